@@ -1,0 +1,1 @@
+//! The HT shared-memory transport, without std or an allocator.

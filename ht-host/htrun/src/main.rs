@@ -1,0 +1,3 @@
+//! The launcher of HT jobs.
+
+fn main() {}

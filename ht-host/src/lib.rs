@@ -1,0 +1,1 @@
+//! The HT transport on Linux.

@@ -1,0 +1,1 @@
+//! The table of the MPI API, and what is generated from it.

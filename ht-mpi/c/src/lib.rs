@@ -1,0 +1,1 @@
+//! The MPI standard ABI over HT.

@@ -1,0 +1,1 @@
+//! The derive and the test attribute of ht-mpi.

@@ -1,0 +1,1 @@
+//! Test programs that run on hosts and boards alike.

@@ -1,0 +1,3 @@
+//! Builds, tests, installs and measures HT.
+
+fn main() {}
