@@ -1,3 +1,41 @@
-//! Builds, tests, installs and measures HT.
+//! Builds, tests, installs and measures HT: `cargo xtask --help`.
+//!
+//! Each command is a module with an `Args` type and a `run` function.
 
-fn main() {}
+mod run;
+mod shell;
+mod test;
+mod test_host;
+mod tools;
+mod workspace;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Builds, tests, installs and measures HT.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Run an example as a job of several processes
+    Run(run::Args),
+    /// Lint and test every component
+    Test(test::Args),
+    /// Run the multi-process tests, with single copy allowed and denied
+    TestHost(test_host::Args),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Task::parse() {
+        Task::Run(args) => run::run(&args),
+        Task::Test(args) => test::run(&args),
+        Task::TestHost(args) => test_host::run(&args),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("xtask: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! The steps of `cargo xtask test`, in the order in which they run.
+
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::Args;
+use crate::shell::Run;
+use crate::workspace::{cargo, files_with_extension, root, target_dir};
+use crate::{test_host, tools};
+
+/// One check. If it fails with [`tools::Missing`] it is skipped, except in CI.
+pub struct Step {
+    pub name: &'static str,
+    pub about: &'static str,
+    pub run: fn(&Args) -> Result<()>,
+}
+
+pub const STEPS: &[Step] = &[
+    Step {
+        name: "fmt",
+        about: "rustfmt",
+        run: |_| cargo(["fmt", "--all", "--check"]).run(),
+    },
+    Step {
+        name: "clippy",
+        about: "Clippy, tests included",
+        run: |_| cargo(["clippy", "--workspace", "--all-targets", "--", "-Dwarnings"]).run(),
+    },
+    Step {
+        name: "shellcheck",
+        about: "the shell scripts",
+        run: shellcheck,
+    },
+    Step {
+        name: "unit",
+        about: "each crate's own tests and documentation examples",
+        run: unit,
+    },
+    Step {
+        name: "loom",
+        about: "the rings and the sleep protocol, in every interleaving",
+        run: loom,
+    },
+    Step {
+        name: "host",
+        about: "jobs of several processes, with single copy allowed and denied",
+        run: host,
+    },
+];
+
+fn shellcheck(_: &Args) -> Result<()> {
+    Command::new(tools::SHELLCHECK.require()?)
+        .arg(root().join(".ci/run"))
+        .args(files_with_extension(root(), "sh")?)
+        .run()
+}
+
+fn unit(args: &Args) -> Result<()> {
+    cargo([
+        "test",
+        "--workspace",
+        "--exclude=ht-tests",
+        "--no-fail-fast",
+        "--",
+    ])
+    .args(args.full.then_some("--include-ignored"))
+    .run()
+}
+
+fn loom(_: &Args) -> Result<()> {
+    // Other flags would evict the ordinary build from a shared directory.
+    cargo(["test", "--package=ht-core", "--tests", "loom"])
+        .env("CARGO_TARGET_DIR", target_dir().join("loom"))
+        .env("RUSTFLAGS", "--cfg loom")
+        .run()
+}
+
+fn host(args: &Args) -> Result<()> {
+    test_host::run(&test_host::Args {
+        full: args.full,
+        filters: Vec::new(),
+    })
+}

@@ -1,0 +1,64 @@
+//! Programs that a task needs and that the user may lack.
+
+use std::path::PathBuf;
+use std::{env, error, fmt};
+
+/// A program, and the command that installs it.
+#[derive(Clone, Copy, Debug)]
+pub struct Tool {
+    /// Its name on `PATH`.
+    pub program: &'static str,
+    /// The command that installs it.
+    pub install: &'static str,
+}
+
+pub const CC: Tool = Tool {
+    program: "cc",
+    install: "sudo apt-get install gcc",
+};
+pub const SHELLCHECK: Tool = Tool {
+    program: "shellcheck",
+    install: "sudo apt-get install shellcheck",
+};
+
+impl Tool {
+    /// Finds the program. A step of `cargo xtask test` that passes the error on is skipped with
+    /// a note, or fails under `CI=true`.
+    pub fn require(self) -> Result<PathBuf, Missing> {
+        which::which(self.program).map_err(|_| Missing::new(self.program, self.install))
+    }
+}
+
+/// The error that says what to install.
+#[derive(Debug)]
+pub struct Missing {
+    what: String,
+    install: String,
+}
+
+impl Missing {
+    /// `what` is absent, and the command `install` provides it.
+    pub fn new(what: impl Into<String>, install: impl Into<String>) -> Self {
+        Self {
+            what: what.into(),
+            install: install.into(),
+        }
+    }
+
+    /// Whether work may go on without it. In CI nothing is optional.
+    pub fn is_tolerated(&self) -> bool {
+        !env::var("CI").is_ok_and(|value| value.eq_ignore_ascii_case("true"))
+    }
+}
+
+impl fmt::Display for Missing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} is missing; install it with `{}`",
+            self.what, self.install
+        )
+    }
+}
+
+impl error::Error for Missing {}
