@@ -2,6 +2,7 @@
 //!
 //! Each command is a module with an `Args` type and a `run` function.
 
+mod boards;
 mod run;
 mod shell;
 mod test;

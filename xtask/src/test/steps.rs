@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::Args;
 use crate::shell::Run;
 use crate::workspace::{cargo, files_with_extension, root, target_dir};
-use crate::{test_host, tools};
+use crate::{boards, test_host, tools};
 
 /// One check. If it fails with [`tools::Missing`] it is skipped, except in CI.
 pub struct Step {
@@ -26,6 +26,11 @@ pub const STEPS: &[Step] = &[
         name: "clippy",
         about: "Clippy, tests included",
         run: |_| cargo(["clippy", "--workspace", "--all-targets", "--", "-Dwarnings"]).run(),
+    },
+    Step {
+        name: "bare",
+        about: "the libraries compile for thumbv6m and riscv32imc, with no allocator",
+        run: |_| boards::cross::check_libraries(),
     },
     Step {
         name: "shellcheck",

@@ -1,0 +1,147 @@
+//! Cargo for bare-metal targets.
+//!
+//! A target that rustup has installed is used as it is. For any other, `core` is built once from
+//! source into the user's cache directory, where all checkouts share it.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::shell::Run;
+use crate::tools::Missing;
+use crate::workspace::{cargo, files_with_extension, root};
+
+/// A Rust target without an operating system.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Target(pub &'static str);
+
+/// Cortex-M0+, which has no compare-and-swap.
+pub const THUMBV6M: Target = Target("thumbv6m-none-eabi");
+/// It has no compare-and-swap either.
+pub const RISCV32: Target = Target("riscv32imc-unknown-none-elf");
+
+impl Target {
+    /// `cargo SUBCOMMAND --target TARGET`, able to find `core`.
+    pub fn cargo(self, subcommand: &str) -> Result<Command> {
+        let mut command = cargo([subcommand, "--target", self.0]);
+        // Always set, so that flags meant for the host do not reach a board.
+        let flags = match self.private_sysroot()? {
+            Some(sysroot) => format!("--sysroot={}", sysroot.display()),
+            None => String::new(),
+        };
+        command.env("CARGO_ENCODED_RUSTFLAGS", flags);
+        Ok(command)
+    }
+
+    fn libraries(self, sysroot: &Path) -> PathBuf {
+        sysroot.join("lib/rustlib").join(self.0).join("lib")
+    }
+
+    /// `None` if the toolchain has this target.
+    fn private_sysroot(self) -> Result<Option<PathBuf>> {
+        let toolchain = PathBuf::from(rustc(&["--print", "sysroot"])?.trim_end());
+        if self.libraries(&toolchain).is_dir() {
+            return Ok(None);
+        }
+        let cache = dirs::cache_dir()
+            .context("no cache directory: set HOME or XDG_CACHE_HOME")?
+            .join(format!("ht/rust-{}", compiler_fact("commit-hash")?));
+        let sysroot = cache.join(self.0);
+        if !sysroot.is_dir() {
+            fs::create_dir_all(&cache)
+                .with_context(|| format!("cannot create {}", cache.display()))?;
+            let turn = File::create(cache.join("lock"))?;
+            turn.lock()?;
+            if !sysroot.is_dir() {
+                let source = self.library_source(&toolchain, &cache)?;
+                self.build_core(&source, &cache.join("build"), &sysroot)?;
+            }
+        }
+        Ok(Some(sysroot))
+    }
+
+    /// The standard library's source: rustup's component, or conda-forge's for this compiler.
+    fn library_source(self, toolchain: &Path, cache: &Path) -> Result<PathBuf> {
+        const LIBRARY: &str = "lib/rustlib/src/rust/library";
+        if toolchain.join(LIBRARY).is_dir() {
+            return Ok(toolchain.join(LIBRARY));
+        }
+        let prefix = cache.join("source");
+        if !prefix.join(LIBRARY).is_dir() {
+            let micromamba = which::which("micromamba").map_err(|_| {
+                let install = format!("rustup target add {}", self.0);
+                Missing::new(format!("the Rust target {}", self.0), install)
+            })?;
+            Command::new(micromamba)
+                .args(["create", "--yes", "--quiet", "--no-deps"])
+                .args(["--channel", "conda-forge", "--prefix"])
+                .arg(&prefix)
+                .arg(format!("rust-src={}", compiler_fact("release")?))
+                .run()
+                .with_context(|| format!("try `rustup target add {}`", self.0))?;
+        }
+        Ok(prefix.join(LIBRARY))
+    }
+
+    /// Leaves `alloc` out, so that nothing for a board can come to need it unnoticed.
+    fn build_core(self, source: &Path, scratch: &Path, sysroot: &Path) -> Result<()> {
+        eprintln!("building `core` for {}, once", self.0);
+        fs::create_dir_all(scratch.join("src"))?;
+        fs::write(scratch.join("src/lib.rs"), "#![no_std]\n")?;
+        fs::write(
+            scratch.join("Cargo.toml"),
+            "[package]\nname = \"empty\"\nedition = \"2024\"\n[workspace]\n",
+        )?;
+        cargo(["build", "--release", "-Zbuild-std=core", "--target", self.0])
+            .arg("--manifest-path")
+            .arg(scratch.join("Cargo.toml"))
+            .arg("--target-dir")
+            .arg(scratch.join("out"))
+            .env("RUSTC_BOOTSTRAP", "1")
+            .env(
+                "CARGO_ENCODED_RUSTFLAGS",
+                "-Zforce-unstable-if-unmarked\x1f-Cembed-bitcode=yes",
+            )
+            .env("__CARGO_TESTS_ONLY_SRC_ROOT", source)
+            .run()?;
+
+        let built = scratch.join("out").join(self.0).join("release/deps");
+        let staged = scratch.join("sysroot");
+        fs::create_dir_all(self.libraries(&staged))?;
+        for extension in ["rlib", "rmeta"] {
+            for file in files_with_extension(&built, extension)? {
+                let name = file.strip_prefix(&built)?;
+                fs::rename(&file, self.libraries(&staged).join(name))?;
+            }
+        }
+        // The sysroot appears whole or not at all.
+        fs::rename(staged, sysroot)?;
+        Ok(fs::remove_dir_all(scratch)?)
+    }
+}
+
+fn rustc(args: &[&str]) -> Result<String> {
+    Command::new("rustc").current_dir(root()).args(args).read()
+}
+
+/// One line of `rustc -vV`.
+fn compiler_fact(name: &str) -> Result<String> {
+    rustc(&["-vV"])?
+        .lines()
+        .find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+        .map(str::to_owned)
+        .with_context(|| format!("`rustc -vV` gives no {name}"))
+}
+
+/// Checks that the libraries compile for the two smallest targets.
+pub fn check_libraries() -> Result<()> {
+    [THUMBV6M, RISCV32].into_iter().try_for_each(|target| {
+        target
+            .cargo("check")?
+            .args(["--package=ht-core", "--package=ht-mpi"])
+            .args(["--package=ht-scenarios", "--no-default-features"])
+            .run()
+    })
+}

@@ -1,0 +1,3 @@
+//! Building, flashing, measuring and testing bare-metal nodes.
+
+pub mod cross;
