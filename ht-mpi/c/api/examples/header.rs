@@ -1,0 +1,5 @@
+//! Prints `mpi.h`.
+
+fn main() {
+    print!("{}", ht_mpi_api::header());
+}

@@ -1,0 +1,163 @@
+//! Writes the C library's Rust view of the ABI, and its exported symbols.
+
+use crate::api;
+use crate::model::{Constant, Direction, Function, Handle, Kind, Length, Parameter};
+use crate::sources::{Form, Implementation, Implementations};
+
+/// The ABI's callback types and constants, under their C names.
+pub fn definitions() -> String {
+    let callbacks = api().callbacks.iter().map(|callback| {
+        let dots = if callback.variadic { ", ..." } else { "" };
+        let (name, list, returns) = (&callback.name, declarations(callback), returns(callback));
+        format!("pub type {name} = Option<unsafe extern \"C\" fn({list}{dots}){returns}>;\n")
+    });
+    callbacks
+        .chain(api().constants.iter().map(constant))
+        .collect()
+}
+
+fn constant(constant: &Constant) -> String {
+    let Constant { name, value, .. } = constant;
+    let element = element_type(constant.kind);
+    let (rust_type, value) = match constant.kind {
+        kind if constant.array || kind == Kind::Buffer => (
+            format!("*mut {element}"),
+            format!("core::ptr::without_provenance_mut({value})"),
+        ),
+        Kind::Handle(_) => (element.clone(), format!("{element}({value})")),
+        Kind::Callback(_) | Kind::Strings | Kind::StringLists => {
+            ("usize".into(), value.to_string())
+        }
+        _ => (element, value.to_string()),
+    };
+    format!("pub const {name}: {rust_type} = {value};\n")
+}
+
+/// Every `MPI_` and `PMPI_` symbol. The error names an implementation that disagrees with the
+/// table about its parameters' names; the compiler checks their types.
+pub fn exports(implemented: &Implementations) -> Result<String, String> {
+    let export = |function| export(function, implemented.of(function));
+    api().functions.iter().map(export).collect()
+}
+
+/// Both symbols jump to one private body, so that a profiler can replace either.
+fn export(function: &Function, implementation: Option<&Implementation>) -> Result<String, String> {
+    let name = &function.name;
+    let signature = format!("({}){}", declarations(function), returns(function));
+    let names: Vec<_> = function.parameters.iter().map(|p| p.name).collect();
+    let names = names.join(", ");
+    let owner = owner(function);
+    let body = match implementation {
+        None => format!("entry::unsupported(\"{name}\", {owner})"),
+        Some(Implementation { path, .. }) if function.returns.is_some() => {
+            format!("{path}({names})")
+        }
+        Some(implementation) => format!(
+            "entry::call(&\"{name}\", {}, {owner}, || Ok({}({})?))",
+            function.anytime,
+            implementation.path,
+            arguments(function, implementation)?.join(", "),
+        ),
+    };
+    let symbol = |prefix| {
+        format!(
+            "#[unsafe(no_mangle)]\n\
+             unsafe extern \"C\" fn {prefix}{name}{signature} {{ body_{name}({names}) }}\n"
+        )
+    };
+    Ok(format!(
+        "#[inline(never)]\nunsafe extern \"C\" fn body_{name}{signature} {{ {body} }}\n{}{}",
+        symbol(""),
+        symbol("P"),
+    ))
+}
+
+/// The object whose error handler hears of a failure.
+fn owner(function: &Function) -> String {
+    if matches!(&*function.name, "MPI_File_open" | "MPI_File_delete") {
+        return "MPI_FILE_NULL.0".to_owned();
+    }
+    let has_handler = |p: &&Parameter| {
+        use Handle::{Comm, File, Session, Win};
+        p.direction != Direction::Out && matches!(p.kind, Kind::Handle(Comm | File | Session | Win))
+    };
+    match function.parameters.iter().find(has_handler) {
+        None => "MPI_COMM_SELF.0".to_owned(),
+        Some(p) if p.direction == Direction::In => format!("{}.0", p.name),
+        Some(p) => format!("{}.as_ref().map_or(MPI_COMM_SELF.0, |h| h.0)", p.name),
+    }
+}
+
+fn arguments(function: &Function, implementation: &Implementation) -> Result<Vec<String>, String> {
+    let (form, taken_by_form) = match implementation.form {
+        None => (None, 0),
+        Some(Form::Blocking) => (Some("Form::Blocking"), 0),
+        Some(Form::Nonblocking) => (Some("Form::nonblocking(request)?"), 1),
+        Some(Form::Persistent) => (Some("Form::persistent(info, request)?"), 2),
+    };
+    let parameters = &function.parameters[..function.parameters.len() - taken_by_form];
+    let expected: Vec<_> = parameters.iter().map(|p| p.name).collect();
+    if (implementation.parameters.as_ref()).is_some_and(|actual| *actual != expected) {
+        let (path, expected) = (&implementation.path, expected.join(", "));
+        let name = &function.name;
+        return Err(format!("to serve {name}, {path} must take ({expected})"));
+    }
+    let converted = parameters.iter().map(argument);
+    Ok(converted.chain(form.map(str::to_owned)).collect())
+}
+
+fn argument(parameter: &Parameter) -> String {
+    let name = parameter.name;
+    let value = match (parameter.kind, parameter.length) {
+        (Kind::String, Some(Length::Parameter(_))) | (_, None | Some(Length::Implied)) => {
+            name.to_owned()
+        }
+        (_, Some(Length::Parameter(len) | Length::Constant(len))) => {
+            format!("Span::new({name}, {len}, \"{len}\")?")
+        }
+    };
+    format!("FromC::from_c({value}, \"{name}\")?")
+}
+
+fn returns(function: &Function) -> String {
+    match function.returns {
+        Some(Kind::Void) => String::new(),
+        kind => format!(" -> {}", element_type(kind.unwrap_or(Kind::Int))),
+    }
+}
+
+fn declarations(function: &Function) -> String {
+    let declare = |p: &Parameter| format!("{}: {}", p.name, rust_type(p));
+    let list: Vec<_> = function.parameters.iter().map(declare).collect();
+    list.join(", ")
+}
+
+fn rust_type(parameter: &Parameter) -> String {
+    let element = element_type(parameter.kind);
+    match parameter.direction {
+        Direction::In if parameter.is_indirect() => format!("*const {element}"),
+        Direction::In => element,
+        Direction::Out | Direction::InOut => format!("*mut {element}"),
+    }
+}
+
+fn element_type(kind: Kind) -> String {
+    let name = match kind {
+        Kind::Int | Kind::Bool | Kind::Index | Kind::Weight | Kind::ToolEnum(_) => "i32",
+        Kind::Range => "[i32; 3]",
+        Kind::Aint => "isize",
+        Kind::Offset | Kind::Count => "i64",
+        Kind::Double => "f64",
+        Kind::Void => "()",
+        Kind::Buffer | Kind::String => "u8",
+        Kind::Pointer | Kind::State | Kind::SmallState => "*mut u8",
+        Kind::Status => "MPI_Status",
+        Kind::Strings => "*const *const u8",
+        Kind::StringLists | Kind::MainArgv => "*const *const *const u8",
+        Kind::MainArgc => "*const i32",
+        Kind::ToolHandle(_) => "usize",
+        Kind::Handle(handle) => return format!("MPI_{}", handle.name()),
+        Kind::Callback(name) => return format!("MPI_{name}"),
+    };
+    name.to_owned()
+}

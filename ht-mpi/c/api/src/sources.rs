@@ -1,0 +1,127 @@
+//! Finds the functions that the C library's sources implement.
+//!
+//! An implementation is a `fn MPI_Name(`. It also serves `MPI_Name_c`, unless that has its own.
+//! If its last parameter is called `form`, it serves the nonblocking and persistent forms too.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::{fs, io};
+
+use crate::api;
+use crate::model::Function;
+
+/// What the library is built for. Firmware lacks the modules that start with [`HOST_ONLY`].
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Platform {
+    Host,
+    Firmware,
+}
+
+const HOST_ONLY: &str = "#![cfg(feature = \"host\")]";
+
+/// The implemented functions.
+pub struct Implementations(BTreeMap<String, Implementation>);
+
+pub(crate) struct Implementation {
+    /// Such as `crate::p2p::MPI_Send`.
+    pub path: String,
+    /// Absent where a macro supplies them.
+    pub parameters: Option<Vec<String>>,
+    /// Present if it takes a `form`.
+    pub form: Option<Form>,
+}
+
+/// Which of a collective's three functions was called.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Form {
+    Blocking,
+    Nonblocking,
+    Persistent,
+}
+
+impl Implementations {
+    /// Reads the sources under `directory`, the library's `src`.
+    pub fn find(directory: &Path, platform: Platform) -> io::Result<Self> {
+        let mut found = Self(BTreeMap::new());
+        found.visit(directory, "crate", platform)?;
+        Ok(found)
+    }
+
+    pub(crate) fn of(&self, function: &Function) -> Option<&Implementation> {
+        self.0
+            .get(&function.name)
+            .or(self.0.get(function.base_name()))
+    }
+
+    fn visit(&mut self, directory: &Path, parent: &str, platform: Platform) -> io::Result<()> {
+        for entry in directory.read_dir()? {
+            let file = entry?.path();
+            if file.extension().is_none_or(|extension| extension != "rs") {
+                continue;
+            }
+            let text = fs::read_to_string(&file)?;
+            if platform == Platform::Firmware && text.lines().any(|line| line == HOST_ONLY) {
+                continue;
+            }
+            let module = format!("{parent}::{}", file.file_stem().unwrap().display());
+            let code = text.lines().filter(|line| !line.trim().starts_with("//"));
+            for rest in code.collect::<String>().split("fn MPI_").skip(1) {
+                self.add(&module, rest)?;
+            }
+            if file.with_extension("").is_dir() {
+                self.visit(&file.with_extension(""), &module, platform)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// `rest` is the source after `fn MPI_`.
+    fn add(&mut self, module: &str, rest: &str) -> io::Result<()> {
+        let end = rest.find(|c| !is_word(c)).unwrap_or(rest.len());
+        let (name, rest) = rest.split_at(end);
+        let mut parameters = rest.starts_with(['(', '<']).then(|| parameter_names(rest));
+        let takes_form = (parameters.as_mut())
+            .is_some_and(|names| names.pop_if(|last| last == "form").is_some());
+        let mut served = vec![(name.to_owned(), takes_form.then_some(Form::Blocking))];
+        if takes_form {
+            served.push((format!("I{}", name.to_lowercase()), Some(Form::Nonblocking)));
+            served.push((format!("{name}_init"), Some(Form::Persistent)));
+        }
+        for (served_name, form) in served {
+            let served_name = format!("MPI_{served_name}");
+            let implementation = Implementation {
+                path: format!("{module}::MPI_{name}"),
+                parameters: parameters.clone(),
+                form,
+            };
+            let fault = if api().function(&served_name).is_none() {
+                "is not in the API table"
+            } else if self.0.insert(served_name.clone(), implementation).is_some() {
+                "is implemented twice"
+            } else {
+                continue;
+            };
+            return Err(io::Error::other(format!("{module}: {served_name} {fault}")));
+        }
+        Ok(())
+    }
+}
+
+fn is_word(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
+}
+
+/// The names in the first parenthesised list of `source`, without leading underscores.
+fn parameter_names(source: &str) -> Vec<String> {
+    let mut depth = 0;
+    let list = source.chars().skip_while(|&c| c != '(').take_while(|&c| {
+        depth += i32::from(c == '(') - i32::from(c == ')');
+        depth > 0
+    });
+    let list: String = list.collect();
+    let name_before = |(colon, _)| {
+        let name = list[..colon].rsplit(|c| !is_word(c)).next()?;
+        Some(name.trim_start_matches('_').to_owned())
+    };
+    list.match_indices(": ").filter_map(name_before).collect()
+}
