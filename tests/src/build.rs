@@ -1,0 +1,126 @@
+//! Builds what the tests run, once for each test process.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{LazyLock, Mutex, PoisonError};
+use std::{env, fs};
+
+/// The top of the checkout.
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .expect("tests is inside the checkout")
+}
+
+/// Where Cargo puts debug builds.
+pub fn debug_dir() -> PathBuf {
+    // A test runs as TARGET/PROFILE/deps/NAME.
+    let test = env::current_exe().expect("a running program has a path");
+    test.ancestors()
+        .nth(3)
+        .expect("tests are started by Cargo")
+        .join("debug")
+}
+
+/// The launcher.
+pub fn htrun() -> &'static Path {
+    static PATH: LazyLock<PathBuf> =
+        LazyLock::new(|| cargo_build(&["--package=htrun"]).join("htrun"));
+    &PATH
+}
+
+/// The program `ht-mpi/examples/NAME`.
+pub fn example(name: &str) -> PathBuf {
+    cargo_build(&["--package=ht-mpi", "--example", name])
+        .join("examples")
+        .join(name)
+}
+
+/// The directory that holds `mpi.h`.
+pub fn c_include_dir() -> PathBuf {
+    root().join("ht-mpi/c/include")
+}
+
+/// The directory that holds `libmpi_abi.so` and `libmpi_abi.so.1`.
+pub fn c_library_dir() -> &'static Path {
+    static DIRECTORY: LazyLock<PathBuf> = LazyLock::new(|| {
+        let directory = cargo_build(&["--package=ht-mpi-c"]);
+        match std::os::unix::fs::symlink("libmpi_abi.so", directory.join("libmpi_abi.so.1")) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => panic!("{error}"),
+            _ => directory,
+        }
+    });
+    &DIRECTORY
+}
+
+/// The program built from `tests/c/NAME.c` and linked with HT.
+pub fn c_program(name: &str) -> PathBuf {
+    static BUILT: Mutex<BTreeMap<String, PathBuf>> = Mutex::new(BTreeMap::new());
+    let mut built = BUILT.lock().unwrap_or_else(PoisonError::into_inner);
+    built
+        .entry(name.to_owned())
+        .or_insert_with(|| compile_c(name))
+        .clone()
+}
+
+fn compile_c(name: &str) -> PathBuf {
+    let program = debug_dir().join("c-tests").join(name);
+    fs::create_dir_all(program.parent().expect("a directory")).expect("a writable target");
+    // Another test process may be running the old file.
+    let draft = program.with_extension(std::process::id().to_string());
+    succeed(
+        Command::new("cc")
+            .args([
+                "-std=gnu11",
+                "-g",
+                "-Wall",
+                "-Wextra",
+                "-Werror",
+                "-pthread",
+                "-I",
+            ])
+            .arg(c_include_dir())
+            .arg(root().join(format!("tests/c/{name}.c")))
+            .arg("-o")
+            .arg(&draft)
+            .arg("-L")
+            .arg(c_library_dir())
+            .args(["-Xlinker", "-rpath", "-Xlinker"])
+            .arg(c_library_dir())
+            .args(["-lmpi_abi", "-lm"]),
+    );
+    fs::rename(draft, &program).expect("a writable target");
+    program
+}
+
+fn cargo_build(args: &[&str]) -> PathBuf {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo
+        .current_dir(root())
+        .args(["build", "--quiet"])
+        .args(args);
+    // These describe the tests' own package. Build scripts that watch them would run again.
+    for (name, _) in env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+            cargo.env_remove(name);
+        }
+    }
+    succeed(&mut cargo);
+    debug_dir()
+}
+
+/// Runs a compiler, with no deadline: it may have to wait for another build.
+#[track_caller]
+pub fn succeed(command: &mut Command) {
+    match command.output() {
+        Ok(output) => assert!(
+            output.status.success(),
+            "{command:?} failed\n{}",
+            String::from_utf8_lossy(&output.stderr)
+        ),
+        Err(error) => panic!("cannot start {command:?}: {error}"),
+    }
+}

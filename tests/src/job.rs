@@ -1,0 +1,130 @@
+//! A program run under `htrun`.
+
+use std::ffi::OsString;
+use std::io::{Seek, Write};
+use std::process::Command;
+use std::time::Duration;
+
+use crate::{Outcome, build, capture, deny_single_copy};
+
+/// A job to run. Each run has an empty working directory, which is removed afterwards.
+#[derive(Clone)]
+#[must_use = "a job does nothing until it is run"]
+pub struct Job {
+    ranks: usize,
+    launcher_args: Vec<OsString>,
+    command: Vec<OsString>,
+    env: Vec<(OsString, OsString)>,
+    stdin: Vec<u8>,
+    timeout: Duration,
+    single_copy: bool,
+}
+
+impl Job {
+    /// Two ranks of `program`, such as `env!("CARGO_BIN_EXE_name")`.
+    pub fn new(program: impl Into<OsString>) -> Self {
+        Self {
+            ranks: 2,
+            launcher_args: Vec::new(),
+            command: vec![program.into()],
+            env: Vec::new(),
+            stdin: Vec::new(),
+            timeout: Duration::from_secs(120),
+            single_copy: true,
+        }
+    }
+
+    /// Two ranks of `tests/c/NAME.c`.
+    pub fn c(name: &str) -> Self {
+        Self::new(build::c_program(name))
+    }
+
+    /// Two ranks of `ht-mpi/examples/NAME`.
+    pub fn example(name: &str) -> Self {
+        Self::new(build::example(name))
+    }
+
+    /// Sets the number of ranks.
+    pub fn ranks(mut self, ranks: usize) -> Self {
+        self.ranks = ranks;
+        self
+    }
+
+    /// Adds an argument for the program.
+    pub fn arg(mut self, arg: impl Into<OsString>) -> Self {
+        self.command.push(arg.into());
+        self
+    }
+
+    /// Adds arguments for `htrun`, or a wrapper such as `valgrind`.
+    pub fn launcher_args(mut self, args: impl IntoIterator<Item: Into<OsString>>) -> Self {
+        self.launcher_args.extend(args.into_iter().map(Into::into));
+        self
+    }
+
+    /// Sets a variable for the launcher and the ranks.
+    pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.env.push((name.into(), value.into()));
+        self
+    }
+
+    /// Sets the standard input.
+    pub fn stdin(mut self, bytes: impl Into<Vec<u8>>) -> Self {
+        self.stdin = bytes.into();
+        self
+    }
+
+    /// Replaces the deadline of two minutes.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// Has the kernel deny single copy.
+    pub fn without_single_copy(mut self) -> Self {
+        self.single_copy = false;
+        self
+    }
+
+    /// Runs it once, however it ends. Panics at the deadline.
+    #[track_caller]
+    pub fn run(&self) -> Outcome {
+        let directory = tempfile::tempdir().expect("a temporary directory");
+        let mut stdin = tempfile::tempfile().expect("a temporary file");
+        stdin
+            .write_all(&self.stdin)
+            .and_then(|()| stdin.rewind())
+            .expect("room for the input");
+
+        let mut command = Command::new(build::htrun());
+        command
+            .args(["-n", &self.ranks.to_string()])
+            .args(&self.launcher_args)
+            .args(&self.command)
+            .envs(self.env.iter().cloned())
+            .current_dir(&directory)
+            .stdin(stdin);
+        if self.single_copy {
+            capture(&mut command, self.timeout)
+        } else {
+            let mut outcome = capture(deny_single_copy(&mut command), self.timeout);
+            outcome.command += " (single copy denied)";
+            outcome
+        }
+    }
+
+    /// Asserts that it succeeds with single copy allowed, and again with it denied.
+    /// Returns the first run.
+    #[track_caller]
+    pub fn succeeds(&self) -> Outcome {
+        let allowed = self.run().succeeded();
+        self.clone().without_single_copy().run().succeeded();
+        allowed
+    }
+
+    /// Asserts that it fails, with each of `phrases` in its standard error.
+    #[track_caller]
+    pub fn fails_with(&self, phrases: &[&str]) -> Outcome {
+        self.run().failed_with(phrases)
+    }
+}
