@@ -1,5 +1,0 @@
-//! Prints `mpi.h`.
-
-fn main() {
-    print!("{}", ht_mpi_api::header());
-}

@@ -1,0 +1,48 @@
+/* Assertions for the C tests. A failure names its line and ends the job. */
+#ifndef CHECK_H
+#define CHECK_H
+
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int rank, size;
+
+static inline void check_equal(long long actual, long long expected, const char *what,
+                               const char *file, int line)
+{
+    if (actual != expected) {
+        fprintf(stderr, "%s:%d: rank %d: %s is %lld, not %lld\n", file, line, rank, what, actual,
+                expected);
+        exit(1);
+    }
+}
+
+static inline int class_of(int code)
+{
+    int error_class = -1;
+    MPI_Error_class(code, &error_class);
+    return error_class;
+}
+
+#define CHECK_EQ(actual, expected) check_equal(actual, expected, #actual, __FILE__, __LINE__)
+#define CHECK(condition) check_equal(!!(condition), 1, #condition, __FILE__, __LINE__)
+/* The call returns an error of this class. See return_errors. */
+#define CHECK_FAILS(call, error_class) CHECK_EQ(class_of(call), error_class)
+
+/* Starts MPI and sets `rank` and `size`. */
+static inline void start(void)
+{
+    MPI_Init(NULL, NULL);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+}
+
+static inline void return_errors(void)
+{
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+}
+
+#endif
