@@ -2,7 +2,11 @@
 //!
 //! Each command is a module with an `Args` type and a `run` function.
 
+mod bench;
 mod boards;
+mod dist;
+mod install;
+mod peers;
 mod run;
 mod shell;
 mod test;
@@ -24,6 +28,12 @@ enum Task {
     Test(test::Args),
     /// Run the multi-process tests, with single copy allowed and denied
     TestHost(test_host::Args),
+    /// Measure HT beside Open MPI and MPICH
+    Bench(bench::Args),
+    /// Install the launcher, the libraries and the compiler wrappers
+    Install(install::Args),
+    /// Pack an installed tree as a tarball
+    Dist(dist::Args),
 }
 
 fn main() -> ExitCode {
@@ -31,6 +41,9 @@ fn main() -> ExitCode {
         Task::Run(args) => run::run(&args),
         Task::Test(args) => test::run(&args),
         Task::TestHost(args) => test_host::run(&args),
+        Task::Bench(args) => bench::run(&args),
+        Task::Install(args) => install::run(&args),
+        Task::Dist(args) => dist::run(&args),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

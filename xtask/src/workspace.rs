@@ -55,14 +55,25 @@ impl Profile {
         if debug { Self::Debug } else { Self::Release }
     }
 
+    /// What Cargo's `--profile` calls it.
+    pub fn name(self) -> &'static str {
+        if self == Self::Debug {
+            "dev"
+        } else {
+            "release"
+        }
+    }
+
     /// Runs `cargo build ARGS` and returns the directory that holds the results.
     pub fn build<'a>(self, args: impl IntoIterator<Item = &'a str>) -> Result<PathBuf> {
-        let (profile, directory) = match self {
-            Self::Debug => ("dev", "debug"),
-            Self::Release => ("release", "release"),
-        };
-        cargo(["build", "--profile", profile]).args(args).run()?;
-        Ok(target_dir().join(directory))
+        cargo(["build", "--profile", self.name()])
+            .args(args)
+            .run()?;
+        Ok(target_dir().join(if self == Self::Debug {
+            "debug"
+        } else {
+            "release"
+        }))
     }
 }
 

@@ -1,0 +1,83 @@
+/* Runs the rows named on the command line. `cargo xtask bench` drives it. */
+#include <stdio.h>
+
+#include "bench.h"
+#include "../command_line.h"
+
+int rank, ranks;
+static const char *row;
+static double budget;
+static loop_fn *timed_loop;
+
+void check(int holds, const char *what) {
+    if (holds) return;
+    fprintf(stderr, "%s: rank %d: expected %s\n", row, rank, what);
+    MPI_Abort(MPI_COMM_WORLD, 1);
+}
+
+void *allocate(size_t bytes) {
+    volatile unsigned char *memory = malloc(bytes + 1);
+    check(memory != NULL, "enough memory");
+    memset((void *)memory, 0, bytes);
+    /* The compiler turns the two calls above into a calloc, which touches nothing. */
+    for (size_t at = 0; at < bytes; at += 4096) memory[at] = 0;
+    return (void *)memory;
+}
+
+static unsigned char pattern(size_t at, int seed) {
+    return (unsigned char)((((uint32_t)at + (uint32_t)seed * 40503u + 1) * 2654435761u) >> 24);
+}
+
+void fill(unsigned char *bytes, size_t size, int seed) {
+    for (size_t at = 0; at < size; at++) bytes[at] = pattern(at, seed);
+}
+
+void check_filled(const unsigned char *bytes, size_t size, int seed) {
+    unsigned char difference = 0;
+    for (size_t at = 0; at < size; at++) difference |= bytes[at] ^ pattern(at, seed);
+    check(difference == 0, "the bytes that were sent");
+}
+
+/* The slowest rank's time. */
+static double sample(long count) {
+    MPI_Barrier(MPI_COMM_WORLD);
+    double start = now();
+    timed_loop(count);
+    double mine = now() - start, slowest;
+    MPI_Allreduce(&mine, &slowest, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+    return slowest;
+}
+
+double time_loop(loop_fn *loop) {
+    timed_loop = loop;
+    return median_time(sample, budget);
+}
+
+static double measure_row(void) {
+    const kernel *lists[] = {point_to_point_kernels, collective_kernels, one_sided_kernels,
+                             cost_kernels, program_kernels};
+    size_t size;
+    for (size_t list = 0; list < sizeof lists / sizeof *lists; list++)
+        for (const kernel *candidate = lists[list]; candidate->name; candidate++)
+            if (row_is(row, candidate->name, &size)) return candidate->measure(size);
+    check(0, "the name of a kernel, such as latency_4K");
+    return 0;
+}
+
+int main(int argc, char **argv) {
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    for (int arg = 2; arg < argc; arg++) {
+        budget = atof(argv[1]) / 1000;
+        row = argv[arg];
+        check(ranks >= 2, "two ranks or more");
+        double figure = measure_row();
+        /* A figure is printed only once every rank has checked its data. */
+        MPI_Barrier(MPI_COMM_WORLD);
+        if (rank == 0) printf("%s %g\n", row, figure);
+        fflush(stdout);
+    }
+    MPI_Finalize();
+    return 0;
+}

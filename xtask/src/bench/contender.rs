@@ -1,0 +1,179 @@
+//! How each library's benchmark is built and started.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::Result;
+use rustix::thread::{CpuSet, sched_getaffinity};
+
+use super::rows::Row;
+use crate::peers::{Installation, Peer};
+use crate::shell::Run;
+use crate::workspace::{Profile, files_with_extension, root, target_dir};
+use crate::{install, tools};
+
+/// A job that takes longer is stopped, and its current row has failed.
+const JOB_SECONDS: u32 = 300;
+
+/// A column of the table.
+pub enum Contender {
+    Ht,
+    Peer(Peer, Installation),
+    /// Two processes and no library.
+    Bare,
+}
+
+fn directory() -> PathBuf {
+    target_dir().join("bench")
+}
+
+fn ht() -> Installation {
+    Installation::under(&directory().join("ht"))
+}
+
+impl Contender {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Ht => "HT",
+            Self::Peer(peer, _) => peer.name(),
+            Self::Bare => "Bare",
+        }
+    }
+
+    pub fn runs(&self, row: &Row) -> bool {
+        match self {
+            Self::Ht => true,
+            Self::Peer(..) => row.is_for_peers(),
+            Self::Bare => row.bare,
+        }
+    }
+
+    pub fn program(&self) -> PathBuf {
+        directory().join(match self {
+            Self::Ht => "bench-ht".to_owned(),
+            Self::Peer(peer, _) => format!("bench-{}", peer.package()),
+            Self::Bare => "bare".to_owned(),
+        })
+    }
+
+    /// The library and its version.
+    pub fn version(&self) -> Result<String> {
+        let mpiexec = match self {
+            Self::Ht => return Ok(format!("HT {}", env!("CARGO_PKG_VERSION"))),
+            Self::Bare => return Ok("no library".to_owned()),
+            Self::Peer(_, installation) => &installation.mpiexec,
+        };
+        let text = Command::new(mpiexec).arg("--version").read()?;
+        let number = text
+            .split_whitespace()
+            .find(|word| word.starts_with(char::is_numeric));
+        Ok(format!("{} {}", self.name(), number.unwrap_or_default()))
+    }
+
+    pub fn build(&self, rows: &[Row]) -> Result<()> {
+        eprintln!("building for {}", self.name());
+        fs::create_dir_all(directory())?;
+        let sources = root().join("tests/bench");
+        let cc = tools::CC.require()?;
+        let (compiler, sources) = match self {
+            Self::Bare => (cc.clone(), vec![sources.join("bare.c")]),
+            Self::Peer(_, peer) => (
+                peer.mpicc.clone(),
+                files_with_extension(&sources.join("mpi"), "c")?,
+            ),
+            Self::Ht => {
+                install::for_c(&directory().join("ht"), Profile::Release)?;
+                if rows.iter().any(|row| !row.single_copy) {
+                    Profile::Debug.build(["--package=ht-tests", "--bin=without-single-copy"])?;
+                }
+                (ht().mpicc, files_with_extension(&sources.join("mpi"), "c")?)
+            }
+        };
+        Command::new(&compiler)
+            // Some builds of MPICH add no run path of their own.
+            .env("LD_RUN_PATH", compiler.with_file_name("../lib"))
+            .envs(["HT_CC", "OMPI_CC", "MPICH_CC"].map(|name| (name, &cc)))
+            .args(["-std=gnu11", "-O2", "-g", "-Wall", "-Wextra", "-Werror"])
+            .args(sources)
+            .args(["-lm", "-o"])
+            .arg(self.program())
+            .run()
+    }
+
+    /// The command that starts the benchmark in a job of the shape that `row` asks for.
+    pub fn job(&self, row: &Row) -> Result<Command> {
+        let allowed = sched_getaffinity(None)?;
+        let cores = row.cores.unwrap_or(u32::MAX).min(allowed.count());
+        let mut command = Command::new("timeout");
+        command.args(["--foreground", "--kill-after=5", &JOB_SECONDS.to_string()]);
+        if cores < allowed.count() {
+            let first = (0..CpuSet::MAX_CPU)
+                .filter(|&core| allowed.is_set(core))
+                .take(cores as usize);
+            let list = first
+                .map(|core| core.to_string())
+                .collect::<Vec<_>>()
+                .join(",");
+            command.args(["taskset", "--cpu-list", &list]);
+        }
+        if !row.single_copy {
+            command.arg(target_dir().join("debug/without-single-copy"));
+        }
+        let ranks = ["-n".to_owned(), row.ranks.to_string()];
+        match self {
+            Self::Ht => command.arg(ht().mpiexec).args(ranks),
+            Self::Peer(peer, installation) => {
+                command.arg(&installation.mpiexec).args(ranks);
+                configure(*peer, &mut command, row, cores)
+            }
+            Self::Bare => &mut command,
+        }
+        .arg(self.program());
+        Ok(command)
+    }
+}
+
+/// Has a peer use shared memory and no network, with a core for each rank if they fit.
+fn configure<'a>(peer: Peer, command: &'a mut Command, row: &Row, cores: u32) -> &'a mut Command {
+    let binding = if row.ranks <= cores { "core" } else { "none" };
+    match peer {
+        Peer::OpenMpi => {
+            // Told how many cores there are, it yields when the ranks outnumber them.
+            command
+                .args([
+                    "--allow-run-as-root",
+                    "--oversubscribe",
+                    "--bind-to",
+                    binding,
+                ])
+                .args(["--host", &format!("localhost:{cores}")])
+                .envs([
+                    ("OMPI_MCA_pml", "ob1"),
+                    // Versions 4 and 5 both know their shared-memory transport by this name.
+                    ("OMPI_MCA_btl", "self,vader"),
+                    ("OMPI_MCA_osc", "^ucx"),
+                    ("OMPI_MCA_oob_tcp_if_include", "lo"),
+                ]);
+            if !row.single_copy {
+                command.envs([
+                    ("OMPI_MCA_smsc", "^cma"),
+                    ("OMPI_MCA_btl_vader_single_copy_mechanism", "none"),
+                ]);
+            }
+        }
+        Peer::Mpich => {
+            command
+                .args(["-launcher", "fork", "-bind-to", binding])
+                .envs([("UCX_TLS", "self,sm"), ("FI_PROVIDER", "shm")]);
+            if !row.single_copy {
+                command.envs([
+                    ("UCX_TLS", "self,posix,sysv"),
+                    ("FI_SHM_DISABLE_CMA", "1"),
+                    ("MPIR_CVAR_CH4_CMA_ENABLE", "0"),
+                ]);
+            }
+        }
+    }
+    command
+}

@@ -1,0 +1,84 @@
+//! `cargo xtask bench`: one C source, built against HT and each peer, and run in turns.
+
+mod contender;
+mod measure;
+mod report;
+mod rows;
+
+use std::num::NonZeroU32;
+
+use anyhow::{Result, ensure};
+
+use crate::peers::{self, Peer};
+use contender::Contender;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Measure only the suite's rows whose names contain one of these. Any other word is taken as
+    /// a kernel and a size, such as latency_32K
+    #[arg(value_name = "ROW")]
+    patterns: Vec<String>,
+    /// Which suites of tests/bench/rows.toml: speed, costs, sweep, buffers, programs, scale
+    #[arg(long, value_delimiter = ',', default_value = "speed")]
+    suite: Vec<String>,
+    /// Ranks for a row that is not in the suite
+    #[arg(short = 'n', default_value_t = 2)]
+    ranks: u32,
+    /// How many times each library runs each row
+    #[arg(long, default_value = "5", default_value_if("quick", "true", "1"))]
+    rounds: NonZeroU32,
+    /// How long each run of a row takes, roughly
+    #[arg(long, default_value = "80", default_value_if("quick", "true", "40"))]
+    milliseconds: NonZeroU32,
+    /// One short round, for tuning
+    #[arg(long)]
+    quick: bool,
+    /// Leave the peers out
+    #[arg(long)]
+    no_peers: bool,
+    /// Build the programs and stop
+    #[arg(long, conflicts_with = "no_build")]
+    build_only: bool,
+    /// Run the programs as they were last built
+    #[arg(long)]
+    no_build: bool,
+    #[command(flatten)]
+    peers: peers::Args,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let rows = rows::select(&args.suite, &args.patterns, args.ranks)?;
+    let mut contenders = vec![Contender::Ht];
+    for peer in Peer::ALL.into_iter().filter(|_| !args.no_peers) {
+        match peer.find(&args.peers)? {
+            Some(installation) => contenders.push(Contender::Peer(peer, installation)),
+            None => eprintln!(
+                "{} was not found: pass --install-peers, or --{} DIR",
+                peer.name(),
+                peer.package()
+            ),
+        }
+    }
+    if rows.iter().any(|row| row.bare) {
+        contenders.push(Contender::Bare);
+    }
+
+    if !args.no_build {
+        for contender in &contenders {
+            contender.build(&rows)?;
+        }
+    }
+    if args.build_only {
+        return Ok(());
+    }
+
+    let results = measure::in_turns(
+        &contenders,
+        &rows,
+        args.rounds.get(),
+        args.milliseconds.get(),
+    )?;
+    report::print(&results)?;
+    ensure!(!results.ht_failed(), "HT failed a row");
+    Ok(())
+}

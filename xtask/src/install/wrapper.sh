@@ -1,0 +1,70 @@
+#!/bin/sh
+# Runs the @LANGUAGE@ compiler with what it needs to build against HT.
+#
+#   -show                  print the command instead of running it
+#   -showme:compile        print only the flags for compiling; also -showme:link, -showme:version
+#   -@OPTION@=COMPILER     use this compiler; so does the variable @VARIABLE@
+#   -static-mpi            link HT's static libraries
+set -eu
+
+prefix=$(dirname "$(dirname "$(readlink -f "$0")")")
+compiler=$(printenv '@VARIABLE@') || true
+compiler=${compiler:-@COMPILER@}
+show='' static='' links=yes inputs=''
+
+for argument do
+    shift
+    case $argument in
+    -show | -showme | --showme | -link-info | -link_info) show=line && continue ;;
+    -compile-info | -compile_info) show=line links='' && continue ;;
+    -showme:* | --showme:*) show=${argument#*:} && continue ;;
+    -@OPTION@=*) compiler=${argument#*=} && continue ;;
+    -static-mpi) static=yes && continue ;;
+    -c | -S | -E | -M | -MM | -fsyntax-only) links='' ;;
+    - | [!-]*) inputs=yes ;;
+    esac
+    set -- "$@" "$argument"
+done
+
+case $show in
+compile) links='' && set -- ;;
+link) set -- ;;
+version) echo "HT @VERSION@" && exit ;;
+line) ;;
+# With nothing to build, as in `--version`, libraries would make the compiler try to link.
+'') [ "$inputs" ] || links='' ;;
+*) echo "${0##*/}: -showme:$show is unknown; there are compile, link and version" >&2 && exit 2 ;;
+esac
+
+[ "$show" = link ] || set -- "-I$prefix/include" "$@"
+if [ "$links" ]; then
+    set -- "$@" "-L$prefix/lib"
+    [ "$static" ] || set -- "$@" "-Wl,-rpath,$prefix/lib" -Wl,--enable-new-dtags
+    libraries='@LIBRARIES@'
+    for library in $libraries; do
+        if [ "$static" ]; then set -- "$@" "-l:lib$library.a"; else set -- "$@" "-l$library"; fi
+    done
+    [ -z "$static" ] || set -- "$@" -lpthread -ldl -lm
+fi
+
+# shellcheck disable=SC2086 # the compiler may be several words, as in `ccache gcc`
+[ "$show" ] || exec $compiler "$@"
+
+line=''
+[ "$show" != line ] || line=$compiler
+for argument do
+    case $argument in
+    *[!A-Za-z0-9_/.,:=+@%-]*)
+        # Quoted after its option, which is the form that CMake reads.
+        case $argument in
+        -I*) option=-I ;;
+        -L*) option=-L ;;
+        -Wl,*) option=-Wl, ;;
+        *) option='' ;;
+        esac
+        argument=$option\"$(printf '%s' "${argument#"$option"}" | sed 's/["$`\\]/\\&/g')\"
+        ;;
+    esac
+    line=${line:+$line }$argument
+done
+printf '%s\n' "$line"

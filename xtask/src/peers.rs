@@ -1,0 +1,108 @@
+//! Finds or installs the MPI libraries that HT is compared with.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use crate::shell::Run;
+use crate::tools::Tool;
+use crate::workspace::target_dir;
+
+const MICROMAMBA: Tool = Tool {
+    program: "micromamba",
+    install: "conda install micromamba",
+};
+
+#[derive(clap::Args)]
+#[group(id = "peers")]
+pub struct Args {
+    /// Where Open MPI is installed
+    #[arg(long, env = "OPENMPI_PREFIX", value_name = "DIR")]
+    openmpi: Option<PathBuf>,
+    /// Where MPICH is installed
+    #[arg(long, env = "MPICH_PREFIX", value_name = "DIR")]
+    mpich: Option<PathBuf>,
+    /// Install the other peers under target/peers, with micromamba
+    #[arg(long)]
+    install_peers: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Peer {
+    OpenMpi,
+    Mpich,
+}
+
+/// The two programs of an MPI installation.
+pub struct Installation {
+    pub mpicc: PathBuf,
+    pub mpiexec: PathBuf,
+}
+
+impl Installation {
+    pub fn under(prefix: &Path) -> Self {
+        Self {
+            mpicc: prefix.join("bin/mpicc"),
+            mpiexec: prefix.join("bin/mpiexec"),
+        }
+    }
+}
+
+impl Peer {
+    pub const ALL: [Self; 2] = [Self::OpenMpi, Self::Mpich];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::OpenMpi => "Open MPI",
+            Self::Mpich => "MPICH",
+        }
+    }
+
+    /// Its name on conda-forge, and the suffix of its programs on Debian.
+    pub fn package(self) -> &'static str {
+        match self {
+            Self::OpenMpi => "openmpi",
+            Self::Mpich => "mpich",
+        }
+    }
+
+    /// Looks where the user said, then under `target/peers`, then among the system's programs.
+    pub fn find(self, args: &Args) -> Result<Option<Installation>> {
+        let given = match self {
+            Self::OpenMpi => &args.openmpi,
+            Self::Mpich => &args.mpich,
+        };
+        if let Some(prefix) = given {
+            let found = Installation::under(&std::path::absolute(prefix)?);
+            ensure!(
+                found.mpicc.exists(),
+                "{}: there is no {}",
+                self.name(),
+                found.mpicc.display()
+            );
+            return Ok(Some(found));
+        }
+        let prefix = target_dir().join("peers").join(self.package());
+        let ours = Installation::under(&prefix);
+        if args.install_peers && !ours.mpicc.exists() {
+            Command::new(MICROMAMBA.require()?)
+                .args([
+                    "create",
+                    "--yes",
+                    "--quiet",
+                    "--channel=conda-forge",
+                    "--prefix",
+                ])
+                .arg(&prefix)
+                .arg(format!("{}=5", self.package()))
+                .run()?;
+        }
+        if ours.mpicc.exists() {
+            return Ok(Some(ours));
+        }
+        let system = |program| which::which(format!("{program}.{}", self.package())).ok();
+        let both = system("mpicc").zip(system("mpiexec"));
+        Ok(both.map(|(mpicc, mpiexec)| Installation { mpicc, mpiexec }))
+    }
+}
