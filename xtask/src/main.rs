@@ -2,10 +2,12 @@
 //!
 //! Each command is a module with an `Args` type and a `run` function.
 
+mod abi;
 mod bench;
 mod boards;
 mod dist;
 mod install;
+mod mpi4py;
 mod peers;
 mod run;
 mod shell;
@@ -34,6 +36,8 @@ enum Task {
     Install(install::Args),
     /// Pack an installed tree as a tarball
     Dist(dist::Args),
+    /// Build mpi4py against HT and run its test suite
+    Mpi4py(mpi4py::Args),
 }
 
 fn main() -> ExitCode {
@@ -44,6 +48,7 @@ fn main() -> ExitCode {
         Task::Bench(args) => bench::run(&args),
         Task::Install(args) => install::run(&args),
         Task::Dist(args) => dist::run(&args),
+        Task::Mpi4py(args) => mpi4py::run(&args),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -15,6 +15,8 @@ pub struct Args {
     /// Also run the long suites
     #[arg(long)]
     pub full: bool,
+    #[command(flatten)]
+    pub peers: crate::peers::Args,
     /// Run only these steps
     #[arg(value_name = "STEP", value_parser = step_names())]
     steps: Vec<String>,

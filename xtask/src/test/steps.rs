@@ -52,6 +52,16 @@ pub const STEPS: &[Step] = &[
         about: "jobs of several processes, with single copy allowed and denied",
         run: host,
     },
+    Step {
+        name: "abi",
+        about: "mpi.h agrees with MPICH's, and each runs the other's programs",
+        run: |args| crate::abi::test(&args.peers),
+    },
+    Step {
+        name: "mpi4py",
+        about: "mpi4py's own test suite",
+        run: |args| crate::mpi4py::test(args.full),
+    },
 ];
 
 fn shellcheck(_: &Args) -> Result<()> {

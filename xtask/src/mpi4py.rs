@@ -1,0 +1,112 @@
+//! `cargo xtask mpi4py`: builds mpi4py against HT and runs its own test suite.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::abi::Library;
+use crate::peers;
+use crate::shell::Run;
+use crate::tools::Tool;
+use crate::workspace::{Profile, target_dir};
+
+const VERSION: &str = "4.1.2";
+
+const PYTHON: Tool = Tool {
+    program: "python3",
+    install: "sudo apt-get install python3-dev python3-venv",
+};
+
+/// The files for dynamic processes, which HT leaves out.
+const EXCLUDED: [&str; 2] = ["spawn", "dynproc"];
+
+/// The files that run unless all are asked for: the quick ones of each chapter.
+const QUICK: &str = "attributes cco_nb_buf cco_obj cco_obj_inter comm comm_inter comm_topo \
+    datatype environ errhandler errorcode exceptions file grequest group handle info mpiabi \
+    mpiapi op p2p_buf_matched p2p_buf_part p2p_obj request rma_nb session status threads win";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Run every file but those for dynamic processes, on an optimised build
+    #[arg(long, conflicts_with = "files")]
+    full: bool,
+    /// The numbers of ranks to run at
+    #[arg(short = 'n', long, value_delimiter = ',', default_value = "1,2,3")]
+    ranks: Vec<usize>,
+    /// Run the same build of mpi4py on MPICH, for comparison
+    #[arg(long)]
+    on_mpich: bool,
+    #[command(flatten)]
+    peers: peers::Args,
+    /// Run only these files, such as `status` for test_status.py
+    files: Vec<String>,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let mpich = args.on_mpich.then(|| Library::mpich(&args.peers));
+    run_suite(args.full, &args.ranks, &args.files, mpich.transpose()?)
+}
+
+/// The step of `cargo xtask test`.
+pub fn test(full: bool) -> Result<()> {
+    run_suite(full, if full { &[1, 2, 3] } else { &[2] }, &[], None)
+}
+
+fn run_suite(full: bool, ranks: &[usize], files: &[String], other: Option<Library>) -> Result<()> {
+    let ht = Library::ht(Profile::from_debug_flag(!full))?;
+    let home = target_dir().join("mpi4py");
+    let source = build(&home, &ht)?;
+    let (option, files): (_, Vec<_>) = match files {
+        [] if full => ("-e", EXCLUDED.into()),
+        [] => ("-i", QUICK.split_whitespace().collect()),
+        _ => ("-i", files.iter().map(String::as_str).collect()),
+    };
+    for &count in ranks {
+        println!("mpi4py {VERSION}, ranks: {count}");
+        (other.as_ref().unwrap_or(&ht).mpiexec(count, 3600))
+            .arg(home.join("bin/python"))
+            .arg(source.join("test/main.py"))
+            .args(["--quiet", "--no-builddir", option])
+            .arg(format!("test_({})[.]py", files.join("|")))
+            .current_dir(&home)
+            .run()?;
+    }
+    Ok(())
+}
+
+/// Makes `home` a Python environment that has mpi4py, and returns mpi4py's source directory.
+/// mpi4py depends only on the ABI, so it is built once.
+fn build(home: &Path, ht: &Library) -> Result<PathBuf> {
+    let name = format!("mpi4py-{VERSION}");
+    let source = home.join(&name);
+    let stamp = source.join("installed");
+    if stamp.exists() {
+        return Ok(source);
+    }
+    println!("building {name}");
+    Command::new(PYTHON.require()?)
+        .args(["-m", "venv"])
+        .arg(home)
+        .run()?;
+    let pip = |args: &str| {
+        Command::new(home.join("bin/pip"))
+            .args(["--quiet", "--disable-pip-version-check"])
+            .args(args.split(' '))
+            .env("MPICC", ht.mpicc())
+            .env("CFLAGS", "-O0 -g0")
+            .current_dir(home)
+            .run()
+    };
+    pip("install numpy cython setuptools wheel")?;
+    pip(&format!(
+        "download --no-deps --no-binary=:all: --no-build-isolation mpi4py=={VERSION}"
+    ))?;
+    (Command::new("tar").current_dir(home))
+        .args(["-xf", &format!("{name}.tar.gz")])
+        .run()?;
+    pip(&format!("install --no-build-isolation ./{name}"))?;
+    fs::write(stamp, "")?;
+    Ok(source)
+}
