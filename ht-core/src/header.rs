@@ -1,0 +1,108 @@
+//! The region's first line, from which a launcher's ranks and tools learn the layout.
+
+use zerocopy::{FromBytes, Immutable, IntoBytes, transmute};
+
+use crate::{Contents, Error, FORMAT_VERSION, LINE, Layout, Region, Result, Settings};
+
+const MAGIC: u32 = u32::from_le_bytes(*b"HTMP");
+
+#[derive(FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+struct Header {
+    magic: u32,
+    version: u32,
+    shape: Shape,
+}
+
+/// All that a layout follows from.
+#[derive(FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+struct Shape {
+    ranks: u32,
+    zeroed: u32,
+    ring_slots: u32,
+    fragment_size: u32,
+    fragment_count: u32,
+    cancel_slots: u32,
+    window_size_low: u32,
+    window_size_high: u32,
+}
+
+impl Layout {
+    /// The words that two ranks compare to know that they lay the region out alike.
+    #[inline]
+    pub(crate) fn shape(&self) -> [u32; 8] {
+        transmute!(Shape {
+            ranks: self.ranks as u32,
+            zeroed: self.is_zeroed().into(),
+            ring_slots: self.ring_slots,
+            fragment_size: self.fragment_size as u32,
+            fragment_count: self.fragment_count as u32,
+            cancel_slots: self.cancel_slots,
+            window_size_low: self.window_size as u32,
+            window_size_high: (self.window_size as u64 >> 32) as u32,
+        })
+    }
+
+    /// Describes this layout in the region's header. Whoever makes the region does so, for
+    /// ranks that do not know the layout by themselves.
+    pub fn write_header(&self, region: Region<'_>) -> Result<()> {
+        self.check_fits(region)?;
+        let header = Header {
+            magic: MAGIC,
+            version: FORMAT_VERSION.into(),
+            shape: transmute!(self.shape()),
+        };
+        let words: [u32; 10] = transmute!(header);
+        region.store_words(4, &words[1..]);
+        region.store(0, words[0]);
+        Ok(())
+    }
+
+    /// Reads and checks the layout in a region's header.
+    pub fn read_header(region: Region<'_>) -> Result<Self> {
+        if region.size() < LINE || region.load(0) != MAGIC {
+            return Err(Error::BadHeader("it does not start with \"HTMP\""));
+        }
+        let mut words = [0; 10];
+        region.load_words(0, &mut words);
+        let Header { version, shape, .. } = transmute!(words);
+        if version != u32::from(FORMAT_VERSION) {
+            return Err(Error::BadHeader(
+                "its format version is not 1; use the same release of HT for all",
+            ));
+        }
+        let contents = match shape.zeroed {
+            0 => Contents::Unknown,
+            1 => Contents::Zeroed,
+            _ => {
+                return Err(Error::BadHeader(
+                    "it has flags that this release does not know",
+                ));
+            }
+        };
+        let settings = Settings {
+            free_list_num: 0,
+            free_list_max: shape.fragment_count,
+            max_send_size: shape.fragment_size,
+            ring_slots: shape.ring_slots,
+            cancel_slots: shape.cancel_slots,
+            window_size: u64::from(shape.window_size_high) << 32 | u64::from(shape.window_size_low),
+            ..Settings::SMALL
+        };
+        let layout = Self::new(shape.ranks as usize, &settings, contents)?;
+        layout.check_fits(region)?;
+        Ok(layout)
+    }
+
+    #[inline]
+    pub(crate) fn check_fits(&self, region: Region<'_>) -> Result<()> {
+        if region.size() < self.size() {
+            return Err(Error::RegionTooSmall {
+                size: region.size(),
+                needed: self.size(),
+            });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,240 @@
+//! Where everything lies in the region.
+//!
+//! ```text
+//! header | hello lines | a desk a rank | a row of mailboxes a rank | fragments | cancel words | windows
+//! ```
+//! The desks, which every rank reads, lie together so that they take few pages.
+
+use core::ops::Range;
+
+use crate::{Error, Result, Settings};
+
+/// The size of a cache line in the wire format.
+pub const LINE: usize = 64;
+/// The most ranks in a job.
+pub const MAX_RANKS: usize = 4096;
+/// The newest version of the wire format that this release speaks.
+pub const FORMAT_VERSION: u16 = 1;
+
+const PAGE: usize = 4096;
+
+/// What is known about the region when ranks start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Contents {
+    /// New, zeroed, coherent memory, and ranks that all have shared atomics and are never reset.
+    /// Links are up from the start, and a pair's memory is touched only once it is used.
+    Zeroed,
+    /// Garbage or an earlier run. Each pair shakes hands, and notices a reset.
+    Unknown,
+}
+
+/// The offsets of a region's parts, which follow from the rank count and the settings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Layout {
+    pub(crate) ranks: usize,
+    pub(crate) contents: Contents,
+    pub(crate) ring_slots: u32,
+    pub(crate) fragment_size: usize,
+    pub(crate) fragment_count: usize,
+    pub(crate) cancel_slots: u32,
+    pub(crate) window_size: usize,
+    fragment_stride: usize,
+    desks: Array,
+    mailboxes: Array,
+    pools: Array,
+    cancels: Array,
+    windows: Array,
+    size: usize,
+}
+
+/// Equal parts, one after another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Array {
+    start: usize,
+    stride: usize,
+}
+
+impl Array {
+    #[inline]
+    const fn at(self, index: usize) -> usize {
+        self.start + self.stride * index
+    }
+
+    /// Places `count` parts of `size` bytes at `end`, and moves `end` past them. The settings'
+    /// ranges keep this far from overflow.
+    const fn place(end: &mut u64, count: usize, size: u64, align: usize) -> Self {
+        let start = end.next_multiple_of(align as u64);
+        let stride = size.next_multiple_of(align as u64);
+        *end = start + stride * count as u64;
+        Self {
+            start: start as usize,
+            stride: stride as usize,
+        }
+    }
+}
+
+impl Layout {
+    /// Lays out a region for `ranks` ranks.
+    pub const fn new(ranks: usize, settings: &Settings, contents: Contents) -> Result<Self> {
+        if let Err(error) = settings.check() {
+            return Err(error);
+        }
+        if ranks == 0 || ranks > MAX_RANKS {
+            return Err(Error::BadRankCount { ranks });
+        }
+        let zeroed = matches!(contents, Contents::Zeroed);
+        let fragment_size = settings.max_send_size as usize;
+        // An odd number of lines keeps the fragments' first lines in different cache sets.
+        let fragment_stride =
+            fragment_size.next_multiple_of(LINE) | if fragment_size >= PAGE { LINE } else { 0 };
+        let announce_lines = 1 + ranks.div_ceil(8 * LINE);
+        let (hello_lines, desk_lines, mailbox_lines, align) = if zeroed {
+            (0, 8 + announce_lines, 2, PAGE)
+        } else {
+            (ranks * (ranks - 1), 3, 1, LINE)
+        };
+        let mailbox_size = (mailbox_lines + settings.ring_slots as usize) * LINE;
+        let pool_size = fragment_stride as u64 * settings.free_list_max as u64;
+
+        let mut end = ((1 + hello_lines) * LINE) as u64;
+        let desks = Array::place(&mut end, ranks, (desk_lines * LINE) as u64, LINE);
+        let mailboxes = Array::place(&mut end, ranks * ranks, mailbox_size as u64, LINE);
+        let pools = Array::place(&mut end, ranks, pool_size, align);
+        let cancels = Array::place(&mut end, ranks, 4 * settings.cancel_slots as u64, align);
+        let windows = Array::place(&mut end, ranks, settings.window_size, align);
+        if end > isize::MAX as u64 {
+            return Err(Error::BadSetting(
+                "window_size or free_list_max is too large for this machine",
+            ));
+        }
+        Ok(Self {
+            ranks,
+            contents,
+            ring_slots: settings.ring_slots,
+            fragment_size,
+            fragment_count: settings.free_list_max as usize,
+            cancel_slots: settings.cancel_slots,
+            window_size: settings.window_size as usize,
+            fragment_stride,
+            desks,
+            mailboxes,
+            pools,
+            cancels,
+            windows,
+            size: end as usize,
+        })
+    }
+
+    /// The layout of a region with unknown contents, for a `const`: bad settings do not compile.
+    ///
+    /// ```
+    /// use ht_core::{Layout, Settings};
+    /// const REGION_SIZE: usize = Layout::fixed(2, &Settings::SMALL).size();
+    /// assert!(REGION_SIZE <= 4096);
+    /// ```
+    pub const fn fixed(ranks: usize, settings: &Settings) -> Self {
+        match Self::new(ranks, settings, Contents::Unknown) {
+            Ok(layout) => layout,
+            Err(Error::BadSetting(rule)) => panic!("{}", rule),
+            Err(_) => panic!("the rank count is out of range"),
+        }
+    }
+
+    /// The bytes that the region needs.
+    pub const fn size(&self) -> usize {
+        self.size
+    }
+
+    /// The number of ranks.
+    #[inline]
+    pub const fn ranks(&self) -> usize {
+        self.ranks
+    }
+
+    /// What the region holds at the start.
+    #[inline]
+    pub const fn contents(&self) -> Contents {
+        self.contents
+    }
+
+    /// The window memory of `rank`.
+    #[inline]
+    pub const fn window(&self, rank: usize) -> Range<usize> {
+        self.windows.at(rank)..self.windows.at(rank) + self.window_size
+    }
+
+    /// Lines that the [`Platform`](crate::Platform) of `rank` uses as it likes, for a doorbell
+    /// word, say: two in a zeroed region, or else one.
+    #[inline]
+    pub const fn platform_area(&self, rank: usize) -> Range<usize> {
+        let start = self.desks.at(rank) + LINE;
+        start..start + if self.is_zeroed() { 2 * LINE } else { LINE }
+    }
+
+    /// Lines in which `rank` says what it is doing: four in a zeroed region, or else one.
+    #[inline]
+    pub const fn status_area(&self, rank: usize) -> Range<usize> {
+        // The gap keeps a processor that fetches lines in pairs from sharing these with peers.
+        let (first, count) = if self.is_zeroed() { (4, 4) } else { (2, 1) };
+        let start = self.desks.at(rank) + first * LINE;
+        start..start + count * LINE
+    }
+
+    #[inline]
+    pub(crate) const fn is_zeroed(&self) -> bool {
+        matches!(self.contents, Contents::Zeroed)
+    }
+
+    /// The handshake line that `from` writes for `to`. It depends on nothing else, so ranks
+    /// that disagree on the rest can still find that out.
+    pub(crate) const fn hello(from: usize, to: usize) -> usize {
+        let index = if from > to {
+            from * (from - 1) + to
+        } else {
+            to * to + from
+        };
+        (1 + index) * LINE
+    }
+
+    /// The line in which `rank` says whether it sleeps.
+    #[inline]
+    pub(crate) const fn presence(&self, rank: usize) -> usize {
+        self.desks.at(rank)
+    }
+
+    /// A count of the ranks that have begun to send to `rank`; their bitmap is a line further on.
+    #[inline]
+    pub(crate) const fn announcements(&self, rank: usize) -> usize {
+        self.desks.at(rank) + 8 * LINE
+    }
+
+    /// What `from` writes for `to`: a ring, a credit line and, in a zeroed region, a line in
+    /// which both claim the chunks of a single copy.
+    #[inline]
+    pub(crate) const fn mailbox(&self, from: usize, to: usize) -> usize {
+        self.mailboxes.at(to * self.ranks + from)
+    }
+
+    #[inline]
+    pub(crate) const fn slot(&self, from: usize, to: usize, sequence: u32) -> usize {
+        self.mailbox(from, to) + (sequence & (self.ring_slots - 1)) as usize * LINE
+    }
+
+    #[inline]
+    pub(crate) const fn credit(&self, from: usize, to: usize) -> usize {
+        self.mailbox(from, to) + self.ring_slots as usize * LINE
+    }
+
+    pub(crate) const fn chunk_claims(&self, from: usize, to: usize) -> usize {
+        self.credit(from, to) + LINE
+    }
+
+    #[inline]
+    pub(crate) const fn fragment(&self, rank: usize, index: usize) -> usize {
+        self.pools.at(rank) + index * self.fragment_stride
+    }
+
+    pub(crate) const fn cancel_word(&self, rank: usize, slot: u32) -> usize {
+        self.cancels.at(rank) + 4 * slot as usize
+    }
+}

@@ -1,0 +1,144 @@
+//! Bounds-checked access to memory that peers may be writing.
+
+use core::{marker::PhantomData, ptr::NonNull, sync::atomic::Ordering};
+
+#[cfg(not(loom))]
+use core::sync::atomic::AtomicU32;
+#[cfg(loom)]
+use loom::sync::atomic::AtomicU32;
+
+/// Memory shared between ranks, addressed by offset.
+///
+/// It proves that an access stays inside the memory. It proves nothing about the contents:
+/// a peer can change any byte at any time, so it hands out copies and never references.
+/// An offset out of range is a bug in the caller, and panics.
+#[derive(Clone, Copy, Debug)]
+pub struct Region<'a> {
+    base: NonNull<u8>,
+    size: usize,
+    /// Under loom, every word is a modelled atomic.
+    #[cfg(loom)]
+    words: &'a [AtomicU32],
+    memory: PhantomData<&'a AtomicU32>,
+}
+
+// SAFETY: a region is made to be used by many threads; it gives out no references to plain data.
+unsafe impl Send for Region<'_> {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Region<'_> {}
+
+#[cold]
+#[inline(never)]
+const fn out_of_bounds() -> ! {
+    panic!("access outside the region")
+}
+
+impl<'a> Region<'a> {
+    /// The `size` bytes at `base`, which must be aligned to 64 bytes.
+    ///
+    /// # Safety
+    /// The memory is readable and writable for `'a`, and no reference points into it.
+    pub const unsafe fn new(base: NonNull<u8>, size: usize) -> Self {
+        Self {
+            base,
+            size,
+            #[cfg(loom)]
+            words: &[],
+            memory: PhantomData,
+        }
+    }
+
+    #[cfg(all(loom, test))]
+    pub(crate) fn modelled(words: &'a [AtomicU32]) -> Self {
+        Self {
+            base: NonNull::dangling(),
+            size: words.len() * 4,
+            words,
+            memory: PhantomData,
+        }
+    }
+
+    /// The size in bytes.
+    #[inline]
+    pub const fn size(self) -> usize {
+        self.size
+    }
+
+    /// The address of `length` bytes at `offset`.
+    #[inline]
+    pub fn pointer(self, offset: usize, length: usize) -> *mut u8 {
+        if offset > self.size || length > self.size - offset {
+            out_of_bounds()
+        }
+        self.base.as_ptr().wrapping_add(offset)
+    }
+
+    /// The offset of the `length` bytes at `start`, if they lie in the region.
+    #[inline]
+    pub fn offset_of(self, start: *const u8, length: usize) -> Option<usize> {
+        let offset = start.addr().wrapping_sub(self.base.addr().get());
+        (offset <= self.size && length <= self.size - offset).then_some(offset)
+    }
+
+    /// The word that holds `offset`, as the processor sees it: the wire format is little-endian.
+    #[inline]
+    pub fn word(self, offset: usize) -> &'a AtomicU32 {
+        if offset | 3 >= self.size {
+            out_of_bounds()
+        }
+        #[cfg(loom)]
+        return &self.words[offset / 4];
+        #[cfg(not(loom))]
+        // SAFETY: the word is aligned and inside memory that lives for `'a`.
+        unsafe {
+            self.base.add(offset & !3).cast().as_ref()
+        }
+    }
+
+    /// Reads a little-endian word, and all that was written before it was stored.
+    #[inline]
+    pub fn load(self, offset: usize) -> u32 {
+        // Acquire pairs with the release in `store`.
+        u32::from_le(self.word(offset).load(Ordering::Acquire))
+    }
+
+    /// Writes a little-endian word, after all that was written before.
+    #[inline]
+    pub fn store(self, offset: usize, value: u32) {
+        self.word(offset).store(value.to_le(), Ordering::Release);
+    }
+
+    /// Replaces a word if it holds `old`, or returns what it holds. Only for ranks with
+    /// [`Features::SHARED_ATOMICS`](crate::Features::SHARED_ATOMICS).
+    #[inline]
+    pub fn compare_and_swap(self, offset: usize, old: u32, new: u32) -> Result<(), u32> {
+        #[cfg(target_has_atomic = "32")]
+        return self
+            .word(offset)
+            .compare_exchange(old.to_le(), new.to_le(), Ordering::SeqCst, Ordering::SeqCst)
+            .map(drop)
+            .map_err(u32::from_le);
+        #[cfg(not(target_has_atomic = "32"))]
+        {
+            let _ = (offset, old, new);
+            panic!("this core has no compare-and-swap")
+        }
+    }
+
+    /// Reads words with 32-bit loads and no ordering.
+    #[inline]
+    pub fn load_words(self, offset: usize, words: &mut [u32]) {
+        for (index, word) in words.iter_mut().enumerate() {
+            *word = u32::from_le(self.word(offset + 4 * index).load(Ordering::Relaxed));
+        }
+    }
+
+    /// Writes words with 32-bit stores and no ordering.
+    #[inline]
+    pub fn store_words(self, offset: usize, words: &[u32]) {
+        for (index, word) in words.iter().enumerate() {
+            self.word(offset + 4 * index)
+                .store(word.to_le(), Ordering::Relaxed);
+        }
+    }
+}

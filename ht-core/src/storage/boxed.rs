@@ -1,0 +1,106 @@
+//! One value in storage.
+
+use core::{
+    alloc::Layout,
+    marker::PhantomData,
+    mem::ManuallyDrop,
+    ops::{Deref, DerefMut},
+    ptr::NonNull,
+};
+
+use super::Store;
+use crate::Result;
+
+/// A `Box` in a [`Store`]. The value does not move until it is dropped or taken out.
+pub struct Boxed<T: ?Sized> {
+    value: NonNull<T>,
+    store: Store,
+    owns: PhantomData<T>,
+}
+
+// SAFETY: it owns its value alone, and the store is `Sync`.
+unsafe impl<T: ?Sized + Send> Send for Boxed<T> {}
+// SAFETY: a shared box gives only shared access.
+unsafe impl<T: ?Sized + Sync> Sync for Boxed<T> {}
+
+impl<T> Boxed<T> {
+    /// Moves `value` into `store`.
+    #[inline]
+    pub fn new(store: Store, value: T) -> Result<Self> {
+        let block = super::take(store, Layout::new::<T>())?.cast::<T>();
+        // SAFETY: the block is new, and fits a `T`.
+        unsafe { block.write(value) };
+        Ok(Self {
+            value: block,
+            store,
+            owns: PhantomData,
+        })
+    }
+
+    /// Moves the value out.
+    pub fn into_inner(this: Self) -> T {
+        let this = ManuallyDrop::new(this);
+        // SAFETY: the value is read once, before its block goes, and `this` is not dropped.
+        unsafe {
+            let value = this.value.read();
+            super::give_back(this.store, this.value.cast(), Layout::new::<T>());
+            value
+        }
+    }
+}
+
+impl<T: ?Sized> Boxed<T> {
+    /// The value's address, which stays valid while the box is moved about.
+    #[inline]
+    pub fn as_ptr(this: &Self) -> NonNull<T> {
+        this.value
+    }
+
+    /// Gives up ownership, until [`from_raw`](Self::from_raw).
+    #[inline]
+    pub fn into_raw(this: Self) -> NonNull<T> {
+        ManuallyDrop::new(this).value
+    }
+
+    /// Takes ownership again. Between the two calls the pointer may become one to a trait object.
+    ///
+    /// # Safety
+    /// `value` came from [`into_raw`](Self::into_raw) of a box in `store`, and is used once.
+    #[inline]
+    pub unsafe fn from_raw(store: Store, value: NonNull<T>) -> Self {
+        Self {
+            value,
+            store,
+            owns: PhantomData,
+        }
+    }
+}
+
+impl<T: ?Sized> Deref for Boxed<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        // SAFETY: the box owns a valid value.
+        unsafe { self.value.as_ref() }
+    }
+}
+
+impl<T: ?Sized> DerefMut for Boxed<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: the box owns a valid value, and is borrowed uniquely.
+        unsafe { self.value.as_mut() }
+    }
+}
+
+impl<T: ?Sized> Drop for Boxed<T> {
+    fn drop(&mut self) {
+        let layout = Layout::for_value::<T>(self);
+        // SAFETY: the value is dropped once, and its block came from this store with this layout.
+        unsafe {
+            self.value.drop_in_place();
+            super::give_back(self.store, self.value.cast(), layout);
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! A growing array in storage.
+
+use core::{
+    alloc::Layout,
+    fmt,
+    marker::PhantomData,
+    mem::MaybeUninit,
+    ops::{Deref, DerefMut},
+    ptr::{self, NonNull},
+    slice,
+};
+
+use super::{FULL, Store};
+use crate::Result;
+
+/// A `Vec` in a [`Store`].
+pub struct List<T> {
+    block: Block,
+    len: usize,
+    owns: PhantomData<T>,
+}
+
+/// The part that does not depend on the item type, so that its code exists once.
+struct Block {
+    start: NonNull<u8>,
+    capacity: usize,
+    store: Store,
+}
+
+// SAFETY: it owns its items alone, and the store is `Sync`.
+unsafe impl<T: Send> Send for List<T> {}
+// SAFETY: a shared list gives only shared access.
+unsafe impl<T: Sync> Sync for List<T> {}
+
+impl Block {
+    #[cold]
+    fn grow(&mut self, item: Layout, len: usize, more: usize) -> Result<()> {
+        let capacity = len
+            .checked_add(more)
+            .ok_or(FULL)?
+            .max(self.capacity.saturating_mul(2));
+        let size = capacity.checked_mul(item.size()).ok_or(FULL)?;
+        let layout = Layout::from_size_align(size, item.align()).map_err(|_| FULL)?;
+        let start = super::take(self.store, layout)?;
+        // SAFETY: both blocks hold `len` items, and the old one is replaced at once.
+        unsafe {
+            start.copy_from_nonoverlapping(self.start, len * item.size());
+            self.free(item);
+        }
+        (self.start, self.capacity) = (start, capacity);
+        Ok(())
+    }
+
+    /// # Safety
+    /// `item` is the layout that the block grew with, and the block is not used again.
+    unsafe fn free(&mut self, item: Layout) {
+        // SAFETY: this is the layout that `grow` checked and took.
+        unsafe {
+            let layout =
+                Layout::from_size_align_unchecked(self.capacity * item.size(), item.align());
+            super::give_back(self.store, self.start, layout);
+        }
+    }
+}
+
+impl<T> List<T> {
+    /// An empty list, which has taken nothing yet.
+    pub const fn new(store: Store) -> Self {
+        Self {
+            block: Block {
+                start: NonNull::<T>::dangling().cast(),
+                capacity: 0,
+                store,
+            },
+            len: 0,
+            owns: PhantomData,
+        }
+    }
+
+    /// An empty list with room for `capacity` items.
+    pub fn with_capacity(store: Store, capacity: usize) -> Result<Self> {
+        let mut list = Self::new(store);
+        list.reserve(capacity)?;
+        Ok(list)
+    }
+
+    /// A list of all that `items` gives.
+    pub fn collect(store: Store, items: impl IntoIterator<Item = T>) -> Result<Self> {
+        let mut list = Self::new(store);
+        list.extend(items)?;
+        Ok(list)
+    }
+
+    /// A list of `len` copies of `item`.
+    pub fn filled(store: Store, len: usize, item: T) -> Result<Self>
+    where
+        T: Clone,
+    {
+        Self::collect(store, core::iter::repeat_n(item, len))
+    }
+
+    /// The store that the list lives in.
+    pub fn store(&self) -> Store {
+        self.block.store
+    }
+
+    /// Makes room for `more` items.
+    #[inline]
+    pub fn reserve(&mut self, more: usize) -> Result<()> {
+        if more > self.block.capacity - self.len {
+            self.block.grow(Layout::new::<T>(), self.len, more)?;
+        }
+        Ok(())
+    }
+
+    /// Appends `item`.
+    #[inline]
+    pub fn push(&mut self, item: T) -> Result<()> {
+        self.reserve(1)?;
+        // SAFETY: there is room for one more.
+        unsafe { self.start().add(self.len).write(item) };
+        self.len += 1;
+        Ok(())
+    }
+
+    /// Appends all that `items` gives.
+    pub fn extend(&mut self, items: impl IntoIterator<Item = T>) -> Result<()> {
+        let mut items = items.into_iter();
+        self.reserve(items.size_hint().0)?;
+        items.try_for_each(|item| self.push(item))
+    }
+
+    /// Puts `item` at `index`, and moves the later ones up.
+    pub fn insert(&mut self, index: usize, item: T) -> Result<()> {
+        assert!(index <= self.len);
+        self.reserve(1)?;
+        // SAFETY: `index` is in range, and there is room for one more.
+        unsafe {
+            let place = self.start().add(index);
+            place.copy_to(place.add(1), self.len - index);
+            place.write(item);
+        }
+        self.len += 1;
+        Ok(())
+    }
+
+    /// Takes out the item at `index`, and moves the later ones down.
+    pub fn remove(&mut self, index: usize) -> T {
+        assert!(index < self.len);
+        self.len -= 1;
+        // SAFETY: `index` was in range, and the item is overwritten or past the new end.
+        unsafe {
+            let place = self.start().add(index);
+            let item = place.read();
+            place.copy_from(place.add(1), self.len - index);
+            item
+        }
+    }
+
+    /// Takes out the last item.
+    #[inline]
+    pub fn pop(&mut self) -> Option<T> {
+        self.len = self.len.checked_sub(1)?;
+        // SAFETY: the item is valid, and now past the end.
+        Some(unsafe { self.start().add(self.len).read() })
+    }
+
+    /// Takes out the item at `index`, and puts the last one in its place.
+    pub fn swap_remove(&mut self, index: usize) -> T {
+        let last = self.len.wrapping_sub(1);
+        self.swap(index, last);
+        self.remove(last)
+    }
+
+    /// Drops the items from `len` on.
+    pub fn truncate(&mut self, len: usize) {
+        if let Some(rest) = self.get_mut(len..).map(ptr::from_mut) {
+            self.len = len;
+            // SAFETY: these items are valid, and now past the end.
+            unsafe { rest.drop_in_place() }
+        }
+    }
+
+    /// The room after the last item, for scratch data that needs no first value.
+    #[inline]
+    pub fn spare_capacity(&mut self) -> &mut [MaybeUninit<T>] {
+        // SAFETY: the block has this much room past the items.
+        unsafe {
+            slice::from_raw_parts_mut(
+                self.start().add(self.len).cast(),
+                self.block.capacity - self.len,
+            )
+        }
+    }
+
+    /// The first item's address, valid for the whole capacity until the list grows.
+    #[inline]
+    pub fn start(&self) -> *mut T {
+        self.block.start.as_ptr().cast()
+    }
+}
+
+impl<T> Deref for List<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        // SAFETY: the first `len` items are valid.
+        unsafe { slice::from_raw_parts(self.start(), self.len) }
+    }
+}
+
+impl<T> DerefMut for List<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: the first `len` items are valid, and the list is borrowed uniquely.
+        unsafe { slice::from_raw_parts_mut(self.start(), self.len) }
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for List<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (**self).fmt(formatter)
+    }
+}
+
+impl<T> Drop for List<T> {
+    fn drop(&mut self) {
+        self.truncate(0);
+        // SAFETY: the block grew with this item layout, and the list is going.
+        unsafe { self.block.free(Layout::new::<T>()) }
+    }
+}

@@ -1,0 +1,54 @@
+//! A rank's private memory, and containers in it that fail instead of aborting.
+//!
+//! A host lends the system's allocator; a board hands over a static [`Arena`].
+
+mod arena;
+mod boxed;
+mod list;
+mod shared;
+
+use core::{alloc::Layout, ptr::NonNull};
+
+pub use arena::Arena;
+pub use boxed::Boxed;
+pub use list::List;
+pub use shared::Shared;
+
+use crate::{Capacity, Error, Result};
+
+/// Where tables and free lists get their memory.
+///
+/// # Safety
+/// A block from `take` has the size and alignment asked for, and is the caller's alone until
+/// it is given back.
+pub unsafe trait Storage: Sync {
+    /// A block for `layout`, whose size is never 0.
+    fn take(&self, layout: Layout) -> Option<NonNull<u8>>;
+
+    /// Takes a block back.
+    ///
+    /// # Safety
+    /// It came from `take` of this storage with this layout, and is not used again.
+    unsafe fn give_back(&self, block: NonNull<u8>, layout: Layout);
+}
+
+/// The handle to a [`Storage`] that containers keep.
+pub type Store = &'static dyn Storage;
+
+const FULL: Error = Error::Full(Capacity::Storage);
+
+fn take(store: Store, layout: Layout) -> Result<NonNull<u8>> {
+    if layout.size() == 0 {
+        return NonNull::new(core::ptr::without_provenance_mut(layout.align())).ok_or(FULL);
+    }
+    store.take(layout).ok_or(FULL)
+}
+
+/// # Safety
+/// `block` came from [`take`] with the same store and layout, and is not used again.
+unsafe fn give_back(store: Store, block: NonNull<u8>, layout: Layout) {
+    if layout.size() != 0 {
+        // SAFETY: a block that is not empty came from `store`.
+        unsafe { store.give_back(block, layout) }
+    }
+}

@@ -1,0 +1,120 @@
+//! One value in storage, with several owners.
+
+use core::{marker::PhantomData, mem::ManuallyDrop, ops::Deref, ptr::NonNull};
+
+use portable_atomic::{AtomicUsize, Ordering};
+
+use super::{Boxed, Store};
+use crate::Result;
+
+/// An `Arc` in a [`Store`], the size of one pointer.
+pub struct Shared<T> {
+    counted: NonNull<Counted<T>>,
+    owns: PhantomData<T>,
+}
+
+#[repr(C)]
+struct Counted<T> {
+    /// First, so that a pointer to the value is one to the whole.
+    value: T,
+    owners: AtomicUsize,
+    store: Store,
+}
+
+// SAFETY: any owner's thread may use the value or be the one to drop it.
+unsafe impl<T: Send + Sync> Send for Shared<T> {}
+// SAFETY: a shared handle can be cloned, so the same holds.
+unsafe impl<T: Send + Sync> Sync for Shared<T> {}
+
+/// A count that reaches this stays there, so that forgotten clones cannot wrap it.
+const IMMORTAL: usize = usize::MAX / 2;
+
+impl<T> Shared<T> {
+    /// Moves `value` into `store`.
+    #[inline]
+    pub fn new(store: Store, value: T) -> Result<Self> {
+        let counted = Boxed::new(
+            store,
+            Counted {
+                value,
+                owners: AtomicUsize::new(1),
+                store,
+            },
+        )?;
+        Ok(Self {
+            counted: Boxed::into_raw(counted),
+            owns: PhantomData,
+        })
+    }
+
+    /// Whether both own the same value.
+    #[inline]
+    pub fn ptr_eq(this: &Self, other: &Self) -> bool {
+        this.counted == other.counted
+    }
+
+    /// The value, if `this` is its only owner.
+    pub fn get_mut(this: &mut Self) -> Option<&mut T> {
+        // Acquire pairs with the release in `drop`.
+        let alone = this.counted().owners.load(Ordering::Acquire) == 1;
+        // SAFETY: there is no other owner, and none can appear while `this` is borrowed.
+        alone.then(|| unsafe { &mut this.counted.as_mut().value })
+    }
+
+    /// Turns this owner into a pointer to the value, until [`from_raw`](Self::from_raw).
+    #[inline]
+    pub fn into_raw(this: Self) -> NonNull<T> {
+        ManuallyDrop::new(this).counted.cast()
+    }
+
+    /// Turns the pointer back into an owner.
+    ///
+    /// # Safety
+    /// `value` came from [`into_raw`](Self::into_raw), and only one owner made from it is dropped.
+    #[inline]
+    pub unsafe fn from_raw(value: NonNull<T>) -> Self {
+        Self {
+            counted: value.cast(),
+            owns: PhantomData,
+        }
+    }
+
+    #[inline]
+    fn counted(&self) -> &Counted<T> {
+        // SAFETY: the block lives as long as it has an owner.
+        unsafe { self.counted.as_ref() }
+    }
+}
+
+impl<T> Clone for Shared<T> {
+    #[inline]
+    fn clone(&self) -> Self {
+        let owners = &self.counted().owners;
+        if owners.fetch_add(1, Ordering::Relaxed) >= IMMORTAL {
+            owners.store(IMMORTAL + IMMORTAL / 2, Ordering::Relaxed);
+        }
+        Self {
+            counted: self.counted,
+            owns: PhantomData,
+        }
+    }
+}
+
+impl<T> Deref for Shared<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        &self.counted().value
+    }
+}
+
+impl<T> Drop for Shared<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.counted().owners.fetch_sub(1, Ordering::AcqRel) == 1 {
+            // SAFETY: this was the last owner of a block that was boxed in that store.
+            drop(unsafe { Boxed::from_raw(self.counted().store, self.counted) });
+        }
+    }
+}
