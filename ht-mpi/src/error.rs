@@ -1,6 +1,7 @@
 //! The error of every fallible call.
 
 mod class;
+mod transport;
 
 use core::fmt;
 use core::ptr::NonNull;

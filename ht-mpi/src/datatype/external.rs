@@ -1,0 +1,225 @@
+//! The external32 representation (MPI 5.0, section 14.5.2): big-endian, with fixed sizes.
+
+use super::primitive::{Category, Primitive};
+use super::{Datatype, STAGE};
+use crate::{Error, ErrorClass, Result};
+
+impl Datatype {
+    /// The bytes that `count` elements take in external32.
+    pub fn external_size(&self, count: usize) -> Result<usize> {
+        let period = self.shape().signature.period;
+        let periods = self.size().checked_div(period.bytes).unwrap_or(0);
+        (periods.checked_mul(period.external_bytes))
+            .and_then(|one| one.checked_mul(count))
+            .filter(|&bytes| bytes <= isize::MAX as usize)
+            .ok_or(Error::argument(
+                ErrorClass::Count,
+                "too large for memory: count",
+                count,
+            ))
+    }
+
+    /// The native packed bytes of the whole scalars among the first `bytes` of external32 data.
+    pub fn native_size(&self, bytes: usize) -> usize {
+        let signature = &self.shape().signature;
+        signature
+            .prefix(bytes, |summary| summary.external_bytes)
+            .bytes
+    }
+
+    /// Writes `count` elements in external32, as far as whole scalars fit in `out`.
+    ///
+    /// # Safety
+    /// The elements at `base` are readable, and `count` has passed [`bytes`](Self::bytes).
+    pub unsafe fn pack_external(
+        &self,
+        base: *const u8,
+        count: usize,
+        out: &mut [u8],
+    ) -> Result<()> {
+        self.convert(count, out.len(), |scalar, position, native, external| {
+            // SAFETY: the caller's promise; `convert` stays within the elements.
+            unsafe { self.pack(base, count, position, native.as_mut_ptr(), native.len()) };
+            let external = out[external..].chunks_exact_mut(scalar.external_size());
+            (native.chunks_exact_mut(scalar.size()).zip(external))
+                .try_for_each(|(from, to)| encode(scalar, from, to))
+        })
+    }
+
+    /// Reads `count` elements from external32, as far as `input` holds whole scalars.
+    ///
+    /// # Safety
+    /// The elements at `base` are writable, and `count` has passed [`bytes`](Self::bytes).
+    pub unsafe fn unpack_external(&self, base: *mut u8, count: usize, input: &[u8]) -> Result<()> {
+        self.convert(count, input.len(), |scalar, position, native, external| {
+            let external = input[external..].chunks_exact(scalar.external_size());
+            (external.zip(native.chunks_exact_mut(scalar.size())))
+                .try_for_each(|(from, to)| decode(scalar, from, to))?;
+            // SAFETY: the caller's promise; `convert` stays within the elements.
+            unsafe { self.unpack(base, count, position, native.as_ptr(), native.len()) };
+            Ok(())
+        })
+    }
+
+    /// Calls `batch(scalar, packed position, room for the native bytes, external position)`
+    /// for runs of equal scalars, up to `limit` external bytes.
+    fn convert(
+        &self,
+        count: usize,
+        limit: usize,
+        mut batch: impl FnMut(Primitive, usize, &mut [u8], usize) -> Result<()>,
+    ) -> Result<()> {
+        let mut stage = [0; STAGE];
+        let (mut position, mut external) = (0, 0);
+        // `Err(None)` ends the walk at the limit.
+        let walked =
+            self.shape()
+                .signature
+                .for_each(count * self.size(), &mut |scalar, mut left| {
+                    while left != 0 {
+                        let room = (limit - external) / scalar.external_size();
+                        let now = left.min(room).min(STAGE / scalar.size());
+                        if now == 0 {
+                            return Err(None);
+                        }
+                        batch(
+                            scalar,
+                            position,
+                            &mut stage[..now * scalar.size()],
+                            external,
+                        )?;
+                        position += now * scalar.size();
+                        external += now * scalar.external_size();
+                        left -= now;
+                    }
+                    Ok(())
+                });
+        walked.err().flatten().map_or(Ok(()), Err)
+    }
+}
+
+fn halves(scalar: Primitive) -> usize {
+    if matches!(scalar.category(), Category::Complex | Category::LongComplex) {
+        2
+    } else {
+        1
+    }
+}
+
+fn encode(scalar: Primitive, native: &mut [u8], external: &mut [u8]) -> Result<()> {
+    let parts = halves(scalar);
+    let (from_len, to_len) = (native.len() / parts, external.len() / parts);
+    for (from, to) in native
+        .chunks_exact(from_len)
+        .zip(external.chunks_exact_mut(to_len))
+    {
+        let mut bits = [0; 16];
+        bits[..from_len].copy_from_slice(from);
+        let bits = recode(
+            scalar,
+            u128::from_le_bytes(bits),
+            from_len,
+            to_len,
+            long_double::to_quad,
+        )?;
+        to.copy_from_slice(&bits.to_be_bytes()[16 - to_len..]);
+    }
+    Ok(())
+}
+
+fn decode(scalar: Primitive, external: &[u8], native: &mut [u8]) -> Result<()> {
+    let parts = halves(scalar);
+    let (from_len, to_len) = (external.len() / parts, native.len() / parts);
+    for (from, to) in external
+        .chunks_exact(from_len)
+        .zip(native.chunks_exact_mut(to_len))
+    {
+        let mut bits = [0; 16];
+        bits[16 - from_len..].copy_from_slice(from);
+        let bits = recode(
+            scalar,
+            u128::from_be_bytes(bits),
+            from_len,
+            to_len,
+            long_double::from_quad,
+        )?;
+        to.copy_from_slice(&bits.to_le_bytes()[..to_len]);
+    }
+    Ok(())
+}
+
+const _: () = assert!(cfg!(target_endian = "little"));
+
+/// The same value in `to` bytes instead of `from`.
+#[inline]
+fn recode(
+    scalar: Primitive,
+    bits: u128,
+    from: usize,
+    to: usize,
+    long: fn(u128) -> Option<u128>,
+) -> Result<u128> {
+    let extended = |bits: u128, bytes: usize| {
+        let unused = 128 - 8 * bytes;
+        match scalar.category() {
+            Category::Signed => ((bits << unused) as i128 >> unused) as u128,
+            _ => bits << unused >> unused,
+        }
+    };
+    if matches!(
+        scalar.category(),
+        Category::LongReal | Category::LongComplex
+    ) {
+        return long(bits).ok_or(Error::new(
+            ErrorClass::Conversion,
+            "this target's long double has no external32 form",
+        ));
+    }
+    if from == to {
+        return Ok(bits);
+    }
+    let value = extended(bits, from);
+    if extended(value, to) != value {
+        return Err(Error::argument(
+            ErrorClass::Conversion,
+            "does not fit its external32 size: value",
+            value as i128,
+        ));
+    }
+    Ok(value)
+}
+
+/// The x87 format has the sign and exponent of IEEE quad, and a shorter fraction behind an
+/// explicit leading bit.
+#[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+mod long_double {
+    const DROPPED: u32 = 112 - 63;
+    const FRACTION: u128 = (1 << 63) - 1;
+    const EXPONENT: u128 = 0x7fff;
+
+    pub fn to_quad(bits: u128) -> Option<u128> {
+        Some((bits >> 64 & 0xffff) << 112 | (bits & FRACTION) << DROPPED)
+    }
+
+    pub fn from_quad(bits: u128) -> Option<u128> {
+        let (sign, magnitude) = (bits >> 127, bits << 1 >> 1);
+        let rounded = if magnitude > EXPONENT << 112 {
+            // Setting the quiet bit keeps a NaN one.
+            magnitude >> DROPPED | 1 << 62
+        } else {
+            // To nearest, ties to even; a carry runs into the exponent, as it should.
+            (magnitude + (1 << (DROPPED - 1)) - 1 + (magnitude >> DROPPED & 1)) >> DROPPED
+        };
+        let exponent = rounded >> 63;
+        Some(sign << 79 | exponent << 64 | u128::from(exponent != 0) << 63 | rounded & FRACTION)
+    }
+}
+
+#[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
+mod long_double {
+    pub use to_quad as from_quad;
+
+    pub fn to_quad(bits: u128) -> Option<u128> {
+        (super::Primitive::LongDouble.size() == 16).then_some(bits)
+    }
+}

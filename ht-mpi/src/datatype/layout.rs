@@ -1,0 +1,199 @@
+//! Derived datatypes for safe Rust: selections from a slice.
+
+use core::fmt;
+use core::marker::PhantomData;
+use core::ops::Range;
+
+use ht_core::storage::Store;
+
+use super::builder::{OVERFLOW, product};
+use super::{Combiner, Datatype, Element, Order, Recipe};
+use crate::{Error, ErrorClass, Result};
+
+/// Which elements of a slice of `T` a message holds, and in which order (MPI 5.0, section 5.1).
+///
+/// Start from [`Layout::element`]; each further method repeats the layout so far, counting in its
+/// [`extent`](Self::extent). A message matches any buffer with as many `T`s, so a column can be
+/// received as a plain slice.
+pub struct Layout<T> {
+    datatype: Datatype,
+    store: Store,
+    element: PhantomData<T>,
+}
+
+fn signed(value: usize) -> Result<isize> {
+    isize::try_from(value).map_err(|_| OVERFLOW)
+}
+
+impl<T: Element> Layout<T> {
+    /// One `T`. Layouts made from it take their memory from `storage`, usually the `&Mpi`.
+    pub fn element(storage: impl Into<Store>) -> Self {
+        Self {
+            datatype: T::DATATYPE.clone(),
+            store: storage.into(),
+            element: PhantomData,
+        }
+    }
+
+    /// `count` copies, end to end.
+    pub fn contiguous(&self, count: usize) -> Result<Self> {
+        self.derive(Combiner::Contiguous, [signed(count)])
+    }
+
+    /// `count` blocks of `block` copies, each starting `stride` copies after the one before.
+    pub fn vector(&self, count: usize, block: usize, stride: usize) -> Result<Self> {
+        self.derive(Combiner::Vector, [count, block, stride].map(signed))
+    }
+
+    /// The copies in these ranges, in the order given.
+    pub fn ranges(&self, ranges: &[Range<usize>]) -> Result<Self> {
+        let lengths = ranges.iter().map(|range| range.len());
+        let starts = ranges.iter().map(|range| range.start);
+        let values = [ranges.len()].into_iter().chain(lengths).chain(starts);
+        self.derive(Combiner::Indexed, values.map(signed))
+    }
+
+    /// The copies at these indices, in the order given.
+    pub fn indices(&self, indices: &[usize]) -> Result<Self> {
+        let values = [indices.len(), 1]
+            .into_iter()
+            .chain(indices.iter().copied());
+        self.derive(Combiner::IndexedBlock, values.map(signed))
+    }
+
+    /// A box within an array of `sizes` copies. Its extent is the whole array.
+    pub fn subarray<const N: usize>(
+        &self,
+        sizes: [usize; N],
+        part: [Range<usize>; N],
+        order: Order,
+    ) -> Result<Self> {
+        let lengths = part.iter().map(|range| range.len());
+        let starts = part.iter().map(|range| range.start);
+        let values = [N]
+            .into_iter()
+            .chain(sizes)
+            .chain(lengths)
+            .chain(starts)
+            .chain([order as usize]);
+        self.derive(Combiner::Subarray, values.map(signed))
+    }
+
+    /// The same elements, with copies `extent` `T`s apart. A column with an extent of 1 repeats
+    /// into the next columns.
+    pub fn resized(&self, extent: usize) -> Result<Self> {
+        let bytes = product(signed(extent)?, size_of::<T>() as isize);
+        self.derive(Combiner::Resized, [Ok(0), bytes])
+    }
+
+    fn derive(
+        &self,
+        combiner: Combiner,
+        values: impl IntoIterator<Item = Result<isize>>,
+    ) -> Result<Self> {
+        let mut recipe = Recipe::new(self.store, combiner, &[], &[&self.datatype])?;
+        for value in values {
+            recipe.values.push(value?)?;
+        }
+        let datatype = recipe.build(self.store)?;
+        datatype.commit();
+        Ok(Self { datatype, ..*self })
+    }
+
+    /// How many `T`s it selects.
+    pub fn count(&self) -> usize {
+        self.datatype
+            .size()
+            .checked_div(T::DATATYPE.size())
+            .unwrap_or(0)
+    }
+
+    /// The distance from one copy to the next, in `T`s.
+    pub fn extent(&self) -> usize {
+        self.datatype
+            .extent()
+            .unsigned_abs()
+            .checked_div(size_of::<T>())
+            .unwrap_or(0)
+    }
+
+    /// The selection from `slice`, to send. Fails if the slice is too short.
+    pub fn of<'a>(&'a self, slice: &'a [T]) -> Result<View<'a, T>> {
+        self.check(slice)?;
+        Ok(View {
+            slice,
+            datatype: &self.datatype,
+        })
+    }
+
+    /// The selection from `slice`, to receive into. Fails if the slice is too short.
+    pub fn of_mut<'a>(&'a self, slice: &'a mut [T]) -> Result<ViewMut<'a, T>> {
+        self.check(slice)?;
+        Ok(ViewMut {
+            slice,
+            datatype: &self.datatype,
+        })
+    }
+
+    fn check(&self, slice: &[T]) -> Result<()> {
+        let (first, len) = self.datatype.span(1);
+        if first < 0 || first as usize + len > size_of_val(slice) {
+            return Err(Error::argument(
+                ErrorClass::Buffer,
+                "the layout reaches past the slice: length",
+                slice.len(),
+            ));
+        }
+        Ok(())
+    }
+
+    #[doc(hidden)]
+    pub fn datatype(&self) -> &Datatype {
+        &self.datatype
+    }
+}
+
+impl<T> Clone for Layout<T> {
+    fn clone(&self) -> Self {
+        Self {
+            datatype: self.datatype.clone(),
+            ..*self
+        }
+    }
+}
+
+impl<T> fmt::Debug for Layout<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.datatype.fmt(f)
+    }
+}
+
+/// The elements that a [`Layout`] selects from a slice.
+#[derive(Clone, Copy, Debug)]
+pub struct View<'a, T> {
+    slice: &'a [T],
+    datatype: &'a Datatype,
+}
+
+/// The elements that a [`Layout`] selects from a mutable slice.
+#[derive(Debug)]
+pub struct ViewMut<'a, T> {
+    slice: &'a mut [T],
+    datatype: &'a Datatype,
+}
+
+impl<'a, T> View<'a, T> {
+    /// Base, count and datatype, which lie within the slice.
+    #[doc(hidden)]
+    pub fn raw_parts(&self) -> (*const u8, usize, &'a Datatype) {
+        (self.slice.as_ptr().cast(), 1, self.datatype)
+    }
+}
+
+impl<'a, T> ViewMut<'a, T> {
+    /// Base, count and datatype, which lie within the slice.
+    #[doc(hidden)]
+    pub fn raw_parts(&mut self) -> (*mut u8, usize, &'a Datatype) {
+        (self.slice.as_mut_ptr().cast(), 1, self.datatype)
+    }
+}

@@ -1,0 +1,236 @@
+//! Datatypes (MPI 5.0, chapter 5).
+//!
+//! A [`Datatype`] points to a `Shape`: its bounds, a plan of where its bytes lie, and the
+//! signature of what they mean. Shapes of Rust types are constants (`record`); the MPI
+//! constructors make theirs at run time (`construct`, `builder`).
+
+mod array;
+mod bounds;
+mod builder;
+mod construct;
+mod element;
+mod external;
+mod layout;
+mod plan;
+mod primitive;
+mod record;
+mod runs;
+mod shape;
+mod signature;
+#[cfg(test)]
+pub(crate) mod tests;
+mod transfer;
+mod wire;
+
+use core::fmt;
+use core::mem::ManuallyDrop;
+use core::ptr::NonNull;
+use core::sync::atomic::{AtomicBool, Ordering};
+
+use ht_core::storage::{List, Shared};
+
+pub use array::{DEFAULT_BLOCK, Distribution, Order};
+pub use construct::{Combiner, MAX_NESTING, Recipe};
+pub use element::{Complex, Element, Located, Plain};
+pub use layout::{Layout, View, ViewMut};
+pub use primitive::{Category, Primitive};
+pub use record::{Field, Record};
+pub use runs::Runs;
+pub use shape::Shape;
+pub(crate) use transfer::STAGE;
+
+use crate::{Error, ErrorClass, Result};
+
+/// A description of typed memory. Clones share it.
+#[derive(Clone)]
+pub struct Datatype {
+    /// A constant, or part of `owner`.
+    shape: NonNull<Shape>,
+    owner: ManuallyDrop<Option<Shared<Built>>>,
+}
+
+/// A datatype made at run time.
+struct Built {
+    shape: Shape,
+    /// What `shape` points into, beside the recipe's types.
+    _tables: List<builder::Table>,
+    recipe: Option<Recipe>,
+    nesting: usize,
+    committed: AtomicBool,
+    /// Drops a handle. Behind a pointer, so that programs which construct nothing do not link it.
+    release: fn(Option<Shared<Built>>),
+}
+
+// SAFETY: `shape` is immutable and outlives the handle, and `Shared<Built>` is `Send` and `Sync`.
+unsafe impl Send for Datatype {}
+// SAFETY: as above.
+unsafe impl Sync for Datatype {}
+
+impl Drop for Datatype {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(release) = self.owner.as_ref().map(|built| built.release) {
+            release(self.owner.take());
+        }
+    }
+}
+
+impl Datatype {
+    /// `MPI_BYTE`.
+    pub const BYTE: &'static Self = Primitive::Byte.datatype();
+    /// MPI-1's `MPI_LB`.
+    pub const LOWER_MARKER: &'static Self = &Self::fixed(const { &Shape::markers(Some(0), None) });
+    /// MPI-1's `MPI_UB`.
+    pub const UPPER_MARKER: &'static Self = &Self::fixed(const { &Shape::markers(None, Some(0)) });
+
+    /// The datatype of a constant shape.
+    pub const fn fixed(shape: &'static Shape) -> Self {
+        Self {
+            shape: NonNull::from_ref(shape),
+            owner: ManuallyDrop::new(None),
+        }
+    }
+
+    #[inline(always)]
+    const fn shape(&self) -> &Shape {
+        // SAFETY: it is a constant, or `owner` keeps it alive.
+        unsafe { self.shape.as_ref() }
+    }
+
+    /// Bytes of data in one element.
+    #[inline]
+    pub const fn size(&self) -> usize {
+        self.shape().bounds.size as usize
+    }
+
+    /// The distance from one element to the next.
+    #[inline]
+    pub const fn extent(&self) -> isize {
+        self.shape().extent
+    }
+
+    /// Where the extent starts.
+    pub const fn lower_bound(&self) -> isize {
+        self.shape().bounds.widen().lower_bound() as isize
+    }
+
+    /// The offset of the first byte of data.
+    pub const fn true_lower_bound(&self) -> isize {
+        self.shape().bounds.data.0
+    }
+
+    /// The distance from the first byte of data to just past the last.
+    pub const fn true_extent(&self) -> usize {
+        (self.shape().bounds.data.1 - self.true_lower_bound()) as usize
+    }
+
+    /// The strictest alignment of its scalars.
+    pub const fn alignment(&self) -> usize {
+        self.shape().bounds.alignment as usize
+    }
+
+    /// The offset of the first byte, if `count` elements are one run of bytes in packed order.
+    #[inline]
+    pub const fn contiguous(&self, count: usize) -> Option<isize> {
+        let shape = self.shape();
+        if count <= shape.run_limit {
+            Some(shape.plan.offset)
+        } else {
+            None
+        }
+    }
+
+    /// The offset of the lowest byte that `count` elements touch, and the distance from there to
+    /// just past the highest. `count` has passed [`bytes`](Self::bytes).
+    #[inline]
+    pub const fn span(&self, count: usize) -> (isize, usize) {
+        if count == 0 || self.size() == 0 {
+            return (0, 0);
+        }
+        let last = self.extent().wrapping_mul(count as isize - 1);
+        let first = self
+            .true_lower_bound()
+            .wrapping_add(if last < 0 { last } else { 0 });
+        (first, self.true_extent() + last.unsigned_abs())
+    }
+
+    /// Checks that `count` elements can be communicated, and gives their packed size.
+    #[inline]
+    pub fn bytes(&self, count: usize) -> Result<usize> {
+        if !self.is_committed() {
+            return Err(Error::new(
+                ErrorClass::Type,
+                "the datatype is not committed",
+            ));
+        }
+        if count > self.shape().count_limit {
+            return Err(Error::argument(
+                ErrorClass::Count,
+                "too large for memory: count",
+                count,
+            ));
+        }
+        Ok(count * self.size())
+    }
+
+    /// Allows the type, and its clones, in communication.
+    pub fn commit(&self) {
+        if let Some(built) = &*self.owner {
+            built.committed.store(true, Ordering::Relaxed);
+        }
+    }
+
+    /// Whether it may be used in communication.
+    #[inline]
+    pub fn is_committed(&self) -> bool {
+        // The flag guards no data: the shape was complete before the handle existed.
+        self.owner
+            .as_ref()
+            .is_none_or(|built| built.committed.load(Ordering::Relaxed))
+    }
+
+    /// The predefined type that this is, if it is one.
+    #[inline]
+    pub const fn named(&self) -> Option<Primitive> {
+        self.shape().named
+    }
+
+    /// The constructor call that made it, if one did.
+    pub fn recipe(&self) -> Option<&Recipe> {
+        self.owner.as_ref()?.recipe.as_ref()
+    }
+
+    /// Whether both come from one constructor call, or are one predefined type.
+    pub fn is(&self, other: &Self) -> bool {
+        self.shape == other.shape || self.named().is_some() && self.named() == other.named()
+    }
+
+    fn nesting(&self) -> usize {
+        self.owner.as_ref().map_or(0, |built| built.nesting)
+    }
+}
+
+impl fmt::Debug for Datatype {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.named(), self.recipe()) {
+            (Some(primitive), _) => f.write_str(primitive.name()),
+            (
+                _,
+                Some(Recipe {
+                    combiner,
+                    values,
+                    types,
+                    ..
+                }),
+            ) => {
+                write!(f, "{combiner:?}({:?}, {:?})", &values[..], &types[..])
+            }
+            _ => write!(
+                f,
+                "Datatype(size {}, extent {})",
+                self.size(),
+                self.extent()
+            ),
+        }
+    }
+}

@@ -1,0 +1,247 @@
+//! Moving bytes between a typed buffer and its packed form.
+
+use core::mem::MaybeUninit;
+use core::ptr::copy_nonoverlapping;
+
+use super::Datatype;
+use super::plan::{Plan, Visitor};
+use super::shape::Shape;
+
+/// A range of the packed form of the elements at `base`, and where those packed bytes are.
+pub(super) struct Job {
+    base: *mut u8,
+    position: usize,
+    packed: *mut u8,
+    len: usize,
+    packing: bool,
+}
+
+pub(super) type Transfer = unsafe fn(&Shape, &Job);
+
+impl Datatype {
+    /// Copies bytes `position..position + len` of the packed form of `count` elements to `out`.
+    ///
+    /// # Safety
+    /// The elements at `base` (null for absolute addresses) are readable, the range lies within
+    /// their `count * size` bytes, and `out` is valid for `len` bytes that do not overlap them.
+    #[inline]
+    pub unsafe fn pack(
+        &self,
+        base: *const u8,
+        count: usize,
+        position: usize,
+        out: *mut u8,
+        len: usize,
+    ) {
+        let job = Job {
+            base: base.cast_mut(),
+            position,
+            packed: out,
+            len,
+            packing: true,
+        };
+        // SAFETY: the caller's promise.
+        unsafe { self.transfer(count, job) }
+    }
+
+    /// Copies `len` bytes from `input` into `count` elements, as their packed bytes from `position`.
+    ///
+    /// # Safety
+    /// As for [`pack`](Self::pack), with the elements writable and `input` readable.
+    #[inline]
+    pub unsafe fn unpack(
+        &self,
+        base: *mut u8,
+        count: usize,
+        position: usize,
+        input: *const u8,
+        len: usize,
+    ) {
+        let job = Job {
+            base,
+            position,
+            packed: input.cast_mut(),
+            len,
+            packing: false,
+        };
+        // SAFETY: the caller's promise.
+        unsafe { self.transfer(count, job) }
+    }
+
+    #[inline(always)]
+    unsafe fn transfer(&self, count: usize, job: Job) {
+        debug_assert!(job.position + job.len <= count * self.size());
+        if job.len == 0 {
+            return;
+        }
+        let shape = self.shape();
+        match shape.transfer {
+            // SAFETY: the caller's promise.
+            Some(interpret) if count > shape.run_limit => unsafe { interpret(shape, &job) },
+            _ => {
+                let typed = job
+                    .base
+                    .wrapping_offset(shape.plan.offset)
+                    .wrapping_add(job.position);
+                let (from, to) = if job.packing {
+                    (typed, job.packed)
+                } else {
+                    (job.packed, typed)
+                };
+                // SAFETY: the elements are one run, so packed and typed offsets agree.
+                unsafe { copy_nonoverlapping(from, to, job.len) }
+            }
+        }
+    }
+
+    /// Copies the first `len` packed bytes of one typed buffer into another.
+    /// Each buffer is a base, a count and a datatype.
+    ///
+    /// # Safety
+    /// As for [`pack`](Self::pack) of `from` and [`unpack`](Self::unpack) of `to`, which do not overlap.
+    pub unsafe fn copy(from: (*const u8, usize, &Self), to: (*mut u8, usize, &Self), len: usize) {
+        let ((source, source_count, source_type), (target, target_count, target_type)) = (from, to);
+        // SAFETY: the caller's promise; a contiguous buffer is its own packed form.
+        unsafe {
+            if let Some(first) = target_type.contiguous(target_count) {
+                source_type.pack(source, source_count, 0, target.wrapping_offset(first), len);
+            } else if let Some(first) = source_type.contiguous(source_count) {
+                target_type.unpack(target, target_count, 0, source.wrapping_offset(first), len);
+            } else {
+                copy_staged(from, to, len);
+            }
+        }
+    }
+}
+
+/// Bytes of stack that a copy may stage data in.
+pub(crate) const STAGE: usize = if cfg!(feature = "host") { 4096 } else { 128 };
+
+#[inline(never)]
+unsafe fn copy_staged(
+    from: (*const u8, usize, &Datatype),
+    to: (*mut u8, usize, &Datatype),
+    len: usize,
+) {
+    let mut stage = MaybeUninit::<[u8; STAGE]>::uninit();
+    let stage = stage.as_mut_ptr().cast::<u8>();
+    let mut position = 0;
+    while position < len {
+        let piece = STAGE.min(len - position);
+        // SAFETY: the promise made to `copy`; the stage holds `piece` bytes.
+        unsafe {
+            from.2.pack(from.0, from.1, position, stage, piece);
+            to.2.unpack(to.0, to.1, position, stage, piece);
+        }
+        position += piece;
+    }
+}
+
+impl Shape {
+    /// Visits a range of the packed form of as many elements as the range needs.
+    pub(super) fn walk(&self, position: usize, len: usize, visitor: &mut impl Visitor) {
+        let size = self.plan.size();
+        let count = (position + len).div_ceil(size);
+        if let Some(plan) = self.plan.repeated(count, self.extent) {
+            return Plan::walk(&plan, 0, position, len, visitor);
+        }
+        let mut origin = self.extent.wrapping_mul((position / size) as isize);
+        let (mut skip, mut left) = (position % size, len);
+        while left != 0 {
+            let piece = left.min(size - skip);
+            self.plan.walk(origin, skip, piece, visitor);
+            (origin, skip, left) = (origin.wrapping_add(self.extent), 0, left - piece);
+        }
+    }
+}
+
+/// # Safety
+/// As for [`Datatype::pack`] or [`Datatype::unpack`], and `job.len` is not zero.
+pub(super) unsafe fn interpret(shape: &Shape, job: &Job) {
+    let Job {
+        base,
+        position,
+        packed,
+        len,
+        packing,
+    } = *job;
+    if packing {
+        shape.walk(position, len, &mut Mover::<true> { base, packed });
+    } else {
+        shape.walk(position, len, &mut Mover::<false> { base, packed });
+    }
+}
+
+/// Copies the runs that it is shown. Only `interpret` makes one, for runs that are all valid.
+struct Mover<const PACKING: bool> {
+    base: *mut u8,
+    packed: *mut u8,
+}
+
+impl<const PACKING: bool> Mover<PACKING> {
+    /// Moves `count` blocks of `len` bytes with `copy`.
+    #[inline(always)]
+    fn blocks(
+        &mut self,
+        at: isize,
+        len: usize,
+        count: usize,
+        stride: isize,
+        copy: unsafe fn(*const u8, *mut u8, usize),
+    ) {
+        let (mut typed, mut packed) = (self.base.wrapping_offset(at), self.packed);
+        for _ in 0..count {
+            let (from, to) = if PACKING {
+                (typed, packed)
+            } else {
+                (packed, typed)
+            };
+            // SAFETY: a run of the plan and its packed bytes, which `interpret`'s caller vouches for.
+            unsafe { copy(from, to, len) };
+            (typed, packed) = (typed.wrapping_offset(stride), packed.wrapping_add(len));
+        }
+        self.packed = packed;
+    }
+}
+
+impl<const PACKING: bool> Visitor for Mover<PACKING> {
+    #[inline(always)]
+    fn run(&mut self, at: isize, len: usize) {
+        self.blocks(at, len, 1, 0, copy_any);
+    }
+
+    // With the length a constant, a block is one load and one store.
+    fn strided(&mut self, at: isize, len: usize, count: usize, stride: isize) {
+        match len {
+            1 => self.blocks(at, 1, count, stride, copy_nonoverlapping),
+            2 => self.blocks(at, 2, count, stride, copy_nonoverlapping),
+            4 => self.blocks(at, 4, count, stride, copy_nonoverlapping),
+            8 => self.blocks(at, 8, count, stride, copy_nonoverlapping),
+            16 => self.blocks(at, 16, count, stride, copy_nonoverlapping),
+            _ => self.blocks(at, len, count, stride, copy_any),
+        }
+    }
+}
+
+/// Copies short runs inline, as two moves that may overlap, and calls `memcpy` for the rest.
+#[inline(always)]
+unsafe fn copy_any(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: every move lies within the `len` bytes that the caller vouches for.
+    unsafe {
+        let ends = |width: usize| {
+            copy_nonoverlapping(from, to, width);
+            copy_nonoverlapping(from.add(len - width), to.add(len - width), width);
+        };
+        match len {
+            // Small cores have no unaligned moves, so this would only cost flash.
+            _ if cfg!(target_pointer_width = "32") => copy_nonoverlapping(from, to, len),
+            8..=16 => ends(8),
+            4..=7 => ends(4),
+            17..=32 => ends(16),
+            33..=64 => ends(32),
+            2..=3 => ends(2),
+            1 => *to.cast::<MaybeUninit<u8>>() = *from.cast(),
+            _ => copy_nonoverlapping(from, to, len),
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! Reduction operations (MPI 5.0, sections 6.9.2 to 6.9.5).
+//!
+//! Every operation, predefined or the user's, becomes a [`Reduction`] that combines *packed*
+//! bytes, so collectives and windows need know nothing of layouts.
+
+mod arithmetic;
+mod callback;
+mod kernel;
+mod reduction;
+mod table;
+#[cfg(test)]
+mod tests;
+mod typed;
+
+pub use callback::Callback;
+pub use kernel::Kernel;
+pub use reduction::Reduction;
+pub use table::{ExtraKernels, Op};
+pub use typed::{
+    BitAnd, BitOr, BitXor, LogicalAnd, LogicalOr, LogicalXor, Max, MaxLoc, Min, MinLoc, NoOp,
+    Operation, Product, Replace, Sum, UserOp,
+};
