@@ -6,7 +6,9 @@
 #[cfg(any(test, loom))]
 extern crate std;
 
+mod backoff;
 mod error;
+mod fitting;
 mod header;
 mod layout;
 #[allow(unsafe_code)]
@@ -18,6 +20,7 @@ pub mod status;
 #[allow(unsafe_code)]
 pub mod storage;
 
+pub use backoff::Backoff;
 pub use error::{Capacity, Error, Result};
 pub use layout::{Contents, FORMAT_VERSION, LINE, Layout, MAX_RANKS};
 pub use platform::{CopyError, Features, Pause, Platform, Reach};
