@@ -10,6 +10,8 @@ extern crate std;
 extern crate self as ht_mpi;
 
 #[doc(hidden)]
+pub mod comm;
+#[doc(hidden)]
 pub mod datatype;
 mod error;
 #[doc(hidden)]

@@ -1,0 +1,113 @@
+//! The engine's side of a communicator.
+
+use ht_core::storage::{Shared, Store};
+use portable_atomic::{AtomicU32, Ordering};
+
+use super::{Context, Group};
+use crate::Result;
+
+/// One rank's share of a communicator. Clones are the same communicator.
+#[derive(Clone)]
+pub struct Communicator(Shared<State>);
+
+struct State {
+    context: Context,
+    rank: u16,
+    group: Group,
+    /// Whom ranks in point-to-point calls refer to: the remote group, or else `group` again.
+    peers: Group,
+    is_inter: bool,
+    collectives_started: AtomicU32,
+}
+
+impl Communicator {
+    /// The communicator of all `ranks` ranks, as `rank` sees it.
+    pub fn world(store: Store, rank: usize, ranks: usize) -> Result<Self> {
+        let group = Group::consecutive(0, ranks);
+        Self::new(store, Context::WORLD, rank, group, None)
+    }
+
+    /// The communicator of the world rank `rank` alone.
+    pub fn self_only(store: Store, rank: usize) -> Result<Self> {
+        Self::new(store, Context::SELF, 0, Group::consecutive(rank, 1), None)
+    }
+
+    /// A communicator on whose context the members have agreed. `rank` is a place in `group`.
+    pub fn new(
+        store: Store,
+        context: Context,
+        rank: usize,
+        group: Group,
+        remote: Option<Group>,
+    ) -> Result<Self> {
+        let state = State {
+            context,
+            rank: rank as u16,
+            is_inter: remote.is_some(),
+            peers: remote.unwrap_or_else(|| group.clone()),
+            group,
+            collectives_started: AtomicU32::new(0),
+        };
+        Ok(Self(Shared::new(store, state)?))
+    }
+
+    /// The context of the program's own messages.
+    #[inline]
+    pub fn context(&self) -> Context {
+        self.0.context
+    }
+
+    /// This rank's place in the local group.
+    #[inline]
+    pub fn rank(&self) -> usize {
+        self.0.rank.into()
+    }
+
+    /// The size of the local group.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.0.group.len()
+    }
+
+    /// The local group.
+    #[inline]
+    pub fn group(&self) -> &Group {
+        &self.0.group
+    }
+
+    /// Whether this is an intercommunicator.
+    #[inline]
+    pub fn is_inter(&self) -> bool {
+        self.0.is_inter
+    }
+
+    /// The other group of an intercommunicator.
+    #[inline]
+    pub fn remote_group(&self) -> Option<&Group> {
+        self.0.is_inter.then_some(&self.0.peers)
+    }
+
+    /// The group that sources and destinations are ranks of: the remote one, if there is one.
+    #[inline]
+    pub fn peers(&self) -> &Group {
+        &self.0.peers
+    }
+
+    /// The world rank of a source or destination, which is below `peers().len()`.
+    #[inline]
+    pub fn peer(&self, rank: usize) -> usize {
+        self.0.peers.world_rank(rank)
+    }
+
+    /// The tag, of 31 bits, for the collective that starts now.
+    ///
+    /// Members start collectives in the same order, so they all get the same tag.
+    #[inline]
+    pub fn next_collective_tag(&self) -> u32 {
+        // The standard has the program order the collectives of one communicator.
+        let started = &self.0.collectives_started;
+        let tag = started.load(Ordering::Relaxed);
+        started.store((tag + 1) & i32::MAX as u32, Ordering::Relaxed);
+        tag
+    }
+}

@@ -1,0 +1,58 @@
+//! What keeps one communicator's messages from another's.
+
+/// A label that a message and a receive must share to match.
+///
+/// From the lowest bit: 2 bits of channel, 16 for the world rank that made the context, and 46
+/// for that rank's count of contexts, from 1. So one member names a new communicator without
+/// asking the others, and no name is used twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct Context(u64);
+
+const CHANNEL_BITS: u32 = 2;
+const RANK_BITS: u32 = 16;
+const _: () = assert!(ht_core::MAX_RANKS < 1 << RANK_BITS);
+
+impl Context {
+    /// The context of the world communicator.
+    pub const WORLD: Self = Self(0);
+    /// The context of every rank's communicator with itself.
+    pub const SELF: Self = Self(1 << CHANNEL_BITS);
+    /// Where ranks meet to make a communicator that has no parent.
+    pub const PARENTLESS: Self = Self(2 << CHANNEL_BITS);
+
+    /// The channel of the program's own messages.
+    pub const USER: u8 = 0;
+    /// The channel of collectives.
+    pub const COLLECTIVE: u8 = 1;
+    /// The channel of partitioned communication.
+    pub const PARTITIONED: u8 = 2;
+    /// The channel on which some of the members make a new communicator.
+    pub const CREATION: u8 = 3;
+
+    /// The context that `world_rank` makes after `counter` earlier ones.
+    #[inline]
+    pub const fn unique(world_rank: usize, counter: u64) -> Self {
+        Self(((counter + 1) << RANK_BITS | world_rank as u64) << CHANNEL_BITS)
+    }
+
+    /// Channel `channel`, from 0 to 3, of the same communicator.
+    #[inline]
+    #[must_use]
+    pub const fn channel(self, channel: u8) -> Self {
+        const MASK: u64 = (1 << CHANNEL_BITS) - 1;
+        Self(self.0 & !MASK | channel as u64 & MASK)
+    }
+
+    /// The number that goes into a message.
+    #[inline]
+    pub const fn bits(self) -> u64 {
+        self.0
+    }
+
+    /// The context with this number.
+    #[inline]
+    pub const fn from_bits(bits: u64) -> Self {
+        Self(bits)
+    }
+}

@@ -1,0 +1,126 @@
+//! Ordered sets of ranks.
+
+use core::fmt;
+
+use ht_core::MAX_RANKS;
+use ht_core::storage::{List, Shared, Store};
+
+use crate::{Error, ErrorClass, Result};
+
+/// An ordered set of the job's ranks. Clones are cheap, and equal groups have the same members in
+/// the same order.
+#[derive(Clone)]
+pub struct Group {
+    /// The lowest world rank among the members.
+    lowest: u16,
+    len: u16,
+    /// `None` if the members count up from `lowest`. Otherwise their world ranks, and then the
+    /// inverse of that list, from `lowest` to the highest member.
+    table: Option<Shared<List<u16>>>,
+}
+
+const ABSENT: u16 = u16::MAX;
+
+impl Group {
+    /// The group with no members.
+    pub const EMPTY: Self = Self::consecutive(0, 0);
+
+    /// The `len` world ranks from `first` on.
+    #[doc(hidden)]
+    #[inline]
+    pub const fn consecutive(first: usize, len: usize) -> Self {
+        Self {
+            lowest: first as u16,
+            len: len as u16,
+            table: None,
+        }
+    }
+
+    /// The group of these world ranks, which must differ.
+    #[doc(hidden)]
+    pub fn from_world_ranks(store: Store, ranks: impl IntoIterator<Item = usize>) -> Result<Self> {
+        let repeated = Error::new(ErrorClass::Rank, "a rank is listed twice");
+        let mut table = List::new(store);
+        for rank in ranks {
+            if rank >= MAX_RANKS {
+                return Err(Error::argument(ErrorClass::Rank, "rank", rank));
+            }
+            if table.len() == MAX_RANKS {
+                return Err(repeated);
+            }
+            table.push(rank as u16)?;
+        }
+        let len = table.len();
+        let (Some(&lowest), Some(&highest)) = (table.iter().min(), table.iter().max()) else {
+            return Ok(Self::EMPTY);
+        };
+        if table.iter().copied().eq(lowest..=highest) {
+            return Ok(Self::consecutive(lowest.into(), len));
+        }
+        table.extend((lowest..=highest).map(|_| ABSENT))?;
+        let (members, inverse) = table.split_at_mut(len);
+        for (rank, &member) in (0..).zip(&*members) {
+            if core::mem::replace(&mut inverse[usize::from(member - lowest)], rank) != ABSENT {
+                return Err(repeated);
+            }
+        }
+        Ok(Self {
+            lowest,
+            len: len as u16,
+            table: Some(Shared::new(store, table)?),
+        })
+    }
+
+    /// The number of members.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len.into()
+    }
+
+    /// Whether there are no members.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The world rank of the member `rank`, which the caller has checked to be below `len`.
+    #[doc(hidden)]
+    #[inline]
+    pub fn world_rank(&self, rank: usize) -> usize {
+        debug_assert!(rank < self.len());
+        match &self.table {
+            None => usize::from(self.lowest) + rank,
+            Some(table) => table.get(rank).map_or(usize::MAX, |&member| member.into()),
+        }
+    }
+
+    /// The members' ranks in the world communicator, in the group's order.
+    pub fn world_ranks(&self) -> impl ExactSizeIterator<Item = usize> + Clone {
+        (0..self.len()).map(|rank| self.world_rank(rank))
+    }
+
+    /// The place in this group of a rank of the world communicator, if it is a member.
+    #[inline]
+    pub fn rank_of(&self, world_rank: usize) -> Option<usize> {
+        let offset = world_rank.checked_sub(self.lowest.into())?;
+        let rank = match &self.table {
+            None => offset,
+            Some(table) => (*table.get(self.len()..)?.get(offset)?).into(),
+        };
+        (rank < self.len()).then_some(rank)
+    }
+}
+
+impl PartialEq for Group {
+    fn eq(&self, other: &Self) -> bool {
+        self.len == other.len && self.world_ranks().eq(other.world_ranks())
+    }
+}
+
+impl Eq for Group {}
+
+impl fmt::Debug for Group {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.world_ranks()).finish()
+    }
+}
