@@ -1,3 +1,63 @@
-//! The launcher of HT jobs.
+//! The launcher of HT jobs, also installed as `mpiexec` and `mpirun`.
 
-fn main() {}
+#![forbid(unsafe_code)]
+
+mod arguments;
+mod info;
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use ht_host::launch::{Job, Output};
+use ht_host::{Error, Options};
+
+use arguments::Part;
+
+/// For a mistake in the command line or the settings, as clap has it.
+const USAGE: u8 = 2;
+
+fn main() -> ExitCode {
+    let words: Vec<_> = std::env::args_os().skip(1).collect();
+    let parts = arguments::parse(&words).unwrap_or_else(|error| error.exit());
+    ExitCode::from(run(&parts).unwrap_or_else(|error| {
+        eprintln!("htrun: {error}");
+        match error.downcast_ref() {
+            // As shells have it.
+            Some(Error::Start { source, .. }) if source.kind() == ErrorKind::NotFound => 127,
+            Some(Error::Start { .. }) => 126,
+            Some(Error::System { .. }) => 1,
+            _ => USAGE,
+        }
+    }))
+}
+
+fn run(parts: &[Part]) -> Result<u8, Box<dyn std::error::Error>> {
+    let mut options = Options::default();
+    for assignment in parts.iter().flat_map(|part| &part.set) {
+        let (name, value) = assignment
+            .split_once('=')
+            .ok_or_else(|| format!("--set takes NAME=VALUE, not {assignment:?}"))?;
+        options.set(name, value)?;
+    }
+    if parts.iter().any(|part| part.info) {
+        info::print(
+            &options.over_env()?,
+            parts.iter().map(|part| part.ranks(parts.len())).sum(),
+        )?;
+        return Ok(0);
+    }
+
+    let mut job = Job::new(arguments::programs(parts)?).options(options);
+    for part in parts {
+        if let Some(unit) = part.bind_to {
+            job = job.binding(unit.into());
+        }
+        if let Some(timeout) = part.timeout.filter(|timeout| !timeout.is_zero()) {
+            job = job.timeout(timeout);
+        }
+        if part.tag_output {
+            job = job.output(Output::Tagged);
+        }
+    }
+    Ok(job.run_as_htrun()?)
+}

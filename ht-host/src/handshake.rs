@@ -1,0 +1,284 @@
+//! What a rank and its launcher say to each other, over an abstract Unix socket.
+//!
+//! The rank sends one [`Hello`] and gets one [`Answer`].
+
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+
+use ht_core::{Setting, Settings};
+use rustix::io::retry_on_intr;
+use rustix::net::{
+    AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, SocketFlags, SocketType,
+};
+use rustix::process::Pid;
+use zerocopy::little_endian::U32;
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+/// The environment variable that holds the socket's name.
+pub(crate) const SOCKET_VARIABLE: &str = "HT_JOB_SOCKET";
+pub(crate) const RANK_VARIABLE: &str = "HT_RANK";
+pub(crate) const SIZE_VARIABLE: &str = "HT_SIZE";
+
+const MAGIC: [u8; 4] = *b"HTJN";
+const VERSION: u32 = 1;
+const LONGEST_PACKET: usize = 4096;
+
+/// Starts every packet. Its form and that of a refusal are the same in all versions.
+#[derive(FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+struct Header {
+    magic: [u8; 4],
+    version: U32,
+    kind: U32,
+    value: U32,
+}
+
+const HELLO: u32 = 0;
+const REFUSED: u32 = 1;
+const WELCOME: u32 = 2;
+const ALONE: u32 = 3;
+
+/// A process's claim to a rank.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Hello {
+    /// The rank that the process found in its environment.
+    pub rank: u32,
+    /// The settings that it has, which must be those of all ranks.
+    pub settings: Settings,
+}
+
+/// The launcher's reply.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Answer {
+    /// The rank is granted. Two descriptors come with the packet: the region, and a pipe that
+    /// closes when the launcher dies.
+    Welcome {
+        /// The ranks outnumber the CPUs. A rank that is bound cannot tell by itself.
+        crowded: bool,
+        /// Senders do not fence; a rank calls `membarrier` before it sleeps.
+        sleepers_fence: bool,
+    },
+    /// The process is a rank's child, and so a job of its own.
+    Alone,
+    /// The process cannot join, for this reason.
+    Refused(String),
+}
+
+fn packet(kind: u32, value: u32, text: &str) -> Vec<u8> {
+    let header = Header {
+        magic: MAGIC,
+        version: VERSION.into(),
+        kind: kind.into(),
+        value: value.into(),
+    };
+    [header.as_bytes(), text.as_bytes()].concat()
+}
+
+fn open(packet: &[u8]) -> Result<(u32, u32, &[u8]), String> {
+    let (header, rest) = Header::read_from_prefix(packet)
+        .ok()
+        .filter(|(header, _)| header.magic == MAGIC)
+        .ok_or("the other side has hung up, or does not speak HT's handshake")?;
+    if header.version != VERSION && header.kind != REFUSED {
+        return Err(format!(
+            "htrun and the program come from different releases of HT (handshake versions {VERSION} and {})",
+            header.version
+        ));
+    }
+    Ok((header.kind.get(), header.value.get(), rest))
+}
+
+impl Hello {
+    /// The packet that carries it.
+    pub fn encode(&self) -> Vec<u8> {
+        let line =
+            |setting: &Setting| format!("{}={}\n", setting.name, setting.value(&self.settings));
+        packet(
+            HELLO,
+            self.rank,
+            &Settings::ALL.iter().map(line).collect::<String>(),
+        )
+    }
+
+    /// Reads an untrusted packet.
+    pub fn decode(packet: &[u8]) -> Result<Self, String> {
+        match open(packet)? {
+            (HELLO, rank, text) => {
+                let mut settings = Settings::HOST;
+                for line in String::from_utf8_lossy(text).lines() {
+                    let pair = line
+                        .split_once('=')
+                        .and_then(|(name, value)| Some((name, value.parse().ok()?)));
+                    pair.and_then(|(name, value)| settings.set(name, value).ok())
+                        .ok_or_else(|| format!("the launcher cannot take the setting {line:?}; is it of another release of HT?"))?;
+                }
+                Ok(Self { rank, settings })
+            }
+            (kind, ..) => Err(format!(
+                "expected a claim to a rank, got a packet of kind {kind}"
+            )),
+        }
+    }
+}
+
+impl Answer {
+    /// The packet that carries it.
+    pub fn encode(&self) -> Vec<u8> {
+        match self {
+            Self::Welcome {
+                crowded,
+                sleepers_fence,
+            } => packet(
+                WELCOME,
+                u32::from(*crowded) | u32::from(*sleepers_fence) << 1,
+                "",
+            ),
+            Self::Alone => packet(ALONE, 0, ""),
+            Self::Refused(reason) => packet(REFUSED, 0, reason),
+        }
+    }
+
+    /// Reads an untrusted packet.
+    pub fn decode(packet: &[u8]) -> Result<Self, String> {
+        match open(packet)? {
+            (WELCOME, flags, _) => Ok(Self::Welcome {
+                crowded: flags & 1 != 0,
+                sleepers_fence: flags & 2 != 0,
+            }),
+            (ALONE, ..) => Ok(Self::Alone),
+            (REFUSED, _, text) => Ok(Self::Refused(String::from_utf8_lossy(text).into_owned())),
+            (kind, ..) => Err(format!("expected an answer, got a packet of kind {kind}")),
+        }
+    }
+}
+
+pub(crate) fn socket(flags: SocketFlags) -> io::Result<OwnedFd> {
+    let flags = flags | SocketFlags::CLOEXEC;
+    Ok(rustix::net::socket_with(
+        AddressFamily::UNIX,
+        SocketType::SEQPACKET,
+        flags,
+        None,
+    )?)
+}
+
+pub(crate) fn send(socket: impl AsFd, packet: &[u8], files: &[BorrowedFd<'_>]) -> io::Result<()> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    if !files.is_empty() {
+        control.push(SendAncillaryMessage::ScmRights(files));
+    }
+    let data = [IoSlice::new(packet)];
+    retry_on_intr(|| rustix::net::sendmsg(&socket, &data, &mut control, SendFlags::NOSIGNAL))?;
+    Ok(())
+}
+
+/// The next packet, which is empty if the other side has hung up.
+pub(crate) fn receive(socket: impl AsFd) -> io::Result<(Vec<u8>, Vec<OwnedFd>)> {
+    let mut packet = vec![0; LONGEST_PACKET];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    let mut data = [IoSliceMut::new(&mut packet)];
+    let received = retry_on_intr(|| {
+        rustix::net::recvmsg(&socket, &mut data, &mut control, RecvFlags::CMSG_CLOEXEC)
+    })?;
+    packet.truncate(received.bytes);
+    let files = control.drain().find_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(files) => Some(files.collect()),
+        _ => None,
+    });
+    Ok((packet, files.unwrap_or_default()))
+}
+
+/// The process at the other end as the kernel vouches for it: its user, and its id if it has one
+/// in this process's namespace.
+pub(crate) fn peer(socket: impl AsFd) -> io::Result<(u32, Option<Pid>)> {
+    // Not rustix's call, whose result cannot hold the id 0 that an outer namespace's process gets.
+    let mut peer = libc::ucred {
+        pid: 0,
+        uid: 0,
+        gid: 0,
+    };
+    let mut length = size_of_val(&peer) as libc::socklen_t;
+    let socket = socket.as_fd().as_raw_fd();
+    // SAFETY: `peer` is the structure that SO_PEERCRED fills, and `length` is its size.
+    let result = unsafe {
+        libc::getsockopt(
+            socket,
+            libc::SOL_SOCKET,
+            libc::SO_PEERCRED,
+            (&raw mut peer).cast(),
+            &mut length,
+        )
+    };
+    if result != 0 {
+        return Err(io::Error::last_os_error());
+    }
+    Ok((peer.uid, Pid::from_raw(peer.pid)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn packets_survive_the_trip() {
+        assert_eq!(
+            Hello::decode(
+                &Hello {
+                    rank: 7,
+                    settings: Settings::SMALL
+                }
+                .encode()
+            ),
+            Ok(Hello {
+                rank: 7,
+                settings: Settings::SMALL
+            })
+        );
+        for answer in [
+            Answer::Welcome {
+                crowded: false,
+                sleepers_fence: true,
+            },
+            Answer::Alone,
+            Answer::Refused("no".into()),
+        ] {
+            assert_eq!(Answer::decode(&answer.encode()), Ok(answer));
+        }
+    }
+
+    #[test]
+    fn short_and_misplaced_packets_are_errors() {
+        let hello = Hello {
+            rank: 0,
+            settings: Settings::HOST,
+        }
+        .encode();
+        assert!((0..size_of::<Header>()).all(|length| Hello::decode(&hello[..length]).is_err()));
+        assert!(Answer::decode(&hello).is_err());
+    }
+
+    #[test]
+    fn another_version_is_named_and_its_refusal_is_still_read() {
+        let mut hello = Hello {
+            rank: 0,
+            settings: Settings::HOST,
+        }
+        .encode();
+        hello[4] = 9;
+        assert!(
+            Hello::decode(&hello)
+                .unwrap_err()
+                .contains("versions 1 and 9")
+        );
+        let mut refusal = Answer::Refused("too old".into()).encode();
+        refusal[4] = 9;
+        assert_eq!(
+            Answer::decode(&refusal),
+            Ok(Answer::Refused("too old".into()))
+        );
+    }
+}

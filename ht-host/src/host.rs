@@ -1,0 +1,319 @@
+//! The [`Platform`] of a Linux rank.
+
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
+use std::task::Waker;
+use std::time::Duration;
+
+use ht_core::{CopyError, Features, Layout, Pause, Platform, Reach, Region, Settings};
+use rustix::process::{PTracer, Pid};
+use rustix::thread::{MembarrierCommand, membarrier};
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::copy::{Copier, Direction};
+use crate::desk::{Desk, Stage};
+use crate::error::{Error, Result};
+use crate::options::{DETECT_DEADLOCK, Options, SINGLE_COPY};
+use crate::patience::Patience;
+use crate::wakers::Wakers;
+use crate::{Memory, usable_cpus};
+
+/// The longest sleep of a rank that may miss a ring.
+const NAP: Duration = Duration::from_millis(10);
+
+/// One rank of a job on Linux.
+pub struct Host {
+    bed: Bed,
+    settings: Settings,
+    features: Features,
+    patience: Patience,
+    copier: Copier,
+    wakers: OnceLock<Wakers>,
+}
+
+/// What all the ranks of a job have been told about each other.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Company {
+    /// They are threads of one process.
+    pub threads: bool,
+    /// They outnumber the CPUs.
+    pub crowded: bool,
+    /// Senders do not fence; sleepers do it for them, with `membarrier`.
+    pub sleepers_fence: bool,
+    /// The process from which they all descend.
+    pub launcher: Option<Pid>,
+}
+
+/// Where a rank's threads sleep.
+#[derive(Clone)]
+pub(crate) struct Bed {
+    memory: Arc<Memory>,
+    rank: usize,
+    /// Peers count on a `membarrier` that this process is denied.
+    may_miss_rings: bool,
+    /// Whether the launcher is told of a sleep that only a peer can end.
+    watched: bool,
+}
+
+pub(crate) fn now() -> Duration {
+    clock_gettime(ClockId::Monotonic)
+        .try_into()
+        .unwrap_or_default()
+}
+
+impl Bed {
+    #[inline]
+    pub fn desk(&self) -> Desk<'_> {
+        Desk::of(&self.memory, self.rank)
+    }
+
+    pub fn sleep(&self, ticket: u32, deadline: Option<Duration>) {
+        let desk = self.desk();
+        let left = deadline.map(|deadline| deadline.saturating_sub(now()));
+        let timeout = left
+            .into_iter()
+            .chain(self.may_miss_rings.then_some(NAP))
+            .min();
+        let counts = [
+            (self.watched && timeout.is_none()).then(|| desk.sleepers()),
+            std::thread::panicking().then(|| desk.unwinding()),
+        ];
+        counts
+            .iter()
+            .flatten()
+            .for_each(|count| _ = count.fetch_add(1, Ordering::SeqCst));
+        desk.doorbell().sleep(ticket, timeout);
+        counts
+            .iter()
+            .flatten()
+            .for_each(|count| _ = count.fetch_sub(1, Ordering::SeqCst));
+    }
+}
+
+impl Host {
+    /// The ranks of a new job, each for a thread of this process. The environment is not read.
+    pub fn threads(ranks: usize, options: &Options) -> Result<Vec<Self>> {
+        let memory = Arc::new(Memory::create(ranks, &options.settings(ranks)?)?);
+        let company = Company {
+            threads: true,
+            crowded: ranks > 1 && ranks > usable_cpus(),
+            ..Company::default()
+        };
+        (0..ranks)
+            .map(|rank| Self::new(Arc::clone(&memory), rank, options, company))
+            .collect()
+    }
+
+    /// One rank of a job whose region was passed around by other means than `htrun`'s.
+    /// The environment is not read.
+    ///
+    /// `crowded` says that the ranks outnumber the CPUs. The process `launcher` and its
+    /// descendants are allowed to copy from this one, where Yama would deny it.
+    pub fn attach(
+        memory: Memory,
+        rank: usize,
+        options: &Options,
+        crowded: bool,
+        launcher: Option<u32>,
+    ) -> Result<Self> {
+        let launcher = launcher.and_then(|pid| Pid::from_raw(pid.try_into().ok()?));
+        Self::new(
+            Arc::new(memory),
+            rank,
+            options,
+            Company {
+                crowded,
+                launcher,
+                ..Company::default()
+            },
+        )
+    }
+
+    pub(crate) fn new(
+        memory: Arc<Memory>,
+        rank: usize,
+        options: &Options,
+        company: Company,
+    ) -> Result<Self> {
+        let ranks = memory.layout().ranks();
+        if rank >= ranks {
+            return Err(ht_core::Error::NoSuchPeer { peer: rank }.into());
+        }
+        let settings = options.settings(ranks)?;
+        let single_copy = options.get(&SINGLE_COPY) != 0;
+        if let Some(launcher) = company.launcher.filter(|_| single_copy) {
+            // It fails where there is no Yama, and is not needed there.
+            rustix::process::set_ptracer(PTracer::ProcessID(launcher)).ok();
+        }
+        let fences = company.sleepers_fence
+            && membarrier(MembarrierCommand::RegisterGlobalExpedited).is_ok();
+        let copier = Copier::new(rank, ranks, single_copy, company.threads);
+        if !Desk::of(&memory, rank).occupy(copier.identity(&memory)?) {
+            return Err(Error::JobFailed(format!(
+                "rank {rank} of this region is taken"
+            )));
+        }
+        Ok(Self {
+            bed: Bed {
+                memory,
+                rank,
+                may_miss_rings: company.sleepers_fence && !fences,
+                watched: options.get(&DETECT_DEADLOCK) != 0,
+            },
+            settings,
+            features: Features::SHARED_ATOMICS.with(if fences {
+                Features::SLEEPER_FENCES
+            } else {
+                Features::BASE
+            }),
+            patience: Patience::new(options, company.crowded),
+            copier,
+            wakers: OnceLock::new(),
+        })
+    }
+
+    /// The settings that the job runs with.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub(crate) fn memory(&self) -> &Arc<Memory> {
+        &self.bed.memory
+    }
+}
+
+impl std::fmt::Debug for Host {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Host")
+            .field("rank", &self.rank())
+            .field("ranks", &self.layout().ranks())
+            .finish_non_exhaustive()
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        if std::thread::panicking() && self.bed.desk().stage() == Stage::Running {
+            self.bed.desk().set_stage(Stage::Panicked);
+        }
+    }
+}
+
+// SAFETY: the answers come from fields that never change, and the mapping is behind an `Arc`.
+// `Desk::occupy` admits one platform for each rank. Processes of one kernel share atomics.
+unsafe impl Platform for Host {
+    #[inline]
+    fn rank(&self) -> usize {
+        self.bed.rank
+    }
+
+    #[inline]
+    fn layout(&self) -> &Layout {
+        self.bed.memory.layout()
+    }
+
+    #[inline]
+    fn region(&self) -> Region<'_> {
+        self.bed.memory.region()
+    }
+
+    #[inline]
+    fn features(&self) -> Features {
+        self.features
+    }
+
+    fn now(&self) -> Duration {
+        now()
+    }
+
+    fn ring(&self, peer: usize) {
+        Desk::of(self.memory(), peer).doorbell().ring();
+    }
+
+    fn arm(&self) -> u32 {
+        self.bed.desk().doorbell().arm()
+    }
+
+    fn sleep(&self, ticket: u32, deadline: Option<Duration>) {
+        self.bed.sleep(ticket, deadline);
+    }
+
+    #[inline]
+    fn pause(&self, polls: u32) -> Pause {
+        self.patience.pause(polls)
+    }
+
+    fn wake_on_ring(&self, ticket: u32, waker: &Waker, deadline: Option<Duration>) {
+        self.wakers
+            .get_or_init(|| Wakers::start(self.bed.clone()))
+            .add(ticket, waker, deadline);
+    }
+
+    fn abort(&self, code: i32) -> ! {
+        self.bed.desk().set_stage(Stage::Aborted(code));
+        crate::process::exit_at_once(code)
+    }
+
+    fn finalized(&self) {
+        self.bed.desk().set_stage(if std::thread::panicking() {
+            Stage::Panicked
+        } else {
+            Stage::Finalized
+        });
+    }
+
+    fn fence_all_ranks(&self) {
+        if membarrier(MembarrierCommand::GlobalExpedited).is_err() {
+            // Out of kernel memory, or a filter installed since. Do not sleep on this ticket.
+            std::thread::sleep(NAP);
+            self.ring(self.rank());
+        }
+    }
+
+    #[inline]
+    fn reach(&self, peer: usize) -> Reach {
+        self.copier.reach(self.memory(), peer)
+    }
+
+    unsafe fn read_peer(
+        &self,
+        peer: usize,
+        from: u64,
+        to: *mut u8,
+        length: usize,
+    ) -> std::result::Result<(), CopyError> {
+        // SAFETY: the caller makes the same promises.
+        unsafe {
+            self.copier
+                .copy(self.memory(), Direction::Read, peer, to, from, length)
+        }
+    }
+
+    unsafe fn write_peer(
+        &self,
+        peer: usize,
+        from: *const u8,
+        to: u64,
+        length: usize,
+    ) -> std::result::Result<(), CopyError> {
+        // SAFETY: the caller makes the same promises, and this direction only reads `from`.
+        unsafe {
+            self.copier.copy(
+                self.memory(),
+                Direction::Write,
+                peer,
+                from.cast_mut(),
+                to,
+                length,
+            )
+        }
+    }
+
+    fn commit(&self, offset: usize, length: usize) -> bool {
+        self.memory().commit(offset, length)
+    }
+
+    fn release(&self, offset: usize, length: usize) {
+        self.memory().release(offset, length);
+    }
+}

@@ -1,0 +1,125 @@
+//! How a process becomes a rank.
+
+use std::env;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+
+use rustix::net::{SocketAddrUnix, SocketFlags};
+
+use crate::error::{Context, Error, Result};
+use crate::handshake::{self, Answer, Hello, RANK_VARIABLE, SIZE_VARIABLE, SOCKET_VARIABLE};
+use crate::host::Company;
+use crate::{Host, Memory, Options, process};
+
+/// The variables in which other launchers give the size of their job.
+const OTHER_LAUNCHERS: [(&str, &str); 4] = [
+    ("OMPI_COMM_WORLD_SIZE", "Open MPI's launcher"),
+    ("PMI_SIZE", "MPICH's launcher, or one like it,"),
+    ("MV2_COMM_WORLD_SIZE", "MVAPICH's launcher"),
+    ("SLURM_STEP_NUM_TASKS", "Slurm's srun"),
+];
+
+/// Whether a launcher of HT started this process, or one of its ancestors.
+pub fn is_launched() -> bool {
+    env::var_os(SOCKET_VARIABLE).is_some_and(|name| !name.is_empty())
+}
+
+/// Joins the job that started this process, or makes a job of one if there is none.
+///
+/// A rank's child is a job of one too. A rank can be joined once.
+pub fn join() -> Result<Host> {
+    join_with(Options::default())
+}
+
+/// Like [`join`], with settings from the program, which `HT_*` variables override.
+pub fn join_with(options: Options) -> Result<Host> {
+    let options = options.with_env()?;
+    if !is_launched() {
+        refuse_other_launchers()?;
+        return alone(&options);
+    }
+    let number = |name| {
+        env::var(name)
+            .ok()
+            .and_then(|text| text.parse::<u32>().ok())
+    };
+    let (Some(rank), Some(size)) = (number(RANK_VARIABLE), number(SIZE_VARIABLE)) else {
+        return Err(Error::Join(format!(
+            "{RANK_VARIABLE} or {SIZE_VARIABLE} has been changed or removed"
+        )));
+    };
+    let hello = Hello {
+        rank,
+        settings: options.settings(size as usize)?,
+    };
+
+    let socket = connect().map_err(|error| {
+        Error::Join(format!("{error}; its launcher has ended or is in another network namespace (unset the variable to run alone)"))
+    })?;
+    let (user, launcher) = handshake::peer(&socket).context("identify the launcher")?;
+    if user != rustix::process::geteuid().as_raw() {
+        return Err(Error::Join(format!("the job belongs to user {user}")));
+    }
+    handshake::send(&socket, &hello.encode(), &[]).context("ask the launcher for a rank")?;
+    let (packet, files) = handshake::receive(&socket).context("hear the launcher's answer")?;
+    match Answer::decode(&packet).map_err(Error::Join)? {
+        Answer::Refused(reason) => Err(Error::Join(reason)),
+        Answer::Alone => alone(&options),
+        Answer::Welcome {
+            crowded,
+            sleepers_fence,
+        } => {
+            let Ok([region, lifeline]) = <[OwnedFd; 2]>::try_from(files) else {
+                return Err(Error::Join(
+                    "the region did not arrive; is this process out of file descriptors?".into(),
+                ));
+            };
+            process::die_with(lifeline).context("tie this rank to its launcher")?;
+            process::print_whole_lines();
+            let company = Company {
+                threads: false,
+                crowded,
+                sleepers_fence,
+                launcher,
+            };
+            Host::new(
+                Arc::new(Memory::open(region)?),
+                rank as usize,
+                &options,
+                company,
+            )
+        }
+    }
+}
+
+fn connect() -> std::io::Result<OwnedFd> {
+    let address = SocketAddrUnix::new_abstract_name(
+        env::var_os(SOCKET_VARIABLE).unwrap_or_default().as_bytes(),
+    )?;
+    let socket = handshake::socket(SocketFlags::empty())?;
+    rustix::io::retry_on_intr(|| rustix::net::connect(&socket, &address))?;
+    Ok(socket)
+}
+
+fn alone(options: &Options) -> Result<Host> {
+    Ok(Host::threads(1, options)?.remove(0))
+}
+
+fn refuse_other_launchers() -> Result<()> {
+    for (variable, launcher) in OTHER_LAUNCHERS {
+        match env::var(variable).ok().and_then(|text| text.parse().ok()) {
+            Some(ranks @ 2..) => {
+                return Err(Error::ForeignLauncher {
+                    launcher,
+                    variable,
+                    ranks,
+                });
+            }
+            // The innermost launcher decides: `mpirun -n 1` inside a larger Slurm step is fine.
+            Some(_) => break,
+            None => {}
+        }
+    }
+    Ok(())
+}

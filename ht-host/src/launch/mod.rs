@@ -1,0 +1,297 @@
+//! Starts ranks as processes and supervises them. `htrun` is a command line for this module.
+//!
+//! A program can launch itself:
+//!
+//! ```no_run
+//! use ht_host::launch::{Job, Program};
+//!
+//! if !ht_host::is_launched() {
+//!     let ranks = Program::current(4)?.args(std::env::args_os().skip(1));
+//!     return Job::new([ranks]).run()?.into_result();
+//! }
+//! let host = ht_host::join()?;
+//! # Ok::<(), ht_host::Error>(())
+//! ```
+
+mod binding;
+mod deadlock;
+mod door;
+#[allow(unsafe_code)]
+mod keeper;
+mod libraries;
+mod lines;
+mod output;
+#[allow(unsafe_code)]
+mod program;
+mod rank;
+#[allow(unsafe_code)]
+mod signals;
+mod supervisor;
+mod table;
+mod verdict;
+mod watch;
+
+use std::io::Write;
+use std::process::Stdio;
+use std::time::Duration;
+
+use ht_core::{Contents, Layout};
+use rustix::process::{Pid, Signal};
+
+pub use binding::Binding;
+pub use output::Output;
+pub use program::Program;
+
+use crate::error::{Context, Error, Result};
+use crate::handshake::{RANK_VARIABLE, SIZE_VARIABLE, SOCKET_VARIABLE};
+use crate::options::{Options, VALGRIND_WINDOW};
+use output::{Forwarder, Forwarding, Stream};
+use signals::Signals;
+use supervisor::Supervisor;
+
+/// How long output may stay unread once the user wants the job gone.
+const OUTPUT_PATIENCE: Duration = Duration::from_millis(500);
+
+/// A job to launch. Rank 0 gets the launcher's standard input.
+#[derive(Clone, Debug)]
+#[must_use = "a job does nothing until it is run"]
+pub struct Job {
+    programs: Vec<Program>,
+    options: Options,
+    binding: Binding,
+    output: Output,
+    timeout: Option<Duration>,
+}
+
+/// How a job ended.
+#[derive(Clone, Debug, Default)]
+#[must_use = "the job may have failed"]
+pub struct Outcome {
+    status: u8,
+    report: Option<String>,
+    /// The user asked for the end, by a signal or a timeout.
+    interrupted: bool,
+}
+
+impl Outcome {
+    const DEADLOCK: u8 = 1;
+    /// As `timeout(1)` has it.
+    const TIMEOUT: u8 = 124;
+
+    fn failure(status: u8, report: String) -> Self {
+        Self {
+            status,
+            report: Some(report),
+            interrupted: false,
+        }
+    }
+
+    /// The exit status: 0, the code of the first rank to fail, or 128 plus the signal that killed it.
+    pub fn status(&self) -> u8 {
+        self.status
+    }
+
+    /// What went wrong, in a few lines.
+    pub fn report(&self) -> Option<&str> {
+        self.report.as_deref()
+    }
+
+    /// An error with the report, unless the status is 0.
+    pub fn into_result(self) -> Result<()> {
+        if self.status == 0 {
+            Ok(())
+        } else {
+            Err(Error::JobFailed(self.report.unwrap_or_default()))
+        }
+    }
+}
+
+impl Job {
+    /// A job of these programs, whose ranks are numbered in this order.
+    pub fn new(programs: impl IntoIterator<Item = Program>) -> Self {
+        Self {
+            programs: programs.into_iter().collect(),
+            options: Options::default(),
+            binding: Binding::default(),
+            output: Output::default(),
+            timeout: None,
+        }
+    }
+
+    /// Gives the ranks settings, which override those in the environment.
+    pub fn options(self, options: Options) -> Self {
+        Self { options, ..self }
+    }
+
+    /// Says which CPUs each rank gets.
+    pub fn binding(self, binding: Binding) -> Self {
+        Self { binding, ..self }
+    }
+
+    /// Says what happens to the ranks' output.
+    pub fn output(self, output: Output) -> Self {
+        Self { output, ..self }
+    }
+
+    /// Ends the job, with status 124, if it runs for longer.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self {
+            timeout: Some(timeout),
+            ..self
+        }
+    }
+
+    /// The number of ranks.
+    pub fn ranks(&self) -> usize {
+        self.programs
+            .iter()
+            .fold(0, |sum, program| sum.saturating_add(program.ranks))
+    }
+
+    /// Runs the job to its end. The ranks die with the calling thread; signal handlers and other
+    /// children of the process are left alone.
+    pub fn run(&self) -> Result<Outcome> {
+        let (mut outcome, mut output) = self.supervise(None)?;
+        let patience = if outcome.interrupted {
+            OUTPUT_PATIENCE
+        } else {
+            Duration::MAX
+        };
+        outcome.add_output_result(output.finish(patience));
+        Ok(outcome)
+    }
+
+    /// Runs the job as the one task of this process, prints its report and returns its status.
+    /// It takes over the process's signals, and no descendant outlives it.
+    #[doc(hidden)]
+    pub fn run_as_htrun(&self) -> Result<u8> {
+        let signals = keeper::split().context("start the supervisor")?;
+        let (mut outcome, mut output) = self.supervise(Some(&signals))?;
+        // The report comes last, unless whoever reads the output is in no hurry.
+        let mut written = output.finish(OUTPUT_PATIENCE);
+        keeper::end_descendants(&[]);
+        outcome.report.take().inspect(|report| tell(report));
+        while written.is_none() && !outcome.interrupted {
+            let is_fatal =
+                |signal: &Signal| ![Signal::CHILD, Signal::USR1, Signal::USR2].contains(signal);
+            if let Some(signal) = std::iter::from_fn(|| signals.next())
+                .map(|received| received.signal)
+                .find(is_fatal)
+            {
+                return Ok(128 + signal.as_raw() as u8);
+            }
+            written = output.finish(OUTPUT_PATIENCE / 5);
+        }
+        outcome.add_output_result(written);
+        outcome.report.inspect(|report| tell(report));
+        Ok(outcome.status)
+    }
+
+    fn supervise(&self, signals: Option<&Signals>) -> Result<(Outcome, Forwarding)> {
+        let size = self.ranks();
+        let settings = self.settings_for_ranks()?;
+        let located = self
+            .programs
+            .iter()
+            .map(Program::locate)
+            .collect::<Result<Vec<_>>>()?;
+        let open_files = program::allow_files_for(size)?;
+        let cpus = if self.binding == Binding::None {
+            Vec::new()
+        } else {
+            crate::cpus::topology()
+        };
+        let crowded = size > crate::usable_cpus();
+        let mut supervisor =
+            Supervisor::new(&self.programs, signals, crowded).context("listen for ranks")?;
+        let mut output = Forwarder::new(self.output);
+
+        let programs = self
+            .programs
+            .iter()
+            .enumerate()
+            .flat_map(|entry| std::iter::repeat_n(entry, entry.1.ranks));
+        for (rank, (index, program)) in programs.enumerate() {
+            let mut command = program.command(&located[index]);
+            command.envs(settings.variables());
+            command.env(SOCKET_VARIABLE, supervisor.socket_name());
+            command
+                .env(RANK_VARIABLE, rank.to_string())
+                .env(SIZE_VARIABLE, size.to_string());
+            if rank > 0 {
+                command.stdin(Stdio::null());
+            }
+            // One rank has nothing to be kept apart from, and may be a debugger that wants the terminal.
+            if size > 1 || self.output != Output::Lines {
+                command.stdout(output.open(rank, Stream::Out).context("make a pipe")?);
+                command.stderr(output.open(rank, Stream::Err).context("make a pipe")?);
+            }
+            program::prepare(
+                &mut command,
+                &self.binding.place(&cpus, rank, size),
+                open_files,
+            );
+            let child = command.spawn().map_err(|source| Error::Start {
+                program: program.name(),
+                source,
+            })?;
+            supervisor.adopt(index, Pid::from_child(&child));
+        }
+        let output = output.start().context("start the thread for output")?;
+        Ok((supervisor.run(self.timeout), output))
+    }
+
+    /// The settings to put in the ranks' environment, checked here so that a mistake is reported once.
+    fn settings_for_ranks(&self) -> Result<Options> {
+        if self.programs.iter().any(|program| program.ranks == 0) {
+            return Err(ht_core::Error::BadRankCount { ranks: 0 }.into());
+        }
+        let mut window_chosen = false;
+        for program in &self.programs {
+            let variables = program
+                .variables
+                .iter()
+                .cloned()
+                .chain(self.options.variables());
+            let options = Options::default().with_env()?.with_variables(variables)?;
+            Layout::new(
+                self.ranks(),
+                &options.settings(self.ranks())?,
+                Contents::Zeroed,
+            )?;
+            window_chosen |= options.chosen("window_size").is_some();
+        }
+        let mut options = self.options.clone();
+        // A rank under valgrind has this default by itself, and the others must agree with it.
+        if !window_chosen
+            && self
+                .programs
+                .iter()
+                .any(|program| program.name().ends_with("valgrind"))
+        {
+            options.set("window_size", &VALGRIND_WINDOW.to_string())?;
+        }
+        Ok(options)
+    }
+}
+
+impl Outcome {
+    fn add_output_result(&mut self, result: Option<std::io::Result<()>>) {
+        if let Some(Err(error)) = result {
+            let lines = self
+                .report
+                .take()
+                .into_iter()
+                .chain([format!("cannot write the ranks' output: {error}")]);
+            self.report = Some(lines.collect::<Vec<_>>().join("\n"));
+            self.status = self.status.max(1);
+        }
+    }
+}
+
+/// In one write, so that the ranks' lines do not come between.
+fn tell(report: &str) {
+    std::io::stderr()
+        .write_all(format!("htrun: {report}\n").as_bytes())
+        .ok();
+}

@@ -1,0 +1,263 @@
+//! Carries the ranks' output to the launcher's, on a thread of its own: a slow reader holds back
+//! the ranks that write, but never the supervision of the job.
+
+use std::io::{self, IsTerminal};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+use rustix::pipe::{PipeFlags, pipe_with};
+use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
+use rustix::termios::{
+    OptionalActions, OutputModes, tcgetattr, tcgetwinsize, tcsetattr, tcsetwinsize,
+};
+
+use super::lines::{Merger, Source};
+
+/// How long an unfinished line waits before a terminal shows it: it may be a prompt.
+const PROMPT_DELAY: Duration = Duration::from_millis(100);
+/// How long a process that outlives the ranks, such as `tee`, has to finish writing.
+const STRAGGLER_DELAY: Duration = Duration::from_millis(200);
+
+/// What happens to the ranks' standard output and error.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Output {
+    /// Whole lines go to the launcher's streams.
+    #[default]
+    Lines,
+    /// The same, each after `[rank] `.
+    Tagged,
+    /// Tagged lines go through `print!` and `eprint!`, where `cargo test` captures them.
+    Printed,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stream {
+    Out,
+    Err,
+}
+
+impl Stream {
+    fn with_fd<T>(self, action: impl FnOnce(BorrowedFd<'_>) -> T) -> T {
+        match self {
+            Self::Out => action(io::stdout().as_fd()),
+            Self::Err => action(io::stderr().as_fd()),
+        }
+    }
+}
+
+struct Channel {
+    reader: OwnedFd,
+    stream: Stream,
+    source: Source,
+    last_read: Instant,
+}
+
+pub(super) struct Forwarder {
+    mode: Output,
+    channels: Vec<Channel>,
+    /// One for each stream, of which only the first is used if both lead to the same place.
+    mergers: [Merger; 2],
+    same_place: bool,
+    terminal: [bool; 2],
+    error: Option<io::Error>,
+}
+
+/// A forwarder at work.
+pub(super) struct Forwarding {
+    ranks_running: Option<OwnedFd>,
+    result: Receiver<Option<io::Error>>,
+}
+
+impl Forwarder {
+    pub fn new(mode: Output) -> Self {
+        let streams = [Stream::Out, Stream::Err];
+        let identity =
+            |fd: BorrowedFd<'_>| rustix::fs::fstat(fd).map(|file| (file.st_dev, file.st_ino));
+        Self {
+            mode,
+            channels: Vec::new(),
+            mergers: Default::default(),
+            same_place: Stream::Out.with_fd(identity) == Stream::Err.with_fd(identity),
+            terminal: streams
+                .map(|stream| mode != Output::Printed && stream.with_fd(|fd| fd.is_terminal())),
+            error: None,
+        }
+    }
+
+    /// Opens one stream of a rank and returns the end that the rank writes to.
+    pub fn open(&mut self, rank: usize, stream: Stream) -> io::Result<OwnedFd> {
+        // Programs buffer their output unless it is a terminal. Terminals are few, so a large job
+        // gets pipes when they run out.
+        let wants_terminal = stream == Stream::Out && self.terminal[stream as usize];
+        let (reader, writer) = match wants_terminal.then(pseudo_terminal) {
+            Some(Ok(ends)) => ends,
+            _ => pipe_with(PipeFlags::CLOEXEC)?,
+        };
+        let tag = if self.mode == Output::Lines {
+            String::new()
+        } else {
+            format!("[{rank}] ")
+        };
+        let source = Source::new(self.channels.len(), tag);
+        self.channels.push(Channel {
+            reader,
+            stream,
+            source,
+            last_read: Instant::now(),
+        });
+        Ok(writer)
+    }
+
+    pub fn start(mut self) -> io::Result<Forwarding> {
+        let (ended, ranks_running) = pipe_with(PipeFlags::CLOEXEC)?;
+        let (report, result) = channel();
+        std::thread::Builder::new()
+            .name("ht-output".into())
+            .spawn(move || {
+                self.run(&ended);
+                report.send(self.error).ok();
+            })?;
+        Ok(Forwarding {
+            ranks_running: Some(ranks_running),
+            result,
+        })
+    }
+
+    fn run(&mut self, ended: &OwnedFd) {
+        let mut buffer = vec![0; 1 << 16];
+        while !self.channels.is_empty() && !self.forward(Some(ended), &mut buffer) {}
+        let deadline = Instant::now() + STRAGGLER_DELAY;
+        while !self.channels.is_empty() && Instant::now() < deadline {
+            self.forward(None, &mut buffer);
+        }
+        // A slow reader may have used up that time. What the ranks left in the pipes is still due.
+        for mut channel in std::mem::take(&mut self.channels) {
+            let mut left = rustix::io::ioctl_fionread(&channel.reader).unwrap_or(0) as usize;
+            while left > 0
+                && let Some(length) = self.read(&mut channel, &mut buffer)
+            {
+                left = left.saturating_sub(length);
+            }
+            self.flush(&mut channel);
+        }
+    }
+
+    /// Waits for output and passes it on. Returns whether `ended` has been closed.
+    fn forward(&mut self, ended: Option<&OwnedFd>, buffer: &mut [u8]) -> bool {
+        let terminal = self.terminal;
+        let may_be_prompt =
+            |channel: &Channel| terminal[channel.stream as usize] && channel.source.holds_text();
+        let timed = ended.is_none() || self.channels.iter().any(may_be_prompt);
+        let timeout = Timespec::try_from(PROMPT_DELAY).ok().filter(|_| timed);
+        let readers = self
+            .channels
+            .iter()
+            .map(|channel| &channel.reader)
+            .chain(ended);
+        let mut waits: Vec<_> = readers.map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
+        poll(&mut waits, timeout.as_ref()).ok();
+        let ready: Vec<bool> = waits
+            .iter()
+            .map(|wait| !wait.revents().is_empty())
+            .collect();
+
+        let mut ready = ready.into_iter();
+        let mut channels = std::mem::take(&mut self.channels);
+        channels.retain_mut(|channel| {
+            if ready.next() == Some(true) {
+                return self.read(channel, buffer).is_some();
+            }
+            if may_be_prompt(channel) && channel.last_read.elapsed() >= PROMPT_DELAY {
+                self.flush(channel);
+            }
+            true
+        });
+        self.channels = channels;
+        ready.next() == Some(true)
+    }
+
+    /// Returns how many bytes came, or `None` if the channel is to be closed. A rank that goes on
+    /// writing then gets `SIGPIPE`, as it would without a launcher.
+    fn read(&mut self, channel: &mut Channel, buffer: &mut [u8]) -> Option<usize> {
+        let Ok(length @ 1..) =
+            rustix::io::retry_on_intr(|| rustix::io::read(&channel.reader, &mut *buffer))
+        else {
+            self.flush(channel);
+            return None;
+        };
+        channel.last_read = Instant::now();
+        channel
+            .source
+            .push(&buffer[..length], self.merger(channel.stream));
+        self.write(channel.stream).then_some(length)
+    }
+
+    fn flush(&mut self, channel: &mut Channel) {
+        channel.source.flush(self.merger(channel.stream));
+        self.write(channel.stream);
+    }
+
+    fn merger(&mut self, stream: Stream) -> &mut Merger {
+        &mut self.mergers[if self.same_place { 0 } else { stream as usize }]
+    }
+
+    fn write(&mut self, stream: Stream) -> bool {
+        let text = std::mem::take(&mut self.merger(stream).ready);
+        let mut result = Ok(());
+        match (self.mode, stream) {
+            (Output::Printed, Stream::Out) => print!("{}", String::from_utf8_lossy(&text)),
+            (Output::Printed, Stream::Err) => eprint!("{}", String::from_utf8_lossy(&text)),
+            _ => result = stream.with_fd(|fd| write_all(fd, &text)),
+        }
+        if let Err(error) = result
+            && error != Errno::PIPE
+        {
+            self.error = Some(error.into());
+        }
+        result.is_ok()
+    }
+}
+
+impl Forwarding {
+    /// Once the ranks have ended, waits up to `patience` for the rest of their output to be taken.
+    /// Returns `None` if it has not been yet.
+    pub fn finish(&mut self, patience: Duration) -> Option<io::Result<()>> {
+        self.ranks_running = None;
+        match self.result.recv_timeout(patience) {
+            Ok(error) => Some(error.map_or(Ok(()), Err)),
+            Err(RecvTimeoutError::Timeout) => None,
+            Err(RecvTimeoutError::Disconnected) => Some(Err(io::ErrorKind::BrokenPipe.into())),
+        }
+    }
+}
+
+/// Also works if another program has made the stream non-blocking.
+fn write_all(fd: BorrowedFd<'_>, mut bytes: &[u8]) -> Result<(), Errno> {
+    while !bytes.is_empty() {
+        match rustix::io::write(fd, bytes) {
+            Ok(written) => bytes = &bytes[written..],
+            Err(Errno::AGAIN | Errno::INTR) => {
+                _ = poll(&mut [PollFd::new(&fd, PollFlags::OUT)], None)
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
+/// A terminal of the size of the launcher's that passes bytes unchanged.
+fn pseudo_terminal() -> Result<(OwnedFd, OwnedFd), Errno> {
+    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+    let reader = openpt(flags)?;
+    unlockpt(&reader)?;
+    let writer = ioctl_tiocgptpeer(&reader, flags)?;
+    let mut modes = tcgetattr(&writer)?;
+    modes.output_modes.remove(OutputModes::OPOST);
+    tcsetattr(&writer, OptionalActions::Now, &modes)?;
+    tcsetwinsize(&writer, tcgetwinsize(io::stdout())?)?;
+    Ok((reader, writer))
+}

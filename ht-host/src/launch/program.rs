@@ -1,0 +1,159 @@
+//! One program of a job, and how its ranks are started.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use rustix::process::{self, Resource, Rlimit, Signal};
+use rustix::thread::CpuSet;
+
+use crate::error::{Context, Error, Result};
+
+/// A command line, and how many ranks run it.
+#[derive(Clone, Debug)]
+pub struct Program {
+    pub(super) ranks: usize,
+    path: PathBuf,
+    arguments: Vec<OsString>,
+    pub(super) variables: Vec<(OsString, OsString)>,
+    directory: Option<PathBuf>,
+}
+
+impl Program {
+    /// `ranks` ranks of the program at `path`. A bare name is looked up in `PATH`, then in the
+    /// working directory.
+    pub fn new(path: impl Into<PathBuf>, ranks: usize) -> Self {
+        Self {
+            ranks,
+            path: path.into(),
+            arguments: Vec::new(),
+            variables: Vec::new(),
+            directory: None,
+        }
+    }
+
+    /// `ranks` ranks of the running program, without arguments.
+    pub fn current(ranks: usize) -> Result<Self> {
+        Ok(Self::new(
+            std::env::current_exe().context("find the running program")?,
+            ranks,
+        ))
+    }
+
+    /// Adds arguments.
+    pub fn args(mut self, arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.arguments.extend(arguments.into_iter().map(Into::into));
+        self
+    }
+
+    /// Sets an environment variable. The ranks inherit all others.
+    pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.variables.push((name.into(), value.into()));
+        self
+    }
+
+    /// Sets the ranks' working directory.
+    pub fn current_dir(mut self, directory: impl Into<PathBuf>) -> Self {
+        self.directory = Some(directory.into());
+        self
+    }
+
+    pub(super) fn name(&self) -> String {
+        self.path.display().to_string()
+    }
+
+    /// Finds the program, so that a mistake is reported before any rank starts.
+    pub(super) fn locate(&self) -> Result<PathBuf> {
+        let directory = self.directory.as_deref().unwrap_or(Path::new("."));
+        let action = || format!("use {} as the working directory", directory.display());
+        std::fs::metadata(directory.join(".")).context(action())?;
+
+        let mut candidates = Vec::new();
+        if !self.path.as_os_str().as_encoded_bytes().contains(&b'/') {
+            let given = self
+                .variables
+                .iter()
+                .rfind(|(name, _)| name == "PATH")
+                .map(|(_, value)| value.clone());
+            let search = given
+                .or_else(|| std::env::var_os("PATH"))
+                .unwrap_or_else(|| "/bin:/usr/bin".into());
+            let in_path = std::env::split_paths(&search).map(|entry| entry.join(&self.path));
+            candidates.extend(
+                in_path
+                    .filter(|path| rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()),
+            );
+        }
+        candidates.extend([directory.join(&self.path), self.path.clone()]);
+        let found = candidates.into_iter().find(|path| path.is_file());
+        let found = found.ok_or_else(|| io::Error::new(io::ErrorKind::NotFound, "no such program"));
+        found
+            .and_then(std::path::absolute)
+            .map_err(|source| Error::Start {
+                program: self.name(),
+                source,
+            })
+    }
+
+    /// The command that runs the located program.
+    pub(super) fn command(&self, located: &Path) -> Command {
+        let mut command = Command::new(located);
+        command
+            .args(&self.arguments)
+            .envs(self.variables.iter().cloned());
+        // Programs such as Python find their own files through the name that they were given.
+        if self.directory.is_none() && (self.path.components().count() > 1 || !self.path.exists()) {
+            command.arg0(&self.path);
+        }
+        if let Some(directory) = &self.directory {
+            command.current_dir(directory);
+            command.envs(std::fs::canonicalize(directory).map(|directory| ("PWD", directory)));
+        }
+        command
+    }
+}
+
+/// Makes the command's process die with this thread, and gives it its CPUs and the user's limit
+/// on open files.
+pub(super) fn prepare(command: &mut Command, cpus: &[usize], open_files: Rlimit) {
+    let launcher = process::getpid();
+    let mut mask = CpuSet::new();
+    cpus.iter().for_each(|&cpu| mask.set(cpu));
+    let bound = !cpus.is_empty();
+    let in_child = move || {
+        process::set_parent_process_death_signal(Some(Signal::KILL))?;
+        if process::getppid() != Some(launcher) {
+            return Err(rustix::io::Errno::SRCH.into());
+        }
+        if bound {
+            // A sandbox may forbid it. That costs speed only.
+            rustix::thread::sched_setaffinity(None, &mask).ok();
+        }
+        process::setrlimit(Resource::Nofile, open_files).ok();
+        super::signals::unblock_all();
+        Ok(())
+    };
+    // SAFETY: the closure makes system calls only. It neither allocates nor locks.
+    unsafe { command.pre_exec(in_child) };
+}
+
+/// Raises the limit on open files to what supervising `ranks` takes, and returns the old one.
+pub(super) fn allow_files_for(ranks: usize) -> Result<Rlimit> {
+    // Two of output, the process, the one that joins, and its connection or its lifeline.
+    let needed = 5 * ranks as u64 + 64;
+    let old = process::getrlimit(Resource::Nofile);
+    if old.current.is_some_and(|current| current < needed) {
+        let action = format!("open {needed} files for {ranks} ranks (raise `ulimit -Hn`)");
+        process::setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: Some(needed),
+                ..old
+            },
+        )
+        .context(action)?;
+    }
+    Ok(old)
+}

@@ -1,0 +1,425 @@
+//! The event loop that admits ranks, notices their end, and ends the job.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::time::{Duration, Instant};
+
+use rustix::buffer::spare_capacity;
+use rustix::event::epoll::{self, EventData, EventFlags};
+use rustix::pipe::{PipeFlags, pipe_with};
+use rustix::process::{self, Pid, Signal, WaitOptions};
+use rustix::thread::{MembarrierCommand, membarrier_query};
+
+use super::Outcome;
+use super::deadlock::Detector;
+use super::door::{Claim, Door};
+use super::libraries::Inspector;
+use super::program::Program;
+use super::rank::{Process, Rank, Standing};
+use super::signals::{self, Received, Signals};
+use super::verdict::{Lingerers, Subject, Verdict};
+use super::watch::Watch;
+use crate::handshake::Answer;
+
+/// How often the supervisor looks at a job in which nothing happens.
+const TICK: Duration = Duration::from_millis(200);
+/// The same while it waits for something that has no event.
+const SHORT_TICK: Duration = Duration::from_millis(10);
+/// After a failure, the time that other ranks have to print what they know of it.
+const LAST_WORDS: Duration = Duration::from_millis(100);
+/// Between `SIGTERM` and `SIGKILL`.
+const GRACE: Duration = Duration::from_millis(300);
+/// Between a signal that is passed on and `SIGKILL`.
+const INTERRUPT_GRACE: Duration = Duration::from_secs(1);
+
+const DOOR: u64 = u64::MAX;
+const SIGNALS: u64 = u64::MAX - 1;
+/// Other events carry a rank, with this bit for its wrapped process.
+const WRAPPED: u64 = 1 << 32;
+
+pub(super) struct Supervisor<'a> {
+    programs: &'a [Program],
+    watch: Watch,
+    signals: Option<&'a Signals>,
+    door: Door,
+    events: std::os::fd::OwnedFd,
+    crowded: bool,
+    ranks: Vec<Rank>,
+    /// Ranks with a process that has ended and no verdict yet, in the order of their ending.
+    unjudged: Vec<usize>,
+    /// The first rank that exited with 0 and never joined.
+    absent: Option<usize>,
+    inspector: Inspector,
+    last_report: Option<Instant>,
+    /// The first failure.
+    outcome: Option<Outcome>,
+    /// Once the job is being ended, the signals still to be sent, the last first.
+    ending: Option<Vec<(Instant, Signal)>>,
+}
+
+impl<'a> Supervisor<'a> {
+    pub fn new(
+        programs: &'a [Program],
+        signals: Option<&'a Signals>,
+        crowded: bool,
+    ) -> io::Result<Self> {
+        let supervisor = Self {
+            programs,
+            watch: Watch::default(),
+            signals,
+            door: Door::open()?,
+            events: epoll::create(epoll::CreateFlags::CLOEXEC)?,
+            crowded,
+            ranks: Vec::new(),
+            unjudged: Vec::new(),
+            absent: None,
+            inspector: Inspector::default(),
+            last_report: None,
+            outcome: None,
+            ending: None,
+        };
+        epoll::add(
+            &supervisor.events,
+            &supervisor.door,
+            EventData::new_u64(DOOR),
+            EventFlags::IN,
+        )?;
+        if let Some(signals) = signals {
+            epoll::add(
+                &supervisor.events,
+                signals,
+                EventData::new_u64(SIGNALS),
+                EventFlags::IN,
+            )?;
+        }
+        Ok(supervisor)
+    }
+
+    pub fn socket_name(&self) -> &str {
+        &self.door.name
+    }
+
+    /// Takes charge of the next rank.
+    pub fn adopt(&mut self, program: usize, pid: Pid) {
+        let mut rank = Rank::new(program, pid);
+        self.listen(&mut rank.started, self.ranks.len() as u64);
+        self.ranks.push(rank);
+    }
+
+    fn listen(&self, process: &mut Process, token: u64) {
+        let flags = EventFlags::IN | EventFlags::ONESHOT;
+        process.handle.take_if(|handle| {
+            epoll::add(&self.events, handle, EventData::new_u64(token), flags).is_err()
+        });
+    }
+
+    /// Returns when every rank has ended.
+    pub fn run(mut self, timeout: Option<Duration>) -> Outcome {
+        let mut lingerers = Lingerers::default();
+        let mut deadlocks = Detector::new();
+        let start = Instant::now();
+        let mut next_inspection = Duration::from_millis(50);
+        while self.ranks.iter().any(Rank::is_running) || !self.unjudged.is_empty() {
+            self.wait();
+            // Signals go first: ranks that Ctrl-C has killed did not fail.
+            while let Some(received) = self.signals.and_then(Signals::next) {
+                self.on_signal(received);
+            }
+            self.judge_ended();
+            if let Some(ending) = &mut self.ending {
+                if let Some((_, signal)) = ending.pop_if(|(time, _)| *time <= Instant::now()) {
+                    self.ranks.iter().for_each(|rank| rank.signal_all(signal));
+                }
+            } else if let Some(timeout) = timeout.filter(|&timeout| start.elapsed() >= timeout) {
+                let report = format!(
+                    "timeout: the job was still running after {timeout:?}\n{}",
+                    self.table()
+                );
+                self.fail(
+                    Outcome {
+                        interrupted: true,
+                        ..Outcome::failure(Outcome::TIMEOUT, report)
+                    },
+                    Duration::ZERO,
+                );
+            } else if let Some(outcome) = lingerers.overdue(&self.watch, &self.ranks, self.programs)
+            {
+                self.fail(outcome, Duration::ZERO);
+            } else if deadlocks.is_certain(&self.watch, &self.ranks) {
+                let report = format!("deadlock: no rank can go on\n{}", self.table());
+                self.fail(Outcome::failure(Outcome::DEADLOCK, report), Duration::ZERO);
+            } else if start.elapsed() >= next_inspection {
+                next_inspection = start.elapsed() * 2;
+                self.look_for_another_mpi(false);
+            }
+        }
+        if self.outcome.is_none() {
+            self.look_for_another_mpi(true);
+        }
+        self.outcome.take().unwrap_or_default()
+    }
+
+    fn wait(&mut self) {
+        let is_polled =
+            |rank: &Rank| rank.started.needs_polling() || rank.process().needs_polling();
+        let polled: Vec<usize> = (0..self.ranks.len())
+            .filter(|&index| is_polled(&self.ranks[index]))
+            .collect();
+        let hurried = self.ending.is_some() || !self.unjudged.is_empty() || !polled.is_empty();
+        let timeout = (if hurried { SHORT_TICK } else { TICK }).try_into().ok();
+        let mut events = Vec::with_capacity(2 * self.ranks.len() + 2);
+        epoll::wait(&self.events, spare_capacity(&mut events), timeout.as_ref()).ok();
+        for event in events {
+            match event.data.u64() {
+                SIGNALS => {}
+                DOOR => self
+                    .door
+                    .claims()
+                    .into_iter()
+                    .for_each(|claim| self.admit(claim)),
+                token => {
+                    let index = (token & !WRAPPED) as usize;
+                    let rank = &mut self.ranks[index];
+                    match &mut rank.wrapped {
+                        Some(wrapped) if token & WRAPPED != 0 => wrapped.mark_ended(),
+                        // A debugger that is attached sees the end first, so it may take polling.
+                        _ => rank.started.handle = None,
+                    }
+                    self.poll(index);
+                }
+            }
+        }
+        polled.into_iter().for_each(|index| self.poll(index));
+    }
+
+    fn poll(&mut self, index: usize) {
+        self.ranks[index].poll();
+        if self.ranks[index].process().ended.is_some() && !self.unjudged.contains(&index) {
+            self.unjudged.push(index);
+        }
+    }
+
+    fn admit(&mut self, claim: Claim) {
+        let (index, size) = (claim.hello.rank as usize, self.ranks.len());
+        let Some(rank) = self.ranks.get(index) else {
+            return claim.answer(
+                &Answer::Refused(format!("there is no rank {index} in a job of {size}")),
+                &[],
+            );
+        };
+        match rank.standing(claim.pid, &mut self.inspector) {
+            Standing::Entitled => {}
+            Standing::Child => return claim.answer(&Answer::Alone, &[]),
+            Standing::TooLate => {
+                let holder = rank.process().pid;
+                let reason = format!(
+                    "pid {holder} has joined as rank {index} already; a job runs one MPI program for each rank"
+                );
+                return claim.answer(&Answer::Refused(reason), &[]);
+            }
+        }
+        if let Err(reason) = self.watch.agree(index, size, &claim.hello.settings) {
+            return claim.answer(&Answer::Refused(reason), &[]);
+        }
+        let (watched, lifeline) = match pipe_with(PipeFlags::CLOEXEC) {
+            Ok(ends) => ends,
+            Err(error) => {
+                return claim.answer(
+                    &Answer::Refused(format!("the launcher has no pipe: {error}")),
+                    &[],
+                );
+            }
+        };
+        if let Some(pid) = claim.pid.filter(|&pid| pid != rank.started.pid) {
+            let mut wrapped = Process::new(pid);
+            self.listen(&mut wrapped, index as u64 | WRAPPED);
+            self.ranks[index].wrapped = Some(wrapped);
+        }
+        self.ranks[index].lifeline = Some(lifeline);
+        self.ranks[index].joined = true;
+        // Crowded ranks sleep too often for each sleep to interrupt every CPU.
+        let sleepers_fence = !self.crowded
+            && size > 1
+            && membarrier_query().contains_command(MembarrierCommand::GlobalExpedited);
+        let files: Vec<_> = self
+            .watch
+            .memory()
+            .map(AsFd::as_fd)
+            .into_iter()
+            .chain([watched.as_fd()])
+            .collect();
+        claim.answer(
+            &Answer::Welcome {
+                crowded: self.crowded,
+                sleepers_fence,
+            },
+            &files,
+        );
+    }
+
+    fn on_signal(
+        &mut self,
+        Received {
+            signal,
+            from_keyboard,
+        }: Received,
+    ) {
+        match signal {
+            Signal::CHILD => {
+                while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
+                    let is_it =
+                        |rank: &Rank| rank.started.pid == pid && rank.started.ended.is_none();
+                    if let Some(index) = self.ranks.iter().position(is_it) {
+                        self.ranks[index].exited(Some(status));
+                        self.poll(index);
+                    }
+                }
+            }
+            // Both of the launcher's processes get a signal that is sent by name.
+            Signal::USR1 | Signal::USR2
+                if self
+                    .last_report
+                    .is_some_and(|time| time.elapsed() < SHORT_TICK) => {}
+            Signal::USR1 => {
+                self.last_report = Some(Instant::now());
+                super::tell(&format!("what the ranks are doing\n{}", self.table()));
+            }
+            Signal::USR2 => {
+                self.last_report = Some(Instant::now());
+                for running in self
+                    .ranks
+                    .iter()
+                    .map(Rank::process)
+                    .filter(|process| process.ended.is_none())
+                {
+                    process::kill_process(running.pid, signal).ok();
+                }
+            }
+            signals::ORPHANED => {
+                self.outcome = Some(Outcome {
+                    status: 1,
+                    report: None,
+                    interrupted: true,
+                });
+                self.ending = Some(vec![(Instant::now(), Signal::KILL)]);
+            }
+            _ if self.ending.is_some() => {}
+            _ => {
+                let report = format!(
+                    "ended by {}\n{}",
+                    signals::describe(signal.as_raw()),
+                    self.table()
+                );
+                let status = 128 + signal.as_raw() as u8;
+                self.outcome = Some(Outcome {
+                    interrupted: true,
+                    ..Outcome::failure(status, report)
+                });
+                let now = Instant::now();
+                let mut ending = vec![(now + INTERRUPT_GRACE, Signal::KILL)];
+                ending.extend((!from_keyboard).then_some((now, signal)));
+                self.ending = Some(ending);
+            }
+        }
+    }
+
+    fn judge_ended(&mut self) {
+        for index in std::mem::take(&mut self.unjudged) {
+            let rank = &self.ranks[index];
+            match (Subject {
+                index,
+                rank,
+                program: &self.programs[rank.program],
+                watch: &self.watch,
+            })
+            .judge()
+            {
+                Verdict::Pending
+                    if rank
+                        .process()
+                        .ended
+                        .is_some_and(|time| time.elapsed() < GRACE) =>
+                {
+                    self.unjudged.push(index);
+                }
+                Verdict::Pending | Verdict::Finished => {}
+                Verdict::Absent => _ = self.absent.get_or_insert(index),
+                Verdict::Failed(outcome) => _ = self.outcome.get_or_insert(outcome),
+                Verdict::Fatal(outcome) => self.fail(outcome, LAST_WORDS),
+            }
+        }
+        if let Some(index) = self
+            .absent
+            .filter(|&index| !self.ranks[index].joined && self.ending.is_none())
+            && let Some(member) = self.ranks.iter().position(|rank| rank.joined)
+        {
+            let program = self.programs[self.ranks[index].program].name();
+            let report = format!(
+                "rank {index} ({program}) exited with code 0 without MPI_Init, which rank {member} has called"
+            );
+            self.fail(Outcome::failure(1, report), LAST_WORDS);
+        }
+    }
+
+    fn fail(&mut self, outcome: Outcome, delay: Duration) {
+        self.outcome.get_or_insert(outcome);
+        let time = Instant::now() + delay;
+        self.ending
+            .get_or_insert_with(|| vec![(time + GRACE, Signal::KILL), (time, Signal::TERM)]);
+    }
+
+    /// Looks at the first rank of each program, if it has not joined: at what it has loaded while
+    /// it runs, and at what it links to once it has ended. One rank alone is right with any MPI.
+    fn look_for_another_mpi(&mut self, ended: bool) {
+        let mut first = 0;
+        for program in self.programs {
+            let (index, rank) = (first, &self.ranks[first]);
+            first += program.ranks;
+            let library = match rank.started.ended {
+                _ if rank.joined || self.ranks.len() == 1 => None,
+                None => self.inspector.loaded_foreign(rank.started.pid),
+                Some(_) if ended => program
+                    .locate()
+                    .ok()
+                    .and_then(|path| self.inspector.linked_foreign(&program.command(&path))),
+                Some(_) => None,
+            };
+            if let Some(library) = library {
+                let report = format!(
+                    "rank {index} ({}) has loaded another MPI, {}, so each rank is a job of its own\n  \
+                     build the program with HT's mpicc, or start it with that MPI's launcher",
+                    program.name(),
+                    library.display()
+                );
+                return self.fail(Outcome::failure(1, report), Duration::ZERO);
+            }
+        }
+    }
+
+    /// What every rank is doing.
+    fn table(&self) -> String {
+        super::table::render(self.ranks.iter().enumerate().map(|(index, rank)| {
+            match (rank.joined, rank.is_running()) {
+                (true, _) => self.watch.activity(index),
+                (false, true) => "has not called MPI_Init".into(),
+                (false, false) => "has exited".into(),
+            }
+        }))
+    }
+}
+
+impl Drop for Supervisor<'_> {
+    /// Only a job that failed to start still has ranks here.
+    fn drop(&mut self) {
+        self.ranks
+            .iter()
+            .for_each(|rank| rank.signal_all(Signal::KILL));
+        for rank in self
+            .ranks
+            .iter()
+            .filter(|rank| rank.started.ended.is_none())
+        {
+            process::waitpid(Some(rank.started.pid), WaitOptions::empty()).ok();
+        }
+    }
+}

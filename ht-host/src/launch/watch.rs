@@ -1,0 +1,71 @@
+//! The launcher's view of the region. All that it reads there is untrusted.
+
+use ht_core::Settings;
+
+use crate::Memory;
+use crate::desk::{Desk, Stage};
+
+/// The region, once the first rank has asked for it.
+#[derive(Default)]
+pub(super) struct Watch(Option<(Memory, Settings, usize)>);
+
+impl Watch {
+    /// Makes the region with the settings of the first rank to ask, and holds later ranks to them.
+    pub fn agree(&mut self, rank: usize, ranks: usize, wanted: &Settings) -> Result<(), String> {
+        let (_, settings, first) = match &mut self.0 {
+            Some(made) => made,
+            empty => empty.insert((
+                Memory::create(ranks, wanted).map_err(|error| error.to_string())?,
+                *wanted,
+                rank,
+            )),
+        };
+        match Settings::ALL
+            .iter()
+            .find(|setting| setting.value(settings) != setting.value(wanted))
+        {
+            None => Ok(()),
+            Some(setting) => Err(format!(
+                "{} is {} on rank {rank} but {} on rank {first}; give all ranks one value with `htrun --set`",
+                setting.name,
+                setting.value(wanted),
+                setting.value(settings),
+            )),
+        }
+    }
+
+    pub fn memory(&self) -> Option<&Memory> {
+        self.0.as_ref().map(|(memory, ..)| memory)
+    }
+
+    pub fn desk(&self, rank: usize) -> Option<Desk<'_>> {
+        Some(Desk::of(self.memory()?, rank))
+    }
+
+    pub fn stage(&self, rank: usize) -> Stage {
+        self.desk(rank).map_or(Stage::Running, Desk::stage)
+    }
+
+    /// Where the rank is or was, to end a sentence with.
+    pub fn place(&self, rank: usize) -> String {
+        if self.stage(rank) == Stage::Finalized {
+            " after MPI_Finalize".into()
+        } else {
+            String::new()
+        }
+    }
+
+    /// The rank's line in a table.
+    pub fn activity(&self, rank: usize) -> String {
+        match self.stage(rank) {
+            Stage::Finalized => "has called MPI_Finalize".into(),
+            _ if self
+                .desk(rank)
+                .is_some_and(|desk| desk.doorbell().ticket().is_some()) =>
+            {
+                "waits".into()
+            }
+            _ => "runs".into(),
+        }
+    }
+}

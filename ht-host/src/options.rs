@@ -1,0 +1,355 @@
+//! Settings as users write them: in code, in `HT_*` variables, or after `htrun --set`.
+
+use std::ffi::OsString;
+
+use ht_core::Settings;
+use rustix::process::{Resource, getrlimit};
+
+use crate::error::{Error, Result};
+
+/// `HT_*` variables that are not settings. A name that ends in `_` stands for all that start so.
+const PLUMBING: [&str; 10] = [
+    "JOB", "JOB_", "RANK", "SIZE", "CC", "CXX", "FC", "TEST_", "BUILD_", "BENCH_",
+];
+
+/// The default `window_size` under valgrind, whose leak check reads every mapped page.
+pub(crate) const VALGRIND_WINDOW: u64 = 64 << 20;
+
+/// A setting that only hosts have.
+pub(crate) struct HostSetting {
+    name: &'static str,
+    meaning: &'static str,
+    default: u64,
+    /// 1 makes it a switch.
+    max: u64,
+}
+
+pub(crate) const SINGLE_COPY: HostSetting = HostSetting {
+    name: "single_copy",
+    meaning: "Whether large messages go straight from process to process, where the kernel allows it",
+    default: 1,
+    max: 1,
+};
+pub(crate) const SPIN_TIME: HostSetting = HostSetting {
+    name: "spin_time",
+    meaning: "Microseconds that a waiting rank spins, if every rank has a CPU",
+    default: 50,
+    max: 3_600_000_000,
+};
+pub(crate) const YIELD_TIME: HostSetting = HostSetting {
+    name: "yield_time",
+    meaning: "Microseconds that it then offers its CPU to others, before it sleeps",
+    default: 3000,
+    max: 3_600_000_000,
+};
+pub(crate) const DETECT_DEADLOCK: HostSetting = HostSetting {
+    name: "detect_deadlock",
+    meaning: "Whether a job in which no rank can go on is ended",
+    default: 1,
+    max: 1,
+};
+const HOST_SETTINGS: [HostSetting; 4] = [SINGLE_COPY, SPIN_TIME, YIELD_TIME, DETECT_DEADLOCK];
+
+/// The settings of a job on a host. What is not set has a default that suits the rank count.
+///
+/// ```
+/// let mut options = ht_host::Options::default();
+/// options.set("eager_limit", "64 KiB")?;
+/// assert_eq!(options.settings(4)?.eager_limit, 65536);
+/// # Ok::<(), ht_host::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The last entry for a name counts.
+    chosen: Vec<(&'static str, u64)>,
+}
+
+/// One line of `htrun --info`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Listing {
+    /// The setting's name.
+    pub name: &'static str,
+    /// Its value, in a form that [`Options::set`] takes.
+    pub value: String,
+    /// What it means.
+    pub meaning: &'static str,
+}
+
+impl From<Settings> for Options {
+    fn from(settings: Settings) -> Self {
+        Self {
+            chosen: Settings::ALL
+                .iter()
+                .map(|setting| (setting.name, setting.value(&settings)))
+                .collect(),
+        }
+    }
+}
+
+impl Options {
+    /// Sets one setting. Sizes may have a unit (`64K`, `64 KiB`), which is a power of 1024.
+    pub fn set(&mut self, name: &str, value: &str) -> Result<&mut Self> {
+        self.set_as(name.trim(), name.trim(), value)?;
+        Ok(self)
+    }
+
+    /// `written` is the name as the user gave it, for messages.
+    fn set_as(&mut self, written: &str, name: &str, text: &str) -> Result<()> {
+        let name = name.to_ascii_lowercase().replace('-', "_");
+        let bad = |reason: String| Error::BadValue {
+            name: written.into(),
+            value: text.into(),
+            reason,
+        };
+        if let Some(setting) = HOST_SETTINGS.iter().find(|setting| setting.name == name) {
+            let value = if setting.max == 1 {
+                switch(text)
+            } else {
+                number(text)
+            }
+            .map_err(bad)?;
+            if value > setting.max {
+                return Err(bad(format!("{name} must be from 0 to {}", setting.max)));
+            }
+            self.chosen.push((setting.name, value));
+        } else if let Some(setting) = Settings::ALL.iter().find(|setting| setting.name == name) {
+            let value = number(text).map_err(bad)?;
+            let mut trial = Settings::HOST;
+            trial
+                .set(setting.name, value)
+                .map_err(|error| bad(error.to_string()))?;
+            self.chosen.push((setting.name, value));
+        } else {
+            return Err(Error::UnknownSetting {
+                name: written.into(),
+            });
+        }
+        Ok(())
+    }
+
+    /// These options, overridden by the `HT_*` variables of the environment.
+    pub fn with_env(self) -> Result<Self> {
+        self.with_variables(std::env::vars_os())
+    }
+
+    /// The `HT_*` variables of the environment, overridden by these options.
+    pub fn over_env(self) -> Result<Self> {
+        Self::default().with_env()?.with_variables(self.variables())
+    }
+
+    pub(crate) fn with_variables(
+        mut self,
+        variables: impl IntoIterator<Item = (OsString, OsString)>,
+    ) -> Result<Self> {
+        for (variable, value) in variables {
+            let variable = variable.to_string_lossy();
+            let Some(name) = variable.strip_prefix("HT_") else {
+                continue;
+            };
+            let is_plumbing =
+                |known: &&str| name == *known || known.ends_with('_') && name.starts_with(known);
+            // `HT_NAME= htrun ...` is how a shell user takes a variable back.
+            if !PLUMBING.iter().any(is_plumbing) && !value.is_empty() {
+                self.set_as(&variable, name, &value.to_string_lossy())?;
+            }
+        }
+        Ok(self)
+    }
+
+    /// What has been set, as environment variables.
+    pub(crate) fn variables(&self) -> impl Iterator<Item = (OsString, OsString)> {
+        let variable = |name: &str| format!("HT_{}", name.to_ascii_uppercase()).into();
+        self.chosen
+            .iter()
+            .map(move |(name, value)| (variable(name), value.to_string().into()))
+    }
+
+    pub(crate) fn chosen(&self, name: &str) -> Option<u64> {
+        self.chosen
+            .iter()
+            .rfind(|(chosen, _)| *chosen == name)
+            .map(|&(_, value)| value)
+    }
+
+    pub(crate) fn get(&self, setting: &HostSetting) -> u64 {
+        self.chosen(setting.name).unwrap_or(setting.default)
+    }
+
+    /// The transport's settings for a job of `ranks` ranks.
+    pub fn settings(&self, ranks: usize) -> Result<Settings> {
+        let mut settings = Settings::HOST;
+        settings.window_size = default_window(ranks.max(1) as u64);
+        // The rings of a job in which all talk to all grow with the square of its size.
+        settings.ring_slots = settings.ring_slots.min(match ranks {
+            ..=64 => u32::MAX,
+            65..=256 => 64,
+            _ => 32,
+        });
+        for setting in Settings::ALL {
+            if let Some(value) = self.chosen(setting.name) {
+                settings.set(setting.name, value)?;
+            }
+        }
+        if self.chosen("free_list_num").is_none() {
+            settings.free_list_num = settings.free_list_num.min(settings.free_list_max);
+        }
+        settings.check()?;
+        Ok(settings)
+    }
+
+    /// Every setting, with the value that it has in a job of `ranks` ranks.
+    pub fn list(&self, ranks: usize) -> Result<Vec<Listing>> {
+        let settings = self.settings(ranks)?;
+        let transport = Settings::ALL.iter().map(|setting| Listing {
+            name: setting.name,
+            value: setting.value(&settings).to_string(),
+            meaning: setting.meaning,
+        });
+        let host = HOST_SETTINGS.iter().map(|setting| Listing {
+            name: setting.name,
+            value: match (setting.max, self.get(setting)) {
+                (1, 0) => "off".into(),
+                (1, _) => "on".into(),
+                (_, value) => value.to_string(),
+            },
+            meaning: setting.meaning,
+        });
+        Ok(transport.chain(host).collect())
+    }
+}
+
+/// Window memory costs only address space until it is allocated, but every rank maps all of it.
+fn default_window(ranks: u64) -> u64 {
+    const GIB: u64 = 1 << 30;
+    if crate::process::is_under_valgrind() {
+        return VALGRIND_WINDOW;
+    }
+    let limits = [Resource::As, Resource::Fsize].map(|resource| getrlimit(resource).current);
+    let room = limits
+        .into_iter()
+        .flatten()
+        .fold(usize::MAX as u64 / 2, u64::min)
+        / 4;
+    let total = (ranks.saturating_mul(GIB))
+        .clamp(16 * GIB, 128 * GIB)
+        .min(room);
+    (total / ranks) & !0xffff
+}
+
+fn number(text: &str) -> std::result::Result<u64, String> {
+    // "1.000" and "1,000" mean different things to different people.
+    let whole = Some(text.trim()).filter(|text| !text.contains(['.', ',']));
+    let size = whole.and_then(|text| {
+        parse_size::Config::new()
+            .with_binary()
+            .parse_size(text)
+            .ok()
+    });
+    size.ok_or_else(|| "expected a whole number, such as 4096, 64K or 2 MiB".into())
+}
+
+fn switch(text: &str) -> std::result::Result<u64, String> {
+    match text.trim().to_ascii_lowercase().as_str() {
+        "1" | "on" | "yes" | "true" => Ok(1),
+        "0" | "off" | "no" | "false" => Ok(0),
+        _ => Err("expected on or off".into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn from(variables: &[(&str, &str)]) -> Result<Options> {
+        Options::default().with_variables(
+            variables
+                .iter()
+                .map(|&(name, value)| (name.into(), value.into())),
+        )
+    }
+
+    #[test]
+    fn sizes_as_people_type_them() {
+        for text in ["65536", "64K", "64k", "64 KiB", "64kb", " 64K\r", "65_536"] {
+            let options = from(&[("HT_EAGER_LIMIT", text)]).unwrap();
+            assert_eq!(options.settings(2).unwrap().eager_limit, 65536, "{text:?}");
+        }
+    }
+
+    #[test]
+    fn bad_values_are_refused_with_the_name_as_written() {
+        for text in [
+            "-1",
+            "lots",
+            "1.000",
+            "1,000",
+            "64 Q",
+            "2G",
+            "99999999999999999999999",
+        ] {
+            let message = from(&[("HT_EAGER_LIMIT", text)]).unwrap_err().to_string();
+            assert!(
+                message.contains("HT_EAGER_LIMIT") && message.contains(text),
+                "{message}"
+            );
+        }
+        assert!(from(&[("HT_SINGLE_COPY", "2")]).is_err());
+        assert!(from(&[("HT_SPIN_TIME", "1T")]).is_err());
+    }
+
+    #[test]
+    fn only_unknown_settings_are_refused() {
+        from(&[
+            ("HT_RANK", "1"),
+            ("HT_TEST_SEED", "x"),
+            ("HTML", "x"),
+            ("HT_EAGER_LIMIT", ""),
+        ])
+        .unwrap();
+        assert!(
+            from(&[("HT_RANKS", "1")])
+                .unwrap_err()
+                .to_string()
+                .contains("HT_RANKS")
+        );
+    }
+
+    #[test]
+    fn every_listed_value_can_be_set_again() {
+        let mut options = Options::default();
+        for listing in Options::default().list(4).unwrap() {
+            options.set(listing.name, &listing.value).unwrap();
+        }
+        assert_eq!(
+            options.settings(4).unwrap(),
+            Options::default().settings(4).unwrap()
+        );
+    }
+
+    #[test]
+    fn a_small_maximum_lowers_the_initial_size_unless_that_was_set() {
+        assert_eq!(
+            from(&[("HT_FREE_LIST_MAX", "2")])
+                .unwrap()
+                .settings(2)
+                .unwrap()
+                .free_list_num,
+            2
+        );
+        assert!(
+            from(&[("HT_FREE_LIST_MAX", "2"), ("HT_FREE_LIST_NUM", "3")])
+                .unwrap()
+                .settings(2)
+                .is_err()
+        );
+    }
+
+    #[test]
+    fn the_largest_job_fits_a_39_bit_address_space() {
+        let settings = Options::default().settings(ht_core::MAX_RANKS).unwrap();
+        let layout =
+            ht_core::Layout::new(ht_core::MAX_RANKS, &settings, ht_core::Contents::Zeroed).unwrap();
+        assert!((layout.size() as u64) < 1 << 38);
+    }
+}

@@ -1,0 +1,110 @@
+//! The thread that sleeps on the doorbell for tasks, which cannot.
+
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::task::Waker;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use crate::host::{Bed, now};
+
+pub(crate) struct Wakers {
+    shared: Arc<Shared>,
+    thread: Option<JoinHandle<()>>,
+}
+
+struct Shared {
+    bed: Bed,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    waiting: Vec<(u32, Waker)>,
+    /// When all are woken. It is kept until it has passed, so that a task which asks for the same
+    /// deadline again does not have to disturb the thread.
+    alarm: Option<Duration>,
+    stopped: bool,
+}
+
+impl Wakers {
+    pub fn start(bed: Bed) -> Self {
+        let shared = Arc::new(Shared {
+            bed,
+            state: Mutex::default(),
+            changed: Condvar::new(),
+        });
+        let served = Arc::clone(&shared);
+        let thread = std::thread::Builder::new()
+            .name("ht-waker".into())
+            .spawn(move || served.serve());
+        Self {
+            shared,
+            thread: thread.ok(),
+        }
+    }
+
+    pub fn add(&self, ticket: u32, waker: &Waker, deadline: Option<Duration>) {
+        if self.thread.is_none() {
+            return waker.wake_by_ref();
+        }
+        let mut state = self.shared.lock();
+        let bell = self.shared.bed.desk().doorbell();
+        if bell.ticket() != Some(ticket) {
+            drop(state);
+            return waker.wake_by_ref();
+        }
+        state.waiting.retain(|(_, known)| !known.will_wake(waker));
+        state.waiting.push((ticket, waker.clone()));
+        if deadline.is_some_and(|deadline| state.alarm.is_none_or(|alarm| deadline < alarm)) {
+            state.alarm = deadline;
+            bell.ring();
+        }
+        self.shared.changed.notify_one();
+    }
+}
+
+impl Shared {
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn serve(&self) {
+        loop {
+            let idle = |state: &mut State| state.waiting.is_empty() && !state.stopped;
+            let state = self
+                .changed
+                .wait_while(self.lock(), idle)
+                .unwrap_or_else(PoisonError::into_inner);
+            if state.stopped {
+                return;
+            }
+            // The first ticket is the oldest, so it is void if any is.
+            let (ticket, alarm) = (state.waiting[0].0, state.alarm);
+            drop(state);
+            self.bed.sleep(ticket, alarm);
+
+            let mut state = self.lock();
+            state.alarm.take_if(|alarm| *alarm <= now());
+            let due = std::mem::take(&mut state.waiting);
+            drop(state);
+            due.into_iter().for_each(|(_, waker)| waker.wake());
+        }
+    }
+}
+
+impl Drop for Wakers {
+    fn drop(&mut self) {
+        self.shared.lock().stopped = true;
+        self.shared.changed.notify_one();
+        self.shared.bed.desk().doorbell().ring();
+        // An executor may run a task, and so drop its rank, on the thread that wakes it.
+        if let Some(thread) = self
+            .thread
+            .take()
+            .filter(|thread| thread.thread().id() != std::thread::current().id())
+        {
+            thread.join().ok();
+        }
+    }
+}
