@@ -1886,7 +1886,7 @@ typedef MPI_Comm_errhandler_function MPI_Handler_function;
 #define MPI_COMBINER_HINDEXED_INTEGER (-2)
 #define MPI_COMBINER_STRUCT_INTEGER (-3)
 
-/* Only MPI_Type_struct takes these two. */
+/* Any MPI with the standard ABI takes these in MPI_Type_struct; HT takes them anywhere. */
 #define MPI_LB ((MPI_Datatype)0x204)
 #define MPI_UB ((MPI_Datatype)0x205)
 

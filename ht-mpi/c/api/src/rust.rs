@@ -1,5 +1,7 @@
 //! Writes the C library's Rust view of the ABI, and its exported symbols.
 
+use std::collections::BTreeMap;
+
 use crate::api;
 use crate::model::{Constant, Direction, Function, Handle, Kind, Length, Parameter};
 use crate::sources::{Form, Implementation, Implementations};
@@ -11,9 +13,26 @@ pub fn definitions() -> String {
         let (name, list, returns) = (&callback.name, declarations(callback), returns(callback));
         format!("pub type {name} = Option<unsafe extern \"C\" fn({list}{dots}){returns}>;\n")
     });
-    callbacks
-        .chain(api().constants.iter().map(constant))
-        .collect()
+    let constants = api().constants.iter().map(constant);
+    callbacks.chain(constants).chain([names()]).collect()
+}
+
+/// A function that gives the default name of each object that can have one.
+fn names() -> String {
+    let mut arms = BTreeMap::new();
+    for Constant {
+        name, kind, value, ..
+    } in &api().constants
+    {
+        if let Kind::Handle(Handle::Comm | Handle::Datatype | Handle::Win) = kind {
+            arms.entry(value)
+                .or_insert(format!("{value} => \"{name}\", "));
+        }
+    }
+    let arms: String = arms.into_values().collect();
+    format!(
+        "pub fn predefined_name(number: usize) -> &'static str {{ match number {{ {arms}_ => \"\" }} }}"
+    )
 }
 
 fn constant(constant: &Constant) -> String {

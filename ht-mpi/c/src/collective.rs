@@ -1,0 +1,1 @@
+//! Collective communication (MPI 5.0, chapter 6).

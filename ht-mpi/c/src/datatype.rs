@@ -1,0 +1,133 @@
+//! Datatype handles, and questions about them (MPI 5.0, chapter 5).
+
+pub mod constructors;
+pub mod contents;
+pub mod fortran;
+pub mod pack;
+
+pub use ht_mpi::datatype::Datatype;
+use ht_mpi::datatype::Primitive;
+
+use crate::attributes;
+use crate::prelude::*;
+
+/// By the distance of their handles from the null handle.
+static PREDEFINED: [Option<&Datatype>; 256] = {
+    let mut table = [None; 256];
+    let mut rest = Primitive::ALL;
+    while let [primitive, tail @ ..] = rest {
+        table[primitive.code() as usize] = Some(primitive.datatype());
+        rest = tail;
+    }
+    // The ABI leaves these two numbers free, and `mpi.h` gives them to `MPI_LB` and `MPI_UB`.
+    table[4] = Some(Datatype::LOWER_MARKER);
+    table[5] = Some(Datatype::UPPER_MARKER);
+    table
+};
+
+handle!(MPI_Datatype => Datatype, Kind::Datatype, MPI_DATATYPE_NULL, ErrorClass::Type, |handle: MPI_Datatype| {
+    *PREDEFINED.get(handle.0.wrapping_sub(MPI_DATATYPE_NULL.0))?
+});
+
+pub const fn named(primitive: Primitive) -> MPI_Datatype {
+    MPI_Datatype(MPI_DATATYPE_NULL.0 + primitive.code() as usize)
+}
+
+/// A handle to give to the program: a predefined type's own, or else a new one that it must free.
+pub fn hand_out(datatype: &Datatype) -> Result<MPI_Datatype> {
+    match datatype
+        .named()
+        .map(named)
+        .or_else(|| fortran::handle_of(datatype))
+    {
+        Some(handle) => Ok(handle),
+        None => MPI_Datatype::create(datatype.clone()),
+    }
+}
+
+pub fn MPI_Type_commit(datatype: Out<MPI_Datatype>) -> Result<()> {
+    datatype.get().object("datatype").map(Datatype::commit)
+}
+
+pub fn MPI_Type_free(datatype: Out<MPI_Datatype>) -> Result<()> {
+    if fortran::is_permanent(datatype.get()) {
+        return Err(Error::new(
+            ErrorClass::Type,
+            "a predefined object cannot be freed",
+        ));
+    }
+    // SAFETY: no reference to the object is held here, and pending calls have clones.
+    unsafe { MPI_Datatype::free(datatype, "datatype") }.map(drop)
+}
+
+pub fn MPI_Type_dup(oldtype: MPI_Datatype, newtype: Out<MPI_Datatype>) -> Result<()> {
+    constructors::duplicate(oldtype.object("oldtype")?, newtype)?;
+    attributes::copy(oldtype, newtype.get()).inspect_err(|_| {
+        // The copy function's error is the one to report.
+        let _ = MPI_Type_free(newtype);
+    })
+}
+
+pub fn MPI_Type_size(datatype: &Datatype, size: OutCount) -> Result<()> {
+    size.set(datatype.size());
+    Ok(())
+}
+
+pub fn MPI_Type_size_x(datatype: &Datatype, size: OutCount) -> Result<()> {
+    MPI_Type_size(datatype, size)
+}
+
+pub fn MPI_Type_get_extent(datatype: &Datatype, lb: OutCount, extent: OutCount) -> Result<()> {
+    lb.set(datatype.lower_bound());
+    extent.set(datatype.extent());
+    Ok(())
+}
+
+pub fn MPI_Type_get_extent_x(datatype: &Datatype, lb: OutCount, extent: OutCount) -> Result<()> {
+    MPI_Type_get_extent(datatype, lb, extent)
+}
+
+pub fn MPI_Type_get_true_extent(
+    datatype: &Datatype,
+    true_lb: OutCount,
+    true_extent: OutCount,
+) -> Result<()> {
+    true_lb.set(datatype.true_lower_bound());
+    true_extent.set(datatype.true_extent());
+    Ok(())
+}
+
+pub fn MPI_Type_get_true_extent_x(
+    datatype: &Datatype,
+    true_lb: OutCount,
+    true_extent: OutCount,
+) -> Result<()> {
+    MPI_Type_get_true_extent(datatype, true_lb, true_extent)
+}
+
+/// Only the named pairs have `MPI_MINLOC` and `MPI_MAXLOC`; for others the answer is the null handle.
+pub fn MPI_Type_get_value_index(
+    value_type: &Datatype,
+    index_type: &Datatype,
+    pair_type: Out<MPI_Datatype>,
+) -> Result<()> {
+    let wanted = value_type.named().zip(index_type.named());
+    let pair = Primitive::ALL
+        .iter()
+        .find(|pair| wanted.is_some() && pair.halves() == wanted);
+    pair_type.set(pair.map_or(MPI_DATATYPE_NULL, |&pair| named(pair)));
+    Ok(())
+}
+
+pub fn MPI_Get_address(location: *const u8, address: Out<isize>) -> Result<()> {
+    address.set(location.expose_provenance() as isize);
+    Ok(())
+}
+
+pub fn MPI_Aint_add(base: isize, disp: isize) -> isize {
+    base.wrapping_add(disp)
+}
+
+pub fn MPI_Aint_diff(addr1: isize, addr2: isize) -> isize {
+    addr1.wrapping_sub(addr2)
+}

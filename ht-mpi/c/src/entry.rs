@@ -1,0 +1,78 @@
+//! What happens around every exported function.
+
+use crate::prelude::*;
+use crate::{errhandler, runtime};
+
+/// How a call fails. Most implementations return an [`Error`], which becomes one.
+pub enum Failure {
+    /// For the handler of the call's communicator, window, file or session.
+    Here(Error),
+    /// For the handler of the object with this number, such as a request's communicator.
+    On(usize, Error),
+    Code(Code),
+}
+
+/// A code for the program, which no error handler is to see.
+pub struct Code(pub i32);
+
+impl From<Error> for Failure {
+    #[inline]
+    fn from(error: Error) -> Self {
+        Self::Here(error)
+    }
+}
+
+impl From<Code> for Failure {
+    fn from(code: Code) -> Self {
+        Self::Code(code)
+    }
+}
+
+/// Runs the function called `name`, and turns its result into an error code. Unless it may be
+/// called at `anytime`, MPI must be running.
+#[inline(always)]
+pub fn call(
+    name: &'static &'static str,
+    anytime: bool,
+    owner: usize,
+    body: impl FnOnce() -> Result<(), Failure>,
+) -> i32 {
+    let run = || {
+        if !anytime && !runtime::enter(name) {
+            return fail(name, owner, &runtime::not_running().into());
+        }
+        match body() {
+            Ok(()) => MPI_SUCCESS,
+            Err(failure) => fail(name, owner, &failure),
+        }
+    };
+    #[cfg(feature = "host")]
+    return std::panic::catch_unwind(core::panic::AssertUnwindSafe(run)).unwrap_or_else(|_| {
+        fail(
+            name,
+            owner,
+            &Error::new(ErrorClass::Intern, "HT panicked").into(),
+        )
+    });
+    #[cfg(not(feature = "host"))]
+    run()
+}
+
+#[cold]
+#[inline(never)]
+fn fail(name: &'static &'static str, owner: usize, failure: &Failure) -> i32 {
+    match *failure {
+        Failure::Here(error) => errhandler::raise(&error.in_call(name), owner),
+        Failure::On(owner, error) => errhandler::raise(&error.in_call(name), owner),
+        Failure::Code(Code(code)) => code,
+    }
+}
+
+/// The body of a function that has no implementation.
+pub fn unsupported(name: &'static str, owner: usize) -> i32 {
+    let error = Error::new(
+        ErrorClass::UnsupportedOperation,
+        "HT does not implement this function",
+    );
+    errhandler::raise(&error.in_call(name), owner)
+}

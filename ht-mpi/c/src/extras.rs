@@ -1,0 +1,61 @@
+//! What the binding keeps beside an object: its name, attributes and error handler.
+//!
+//! They are found by the handle's number, so that predefined objects can be constants.
+
+use crate::attributes::Attribute;
+use crate::prelude::*;
+use crate::table::index_of;
+
+pub struct Extras {
+    owner: usize,
+    pub name: Option<List<u8>>,
+    /// In the order in which they were set.
+    pub attributes: List<Attribute>,
+    pub errhandler: MPI_Errhandler,
+}
+
+/// By the owner's index. A bucket has one entry for each kind, or the predefined objects.
+static BUCKETS: Locked<List<List<Extras>>> = Locked::new(List::new(STORE));
+
+/// Runs `body` on the extras of `owner`, if it has any.
+pub fn find<R>(owner: usize, body: impl FnOnce(&mut Extras) -> Option<R>) -> Option<R> {
+    BUCKETS.with(|buckets| {
+        let bucket = buckets.get_mut(index_of(owner))?;
+        body(bucket.iter_mut().find(|extras| extras.owner == owner)?)
+    })
+}
+
+/// Runs `body` on the extras of `owner`, which are made if need be.
+pub fn update<R>(owner: usize, body: impl FnOnce(&mut Extras) -> Result<R>) -> Result<R> {
+    BUCKETS.with(|buckets| body(entry(buckets, owner)?))
+}
+
+fn entry(buckets: &mut List<List<Extras>>, owner: usize) -> Result<&mut Extras> {
+    while buckets.len() <= index_of(owner) {
+        buckets.push(List::new(STORE))?;
+    }
+    let bucket = &mut buckets[index_of(owner)];
+    let place = bucket.iter().position(|extras| extras.owner == owner);
+    let place = place.unwrap_or(bucket.len());
+    if place == bucket.len() {
+        bucket.push(Extras {
+            owner,
+            name: None,
+            attributes: List::new(STORE),
+            errhandler: MPI_ERRHANDLER_NULL,
+        })?;
+    }
+    Ok(&mut bucket[place])
+}
+
+/// Drops the extras of an object that is going. Its attributes have been deleted.
+pub fn forget(owner: usize) {
+    let removed = BUCKETS.with(|buckets| {
+        let bucket = buckets.get_mut(index_of(owner))?;
+        let place = bucket.iter().position(|extras| extras.owner == owner)?;
+        Some(bucket.swap_remove(place))
+    });
+    if let Some(extras) = removed {
+        crate::errhandler::release(extras.errhandler);
+    }
+}

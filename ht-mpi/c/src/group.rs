@@ -1,0 +1,1 @@
+//! Groups (MPI 5.0, section 7.3).

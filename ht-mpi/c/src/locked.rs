@@ -1,0 +1,55 @@
+//! Shared mutable state of the binding.
+//!
+//! Firmware calls MPI from one context at a time, so there the lock is empty.
+
+use core::cell::UnsafeCell;
+#[cfg(feature = "host")]
+use std::sync::{Mutex, PoisonError};
+
+/// A value behind a lock. Never call a user's function, or wait for a peer, while holding it.
+pub struct Locked<T> {
+    #[cfg(feature = "host")]
+    lock: Mutex<()>,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: access is exclusive, and the C pointers in these values belong to no one thread.
+unsafe impl<T> Sync for Locked<T> {}
+
+impl<T> Locked<T> {
+    pub const fn new(value: T) -> Self {
+        Self {
+            #[cfg(feature = "host")]
+            lock: Mutex::new(()),
+            value: UnsafeCell::new(value),
+        }
+    }
+
+    #[inline]
+    pub fn with<R>(&self, body: impl FnOnce(&mut T) -> R) -> R {
+        #[cfg(feature = "host")]
+        let _guard = self.lock.lock().unwrap_or_else(PoisonError::into_inner);
+        // SAFETY: the lock is held, or this is firmware's only context.
+        body(unsafe { &mut *self.value.get() })
+    }
+
+    /// As [`with`](Self::with), but locks only under `MPI_THREAD_MULTIPLE`.
+    ///
+    /// # Safety
+    /// The value is used only by functions that the program's thread level covers, which those
+    /// marked `anytime` in the table are not, and `body` does not use it again.
+    #[inline(always)]
+    pub unsafe fn with_if_threaded<R>(&self, body: impl FnOnce(&mut T) -> R) -> R {
+        if crate::runtime::is_threaded() {
+            return self.with_out_of_line(body);
+        }
+        // SAFETY: the program promised that one thread at a time is here.
+        body(unsafe { &mut *self.value.get() })
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn with_out_of_line<R>(&self, body: impl FnOnce(&mut T) -> R) -> R {
+        self.with(body)
+    }
+}

@@ -1,0 +1,54 @@
+//! Names of communicators, datatypes and windows (MPI 5.0, section 7.8).
+
+use crate::extras;
+use crate::prelude::*;
+
+fn set<H: Handle>(owner: H, name: &[u8]) -> Result<()> {
+    owner.object("the object")?;
+    let kept = name[..name.len().min(MPI_MAX_OBJECT_NAME as usize - 1)].trim_ascii_end();
+    let name = List::collect(STORE, kept.iter().copied())?;
+    extras::update(owner.number(), |extras| {
+        extras.name = Some(name);
+        Ok(())
+    })
+}
+
+/// The null handles have names too.
+fn get<H: Handle>(owner: H, mut name: OutString, len: Out<i32>) -> Result<()> {
+    if owner != H::NULL {
+        owner.object("the object")?;
+    }
+    let given = extras::find(owner.number(), |extras| {
+        Some(name.set(&**extras.name.as_ref()?))
+    });
+    len.set(given.unwrap_or_else(|| name.set(predefined_name(owner.number()))));
+    Ok(())
+}
+
+pub fn MPI_Comm_set_name(comm: MPI_Comm, comm_name: &[u8]) -> Result<()> {
+    set(comm, comm_name)
+}
+
+pub fn MPI_Comm_get_name(comm: MPI_Comm, comm_name: OutString, resultlen: Out<i32>) -> Result<()> {
+    get(comm, comm_name, resultlen)
+}
+
+pub fn MPI_Type_set_name(datatype: MPI_Datatype, type_name: &[u8]) -> Result<()> {
+    set(datatype, type_name)
+}
+
+pub fn MPI_Type_get_name(
+    datatype: MPI_Datatype,
+    type_name: OutString,
+    resultlen: Out<i32>,
+) -> Result<()> {
+    get(datatype, type_name, resultlen)
+}
+
+pub fn MPI_Win_set_name(win: MPI_Win, win_name: &[u8]) -> Result<()> {
+    set(win, win_name)
+}
+
+pub fn MPI_Win_get_name(win: MPI_Win, win_name: OutString, resultlen: Out<i32>) -> Result<()> {
+    get(win, win_name, resultlen)
+}

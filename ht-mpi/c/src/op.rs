@@ -1,0 +1,155 @@
+//! Reduction operations (MPI 5.0, sections 6.9.2 to 6.9.7).
+
+use core::mem::transmute;
+
+use ht_mpi::datatype::Primitive;
+use ht_mpi::op::{Callback, Kernel, Op as Predefined, Reduction};
+
+use crate::datatype::pack::checked;
+use crate::prelude::*;
+
+#[derive(Clone, Copy)]
+pub enum Op {
+    Predefined(Predefined),
+    /// Its context is the program's function, then room for a datatype's handle and extent.
+    User(Callback),
+}
+
+/// By the distance of their handles from the null handle.
+static PREDEFINED: [Option<Op>; 32] = {
+    let mut table = [None; 32];
+    let mut rest = Predefined::ALL.as_slice();
+    while let [op, tail @ ..] = rest {
+        table[op.code() as usize - MPI_OP_NULL.0] = Some(Op::Predefined(*op));
+        rest = tail;
+    }
+    table
+};
+
+handle!(MPI_Op => Op, Kind::Op, MPI_OP_NULL, ErrorClass::Op, |handle: MPI_Op| {
+    PREDEFINED.get(handle.0.wrapping_sub(MPI_OP_NULL.0))?.as_ref()
+});
+
+impl Op {
+    /// The operation on `datatype`, for a collective. It stays valid if either is freed.
+    #[inline]
+    pub fn reduction(&self, datatype: MPI_Datatype) -> Result<Reduction> {
+        let object = datatype.object("datatype")?;
+        match *self {
+            Self::Predefined(Predefined::Replace | Predefined::NoOp) => Err(Error::new(
+                ErrorClass::Op,
+                "MPI_REPLACE and MPI_NO_OP are for one-sided calls",
+            )),
+            Self::Predefined(op) => Reduction::predefined(op, object, wide_kernel),
+            Self::User(mut callback) => {
+                callback.context = [callback.context[0], datatype.0, object.extent() as usize];
+                Ok(Reduction::callback(callback, object, STORE))
+            }
+        }
+    }
+}
+
+/// Kernels for `long double` and for half and quadruple precision, from `op/wide.c`.
+pub fn wide_kernel(op: Predefined, primitive: Primitive) -> Option<Kernel> {
+    #[cfg(feature = "host")]
+    unsafe extern "C" {
+        safe fn ht_wide_kernel(op: MPI_Op, datatype: MPI_Datatype) -> Option<Kernel>;
+    }
+    #[cfg(not(feature = "host"))]
+    let ht_wide_kernel = |_, _| None;
+    ht_wide_kernel(MPI_Op(op.code().into()), crate::datatype::named(primitive))
+}
+
+type UserFunction<N> = unsafe extern "C" fn(*mut u8, *mut u8, *mut N, *mut MPI_Datatype);
+
+/// Calls a user function whose count is an `N`, in parts if the count does not fit.
+///
+/// # Safety
+/// The context is as in [`Op::User`], and the buffers hold `count` elements.
+unsafe fn call<N: From<i32> + TryFrom<usize>>(
+    context: &[usize; 3],
+    input: *const u8,
+    inout: *mut u8,
+    count: usize,
+) {
+    const PART: usize = 1 << 30;
+    let [function, datatype, extent] = *context;
+    // SAFETY: `create` took the address from such a function.
+    let function = unsafe {
+        transmute::<*const (), UserFunction<N>>(core::ptr::with_exposed_provenance(function))
+    };
+    let part = |done: usize, mut len: N| {
+        let at = done.wrapping_mul(extent);
+        // SAFETY: the caller's promise.
+        unsafe {
+            function(
+                input.wrapping_add(at).cast_mut(),
+                inout.wrapping_add(at),
+                &mut len,
+                &mut MPI_Datatype(datatype),
+            )
+        }
+    };
+    match N::try_from(count) {
+        Ok(len) => part(0, len),
+        Err(_) => (0..count)
+            .step_by(PART)
+            .for_each(|done| part(done, N::from(PART.min(count - done) as i32))),
+    }
+}
+
+fn create<N: From<i32> + TryFrom<usize>>(
+    function: Option<UserFunction<N>>,
+    commutative: bool,
+    op: Out<MPI_Op>,
+) -> Result<()> {
+    let function = function.ok_or_else(|| null("user_fn"))? as *const ();
+    let callback = Callback {
+        call: call::<N>,
+        context: [function.expose_provenance(), 0, 0],
+        commutative,
+    };
+    MPI_Op::create(Op::User(callback)).map(|handle| op.set(handle))
+}
+
+pub fn MPI_Op_create(user_fn: MPI_User_function, commute: bool, op: Out<MPI_Op>) -> Result<()> {
+    create(user_fn, commute, op)
+}
+
+pub fn MPI_Op_create_c(user_fn: MPI_User_function_c, commute: bool, op: Out<MPI_Op>) -> Result<()> {
+    create(user_fn, commute, op)
+}
+
+pub fn MPI_Op_free(op: Out<MPI_Op>) -> Result<()> {
+    // SAFETY: no reference to the object is held here, and pending calls have copies.
+    unsafe { MPI_Op::free(op, "op") }.map(drop)
+}
+
+pub fn MPI_Op_commutative(op: &Op, commute: Out<i32>) -> Result<()> {
+    commute.set(match op {
+        Op::Predefined(op) => (!matches!(op, Predefined::Replace | Predefined::NoOp)).into(),
+        Op::User(callback) => callback.commutative.into(),
+    });
+    Ok(())
+}
+
+pub unsafe fn MPI_Reduce_local(
+    inbuf: *const u8,
+    inoutbuf: *mut u8,
+    count: usize,
+    datatype: MPI_Datatype,
+    op: &Op,
+) -> Result<()> {
+    let (reduction, datatype) = (op.reduction(datatype)?, datatype.object("datatype")?);
+    checked(inbuf, "inbuf", count, datatype)?;
+    if checked(inoutbuf, "inoutbuf", count, datatype)? != 0
+        && (inbuf == MPI_IN_PLACE || inoutbuf == MPI_IN_PLACE || inbuf == inoutbuf)
+    {
+        return Err(Error::new(
+            ErrorClass::Buffer,
+            "inbuf and inoutbuf must be two distinct buffers",
+        ));
+    }
+    // SAFETY: the program gave two buffers of `count` elements.
+    unsafe { reduction.reduce_local(inbuf, inoutbuf, count, datatype) }
+}

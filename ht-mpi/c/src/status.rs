@@ -1,0 +1,118 @@
+//! The status of a completed operation (MPI 5.0, sections 3.2.5 and 13.3).
+
+use crate::prelude::*;
+
+/// A place for a status, or `MPI_STATUS_IGNORE`.
+pub type StatusOut<'a> = Option<Out<'a, MPI_Status>>;
+
+impl MPI_Status {
+    /// What the standard calls an empty status.
+    pub const EMPTY: Self = Self::new(MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
+
+    #[inline]
+    pub const fn new(source: i32, tag: i32, bytes: u64) -> Self {
+        Self {
+            source,
+            tag,
+            error: MPI_SUCCESS,
+            internal: [bytes as u32, (bytes >> 32) as u32, 0, 0, 0],
+        }
+    }
+
+    pub fn bytes(&self) -> u64 {
+        u64::from(self.internal[0]) | (u64::from(self.internal[1]) << 32)
+    }
+
+    pub fn with_bytes(mut self, bytes: u64) -> Self {
+        self.internal[..2].copy_from_slice(&Self::new(0, 0, bytes).internal[..2]);
+        self
+    }
+
+    #[inline]
+    pub fn with_cancelled(mut self, cancelled: bool) -> Self {
+        self.internal[2] = cancelled.into();
+        self
+    }
+
+    /// Gives it to the program. The error field is left alone, as the standard asks.
+    #[inline]
+    pub fn report(self, place: StatusOut) {
+        if let Some(place) = place {
+            place.update(|old| Self {
+                error: old.error,
+                ..self
+            });
+        }
+    }
+}
+
+pub fn MPI_Get_count(status: &MPI_Status, datatype: &Datatype, count: OutCount) -> Result<()> {
+    match (status.bytes(), datatype.size() as u64) {
+        (0, _) => count.set(0),
+        (bytes, size) if bytes.is_multiple_of(size) => count.set(bytes / size),
+        _ => count.set(MPI_UNDEFINED),
+    }
+    Ok(())
+}
+
+pub fn MPI_Test_cancelled(status: &MPI_Status, flag: Out<i32>) -> Result<()> {
+    flag.set((status.internal[2] != 0).into());
+    Ok(())
+}
+
+pub fn MPI_Status_set_cancelled(status: Out<MPI_Status>, flag: bool) -> Result<()> {
+    status.update(|status| status.with_cancelled(flag));
+    Ok(())
+}
+
+macro_rules! fields {
+    ($($field:ident: fn $get:ident, fn $set:ident;)*) => {$(
+        pub fn $get(status: &MPI_Status, $field: Out<i32>) -> Result<()> {
+            $field.set(status.$field);
+            Ok(())
+        }
+
+        pub fn $set(status: Out<MPI_Status>, $field: i32) -> Result<()> {
+            status.update(|old| MPI_Status { $field, ..old });
+            Ok(())
+        }
+    )*};
+}
+
+fields! {
+    source: fn MPI_Status_get_source, fn MPI_Status_set_source;
+    tag: fn MPI_Status_get_tag, fn MPI_Status_set_tag;
+    error: fn MPI_Status_get_error, fn MPI_Status_set_error;
+}
+
+pub fn MPI_Get_elements(status: &MPI_Status, datatype: &Datatype, count: OutCount) -> Result<()> {
+    let bytes = usize::try_from(status.bytes()).ok();
+    match bytes.and_then(|bytes| datatype.scalars_in(bytes)) {
+        Some(scalars) => count.set(scalars),
+        None => count.set(MPI_UNDEFINED),
+    }
+    Ok(())
+}
+
+pub fn MPI_Get_elements_x(status: &MPI_Status, datatype: &Datatype, count: OutCount) -> Result<()> {
+    MPI_Get_elements(status, datatype, count)
+}
+
+pub fn MPI_Status_set_elements(
+    status: Out<MPI_Status>,
+    datatype: &Datatype,
+    count: usize,
+) -> Result<()> {
+    let bytes = datatype.bytes_of_scalars(count);
+    let bytes = bytes.ok_or(Error::argument(ErrorClass::Count, "count", count))?;
+    status.update(|status| status.with_bytes(bytes as u64));
+    Ok(())
+}
+
+pub fn MPI_Status_set_elements_x(
+    status: Out<MPI_Status>,
+    datatype: &Datatype,
+    count: usize,
+) -> Result<()> {
+    MPI_Status_set_elements(status, datatype, count)
+}

@@ -1,0 +1,176 @@
+//! The objects that a program has made, and the numbers that stand for them.
+//!
+//! A number has 31 bits: kind, generation and index. So it is also the Fortran handle, and any
+//! value that a program passes can be checked without following it. Predefined handles have
+//! kind 0. Slots never move, so looking one up takes no lock.
+
+use core::alloc::Layout;
+use core::cell::UnsafeCell;
+use core::mem::MaybeUninit;
+use core::ptr::null_mut;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicPtr, AtomicU32};
+
+use ht_mpi::{Error, ErrorClass, Result};
+
+use crate::locked::Locked;
+use crate::system::STORE;
+
+const INDEX_BITS: u32 = if cfg!(feature = "host") { 22 } else { 10 };
+const KIND_SHIFT: u32 = 27;
+const INDEX: u32 = (1 << INDEX_BITS) - 1;
+const GENERATION: u32 = ((1 << KIND_SHIFT) - 1) & !INDEX;
+
+/// Chunk `n` holds the indices from `2^n` up to `2^(n+1)`. Index 0 is not used.
+const CHUNKS: usize = INDEX_BITS as usize;
+
+/// What a number stands for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Comm = 1,
+    Datatype,
+    Errhandler,
+    File,
+    Group,
+    Info,
+    Keyval,
+    Message,
+    Op,
+    Request,
+    Session,
+    Win,
+}
+
+/// The place of `number` in its table, or 0 for a predefined handle.
+pub fn index_of(number: usize) -> usize {
+    if is_predefined(number) {
+        0
+    } else {
+        number & INDEX as usize
+    }
+}
+
+#[inline]
+pub fn is_predefined(number: usize) -> bool {
+    number >> KIND_SHIFT == 0
+}
+
+struct Slot<T> {
+    /// The object's number. A free slot has its last number with the lowest bit flipped, which
+    /// no number that leads to this slot can equal.
+    number: AtomicU32,
+    next_free: AtomicU32,
+    object: UnsafeCell<MaybeUninit<T>>,
+}
+
+struct Vacancies {
+    /// The index of a free slot, or 0.
+    first: u32,
+    /// The highest index that has been used.
+    used: u32,
+}
+
+pub struct Table<T> {
+    chunks: [AtomicPtr<Slot<T>>; CHUNKS],
+    vacancies: Locked<Vacancies>,
+}
+
+impl<T> Table<T> {
+    pub const fn new() -> Self {
+        Self {
+            chunks: [const { AtomicPtr::new(null_mut()) }; CHUNKS],
+            vacancies: Locked::new(Vacancies { first: 0, used: 0 }),
+        }
+    }
+
+    #[inline]
+    fn slot(&self, number: u32) -> Option<&Slot<T>> {
+        let index = number & INDEX;
+        let chunk = index.checked_ilog2()?;
+        // Acquire pairs with the release in `grow`.
+        let slots = self.chunks[chunk as usize].load(Acquire);
+        // SAFETY: chunk `n` has `2^n` slots, which are never freed.
+        (!slots.is_null()).then(|| unsafe { &*slots.add((index ^ (1 << chunk)) as usize) })
+    }
+
+    #[inline]
+    fn live_slot(&self, number: usize) -> Option<&Slot<T>> {
+        // Acquire pairs with the release in `insert`.
+        (self.slot(number as u32)).filter(|slot| slot.number.load(Acquire) as usize == number)
+    }
+
+    /// The object, which stays in place until it is removed. The standard forbids a program to
+    /// free an object while another call uses it, and that is what keeps the reference valid.
+    #[inline]
+    pub fn get(&self, number: usize) -> Option<&T> {
+        // SAFETY: a live slot holds an object.
+        (self.live_slot(number)).map(|slot| unsafe { (*slot.object.get()).assume_init_ref() })
+    }
+
+    /// Stores `object`, and returns its number.
+    #[inline(always)]
+    pub fn insert(&self, kind: Kind, object: T) -> Result<usize> {
+        let slot = self.with_vacancies(kind, |vacancies| match self.slot(vacancies.first) {
+            Some(slot) => {
+                vacancies.first = slot.next_free.load(Relaxed);
+                Some(slot)
+            }
+            None => self.grow(kind, vacancies),
+        });
+        let slot = slot.ok_or(Error::new(ErrorClass::NoMem, "no room for another handle"))?;
+        let last = slot.number.load(Relaxed) ^ 1;
+        let number = (last & !GENERATION) | ((last + (1 << INDEX_BITS)) & GENERATION);
+        // SAFETY: the slot is off the free list and not yet live, so nothing else uses it.
+        unsafe { (*slot.object.get()).write(object) };
+        slot.number.store(number, Release);
+        Ok(number as usize)
+    }
+
+    /// Takes the object out, so that `number` is no longer valid.
+    ///
+    /// # Safety
+    /// No reference from [`get`](Self::get) of this number is used again.
+    #[inline(always)]
+    pub unsafe fn remove(&self, kind: Kind, number: usize) -> Option<T> {
+        let slot = self.live_slot(number)?;
+        slot.number.store(number as u32 ^ 1, Relaxed);
+        // SAFETY: the slot was live, and no longer is.
+        let object = unsafe { (*slot.object.get()).assume_init_read() };
+        self.with_vacancies(kind, |vacancies| {
+            slot.next_free.store(vacancies.first, Relaxed);
+            vacancies.first = number as u32 & INDEX;
+        });
+        Some(object)
+    }
+
+    #[inline(always)]
+    fn with_vacancies<R>(&self, kind: Kind, body: impl FnOnce(&mut Vacancies) -> R) -> R {
+        match kind {
+            // SAFETY: no function that makes or frees a request is `anytime`.
+            Kind::Request => unsafe { self.vacancies.with_if_threaded(body) },
+            _ => self.vacancies.with(body),
+        }
+    }
+
+    /// A slot that has never been used.
+    #[cold]
+    fn grow(&self, kind: Kind, vacancies: &mut Vacancies) -> Option<&Slot<T>> {
+        let index = Some(vacancies.used + 1).filter(|&index| index <= INDEX)?;
+        if index.is_power_of_two() {
+            let layout = Layout::array::<Slot<T>>(index as usize).ok()?;
+            let slots = STORE.take(layout)?.cast::<Slot<T>>();
+            for offset in 0..index {
+                let slot = Slot {
+                    number: AtomicU32::new((((kind as u32) << KIND_SHIFT) | (index + offset)) ^ 1),
+                    next_free: AtomicU32::new(0),
+                    object: UnsafeCell::new(MaybeUninit::uninit()),
+                };
+                // SAFETY: the block has room for `index` slots.
+                unsafe { slots.add(offset as usize).write(slot) };
+            }
+            self.chunks[index.ilog2() as usize].store(slots.as_ptr(), Release);
+        }
+        vacancies.used = index;
+        self.slot(index)
+    }
+}
