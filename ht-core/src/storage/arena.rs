@@ -7,7 +7,7 @@ use spin::mutex::SpinMutex;
 use super::Storage;
 
 /// Blocks are multiples of this, so that any free one can hold a [`Hole`].
-const GRAIN: usize = size_of::<Hole>();
+pub(super) const GRAIN: usize = size_of::<Hole>();
 
 /// `SIZE` bytes of [`Storage`] for a `static`. It takes the first hole that fits, and joins
 /// neighbouring holes. It has a spin lock, so an interrupt must not use the arena of the code
@@ -36,7 +36,7 @@ struct Hole {
     next: u32,
 }
 
-const END: u32 = u32::MAX;
+pub(super) const END: u32 = u32::MAX;
 
 /// The free blocks in order of address. All zero until first used, so that it takes no flash.
 struct Holes {
@@ -94,7 +94,7 @@ unsafe impl<const SIZE: usize> Storage for Arena<SIZE> {
 
 /// # Safety
 /// `link` heads a valid list of holes in `base`, which nobody else is using.
-unsafe fn cut(base: *mut u8, mut link: *mut u32, layout: Layout) -> Option<NonNull<u8>> {
+pub(super) unsafe fn cut(base: *mut u8, mut link: *mut u32, layout: Layout) -> Option<NonNull<u8>> {
     let size = layout.size().next_multiple_of(GRAIN);
     // SAFETY: every link leads to a hole, and only bytes inside that hole are written.
     unsafe {
@@ -129,7 +129,7 @@ unsafe fn cut(base: *mut u8, mut link: *mut u32, layout: Layout) -> Option<NonNu
 
 /// # Safety
 /// As for [`cut`], and the block at `offset` is in no hole and no longer used.
-unsafe fn insert(base: *mut u8, mut link: *mut u32, mut offset: u32, mut size: u32) {
+pub(super) unsafe fn insert(base: *mut u8, mut link: *mut u32, mut offset: u32, mut size: u32) {
     // SAFETY: every link leads to a hole, and the block can hold one.
     unsafe {
         while *link <= offset + size {

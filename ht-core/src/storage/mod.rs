@@ -4,6 +4,7 @@
 
 mod arena;
 mod boxed;
+mod lent;
 mod list;
 mod shared;
 
@@ -11,6 +12,8 @@ use core::{alloc::Layout, ptr::NonNull};
 
 pub use arena::Arena;
 pub use boxed::Boxed;
+#[doc(hidden)]
+pub use lent::LentArena;
 pub use list::List;
 pub use shared::Shared;
 
