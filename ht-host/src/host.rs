@@ -13,6 +13,7 @@ use rustix::time::{ClockId, clock_gettime};
 use crate::copy::{Copier, Direction};
 use crate::desk::{Desk, Stage};
 use crate::error::{Error, Result};
+use crate::named::{Named, Seat};
 use crate::options::{DETECT_DEADLOCK, Options, SINGLE_COPY};
 use crate::patience::Patience;
 use crate::wakers::Wakers;
@@ -53,6 +54,9 @@ pub(crate) struct Bed {
     may_miss_rings: bool,
     /// Whether the launcher is told of a sleep that only a peer can end.
     watched: bool,
+    /// The job's region, if it has a name. `memory` then holds only this rank's desk, which could
+    /// not live in memory that may hold garbage and takes neither atomics nor futexes.
+    named: Option<Arc<Named>>,
 }
 
 pub(crate) fn now() -> Duration {
@@ -73,6 +77,7 @@ impl Bed {
         let timeout = left
             .into_iter()
             .chain(self.may_miss_rings.then_some(NAP))
+            .chain(self.named.as_deref().map(Named::nap))
             .min();
         let counts = [
             (self.watched && timeout.is_none()).then(|| desk.sleepers()),
@@ -129,6 +134,23 @@ impl Host {
         )
     }
 
+    /// One rank of a job over a named region.
+    pub(crate) fn seated(seat: &Seat, options: &Options) -> Result<Self> {
+        let desk = Arc::new(Memory::create(1, &Settings::SMALL)?);
+        let company = Company {
+            crowded: seat.ranks > usable_cpus(),
+            ..Company::default()
+        };
+        let mut host = Self::new(Arc::clone(&desk), 0, options, company)?;
+        let named = Named::open(seat, options, move || {
+            _ = Desk::of(&desk, 0).doorbell().ring()
+        })?;
+        host.settings = named.settings;
+        host.features = named.features();
+        host.bed.named = Some(Arc::new(named));
+        Ok(host)
+    }
+
     pub(crate) fn new(
         memory: Arc<Memory>,
         rank: usize,
@@ -159,6 +181,7 @@ impl Host {
                 rank,
                 may_miss_rings: company.sleepers_fence && !fences,
                 watched: options.get(&DETECT_DEADLOCK) != 0,
+                named: None,
             },
             settings,
             features: Features::SHARED_ATOMICS.with(if fences {
@@ -200,21 +223,30 @@ impl Drop for Host {
 }
 
 // SAFETY: the answers come from fields that never change, and the mapping is behind an `Arc`.
-// `Desk::occupy` admits one platform for each rank. Processes of one kernel share atomics.
+// `Desk::occupy`, or the claim on a named region, admits one platform for each rank. Processes of one kernel share atomics.
 unsafe impl Platform for Host {
     #[inline]
     fn rank(&self) -> usize {
-        self.bed.rank
+        self.bed
+            .named
+            .as_ref()
+            .map_or(self.bed.rank, |named| named.rank)
     }
 
     #[inline]
     fn layout(&self) -> &Layout {
-        self.bed.memory.layout()
+        self.bed
+            .named
+            .as_ref()
+            .map_or(self.bed.memory.layout(), |named| &named.layout)
     }
 
     #[inline]
     fn region(&self) -> Region<'_> {
-        self.bed.memory.region()
+        self.bed
+            .named
+            .as_deref()
+            .map_or(self.bed.memory.region(), Named::region)
     }
 
     #[inline]
@@ -227,7 +259,11 @@ unsafe impl Platform for Host {
     }
 
     fn ring(&self, peer: usize) {
-        Desk::of(self.memory(), peer).doorbell().ring();
+        match &self.bed.named {
+            None => _ = Desk::of(self.memory(), peer).doorbell().ring(),
+            Some(named) if peer == named.rank => _ = self.bed.desk().doorbell().ring(),
+            Some(named) => named.ring(peer),
+        }
     }
 
     fn arm(&self) -> u32 {
@@ -240,6 +276,9 @@ unsafe impl Platform for Host {
 
     #[inline]
     fn pause(&self, polls: u32) -> Pause {
+        if let (0, Some(named)) = (polls, &self.bed.named) {
+            named.backoff.reset();
+        }
         self.patience.pause(polls)
     }
 
@@ -272,7 +311,10 @@ unsafe impl Platform for Host {
 
     #[inline]
     fn reach(&self, peer: usize) -> Reach {
-        self.copier.reach(self.memory(), peer)
+        match self.bed.named {
+            None => self.copier.reach(self.memory(), peer),
+            Some(_) => Reach::None,
+        }
     }
 
     unsafe fn read_peer(
@@ -310,10 +352,12 @@ unsafe impl Platform for Host {
     }
 
     fn commit(&self, offset: usize, length: usize) -> bool {
-        self.memory().commit(offset, length)
+        self.bed.named.is_some() || self.memory().commit(offset, length)
     }
 
     fn release(&self, offset: usize, length: usize) {
-        self.memory().release(offset, length);
+        if self.bed.named.is_none() {
+            self.memory().release(offset, length);
+        }
     }
 }

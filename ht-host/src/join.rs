@@ -10,6 +10,7 @@ use rustix::net::{SocketAddrUnix, SocketFlags};
 use crate::error::{Context, Error, Result};
 use crate::handshake::{self, Answer, Hello, RANK_VARIABLE, SIZE_VARIABLE, SOCKET_VARIABLE};
 use crate::host::Company;
+use crate::named::Seat;
 use crate::{Host, Memory, Options, process};
 
 /// The variables in which other launchers give the size of their job.
@@ -22,7 +23,9 @@ const OTHER_LAUNCHERS: [(&str, &str); 4] = [
 
 /// Whether a launcher of HT started this process, or one of its ancestors.
 pub fn is_launched() -> bool {
-    env::var_os(SOCKET_VARIABLE).is_some_and(|name| !name.is_empty())
+    [SOCKET_VARIABLE, Seat::MARK]
+        .iter()
+        .any(|name| env::var_os(name).is_some_and(|value| !value.is_empty()))
 }
 
 /// Joins the job that started this process, or makes a job of one if there is none.
@@ -35,6 +38,10 @@ pub fn join() -> Result<Host> {
 /// Like [`join`], with settings from the program, which `HT_*` variables override.
 pub fn join_with(options: Options) -> Result<Host> {
     let options = options.with_env()?;
+    if let Some(seat) = Seat::from_env()? {
+        process::print_whole_lines();
+        return Host::seated(&seat, &options);
+    }
     if !is_launched() {
         refuse_other_launchers()?;
         return alone(&options);

@@ -4,13 +4,14 @@
 //!
 //! | The ranks are | Call |
 //! |---|---|
-//! | processes that `htrun` started, or this one alone | [`join`] |
+//! | processes that `htrun` started, with bare-metal nodes or without, or this one alone | [`join`] |
 //! | child processes of this program | [`launch::Job`] in the parent, [`join`] in each child |
 //! | threads of this program | [`run_threads`], or [`Host::threads`] |
 //! | processes that something else started | [`Memory::create`] in one, [`Host::attach`] in each |
 //!
 //! The region is a memfd, so nothing is left of a job when its last process is gone. A rank starts
-//! one thread, `ht-waker`, and only if one of its requests is awaited.
+//! one thread, `ht-waker`, and only if one of its requests is awaited. With a UIO doorbell it
+//! starts another, `ht-uio`.
 
 #![deny(unsafe_code, missing_docs)]
 
@@ -30,6 +31,8 @@ mod join;
 pub mod launch;
 #[allow(unsafe_code)]
 mod memory;
+#[doc(hidden)]
+pub mod named;
 mod options;
 mod patience;
 #[allow(unsafe_code)]
@@ -46,6 +49,8 @@ pub use error::{Error, Result};
 pub use host::Host;
 pub use join::{is_launched, join, join_with};
 pub use memory::Memory;
+#[doc(hidden)]
+pub use options::number as parse_size;
 pub use options::{Listing, Options};
 pub use store::STORE;
 pub use threads::run_threads;

@@ -186,6 +186,11 @@ impl Options {
             65..=256 => 64,
             _ => 32,
         });
+        self.applied_to(settings)
+    }
+
+    /// `settings`, with what has been set in their place.
+    pub(crate) fn applied_to(&self, mut settings: Settings) -> Result<Settings> {
         for setting in Settings::ALL {
             if let Some(value) = self.chosen(setting.name) {
                 settings.set(setting.name, value)?;
@@ -237,7 +242,8 @@ fn default_window(ranks: u64) -> u64 {
     (total / ranks) & !0xffff
 }
 
-fn number(text: &str) -> std::result::Result<u64, String> {
+/// A whole number, perhaps with a unit that is a power of 1024.
+pub fn number(text: &str) -> std::result::Result<u64, String> {
     // "1.000" and "1,000" mean different things to different people.
     let whole = Some(text.trim()).filter(|text| !text.contains(['.', ',']));
     let size = whole.and_then(|text| {

@@ -54,6 +54,9 @@ pub struct Part {
     /// End the job after this long: seconds, or a time such as 90s or 2h; 0 for never
     #[arg(long, value_name = "TIME", value_parser = duration)]
     pub timeout: Option<Duration>,
+    /// Run the host programs and bare-metal nodes that this file names
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["ranks", "wdir", "env", "genv", "export", "command"])]
+    pub job: Option<PathBuf>,
     /// List the settings and what this machine allows, and run nothing
     #[arg(long)]
     pub info: bool,
@@ -102,7 +105,7 @@ impl From<Unit> for Binding {
     }
 }
 
-fn duration(text: &str) -> Result<Duration, String> {
+pub fn duration(text: &str) -> Result<Duration, String> {
     match text.parse() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).map_err(|error| error.to_string()),
         Err(_) => humantime::parse_duration(text).map_err(|error| error.to_string()),

@@ -4,11 +4,12 @@
 
 mod arguments;
 mod info;
+mod job_file;
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
-use ht_host::launch::{Job, Output};
+use ht_host::launch::{Binding, Job, Output};
 use ht_host::{Error, Options};
 
 use arguments::Part;
@@ -39,7 +40,18 @@ fn run(parts: &[Part]) -> Result<u8, Box<dyn std::error::Error>> {
             .ok_or_else(|| format!("--set takes NAME=VALUE, not {assignment:?}"))?;
         options.set(name, value)?;
     }
+    let plan = match parts.iter().find_map(|part| part.job.as_deref()) {
+        Some(_) if parts.len() > 1 => {
+            return Err("with --job, the file names all the programs".into());
+        }
+        Some(path) => Some(job_file::read(path, &options.clone().over_env()?)?),
+        None => None,
+    };
     if parts.iter().any(|part| part.info) {
+        if let Some(plan) = plan {
+            std::io::stdout().write_all(plan.describe().as_bytes()).ok();
+            return Ok(0);
+        }
         info::print(
             &options.over_env()?,
             parts.iter().map(|part| part.ranks(parts.len())).sum(),
@@ -47,7 +59,15 @@ fn run(parts: &[Part]) -> Result<u8, Box<dyn std::error::Error>> {
         return Ok(0);
     }
 
-    let mut job = Job::new(arguments::programs(parts)?).options(options);
+    let (job, _claims) = match plan {
+        Some(plan) => {
+            let (programs, claims) = plan.prepare()?;
+            // An emulator has a thread for each of its cores, so equal shares would not be fair.
+            (Job::new(programs).binding(Binding::None), claims)
+        }
+        None => (Job::new(arguments::programs(parts)?), Vec::new()),
+    };
+    let mut job = job.options(options);
     for part in parts {
         if let Some(unit) = part.bind_to {
             job = job.binding(unit.into());

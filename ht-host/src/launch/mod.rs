@@ -44,6 +44,7 @@ pub use program::Program;
 
 use crate::error::{Context, Error, Result};
 use crate::handshake::{RANK_VARIABLE, SIZE_VARIABLE, SOCKET_VARIABLE};
+use crate::named::Seat;
 use crate::options::{Options, VALGRIND_WINDOW};
 use output::{Forwarder, Forwarding, Stream};
 use signals::Signals;
@@ -213,6 +214,11 @@ impl Job {
             .flat_map(|entry| std::iter::repeat_n(entry, entry.1.ranks));
         for (rank, (index, program)) in programs.enumerate() {
             let mut command = program.command(&located[index]);
+            let tag = program.seat.as_ref().map_or(rank, |&(first, _)| first);
+            if program.seat.is_none() {
+                // A job that a rank of a mixed job starts is no part of that.
+                command.env_remove(Seat::MARK);
+            }
             command.envs(settings.variables());
             command.env(SOCKET_VARIABLE, supervisor.socket_name());
             command
@@ -223,8 +229,8 @@ impl Job {
             }
             // One rank has nothing to be kept apart from, and may be a debugger that wants the terminal.
             if size > 1 || self.output != Output::Lines {
-                command.stdout(output.open(rank, Stream::Out).context("make a pipe")?);
-                command.stderr(output.open(rank, Stream::Err).context("make a pipe")?);
+                command.stdout(output.open(tag, Stream::Out).context("make a pipe")?);
+                command.stderr(output.open(tag, Stream::Err).context("make a pipe")?);
             }
             program::prepare(
                 &mut command,

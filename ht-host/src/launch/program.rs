@@ -10,6 +10,7 @@ use rustix::process::{self, Resource, Rlimit, Signal};
 use rustix::thread::CpuSet;
 
 use crate::error::{Context, Error, Result};
+use crate::named::Seat;
 
 /// A command line, and how many ranks run it.
 #[derive(Clone, Debug)]
@@ -19,6 +20,9 @@ pub struct Program {
     arguments: Vec<OsString>,
     pub(super) variables: Vec<(OsString, OsString)>,
     directory: Option<PathBuf>,
+    /// In a job over a named region, the first rank that its one process stands for, and what
+    /// to call them all.
+    pub(super) seat: Option<(usize, String)>,
 }
 
 impl Program {
@@ -31,6 +35,7 @@ impl Program {
             arguments: Vec::new(),
             variables: Vec::new(),
             directory: None,
+            seat: None,
         }
     }
 
@@ -58,6 +63,25 @@ impl Program {
     pub fn current_dir(mut self, directory: impl Into<PathBuf>) -> Self {
         self.directory = Some(directory.into());
         self
+    }
+
+    /// Gives its one process a seat in a job over a named region, as a Linux rank or to start `node`.
+    #[doc(hidden)]
+    pub fn seated(mut self, seat: &Seat, node: Option<&str>) -> Self {
+        let ranks = seat.describe_ranks();
+        let label = node
+            .map(|node| format!("node {node:?}, {ranks}"))
+            .unwrap_or(ranks);
+        self.seat = Some((seat.first_rank, label));
+        let variables = seat.variables().into_iter();
+        variables.fold(self, |program, (name, value)| program.env(name, value))
+    }
+
+    /// What to call its process, which is the job's `index`th.
+    pub(super) fn label(&self, index: usize) -> String {
+        self.seat
+            .clone()
+            .map_or_else(|| format!("rank {index}"), |(_, label)| label)
     }
 
     pub(super) fn name(&self) -> String {

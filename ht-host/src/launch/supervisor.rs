@@ -398,6 +398,17 @@ impl<'a> Supervisor<'a> {
 
     /// What every rank is doing.
     fn table(&self) -> String {
+        if self.programs.iter().any(|program| program.seat.is_some()) {
+            let rows = self.ranks.iter().enumerate().map(|(index, rank)| {
+                let state = if rank.is_running() {
+                    "runs"
+                } else {
+                    "has exited"
+                };
+                format!("  {} {state}", self.programs[rank.program].label(index))
+            });
+            return rows.collect::<Vec<_>>().join("\n");
+        }
         super::table::render(self.ranks.iter().enumerate().map(|(index, rank)| {
             match (rank.joined, rank.is_running()) {
                 (true, _) => self.watch.activity(index),

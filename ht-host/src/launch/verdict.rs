@@ -95,10 +95,10 @@ impl Subject<'_> {
 
     fn failure(&self, status: i32, what: &str, remark: &str) -> Outcome {
         let (index, program, pid) = (self.index, self.program.name(), self.rank.process().pid);
-        let place = self.watch.place(index);
+        let (who, place) = (self.program.label(index), self.watch.place(index));
         Outcome::failure(
             exit_status(status),
-            format!("rank {index} ({program}, pid {pid}) {what}{place}{remark}"),
+            format!("{who} ({program}, pid {pid}) {what}{place}{remark}"),
         )
     }
 }
