@@ -30,6 +30,8 @@ enum Task {
     Test(test::Args),
     /// Run the multi-process tests, with single copy allowed and denied
     TestHost(test_host::Args),
+    /// Put an app on a board, or boot it in an emulator
+    Flash(boards::flash::Args),
     /// Measure HT beside Open MPI and MPICH
     Bench(bench::Args),
     /// Install the launcher, the libraries and the compiler wrappers
@@ -45,6 +47,7 @@ fn main() -> ExitCode {
         Task::Run(args) => run::run(&args),
         Task::Test(args) => test::run(&args),
         Task::TestHost(args) => test_host::run(&args),
+        Task::Flash(args) => boards::flash::run(&args),
         Task::Bench(args) => bench::run(&args),
         Task::Install(args) => install::run(&args),
         Task::Dist(args) => dist::run(&args),

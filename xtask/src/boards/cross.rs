@@ -21,6 +21,9 @@ pub struct Target(pub &'static str);
 pub const THUMBV6M: Target = Target("thumbv6m-none-eabi");
 /// It has no compare-and-swap either.
 pub const RISCV32: Target = Target("riscv32imc-unknown-none-elf");
+pub const THUMBV8M: Target = Target("thumbv8m.main-none-eabi");
+pub const THUMBV8M_FPU: Target = Target("thumbv8m.main-none-eabihf");
+pub const RISCV64: Target = Target("riscv64imac-unknown-none-elf");
 
 impl Target {
     /// `cargo SUBCOMMAND --target TARGET`, able to find `core`.

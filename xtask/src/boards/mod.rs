@@ -1,3 +1,21 @@
 //! Building, flashing, measuring and testing bare-metal nodes.
 
+mod catalog;
 pub mod cross;
+mod emulator;
+mod firmware;
+pub mod flash;
+mod image;
+mod probe;
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::{self, ExitStatus};
+
+/// Ends xtask as a program that it ran has ended.
+fn exit_like(status: ExitStatus) -> ! {
+    process::exit(
+        status
+            .code()
+            .unwrap_or_else(|| 128 + status.signal().unwrap_or(0)),
+    )
+}

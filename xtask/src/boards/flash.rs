@@ -1,0 +1,143 @@
+//! `cargo xtask flash`: an app onto a board.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+
+use super::catalog::{App, BOARDS, Board, Chip, Hardware};
+use super::emulator::{Boot, Joined};
+use super::exit_like;
+use super::firmware::{Firmware, replace};
+use super::image::Image;
+use super::probe::Probe;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Name the boards and the apps
+    #[arg(long, exclusive = true)]
+    list: bool,
+    /// The board
+    #[arg(long, required_unless_present = "list")]
+    board: Option<String>,
+    /// An example's name, or the path of a .rs file
+    #[arg(long, required_unless_present_any = ["list", "elf"])]
+    app: Option<String>,
+    /// Firmware that is already linked, in place of an app
+    #[arg(long, conflicts_with = "app", value_name = "FILE")]
+    elf: Option<PathBuf>,
+    /// Start it and show its log. On an emulated board, exit as the job does
+    #[arg(long)]
+    run: bool,
+    /// How many cores of an emulated board take part [default: up to 4]
+    #[arg(short = 'n', long, requires = "run")]
+    ranks: Option<u32>,
+    /// Write a UF2 file for a chip's USB boot loader, and use no probe
+    #[arg(long, conflicts_with = "run")]
+    uf2: bool,
+    /// Words for an emulated board's command line
+    #[arg(last = true, requires = "run")]
+    words: Vec<String>,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let Some(board) = &args.board else {
+        return list();
+    };
+    let board = Board::named(board)?;
+    match board.hardware {
+        Hardware::Chip(chip) => to_chip(args, board, chip),
+        Hardware::Emulated(machine) => {
+            ensure!(
+                !args.uf2,
+                "{} has no USB boot loader; leave out --uf2",
+                board.name
+            );
+            if args.run {
+                machine.qemu().require()?;
+                return emulate(args, board);
+            }
+            let elf = firmware(args, board)?.elf;
+            let image = Image::read(&elf)?;
+            let path = machine.write_flash(&elf, &image)?;
+            println!(
+                "wrote {} ({} bytes used); --run boots it",
+                path.display(),
+                image.bytes.len()
+            );
+            Ok(())
+        }
+    }
+}
+
+fn list() -> Result<()> {
+    println!("boards:");
+    for board in BOARDS {
+        println!("  {:<16} {}", board.name, board.about);
+    }
+    println!("apps:");
+    for app in App::examples()? {
+        println!("  {}", app.name);
+    }
+    Ok(())
+}
+
+fn firmware(args: &Args, board: &'static Board) -> Result<Firmware> {
+    match &args.elf {
+        Some(elf) => Firmware::import(board, elf),
+        None => Firmware::of_app(board, &App::named(args.app.as_deref().unwrap_or_default())?),
+    }
+}
+
+fn emulate(args: &Args, board: &'static Board) -> Result<()> {
+    let joined = Joined::from_environment()?;
+    ensure!(
+        joined.is_none() || args.ranks.is_none(),
+        "the job file gives a node's ranks; leave out -n"
+    );
+    let cores = joined
+        .as_ref()
+        .map(|joined| joined.cores)
+        .or(args.ranks)
+        .unwrap_or(board.cores.min(4));
+    ensure!(
+        (1..=board.cores).contains(&cores),
+        "{} runs 1 to {} ranks, not {cores}",
+        board.name,
+        board.cores
+    );
+    let boot = Boot {
+        firmware: &firmware(args, board)?,
+        cores,
+        joined: joined.as_ref(),
+        words: &args.words,
+    };
+    exit_like(boot.run()?)
+}
+
+fn to_chip(args: &Args, board: &'static Board, chip: Chip) -> Result<()> {
+    ensure!(
+        args.ranks.is_none_or(|ranks| ranks == board.cores) && args.words.is_empty(),
+        "{} always runs {} ranks and has no command line",
+        board.name,
+        board.cores
+    );
+    if args.uf2 {
+        let elf = firmware(args, board)?.elf;
+        let path = elf.with_extension("uf2");
+        let contents = Image::read(&elf)?.to_uf2(chip.uf2_family);
+        replace(&path, |draft| Ok(fs::write(draft, contents)?))?;
+        println!("wrote {}", path.display());
+        println!(
+            "hold BOOTSEL while you plug the board in, and copy the file to the drive that appears"
+        );
+        return Ok(());
+    }
+    let probe = Probe::find()
+        .context("cannot program the chip (--uf2 writes a file and needs no probe)")?;
+    let elf = firmware(args, board)?.elf;
+    if args.run {
+        exit_like(probe.run(chip, &elf)?);
+    }
+    probe.program(chip, &elf)
+}

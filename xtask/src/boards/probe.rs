@@ -1,0 +1,57 @@
+//! Programming a chip through a debug probe.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+
+use anyhow::{Result, ensure};
+
+use super::catalog::Chip;
+use crate::shell::Run;
+use crate::tools::Tool;
+
+const PROBE_RS: Tool = Tool {
+    program: "probe-rs",
+    install: "cargo install --locked probe-rs-tools",
+};
+
+/// The `probe-rs` program, with a probe attached.
+pub struct Probe {
+    program: PathBuf,
+}
+
+impl Probe {
+    pub fn find() -> Result<Self> {
+        let program = PROBE_RS.require()?;
+        let listing = Command::new(&program).arg("list").read()?;
+        ensure!(
+            !listing.contains("No debug probes"),
+            "no debug probe is attached; connect one to the board's SWD pins"
+        );
+        Ok(Self { program })
+    }
+
+    /// Programs the chip and restarts it.
+    pub fn program(&self, chip: Chip, elf: &Path) -> Result<()> {
+        self.command("download", chip)
+            .arg("--verify")
+            .arg(elf)
+            .run()?;
+        self.command("reset", chip).run()
+    }
+
+    /// Programs the chip and shows its log, until the user interrupts.
+    pub fn run(&self, chip: Chip, elf: &Path) -> Result<ExitStatus> {
+        // Boards put the rank where defmt has its timestamp.
+        Ok(self
+            .command("run", chip)
+            .args(["--log-format", "[{t}] {s}"])
+            .arg(elf)
+            .status()?)
+    }
+
+    fn command(&self, verb: &str, chip: Chip) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args([verb, "--chip", chip.probe_rs_name]);
+        command
+    }
+}
