@@ -1,1 +1,176 @@
 //! Groups (MPI 5.0, section 7.3).
+
+use ht_mpi::comm::{Comparison, Group};
+
+use crate::prelude::*;
+
+static EMPTY: Group = Group::EMPTY;
+
+handle!(MPI_Group => Group, Kind::Group, MPI_GROUP_NULL, ErrorClass::Group, |handle| {
+    (handle == MPI_GROUP_EMPTY).then_some(&EMPTY)
+});
+
+/// Gives the program a handle for `group`.
+pub fn hand_out(place: Out<MPI_Group>, group: Group) -> Result<()> {
+    place.set(match group.is_empty() {
+        true => MPI_GROUP_EMPTY,
+        false => MPI_Group::create(group)?,
+    });
+    Ok(())
+}
+
+pub fn comparison_code(comparison: Comparison) -> i32 {
+    match comparison {
+        Comparison::Identical => MPI_IDENT,
+        Comparison::Congruent => MPI_CONGRUENT,
+        Comparison::Similar => MPI_SIMILAR,
+        Comparison::Unequal => MPI_UNEQUAL,
+    }
+}
+
+/// The argument called `name`, as a rank. Its upper bound is the engine's to check.
+pub fn to_rank(value: i32, name: &'static str) -> Result<usize> {
+    usize::try_from(value).map_err(|_| Error::argument(ErrorClass::Rank, name, value))
+}
+
+pub fn to_ranks(values: &[i32], name: &'static str) -> Result<impl Iterator<Item = usize>> {
+    (values.iter()).try_for_each(|&value| to_rank(value, name).map(drop))?;
+    Ok(values.iter().map(|&value| value as usize))
+}
+
+pub fn rank_or(rank: Option<usize>, otherwise: i32) -> i32 {
+    rank.map_or(otherwise, |rank| rank as i32)
+}
+
+/// The ranks of triplets of first, last and stride.
+fn expand(ranges: &[[i32; 3]]) -> Result<impl Iterator<Item = usize>> {
+    let count = |&[first, last, stride]: &[i32; 3]| {
+        to_rank(first, "the first rank of a range")?;
+        let (distance, stride) = (i64::from(last) - i64::from(first), i64::from(stride));
+        if stride == 0 || distance * stride < 0 {
+            return Err(Error::argument(
+                ErrorClass::Arg,
+                "the stride of a range",
+                stride,
+            ));
+        }
+        let steps = distance / stride;
+        to_rank(
+            (i64::from(first) + steps * stride) as i32,
+            "the last rank of a range",
+        )?;
+        Ok(steps + 1)
+    };
+    ranges.iter().try_for_each(|range| count(range).map(drop))?;
+    Ok(ranges.iter().flat_map(move |range @ &[first, _, stride]| {
+        (0..count(range).unwrap_or(0)).map(move |step| (first + step as i32 * stride) as usize)
+    }))
+}
+
+pub fn MPI_Group_size(group: &Group, size: Out<i32>) -> Result<()> {
+    size.set(group.len() as i32);
+    Ok(())
+}
+
+pub fn MPI_Group_rank(group: &Group, rank: Out<i32>) -> Result<()> {
+    let me = MPI_COMM_WORLD.object("the world")?.rank();
+    rank.set(rank_or(group.rank_of(me), MPI_UNDEFINED));
+    Ok(())
+}
+
+/// Takes pointers, since programs translate an array in place.
+pub unsafe fn MPI_Group_translate_ranks(
+    group1: &Group,
+    n: usize,
+    ranks1: *const i32,
+    group2: &Group,
+    ranks2: *mut i32,
+) -> Result<()> {
+    for index in 0..n {
+        // SAFETY: each array is null or has `n` elements.
+        let (rank, place) = unsafe {
+            ranks1.as_ref().ok_or(null("ranks1"))?;
+            ranks2.as_ref().ok_or(null("ranks2"))?;
+            (ranks1.add(index).read(), &mut *ranks2.add(index))
+        };
+        *place = match rank {
+            MPI_PROC_NULL => MPI_PROC_NULL,
+            _ => rank_or(
+                group1.translate(to_rank(rank, "rank")?, group2)?,
+                MPI_UNDEFINED,
+            ),
+        };
+    }
+    Ok(())
+}
+
+pub fn MPI_Group_compare(group1: &Group, group2: &Group, result: Out<i32>) -> Result<()> {
+    result.set(comparison_code(group1.compare(group2)));
+    Ok(())
+}
+
+pub fn MPI_Group_union(group1: &Group, group2: &Group, newgroup: Out<MPI_Group>) -> Result<()> {
+    hand_out(newgroup, group1.union(group2)?)
+}
+
+pub fn MPI_Group_intersection(
+    group1: &Group,
+    group2: &Group,
+    newgroup: Out<MPI_Group>,
+) -> Result<()> {
+    hand_out(newgroup, group1.intersection(group2)?)
+}
+
+pub fn MPI_Group_difference(
+    group1: &Group,
+    group2: &Group,
+    newgroup: Out<MPI_Group>,
+) -> Result<()> {
+    hand_out(newgroup, group1.difference(group2)?)
+}
+
+pub fn MPI_Group_incl(
+    group: &Group,
+    _n: usize,
+    ranks: &[i32],
+    newgroup: Out<MPI_Group>,
+) -> Result<()> {
+    hand_out(newgroup, group.include(to_ranks(ranks, "rank")?)?)
+}
+
+pub fn MPI_Group_excl(
+    group: &Group,
+    _n: usize,
+    ranks: &[i32],
+    newgroup: Out<MPI_Group>,
+) -> Result<()> {
+    hand_out(newgroup, group.exclude(to_ranks(ranks, "rank")?)?)
+}
+
+pub fn MPI_Group_range_incl(
+    group: &Group,
+    _n: usize,
+    ranges: &[[i32; 3]],
+    newgroup: Out<MPI_Group>,
+) -> Result<()> {
+    hand_out(newgroup, group.include(expand(ranges)?)?)
+}
+
+pub fn MPI_Group_range_excl(
+    group: &Group,
+    _n: usize,
+    ranges: &[[i32; 3]],
+    newgroup: Out<MPI_Group>,
+) -> Result<()> {
+    hand_out(newgroup, group.exclude(expand(ranges)?)?)
+}
+
+pub fn MPI_Group_free(group: Out<MPI_Group>) -> Result<()> {
+    // Constructors return it, and programs free whatever those return.
+    if group.get() == MPI_GROUP_EMPTY {
+        group.set(MPI_GROUP_NULL);
+        return Ok(());
+    }
+    // SAFETY: communicators and windows hold clones, not references.
+    unsafe { MPI_Group::free(group, "group") }.map(drop)
+}

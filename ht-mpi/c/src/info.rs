@@ -50,6 +50,11 @@ impl Info {
         (other.0).with(|entries| entries.iter().try_for_each(|(k, v)| self.set_bytes(k, v)))
     }
 
+    /// Shows `visit` each key and its value.
+    pub fn try_for_each(&self, mut visit: impl FnMut(&[u8], &[u8]) -> Result<()>) -> Result<()> {
+        (self.0).with(|entries| entries.iter().try_for_each(|(k, v)| visit(k, v)))
+    }
+
     /// Gives the program a new object, which `fill` has filled.
     pub fn hand_out(place: Out<MPI_Info>, fill: impl FnOnce(&Self) -> Result<()>) -> Result<()> {
         let info = Self::new();

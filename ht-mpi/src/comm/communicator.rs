@@ -1,8 +1,12 @@
 //! The engine's side of a communicator.
 
-use ht_core::storage::{Shared, Store};
-use portable_atomic::{AtomicU32, Ordering};
+use core::any::Any;
 
+use ht_core::storage::{Boxed, Shared, Store};
+use portable_atomic::{AtomicU32, Ordering};
+use spin::Once;
+
+use super::extras::Extras;
 use super::{Context, Group};
 use crate::Result;
 
@@ -11,25 +15,34 @@ use crate::Result;
 pub struct Communicator(Shared<State>);
 
 struct State {
-    context: Context,
+    /// In halves, low first: a non-blocking duplicate learns its context after it is made.
+    context: [AtomicU32; 2],
     rank: u16,
     group: Group,
     /// Whom ranks in point-to-point calls refer to: the remote group, or else `group` again.
     peers: Group,
     is_inter: bool,
     collectives_started: AtomicU32,
+    /// An [`Extras`] once there are any, behind a trait so that only their users link them.
+    extras: Once<Boxed<dyn Any + Send + Sync>>,
 }
 
 impl Communicator {
     /// The communicator of all `ranks` ranks, as `rank` sees it.
     pub fn world(store: Store, rank: usize, ranks: usize) -> Result<Self> {
-        let group = Group::consecutive(0, ranks);
+        let group = Group::consecutive(store, 0, ranks);
         Self::new(store, Context::WORLD, rank, group, None)
     }
 
     /// The communicator of the world rank `rank` alone.
     pub fn self_only(store: Store, rank: usize) -> Result<Self> {
-        Self::new(store, Context::SELF, 0, Group::consecutive(rank, 1), None)
+        Self::new(
+            store,
+            Context::SELF,
+            0,
+            Group::consecutive(store, rank, 1),
+            None,
+        )
     }
 
     /// A communicator on whose context the members have agreed. `rank` is a place in `group`.
@@ -41,12 +54,13 @@ impl Communicator {
         remote: Option<Group>,
     ) -> Result<Self> {
         let state = State {
-            context,
+            context: context.halves().map(AtomicU32::new),
             rank: rank as u16,
             is_inter: remote.is_some(),
             peers: remote.unwrap_or_else(|| group.clone()),
             group,
             collectives_started: AtomicU32::new(0),
+            extras: Once::new(),
         };
         Ok(Self(Shared::new(store, state)?))
     }
@@ -54,7 +68,38 @@ impl Communicator {
     /// The context of the program's own messages.
     #[inline]
     pub fn context(&self) -> Context {
-        self.0.context
+        let [low, high] = &self.0.context;
+        Context::from_halves([low.load(Ordering::Relaxed), high.load(Ordering::Relaxed)])
+    }
+
+    /// Completing the request that calls this orders it before any use of the communicator.
+    pub(super) fn set_context(&self, context: Context) {
+        for (place, half) in self.0.context.iter().zip(context.halves()) {
+            place.store(half, Ordering::Relaxed);
+        }
+    }
+
+    /// Whether both are the same communicator.
+    #[inline]
+    pub fn is(&self, other: &Self) -> bool {
+        Shared::ptr_eq(&self.0, &other.0)
+    }
+
+    pub(super) fn store(&self) -> Store {
+        self.0.group.store()
+    }
+
+    pub(super) fn extras(&self) -> Option<&Extras> {
+        self.0.extras.get()?.downcast_ref()
+    }
+
+    pub(super) fn make_extras(&self) -> Result<&Extras> {
+        self.0.extras.try_call_once(|| -> Result<_> {
+            let extras = Boxed::into_raw(Boxed::new(self.store(), Extras::new(self.store()))?);
+            // SAFETY: the pointer has just come from a box in this store.
+            Ok(unsafe { Boxed::<dyn Any + Send + Sync>::from_raw(self.store(), extras) })
+        })?;
+        Ok(self.extras().expect("the extras were made"))
     }
 
     /// This rank's place in the local group.

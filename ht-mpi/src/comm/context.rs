@@ -20,6 +20,8 @@ impl Context {
     pub const SELF: Self = Self(1 << CHANNEL_BITS);
     /// Where ranks meet to make a communicator that has no parent.
     pub const PARENTLESS: Self = Self(2 << CHANNEL_BITS);
+    /// The context of a duplicate that is not complete.
+    pub(super) const PENDING: Self = Self(3 << CHANNEL_BITS);
 
     /// The channel of the program's own messages.
     pub const USER: u8 = 0;
@@ -54,5 +56,15 @@ impl Context {
     #[inline]
     pub const fn from_bits(bits: u64) -> Self {
         Self(bits)
+    }
+
+    #[inline]
+    pub(super) const fn halves(self) -> [u32; 2] {
+        [self.0 as u32, (self.0 >> 32) as u32]
+    }
+
+    #[inline]
+    pub(super) const fn from_halves([low, high]: [u32; 2]) -> Self {
+        Self((high as u64) << 32 | low as u64)
     }
 }

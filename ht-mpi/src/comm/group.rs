@@ -1,9 +1,9 @@
 //! Ordered sets of ranks.
 
-use core::fmt;
+use core::{alloc::Layout, fmt, ptr::NonNull};
 
 use ht_core::MAX_RANKS;
-use ht_core::storage::{List, Shared, Store};
+use ht_core::storage::{List, Shared, Storage, Store};
 
 use crate::{Error, ErrorClass, Result};
 
@@ -17,22 +17,39 @@ pub struct Group {
     /// `None` if the members count up from `lowest`. Otherwise their world ranks, and then the
     /// inverse of that list, from `lowest` to the highest member.
     table: Option<Shared<List<u16>>>,
+    /// Where groups made from this one go.
+    store: Store,
 }
 
 const ABSENT: u16 = u16::MAX;
 
+/// The store of the empty group, whose subsets need none.
+struct Nowhere;
+
+static NOWHERE: Nowhere = Nowhere;
+
+// SAFETY: it hands out no block.
+unsafe impl Storage for Nowhere {
+    fn take(&self, _: Layout) -> Option<NonNull<u8>> {
+        None
+    }
+
+    unsafe fn give_back(&self, _: NonNull<u8>, _: Layout) {}
+}
+
 impl Group {
     /// The group with no members.
-    pub const EMPTY: Self = Self::consecutive(0, 0);
+    pub const EMPTY: Self = Self::consecutive(&NOWHERE, 0, 0);
 
     /// The `len` world ranks from `first` on.
     #[doc(hidden)]
     #[inline]
-    pub const fn consecutive(first: usize, len: usize) -> Self {
+    pub const fn consecutive(store: Store, first: usize, len: usize) -> Self {
         Self {
             lowest: first as u16,
             len: len as u16,
             table: None,
+            store,
         }
     }
 
@@ -55,7 +72,7 @@ impl Group {
             return Ok(Self::EMPTY);
         };
         if table.iter().copied().eq(lowest..=highest) {
-            return Ok(Self::consecutive(lowest.into(), len));
+            return Ok(Self::consecutive(store, lowest.into(), len));
         }
         table.extend((lowest..=highest).map(|_| ABSENT))?;
         let (members, inverse) = table.split_at_mut(len);
@@ -68,7 +85,12 @@ impl Group {
             lowest,
             len: len as u16,
             table: Some(Shared::new(store, table)?),
+            store,
         })
+    }
+
+    pub(super) fn store(&self) -> Store {
+        self.store
     }
 
     /// The number of members.

@@ -1,0 +1,201 @@
+//! What a communicator carries beside its members: topology, name, hints and attributes.
+
+use core::any::TypeId;
+use core::{fmt, ops::Deref};
+
+use ht_core::storage::{Boxed, List, Shared, Store};
+use spin::{Once, mutex::SpinMutex};
+
+use super::{Communicator, Context, Topology};
+use crate::{Error, ErrorClass, Result};
+
+/// A value that a program or library caches on a communicator, which holds one of each type.
+///
+/// It is dropped when it is replaced or removed, or with the communicator.
+pub trait Attribute: Clone + Send + Sync + 'static {
+    /// What a duplicate of the communicator gets: by default, nothing.
+    fn duplicate(&self) -> Option<Self> {
+        None
+    }
+}
+
+/// A communicator's name, or a key or value of its info. It dereferences to `str`.
+#[derive(Clone)]
+pub struct Text(Option<Shared<List<u8>>>, &'static str);
+
+impl Text {
+    fn new(store: Store, text: &str) -> Result<Self> {
+        let bytes = List::collect(store, text.bytes())?;
+        Ok(Self(Some(Shared::new(store, bytes)?), ""))
+    }
+}
+
+impl Deref for Text {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        match &self.0 {
+            Some(bytes) => str::from_utf8(bytes).unwrap_or_default(),
+            None => self.1,
+        }
+    }
+}
+
+impl fmt::Debug for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&**self, f)
+    }
+}
+
+impl fmt::Display for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self)
+    }
+}
+
+/// An attribute of any type. The program's own code runs only while no lock is held.
+trait Cached: core::any::Any + Send + Sync {
+    fn copy_to(&self, duplicate: &Communicator) -> Result<()>;
+}
+
+impl<T: Attribute> Cached for T {
+    fn copy_to(&self, duplicate: &Communicator) -> Result<()> {
+        (self.duplicate()).map_or(Ok(()), |copy| duplicate.set_attribute(copy))
+    }
+}
+
+type Entry = (TypeId, Shared<Boxed<dyn Cached>>);
+
+pub(super) struct Extras {
+    topology: Once<Shared<Topology>>,
+    name: SpinMutex<Option<Text>>,
+    info: SpinMutex<List<(Text, Text)>>,
+    attributes: SpinMutex<List<Entry>>,
+}
+
+impl Extras {
+    pub(super) fn new(store: Store) -> Self {
+        Self {
+            topology: Once::new(),
+            name: SpinMutex::new(None),
+            info: SpinMutex::new(List::new(store)),
+            attributes: SpinMutex::new(List::new(store)),
+        }
+    }
+}
+
+/// The longest key and value of the standard ABI, in bytes.
+const MAX_KEY: usize = 255;
+const MAX_VALUE: usize = 1024;
+
+impl Communicator {
+    /// The topology, if there is one.
+    pub fn topology(&self) -> Option<&Topology> {
+        Some(self.extras()?.topology.get()?)
+    }
+
+    /// Gives a new communicator its topology.
+    pub(super) fn with_topology(self, topology: Topology) -> Result<Self> {
+        let topology = Shared::new(self.store(), topology)?;
+        self.make_extras()?.topology.call_once(|| topology);
+        Ok(self)
+    }
+
+    /// Gives a new duplicate the topology, and the attributes that ask for it.
+    pub(super) fn copy_extras_to(&self, duplicate: &Self) -> Result<()> {
+        let Some(extras) = self.extras() else {
+            return Ok(());
+        };
+        if let Some(topology) = extras.topology.get() {
+            (duplicate.make_extras()?.topology).call_once(|| topology.clone());
+        }
+        let attributes = List::collect(self.store(), extras.attributes.lock().iter().cloned())?;
+        (attributes.iter()).try_for_each(|(_, value)| value.copy_to(duplicate))
+    }
+
+    /// The name, which is empty for a new communicator.
+    pub fn name(&self) -> Text {
+        let predefined = match self.context() {
+            Context::WORLD => "MPI_COMM_WORLD",
+            Context::SELF => "MPI_COMM_SELF",
+            _ => "",
+        };
+        let given = self.extras().and_then(|extras| extras.name.lock().clone());
+        given.unwrap_or(Text(None, predefined))
+    }
+
+    pub fn set_name(&self, name: &str) -> Result<()> {
+        let name = Text::new(self.store(), name)?;
+        *self.make_extras()?.name.lock() = Some(name);
+        Ok(())
+    }
+
+    /// The keys and values, in the order in which the keys were first set.
+    pub fn info(&self) -> impl Iterator<Item = (Text, Text)> {
+        (0..).map_while(|index| self.extras()?.info.lock().get(index).cloned())
+    }
+
+    pub fn set_info(&self, key: &str, value: &str) -> Result<()> {
+        if !(1..=MAX_KEY).contains(&key.len()) {
+            return Err(Error::argument(
+                ErrorClass::InfoKey,
+                "the key's length",
+                key.len(),
+            ));
+        }
+        if value.len() > MAX_VALUE {
+            return Err(Error::argument(
+                ErrorClass::InfoValue,
+                "the value's length",
+                value.len(),
+            ));
+        }
+        let entry = (
+            Text::new(self.store(), key)?,
+            Text::new(self.store(), value)?,
+        );
+        let mut info = self.make_extras()?.info.lock();
+        match info.iter_mut().find(|(old, _)| **old == *key) {
+            Some(old) => *old = entry,
+            None => info.push(entry)?,
+        }
+        Ok(())
+    }
+
+    pub fn attribute<T: Attribute>(&self) -> Option<T> {
+        let attributes = self.extras()?.attributes.lock();
+        let (_, value) = attributes.iter().find(|entry| is::<T>(entry))?.clone();
+        drop(attributes);
+        let value: &dyn core::any::Any = &**value;
+        value.downcast_ref().cloned()
+    }
+
+    pub fn set_attribute<T: Attribute>(&self, value: T) -> Result<()> {
+        let store = self.store();
+        let value = Boxed::into_raw(Boxed::new(store, value)?);
+        // SAFETY: the pointer has just come from a box in this store.
+        let value = unsafe { Boxed::<dyn Cached>::from_raw(store, value) };
+        let mut entry = (TypeId::of::<T>(), Shared::new(store, value)?);
+        // Declared last, so that it is unlocked before the old value is dropped.
+        let mut attributes = self.make_extras()?.attributes.lock();
+        match attributes.iter_mut().find(|old| is::<T>(old)) {
+            Some(old) => core::mem::swap(old, &mut entry),
+            None => attributes.push(entry.clone())?,
+        }
+        Ok(())
+    }
+
+    /// Returns whether there was one.
+    pub fn remove_attribute<T: Attribute>(&self) -> bool {
+        let removed = self.extras().and_then(|extras| {
+            let mut attributes = extras.attributes.lock();
+            let place = attributes.iter().position(is::<T>)?;
+            Some(attributes.remove(place))
+        });
+        removed.is_some()
+    }
+}
+
+fn is<T: 'static>((kind, _): &Entry) -> bool {
+    *kind == TypeId::of::<T>()
+}
