@@ -7,13 +7,16 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use ht_core::{Contents, Layout, Region, Settings};
 use rustix::fs::{FallocateFlags, MemfdFlags, Mode, SealFlags, fallocate};
 use rustix::io::{Errno, retry_on_intr};
-use rustix::mm::{Advice, MapFlags, ProtFlags};
+use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, mmap_anonymous, munmap};
 use rustix::process::{Resource, getrlimit};
 
 use crate::error::{Context, Result};
 
 /// How much is committed between two looks at the free memory.
 const COMMIT_STEP: usize = 16 << 20;
+/// Unmapped on each side of the region, so that a buffer which overruns faults instead of
+/// corrupting the job. A multiple of every page size.
+const GUARD: usize = 1 << 16;
 
 /// A job's region, mapped into this process. Its descriptor can be passed to other processes.
 #[derive(Debug)]
@@ -29,26 +32,38 @@ struct Mapping(Region<'static>);
 
 impl Mapping {
     fn new(file: &OwnedFd, size: usize) -> Result<Self> {
-        let access = ProtFlags::READ | ProtFlags::WRITE;
-        // SAFETY: the kernel picks an unused address.
-        let base = unsafe {
-            rustix::mm::mmap(ptr::null_mut(), size, access, MapFlags::SHARED, file, 0)
-        }
-        .and_then(|base| NonNull::new(base).ok_or(Errno::NOMEM))
-        .context(format!(
+        let map = || {
+            let whole = size.checked_add(2 * GUARD).ok_or(Errno::NOMEM)?;
+            let flags = MapFlags::PRIVATE | MapFlags::NORESERVE;
+            // SAFETY: the kernel picks an unused address.
+            let reserved =
+                unsafe { mmap_anonymous(ptr::null_mut(), whole, ProtFlags::empty(), flags) }?;
+            let base = NonNull::new(reserved.wrapping_byte_add(GUARD)).ok_or(Errno::NOMEM)?;
+            // SAFETY: the file is mapped there next. If that fails, the region is dropped unused.
+            let mapping = Self(unsafe { Region::new(base.cast(), size) });
+            let (access, flags) = (
+                ProtFlags::READ | ProtFlags::WRITE,
+                MapFlags::SHARED | MapFlags::FIXED,
+            );
+            // SAFETY: this replaces part of what has just been reserved. The advice changes no
+            // contents; without it, a core dump would allocate every page.
+            unsafe {
+                mmap(base.as_ptr(), size, access, flags, file, 0)?;
+                madvise(base.as_ptr(), size, Advice::LinuxDontDump).ok();
+            }
+            Ok::<_, Errno>(mapping)
+        };
+        map().context(format!(
             "map a region of {size} bytes (lower the setting window_size, or raise `ulimit -v`)"
-        ))?;
-        // SAFETY: the advice changes no contents. Without it, a core dump would allocate every page.
-        unsafe { rustix::mm::madvise(base.as_ptr(), size, Advice::LinuxDontDump).ok() };
-        // SAFETY: the mapping lasts until `drop`, and `Memory` lends it for no longer.
-        Ok(Self(unsafe { Region::new(base.cast(), size) }))
+        ))
     }
 }
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        // SAFETY: this is the whole of the mapping, and nothing borrows it any more.
-        unsafe { rustix::mm::munmap(self.0.pointer(0, 0).cast(), self.0.size()).ok() };
+        let reserved = self.0.pointer(0, 0).wrapping_sub(GUARD);
+        // SAFETY: this is all that was reserved, and `Memory` lends it for no longer than it lives.
+        unsafe { munmap(reserved.cast(), self.0.size() + 2 * GUARD).ok() };
     }
 }
 

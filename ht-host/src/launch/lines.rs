@@ -64,7 +64,11 @@ impl Merger {
         }
     }
 
-    pub fn end_line(&mut self) {
+    pub fn line_is_open(&self) -> bool {
+        self.open.is_some()
+    }
+
+    fn end_line(&mut self) {
         if self.open.take().is_some() {
             self.ready.push(b'\n');
         }

@@ -171,6 +171,9 @@ impl Job {
         // The report comes last, unless whoever reads the output is in no hurry.
         let mut written = output.finish(OUTPUT_PATIENCE);
         keeper::end_descendants(&[]);
+        if output.line_is_open && outcome.report.is_some() {
+            std::io::stderr().write_all(b"\n").ok();
+        }
         outcome.report.take().inspect(|report| tell(report));
         while written.is_none() && !outcome.interrupted {
             let is_fatal =

@@ -69,7 +69,9 @@ pub(super) struct Forwarder {
 /// A forwarder at work.
 pub(super) struct Forwarding {
     ranks_running: Option<OwnedFd>,
-    result: Receiver<Option<io::Error>>,
+    result: Receiver<(Option<io::Error>, bool)>,
+    /// Standard error was left in the middle of a line.
+    pub line_is_open: bool,
 }
 
 impl Forwarder {
@@ -119,11 +121,13 @@ impl Forwarder {
             .name("ht-output".into())
             .spawn(move || {
                 self.run(&ended);
-                report.send(self.error).ok();
+                let line_is_open = self.merger(Stream::Err).line_is_open();
+                report.send((self.error, line_is_open)).ok();
             })?;
         Ok(Forwarding {
             ranks_running: Some(ranks_running),
             result,
+            line_is_open: false,
         })
     }
 
@@ -228,7 +232,10 @@ impl Forwarding {
     pub fn finish(&mut self, patience: Duration) -> Option<io::Result<()>> {
         self.ranks_running = None;
         match self.result.recv_timeout(patience) {
-            Ok(error) => Some(error.map_or(Ok(()), Err)),
+            Ok((error, line_is_open)) => {
+                self.line_is_open = line_is_open;
+                Some(error.map_or(Ok(()), Err))
+            }
             Err(RecvTimeoutError::Timeout) => None,
             Err(RecvTimeoutError::Disconnected) => Some(Err(io::ErrorKind::BrokenPipe.into())),
         }
