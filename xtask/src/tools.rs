@@ -16,6 +16,22 @@ pub const CC: Tool = Tool {
     program: "cc",
     install: "sudo apt-get install gcc",
 };
+pub const CMAKE: Tool = Tool {
+    program: "cmake",
+    install: "sudo apt-get install cmake make",
+};
+pub const CXX: Tool = Tool {
+    program: "c++",
+    install: "sudo apt-get install g++",
+};
+pub const PKG_CONFIG: Tool = Tool {
+    program: "pkg-config",
+    install: "sudo apt-get install pkgconf",
+};
+pub const GFORTRAN: Tool = Tool {
+    program: "gfortran",
+    install: "sudo apt-get install gfortran",
+};
 pub const SHELLCHECK: Tool = Tool {
     program: "shellcheck",
     install: "sudo apt-get install shellcheck",
@@ -27,6 +43,11 @@ impl Tool {
     pub fn require(self) -> Result<PathBuf, Missing> {
         which::which(self.program).map_err(|_| Missing::new(self.program, self.install))
     }
+}
+
+/// Whether `CI=true` is set.
+pub fn in_ci() -> bool {
+    env::var("CI").is_ok_and(|value| value.eq_ignore_ascii_case("true"))
 }
 
 /// The error that says what to install.
@@ -47,7 +68,7 @@ impl Missing {
 
     /// Whether work may go on without it. In CI nothing is optional.
     pub fn is_tolerated(&self) -> bool {
-        !env::var("CI").is_ok_and(|value| value.eq_ignore_ascii_case("true"))
+        !in_ci()
     }
 }
 

@@ -13,6 +13,7 @@ pub struct Language {
     compiler: &'static str,
     /// As in the flag `-cc=` and the variable `HT_CC`.
     option: &'static str,
+    flags: &'static str,
     libraries: &'static [&'static str],
     pkg_config: &'static str,
 }
@@ -22,6 +23,7 @@ pub const C: Language = Language {
     wrappers: &["mpicc"],
     compiler: "cc",
     option: "cc",
+    flags: "",
     libraries: &["mpi_abi"],
     pkg_config: "ht",
 };
@@ -31,8 +33,20 @@ pub const CXX: Language = Language {
     wrappers: &["mpicxx", "mpic++", "mpiCC"],
     compiler: "c++",
     option: "cxx",
+    flags: "",
     libraries: &["mpi_abi"],
     pkg_config: "ht-cxx",
+};
+
+pub const FORTRAN: Language = Language {
+    name: "Fortran",
+    wrappers: &["mpifort", "mpif90", "mpif77"],
+    compiler: "gfortran",
+    option: "fc",
+    // mpif.h has no interfaces, and programs pass buffers of several types to one routine.
+    flags: "-fallow-argument-mismatch",
+    libraries: &["ht_fortran", "mpi_abi"],
+    pkg_config: "ht-fortran",
 };
 
 impl Language {
@@ -42,6 +56,7 @@ impl Language {
             .replace("@COMPILER@", self.compiler)
             .replace("@OPTION@", self.option)
             .replace("@VARIABLE@", &format!("HT_{}", self.option.to_uppercase()))
+            .replace("@FLAGS@", self.flags)
             .replace("@LIBRARIES@", &self.libraries.join(" "))
             .replace("@VERSION@", VERSION);
         tree.write_script(&format!("bin/{}", self.wrappers[0]), &script)?;
@@ -56,7 +71,10 @@ impl Language {
 
     fn pkg_config_file(&self) -> String {
         let Self {
-            name, pkg_config, ..
+            name,
+            flags,
+            pkg_config,
+            ..
         } = self;
         let libraries = self.libraries.join(" -l");
         format!(
@@ -67,7 +85,7 @@ impl Language {
              Name: {pkg_config}\n\
              Description: MPI over shared memory, for {name}\n\
              Version: {VERSION}\n\
-             Cflags: -I${{includedir}}\n\
+             Cflags: -I${{includedir}} {flags}\n\
              Libs: -L${{libdir}} -Wl,-rpath,${{libdir}} -l{libraries}\n\
              Libs.private: -lpthread -ldl -lm\n"
         )

@@ -1,5 +1,6 @@
 //! `cargo xtask install`: a tree that names no absolute path, so that it can be moved.
 
+mod fortran;
 mod language;
 mod tree;
 
@@ -9,7 +10,7 @@ use std::process::Command;
 use anyhow::Result;
 
 use crate::shell::Run;
-use crate::tools::Tool;
+use crate::tools::{GFORTRAN, Tool};
 use crate::workspace::{Profile, cargo};
 use tree::Tree;
 
@@ -38,9 +39,16 @@ pub fn run(args: &Args) -> Result<()> {
     Ok(())
 }
 
-/// Installs HT for every language.
+/// Installs HT for every language that has a compiler here.
 pub fn everything(prefix: &Path, profile: Profile) -> Result<()> {
-    for_c(prefix, profile)
+    for_c(prefix, profile)?;
+    match GFORTRAN.require() {
+        Ok(compiler) => fortran::install(&Tree(prefix), &compiler, profile),
+        Err(missing) => {
+            eprintln!("note: Fortran is left out: {missing}");
+            Ok(())
+        }
+    }
 }
 
 /// Installs the launcher, and HT for C and C++.

@@ -36,7 +36,8 @@ line) ;;
 *) echo "${0##*/}: -showme:$show is unknown; there are compile, link and version" >&2 && exit 2 ;;
 esac
 
-[ "$show" = link ] || set -- "-I$prefix/include" "$@"
+flag='@FLAGS@'
+[ "$show" = link ] || set -- "-I$prefix/include" ${flag:+"$flag"} "$@"
 if [ "$links" ]; then
     set -- "$@" "-L$prefix/lib"
     [ "$static" ] || set -- "$@" "-Wl,-rpath,$prefix/lib" -Wl,--enable-new-dtags

@@ -5,8 +5,9 @@ use std::process::Command;
 use anyhow::Result;
 
 use super::Args;
+use crate::dist;
 use crate::shell::Run;
-use crate::workspace::{cargo, files_with_extension, root, target_dir};
+use crate::workspace::{Profile, cargo, files_with_extension, root, target_dir};
 use crate::{boards, test_host, tools};
 
 /// One check. If it fails with [`tools::Missing`] it is skipped, except in CI.
@@ -62,6 +63,11 @@ pub const STEPS: &[Step] = &[
         about: "mpi4py's own test suite",
         run: |args| crate::mpi4py::test(args.full),
     },
+    Step {
+        name: "installed",
+        about: "the unpacked tarball: wrappers, pkg-config, CMake and Fortran",
+        run: installed,
+    },
 ];
 
 fn shellcheck(_: &Args) -> Result<()> {
@@ -96,4 +102,13 @@ fn host(args: &Args) -> Result<()> {
         full: args.full,
         filters: Vec::new(),
     })
+}
+
+fn installed(_: &Args) -> Result<()> {
+    for tool in [tools::GFORTRAN, tools::CXX, tools::CMAKE, tools::PKG_CONFIG] {
+        tool.require()?;
+    }
+    cargo(["test", "--package=ht-tests", "--test=installed"])
+        .env("HT_TEST_TARBALL", dist::pack(Profile::Release)?)
+        .run()
 }

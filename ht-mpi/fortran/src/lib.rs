@@ -1,0 +1,40 @@
+//! The Fortran binding, for gfortran, over the C library.
+//!
+//! The modules hold only declarations. Every routine is a C function that converts its arguments
+//! and calls its namesake in `libmpi_abi`. Both sides are generated from the table of the API;
+//! what the C functions share is in `runtime/`. `cargo xtask install` compiles it all.
+
+mod constants;
+mod glue;
+mod interfaces;
+mod routine;
+
+use routine::Style;
+
+/// The text of `mpif.h`.
+pub fn include_file() -> String {
+    constants::include_file()
+}
+
+/// The library's sources, by file name, in the order in which they must be compiled.
+pub fn sources() -> Vec<(&'static str, String)> {
+    macro_rules! runtime {
+        ($name:literal) => {
+            (
+                $name,
+                include_str!(concat!("../runtime/", $name)).to_owned(),
+            )
+        };
+    }
+    vec![
+        ("ht_mpi_types.f90", constants::types_module()),
+        ("mpi.f90", interfaces::module(Style::Mpi)),
+        ("mpi_f08.f90", interfaces::module(Style::F08)),
+        ("routines.c", glue::routines()),
+        runtime!("runtime.h"),
+        runtime!("arguments.c"),
+        runtime!("callbacks.c"),
+        runtime!("fortran_only.c"),
+        runtime!("sections.c"),
+    ]
+}

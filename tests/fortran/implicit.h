@@ -1,0 +1,4 @@
+  implicit none
+#ifdef MPIF_H
+  include 'mpif.h'
+#endif

@@ -1,0 +1,6 @@
+//! Tests of the tarball that `HT_TEST_TARBALL` names, unpacked outside the checkout.
+
+mod build_systems;
+mod fortran;
+mod site;
+mod wrappers;
