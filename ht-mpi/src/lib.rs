@@ -14,6 +14,9 @@ pub mod comm;
 #[doc(hidden)]
 pub mod datatype;
 mod error;
+#[cfg(feature = "host")]
+#[doc(hidden)]
+pub mod file;
 #[doc(hidden)]
 pub mod op;
 

@@ -19,14 +19,6 @@ impl Datatype {
             ))
     }
 
-    /// The native packed bytes of the whole scalars among the first `bytes` of external32 data.
-    pub fn native_size(&self, bytes: usize) -> usize {
-        let signature = &self.shape().signature;
-        signature
-            .prefix(bytes, |summary| summary.external_bytes)
-            .bytes
-    }
-
     /// Writes `count` elements in external32, as far as whole scalars fit in `out`.
     ///
     /// # Safety
@@ -71,30 +63,25 @@ impl Datatype {
     ) -> Result<()> {
         let mut stage = [0; STAGE];
         let (mut position, mut external) = (0, 0);
-        // `Err(None)` ends the walk at the limit.
-        let walked =
-            self.shape()
-                .signature
-                .for_each(count * self.size(), &mut |scalar, mut left| {
-                    while left != 0 {
-                        let room = (limit - external) / scalar.external_size();
-                        let now = left.min(room).min(STAGE / scalar.size());
-                        if now == 0 {
-                            return Err(None);
-                        }
-                        batch(
-                            scalar,
-                            position,
-                            &mut stage[..now * scalar.size()],
-                            external,
-                        )?;
-                        position += now * scalar.size();
-                        external += now * scalar.external_size();
-                        left -= now;
-                    }
-                    Ok(())
-                });
-        walked.err().flatten().map_or(Ok(()), Err)
+        self.for_each_scalar(count, |scalar, mut left| {
+            while left != 0 {
+                let room = (limit - external) / scalar.external_size();
+                let now = left.min(room).min(STAGE / scalar.size());
+                if now == 0 {
+                    return Ok(false);
+                }
+                batch(
+                    scalar,
+                    position,
+                    &mut stage[..now * scalar.size()],
+                    external,
+                )?;
+                position += now * scalar.size();
+                external += now * scalar.external_size();
+                left -= now;
+            }
+            Ok(true)
+        })
     }
 }
 

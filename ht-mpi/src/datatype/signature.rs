@@ -5,6 +5,7 @@
 
 use super::Datatype;
 use super::primitive::{Category, Primitive};
+use crate::Result;
 
 #[derive(Clone, Copy)]
 pub(super) struct Signature {
@@ -169,25 +170,25 @@ impl Signature {
         total
     }
 
-    /// Calls `each` with the runs of equal scalars in `bytes`, a whole number of periods.
-    pub fn for_each<E>(
+    /// See [`Datatype::for_each_scalar`]. `bytes` is a whole number of periods.
+    fn for_each(
         &self,
         bytes: usize,
-        each: &mut impl FnMut(Primitive, usize) -> Result<(), E>,
-    ) -> Result<(), E> {
+        each: &mut dyn FnMut(Primitive, usize) -> Result<bool>,
+    ) -> Result<bool> {
         if bytes == 0 {
-            return Ok(());
+            return Ok(true);
         }
         let periods = bytes / self.period.bytes;
         if let (Some(primitive), []) = (self.primitive, self.members) {
             return each(primitive, periods);
         }
-        for _ in 0..periods {
-            for member in self.members {
-                member.signature.for_each(member.bytes, each)?;
+        for member in (0..periods).flat_map(|_| self.members) {
+            if !member.signature.for_each(member.bytes, each)? {
+                return Ok(false);
             }
         }
-        Ok(())
+        Ok(true)
     }
 }
 
@@ -217,6 +218,19 @@ impl Datatype {
         let signature = &self.shape().signature;
         (scalars <= self.prefix_of(usize::MAX).scalars)
             .then(|| signature.prefix(scalars, |summary| summary.scalars).bytes)
+    }
+
+    /// Calls `each(scalar, how many)` for the runs of equal scalars in `count` elements, while
+    /// it says to go on. `count` has passed [`bytes`](Self::bytes).
+    pub fn for_each_scalar(
+        &self,
+        count: usize,
+        mut each: impl FnMut(Primitive, usize) -> Result<bool>,
+    ) -> Result<()> {
+        self.shape()
+            .signature
+            .for_each(count * self.size(), &mut each)
+            .map(drop)
     }
 
     /// A hash of the scalars in the first `bytes` of packed data, the same on every target.

@@ -36,7 +36,7 @@ unsafe impl Sync for Reduction {}
 impl Reduction {
     #[inline]
     pub(super) const fn of_kernel(op: Op, kernel: Kernel, unit: usize) -> Self {
-        let commutative = !matches!(op, Op::Replace | Op::NoOp);
+        let commutative = op.is_commutative();
         Self {
             action: Action::Predefined(op, kernel),
             unit,

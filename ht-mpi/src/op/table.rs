@@ -59,6 +59,11 @@ impl Op {
         self as u8
     }
 
+    /// Whether the operands may be swapped.
+    pub const fn is_commutative(self) -> bool {
+        !matches!(self, Self::Replace | Self::NoOp)
+    }
+
     /// Its kernel for a primitive, if the standard defines one and Rust has the arithmetic.
     ///
     /// As other MPIs do, this also treats characters and Fortran's integers as C integers.
@@ -85,9 +90,9 @@ impl Op {
                 self.integer(size, false)
             }
             (Real, _) if size == 4 => self.real::<f32>(),
-            (Real, _) if size == 8 => self.real::<f64>(),
+            (Real | LongReal, _) if size == 8 => self.real::<f64>(),
             (Complex, _) if size == 8 => self.complex::<f32>(),
-            (Complex, _) if size == 16 => self.complex::<f64>(),
+            (Complex | LongComplex, _) if size == 16 => self.complex::<f64>(),
             (_, P::FloatInt) => self.located::<f32, i32>(),
             (_, P::DoubleInt) => self.located::<f64, i32>(),
             (_, P::LongInt) => self.located::<core::ffi::c_long, i32>(),

@@ -1,0 +1,275 @@
+//! An open file, and moving bytes between it and memory.
+
+use core::ops::Range;
+use std::fs::{self, OpenOptions};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::Path;
+use std::vec::Vec;
+
+use super::Mode;
+use crate::{Error, ErrorClass, Result};
+
+/// Runs this close together are cheaper to move in one system call, gap and all.
+const NEAR: u64 = 2048;
+
+/// The most bytes moved that way at once.
+const WINDOW: u64 = 256 << 10;
+
+pub(super) struct Disk {
+    file: fs::File,
+    /// Whether writes may read the gaps between their runs.
+    readable: bool,
+}
+
+/// The standard's class for a failed system call.
+pub(super) fn failed(error: io::Error) -> Error {
+    use ErrorClass::*;
+    let (class, reason) = match error.raw_os_error() {
+        Some(libc::ENOENT) => (
+            NoSuchFile,
+            "the file or a directory above it does not exist",
+        ),
+        Some(libc::EEXIST) => (FileExists, "MPI_MODE_EXCL asks for a new file"),
+        Some(libc::EACCES | libc::EPERM) => {
+            (Access, "the file or a directory above it forbids this")
+        }
+        Some(libc::EROFS) => (ReadOnly, "the file system is mounted read-only"),
+        Some(libc::ENOSPC) => (NoSpace, "the disk is full"),
+        Some(libc::EDQUOT) => (Quota, "the disk quota is used up"),
+        Some(libc::EFBIG) => (NoSpace, "the file would pass its size limit"),
+        Some(libc::EISDIR) => (BadFile, "it is a directory"),
+        Some(libc::ENOTDIR | libc::ENAMETOOLONG | libc::ELOOP) => {
+            (BadFile, "the path cannot be followed")
+        }
+        Some(libc::EBUSY | libc::ETXTBSY) => (FileInUse, "another program holds it"),
+        Some(libc::EMFILE | libc::ENFILE) => (Io, "too many files are open"),
+        Some(libc::EFAULT) => (Buffer, "the buffer runs into memory that cannot be used"),
+        Some(errno) => return Error::argument(Io, "errno", errno),
+        None => (Io, "the system accepted no data"),
+    };
+    Error::new(class, reason)
+}
+
+impl From<fs::File> for Disk {
+    /// `file` is open for reading and writing.
+    fn from(file: fs::File) -> Self {
+        Self {
+            file,
+            readable: true,
+        }
+    }
+}
+
+impl Disk {
+    /// Only the rank that `creates` obeys `MPI_MODE_CREATE` and `MPI_MODE_EXCL`.
+    pub fn open(path: &Path, mode: Mode, creates: bool) -> Result<Self> {
+        let open = |readable| {
+            let file = OpenOptions::new()
+                .read(readable)
+                .write(mode.writes())
+                .create(creates && mode.has(Mode::CREATE))
+                .create_new(creates && mode.has(Mode::CREATE) && mode.has(Mode::EXCLUSIVE))
+                .open(path)?;
+            if file.metadata()?.is_dir() {
+                return Err(io::Error::from_raw_os_error(libc::EISDIR));
+            }
+            Ok(Self { file, readable })
+        };
+        match open(true) {
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied && !mode.reads() => {
+                open(false)
+            }
+            other => other,
+        }
+        .map_err(failed)
+    }
+
+    /// Words that are equal for two names of one file.
+    pub fn identity(&self) -> Result<[u64; 3]> {
+        Ok([self.file.metadata().map_err(failed)?.ino(), 0, 0])
+    }
+
+    pub fn len(&self) -> Result<u64> {
+        Ok(self.file.metadata().map_err(failed)?.len())
+    }
+
+    pub fn set_len(&self, len: u64) -> Result<()> {
+        self.file.set_len(len).map_err(failed)
+    }
+
+    pub fn preallocate(&self, len: u64) -> Result<()> {
+        if len == 0 {
+            return Ok(());
+        }
+        // SAFETY: it takes only numbers.
+        match unsafe { libc::posix_fallocate64(self.file.as_raw_fd(), 0, len as i64) } {
+            0 => Ok(()),
+            errno => Err(failed(io::Error::from_raw_os_error(errno))),
+        }
+    }
+
+    pub fn sync(&self) -> Result<()> {
+        match self.file.sync_data() {
+            // Devices such as /dev/null have nothing to flush.
+            Err(error) if error.raw_os_error() == Some(libc::EINVAL) => Ok(()),
+            other => other.map_err(failed),
+        }
+    }
+
+    /// Keeps other ranks' locks off `range`, which is not empty. A holder only ever waits for the disk.
+    pub fn lock(&self, range: Range<u64>, exclusive: bool) -> Result<Lock<'_>> {
+        self.set_lock(
+            &range,
+            if exclusive {
+                libc::F_WRLCK
+            } else {
+                libc::F_RDLCK
+            },
+        )?;
+        Ok(Lock { disk: self, range })
+    }
+
+    fn set_lock(&self, range: &Range<u64>, kind: i32) -> Result<()> {
+        let lock = libc::flock64 {
+            l_type: kind as i16,
+            l_whence: libc::SEEK_SET as i16,
+            l_start: range.start as i64,
+            l_len: (range.end - range.start) as i64,
+            l_pid: 0,
+        };
+        // SAFETY: the command takes a pointer to this structure.
+        while unsafe { libc::fcntl(self.file.as_raw_fd(), libc::F_OFD_SETLKW, &lock) } != 0 {
+            let error = io::Error::last_os_error();
+            if error.kind() != io::ErrorKind::Interrupted {
+                return Err(failed(error));
+            }
+        }
+        Ok(())
+    }
+
+    /// Fills as much of `out` as the file has from `at`, and says how much that was.
+    fn read_at(&self, out: &mut [u8], at: u64) -> Result<usize> {
+        let mut done = 0;
+        while done < out.len() {
+            match self.file.read_at(&mut out[done..], at + done as u64) {
+                Ok(0) => break,
+                Ok(more) => done += more,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(failed(error)),
+            }
+        }
+        Ok(done)
+    }
+
+    /// Reads the `runs` into `out`, end to end, up to the end of the file. Gives the bytes read.
+    pub fn read(&self, runs: impl Iterator<Item = Range<u64>>, out: &mut [u8]) -> Result<usize> {
+        let (mut batches, mut window, mut done) = (Batches::new(runs), Vec::new(), 0);
+        while let Some((span, batch)) = batches.next() {
+            if let [run] = batch {
+                let got = self.read_at(&mut out[done..][..length(run)], run.start)?;
+                done += got;
+                if got < length(run) {
+                    break;
+                }
+                continue;
+            }
+            window.resize(length(&span), 0);
+            let got = self.read_at(&mut window, span.start)?;
+            for run in batch {
+                let present = window[..got]
+                    .get(length(&(span.start..run.start))..)
+                    .unwrap_or(&[]);
+                let len = present.len().min(length(run));
+                out[done..][..len].copy_from_slice(&present[..len]);
+                done += len;
+            }
+            if got < window.len() {
+                break;
+            }
+        }
+        Ok(done)
+    }
+
+    /// Writes all of `data` to the `runs`, or fails. `locked` says that the caller holds a lock on them.
+    pub fn write(
+        &self,
+        runs: impl Iterator<Item = Range<u64>>,
+        mut data: &[u8],
+        locked: bool,
+    ) -> Result<()> {
+        let (mut batches, mut window) = (Batches::new(runs), Vec::new());
+        while let Some((span, batch)) = batches.next() {
+            // Writing a gap back could undo another rank's write to it, so every write locks.
+            // Where the file system has no locks, no rank writes gaps.
+            let lock = (!locked).then(|| self.lock(span.clone(), true));
+            let whole = batch.len() > 1 && self.readable && lock.as_ref().is_none_or(Result::is_ok);
+            if whole {
+                window.resize(length(&span), 0);
+                let got = self.read_at(&mut window, span.start)?;
+                window[got..].fill(0);
+            }
+            for run in batch {
+                let piece;
+                (piece, data) = data.split_at(length(run));
+                match whole {
+                    true => window[length(&(span.start..run.start))..][..piece.len()]
+                        .copy_from_slice(piece),
+                    false => self.file.write_all_at(piece, run.start).map_err(failed)?,
+                }
+            }
+            if whole {
+                self.file
+                    .write_all_at(&window, span.start)
+                    .map_err(failed)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn length(range: &Range<u64>) -> usize {
+    (range.end - range.start) as usize
+}
+
+pub(super) struct Lock<'a> {
+    disk: &'a Disk,
+    range: Range<u64>,
+}
+
+impl Drop for Lock<'_> {
+    fn drop(&mut self) {
+        // Releasing a whole lock needs no resource, so it does not fail.
+        let _ = self.disk.set_lock(&self.range, libc::F_UNLCK);
+    }
+}
+
+/// Groups runs that rise and lie near each other.
+struct Batches<I: Iterator> {
+    runs: core::iter::Peekable<I>,
+    batch: Vec<Range<u64>>,
+}
+
+impl<I: Iterator<Item = Range<u64>>> Batches<I> {
+    fn new(runs: I) -> Self {
+        Self {
+            runs: runs.peekable(),
+            batch: Vec::new(),
+        }
+    }
+
+    /// The next group, with the range that it spans.
+    fn next(&mut self) -> Option<(Range<u64>, &[Range<u64>])> {
+        let mut span = self.runs.next()?;
+        self.batch.clear();
+        self.batch.push(span.clone());
+        while let Some(run) = self.runs.next_if(|run| {
+            (span.end..span.end + NEAR).contains(&run.start) && run.end - span.start <= WINDOW
+        }) {
+            span.end = run.end;
+            self.batch.push(run);
+        }
+        Some((span, &self.batch))
+    }
+}

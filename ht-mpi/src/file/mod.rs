@@ -1,0 +1,372 @@
+//! Parallel I/O on local files (MPI 5.0, chapter 14).
+//!
+//! The ranks of a job share one page cache, so each reads and writes its own part, and only the
+//! calls that change what all ranks see wait for each other.
+
+mod access;
+mod disk;
+mod mode;
+mod peers;
+mod representation;
+mod shared;
+mod view;
+
+use std::boxed::Box;
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{self, Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use ht_core::storage::Store;
+
+pub use access::{Data, Direction};
+pub use peers::Peers;
+pub use representation::{Conversion, Representation};
+pub use view::View;
+
+use crate::datatype::Datatype;
+use crate::{Error, ErrorClass, Result};
+use access::Access;
+use disk::{Disk, failed};
+use mode::Mode;
+use peers::{agree, on_first, same};
+use shared::SharedPointer;
+
+/// A file that a group of ranks has open.
+pub struct File {
+    peers: Box<dyn Peers>,
+    path: PathBuf,
+    mode: Mode,
+    disk: Disk,
+    /// A program that never uses it does not hear that it could not be made.
+    shared: Result<SharedPointer>,
+    store: Store,
+    /// File locks keep processes apart. This does the same for threads.
+    state: Mutex<State>,
+}
+
+struct State {
+    view: View,
+    pointer: u64,
+    atomic: bool,
+    unsynced: bool,
+}
+
+/// Where in the view an access starts.
+#[derive(Clone, Copy)]
+pub enum Place {
+    /// At this offset, in etypes.
+    At(u64),
+    /// At this rank's pointer, which moves on.
+    Own,
+    /// At the shared pointer, which moves on.
+    Shared,
+    /// At the shared pointer, after the lower ranks' data. Collective.
+    Ordered,
+}
+
+/// What a seek counts from.
+#[derive(Clone, Copy)]
+pub enum Whence {
+    /// The start of the view.
+    Start,
+    /// The pointer.
+    Current,
+    /// The end of the file.
+    End,
+}
+
+/// The path in a file name, without a prefix that tells other MPIs its file system.
+fn path_of(name: &[u8]) -> Result<PathBuf> {
+    let name = [b"ufs:", b"nfs:"]
+        .iter()
+        .find_map(|prefix| name.strip_prefix(*prefix))
+        .unwrap_or(name);
+    if name.is_empty() {
+        return Err(Error::new(ErrorClass::BadFile, "it is empty"));
+    }
+    path::absolute(OsStr::from_bytes(name)).map_err(failed)
+}
+
+fn moved(offset: u64, by: i64) -> Result<u64> {
+    let moved = offset
+        .checked_add_signed(by)
+        .filter(|&moved| moved <= i64::MAX as u64);
+    moved.ok_or(Error::argument(
+        ErrorClass::Arg,
+        "the file pointer would leave the view: offset",
+        by,
+    ))
+}
+
+impl File {
+    /// Collective. `amode` has the standard ABI's `MPI_MODE_` bits.
+    pub fn open(peers: Box<dyn Peers>, name: &[u8], amode: i32, store: Store) -> Result<Self> {
+        let arguments = Mode::new(amode).and_then(|mode| Ok((mode, path_of(name)?)));
+        same(
+            &*peers,
+            "amode",
+            arguments
+                .as_ref()
+                .map(|_| [amode as u64, 0, 0])
+                .map_err(|error| *error),
+        )?;
+        let (mode, path) = arguments?;
+
+        let mut created = None;
+        let len = on_first(&*peers, || {
+            created.insert(Disk::open(&path, mode, true)?).len()
+        })?;
+        let disk = created.map_or_else(|| Disk::open(&path, mode, false), Ok);
+        same(
+            &*peers,
+            "filename",
+            disk.as_ref()
+                .map_err(|error| *error)
+                .and_then(Disk::identity),
+        )?;
+
+        let pointer = if mode.has(Mode::APPEND) { len } else { 0 };
+        Ok(Self {
+            shared: SharedPointer::create(&*peers, pointer),
+            state: Mutex::new(State {
+                view: View::bytes(),
+                pointer,
+                atomic: false,
+                unsynced: false,
+            }),
+            disk: disk?,
+            peers,
+            path,
+            mode,
+            store,
+        })
+    }
+
+    /// Collective. Flushes what was written, and deletes the file if its mode says so.
+    pub fn close(self) -> Result<()> {
+        if !self.mode.has(Mode::DELETE_ON_CLOSE) {
+            return self.sync();
+        }
+        agree(&*self.peers, Ok([0; 3]))?;
+        on_first(&*self.peers, || {
+            fs::remove_file(&self.path).map(|()| 0).map_err(failed)
+        })
+        .map(drop)
+    }
+
+    /// `MPI_File_delete`.
+    pub fn delete(name: &[u8]) -> Result<()> {
+        fs::remove_file(path_of(name)?).map_err(failed)
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The mode that it was opened with.
+    pub fn amode(&self) -> i32 {
+        self.mode.0
+    }
+
+    /// Its length in bytes.
+    pub fn size(&self) -> Result<u64> {
+        self.disk.len()
+    }
+
+    /// Collective. Cuts or lengthens the file.
+    pub fn set_size(&self, size: u64) -> Result<()> {
+        self.resize(size, Disk::set_len)
+    }
+
+    /// Collective. Reserves disk space for the first `size` bytes.
+    pub fn preallocate(&self, size: u64) -> Result<()> {
+        self.resize(size, Disk::preallocate)
+    }
+
+    fn resize(&self, size: u64, change: fn(&Disk, u64) -> Result<()>) -> Result<()> {
+        let allowed = self.mode.require_writing().and(self.mode.require_seeking());
+        same(&*self.peers, "size", allowed.map(|()| [size, 0, 0]))?;
+        self.state().unsynced = true;
+        on_first(&*self.peers, || change(&self.disk, size).map(|()| 0)).map(drop)
+    }
+
+    /// Collective. Flushes what was written to the disk.
+    pub fn sync(&self) -> Result<()> {
+        let unsynced = core::mem::take(&mut self.state().unsynced);
+        let all = agree(&*self.peers, Ok([unsynced.into(), 0, 0]))?;
+        if all.iter().all(|words| words[0] == 0) {
+            return Ok(());
+        }
+        on_first(&*self.peers, || self.disk.sync().map(|()| 0)).map(drop)
+    }
+
+    /// Whether each access is one step for the other ranks.
+    pub fn is_atomic(&self) -> bool {
+        self.state().atomic
+    }
+
+    /// Collective.
+    pub fn set_atomic(&self, atomic: bool) -> Result<()> {
+        same(&*self.peers, "flag", Ok([atomic.into(), 0, 0]))?;
+        self.state().atomic = atomic;
+        Ok(())
+    }
+
+    /// This rank's view.
+    pub fn view(&self) -> View {
+        self.state().view.clone()
+    }
+
+    /// Collective. Sets both pointers to zero. With no displacement, the view starts where the
+    /// shared pointer is.
+    pub fn set_view(
+        &self,
+        displacement: Option<u64>,
+        etype: &Datatype,
+        filetype: &Datatype,
+        representation: Representation,
+    ) -> Result<()> {
+        let sequential = self.mode.has(Mode::SEQUENTIAL);
+        let view = match displacement.is_none() == sequential {
+            true => View::new(
+                displacement.unwrap_or(0),
+                etype,
+                filetype,
+                representation,
+                self.store,
+            ),
+            false => Err(Error::new(
+                ErrorClass::Arg,
+                "MPI_DISPLACEMENT_CURRENT and MPI_MODE_SEQUENTIAL need each other",
+            )),
+        };
+        let unit = view
+            .as_ref()
+            .map(|view| [view.unit() as u64, 0, 0])
+            .map_err(|error| *error);
+        same(&*self.peers, "the size of etype", unit)?;
+        let mut view = view?;
+        let current = on_first(&*self.peers, || match self.move_shared(|_, _| Ok(0)) {
+            old if sequential => self.state().view.address(old?),
+            old if self.shared.is_ok() => old,
+            _ => Ok(0),
+        })?;
+        view.displacement = displacement.unwrap_or(current);
+        let mut state = self.state();
+        (state.view, state.pointer) = (view, 0);
+        Ok(())
+    }
+
+    /// The extent that a type has in the file.
+    pub fn extent_of(&self, datatype: &Datatype) -> Result<isize> {
+        Ok(self
+            .view()
+            .representation
+            .in_file(datatype, self.store)?
+            .extent())
+    }
+
+    /// This rank's pointer, in etypes.
+    pub fn position(&self) -> Result<u64> {
+        self.mode.require_seeking().map(|()| self.state().pointer)
+    }
+
+    /// The shared pointer, in etypes.
+    pub fn shared_position(&self) -> Result<u64> {
+        self.move_shared(|_, old| Ok(old))
+    }
+
+    fn shared(&self) -> Result<&SharedPointer> {
+        self.shared.as_ref().map_err(|error| *error)
+    }
+
+    fn move_shared(&self, change: impl FnOnce(&View, u64) -> Result<u64>) -> Result<u64> {
+        let state = self.state();
+        self.shared()?.update(|old| change(&state.view, old))
+    }
+
+    fn sought(&self, view: &View, current: u64, by: i64, whence: Whence) -> Result<u64> {
+        self.mode.require_seeking()?;
+        match whence {
+            Whence::Start => moved(0, by),
+            Whence::Current => moved(current, by),
+            Whence::End => moved(view.end(self.size()?), by),
+        }
+    }
+
+    /// Moves this rank's pointer.
+    pub fn seek(&self, by: i64, whence: Whence) -> Result<()> {
+        let mut state = self.state();
+        state.pointer = self.sought(&state.view, state.pointer, by, whence)?;
+        Ok(())
+    }
+
+    /// Collective. Moves the shared pointer.
+    pub fn seek_shared(&self, by: i64, whence: Whence) -> Result<()> {
+        same(
+            &*self.peers,
+            "offset or whence",
+            Ok([by as u64, whence as u64, 0]),
+        )?;
+        on_first(&*self.peers, || {
+            self.move_shared(|view, old| self.sought(view, old, by, whence))
+        })
+        .map(drop)
+    }
+
+    /// Reads or writes, and gives the packed bytes moved. Only a read that meets the end of the
+    /// file moves fewer than it was asked to.
+    ///
+    /// # Safety
+    /// `data` is writable for a read, and readable for a write.
+    pub unsafe fn access(&self, place: Place, data: Data, direction: Direction) -> Result<usize> {
+        let view = self.view();
+        let allowed = match direction {
+            Direction::Read => self.mode.require_reading(),
+            Direction::Write => self.mode.require_writing(),
+        };
+        let access = allowed.and_then(|()| Access::new(&view, data, direction));
+        let etypes = access
+            .as_ref()
+            .map(|access| access.etypes)
+            .map_err(|error| *error);
+        let offset = self.claim(place, etypes)?;
+        let mut state = self.state();
+        state.unsynced |= direction == Direction::Write;
+        // SAFETY: the caller's promise.
+        unsafe { access?.run(&self.disk, offset, state.atomic) }
+    }
+
+    /// The offset of an access of so many etypes. Moves the pointer past it.
+    fn claim(&self, place: Place, etypes: Result<u64>) -> Result<u64> {
+        let past = |offset: u64, etypes: u64| moved(offset, etypes.try_into().unwrap_or(i64::MAX));
+        match place {
+            Place::At(offset) => self.mode.require_seeking().and(etypes).map(|_| offset),
+            Place::Own => {
+                self.mode.require_seeking()?;
+                let pointer = &mut self.state().pointer;
+                Ok(core::mem::replace(pointer, past(*pointer, etypes?)?))
+            }
+            Place::Shared => self.move_shared(|_, old| past(old, etypes?)),
+            Place::Ordered => {
+                let all = agree(&*self.peers, etypes.map(|etypes| [etypes, 0, 0]))?;
+                let sum = |ranks: &[[u64; 3]]| {
+                    ranks
+                        .iter()
+                        .fold(0, |sum, words| words[0].saturating_add(sum))
+                };
+                let start = on_first(&*self.peers, || {
+                    self.move_shared(|_, old| past(old, sum(&all)))
+                })?;
+                past(start, sum(&all[..self.peers.rank()]))
+            }
+        }
+    }
+}

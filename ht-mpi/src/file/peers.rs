@@ -1,0 +1,46 @@
+//! What the ranks of a file do together. A failure on one rank is a failure on all.
+
+use std::vec::Vec;
+
+use crate::{Error, ErrorClass, Result};
+
+/// The ranks that opened a file, with a context of their own.
+pub trait Peers: Send + Sync {
+    /// This one.
+    fn rank(&self) -> usize;
+
+    /// Each rank's words, in rank order.
+    fn all_gather(&self, words: [u64; 4]) -> Result<Vec<[u64; 4]>>;
+}
+
+/// Waits for every rank. Gives their words, or an error if any had one.
+pub(super) fn agree(peers: &dyn Peers, own: Result<[u64; 3]>) -> Result<Vec<[u64; 3]>> {
+    let all = peers.all_gather(match own {
+        Ok([a, b, c]) => [0, a, b, c],
+        Err(error) => [error.class().code() as u64, 0, 0, 0],
+    })?;
+    own?;
+    let check = |(rank, [code, words @ ..]): (usize, [u64; 4])| match code {
+        0 => Ok(words),
+        _ => {
+            let class = ErrorClass::from_code(code as i32).unwrap_or(ErrorClass::Other);
+            Err(Error::new(class, "the call failed on another rank").with_peer(rank))
+        }
+    };
+    all.into_iter().enumerate().map(check).collect()
+}
+
+/// Waits for every rank, and checks that they give the same words for `what`.
+pub(super) fn same(peers: &dyn Peers, what: &'static str, own: Result<[u64; 3]>) -> Result<()> {
+    let (all, own) = (agree(peers, own)?, own?);
+    match all.iter().position(|words| *words != own) {
+        Some(rank) => Err(Error::new(ErrorClass::NotSame, what).with_peer(rank)),
+        None => Ok(()),
+    }
+}
+
+/// Runs `body` on rank 0, and gives every rank its result.
+pub(super) fn on_first(peers: &dyn Peers, body: impl FnOnce() -> Result<u64>) -> Result<u64> {
+    let own = if peers.rank() == 0 { body() } else { Ok(0) };
+    Ok(agree(peers, own.map(|value| [value, 0, 0]))?[0][0])
+}

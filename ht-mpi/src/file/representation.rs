@@ -1,0 +1,145 @@
+//! How data is written in a file (MPI 5.0, section 14.5).
+
+use std::collections::BTreeMap;
+
+use ht_core::storage::{List, Store};
+
+use super::Data;
+use crate::Result;
+use crate::datatype::{Combiner, Datatype, Primitive, Recipe};
+
+/// A representation other than the one in memory.
+pub trait Conversion: Sync {
+    /// The bytes that a scalar takes in the file, which are not zero.
+    fn size(&self, scalar: Primitive) -> Result<usize>;
+
+    /// Fills `file` with the first `scalars` scalars of `data`.
+    ///
+    /// # Safety
+    /// `data` is readable.
+    unsafe fn write(&self, data: Data, scalars: usize, file: &mut [u8]) -> Result<()>;
+
+    /// Sets the first `scalars` scalars of `data` from `file`.
+    ///
+    /// # Safety
+    /// `data` is writable.
+    unsafe fn read(&self, data: Data, scalars: usize, file: &mut [u8]) -> Result<()>;
+}
+
+/// A representation and its name.
+#[derive(Clone, Copy)]
+pub struct Representation {
+    /// As in `MPI_File_set_view`.
+    pub name: &'static [u8],
+    /// Absent where the file holds the bytes of memory.
+    pub conversion: Option<&'static dyn Conversion>,
+}
+
+impl Representation {
+    /// Those that the standard defines. The first is the default.
+    pub const STANDARD: [Self; 3] = [
+        Self {
+            name: b"native",
+            conversion: None,
+        },
+        Self {
+            name: b"internal",
+            conversion: None,
+        },
+        Self {
+            name: b"external32",
+            conversion: Some(&External32),
+        },
+    ];
+
+    /// The type as it lies in a file: built by the same calls, from scalars of the file's sizes.
+    pub(super) fn in_file(self, datatype: &Datatype, store: Store) -> Result<Datatype> {
+        match self.conversion {
+            None => Ok(datatype.clone()),
+            Some(conversion) => rebuild(datatype, conversion, store, &mut BTreeMap::new()),
+        }
+    }
+}
+
+/// `done` spares a type that is used many times from being rebuilt many times.
+fn rebuild(
+    datatype: &Datatype,
+    conversion: &dyn Conversion,
+    store: Store,
+    done: &mut BTreeMap<*const Recipe, Datatype>,
+) -> Result<Datatype> {
+    let Some(recipe) = datatype.recipe() else {
+        let size = Amount::of(datatype, 1, conversion, usize::MAX)?.file_bytes;
+        return match size {
+            0 => Ok(datatype.clone()),
+            _ => Recipe::new(
+                store,
+                Combiner::Contiguous,
+                &[&[size as isize]],
+                &[Datatype::BYTE],
+            )?
+            .build(store),
+        };
+    };
+    if let Some(rebuilt) = done.get(&(&raw const *recipe)) {
+        return Ok(rebuilt.clone());
+    }
+    let mut types = List::new(store);
+    for old in recipe.types.iter() {
+        types.push(rebuild(old, conversion, store, done)?)?;
+    }
+    let rebuilt = Recipe {
+        types,
+        ..Recipe::new(store, recipe.combiner, &[&recipe.values], &[])?
+    }
+    .build(store)?;
+    done.insert(recipe, rebuilt.clone());
+    Ok(rebuilt)
+}
+
+/// Some whole scalars from the start of a buffer.
+#[derive(Default)]
+pub(super) struct Amount {
+    pub scalars: usize,
+    pub memory_bytes: usize,
+    pub file_bytes: usize,
+}
+
+impl Amount {
+    /// As many as `count` elements have and `limit` bytes of the file hold.
+    pub fn of(
+        datatype: &Datatype,
+        count: usize,
+        conversion: &dyn Conversion,
+        limit: usize,
+    ) -> Result<Self> {
+        let mut total = Self::default();
+        datatype.for_each_scalar(count, |scalar, run| {
+            let size = conversion.size(scalar)?;
+            let taken = run.min((limit - total.file_bytes) / size);
+            total.scalars += taken;
+            total.memory_bytes += taken * scalar.size();
+            total.file_bytes += taken * size;
+            Ok(taken == run)
+        })?;
+        Ok(total)
+    }
+}
+
+struct External32;
+
+impl Conversion for External32 {
+    fn size(&self, scalar: Primitive) -> Result<usize> {
+        Ok(scalar.external_size())
+    }
+
+    unsafe fn write(&self, data: Data, _: usize, file: &mut [u8]) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { data.datatype.pack_external(data.base, data.count, file) }
+    }
+
+    unsafe fn read(&self, data: Data, _: usize, file: &mut [u8]) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { data.datatype.unpack_external(data.base, data.count, file) }
+    }
+}

@@ -1,0 +1,77 @@
+//! The shared file pointer: eight bytes in a memory file that has no name to leave behind.
+
+use core::iter::once;
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::fs::MetadataExt;
+use std::{format, fs, io, process};
+
+use super::disk::{Disk, failed};
+use super::peers::{Peers, agree};
+use crate::{Error, ErrorClass, Result};
+
+pub(super) struct SharedPointer(Disk);
+
+const UNREACHABLE: Error = Error::new(
+    ErrorClass::UnsupportedOperation,
+    "a shared file pointer needs ranks that can see each other in /proc",
+);
+
+impl SharedPointer {
+    /// Collective. Rank 0 makes it, and the others open it through that rank's descriptor.
+    pub fn create(peers: &dyn Peers, start: u64) -> Result<Self> {
+        let made = (peers.rank() == 0).then(|| Self::make(start)).transpose();
+        let words = match &made {
+            Ok(Some((_, words))) => Ok(*words),
+            other => other.as_ref().map(|_| [0; 3]).map_err(|error| *error),
+        };
+        let [owner, descriptor, inode] = agree(peers, words)?[0];
+        let opened = made?.map_or_else(
+            || Self::join(owner, descriptor, inode),
+            |(pointer, _)| Ok(pointer),
+        );
+        agree(
+            peers,
+            opened.as_ref().map(|_| [0; 3]).map_err(|error| *error),
+        )?;
+        opened
+    }
+
+    fn make(start: u64) -> Result<(Self, [u64; 3])> {
+        // SAFETY: the name is a C string, and a descriptor that comes back is new.
+        let file = unsafe {
+            match libc::memfd_create(c"ht-file-pointer".as_ptr(), libc::MFD_CLOEXEC) {
+                -1 => return Err(failed(io::Error::last_os_error())),
+                descriptor => fs::File::from_raw_fd(descriptor),
+            }
+        };
+        let words = [
+            process::id().into(),
+            file.as_raw_fd() as u64,
+            file.metadata().map_err(failed)?.ino(),
+        ];
+        let pointer = Self(Disk::from(file));
+        pointer.update(|_| Ok(start))?;
+        Ok((pointer, words))
+    }
+
+    fn join(owner: u64, descriptor: u64, inode: u64) -> Result<Self> {
+        let path = format!("/proc/{owner}/fd/{descriptor}");
+        // In another process namespace that number may be a stranger's.
+        if !fs::metadata(&path).is_ok_and(|found| found.ino() == inode && found.nlink() == 0) {
+            return Err(UNREACHABLE);
+        }
+        let file = fs::File::options().read(true).write(true).open(path);
+        Ok(Self(Disk::from(file.map_err(|_| UNREACHABLE)?)))
+    }
+
+    /// Replaces the offset in one step, and gives the old one.
+    pub fn update(&self, change: impl FnOnce(u64) -> Result<u64>) -> Result<u64> {
+        let _lock = self.0.lock(0..8, true)?;
+        let mut bytes = [0; 8];
+        self.0.read(once(0..8), &mut bytes)?;
+        let old = u64::from_le_bytes(bytes);
+        self.0
+            .write(once(0..8), &change(old)?.to_le_bytes(), true)?;
+        Ok(old)
+    }
+}
