@@ -49,6 +49,8 @@ pub enum Error {
     TooLong { length: usize, room: usize },
     #[error("{length} bytes at offset {offset} are outside the window memory")]
     OutOfRange { offset: usize, length: usize },
+    #[error("without cache coherence only rank {peer} may write its window memory")]
+    NotCoherent { peer: usize },
     #[error("the deadline passed")]
     TimedOut,
 }

@@ -8,6 +8,8 @@ extern crate std;
 
 mod backoff;
 mod error;
+#[allow(unsafe_code)]
+mod fabric;
 mod fitting;
 mod header;
 mod layout;
@@ -19,10 +21,29 @@ mod settings;
 pub mod status;
 #[allow(unsafe_code)]
 pub mod storage;
+mod transport;
+mod window;
 
 pub use backoff::Backoff;
 pub use error::{Capacity, Error, Result};
+pub use fabric::Fabric;
 pub use layout::{Contents, FORMAT_VERSION, LINE, Layout, MAX_RANKS};
 pub use platform::{CopyError, Features, Pause, Platform, Reach};
 pub use region::Region;
 pub use settings::{Setting, Settings};
+pub use transport::{
+    Endpoint, Fixed, Fragment, FragmentRecord, Frame, Head, Receipt, Stored, Tables, Transport,
+};
+pub use window::WindowHeap;
+
+const _: () = assert!(
+    cfg!(target_endian = "little"),
+    "HT needs a little-endian processor"
+);
+
+/// Stops on a broken invariant, without the formatting code that an index out of range links.
+#[cold]
+#[inline(never)]
+const fn broken() -> ! {
+    panic!("an index in ht-core is out of range")
+}

@@ -56,9 +56,11 @@ impl<T> Shared<T> {
     /// The value, if `this` is its only owner.
     pub fn get_mut(this: &mut Self) -> Option<&mut T> {
         // Acquire pairs with the release in `drop`.
-        let alone = this.counted().owners.load(Ordering::Acquire) == 1;
+        if this.counted().owners.load(Ordering::Acquire) != 1 {
+            return None;
+        }
         // SAFETY: there is no other owner, and none can appear while `this` is borrowed.
-        alone.then(|| unsafe { &mut this.counted.as_mut().value })
+        Some(unsafe { &mut this.counted.as_mut().value })
     }
 
     /// Turns this owner into a pointer to the value, until [`from_raw`](Self::from_raw).

@@ -1,0 +1,156 @@
+//! The wire format of a ring slot.
+//!
+//! Word 0 of a slot is always its stamp and never data, so old data cannot pass for a stamp.
+//! Its bits 0 to 14 are the frame's number, bit 15 is set, bits 16 to 23 are the kind, bits 24
+//! to 29 the head's length, and bit 30 says that words 14 and 15 hold a fragment's index and length.
+
+use zerocopy::IntoBytes;
+
+use crate::{Error, Result};
+
+pub(super) const WORDS: usize = 15;
+const NUMBER: u32 = 0xffff;
+const HAS_FRAGMENT: u32 = 1 << 30;
+
+/// The part of a frame that travels in the ring's own cache line.
+#[derive(Clone, Copy, Debug)]
+pub struct Head {
+    pub(crate) words: [u32; WORDS],
+    pub(crate) length: u8,
+    pub(crate) kind: u8,
+}
+
+impl Head {
+    /// The most bytes in a head.
+    pub const MAX: usize = 4 * WORDS;
+    /// The most bytes in a head that goes with a fragment.
+    pub const MAX_WITH_FRAGMENT: usize = Self::MAX - 8;
+
+    /// A head that holds `bytes`. The `kind` is the sender's to choose.
+    #[inline]
+    pub fn new(kind: u8, bytes: &[u8]) -> Result<Self> {
+        let mut head = Self::of_words(kind, &[]);
+        let too_long = Error::TooLong {
+            length: bytes.len(),
+            room: Self::MAX,
+        };
+        head.words
+            .as_mut_bytes()
+            .get_mut(..bytes.len())
+            .ok_or(too_long)?
+            .copy_from_slice(bytes);
+        head.length = bytes.len() as u8;
+        Ok(head)
+    }
+
+    #[inline]
+    pub(crate) fn of_words<const N: usize>(kind: u8, first: &[u32; N]) -> Self {
+        let mut words = [0; WORDS];
+        words[..N].copy_from_slice(first);
+        Self {
+            words,
+            length: 4 * N as u8,
+            kind,
+        }
+    }
+
+    /// The kind that the sender chose.
+    #[inline]
+    pub fn kind(&self) -> u8 {
+        self.kind
+    }
+
+    /// The head's data.
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        &self.words.as_bytes()[..usize::from(self.length).min(Self::MAX)]
+    }
+
+    #[inline]
+    pub(super) fn stamp(&self, sequence: u32, has_fragment: bool) -> u32 {
+        let flag = if has_fragment { HAS_FRAGMENT } else { 0 };
+        number(sequence) | u32::from(self.kind) << 16 | u32::from(self.length) << 24 | flag
+    }
+}
+
+#[inline]
+fn number(sequence: u32) -> u32 {
+    (sequence | 0x8000) & NUMBER
+}
+
+/// Whether `stamp` belongs to frame number `sequence`.
+#[inline]
+pub(super) fn is_stamp_of(stamp: u32, sequence: u32) -> bool {
+    stamp & NUMBER == number(sequence)
+}
+
+/// A frame that has arrived: a checked private copy of its head, and where its fragment lies.
+#[derive(Debug)]
+pub struct Frame {
+    pub(crate) head: Head,
+    pub(crate) peer: usize,
+    pub(super) sequence: u32,
+    pub(crate) fragment_offset: usize,
+    pub(crate) fragment_length: usize,
+}
+
+impl Frame {
+    /// Checks a copy of a slot that `peer` wrote.
+    #[inline]
+    pub(super) fn decode(
+        layout: &crate::Layout,
+        peer: usize,
+        sequence: u32,
+        stamp: u32,
+        words: [u32; WORDS],
+    ) -> Option<Self> {
+        let head = Head {
+            words,
+            length: (stamp >> 24) as u8 & 0x3f,
+            kind: (stamp >> 16) as u8,
+        };
+        let (mut fragment_offset, mut fragment_length, mut room) = (0, 0, Head::MAX);
+        if stamp & HAS_FRAGMENT != 0 {
+            let (index, length) = (words[WORDS - 2] as usize, words[WORDS - 1] as usize);
+            if index >= layout.fragment_count || length > layout.fragment_size {
+                return None;
+            }
+            (fragment_offset, fragment_length, room) = (
+                layout.fragment(peer, index),
+                length,
+                Head::MAX_WITH_FRAGMENT,
+            );
+        }
+        (usize::from(head.length) <= room).then_some(Self {
+            head,
+            peer,
+            sequence,
+            fragment_offset,
+            fragment_length,
+        })
+    }
+
+    /// The rank that sent it.
+    #[inline]
+    pub fn peer(&self) -> usize {
+        self.peer
+    }
+
+    /// The part that came in the ring.
+    #[inline]
+    pub fn head(&self) -> &Head {
+        &self.head
+    }
+
+    /// The bytes in the head and the fragment together.
+    #[inline]
+    pub fn length(&self) -> usize {
+        usize::from(self.head.length) + self.fragment_length
+    }
+
+    /// Where the fragment's data lies in the region, to read it in place; empty without one.
+    #[inline]
+    pub fn fragment(&self) -> core::ops::Range<usize> {
+        self.fragment_offset..self.fragment_offset + self.fragment_length
+    }
+}

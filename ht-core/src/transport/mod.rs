@@ -1,0 +1,205 @@
+//! Frames between ranks: one cache line each, with or without a fragment of data.
+
+mod endpoint;
+mod fragments;
+mod frame;
+mod link;
+mod ring;
+mod tables;
+mod withdrawal;
+
+use core::time::Duration;
+
+pub use endpoint::Endpoint;
+pub use fragments::{Fragment, FragmentRecord};
+pub use frame::{Frame, Head};
+pub use ring::Receipt;
+pub use tables::{Fixed, Stored, Tables};
+
+use crate::{Capacity, Error, Fabric, Features, Pause, Platform, Result, Settings, status};
+use endpoint::Link;
+use fragments::FreeList;
+
+/// One rank's end of the rings to all its peers. Frames to one peer arrive in order.
+///
+/// Only [`connect`](Self::connect) and [`wait`](Self::wait) block. Anything else that cannot go
+/// on fails with [`Error::Busy`].
+pub struct Transport<P, T = Stored> {
+    fabric: Fabric<P>,
+    tables: T,
+    free_list: FreeList,
+    /// How many peers may have sent something; see [`source`](Self::source).
+    sources: u16,
+    sleepers: u16,
+    announcements_seen: u32,
+    eager_budget: u32,
+    on_error: Option<fn(Error)>,
+}
+
+impl<P: Platform, T: Tables> Transport<P, T> {
+    /// Starts a rank, with no peers yet. The sizes that shape the region are taken from the
+    /// platform's layout, and the rest from `settings`.
+    #[inline]
+    pub fn new(platform: P, settings: &Settings, tables: T) -> Result<Self> {
+        let fabric = Fabric::new(platform);
+        let (layout, rank) = (fabric.layout(), fabric.rank());
+        settings.check()?;
+        layout.check_fits(fabric.region())?;
+        if rank >= layout.ranks() {
+            return Err(Error::NoSuchPeer { peer: rank });
+        }
+        if tables.endpoints().len() < layout.ranks() {
+            return Err(Error::Full(Capacity::Endpoints));
+        }
+        if tables.fragments().len() < layout.fragment_count {
+            return Err(Error::Full(Capacity::Fragments));
+        }
+        let mut transport = Self {
+            fabric,
+            tables,
+            free_list: FreeList::new(settings),
+            sources: 0,
+            sleepers: 0,
+            announcements_seen: 0,
+            eager_budget: settings.eager_budget,
+            on_error: None,
+        };
+        transport.grow_free_list(settings.free_list_num as usize);
+        transport.outdate_earlier_run();
+        Ok(transport)
+    }
+
+    /// The region and the platform.
+    #[inline]
+    pub fn fabric(&self) -> &Fabric<P> {
+        &self.fabric
+    }
+
+    /// Has `callback` told of each link that fails, besides the call that notices it.
+    pub fn on_error(&mut self, callback: fn(Error)) {
+        self.on_error = Some(callback);
+    }
+
+    /// The state of the link to `peer`; print it for a dump.
+    pub fn endpoint(&self, peer: usize) -> Option<&Endpoint> {
+        self.tables.endpoints()[..self.fabric.layout().ranks()].get(peer)
+    }
+
+    /// What `peer` said of its hardware when the link came up.
+    #[inline]
+    pub fn features_of(&self, peer: usize) -> Features {
+        self.at(peer).features
+    }
+
+    /// Adds every rank, and waits until all the links are up.
+    pub fn connect(&mut self, timeout: Duration) -> Result<()> {
+        let ranks = self.fabric.layout().ranks();
+        (0..ranks).try_for_each(|peer| self.add(peer))?;
+        let deadline = self.fabric.platform().now().saturating_add(timeout);
+        let mut missing = 0;
+        let connected = self.wait(Some(deadline), |transport| {
+            let mut outcome = Ok(());
+            for peer in (0..ranks).rev() {
+                // A reset while the others are still booting loses nothing.
+                let _ = transport.check_link(peer);
+                match transport.at(peer).link {
+                    Link::Up => {}
+                    Link::Connecting => (missing, outcome) = (peer, Err(Error::Busy)),
+                    _ => return Err(transport.why_down(peer)),
+                }
+            }
+            outcome
+        });
+        match connected {
+            Err(Error::TimedOut) => Err(Error::Absent { peer: missing }),
+            other => other,
+        }
+    }
+
+    /// Tells the peers that this rank has left, and removes them. What it sent stays readable.
+    pub fn finalize(&mut self) {
+        let layout = self.fabric.layout();
+        self.fabric
+            .store(layout.presence(self.fabric.rank()) + status::FINALIZED, 1);
+        for peer in 0..layout.ranks() {
+            self.at_mut(peer).close(Link::Removed);
+        }
+        self.fabric.platform().finalized();
+    }
+
+    /// Repeats `attempt` while it is [`Error::Busy`]: spinning at first, then asleep until a
+    /// peer sends or reads something. Gives up when [`Platform::now`] passes `deadline`.
+    pub fn wait<R>(
+        &mut self,
+        deadline: Option<Duration>,
+        mut attempt: impl FnMut(&mut Self) -> Result<R>,
+    ) -> Result<R> {
+        let (mut polls, mut ticket) = (0, None);
+        loop {
+            let mut outcome = attempt(self);
+            let platform = self.fabric.platform();
+            if matches!(outcome, Err(Error::Busy))
+                && deadline.is_some_and(|deadline| platform.now() >= deadline)
+            {
+                outcome = Err(Error::TimedOut);
+            }
+            let busy = matches!(outcome, Err(Error::Busy));
+            if let Some(ticket) = ticket.take() {
+                if busy {
+                    platform.sleep(ticket, deadline);
+                }
+                self.end_sleep();
+            } else if busy && platform.pause(polls) == Pause::Sleep {
+                ticket = Some(self.begin_sleep(true));
+            }
+            if !busy {
+                return outcome;
+            }
+            polls = polls.saturating_add(1);
+        }
+    }
+
+    /// Asks peers to ring for new frames and, if `for_credit`, for room to send. Poll once more,
+    /// give the ticket to [`Platform::sleep`], and then call [`end_sleep`](Self::end_sleep).
+    pub fn begin_sleep(&mut self, for_credit: bool) -> u32 {
+        let ticket = self.fabric.platform().arm();
+        let for_credit = for_credit || self.sleepers > 0;
+        self.sleepers = self.sleepers.saturating_add(1);
+        self.fabric
+            .say_asleep(status::ASLEEP | if for_credit { status::WANTS_CREDIT } else { 0 });
+        ticket
+    }
+
+    /// Ends one [`begin_sleep`](Self::begin_sleep).
+    pub fn end_sleep(&mut self) {
+        self.sleepers = self.sleepers.saturating_sub(1);
+        if self.sleepers == 0 {
+            self.fabric.say_awake();
+        }
+    }
+
+    #[inline]
+    pub(crate) fn at(&self, peer: usize) -> &Endpoint {
+        match self.tables.endpoints().get(peer) {
+            Some(endpoint) => endpoint,
+            None => crate::broken(),
+        }
+    }
+
+    #[inline]
+    fn at_mut(&mut self, peer: usize) -> &mut Endpoint {
+        match self.tables.endpoints_mut().get_mut(peer) {
+            Some(endpoint) => endpoint,
+            None => crate::broken(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn check_peer(&self, peer: usize) -> Result<()> {
+        if peer < self.fabric.layout().ranks() {
+            Ok(())
+        } else {
+            Err(Error::NoSuchPeer { peer })
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Where a transport keeps its private tables.
+
+use super::{Endpoint, FragmentRecord};
+use crate::storage::{List, Store};
+use crate::{Layout, Result};
+
+/// The private tables of a [`Transport`](super::Transport): [`Fixed`] or [`Stored`].
+pub trait Tables {
+    #[doc(hidden)]
+    fn endpoints(&self) -> &[Endpoint];
+    #[doc(hidden)]
+    fn endpoints_mut(&mut self) -> &mut [Endpoint];
+    #[doc(hidden)]
+    fn fragments(&self) -> &[FragmentRecord];
+    #[doc(hidden)]
+    fn fragments_mut(&mut self) -> &mut [FragmentRecord];
+}
+
+/// Tables inside the transport itself, for up to `RANKS` ranks and `FRAGMENTS` fragments.
+pub struct Fixed<const RANKS: usize, const FRAGMENTS: usize> {
+    endpoints: [Endpoint; RANKS],
+    fragments: [FragmentRecord; FRAGMENTS],
+}
+
+impl<const RANKS: usize, const FRAGMENTS: usize> Default for Fixed<RANKS, FRAGMENTS> {
+    #[inline]
+    fn default() -> Self {
+        Self {
+            endpoints: [Endpoint::NEW; RANKS],
+            fragments: [FragmentRecord::NEW; FRAGMENTS],
+        }
+    }
+}
+
+/// Tables in a [`Store`], sized at run time.
+pub struct Stored {
+    endpoints: List<Endpoint>,
+    fragments: List<FragmentRecord>,
+}
+
+impl Stored {
+    /// Tables that fit `layout`.
+    pub fn new(store: Store, layout: &Layout) -> Result<Self> {
+        Ok(Self {
+            endpoints: List::filled(store, layout.ranks(), Endpoint::NEW)?,
+            fragments: List::filled(store, layout.fragment_count, FragmentRecord::NEW)?,
+        })
+    }
+}
+
+macro_rules! accessors {
+    () => {
+        #[inline]
+        fn endpoints(&self) -> &[Endpoint] {
+            &self.endpoints
+        }
+        #[inline]
+        fn endpoints_mut(&mut self) -> &mut [Endpoint] {
+            &mut self.endpoints
+        }
+        #[inline]
+        fn fragments(&self) -> &[FragmentRecord] {
+            &self.fragments
+        }
+        #[inline]
+        fn fragments_mut(&mut self) -> &mut [FragmentRecord] {
+            &mut self.fragments
+        }
+    };
+}
+
+impl<const RANKS: usize, const FRAGMENTS: usize> Tables for Fixed<RANKS, FRAGMENTS> {
+    accessors!();
+}
+
+impl Tables for Stored {
+    accessors!();
+}

@@ -1,0 +1,81 @@
+//! Taking back an offer while its receiver is not looking, with only loads, stores and fences.
+//!
+//! An offer names one of its sender's cancel words and the value that it held. The sender
+//! withdraws by changing the word, and then reads how many offers the receiver has claimed. The
+//! receiver counts its claim, and then reads the word. At least one sees the other: so once the
+//! sender has an answer for every claim that it saw, an offer with no answer is withdrawn for good.
+
+use super::{Tables, Transport};
+use crate::fabric::full_fence;
+use crate::{Platform, status};
+
+/// In a credit line: how many of the reader's offers its writer has claimed.
+const CLAIMS: usize = 8;
+
+impl<P: Platform, T: Tables> Transport<P, T> {
+    /// Must come before any peer is added.
+    pub(crate) fn clear_cancel_words(&self) {
+        let (layout, rank) = (self.fabric.layout(), self.fabric.rank());
+        if !layout.is_zeroed() {
+            (0..layout.cancel_slots)
+                .for_each(|slot| self.fabric.store(layout.cancel_word(rank, slot), 0));
+        }
+    }
+
+    /// How often `rank` has withdrawn an offer.
+    #[inline]
+    pub(crate) fn withdrawals_of(&self, rank: usize) -> u32 {
+        self.fabric
+            .load(self.fabric.layout().presence(rank) + status::WITHDRAWALS)
+    }
+
+    /// The value of a cancel word. The table is not touched until its owner has withdrawn.
+    #[inline]
+    pub(crate) fn cancel_word(&self, rank: usize, slot: u32) -> u32 {
+        let layout = self.fabric.layout();
+        if slot < layout.cancel_slots && self.withdrawals_of(rank) != 0 {
+            self.fabric.load(layout.cancel_word(rank, slot))
+        } else {
+            0
+        }
+    }
+
+    /// Withdraws the offer that names `slot`, unless it is claimed. False if it has no cancel word.
+    pub(crate) fn withdraw(&self, slot: u32) -> bool {
+        let (layout, rank) = (self.fabric.layout(), self.fabric.rank());
+        if slot >= layout.cancel_slots {
+            return false;
+        }
+        self.fabric.store(
+            layout.cancel_word(rank, slot),
+            self.cancel_word(rank, slot).wrapping_add(1),
+        );
+        let withdrawals = self.withdrawals_of(rank).wrapping_add(1).max(1);
+        self.fabric
+            .store(layout.presence(rank) + status::WITHDRAWALS, withdrawals);
+        // Pairs with the fence in `claim`.
+        full_fence();
+        true
+    }
+
+    /// How many offers `peer` has claimed. It answers each.
+    pub(crate) fn claims_of(&self, peer: usize) -> u32 {
+        self.fabric
+            .load(self.fabric.layout().credit(peer, self.fabric.rank()) + CLAIMS)
+    }
+
+    /// Claims an offer of `peer`, which must then be answered. False if it was withdrawn.
+    pub(crate) fn claim(&self, peer: usize, slot: u32, value: u32) -> bool {
+        let line = self.fabric.layout().credit(self.fabric.rank(), peer) + CLAIMS;
+        let claims = self.fabric.region().load(line);
+        self.fabric.store(line, claims.wrapping_add(1));
+        // Pairs with the fence in `withdraw`.
+        full_fence();
+        let stands = self.cancel_word(peer, slot) == value;
+        if !stands {
+            self.fabric.store(line, claims);
+            self.fabric.notify(peer);
+        }
+        stands
+    }
+}

@@ -1,0 +1,74 @@
+//! The allocator of a rank's window memory.
+
+use core::ops::Range;
+
+use crate::storage::{List, Store};
+use crate::{Capacity, Error, Fabric, LINE, Platform, Result};
+
+const PAGE: usize = 4096;
+
+/// Hands out a rank's window memory in whole cache lines; peers reach it with [`Fabric::put`]
+/// and [`Fabric::get`]. Its books are in private storage, where no peer can spoil them.
+pub struct WindowHeap {
+    /// The blocks in use, in order of offset.
+    blocks: List<Range<usize>>,
+    /// No block before this index has a gap in front of it.
+    packed: usize,
+}
+
+impl WindowHeap {
+    /// A heap with nothing allocated. A rank must have only one.
+    pub const fn new(store: Store) -> Self {
+        Self {
+            blocks: List::new(store),
+            packed: 0,
+        }
+    }
+
+    /// Allocates `length` bytes and returns their offset in the region. They hold old data.
+    pub fn allocate(&mut self, fabric: &Fabric<impl Platform>, length: usize) -> Result<usize> {
+        const FULL: Error = Error::Full(Capacity::Window);
+        let window = fabric.layout().window(fabric.rank());
+        let length = length.max(1).checked_next_multiple_of(LINE).ok_or(FULL)?;
+        let align = if length >= 4 * PAGE { PAGE } else { LINE };
+        let mut index = self.packed;
+        loop {
+            let gap_start = self
+                .blocks
+                .get(index.wrapping_sub(1))
+                .map_or(window.start, |block| block.end);
+            let gap_end = self
+                .blocks
+                .get(index)
+                .map_or(window.end, |block| block.start);
+            let start = gap_start.next_multiple_of(align);
+            if length <= gap_end.saturating_sub(start) {
+                self.blocks.reserve(1)?;
+                if !fabric.platform().commit(start, length) {
+                    return Err(FULL);
+                }
+                self.blocks.insert(index, start..start + length)?;
+                return Ok(start);
+            }
+            if index == self.blocks.len() {
+                return Err(FULL);
+            }
+            if gap_start == gap_end && index == self.packed {
+                self.packed += 1;
+            }
+            index += 1;
+        }
+    }
+
+    /// Frees the block that starts at `offset`.
+    pub fn free(&mut self, fabric: &Fabric<impl Platform>, offset: usize) -> Result<()> {
+        let index = self
+            .blocks
+            .binary_search_by_key(&offset, |block| block.start)
+            .map_err(|_| Error::OutOfRange { offset, length: 0 })?;
+        let block = self.blocks.remove(index);
+        self.packed = self.packed.min(index);
+        fabric.platform().release(block.start, block.len());
+        Ok(())
+    }
+}
