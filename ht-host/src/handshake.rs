@@ -20,6 +20,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 pub(crate) const SOCKET_VARIABLE: &str = "HT_JOB_SOCKET";
 pub(crate) const RANK_VARIABLE: &str = "HT_RANK";
 pub(crate) const SIZE_VARIABLE: &str = "HT_SIZE";
+pub(crate) const PROGRAM_VARIABLE: &str = "HT_JOB_PROGRAM";
 
 const MAGIC: [u8; 4] = *b"HTJN";
 const VERSION: u32 = 1;

@@ -26,6 +26,7 @@ const NAP: Duration = Duration::from_millis(10);
 pub struct Host {
     bed: Bed,
     settings: Settings,
+    program: usize,
     features: Features,
     patience: Patience,
     copier: Copier,
@@ -41,6 +42,8 @@ pub(crate) struct Company {
     pub crowded: bool,
     /// Senders do not fence; sleepers do it for them, with `membarrier`.
     pub sleepers_fence: bool,
+    /// Which of the job's programs this rank runs.
+    pub program: usize,
     /// The process from which they all descend.
     pub launcher: Option<Pid>,
 }
@@ -184,6 +187,7 @@ impl Host {
                 named: None,
             },
             settings,
+            program: company.program,
             features: Features::SHARED_ATOMICS.with(if fences {
                 Features::SLEEPER_FENCES
             } else {
@@ -198,6 +202,11 @@ impl Host {
     /// The settings that the job runs with.
     pub fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    /// Which of the job's programs this rank runs, counted from 0 (`MPI_APPNUM`).
+    pub fn program(&self) -> usize {
+        self.program
     }
 
     pub(crate) fn memory(&self) -> &Arc<Memory> {

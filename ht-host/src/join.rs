@@ -8,7 +8,9 @@ use std::sync::Arc;
 use rustix::net::{SocketAddrUnix, SocketFlags};
 
 use crate::error::{Context, Error, Result};
-use crate::handshake::{self, Answer, Hello, RANK_VARIABLE, SIZE_VARIABLE, SOCKET_VARIABLE};
+use crate::handshake::{
+    self, Answer, Hello, PROGRAM_VARIABLE, RANK_VARIABLE, SIZE_VARIABLE, SOCKET_VARIABLE,
+};
 use crate::host::Company;
 use crate::named::Seat;
 use crate::{Host, Memory, Options, process};
@@ -89,6 +91,7 @@ pub fn join_with(options: Options) -> Result<Host> {
                 crowded,
                 sleepers_fence,
                 launcher,
+                program: number(PROGRAM_VARIABLE).unwrap_or(0) as usize,
             };
             Host::new(
                 Arc::new(Memory::open(region)?),

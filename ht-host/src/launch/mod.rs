@@ -43,7 +43,7 @@ pub use output::Output;
 pub use program::Program;
 
 use crate::error::{Context, Error, Result};
-use crate::handshake::{RANK_VARIABLE, SIZE_VARIABLE, SOCKET_VARIABLE};
+use crate::handshake::{PROGRAM_VARIABLE, RANK_VARIABLE, SIZE_VARIABLE, SOCKET_VARIABLE};
 use crate::named::Seat;
 use crate::options::{Options, VALGRIND_WINDOW};
 use output::{Forwarder, Forwarding, Stream};
@@ -227,6 +227,7 @@ impl Job {
             command
                 .env(RANK_VARIABLE, rank.to_string())
                 .env(SIZE_VARIABLE, size.to_string());
+            command.env(PROGRAM_VARIABLE, index.to_string());
             if rank > 0 {
                 command.stdin(Stdio::null());
             }
