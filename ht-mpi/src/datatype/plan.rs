@@ -47,7 +47,17 @@ pub(super) trait Visitor {
             at = at.wrapping_add(stride);
         }
     }
+
+    /// May take `count` bodies of `plan`, the first at `at`, in an order of its own.
+    /// `fields` are the runs of one body, as offset and length.
+    fn records(&mut self, _plan: &Plan, _at: isize, _count: usize, _fields: impl Fields) -> bool {
+        false
+    }
 }
+
+pub(super) trait Fields: ExactSizeIterator<Item = (isize, usize)> + Clone {}
+
+impl<I: ExactSizeIterator<Item = (isize, usize)> + Clone> Fields for I {}
 
 /// `at + count * stride`.
 const fn step(at: isize, count: usize, stride: isize) -> isize {
@@ -138,6 +148,16 @@ impl Plan {
         let origins = (0..count).map(|index| step(at, index, self.stride));
         match self.body {
             Body::Run => visitor.strided(at, self.unit, count, self.stride),
+            Body::Runs(runs) if visitor.records(self, at, count, fields(runs)) => {}
+            Body::Parts(parts)
+                if count > 1
+                    && parts.iter().all(|part| part.plan.is_run())
+                    && visitor.records(
+                        self,
+                        at,
+                        count,
+                        parts.iter().map(|part| (part.plan.offset, part.plan.unit)),
+                    ) => {}
             Body::Runs(runs) => {
                 for origin in origins {
                     let mut start = 0;
@@ -213,6 +233,11 @@ impl Plan {
             }
         }
     }
+}
+
+fn fields(runs: &[Run]) -> impl Fields {
+    let start = |index: usize| runs[..index].last().map_or(0, |run| run.end);
+    (runs.iter().enumerate()).map(move |(index, run)| (run.offset, run.end - start(index)))
 }
 
 /// The index of the entry that holds packed byte `position`, and that entry's first byte.

@@ -4,7 +4,7 @@ use core::mem::MaybeUninit;
 use core::ptr::copy_nonoverlapping;
 
 use super::Datatype;
-use super::plan::{Plan, Visitor};
+use super::plan::{Fields, Plan, Visitor};
 use super::shape::Shape;
 
 /// A range of the packed form of the elements at `base`, and where those packed bytes are.
@@ -178,48 +178,111 @@ struct Mover<const PACKING: bool> {
     packed: *mut u8,
 }
 
+/// `count` blocks of `len` bytes, with the distance between them on each side.
+#[derive(Clone, Copy)]
+struct Blocks {
+    len: usize,
+    count: usize,
+    typed_stride: isize,
+    packed_stride: usize,
+}
+
 impl<const PACKING: bool> Mover<PACKING> {
-    /// Moves `count` blocks of `len` bytes with `copy`.
+    /// With a constant length, a block is one load and one store.
     #[inline(always)]
-    fn blocks(
-        &mut self,
-        at: isize,
-        len: usize,
-        count: usize,
-        stride: isize,
-        copy: unsafe fn(*const u8, *mut u8, usize),
-    ) {
-        let (mut typed, mut packed) = (self.base.wrapping_offset(at), self.packed);
-        for _ in 0..count {
+    fn copy_blocks(mut typed: *mut u8, mut packed: *mut u8, blocks: Blocks, len: usize) {
+        for _ in 0..blocks.count {
             let (from, to) = if PACKING {
                 (typed, packed)
             } else {
                 (packed, typed)
             };
             // SAFETY: a run of the plan and its packed bytes, which `interpret`'s caller vouches for.
-            unsafe { copy(from, to, len) };
-            (typed, packed) = (typed.wrapping_offset(stride), packed.wrapping_add(len));
+            unsafe { copy_any(from, to, len) };
+            typed = typed.wrapping_offset(blocks.typed_stride);
+            packed = packed.wrapping_add(blocks.packed_stride);
         }
-        self.packed = packed;
+    }
+
+    fn blocks(typed: *mut u8, packed: *mut u8, blocks: Blocks) {
+        match blocks.len {
+            1 => Self::copy_blocks(typed, packed, blocks, 1),
+            2 => Self::copy_blocks(typed, packed, blocks, 2),
+            4 => Self::copy_blocks(typed, packed, blocks, 4),
+            8 => Self::copy_blocks(typed, packed, blocks, 8),
+            16 => Self::copy_blocks(typed, packed, blocks, 16),
+            len @ 17..=32 => Self::copy_blocks(typed, packed, blocks, len),
+            len => Self::copy_blocks(typed, packed, blocks, len),
+        }
+    }
+
+    /// The place of the next `len` packed bytes.
+    #[inline(always)]
+    fn advance(&mut self, len: usize) -> *mut u8 {
+        let packed = self.packed;
+        self.packed = packed.wrapping_add(len);
+        packed
     }
 }
+
+/// Structs are copied this many at a time, so that they stay in the nearest cache between fields.
+const RECORDS: usize = 64;
 
 impl<const PACKING: bool> Visitor for Mover<PACKING> {
     #[inline(always)]
     fn run(&mut self, at: isize, len: usize) {
-        self.blocks(at, len, 1, 0, copy_any);
+        let one = Blocks {
+            len,
+            count: 1,
+            typed_stride: 0,
+            packed_stride: 0,
+        };
+        Self::copy_blocks(self.base.wrapping_offset(at), self.advance(len), one, len);
     }
 
-    // With the length a constant, a block is one load and one store.
     fn strided(&mut self, at: isize, len: usize, count: usize, stride: isize) {
-        match len {
-            1 => self.blocks(at, 1, count, stride, copy_nonoverlapping),
-            2 => self.blocks(at, 2, count, stride, copy_nonoverlapping),
-            4 => self.blocks(at, 4, count, stride, copy_nonoverlapping),
-            8 => self.blocks(at, 8, count, stride, copy_nonoverlapping),
-            16 => self.blocks(at, 16, count, stride, copy_nonoverlapping),
-            _ => self.blocks(at, len, count, stride, copy_any),
+        let blocks = Blocks {
+            len,
+            count,
+            typed_stride: stride,
+            packed_stride: len,
+        };
+        Self::blocks(
+            self.base.wrapping_offset(at),
+            self.advance(count * len),
+            blocks,
+        );
+    }
+
+    // Field by field, so that the length is looked at once for many copies.
+    fn records(&mut self, plan: &Plan, at: isize, count: usize, fields: impl Fields) -> bool {
+        if cfg!(target_pointer_width = "32") || count < 4 || plan.unit > 256 {
+            return false;
         }
+        // Where records overlap, the order of the writes would show.
+        let low = fields.clone().map(|field| field.0).min().unwrap_or(0);
+        if fields.clone().any(|(offset, len)| {
+            offset.abs_diff(low).saturating_add(len) > plan.stride.unsigned_abs()
+        }) {
+            return false;
+        }
+        let mut typed = self.base.wrapping_offset(at);
+        for done in (0..count).step_by(RECORDS) {
+            let count = RECORDS.min(count - done);
+            let mut packed = self.advance(count * plan.unit);
+            for (offset, len) in fields.clone() {
+                let blocks = Blocks {
+                    len,
+                    count,
+                    typed_stride: plan.stride,
+                    packed_stride: plan.unit,
+                };
+                Self::blocks(typed.wrapping_offset(offset), packed, blocks);
+                packed = packed.wrapping_add(len);
+            }
+            typed = typed.wrapping_offset(plan.stride.wrapping_mul(count as isize));
+        }
+        true
     }
 }
 
@@ -235,7 +298,8 @@ unsafe fn copy_any(from: *const u8, to: *mut u8, len: usize) {
         match len {
             // Small cores have no unaligned moves, so this would only cost flash.
             _ if cfg!(target_pointer_width = "32") => copy_nonoverlapping(from, to, len),
-            8..=16 => ends(8),
+            8 => copy_nonoverlapping(from, to, 8),
+            9..=16 => ends(8),
             4..=7 => ends(4),
             17..=32 => ends(16),
             33..=64 => ends(32),

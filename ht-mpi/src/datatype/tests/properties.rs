@@ -62,6 +62,12 @@ fn for_all(check: impl Fn(&mut Case)) {
     for seed in 0..1500 {
         let mut rng = Rng::with_seed(seed);
         let (depth, count) = (rng.u32(..=4), rng.usize(..=3));
+        // Many copies of a small type take a path of their own.
+        let count = if depth <= 2 && rng.bool() {
+            rng.usize(..150)
+        } else {
+            count
+        };
         let (datatype, one) = random(&mut rng, depth);
         let mut all = Typemap::default();
         all.place(&one, 0, count as isize);
