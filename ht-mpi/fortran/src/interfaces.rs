@@ -113,7 +113,10 @@ fn declaration(routine: &Routine, argument: &Parameter) -> String {
     };
     let array = if length.is_some() { "(*)" } else { "" };
     let (type_name, shape) = match kind {
-        Kind::Buffer if routine.takes_descriptors() => ("type(*), asynchronous".to_owned(), "(..)"),
+        // Without `target`, gfortran's optimiser assumes that the routine keeps no address.
+        Kind::Buffer if routine.takes_descriptors() => {
+            ("type(*), asynchronous, target".to_owned(), "(..)")
+        }
         Kind::Buffer => return unchecked(intent),
         Kind::Pointer if routine.c_pointer => ("type(c_ptr)".to_owned(), ""),
         Kind::Pointer if name == "buffer_addr" => return unchecked(""),
