@@ -2,10 +2,12 @@
 
 mod contender;
 mod measure;
+mod plot;
 mod report;
 mod rows;
 
 use std::num::NonZeroU32;
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
@@ -33,6 +35,9 @@ pub struct Args {
     /// One short round, for tuning
     #[arg(long)]
     quick: bool,
+    /// Also draw the results, as SVG files in this directory
+    #[arg(long, value_name = "DIR")]
+    plots: Option<PathBuf>,
     /// Leave the peers out
     #[arg(long)]
     no_peers: bool,
@@ -79,6 +84,28 @@ pub fn run(args: &Args) -> Result<()> {
         args.milliseconds.get(),
     )?;
     report::print(&results)?;
+    if let Some(directory) = &args.plots {
+        plot::draw(&results, directory)?;
+    }
     ensure!(!results.ht_failed(), "HT failed a row");
+    Ok(())
+}
+
+/// Runs HT briefly through each kernel, for the checks on the data. Times are ignored.
+pub fn check() -> Result<()> {
+    let suites = ["speed", "costs", "buffers", "programs"].map(str::to_owned);
+    let mut rows = rows::select(&suites, &[], 2)?;
+    rows.extend(rows::select(
+        &["sweep".to_owned()],
+        &["_96K".to_owned()],
+        2,
+    )?);
+    let contenders = [Contender::Ht];
+    contenders[0].build(&rows)?;
+    Contender::Bare.build(&rows)?;
+    let results = measure::in_turns(&contenders, &rows, 1, 1)?;
+    for (row, cells) in rows.iter().zip(&results.cells) {
+        ensure!(cells[0].median().is_some(), "{} gave no figure", row.name);
+    }
     Ok(())
 }

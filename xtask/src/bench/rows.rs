@@ -31,6 +31,15 @@ pub struct Row {
     alone: bool,
     pub single_copy: bool,
     sweep: bool,
+    #[serde(skip)]
+    pub point: Option<Point>,
+}
+
+/// A row's place in a sweep.
+#[derive(Clone)]
+pub struct Point {
+    pub sweep: String,
+    pub size: String,
 }
 
 impl Default for Row {
@@ -49,6 +58,7 @@ impl Default for Row {
             alone: false,
             single_copy: true,
             sweep: false,
+            point: None,
         }
     }
 }
@@ -82,6 +92,10 @@ impl Row {
         Self {
             name: format!("{}_{size}", self.name),
             kernel,
+            point: Some(Point {
+                sweep: self.name.clone(),
+                size: size.to_owned(),
+            }),
             ..self.clone()
         }
     }

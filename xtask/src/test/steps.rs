@@ -5,9 +5,9 @@ use std::process::Command;
 use anyhow::Result;
 
 use super::Args;
-use crate::dist;
 use crate::shell::Run;
 use crate::workspace::{Profile, cargo, files_with_extension, root, target_dir};
+use crate::{bench, dist};
 use crate::{boards, test_host, tools};
 
 /// One check. If it fails with [`tools::Missing`] it is skipped, except in CI.
@@ -27,6 +27,11 @@ pub const STEPS: &[Step] = &[
         name: "clippy",
         about: "Clippy, tests included",
         run: |_| cargo(["clippy", "--workspace", "--all-targets", "--", "-Dwarnings"]).run(),
+    },
+    Step {
+        name: "doc",
+        about: "the API documentation builds without a warning",
+        run: doc,
     },
     Step {
         name: "bare",
@@ -68,7 +73,18 @@ pub const STEPS: &[Step] = &[
         about: "the unpacked tarball: wrappers, pkg-config, CMake and Fortran",
         run: installed,
     },
+    Step {
+        name: "bench",
+        about: "every kernel of the benchmark gives the right data",
+        run: |_| bench::check(),
+    },
 ];
+
+fn doc(_: &Args) -> Result<()> {
+    cargo(["doc", "--workspace", "--no-deps", "--exclude=xtask"])
+        .env("RUSTDOCFLAGS", "-Dwarnings")
+        .run()
+}
 
 fn shellcheck(_: &Args) -> Result<()> {
     Command::new(tools::SHELLCHECK.require()?)
