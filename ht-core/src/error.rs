@@ -8,6 +8,8 @@ pub type Result<T> = core::result::Result<T, Error>;
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's message is its description")]
+// A whole word for the tag lets a Cortex-M0+ move results by words and not by bytes.
+#[repr(u32)]
 pub enum Error {
     #[error("no room to send now; try again after the peer has read")]
     Busy,

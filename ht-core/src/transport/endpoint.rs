@@ -28,6 +28,7 @@ pub struct Endpoint {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
 pub(super) enum Link {
     NotAdded,
     Connecting,

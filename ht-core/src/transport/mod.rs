@@ -136,27 +136,35 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     ) -> Result<R> {
         let (mut polls, mut ticket) = (0, None);
         loop {
-            let mut outcome = attempt(self);
-            let platform = self.fabric.platform();
-            if matches!(outcome, Err(Error::Busy))
-                && deadline.is_some_and(|deadline| platform.now() >= deadline)
-            {
-                outcome = Err(Error::TimedOut);
-            }
+            let outcome = attempt(self);
             let busy = matches!(outcome, Err(Error::Busy));
-            if let Some(ticket) = ticket.take() {
-                if busy {
-                    platform.sleep(ticket, deadline);
-                }
-                self.end_sleep();
-            } else if busy && platform.pause(polls) == Pause::Sleep {
-                ticket = Some(self.begin_sleep(true));
+            let again =
+                busy && deadline.is_none_or(|deadline| self.fabric.platform().now() < deadline);
+            self.between_attempts(again, &mut polls, &mut ticket, deadline);
+            if !again {
+                return if busy { Err(Error::TimedOut) } else { outcome };
             }
-            if !busy {
-                return outcome;
-            }
-            polls = polls.saturating_add(1);
         }
+    }
+
+    /// The part of [`wait`](Self::wait) that is linked once, however many callers it has.
+    fn between_attempts(
+        &mut self,
+        again: bool,
+        polls: &mut u32,
+        ticket: &mut Option<u32>,
+        deadline: Option<Duration>,
+    ) {
+        let platform = self.fabric.platform();
+        if let Some(ticket) = ticket.take() {
+            if again {
+                platform.sleep(ticket, deadline);
+            }
+            self.end_sleep();
+        } else if again && platform.pause(*polls) == Pause::Sleep {
+            *ticket = Some(self.begin_sleep(true));
+        }
+        *polls = polls.saturating_add(1);
     }
 
     /// Asks peers to ring for new frames and, if `for_credit`, for room to send. Poll once more,
