@@ -7,7 +7,7 @@
 //! | processes that `htrun` started, with bare-metal nodes or without, or this one alone | [`join`] |
 //! | child processes of this program | [`launch::Job`] in the parent, [`join`] in each child |
 //! | threads of this program | [`run_threads`], or [`Host::threads`] |
-//! | processes that something else started | [`Memory::create`] in one, [`Host::attach`] in each |
+//! | processes that something else started | [`Memory::meet`] and [`Host::attach`] in each |
 //!
 //! The region is a memfd, so nothing is left of a job when its last process is gone. A rank starts
 //! one thread, `ht-waker`, and only if one of its requests is awaited. With a UIO doorbell it
@@ -29,6 +29,7 @@ pub mod handshake;
 mod host;
 mod join;
 pub mod launch;
+mod meeting;
 #[allow(unsafe_code)]
 mod memory;
 #[doc(hidden)]
@@ -48,6 +49,7 @@ pub use cpus::usable_cpus;
 pub use error::{Error, Result};
 pub use host::Host;
 pub use join::{is_launched, join, join_with};
+pub use meeting::Usher;
 pub use memory::Memory;
 #[doc(hidden)]
 pub use options::number as parse_size;

@@ -69,11 +69,16 @@ impl Profile {
         cargo(["build", "--profile", self.name()])
             .args(args)
             .run()?;
-        Ok(target_dir().join(if self == Self::Debug {
+        Ok(self.directory())
+    }
+
+    /// Where its builds go.
+    pub fn directory(self) -> PathBuf {
+        target_dir().join(if self == Self::Debug {
             "debug"
         } else {
             "release"
-        }))
+        })
     }
 }
 

@@ -22,6 +22,14 @@ pub enum Contender {
     Peer(Peer, Installation),
     /// Two processes and no library.
     Bare,
+    /// One of two transports in the same Open MPI.
+    Inside(Btl, Installation),
+}
+
+#[derive(Clone, Copy)]
+pub enum Btl {
+    Ht,
+    Vader,
 }
 
 fn directory() -> PathBuf {
@@ -38,12 +46,19 @@ impl Contender {
             Self::Ht => "HT",
             Self::Peer(peer, _) => peer.name(),
             Self::Bare => "Bare",
+            Self::Inside(Btl::Ht, _) => "ht",
+            Self::Inside(Btl::Vader, _) => "vader",
         }
+    }
+
+    /// Whether HT's ratios are taken against it.
+    pub fn is_peer(&self) -> bool {
+        matches!(self, Self::Peer(..) | Self::Inside(Btl::Vader, _))
     }
 
     pub fn runs(&self, row: &Row) -> bool {
         match self {
-            Self::Ht => true,
+            Self::Ht | Self::Inside(..) => true,
             Self::Peer(..) => row.is_for_peers(),
             Self::Bare => row.bare,
         }
@@ -54,6 +69,7 @@ impl Contender {
             Self::Ht => "bench-ht".to_owned(),
             Self::Peer(peer, _) => format!("bench-{}", peer.package()),
             Self::Bare => "bare".to_owned(),
+            Self::Inside(..) => format!("bench-btl-{}", self.name()),
         })
     }
 
@@ -62,13 +78,22 @@ impl Contender {
         let mpiexec = match self {
             Self::Ht => return Ok(format!("HT {}", env!("CARGO_PKG_VERSION"))),
             Self::Bare => return Ok("no library".to_owned()),
-            Self::Peer(_, installation) => &installation.mpiexec,
+            Self::Peer(_, installation) | Self::Inside(_, installation) => &installation.mpiexec,
         };
         let text = Command::new(mpiexec).arg("--version").read()?;
         let number = text
             .split_whitespace()
             .find(|word| word.starts_with(char::is_numeric));
-        Ok(format!("{} {}", self.name(), number.unwrap_or_default()))
+        let place = if matches!(self, Self::Inside(..)) {
+            " in Open MPI"
+        } else {
+            ""
+        };
+        Ok(format!(
+            "{}{place} {}",
+            self.name(),
+            number.unwrap_or_default()
+        ))
     }
 
     pub fn build(&self, rows: &[Row]) -> Result<()> {
@@ -76,17 +101,20 @@ impl Contender {
         fs::create_dir_all(directory())?;
         let sources = root().join("tests/bench");
         let cc = tools::CC.require()?;
+        if let Self::Inside(Btl::Ht, installation) = self {
+            install::open_mpi::install(&directory().join("ht"), installation, Profile::Release)?;
+        }
+        if rows.iter().any(|row| !row.single_copy) {
+            Profile::Debug.build(["--package=ht-tests", "--bin=without-single-copy"])?;
+        }
         let (compiler, sources) = match self {
             Self::Bare => (cc.clone(), vec![sources.join("bare.c")]),
-            Self::Peer(_, peer) => (
+            Self::Peer(_, peer) | Self::Inside(_, peer) => (
                 peer.mpicc.clone(),
                 files_with_extension(&sources.join("mpi"), "c")?,
             ),
             Self::Ht => {
                 install::for_c(&directory().join("ht"), Profile::Release)?;
-                if rows.iter().any(|row| !row.single_copy) {
-                    Profile::Debug.build(["--package=ht-tests", "--bin=without-single-copy"])?;
-                }
                 (ht().mpicc, files_with_extension(&sources.join("mpi"), "c")?)
             }
         };
@@ -126,6 +154,13 @@ impl Contender {
             Self::Peer(peer, installation) => {
                 command.arg(&installation.mpiexec).args(ranks);
                 configure(*peer, &mut command, row, cores)
+            }
+            Self::Inside(_, installation) => {
+                command.arg(&installation.mpiexec).args(ranks);
+                let path = install::open_mpi::search_path(&directory().join("ht"), installation)?;
+                configure(Peer::OpenMpi, &mut command, row, cores)
+                    .env("OMPI_MCA_btl", format!("self,{}", self.name()))
+                    .env("OMPI_MCA_mca_base_component_path", path)
             }
             Self::Bare => &mut command,
         }

@@ -69,7 +69,7 @@ impl Results<'_> {
                 self.cells[self.rows.iter().position(|row| row.name == *name)?][0].median()
             }
             None => (self.contenders.iter().zip(&self.cells[row]))
-                .filter(|(contender, _)| matches!(contender, Contender::Peer(..)))
+                .filter(|(contender, _)| contender.is_peer())
                 .filter_map(|(_, cell)| cell.median())
                 .min_by(f64::total_cmp),
         };

@@ -11,8 +11,9 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
+use crate::install::open_mpi;
 use crate::peers::{self, Peer};
-use contender::Contender;
+use contender::{Btl, Contender};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,8 +22,16 @@ pub struct Args {
     #[arg(value_name = "ROW")]
     patterns: Vec<String>,
     /// Which suites of tests/bench/rows.toml: speed, costs, sweep, buffers, programs, scale
-    #[arg(long, value_delimiter = ',', default_value = "speed")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "speed",
+        default_value_if("component", "true", "component")
+    )]
     suite: Vec<String>,
+    /// Compare the transports ht and vader inside the Open MPI 4.1 on your PATH
+    #[arg(long, conflicts_with = "no_peers")]
+    component: bool,
     /// Ranks for a row that is not in the suite
     #[arg(short = 'n', default_value_t = 2)]
     ranks: u32,
@@ -51,8 +60,11 @@ pub struct Args {
     peers: peers::Args,
 }
 
-pub fn run(args: &Args) -> Result<()> {
-    let rows = rows::select(&args.suite, &args.patterns, args.ranks)?;
+fn contenders(args: &Args, rows: &[rows::Row]) -> Result<Vec<Contender>> {
+    if args.component {
+        let inside = |btl| Ok(Contender::Inside(btl, open_mpi::find(None)?));
+        return [Btl::Ht, Btl::Vader].into_iter().map(inside).collect();
+    }
     let mut contenders = vec![Contender::Ht];
     for peer in Peer::ALL.into_iter().filter(|_| !args.no_peers) {
         match peer.find(&args.peers)? {
@@ -67,7 +79,12 @@ pub fn run(args: &Args) -> Result<()> {
     if rows.iter().any(|row| row.bare) {
         contenders.push(Contender::Bare);
     }
+    Ok(contenders)
+}
 
+pub fn run(args: &Args) -> Result<()> {
+    let rows = rows::select(&args.suite, &args.patterns, args.ranks)?;
+    let contenders = contenders(args, &rows)?;
     if !args.no_build {
         for contender in &contenders {
             contender.build(&rows)?;

@@ -2,6 +2,7 @@
 
 mod fortran;
 mod language;
+pub mod open_mpi;
 mod tree;
 
 use std::path::{Path, PathBuf};
@@ -27,11 +28,20 @@ pub struct Args {
     /// Install a build with symbols and internal checks
     #[arg(long)]
     debug: bool,
+    /// The mpicc of the Open MPI to build the component for, if it is not on your PATH
+    #[arg(long, value_name = "FILE")]
+    open_mpi_cc: Option<PathBuf>,
 }
 
 pub fn run(args: &Args) -> Result<()> {
     let prefix = std::path::absolute(&args.prefix)?;
-    everything(&prefix, Profile::from_debug_flag(args.debug))?;
+    let profile = Profile::from_debug_flag(args.debug);
+    match open_mpi::find(args.open_mpi_cc.as_deref()) {
+        Ok(found) => open_mpi::install(&prefix, &found, profile)?,
+        Err(error) if args.open_mpi_cc.is_some() => return Err(error),
+        Err(error) => eprintln!("note: the Open MPI component is left out: {error}"),
+    }
+    everything(&prefix, profile)?;
     println!(
         "Installed. Put {} first on your PATH.",
         prefix.join("bin").display()

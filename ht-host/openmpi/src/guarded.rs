@@ -1,0 +1,32 @@
+//! A lock that costs nothing unless the program asked for threads.
+
+use std::cell::UnsafeCell;
+use std::sync::Mutex;
+
+pub struct Guarded<T> {
+    lock: Option<Mutex<()>>,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: the lock, or the promise made to `new`, admits one thread at a time.
+unsafe impl<T: Send> Sync for Guarded<T> {}
+
+impl<T> Guarded<T> {
+    /// # Safety
+    /// No body given to [`with`](Self::with) calls it again, and unless `threaded`, only one
+    /// thread at a time calls it.
+    pub unsafe fn new(value: T, threaded: bool) -> Self {
+        Self {
+            lock: threaded.then(Mutex::default),
+            value: UnsafeCell::new(value),
+        }
+    }
+
+    #[inline(always)]
+    pub fn with<R>(&self, body: impl FnOnce(&mut T) -> R) -> R {
+        // A panic ends the process at the C boundary, so poison does not matter.
+        let _held = self.lock.as_ref().map(Mutex::lock);
+        // SAFETY: see `new`.
+        body(unsafe { &mut *self.value.get() })
+    }
+}

@@ -1,0 +1,112 @@
+//! All that depends on the version of Open MPI: its structures, functions and headers.
+
+mod abi;
+
+use std::ffi::{CString, c_char, c_int, c_void};
+use std::fmt::Display;
+use std::ptr::null_mut;
+
+pub use abi::*;
+
+/// Where this process is in its job.
+#[repr(C)]
+pub struct Place {
+    pub session: *const c_char,
+    pub node: *const c_char,
+    pub job: u32,
+    pub world_rank: u32,
+    pub local_rank: i32,
+    pub local_peers: i32,
+}
+
+unsafe extern "C" {
+    pub static mut mca_btl_base_active_message_trigger: [Trigger; TAG_MAX];
+    pub fn mca_btl_base_param_register(component: *mut Component, module: Btl) -> c_int;
+    pub fn opal_bitmap_set_bit(bitmap: Opaque, bit: c_int) -> c_int;
+    pub safe fn calloc(count: usize, size: usize) -> *mut c_void;
+    fn opal_output(stream: c_int, format: *const c_char, ...);
+
+    pub safe fn ht_opal_place() -> Place;
+    pub fn ht_opal_parameter(
+        component: *mut Component,
+        name: *const c_char,
+        help: *const c_char,
+        value: *mut usize,
+    );
+    pub fn ht_opal_publish(component: *mut Component, card: *const u8, size: usize) -> c_int;
+    pub fn ht_opal_look_up(
+        component: *mut Component,
+        proc: Opaque,
+        card: *mut u8,
+        size: usize,
+    ) -> bool;
+    pub fn ht_opal_pack(convertor: Opaque, to: *mut u8, size: usize) -> usize;
+}
+
+/// Prints a line where Open MPI prints its own.
+pub fn say(text: impl Display) {
+    let line = CString::new(format!("btl ht: {text}")).unwrap_or_default();
+    // SAFETY: the format takes one string.
+    unsafe { opal_output(0, c"%s".as_ptr(), line.as_ptr()) }
+}
+
+const fn padded<const N: usize>(text: &str) -> [u8; N] {
+    let mut field = [0; N];
+    field
+        .split_at_mut(text.len())
+        .0
+        .copy_from_slice(text.as_bytes());
+    field
+}
+
+const fn number(text: &str) -> c_int {
+    match c_int::from_str_radix(text, 10) {
+        Ok(number) => number,
+        Err(_) => panic!("a version is made of numbers"),
+    }
+}
+
+impl Component {
+    /// The `ht` component of the transport framework.
+    pub const BTL: Self = Self::new("btl", [BTL_VERSION / 100, BTL_VERSION / 10 % 10, 0]);
+    /// The `ht` component of the memory pool framework.
+    pub const POOL: Self = Self::new("mpool", [3, 0, 0]);
+
+    const fn new(framework: &str, framework_version: [c_int; 3]) -> Self {
+        Self {
+            mca_version: [MCA_MAJOR, MCA_MINOR, 0],
+            project: padded("opal"),
+            project_version: [OPAL_MAJOR, OPAL_MINOR, 0],
+            framework: padded(framework),
+            framework_version,
+            name: padded("ht"),
+            version: [
+                number(env!("CARGO_PKG_VERSION_MAJOR")),
+                number(env!("CARGO_PKG_VERSION_MINOR")),
+                number(env!("CARGO_PKG_VERSION_PATCH")),
+            ],
+            open: None,
+            close: None,
+            query: None,
+            register: None,
+            reserved: [0; 8],
+        }
+    }
+}
+
+impl Descriptor {
+    /// A descriptor of one segment.
+    #[inline]
+    pub fn of(segment: *mut Segment, flags: u32) -> Self {
+        Self {
+            list_item: [0; _],
+            segments: segment,
+            segment_count: 1,
+            callback: None,
+            callback_data: null_mut(),
+            context: null_mut(),
+            flags,
+            order: NO_ORDER,
+        }
+    }
+}
