@@ -9,6 +9,8 @@ mod mode;
 mod peers;
 mod representation;
 mod shared;
+#[cfg(test)]
+mod tests;
 mod view;
 
 use std::boxed::Box;
@@ -144,8 +146,9 @@ impl File {
         })
     }
 
-    /// Collective. Flushes what was written, and deletes the file if its mode says so.
-    pub fn close(self) -> Result<()> {
+    /// Collective, and the last call before the drop. Flushes what was written, or deletes the
+    /// file if its mode says so.
+    pub fn finish(&self) -> Result<()> {
         if !self.mode.has(Mode::DELETE_ON_CLOSE) {
             return self.sync();
         }
