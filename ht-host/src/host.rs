@@ -17,7 +17,7 @@ use crate::named::{Named, Seat};
 use crate::options::{DETECT_DEADLOCK, Options, SINGLE_COPY};
 use crate::patience::Patience;
 use crate::wakers::Wakers;
-use crate::{Memory, usable_cpus};
+use crate::{Memory, StatusLine, usable_cpus};
 
 /// The longest sleep of a rank that may miss a ring.
 const NAP: Duration = Duration::from_millis(10);
@@ -27,6 +27,7 @@ pub struct Host {
     bed: Bed,
     settings: Settings,
     program: usize,
+    supervised: bool,
     features: Features,
     patience: Patience,
     copier: Copier,
@@ -44,6 +45,8 @@ pub(crate) struct Company {
     pub sleepers_fence: bool,
     /// Which of the job's programs this rank runs.
     pub program: usize,
+    /// HT's launcher watches over them.
+    pub supervised: bool,
     /// The process from which they all descend.
     pub launcher: Option<Pid>,
 }
@@ -187,6 +190,7 @@ impl Host {
                 named: None,
             },
             settings,
+            supervised: company.supervised,
             program: company.program,
             features: Features::SHARED_ATOMICS.with(if fences {
                 Features::SLEEPER_FENCES
@@ -207,6 +211,12 @@ impl Host {
     /// Which of the job's programs this rank runs, counted from 0 (`MPI_APPNUM`).
     pub fn program(&self) -> usize {
         self.program
+    }
+
+    /// Where this rank tells its launcher what it is doing.
+    #[doc(hidden)]
+    pub fn status_line(&self) -> StatusLine {
+        StatusLine::new(self.memory(), self.rank(), self.supervised)
     }
 
     pub(crate) fn memory(&self) -> &Arc<Memory> {

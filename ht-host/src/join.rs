@@ -91,6 +91,7 @@ pub fn join_with(options: Options) -> Result<Host> {
                 crowded,
                 sleepers_fence,
                 launcher,
+                supervised: true,
                 program: number(PROGRAM_VARIABLE).unwrap_or(0) as usize,
             };
             Host::new(

@@ -24,6 +24,9 @@ mod doorbell;
 mod error;
 #[allow(unsafe_code)]
 #[doc(hidden)]
+pub mod faults;
+#[allow(unsafe_code)]
+#[doc(hidden)]
 pub mod handshake;
 #[allow(unsafe_code)]
 mod host;
@@ -40,6 +43,8 @@ mod patience;
 mod process;
 mod procfs;
 #[allow(unsafe_code)]
+mod status;
+#[allow(unsafe_code)]
 mod store;
 mod threads;
 mod wakers;
@@ -54,6 +59,8 @@ pub use memory::Memory;
 #[doc(hidden)]
 pub use options::number as parse_size;
 pub use options::{Listing, Options};
+#[doc(hidden)]
+pub use status::StatusLine;
 pub use store::STORE;
 pub use threads::run_threads;
 

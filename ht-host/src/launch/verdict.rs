@@ -12,7 +12,7 @@ use crate::process::exit_status;
 
 /// How long a rank that has failed, or its wrapper, has to exit and so give its status.
 const EXIT_DELAY: Duration = Duration::from_millis(250);
-const UNFINALIZED: &str = " without calling MPI_Finalize";
+const UNFINALIZED: &str = ", without calling MPI_Finalize";
 
 pub(super) enum Verdict {
     /// There is nothing to tell yet.
@@ -53,20 +53,23 @@ impl Subject<'_> {
             .status
             .and_then(|status| status.exit_status())
             .filter(|&code| code != 0);
-        // A shell reports the signal that killed its child as 128 plus its number.
+        // A wrapper hides the signal. A shell gives 128 plus its number, and a fault leaves a note.
+        let status = self.watch.status(self.index);
         let hidden = code
             .map(|code| code - 128)
-            .filter(|signal| rank.wrapped.is_some() && (1..32).contains(signal));
+            .filter(|signal| (1..32).contains(signal));
+        let hidden = hidden
+            .or(status.fault_signal.filter(|_| stage == Stage::Running))
+            .filter(|_| rank.wrapped.is_some());
         if let Some(signal) = rank
             .status
             .and_then(|status| status.terminating_signal())
             .or(hidden)
         {
-            return Verdict::Fatal(self.failure(
-                128 + signal,
-                &format!("was killed by {}", describe(signal)),
-                "",
-            ));
+            let fault =
+                (status.fault_signal == Some(signal)).then(|| format!("\n  {}", status.note));
+            let what = format!("was killed by {}", describe(signal));
+            return Verdict::Fatal(self.failure(128 + signal, &what, &fault.unwrap_or_default()));
         }
         let exited = format!("exited with code {}", code.unwrap_or(0));
         match (stage, code) {

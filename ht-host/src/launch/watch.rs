@@ -1,9 +1,12 @@
 //! The launcher's view of the region. All that it reads there is untrusted.
 
+use std::sync::atomic::Ordering;
+
 use ht_core::Settings;
 
 use crate::Memory;
 use crate::desk::{Desk, Stage};
+use crate::status::Reading;
 
 /// The region, once the first rank has asked for it.
 #[derive(Default)]
@@ -46,26 +49,51 @@ impl Watch {
         self.desk(rank).map_or(Stage::Running, Desk::stage)
     }
 
+    pub fn status(&self, rank: usize) -> Reading {
+        self.memory()
+            .map(|memory| Reading::of(memory, rank))
+            .unwrap_or_default()
+    }
+
     /// Where the rank is or was, to end a sentence with.
     pub fn place(&self, rank: usize) -> String {
-        if self.stage(rank) == Stage::Finalized {
-            " after MPI_Finalize".into()
-        } else {
-            String::new()
+        match self.status(rank) {
+            _ if self.stage(rank) == Stage::Finalized => " after MPI_Finalize".into(),
+            Reading { call, .. } if call.is_empty() => String::new(),
+            Reading {
+                call,
+                in_call: true,
+                ..
+            } => format!(" in {call}"),
+            Reading { call, .. } => format!(" outside MPI, after {call}"),
         }
     }
 
     /// The rank's line in a table.
     pub fn activity(&self, rank: usize) -> String {
-        match self.stage(rank) {
+        let Reading {
+            call,
+            in_call,
+            note,
+            note_is_current,
+            fault_signal,
+        } = self.status(rank);
+        let asleep = self
+            .desk(rank)
+            .is_some_and(|desk| desk.sleepers().load(Ordering::SeqCst) != 0);
+        // Another thread may have been through a call since the sleeper wrote its note.
+        let note = if (note_is_current || asleep && !in_call) && fault_signal.is_none() {
+            note
+        } else {
+            String::new()
+        };
+        let activity = match self.stage(rank) {
             Stage::Finalized => "has called MPI_Finalize".into(),
-            _ if self
-                .desk(rank)
-                .is_some_and(|desk| desk.doorbell().ticket().is_some()) =>
-            {
-                "waits".into()
-            }
-            _ => "runs".into(),
-        }
+            _ if in_call => format!("{call}  {note}"),
+            _ if asleep => format!("waits  {note}"),
+            _ if call.is_empty() => "runs".into(),
+            _ => format!("outside MPI, after {call}"),
+        };
+        activity.trim_end().into()
     }
 }
