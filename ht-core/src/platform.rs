@@ -15,6 +15,7 @@ use crate::{Layout, Region};
 ///   where it is until the platform is dropped, even if the platform is moved.
 /// - The features are true of the hardware, and no two live platforms have one rank of a region.
 /// - The copies touch only the ranges that they are given.
+/// - Once [`stop_service`](Self::stop_service) has returned, the service is not used again.
 pub unsafe trait Platform {
     /// This rank's number.
     fn rank(&self) -> usize;
@@ -68,6 +69,24 @@ pub unsafe trait Platform {
 
     /// Hears that this rank has left the job in good order.
     fn finalized(&self) {}
+
+    /// Has `serve` called on another thread after each [`ring_service`](Self::ring_service), and
+    /// again soon whenever it returns true. It answers peers' requests for this rank's window
+    /// memory, and never waits for them. Returns false if that thread cannot start.
+    ///
+    /// By default there is no such thread, and requests wait until this rank polls.
+    fn start_service(&self, serve: &'static (dyn Fn() -> bool + Sync)) -> bool {
+        let _ = serve;
+        true
+    }
+
+    /// Ends what [`start_service`](Self::start_service) began.
+    fn stop_service(&self) {}
+
+    /// Wakes the service of `peer`, which may be this rank.
+    fn ring_service(&self, peer: usize) {
+        let _ = peer;
+    }
 
     /// With [`Features::NON_COHERENT`]: writes the cache lines of this range back to memory.
     fn clean(&self, start: *const u8, length: usize) {

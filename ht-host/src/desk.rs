@@ -10,6 +10,7 @@ use crate::doorbell::Doorbell;
 const BELL: usize = 0;
 const SLEEPERS: usize = 4;
 const UNWINDING: usize = 8;
+const SERVICE_BELL: usize = 12;
 
 const STAGE: usize = 64;
 const ABORT_CODE: usize = 68;
@@ -60,6 +61,11 @@ impl<'a> Desk<'a> {
     #[inline]
     pub fn doorbell(self) -> Doorbell<'a> {
         Doorbell(self.region.word(self.start + BELL))
+    }
+
+    /// The doorbell of the thread that serves the rank's windows.
+    pub fn service_bell(self) -> Doorbell<'a> {
+        Doorbell(self.region.word(self.start + SERVICE_BELL))
     }
 
     /// How many of the rank's threads sleep until the doorbell rings, with no deadline.

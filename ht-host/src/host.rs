@@ -16,6 +16,7 @@ use crate::error::{Error, Result};
 use crate::named::{Named, Seat};
 use crate::options::{DETECT_DEADLOCK, Options, SINGLE_COPY};
 use crate::patience::Patience;
+use crate::service::ServiceThread;
 use crate::wakers::Wakers;
 use crate::{Memory, StatusLine, usable_cpus};
 
@@ -24,6 +25,7 @@ const NAP: Duration = Duration::from_millis(10);
 
 /// One rank of a job on Linux.
 pub struct Host {
+    service: ServiceThread,
     bed: Bed,
     settings: Settings,
     program: usize,
@@ -182,6 +184,7 @@ impl Host {
             )));
         }
         Ok(Self {
+            service: ServiceThread::default(),
             bed: Bed {
                 memory,
                 rank,
@@ -318,6 +321,18 @@ unsafe impl Platform for Host {
         } else {
             Stage::Finalized
         });
+    }
+
+    fn start_service(&self, serve: &'static (dyn Fn() -> bool + Sync)) -> bool {
+        self.service.start(self.bed.clone(), serve)
+    }
+
+    fn stop_service(&self) {
+        self.service.stop();
+    }
+
+    fn ring_service(&self, peer: usize) {
+        Desk::of(self.memory(), peer).service_bell().ring();
     }
 
     fn fence_all_ranks(&self) {

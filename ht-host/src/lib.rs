@@ -11,7 +11,7 @@
 //!
 //! The region is a memfd, so nothing is left of a job when its last process is gone. A rank starts
 //! one thread, `ht-waker`, and only if one of its requests is awaited. With a UIO doorbell it
-//! starts another, `ht-uio`.
+//! starts another, `ht-uio`, and with a window over memory outside the region, `ht-window`.
 
 #![deny(unsafe_code, missing_docs)]
 
@@ -42,6 +42,8 @@ mod patience;
 #[allow(unsafe_code)]
 mod process;
 mod procfs;
+#[allow(unsafe_code)]
+mod service;
 #[allow(unsafe_code)]
 mod status;
 #[allow(unsafe_code)]
