@@ -13,6 +13,7 @@ mod fabric;
 mod fitting;
 mod header;
 mod layout;
+mod message;
 #[allow(unsafe_code)]
 mod platform;
 #[allow(unsafe_code)]
@@ -28,6 +29,7 @@ pub use backoff::Backoff;
 pub use error::{Capacity, Error, Result};
 pub use fabric::Fabric;
 pub use layout::{Contents, FORMAT_VERSION, LINE, Layout, MAX_RANKS};
+pub use message::{Buffer, Envelope, Id, Matcher, Message, Messenger, StaticBuffer};
 pub use platform::{CopyError, Features, Pause, Platform, Reach};
 pub use region::Region;
 pub use settings::{Setting, Settings};

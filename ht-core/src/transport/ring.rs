@@ -6,6 +6,8 @@ use crate::{Error, LINE, Platform, Result, status};
 
 /// In a credit line: how many frames its writer has read.
 const READ: usize = 0;
+/// In a credit line: how much eager budget its writer has given back.
+const RELEASED: usize = 4;
 
 /// Names a frame that was sent, to ask whether the peer has read it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +28,12 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         } else {
             Ok(())
         }
+    }
+
+    /// Whether `peer` is known to have room, without a look at the region.
+    #[inline]
+    pub(crate) fn has_room(&self, peer: usize) -> bool {
+        self.at(peer).sent != self.at(peer).limit
     }
 
     #[inline(never)]
@@ -149,6 +157,18 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         Ok(self.was_read(peer, receipt.sequence))
     }
 
+    /// False if [`peek`](Self::peek) has nothing to do. It is all that an idle poll runs.
+    #[inline(always)]
+    pub(crate) fn may_have_frame(&self, peer: usize) -> bool {
+        let (layout, endpoint) = (self.fabric.layout(), self.at(peer));
+        let stamp = || {
+            self.fabric
+                .region()
+                .load(layout.slot(peer, self.fabric.rank(), endpoint.received))
+        };
+        !layout.is_zeroed() || endpoint.is_source && is_stamp_of(stamp(), endpoint.received)
+    }
+
     /// The next frame from `peer`, which stays there until it is [consumed](Self::consume).
     #[inline]
     pub fn peek(&mut self, peer: usize) -> Result<Option<Frame>> {
@@ -219,6 +239,21 @@ impl<P: Platform, T: Tables> Transport<P, T> {
             self.at(peer).received,
         );
         self.fabric.notify_if(peer, status::WANTS_CREDIT);
+    }
+
+    /// Tells `peer` the total of eager budget given back.
+    #[inline]
+    pub(crate) fn release_budget(&self, peer: usize, total: u32) {
+        self.fabric.store(
+            self.fabric.layout().credit(self.fabric.rank(), peer) + RELEASED,
+            total,
+        );
+    }
+
+    #[inline(never)]
+    pub(crate) fn budget_released_by(&self, peer: usize) -> u32 {
+        self.fabric
+            .load(self.fabric.layout().credit(peer, self.fabric.rank()) + RELEASED)
     }
 
     /// Copies the next frame from any peer into `buffer`, and consumes it. A frame that is too

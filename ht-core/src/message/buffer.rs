@@ -1,0 +1,73 @@
+//! The memory that a message is read from or written to.
+
+use core::ptr::NonNull;
+
+/// A message's memory, as a run of `length` bytes that may be scattered.
+///
+/// # Safety
+/// For as long as the value exists, its memory stays in place and is valid for what the value
+/// is used for (reading to send, writing to receive), and nothing else changes it. A value whose
+/// address a peer still has is forgotten rather than dropped.
+pub unsafe trait Buffer {
+    /// Whether peers may be given the address. False leaves the single-copy code unlinked.
+    const LENDABLE: bool = true;
+
+    /// The bytes in the message.
+    fn length(&self) -> usize;
+
+    /// The first byte, if all lie in one run.
+    fn contiguous(&self) -> Option<*mut u8>;
+
+    /// Gathers `length` bytes from `position` on. Not called for a contiguous buffer.
+    ///
+    /// # Safety
+    /// The range is within the buffer, and `to` is valid for writing it.
+    unsafe fn pack(&self, position: usize, to: *mut u8, length: usize);
+
+    /// Scatters `length` bytes from `position` on. Not called for a contiguous buffer.
+    ///
+    /// # Safety
+    /// The range is within the buffer, and `from` is valid for reading it.
+    unsafe fn unpack(&self, position: usize, from: *const u8, length: usize);
+}
+
+/// A static slice as a [`Buffer`].
+#[derive(Debug)]
+pub struct StaticBuffer(NonNull<[u8]>);
+
+// SAFETY: it stands for a `&'static mut [u8]`.
+unsafe impl Send for StaticBuffer {}
+
+impl StaticBuffer {
+    /// Takes `bytes`.
+    pub const fn new(bytes: &'static mut [u8]) -> Self {
+        Self(NonNull::from_mut(bytes))
+    }
+
+    /// Gives them back.
+    pub fn into_inner(mut self) -> &'static mut [u8] {
+        // SAFETY: it came from such a reference, and this was its only user.
+        unsafe { self.0.as_mut() }
+    }
+}
+
+// SAFETY: it owns memory that lives for ever.
+unsafe impl Buffer for StaticBuffer {
+    fn length(&self) -> usize {
+        self.0.len()
+    }
+
+    fn contiguous(&self) -> Option<*mut u8> {
+        Some(self.0.as_ptr().cast())
+    }
+
+    unsafe fn pack(&self, position: usize, to: *mut u8, length: usize) {
+        // SAFETY: passed on from the caller.
+        unsafe { to.copy_from(self.0.as_ptr().cast::<u8>().add(position), length) }
+    }
+
+    unsafe fn unpack(&self, position: usize, from: *const u8, length: usize) {
+        // SAFETY: passed on from the caller.
+        unsafe { from.copy_to(self.0.as_ptr().cast::<u8>().add(position), length) }
+    }
+}

@@ -1,0 +1,96 @@
+//! Ending an operation early.
+
+use super::record::{Data, Ending, State};
+use super::{Buffer, Id, Matcher, Messenger, at};
+use crate::Platform;
+
+impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
+    /// Cancels an operation unless it has been matched. The peer need not be polling. An eager
+    /// send that has started, or a send whose id is past `cancel_slots`, carries on.
+    pub fn cancel(&mut self, id: Id) {
+        let record = &mut self.records[id];
+        let peer = usize::from(record.peer);
+        match record.state {
+            State::Posted => self.matcher.forget(id),
+            State::Queued => at(&mut self.peers, peer)
+                .envelopes
+                .remove(&mut self.records, id),
+            State::Offered if !record.claimed && self.transport.withdraw(id.0) => {
+                (record.state, record.number) =
+                    (State::Withdrawing, self.transport.claims_of(peer));
+                at(&mut self.peers, peer)
+                    .withdrawing
+                    .push(&mut self.records, id);
+                return self.mark_busy(peer);
+            }
+            _ => return,
+        }
+        self.end(id, Ending::Cancelled);
+    }
+
+    /// Cancels and releases an operation, and drops its buffer now even if it has been matched:
+    /// the receiver of such a send gets an error. False while a peer has the buffer's address;
+    /// poll, and call it again.
+    pub fn give_up(&mut self, id: Id) -> bool {
+        self.cancel(id);
+        if self.records[id].lent {
+            return false;
+        }
+        self.records[id].data = Data::None;
+        self.release(id);
+        true
+    }
+
+    /// Cancels the released receives, which nothing will match any more.
+    pub fn cancel_released_receives(&mut self) {
+        for id in self.records.ids() {
+            if self.records[id].state == State::Posted && self.records[id].detached {
+                self.cancel(id);
+            }
+        }
+    }
+
+    /// Ends the first withdrawal, once the peer has answered every claim that could be for it.
+    #[inline]
+    pub(super) fn settle_withdrawal(&mut self, peer: usize) -> bool {
+        let state = at(&mut self.peers, peer);
+        let Some(id) = state.withdrawing.first() else {
+            return false;
+        };
+        let caught_up = state
+            .answers
+            .wrapping_sub(self.records[id].number)
+            .cast_signed()
+            >= 0;
+        let settled = caught_up || state.answers == self.transport.claims_of(peer);
+        if settled {
+            state.withdrawing.remove(&mut self.records, id);
+            self.end(id, Ending::Cancelled);
+        }
+        settled
+    }
+
+    /// Whether a held message can still be received. If not it is dropped, and the id is void.
+    pub fn still_stands(&mut self, id: Id) -> bool {
+        let record = &self.records[id];
+        let withdrawn = record.state == State::HeldOffer
+            && !record.claimed
+            && self
+                .transport
+                .cancel_word(record.peer.into(), record.remote)
+                != record.number;
+        if withdrawn {
+            self.discard(id);
+        }
+        !withdrawn
+    }
+
+    /// Drops withdrawn offers, whenever there may be enough of them to pay for the search.
+    pub(super) fn sweep_withdrawn(&mut self, peer: usize) {
+        let withdrawals = self.transport.withdrawals_of(peer);
+        if withdrawals.wrapping_sub(self.peer(peer).swept) as usize > self.records.ids().len() / 4 {
+            self.peer(peer).swept = withdrawals;
+            self.records.ids().for_each(|id| _ = self.still_stands(id));
+        }
+    }
+}

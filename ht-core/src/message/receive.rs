@@ -1,0 +1,426 @@
+//! The receiver's side of the protocols.
+
+use super::piece::{self, Payload};
+use super::record::{ANY_PEER, Data, Ending, Record, State};
+use super::wire::{Abort, Accept, Claimed, Finish, First, OVERHEAD, Offer, Piece, Whole, Wire};
+use super::{Buffer, Envelope, Id, Matcher, Messenger, at};
+use crate::storage::List;
+use crate::{Error, Frame, Platform, Result};
+
+/// Why a frame stays in its ring.
+enum Refusal {
+    Invalid,
+    NoStorage,
+}
+
+/// The receive that a frame completes, or [`Id::NONE`]. It ends only once the frame is known not
+/// to have been overwritten after a reset.
+type Handled = core::result::Result<Id, Refusal>;
+
+impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
+    /// Makes a receive from `peer`, or from any, for the caller to give to the matcher.
+    #[inline]
+    pub fn receive(&mut self, peer: Option<usize>, buffer: B) -> Result<Id> {
+        if let Some(peer) = peer {
+            self.check_link(peer)?;
+        }
+        let peer = peer.map_or(ANY_PEER, |peer| peer as u16);
+        self.records
+            .insert(Record::new(State::Posted, peer, Data::User(buffer)))
+    }
+
+    /// Takes a held message from the matcher, so that its sender can no longer cancel it.
+    /// False if the sender already has; the id is then void.
+    pub fn claim(&mut self, id: Id) -> bool {
+        let record = &self.records[id];
+        if !matches!(record.data, Data::Held(_)) || record.claimed {
+            return false;
+        }
+        let (peer, offer) = (record.peer.into(), record.state == State::HeldOffer);
+        if offer && !self.transport.claim(peer, record.remote, record.number) {
+            self.discard(id);
+            return false;
+        }
+        self.matcher.forget(id);
+        self.records[id].claimed = true;
+        if offer {
+            self.records[id].state = State::Claiming;
+            at(&mut self.peers, peer)
+                .replies
+                .push(&mut self.records, id);
+            self.mark_busy(peer);
+        }
+        true
+    }
+
+    /// Turns a [claimed](Self::claim) message into a receive into `buffer`, under the same id.
+    pub fn accept(&mut self, id: Id, buffer: B) {
+        let record = &mut self.records[id];
+        if !(record.claimed && matches!(record.data, Data::Held(_))) {
+            crate::broken();
+        }
+        let (peer, state) = (record.peer.into(), record.state);
+        piece::hand_over(&mut record.data, record.cursor, buffer);
+        if matches!(state, State::Done(_)) {
+            return;
+        }
+        let charge = record.charge;
+        self.release_budget(peer, charge);
+        match state {
+            State::HeldEager => self.end(id, Ending::Delivered),
+            State::Claiming | State::HeldOffer => {
+                if state == State::Claiming {
+                    at(&mut self.peers, peer)
+                        .replies
+                        .remove(&mut self.records, id);
+                }
+                self.queue_accept(peer, id);
+                self.pump(peer);
+            }
+            _ => {}
+        }
+    }
+
+    /// Drops a held message.
+    pub(super) fn discard(&mut self, id: Id) {
+        let Record { peer, charge, .. } = self.records[id];
+        self.release_budget(peer.into(), charge);
+        self.matcher.forget(id);
+        self.records.remove(id);
+    }
+
+    #[inline]
+    fn release_budget(&mut self, peer: usize, charge: u32) {
+        let state = at(&mut self.peers, peer);
+        state.released = state.released.wrapping_add(charge);
+        self.transport.release_budget(peer, state.released);
+    }
+
+    /// Handles what `peer` has sent, stopping early once `until` has ended. True if there was any.
+    #[inline(always)]
+    pub(super) fn drain(&mut self, peer: usize, until: Id) -> bool {
+        self.transport.may_have_frame(peer) && self.drain_frames(peer, until)
+    }
+
+    #[inline(never)]
+    fn drain_frames(&mut self, peer: usize, until: Id) -> bool {
+        let mut handled = 0;
+        while handled < self.transport.fabric().layout().ring_slots {
+            match self.take_frame(peer) {
+                Ok(None) => break,
+                Ok(Some(finished)) => {
+                    handled += 1;
+                    if finished != Id::NONE {
+                        self.end(finished, Ending::Delivered);
+                        if finished == until {
+                            break;
+                        }
+                    }
+                }
+                Err(error) => {
+                    self.fail(peer, error);
+                    return true;
+                }
+            }
+        }
+        if handled > 0 {
+            self.transport.acknowledge(peer);
+        }
+        handled > 0
+    }
+
+    #[inline(always)]
+    fn take_frame(&mut self, peer: usize) -> Result<Option<Id>> {
+        let Some(frame) = self.transport.peek(peer)? else {
+            return Ok(None);
+        };
+        let handled = match Whole::read(&frame.head) {
+            Some(Whole { envelope }) if frame.head.kind == Whole::KIND => {
+                let payload = Payload::after::<Whole>(&frame);
+                self.on_eager(peer, envelope, payload.length(), payload)
+            }
+            _ => self.on_other(peer, &frame),
+        };
+        match handled {
+            Ok(finished) => self.transport.advance(peer).map(|()| Some(finished)),
+            Err(Refusal::Invalid) => Err(self.transport.condemn(peer)),
+            Err(Refusal::NoStorage) => {
+                self.stalled = true;
+                Ok(None)
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn on_other(&mut self, peer: usize, frame: &Frame) -> Handled {
+        fn fields<W: Wire>(frame: &Frame) -> core::result::Result<W, Refusal> {
+            W::read(&frame.head).ok_or(Refusal::Invalid)
+        }
+        let valid = match frame.head.kind {
+            First::KIND => {
+                let First { envelope, length } = fields(frame)?;
+                return self.on_first(
+                    peer,
+                    envelope,
+                    length as usize,
+                    Payload::after::<First>(frame),
+                );
+            }
+            Piece::KIND => {
+                return self.on_piece(peer, fields(frame)?, Payload::after::<Piece>(frame));
+            }
+            Offer::KIND => {
+                return self.on_offer(peer, fields(frame)?, Payload::after::<Offer>(frame));
+            }
+            Abort::KIND => self.on_abort(peer, fields(frame)?),
+            Claimed::KIND => self.on_claimed(peer, Id(fields::<Claimed>(frame)?.send)),
+            Accept::KIND => self.on_accept(peer, fields(frame)?),
+            Finish::KIND if B::LENDABLE => self.on_finish(peer, fields(frame)?),
+            _ => None,
+        };
+        valid.map(|()| Id::NONE).ok_or(Refusal::Invalid)
+    }
+
+    fn on_first(
+        &mut self,
+        peer: usize,
+        envelope: Envelope,
+        length: usize,
+        payload: Payload<'_>,
+    ) -> Handled {
+        let budget = self
+            .settings
+            .eager_budget
+            .max(self.transport.at(peer).eager_budget);
+        if payload.length() > length
+            || length > budget as usize
+            || self.peer(peer).arriving != Id::NONE
+        {
+            return Err(Refusal::Invalid);
+        }
+        self.on_eager(peer, envelope, length, payload)
+    }
+
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    fn on_eager(
+        &mut self,
+        peer: usize,
+        envelope: Envelope,
+        length: usize,
+        payload: Payload<'_>,
+    ) -> Handled {
+        let charge = length as u32 + OVERHEAD;
+        let id = match self.find_receive(peer, &envelope) {
+            Some(id) => {
+                self.matcher.forget(id);
+                self.release_budget(peer, charge);
+                id
+            }
+            None => self.hold(peer, &envelope, length, charge)?,
+        };
+        let record = &mut self.records[id];
+        (record.state, record.peer, record.envelope) = (State::Receiving, peer as u16, envelope);
+        (record.length, record.end, record.cursor) = (length, length, payload.length());
+        payload.deliver(self.transport.fabric(), &mut record.data, 0);
+        if record.cursor < length {
+            self.peer(peer).arriving = id;
+            return Ok(Id::NONE);
+        }
+        Ok(self.all_arrived(id))
+    }
+
+    #[inline]
+    fn find_receive(&self, peer: usize, envelope: &Envelope) -> Option<Id> {
+        self.matcher
+            .find_receive(peer, envelope)
+            .filter(|&id| self.records[id].state == State::Posted)
+    }
+
+    #[inline]
+    fn all_arrived(&mut self, id: Id) -> Id {
+        let record = &mut self.records[id];
+        if matches!(record.data, Data::Held(_)) {
+            record.state = State::HeldEager;
+            return Id::NONE;
+        }
+        id
+    }
+
+    /// Makes a record, with room for `length` bytes, for a message that has no receive.
+    #[inline(never)]
+    fn hold(&mut self, peer: usize, envelope: &Envelope, length: usize, charge: u32) -> Handled {
+        let mut hold = || {
+            let bytes = List::with_capacity(self.records.store(), length)?;
+            let mut record = Record::new(State::Receiving, peer as u16, Data::Held(bytes));
+            record.charge = charge;
+            let id = self.records.insert(record)?;
+            self.matcher
+                .hold(id, peer, envelope)
+                .inspect_err(|_| drop(self.records.remove(id)))?;
+            Ok(id)
+        };
+        hold().map_err(|_: Error| Refusal::NoStorage)
+    }
+
+    /// The receive that a piece or an abort is for.
+    fn receiving(&mut self, peer: usize, named: u32) -> Option<Id> {
+        let arriving = self.peer(peer).arriving;
+        let id = if Id(named) == Id::NONE {
+            arriving
+        } else {
+            Id(named)
+        };
+        let record = self.records.named_by(peer, id)?;
+        (matches!(
+            record.state,
+            State::Receiving | State::Pulling | State::Finishing
+        ) && record.cursor < record.end)
+            .then_some(id)
+    }
+
+    fn on_piece(&mut self, peer: usize, piece: Piece, payload: Payload<'_>) -> Handled {
+        let id = self
+            .receiving(peer, piece.receive)
+            .ok_or(Refusal::Invalid)?;
+        let record = &mut self.records[id];
+        if payload.length() > record.end - record.cursor {
+            return Err(Refusal::Invalid);
+        }
+        payload.deliver(self.transport.fabric(), &mut record.data, record.cursor);
+        record.cursor += payload.length();
+        if record.cursor < record.end || record.state != State::Receiving {
+            return Ok(Id::NONE);
+        }
+        self.stop_arriving(peer, id);
+        Ok(self.all_arrived(id))
+    }
+
+    fn stop_arriving(&mut self, peer: usize, id: Id) {
+        let state = self.peer(peer);
+        if state.arriving == id {
+            state.arriving = Id::NONE;
+        }
+    }
+
+    #[cold]
+    fn on_abort(&mut self, peer: usize, abort: Abort) -> Option<()> {
+        let id = self
+            .receiving(peer, abort.receive)
+            .filter(|&id| self.records[id].state == State::Receiving)?;
+        self.stop_arriving(peer, id);
+        let record = &self.records[id];
+        match record.data {
+            Data::Held(_) if !record.claimed => self.discard(id),
+            Data::Held(_) => {
+                self.release_budget(peer, record.charge);
+                self.end(id, Ending::Aborted);
+            }
+            _ => self.end(id, Ending::Aborted),
+        }
+        Some(())
+    }
+
+    fn on_offer(&mut self, peer: usize, offer: Offer, payload: Payload<'_>) -> Handled {
+        let (envelope, lead) = (offer.envelope, payload.length());
+        let length = usize::try_from(offer.length).unwrap_or(usize::MAX);
+        if lead > length {
+            return Err(Refusal::Invalid);
+        }
+        let charge = if lead > 0 { lead as u32 + OVERHEAD } else { 0 };
+        let posted = self.find_receive(peer, &envelope);
+        let id = if let Some(id) = posted {
+            self.release_budget(peer, charge);
+            if !self.transport.claim(peer, offer.send, offer.cancel_word) {
+                return Ok(Id::NONE);
+            }
+            self.matcher.forget(id);
+            id
+        } else {
+            self.sweep_withdrawn(peer);
+            self.hold(peer, &envelope, lead, charge)?
+        };
+        let record = &mut self.records[id];
+        (record.state, record.peer, record.envelope) = (State::HeldOffer, peer as u16, envelope);
+        (record.length, record.cursor, record.address) = (length, lead, offer.address);
+        (record.remote, record.number) = (offer.send, offer.cancel_word);
+        payload.deliver(self.transport.fabric(), &mut record.data, 0);
+        if posted.is_some() {
+            self.queue_accept(peer, id);
+        }
+        Ok(Id::NONE)
+    }
+
+    /// Chooses how the rest of a matched offer is to come.
+    fn queue_accept(&mut self, peer: usize, id: Id) {
+        let record = &mut self.records[id];
+        let wanted = record
+            .length
+            .min(record.buffer().map_or(0, B::length))
+            .max(record.cursor);
+        (record.state, record.end, record.copy_end) = (State::Accepting, wanted, wanted);
+        let copies = B::LENDABLE && self.plan_single_copy(peer, id);
+        let state = at(&mut self.peers, peer);
+        if copies {
+            &mut state.pulls
+        } else {
+            &mut state.replies
+        }
+        .push(&mut self.records, id);
+        self.mark_busy(peer);
+    }
+
+    /// Answers the first offer that is waiting for it.
+    #[inline]
+    pub(super) fn send_reply(&mut self, peer: usize) -> Result<bool> {
+        let Some(id) = self.peer(peer).replies.first() else {
+            return Ok(false);
+        };
+        self.transport.check_room(peer)?;
+        at(&mut self.peers, peer)
+            .replies
+            .remove(&mut self.records, id);
+        let record = &mut self.records[id];
+        if record.state == State::Claiming {
+            record.state = State::HeldOffer;
+            self.transport.push(
+                peer,
+                &Claimed {
+                    send: record.remote,
+                }
+                .head(),
+                None,
+            );
+        } else {
+            self.send_accept(peer, id, 0);
+            self.await_pieces(id);
+        }
+        Ok(true)
+    }
+
+    pub(super) fn send_accept(&mut self, peer: usize, id: Id, address: u64) {
+        let Record {
+            remote,
+            end,
+            copy_end,
+            number,
+            ..
+        } = self.records[id];
+        let accept = Accept {
+            send: remote,
+            receive: id.0,
+            stream_end: end as u64,
+            copy_end: copy_end as u64,
+            address,
+            generation: number,
+        };
+        self.transport.push(peer, &accept.head(), None);
+    }
+
+    pub(super) fn await_pieces(&mut self, id: Id) {
+        let record = &mut self.records[id];
+        record.state = State::Receiving;
+        if record.cursor == record.end {
+            self.end(id, Ending::Delivered);
+        }
+    }
+}

@@ -1,0 +1,264 @@
+//! The table of operations under way, and queues that run through it.
+
+use core::ops::{Index, IndexMut};
+
+use super::{Buffer, Envelope};
+use crate::storage::{List, Store};
+use crate::{Capacity, Error, Result};
+
+pub(super) const ANY_PEER: u16 = u16::MAX;
+
+/// Names a send, a receive or a held message. Ids are small, and are used again after release.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Id(pub u32);
+
+impl Id {
+    /// Names nothing.
+    pub const NONE: Self = Self(u32::MAX);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum State {
+    Free,
+    /// A send in `envelopes`: nothing sent yet, or part of an eager message.
+    Queued,
+    SendingEager,
+    /// A send that waits for an answer; while it is being cancelled it is in `withdrawing`.
+    Offered,
+    Withdrawing,
+    /// A send in `streams`.
+    Streaming,
+    /// A send that waits for the end of the single copy.
+    AwaitingFinish,
+    /// A receive that the matcher has.
+    Posted,
+    /// An eager message that has all come, and an offer, that wait for a receive.
+    HeldEager,
+    HeldOffer,
+    /// An offer in `replies`, matched by a probe.
+    Claiming,
+    /// A receive in `replies` or `pulls` that has not told the sender yet.
+    Accepting,
+    /// The first receive in `pulls`: copying, then waiting for room to say that it is over.
+    Pulling,
+    Finishing,
+    /// A receive or held message that waits for pieces.
+    Receiving,
+    Done(Ending),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Ending {
+    Delivered,
+    Cancelled,
+    Aborted,
+    Reset,
+    LinkDown,
+}
+
+pub(super) enum Data<B> {
+    /// The buffer was given up: a send aborts, and a receive drops what comes.
+    None,
+    User(B),
+    Held(List<u8>),
+}
+
+pub(super) struct Record<B> {
+    previous: Id,
+    next: Id,
+    pub state: State,
+    pub peer: u16,
+    pub synchronous: bool,
+    /// The offer has been matched.
+    pub claimed: bool,
+    /// The peer has the buffer's address.
+    pub lent: bool,
+    pub detached: bool,
+    pub envelope: Envelope,
+    pub data: Data<B>,
+    pub length: usize,
+    /// Pieces have covered the bytes before `cursor`, and are to cover those before `end`.
+    pub cursor: usize,
+    pub end: usize,
+    /// A single copy covers the bytes from `end` to `copy_end`, with the peer's buffer at `address`.
+    pub copy_end: usize,
+    pub address: u64,
+    /// The id of the peer's side.
+    pub remote: u32,
+    /// By state: an offer's cancel word, the claims that a withdrawal waits for, or a single
+    /// copy's generation.
+    pub number: u32,
+    /// The budget that a held message uses.
+    pub charge: u32,
+}
+
+impl<B> Record<B> {
+    #[inline]
+    pub const fn new(state: State, peer: u16, data: Data<B>) -> Self {
+        Self {
+            previous: Id::NONE,
+            next: Id::NONE,
+            state,
+            peer,
+            synchronous: false,
+            claimed: false,
+            lent: false,
+            detached: false,
+            envelope: Envelope([0; 3]),
+            data,
+            length: 0,
+            cursor: 0,
+            end: 0,
+            copy_end: 0,
+            address: 0,
+            remote: Id::NONE.0,
+            number: 0,
+            charge: 0,
+        }
+    }
+
+    #[inline]
+    pub fn buffer(&self) -> Option<&B> {
+        match &self.data {
+            Data::User(buffer) => Some(buffer),
+            _ => None,
+        }
+    }
+}
+
+pub(super) struct Records<B: Buffer> {
+    table: List<Record<B>>,
+    free: Id,
+}
+
+impl<B: Buffer> Records<B> {
+    pub const fn new(store: Store) -> Self {
+        Self {
+            table: List::new(store),
+            free: Id::NONE,
+        }
+    }
+
+    pub fn store(&self) -> Store {
+        self.table.store()
+    }
+
+    pub fn ids(&self) -> impl ExactSizeIterator<Item = Id> + use<B> {
+        (0..self.table.len() as u32).map(Id)
+    }
+
+    /// The record that a peer names, if it is that peer's.
+    #[inline]
+    pub fn named_by(&mut self, peer: usize, id: Id) -> Option<&mut Record<B>> {
+        self.table
+            .get_mut(id.0 as usize)
+            .filter(|record| usize::from(record.peer) == peer)
+    }
+
+    #[inline]
+    pub fn insert(&mut self, record: Record<B>) -> Result<Id> {
+        if self.free == Id::NONE {
+            self.grow()?;
+        }
+        let id = self.free;
+        self.free = self[id].next;
+        // A free record holds no data, so there is nothing to drop.
+        core::mem::forget(core::mem::replace(&mut self[id], record));
+        Ok(id)
+    }
+
+    #[cold]
+    fn grow(&mut self) -> Result<()> {
+        let id = Id(u32::try_from(self.table.len())
+            .ok()
+            .filter(|&id| id < 1 << 30)
+            .ok_or(Error::Full(Capacity::Storage))?);
+        self.table
+            .push(Record::new(State::Free, ANY_PEER, Data::None))?;
+        self.free = id;
+        Ok(())
+    }
+
+    #[inline]
+    pub fn remove(&mut self, id: Id) -> Option<B> {
+        let next = core::mem::replace(&mut self.free, id);
+        let record = &mut self[id];
+        (record.state, record.next) = (State::Free, next);
+        match core::mem::replace(&mut record.data, Data::None) {
+            Data::User(buffer) => Some(buffer),
+            _ => None,
+        }
+    }
+}
+
+impl<B: Buffer> Drop for Records<B> {
+    fn drop(&mut self) {
+        for record in self
+            .table
+            .iter_mut()
+            .filter(|record| B::LENDABLE && record.lent)
+        {
+            core::mem::forget(core::mem::replace(&mut record.data, Data::None));
+        }
+    }
+}
+
+impl<B: Buffer> Index<Id> for Records<B> {
+    type Output = Record<B>;
+
+    #[inline]
+    fn index(&self, id: Id) -> &Record<B> {
+        self.table
+            .get(id.0 as usize)
+            .unwrap_or_else(|| crate::broken())
+    }
+}
+
+impl<B: Buffer> IndexMut<Id> for Records<B> {
+    #[inline]
+    fn index_mut(&mut self, id: Id) -> &mut Record<B> {
+        self.table
+            .get_mut(id.0 as usize)
+            .unwrap_or_else(|| crate::broken())
+    }
+}
+
+/// Records in order. A record is in at most one queue.
+#[derive(Clone, Copy)]
+pub(super) struct Queue {
+    first: Id,
+    last: Id,
+}
+
+impl Queue {
+    pub const EMPTY: Self = Self {
+        first: Id::NONE,
+        last: Id::NONE,
+    };
+
+    #[inline]
+    pub fn first(self) -> Option<Id> {
+        (self.first != Id::NONE).then_some(self.first)
+    }
+
+    pub fn push<B: Buffer>(&mut self, records: &mut Records<B>, id: Id) {
+        (records[id].previous, records[id].next) = (self.last, Id::NONE);
+        match self.last {
+            Id::NONE => self.first = id,
+            last => records[last].next = id,
+        }
+        self.last = id;
+    }
+
+    pub fn remove<B: Buffer>(&mut self, records: &mut Records<B>, id: Id) {
+        let Record { previous, next, .. } = records[id];
+        match previous {
+            Id::NONE => self.first = next,
+            _ => records[previous].next = next,
+        }
+        match next {
+            Id::NONE => self.last = previous,
+            _ => records[next].previous = previous,
+        }
+    }
+}

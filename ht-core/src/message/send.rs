@@ -1,0 +1,290 @@
+//! The sender's side of the protocols.
+
+use super::record::{Data, Ending, Record, State};
+use super::wire::{Abort, Accept, Finish, First, OVERHEAD, Offer, Piece, Whole, Wire};
+use super::{Buffer, Envelope, Id, Matcher, Messenger, at, piece};
+use crate::{Head, LINE, Platform, Result};
+
+/// The most data that shares a cache line with its envelope.
+const TINY: usize = Head::MAX - size_of::<Whole>();
+/// A message goes in about this many pieces, so that the receiver copies out while the sender
+/// copies in, unless that makes them so small that the frames cost more than is gained.
+const PIECES: usize = 4;
+const SMALLEST_PIECE: usize = 1024;
+
+#[inline]
+fn piece_size(message: usize, left: usize) -> usize {
+    let size = (message / PIECES)
+        .next_multiple_of(LINE)
+        .max(SMALLEST_PIECE);
+    if left < size + size / 2 { left } else { size }
+}
+
+impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
+    /// Sends a tiny message now, with no record, if nothing stands in the way.
+    #[inline(always)]
+    pub fn send_at_once(&mut self, peer: usize, envelope: Envelope, buffer: &B) -> bool {
+        let length = buffer.length();
+        let Some(state) = self.peers.get(peer) else {
+            return false;
+        };
+        if length > TINY.min(self.settings.eager_limit as usize)
+            || state.envelopes.first().is_some()
+            || state.unreported != Ending::Delivered
+            || !self.transport.has_room(peer)
+            || !self.charge(peer, length)
+        {
+            return false;
+        }
+        let mut head = Whole { envelope }.head();
+        piece::fill_head(&mut head, buffer, 0, length);
+        self.transport.push(peer, &head, None);
+        true
+    }
+
+    /// Starts a send. A `synchronous` one ends only after it has been matched.
+    pub fn send(
+        &mut self,
+        peer: usize,
+        envelope: Envelope,
+        buffer: B,
+        synchronous: bool,
+    ) -> Result<Id> {
+        self.check_link(peer)?;
+        let length = buffer.length();
+        let mut record = Record::new(State::Queued, peer as u16, Data::User(buffer));
+        (record.envelope, record.length, record.synchronous) = (envelope, length, synchronous);
+        let id = self.records.insert(record)?;
+        at(&mut self.peers, peer)
+            .envelopes
+            .push(&mut self.records, id);
+        self.start(peer);
+        Ok(id)
+    }
+
+    /// Takes `length` bytes out of the peer's budget, if it has them.
+    #[inline]
+    fn charge(&mut self, peer: usize, length: usize) -> bool {
+        let budget = self.transport.at(peer).eager_budget;
+        let state = at(&mut self.peers, peer);
+        let charged = state.charged.wrapping_add(length as u32 + OVERHEAD);
+        if charged.wrapping_sub(state.refunded) > budget {
+            state.refunded = self.transport.budget_released_by(peer);
+            if charged.wrapping_sub(state.refunded) > budget {
+                return false;
+            }
+        }
+        state.charged = charged;
+        true
+    }
+
+    /// Sends one frame of the first send that is not fully announced.
+    #[inline]
+    pub(super) fn send_envelope(&mut self, peer: usize) -> Result<bool> {
+        let Some(id) = self.peer(peer).envelopes.first() else {
+            return Ok(false);
+        };
+        if self.records[id].state == State::SendingEager {
+            self.send_piece(peer, id)?;
+        } else {
+            self.announce(peer, id)?;
+        }
+        let record = &self.records[id];
+        let offered = record.state == State::Offered;
+        if offered || record.cursor == record.end {
+            at(&mut self.peers, peer)
+                .envelopes
+                .remove(&mut self.records, id);
+            if !offered {
+                self.end(id, Ending::Delivered);
+            }
+        }
+        Ok(true)
+    }
+
+    fn announce(&mut self, peer: usize, id: Id) -> Result<()> {
+        self.transport.check_room(peer)?;
+        let Record {
+            envelope,
+            length,
+            synchronous,
+            ..
+        } = self.records[id];
+        let charged = self.peer(peer).charged;
+        let eager = !synchronous
+            && length <= self.settings.eager_limit as usize
+            && self.charge(peer, length);
+        let (head, wanted, address) = if eager {
+            let head = if length <= TINY {
+                Whole { envelope }.head()
+            } else {
+                First {
+                    envelope,
+                    length: length as u32,
+                }
+                .head()
+            };
+            (head, piece_size(length, length), 0)
+        } else {
+            let lead = length.min(self.settings.rndv_eager_limit as usize);
+            let lead = if lead > 0 && self.charge(peer, lead) {
+                lead
+            } else {
+                0
+            };
+            let address = if B::LENDABLE {
+                self.address_to_lend(id)
+            } else {
+                0
+            };
+            let cancel_word = self
+                .transport
+                .cancel_word(self.transport.fabric().rank(), id.0);
+            (
+                Offer {
+                    envelope,
+                    send: id.0,
+                    cancel_word,
+                    length: length as u64,
+                    address,
+                }
+                .head(),
+                lead,
+                address,
+            )
+        };
+        let record = &mut self.records[id];
+        let buffer = record.buffer().unwrap_or_else(|| crate::broken());
+        let sent = piece::send(&mut self.transport, peer, head, buffer, 0, wanted);
+        if !eager || sent.is_err() {
+            // An offer pays only for the bytes that it did carry.
+            let cost = sent
+                .ok()
+                .filter(|&sent| sent > 0)
+                .map_or(0, |sent| sent as u32 + OVERHEAD);
+            at(&mut self.peers, peer).charged = charged.wrapping_add(cost);
+        }
+        (record.cursor, record.end, record.lent) = (sent?, length, address != 0);
+        record.state = if eager {
+            State::SendingEager
+        } else {
+            State::Offered
+        };
+        Ok(())
+    }
+
+    /// Sends one frame of the first accepted send.
+    #[inline]
+    pub(super) fn send_stream(&mut self, peer: usize) -> Result<bool> {
+        let Some(id) = self.peer(peer).streams.first() else {
+            return Ok(false);
+        };
+        self.send_piece(peer, id)?;
+        if self.records[id].cursor == self.records[id].end {
+            at(&mut self.peers, peer)
+                .streams
+                .remove(&mut self.records, id);
+            self.carry_on(peer, id);
+        }
+        Ok(true)
+    }
+
+    fn send_piece(&mut self, peer: usize, id: Id) -> Result<()> {
+        let record = &mut self.records[id];
+        let (receive, position) = (record.remote, record.cursor);
+        if let Some(buffer) = record.buffer() {
+            let wanted = piece_size(record.length, record.end - position);
+            record.cursor += piece::send(
+                &mut self.transport,
+                peer,
+                Piece { receive }.head(),
+                buffer,
+                position,
+                wanted,
+            )?;
+        } else {
+            self.transport.check_room(peer)?;
+            self.transport.push(peer, &Abort { receive }.head(), None);
+            record.cursor = record.end;
+        }
+        Ok(())
+    }
+
+    /// Moves an accepted send that is in no queue to its next state.
+    fn carry_on(&mut self, peer: usize, id: Id) {
+        let record = &mut self.records[id];
+        if record.cursor < record.end {
+            record.state = State::Streaming;
+            at(&mut self.peers, peer)
+                .streams
+                .push(&mut self.records, id);
+            self.mark_busy(peer);
+        } else if record.lent {
+            record.state = State::AwaitingFinish;
+        } else {
+            self.end(id, Ending::Delivered);
+        }
+    }
+
+    /// Notes that an offer is matched. `None` if the peer names no open offer.
+    pub(super) fn on_claimed(&mut self, peer: usize, id: Id) -> Option<()> {
+        let record = self.records.named_by(peer, id)?;
+        let withdrawing = record.state == State::Withdrawing;
+        if !withdrawing && record.state != State::Offered {
+            return None;
+        }
+        record.state = State::Offered;
+        let state = at(&mut self.peers, peer);
+        if !core::mem::replace(&mut record.claimed, true) {
+            state.answers = state.answers.wrapping_add(1);
+        }
+        if withdrawing {
+            state.withdrawing.remove(&mut self.records, id);
+        }
+        Some(())
+    }
+
+    pub(super) fn on_accept(&mut self, peer: usize, accept: Accept) -> Option<()> {
+        let id = Id(accept.send);
+        self.on_claimed(peer, id)?;
+        let record = &mut self.records[id];
+        let (end, copy_end) = (
+            usize::try_from(accept.stream_end).ok()?,
+            usize::try_from(accept.copy_end).ok()?,
+        );
+        let copies = copy_end > end;
+        if !(record.cursor <= end && end <= copy_end && copy_end <= record.length)
+            || copies && !record.lent
+        {
+            return None;
+        }
+        (record.remote, record.end, record.copy_end, record.lent) =
+            (accept.receive, end, copy_end, copies);
+        if copies {
+            (record.address, record.number) = (accept.address, accept.generation);
+            self.peer(peer).helping = id;
+            self.mark_busy(peer);
+        }
+        self.carry_on(peer, id);
+        Some(())
+    }
+
+    pub(super) fn on_finish(&mut self, peer: usize, finish: Finish) -> Option<()> {
+        let id = Id(finish.send);
+        let record = self.records.named_by(peer, id)?;
+        let end = usize::try_from(finish.stream_end).ok()?;
+        let waiting = record.state == State::AwaitingFinish;
+        if !(record.lent
+            && (waiting || record.state == State::Streaming)
+            && (record.end..=record.copy_end).contains(&end))
+        {
+            return None;
+        }
+        (record.end, record.lent) = (end, false);
+        self.peer(peer).helping = Id::NONE;
+        if waiting {
+            self.carry_on(peer, id);
+        }
+        Some(())
+    }
+}
