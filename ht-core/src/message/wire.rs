@@ -14,7 +14,7 @@ pub struct Envelope(pub [u32; 3]);
 pub(super) const OVERHEAD: u32 = 96;
 
 /// A head with a fixed layout.
-pub(super) trait Wire: FromBytes + IntoBytes + Immutable {
+pub(super) trait Wire: Sized + FromBytes + IntoBytes + Immutable {
     const KIND: u8;
 
     #[inline]
