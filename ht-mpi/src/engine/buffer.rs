@@ -1,0 +1,126 @@
+//! A program's memory as a message.
+
+use crate::Result;
+use crate::datatype::Datatype;
+
+/// The memory of a send or a receive. It does not own it.
+#[derive(Clone)]
+pub struct Buffer {
+    /// The first byte of a contiguous buffer, or else the base that the datatype is laid over.
+    start: *mut u8,
+    length: usize,
+    scattered: Option<Datatype>,
+}
+
+// SAFETY: whoever made it promised the memory to the operation, on whichever thread that runs.
+unsafe impl Send for Buffer {}
+
+impl Buffer {
+    /// `count` elements of `datatype` at `base`.
+    ///
+    /// # Safety
+    /// As for [`bytes`](Self::bytes).
+    #[inline(always)]
+    pub unsafe fn new(base: *const u8, count: usize, datatype: &Datatype) -> Result<Self> {
+        let (start, length) = (base.cast_mut(), datatype.bytes(count)?);
+        Ok(match datatype.contiguous(count) {
+            Some(first) => Self {
+                start: start.wrapping_offset(first),
+                length,
+                scattered: None,
+            },
+            None => Self {
+                start,
+                length,
+                scattered: (length > 0).then(|| datatype.clone()),
+            },
+        })
+    }
+
+    /// `length` bytes at `start`.
+    ///
+    /// # Safety
+    /// Until the operation that gets it is finished or abandoned, the memory stays valid (for
+    /// writing, if that is a receive) and nothing else uses it in a way that conflicts.
+    #[inline(always)]
+    pub const unsafe fn bytes(start: *const u8, length: usize) -> Self {
+        Self {
+            start: start.cast_mut(),
+            length,
+            scattered: None,
+        }
+    }
+
+    /// No memory, for a message without data.
+    pub const EMPTY: Self = Self {
+        start: core::ptr::dangling_mut(),
+        length: 0,
+        scattered: None,
+    };
+
+    /// The packed size in bytes.
+    #[inline(always)]
+    #[expect(clippy::len_without_is_empty, reason = "nothing asks")]
+    pub fn len(&self) -> usize {
+        self.length
+    }
+
+    /// Packs the whole buffer.
+    ///
+    /// # Safety
+    /// `to` is valid for writing [`len`](Self::len) bytes.
+    pub unsafe fn pack_into(&self, to: *mut u8) {
+        // SAFETY: passed on from the caller.
+        unsafe { ht_core::Buffer::pack(self, 0, to, self.length) }
+    }
+}
+
+// SAFETY: the constructors' callers promise what the trait asks.
+unsafe impl ht_core::Buffer for Buffer {
+    /// Only processes can reach each other's private memory.
+    const LENDABLE: bool = cfg!(feature = "host");
+
+    #[inline(always)]
+    fn length(&self) -> usize {
+        self.length
+    }
+
+    #[inline(always)]
+    fn contiguous(&self) -> Option<*mut u8> {
+        self.scattered.is_none().then_some(self.start)
+    }
+
+    unsafe fn pack(&self, position: usize, to: *mut u8, length: usize) {
+        // SAFETY: the caller keeps within the buffer.
+        unsafe {
+            match &self.scattered {
+                _ if length == 0 => {}
+                Some(datatype) => datatype.pack(
+                    self.start,
+                    self.length / datatype.size().max(1),
+                    position,
+                    to,
+                    length,
+                ),
+                None => to.copy_from_nonoverlapping(self.start.add(position), length),
+            }
+        }
+    }
+
+    unsafe fn unpack(&self, position: usize, from: *const u8, length: usize) {
+        // SAFETY: the caller keeps within the buffer.
+        unsafe {
+            match &self.scattered {
+                _ if length == 0 => {}
+                Some(datatype) => datatype.unpack(
+                    self.start,
+                    self.length / datatype.size().max(1),
+                    position,
+                    from,
+                    length,
+                ),
+                None => from.copy_to_nonoverlapping(self.start.add(position), length),
+            }
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! The engine's entry lock, which costs one test until threads are allowed.
+
+use core::cell::{Cell, UnsafeCell};
+
+use portable_atomic::{AtomicBool, Ordering};
+
+use super::Port;
+
+/// It is not `Sync`: whoever shares it between threads must call `allow_threads` first.
+pub(super) struct EntryLock<T> {
+    threaded: Cell<bool>,
+    held: AtomicBool,
+    value: UnsafeCell<T>,
+}
+
+impl<T> EntryLock<T> {
+    pub const fn new(value: T) -> Self {
+        Self {
+            threaded: Cell::new(false),
+            held: AtomicBool::new(false),
+            value: UnsafeCell::new(value),
+        }
+    }
+
+    pub fn allow_threads(&self) {
+        // Once it is set other threads read it, so it is written only once.
+        if !self.threaded.get() {
+            self.threaded.set(true);
+        }
+    }
+
+    /// Only hosts have threads.
+    #[inline(always)]
+    pub fn is_threaded(&self) -> bool {
+        cfg!(feature = "host") && self.threaded.get()
+    }
+
+    /// # Safety
+    /// `action` does not use this lock.
+    #[inline(always)]
+    pub unsafe fn with<R>(&self, platform: &Port, action: impl FnOnce(&mut T) -> R) -> R {
+        let _held = self.is_threaded().then(|| acquire(&self.held, platform));
+        // SAFETY: there is one thread, or this one holds the lock, and it does not come back in.
+        action(unsafe { &mut *self.value.get() })
+    }
+}
+
+struct Held<'a>(&'a AtomicBool);
+
+#[inline(never)]
+fn acquire<'a>(held: &'a AtomicBool, platform: &Port) -> Held<'a> {
+    let mut polls = 0;
+    // Acquire pairs with the release in `drop`.
+    while held.load(Ordering::Relaxed) || held.swap(true, Ordering::Acquire) {
+        polls += 1;
+        if polls % 64 == 0 {
+            platform.let_others_run();
+        }
+        core::hint::spin_loop();
+    }
+    Held(held)
+}
+
+impl Drop for Held<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.store(false, Ordering::Release);
+    }
+}

@@ -1,0 +1,222 @@
+//! One rank's engine: matching, progress and waiting, over `ht-core`'s protocols.
+
+mod buffer;
+mod lock;
+mod matching;
+mod port;
+mod status;
+mod tasks;
+mod transfer;
+mod wait;
+
+use core::time::Duration;
+
+pub use buffer::Buffer;
+pub use port::Port;
+pub use status::Call;
+pub use transfer::{Claimed, Mode, Received, Request, Transfer};
+pub use wait::Listener;
+
+use ht_core::storage::{Boxed, Store};
+use ht_core::{Fabric, Features, Messenger, Platform, Settings, WindowHeap};
+
+use crate::Result;
+use crate::comm::{Communicator, Context};
+use lock::EntryLock;
+use matching::Matching;
+use port::Owner;
+use tasks::Tasks;
+
+/// Everything of one rank. It stays at one address, since tasks borrow it.
+pub struct Engine {
+    state: EntryLock<State>,
+    fabric: Fabric<Port>,
+    store: Store,
+    world: Communicator,
+    /// Last, because all of the above use it.
+    _platform: Owner,
+}
+
+/// What the entry lock guards. No code of the program runs while it is held.
+struct State {
+    messenger: Messenger<Port, Matching, Buffer>,
+    tasks: Tasks,
+    heap: WindowHeap,
+    contexts_made: u64,
+    timeout: Option<Duration>,
+    /// Something happened outside a poll that a waiter may be waiting for.
+    stirred: bool,
+    finalized: bool,
+}
+
+impl Engine {
+    /// Joins the job that `platform` is a rank of.
+    pub fn new(
+        platform: impl Platform + Send + Sync + 'static,
+        settings: &Settings,
+        store: Store,
+    ) -> Result<Boxed<Self>> {
+        Self::start(Owner::new(store, platform)?, settings, store)
+    }
+
+    fn start(owner: Owner, settings: &Settings, store: Store) -> Result<Boxed<Self>> {
+        // SAFETY: the engine keeps the owner, and drops it after all that has a port.
+        let port = unsafe { owner.port() };
+        let state = State {
+            messenger: Messenger::connect(port, settings, store, Matching::new(store))?,
+            tasks: Tasks::new(store),
+            heap: WindowHeap::new(store),
+            contexts_made: 0,
+            timeout: None,
+            stirred: false,
+            finalized: false,
+        };
+        let world = Communicator::world(store, port.rank(), port.layout().ranks())?;
+        let engine = Self {
+            state: EntryLock::new(state),
+            fabric: Fabric::new(port),
+            store,
+            world,
+            _platform: owner,
+        };
+        Ok(Boxed::new(store, engine)?)
+    }
+
+    /// This rank's private storage.
+    #[inline]
+    pub fn store(&self) -> Store {
+        self.store
+    }
+
+    /// The region, which needs no lock.
+    #[inline]
+    pub fn fabric(&self) -> &Fabric<Port> {
+        &self.fabric
+    }
+
+    /// This rank's number in the world.
+    #[inline]
+    pub fn rank(&self) -> usize {
+        self.fabric.rank()
+    }
+
+    /// The size of the world.
+    #[inline]
+    pub fn ranks(&self) -> usize {
+        self.fabric.layout().ranks()
+    }
+
+    /// The communicator of all ranks.
+    #[inline]
+    pub fn world(&self) -> Communicator {
+        self.world.clone()
+    }
+
+    /// The communicator of this rank alone.
+    pub fn self_comm(&self) -> Result<Communicator> {
+        Communicator::self_only(self.store, self.rank())
+    }
+
+    /// A context that no other call on any rank returns.
+    pub fn new_context(&self) -> Context {
+        let made = self.with(|state| {
+            state.contexts_made += 1;
+            state.contexts_made
+        });
+        Context::unique(self.rank(), made - 1)
+    }
+
+    /// What the hardware of a world rank offers.
+    pub fn features_of(&self, peer: usize) -> Features {
+        self.with(|state| state.messenger.transport().features_of(peer))
+    }
+
+    /// Allocates window memory, and returns its offset in the region.
+    pub fn allocate_window(&self, bytes: usize) -> Result<usize> {
+        Ok(self.with(|state| state.heap.allocate(&self.fabric, bytes))?)
+    }
+
+    /// Frees what [`allocate_window`](Self::allocate_window) returned.
+    pub fn free_window(&self, offset: usize) -> Result<()> {
+        Ok(self.with(|state| state.heap.free(&self.fabric, offset))?)
+    }
+
+    /// Makes the entry lock real, for good. Only then may several threads use the engine.
+    pub fn allow_threads(&self) {
+        self.state.allow_threads();
+    }
+
+    /// Whether [`allow_threads`](Self::allow_threads) was called.
+    #[inline]
+    pub fn is_threaded(&self) -> bool {
+        self.state.is_threaded()
+    }
+
+    /// Sets how long any one wait may last, and returns the earlier limit.
+    pub fn set_timeout(&self, timeout: Option<Duration>) -> Option<Duration> {
+        self.with(|state| core::mem::replace(&mut state.timeout, timeout))
+    }
+
+    /// Ends the job.
+    pub fn abort(&self, code: i32) -> ! {
+        self.fabric.platform().abort(code)
+    }
+
+    /// Finishes the operations that were let go of, and leaves the job. It does not wait for
+    /// the other ranks: what this one sent stays in the region.
+    pub fn finalize(&self) -> Result<()> {
+        if self.with(|state| core::mem::replace(&mut state.finalized, true)) {
+            return Ok(());
+        }
+        let _call = self.enter("MPI_Finalize");
+        self.with(|state| state.messenger.cancel_released_receives());
+        self.wait_until(|| {
+            self.with(|state| state.messenger.is_idle() && !state.tasks.has_detached())
+                .then_some(())
+        })?;
+        self.with(|state| state.messenger.finalize());
+        Ok(())
+    }
+
+    /// Runs `action` under the entry lock. It must not call the engine.
+    #[inline(always)]
+    fn with<T>(&self, action: impl FnOnce(&mut State) -> T) -> T {
+        // SAFETY: every caller is in this module, and none enters again from `action`.
+        unsafe { self.state.with(self.fabric.platform(), action) }
+    }
+
+    /// Like [`with`](Self::with), for an action that may complete what others wait for.
+    #[inline(always)]
+    fn change<T>(&self, action: impl FnOnce(&mut State) -> T) -> T {
+        let result = self.with(|state| {
+            state.stirred = true;
+            action(state)
+        });
+        self.wake_threads();
+        result
+    }
+
+    /// Makes every waiter of this rank look again, after a change that the engine cannot see.
+    pub fn wake(&self) {
+        self.change(|_| ());
+    }
+
+    #[inline(always)]
+    fn wake_threads(&self) {
+        if self.is_threaded() {
+            self.wake_sleeping_threads();
+        }
+    }
+
+    #[inline(never)]
+    fn wake_sleeping_threads(&self) {
+        self.fabric.notify(self.rank());
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        // Tasks that are left may borrow memory that is gone, so they are never run or dropped.
+        self.with(|state| state.tasks.forget());
+    }
+}

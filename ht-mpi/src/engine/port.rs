@@ -1,0 +1,163 @@
+//! Any platform behind one type, so that the engine is compiled once and has no type parameter.
+
+use core::{ptr::NonNull, task::Waker, time::Duration};
+
+use ht_core::storage::{Boxed, Store};
+use ht_core::{CopyError, Features, Layout, Pause, Platform, Reach, Region};
+
+type AnyPlatform = dyn Platform + Send + Sync;
+
+/// Keeps a platform in one place.
+pub(super) struct Owner(Boxed<AnyPlatform>);
+
+impl Owner {
+    pub fn new(
+        store: Store,
+        platform: impl Platform + Send + Sync + 'static,
+    ) -> ht_core::Result<Self> {
+        let platform = Boxed::into_raw(Boxed::new(store, platform)?) as NonNull<AnyPlatform>;
+        // SAFETY: the pointer has just come from a box in this store.
+        Ok(Self(unsafe { Boxed::from_raw(store, platform) }))
+    }
+
+    /// # Safety
+    /// Neither the port nor a copy of it is used after the owner is dropped.
+    pub unsafe fn port(&self) -> Port {
+        // SAFETY: the platform stays in its box for as long as the caller uses it.
+        let platform: &'static AnyPlatform = unsafe { Boxed::as_ptr(&self.0).as_ref() };
+        Port {
+            platform,
+            layout: platform.layout(),
+            region: platform.region(),
+            rank: platform.rank(),
+            features: platform.features(),
+        }
+    }
+}
+
+/// An engine's platform, with the answers that never change at hand. A copy must not outlive
+/// the engine.
+#[derive(Clone, Copy)]
+pub struct Port {
+    platform: &'static AnyPlatform,
+    layout: &'static Layout,
+    region: Region<'static>,
+    rank: usize,
+    features: Features,
+}
+
+impl Port {
+    /// The platform itself.
+    pub fn inner(&self) -> &(dyn Platform + Send + Sync) {
+        self.platform
+    }
+
+    pub(super) fn let_others_run(&self) {
+        #[cfg(feature = "host")]
+        std::thread::yield_now();
+    }
+}
+
+// SAFETY: it passes on a platform's answers.
+unsafe impl Platform for Port {
+    #[inline(always)]
+    fn rank(&self) -> usize {
+        self.rank
+    }
+
+    #[inline(always)]
+    fn layout(&self) -> &Layout {
+        self.layout
+    }
+
+    #[inline(always)]
+    fn region(&self) -> Region<'_> {
+        self.region
+    }
+
+    #[inline(always)]
+    fn features(&self) -> Features {
+        self.features
+    }
+
+    fn now(&self) -> Duration {
+        self.platform.now()
+    }
+
+    fn ring(&self, peer: usize) {
+        self.platform.ring(peer);
+    }
+
+    fn arm(&self) -> u32 {
+        self.platform.arm()
+    }
+
+    fn sleep(&self, ticket: u32, deadline: Option<Duration>) {
+        self.platform.sleep(ticket, deadline);
+    }
+
+    #[inline]
+    fn pause(&self, polls: u32) -> Pause {
+        self.platform.pause(polls)
+    }
+
+    fn wake_on_ring(&self, ticket: u32, waker: &Waker, deadline: Option<Duration>) {
+        self.platform.wake_on_ring(ticket, waker, deadline);
+    }
+
+    fn abort(&self, code: i32) -> ! {
+        self.platform.abort(code)
+    }
+
+    fn finalized(&self) {
+        self.platform.finalized();
+    }
+
+    #[cold]
+    fn clean(&self, start: *const u8, length: usize) {
+        self.platform.clean(start, length);
+    }
+
+    #[cold]
+    fn invalidate(&self, start: *const u8, length: usize) {
+        self.platform.invalidate(start, length);
+    }
+
+    fn fence_all_ranks(&self) {
+        self.platform.fence_all_ranks();
+    }
+
+    fn reach(&self, peer: usize) -> Reach {
+        self.platform.reach(peer)
+    }
+
+    unsafe fn read_peer(
+        &self,
+        peer: usize,
+        from: u64,
+        to: *mut u8,
+        length: usize,
+    ) -> Result<(), CopyError> {
+        // SAFETY: passed on from the caller.
+        unsafe { self.platform.read_peer(peer, from, to, length) }
+    }
+
+    unsafe fn write_peer(
+        &self,
+        peer: usize,
+        from: *const u8,
+        to: u64,
+        length: usize,
+    ) -> Result<(), CopyError> {
+        // SAFETY: passed on from the caller.
+        unsafe { self.platform.write_peer(peer, from, to, length) }
+    }
+
+    fn commit(&self, offset: usize, length: usize) -> bool {
+        self.platform.commit(offset, length)
+    }
+
+    fn release(&self, offset: usize, length: usize) {
+        self.platform.release(offset, length);
+    }
+}

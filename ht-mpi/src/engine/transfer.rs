@@ -1,0 +1,413 @@
+//! Sends, receives and probes between world ranks, and the requests that name them.
+
+use core::pin::Pin;
+use core::task::{self, Poll};
+
+use ht_core::{Id, Message};
+
+use super::matching::{self, Key};
+use super::{Buffer, Engine, State};
+use crate::comm::Context;
+use crate::{Error, ErrorClass, Result};
+
+/// When a send may end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Once its buffer is free. A ready send is a standard one.
+    Standard,
+    /// Once its buffer is free and a receive has matched it.
+    Synchronous,
+}
+
+/// An operation under way. It must go back to its engine, to be finished, detached or abandoned.
+#[derive(Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Request(Kind);
+
+#[derive(Debug, PartialEq, Eq)]
+enum Kind {
+    Ended,
+    Transfer(Id),
+    Task(u32),
+}
+
+impl Request {
+    /// An operation that ended as it began.
+    pub const ENDED: Self = Self(Kind::Ended);
+
+    pub(super) const fn task(id: u32) -> Self {
+        Self(Kind::Task(id))
+    }
+
+    #[inline]
+    pub(super) const fn id(&self) -> Option<Id> {
+        match self.0 {
+            Kind::Transfer(id) => Some(id),
+            _ => None,
+        }
+    }
+}
+
+/// How an operation ended, or what a probe found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Received {
+    /// The other world rank, if there was one.
+    pub peer: Option<usize>,
+    /// The message's tag.
+    pub tag: u32,
+    /// The bytes that the buffer took.
+    pub length: usize,
+    /// The bytes that were sent, which is more if the buffer was too small.
+    pub sent_length: usize,
+    /// The operation was cancelled, and moved nothing.
+    pub cancelled: bool,
+}
+
+impl Received {
+    /// The end of an operation that had no message.
+    pub const NOTHING: Self = Self {
+        peer: None,
+        tag: 0,
+        length: 0,
+        sent_length: 0,
+        cancelled: false,
+    };
+
+    #[inline]
+    fn of(message: Message, room: usize) -> Self {
+        let Message {
+            peer,
+            envelope,
+            length,
+            ..
+        } = message;
+        Self {
+            peer: Some(peer),
+            tag: matching::tag_of(envelope),
+            length: length.min(room),
+            sent_length: length,
+            cancelled: false,
+        }
+    }
+
+    /// Fails if the message was truncated.
+    #[inline]
+    pub fn whole(self) -> Result<Self> {
+        if self.length == self.sent_length {
+            Ok(self)
+        } else {
+            Err(self.truncation())
+        }
+    }
+
+    #[cold]
+    fn truncation(self) -> Error {
+        let error = Error::argument(
+            ErrorClass::Truncate,
+            "bytes in the message",
+            self.sent_length,
+        );
+        self.peer.map_or(error, |peer| error.with_peer(peer))
+    }
+}
+
+/// A message that a matched probe has taken, for [`Engine::receive_claimed`].
+#[derive(Debug)]
+#[must_use]
+pub struct Claimed(Id);
+
+impl State {
+    /// The oldest held message that matches, and that its sender has not cancelled.
+    #[inline]
+    fn find_held(&mut self, key: Key, claim: bool) -> Option<Id> {
+        let first = self.messenger.matcher().find_held(key)?;
+        self.first_standing(first, key, claim)
+    }
+
+    #[inline(never)]
+    fn first_standing(&mut self, mut id: Id, key: Key, claim: bool) -> Option<Id> {
+        while !if claim {
+            self.messenger.claim(id)
+        } else {
+            self.messenger.still_stands(id)
+        } {
+            id = self.messenger.matcher().find_held(key)?;
+        }
+        Some(id)
+    }
+
+    #[inline]
+    fn outcome(&self, request: &Request) -> Option<Result<Received>> {
+        match request.0 {
+            Kind::Ended => Some(Ok(Received::NOTHING)),
+            Kind::Task(id) => Some(self.tasks.outcome(id)?.map(|()| Received::NOTHING)),
+            Kind::Transfer(id) => match self.messenger.outcome(id) {
+                Ok(Some(message)) => Some(Ok(Received::of(
+                    message,
+                    self.messenger.buffer(id).map_or(0, Buffer::len),
+                ))),
+                Ok(None) => Some(Ok(Received {
+                    cancelled: true,
+                    ..Received::NOTHING
+                })),
+                Err(ht_core::Error::Busy) => None,
+                Err(error) => Some(Err(error.into())),
+            },
+        }
+    }
+
+    #[inline]
+    fn release(&mut self, request: Request) {
+        match request.0 {
+            Kind::Ended => {}
+            Kind::Transfer(id) => drop(self.messenger.release(id)),
+            Kind::Task(id) => self.tasks.release(id),
+        }
+    }
+}
+
+impl Engine {
+    /// Starts a send. The tag has at most 31 bits.
+    #[inline(always)]
+    pub fn isend(
+        &self,
+        peer: usize,
+        context: Context,
+        tag: u32,
+        buffer: Buffer,
+        mode: Mode,
+    ) -> Result<Request> {
+        let envelope = matching::envelope(context, tag);
+        if mode == Mode::Standard
+            && self.with(|state| state.messenger.send_at_once(peer, envelope, &buffer))
+        {
+            return Ok(Request::ENDED);
+        }
+        self.queue_send(peer, envelope, buffer, mode)
+    }
+
+    #[inline(never)]
+    fn queue_send(
+        &self,
+        peer: usize,
+        envelope: ht_core::Envelope,
+        buffer: Buffer,
+        mode: Mode,
+    ) -> Result<Request> {
+        let id = self.change(|state| {
+            state
+                .messenger
+                .send(peer, envelope, buffer, mode == Mode::Synchronous)
+        })?;
+        Ok(Request(Kind::Transfer(id)))
+    }
+
+    /// Starts a receive. `None` matches any peer, or any tag.
+    #[inline]
+    pub fn irecv(
+        &self,
+        peer: Option<usize>,
+        context: Context,
+        tag: Option<u32>,
+        buffer: Buffer,
+    ) -> Result<Request> {
+        let key = Key::new(peer, context, tag);
+        let (id, was_held) = self.with(|state| -> ht_core::Result<_> {
+            if let Some(id) = state.find_held(key, true) {
+                state.messenger.accept(id, buffer);
+                return Ok((id, true));
+            }
+            let id = state.messenger.receive(peer, buffer)?;
+            state
+                .messenger
+                .matcher()
+                .post(id, key)
+                .inspect_err(|_| _ = state.messenger.give_up(id))?;
+            Ok((id, false))
+        })?;
+        if was_held {
+            self.wake();
+        }
+        Ok(Request(Kind::Transfer(id)))
+    }
+
+    /// The message that a receive would get now. It makes no progress.
+    pub fn probe(
+        &self,
+        peer: Option<usize>,
+        context: Context,
+        tag: Option<u32>,
+    ) -> Result<Option<Received>> {
+        Ok(self
+            .look(peer, context, tag, false)?
+            .map(|(_, found)| found))
+    }
+
+    /// Like [`probe`](Self::probe), and no other receive can get the message.
+    pub fn claim(
+        &self,
+        peer: Option<usize>,
+        context: Context,
+        tag: Option<u32>,
+    ) -> Result<Option<(Claimed, Received)>> {
+        let found = self.look(peer, context, tag, true)?;
+        if found.is_some() {
+            // The sender may be waiting to hear of it.
+            self.wake();
+            self.progress();
+        }
+        Ok(found.map(|(id, found)| (Claimed(id), found)))
+    }
+
+    fn look(
+        &self,
+        peer: Option<usize>,
+        context: Context,
+        tag: Option<u32>,
+        claim: bool,
+    ) -> Result<Option<(Id, Received)>> {
+        self.with(
+            |state| match state.find_held(Key::new(peer, context, tag), claim) {
+                Some(id) => Ok(Some((
+                    id,
+                    Received::of(state.messenger.message(id), usize::MAX),
+                ))),
+                None => Ok(peer
+                    .map_or(Ok(()), |peer| state.messenger.check_link(peer))
+                    .map(|()| None)?),
+            },
+        )
+    }
+
+    /// Starts to receive a claimed message.
+    pub fn receive_claimed(&self, message: Claimed, buffer: Buffer) -> Request {
+        self.change(|state| state.messenger.accept(message.0, buffer));
+        Request(Kind::Transfer(message.0))
+    }
+
+    /// Whether `request` has ended. It makes no progress.
+    #[inline(always)]
+    pub fn is_done(&self, request: &Request) -> bool {
+        match request.0 {
+            Kind::Ended => true,
+            Kind::Transfer(id) => self.with(|state| state.messenger.is_done(id)),
+            Kind::Task(id) => self.with(|state| state.tasks.outcome(id).is_some()),
+        }
+    }
+
+    /// How `request` ended, if it has.
+    pub fn outcome(&self, request: &Request) -> Option<Result<Received>> {
+        self.with(|state| state.outcome(request))
+    }
+
+    /// Whom a send or receive is for, and its context and tag.
+    pub fn describe(&self, request: &Request) -> Option<(Option<usize>, Context, Option<u32>)> {
+        let id = request.id()?;
+        self.with(|state| {
+            let ht_core::Envelope([low, high, tag]) = state.messenger.message(id).envelope;
+            let matched = (
+                Context::from_bits(u64::from(high) << 32 | u64::from(low)),
+                Some(tag),
+            );
+            let (context, tag) = state.messenger.matcher().wanted_by(id).unwrap_or(matched);
+            Some((state.messenger.peer_of(id), context, tag))
+        })
+    }
+
+    /// Frees a request that [is done](Self::is_done), and says how it ended.
+    #[inline]
+    pub fn finish(&self, request: Request) -> Result<Received> {
+        self.finish_lenient(request)?.whole()
+    }
+
+    /// Like [`finish`](Self::finish), but truncation is no error.
+    #[inline]
+    pub fn finish_lenient(&self, request: Request) -> Result<Received> {
+        if request == Request::ENDED {
+            return Ok(Received::NOTHING);
+        }
+        self.with(|state| {
+            let outcome = state.outcome(&request);
+            state.release(request);
+            outcome.unwrap_or(Err(Error::new(
+                ErrorClass::Pending,
+                "the request has not ended",
+            )))
+        })
+    }
+
+    /// Cancels a send or receive unless it has been matched. It must still be finished.
+    pub fn cancel(&self, request: &Request) {
+        if let Some(id) = request.id() {
+            self.change(|state| state.messenger.cancel(id));
+        }
+    }
+
+    /// Lets an operation run on by itself; finalizing waits for it.
+    pub fn detach(&self, request: Request) {
+        self.with(|state| state.release(request));
+    }
+
+    /// Makes sure that an operation never touches its memory again, and returns its result if
+    /// it had ended well. It waits, whatever the timeout, for a peer that has the buffer's
+    /// address, and for a task to end.
+    #[cold]
+    pub fn abandon(&self, request: Request) -> Option<Received> {
+        if self.is_done(&request) {
+            return self.finish_lenient(request).ok();
+        }
+        let let_go = || match request.id() {
+            Some(id) => self.with(|state| state.messenger.give_up(id)),
+            None => self.is_done(&request),
+        };
+        while self.wait_until(|| let_go().then_some(())).is_err() {}
+        self.wake();
+        if request.id().is_some() {
+            None
+        } else {
+            self.finish_lenient(request).ok()
+        }
+    }
+
+    /// `request` as a future for tasks and [`block_on`](Self::block_on).
+    #[inline]
+    pub fn transfer(&self, request: Request) -> Transfer<'_> {
+        Transfer {
+            engine: self,
+            request,
+        }
+    }
+}
+
+/// A request that ends as a future, and is abandoned if dropped. It relies on being polled after
+/// each progress.
+#[must_use]
+pub struct Transfer<'e> {
+    engine: &'e Engine,
+    request: Request,
+}
+
+impl Future for Transfer<'_> {
+    type Output = Result<Received>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, _: &mut task::Context<'_>) -> Poll<Self::Output> {
+        if !self.engine.is_done(&self.request) {
+            return Poll::Pending;
+        }
+        Poll::Ready(
+            self.engine
+                .finish(core::mem::replace(&mut self.request, Request::ENDED)),
+        )
+    }
+}
+
+impl Drop for Transfer<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.request != Request::ENDED {
+            self.engine
+                .abandon(core::mem::replace(&mut self.request, Request::ENDED));
+        }
+    }
+}

@@ -1,0 +1,258 @@
+//! Progress, and waiting for it: poll, then let the platform spin, yield or sleep.
+
+use core::pin::pin;
+use core::task::{Context, Poll, Waker};
+use core::time::Duration;
+
+use ht_core::{Capacity, Id, Pause, Platform};
+
+use super::{Engine, Received, Request};
+use crate::Result;
+
+/// Where a wait expects its news from, to look there first.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Focus {
+    pub peer: Option<usize>,
+    /// Reading stops when this ends, so that later messages find their receives posted.
+    pub until: Option<Id>,
+}
+
+/// How long a wait has found nothing.
+#[derive(Default)]
+struct Idle {
+    polls: u32,
+    /// Set for the last look before a sleep.
+    ticket: Option<u32>,
+    /// Worked out at the first poll that finds nothing.
+    deadline: Option<Option<Duration>>,
+}
+
+impl Engine {
+    /// Moves everything on as far as it can go without waiting. True if anything moved.
+    pub fn progress(&self) -> bool {
+        self.step(None)
+    }
+
+    /// With a focus it takes constant time, and gets round all peers only over several calls.
+    #[inline(always)]
+    fn step(&self, focus: Option<Focus>) -> bool {
+        let (mut moved, tasks) = self.with(|state| {
+            let moved = match focus {
+                Some(Focus { peer, until }) => state.messenger.poll_near(peer, until),
+                None => state.messenger.poll(),
+            };
+            (moved, state.tasks.poll)
+        });
+        if moved {
+            self.wake_threads();
+        }
+        if let Some(poll_tasks) = tasks {
+            moved |= poll_tasks(self);
+        }
+        moved
+    }
+
+    /// Makes progress until `done` gives a value. It runs without the lock, and is tried again
+    /// after anything that a peer notifies of. Fails when the engine's timeout passes, or when
+    /// storage is too full to go on.
+    #[inline]
+    pub fn wait_until<T>(&self, done: impl FnMut() -> Option<T>) -> Result<T> {
+        self.wait_focused(Focus::default(), done)
+    }
+
+    /// Like [`wait_until`](Self::wait_until), when the news is likely to come from `peer`.
+    #[inline]
+    pub fn wait_near<T>(&self, peer: Option<usize>, done: impl FnMut() -> Option<T>) -> Result<T> {
+        self.wait_focused(Focus { peer, until: None }, done)
+    }
+
+    #[inline(always)]
+    pub(super) fn wait_focused<T>(
+        &self,
+        focus: Focus,
+        mut done: impl FnMut() -> Option<T>,
+    ) -> Result<T> {
+        let mut idle = Idle::default();
+        loop {
+            if let Some(value) = done() {
+                self.stay_awake(&mut idle);
+                return Ok(value);
+            }
+            self.wait_step(focus, &mut idle)?;
+        }
+    }
+
+    #[inline(never)]
+    fn wait_step(&self, focus: Focus, idle: &mut Idle) -> Result<()> {
+        if idle.ticket.is_some() {
+            return self.look_and_sleep(idle);
+        }
+        if self.step(Some(focus)) {
+            idle.polls = 0;
+            return Ok(());
+        }
+        let platform = self.fabric.platform();
+        let deadline = *idle.deadline.get_or_insert_with(|| {
+            self.with(|state| state.timeout)
+                .map(|timeout| platform.now().saturating_add(timeout))
+        });
+        if deadline.is_some_and(|deadline| platform.now() >= deadline) {
+            return Err(ht_core::Error::TimedOut.into());
+        }
+        if platform.pause(idle.polls) == Pause::Sleep {
+            // Another thread may start a send that this one then has to finish.
+            let for_credit = self.is_threaded();
+            idle.ticket = Some(self.with(|state| {
+                state.stirred = false;
+                state.messenger.begin_sleep(for_credit)
+            }));
+        }
+        idle.polls = idle.polls.saturating_add(1);
+        Ok(())
+    }
+
+    #[cold]
+    fn look_and_sleep(&self, idle: &mut Idle) -> Result<()> {
+        let moved = self.progress();
+        let (stirred, stalled) = self.with(|state| (state.stirred, state.messenger.is_stalled()));
+        if moved || stirred {
+            idle.polls = 0;
+        } else if let (false, Some(ticket)) = (stalled, idle.ticket) {
+            self.fabric
+                .platform()
+                .sleep(ticket, idle.deadline.flatten());
+        }
+        self.stay_awake(idle);
+        if stalled && !moved && !stirred {
+            return Err(ht_core::Error::Full(Capacity::Storage).into());
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn stay_awake(&self, idle: &mut Idle) {
+        if idle.ticket.take().is_some() {
+            self.end_sleep();
+        }
+    }
+
+    #[cold]
+    fn end_sleep(&self) {
+        self.with(|state| state.messenger.end_sleep());
+    }
+
+    /// Runs `future` to its end here, polling it after every progress.
+    #[inline]
+    pub fn block_on<T>(&self, future: impl Future<Output = Result<T>>) -> Result<T> {
+        let mut future = pin!(future);
+        self.wait_until(|| {
+            match future
+                .as_mut()
+                .poll(&mut Context::from_waker(Waker::noop()))
+            {
+                Poll::Ready(result) => Some(result),
+                Poll::Pending => None,
+            }
+        })?
+    }
+
+    /// Waits for `request` to end, and keeps it.
+    #[inline]
+    pub fn wait_done(&self, request: &Request) -> Result<()> {
+        if self.is_done(request) {
+            return Ok(());
+        }
+        let peer = request
+            .id()
+            .and_then(|id| self.with(|state| state.messenger.peer_of(id)));
+        self.wait_near(peer, || self.is_done(request).then_some(()))
+    }
+
+    /// Waits for `request` and finishes it, but does not count truncation as an error. If the
+    /// wait itself fails, the request is abandoned.
+    #[inline]
+    pub fn wait_lenient(&self, request: Request) -> Result<Received> {
+        if let Some(id) = request.id() {
+            let focus = Focus {
+                peer: self.with(|state| state.messenger.peer_of(id)),
+                until: Some(id),
+            };
+            if let Err(error) = self.wait_focused(focus, || self.is_done(&request).then_some(())) {
+                return self.abandon(request).map_or(
+                    Err(focus.peer.map_or(error, |peer| error.with_peer(peer))),
+                    Ok,
+                );
+            }
+        } else if let Err(error) = self.wait_done(&request) {
+            return self.abandon(request).ok_or(error);
+        }
+        self.finish_lenient(request)
+    }
+
+    /// Waits for `request` and finishes it.
+    #[inline]
+    pub fn wait(&self, request: Request) -> Result<Received> {
+        self.wait_lenient(request)?.whole()
+    }
+}
+
+/// Lets an executor sleep until the doorbell rings. Peers keep ringing while it listens.
+pub struct Listener<'e> {
+    engine: &'e Engine,
+    listening: bool,
+}
+
+impl<'e> Listener<'e> {
+    /// One that is not listening yet.
+    pub const fn new(engine: &'e Engine) -> Self {
+        Self {
+            engine,
+            listening: false,
+        }
+    }
+
+    /// Makes progress, and is ready if `done` then says so. If not, the waker will be woken.
+    pub fn poll(
+        &mut self,
+        context: &Context<'_>,
+        mut done: impl FnMut() -> bool,
+    ) -> Poll<Result<()>> {
+        self.stop();
+        self.engine.progress();
+        if done() {
+            return Poll::Ready(Ok(()));
+        }
+        let ticket = self.engine.with(|state| {
+            state.stirred = false;
+            state.messenger.begin_sleep(true)
+        });
+        self.listening = true;
+        let moved = self.engine.progress();
+        let (stirred, stalled) = self
+            .engine
+            .with(|state| (state.stirred, state.messenger.is_stalled()));
+        if moved || stirred || done() {
+            context.waker().wake_by_ref();
+        } else if stalled {
+            return Poll::Ready(Err(ht_core::Error::Full(Capacity::Storage).into()));
+        } else {
+            self.engine
+                .fabric
+                .platform()
+                .wake_on_ring(ticket, context.waker(), None);
+        }
+        Poll::Pending
+    }
+
+    fn stop(&mut self) {
+        if core::mem::take(&mut self.listening) {
+            self.engine.end_sleep();
+        }
+    }
+}
+
+impl Drop for Listener<'_> {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}

@@ -1,0 +1,103 @@
+//! Starting ranks on Linux.
+
+use std::string::ToString;
+use std::vec::Vec;
+
+use ht_host::launch::{Job, Program};
+use ht_host::{Host, Options, STORE};
+
+use crate::{Error, ErrorClass, Mpi, Result};
+
+/// Joins the job that `htrun` started, or makes a job of one.
+pub fn init() -> Result<Mpi> {
+    init_with(Options::default())
+}
+
+/// Like [`init`], with settings from the program, which `HT_*` variables override.
+pub fn init_with(options: Options) -> Result<Mpi> {
+    ht_host::join_with(options)?.try_into()
+}
+
+/// Runs `body` on `ranks` threads, each a rank, and returns their results in order, or the
+/// first failure.
+///
+/// ```
+/// let ranks = ht_mpi::run_threads(3, |mpi| Ok(mpi.world().rank()))?;
+/// assert_eq!(ranks, [0, 1, 2]);
+/// # Ok::<(), ht_mpi::Error>(())
+/// ```
+pub fn run_threads<T: Send + 'static>(
+    ranks: usize,
+    body: impl Fn(&Mpi) -> Result<T> + Send + Sync + 'static,
+) -> Result<Vec<T>> {
+    ht_host::run_threads(ranks, Options::default(), move |host| {
+        run(host.try_into()?, &body)
+    })
+}
+
+/// Runs `body` in `ranks` child processes, and waits for them. Each child is this program again,
+/// with the same arguments: it runs up to this call, runs `body`, and exits. Under `htrun` the
+/// launcher's processes are the ranks, and `ranks` is not used.
+pub fn run_processes(ranks: usize, body: impl FnOnce(&Mpi) -> Result<()>) -> Result<()> {
+    if !ht_host::is_launched() {
+        let program = Program::current(ranks)?.args(std::env::args_os().skip(1));
+        return Ok(Job::new([program]).run()?.into_result()?);
+    }
+    let outcome = init().and_then(|mpi| run(mpi, body));
+    if let Err(error) = outcome {
+        std::eprintln!("Error: {error:?}");
+    }
+    std::process::exit(outcome.is_err().into())
+}
+
+fn run<T>(mpi: Mpi, body: impl FnOnce(&Mpi) -> Result<T>) -> Result<T> {
+    match body(&mpi) {
+        Ok(value) => mpi.finalize().map(|()| value),
+        Err(error) => {
+            // A rank that failed has not left in good order, and must not wait for its peers.
+            core::mem::forget(mpi);
+            Err(error)
+        }
+    }
+}
+
+impl TryFrom<Host> for Mpi {
+    type Error = Error;
+
+    fn try_from(host: Host) -> Result<Self> {
+        let settings = *host.settings();
+        Self::new(host, &settings, STORE)
+    }
+}
+
+impl From<ht_host::Error> for Error {
+    /// An error owns no memory, so the text is leaked. These arise only as a job starts or ends.
+    fn from(error: ht_host::Error) -> Self {
+        Self::new(ErrorClass::Other, error.to_string().leak())
+    }
+}
+
+/// What a multi-rank test may return.
+#[doc(hidden)]
+pub trait TestOutcome {
+    fn into_result(self) -> Result<()>;
+}
+
+impl TestOutcome for () {
+    fn into_result(self) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl TestOutcome for Result<()> {
+    fn into_result(self) -> Result<()> {
+        self
+    }
+}
+
+#[doc(hidden)]
+pub fn run_test<T: TestOutcome + 'static>(ranks: usize, test: fn(&Mpi) -> T) {
+    if let Err(error) = run_threads(ranks, move |mpi| test(mpi).into_result()) {
+        panic!("{error:?}");
+    }
+}

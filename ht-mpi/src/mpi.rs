@@ -1,0 +1,127 @@
+//! A rank's handle on its job.
+
+use core::time::Duration;
+
+use ht_core::storage::{Boxed, Store};
+use ht_core::{Platform, Settings};
+
+use crate::Result;
+use crate::comm::Communicator;
+use crate::engine::Engine;
+
+/// One rank of a job. Dropping it finalizes the rank, unless the thread is panicking.
+pub struct Mpi {
+    engine: Boxed<Engine>,
+}
+
+impl Mpi {
+    /// Joins the job that `platform` is a rank of. Where the region may hold old contents, it
+    /// waits for the other ranks, and fails after `start_timeout` naming one that is missing.
+    pub fn new(
+        platform: impl Platform + Send + Sync + 'static,
+        settings: &Settings,
+        store: Store,
+    ) -> Result<Self> {
+        let engine =
+            Engine::new(platform, settings, store).map_err(|error| error.in_call("MPI_Init"))?;
+        Ok(Self { engine })
+    }
+
+    /// The communicator of all ranks.
+    pub fn world(&self) -> Comm<'_> {
+        Comm::from_raw(&self.engine, self.engine.world())
+    }
+
+    /// The communicator of this rank alone.
+    pub fn self_comm(&self) -> Result<Comm<'_>> {
+        Ok(Comm::from_raw(&self.engine, self.engine.self_comm()?))
+    }
+
+    /// The time since some fixed moment, which may differ between ranks.
+    pub fn now(&self) -> Duration {
+        self.engine.fabric().platform().now()
+    }
+
+    /// Makes every later blocking call fail once it has waited for `timeout`; `None`, the
+    /// default, lifts the limit. A send or receive that times out is given up.
+    pub fn set_timeout(&self, timeout: Option<Duration>) {
+        self.engine.set_timeout(timeout);
+    }
+
+    /// Ends the whole job with exit status `code`.
+    pub fn abort(&self, code: i32) -> ! {
+        self.engine.abort(code)
+    }
+
+    /// Finishes buffered sends and leaves the job, as dropping does, but reports failure.
+    pub fn finalize(self) -> Result<()> {
+        self.engine.finalize()
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+}
+
+impl Drop for Mpi {
+    fn drop(&mut self) {
+        if !is_panicking() {
+            let _ = self.engine.finalize();
+        }
+    }
+}
+
+impl From<&Mpi> for Store {
+    fn from(mpi: &Mpi) -> Self {
+        mpi.engine.store()
+    }
+}
+
+/// Whether the thread is unwinding; a board never does.
+pub(crate) fn is_panicking() -> bool {
+    #[cfg(feature = "host")]
+    return std::thread::panicking();
+    #[cfg(not(feature = "host"))]
+    false
+}
+
+/// A communicator: a group of ranks, and a space of messages that is theirs alone.
+/// Clones are the same communicator.
+#[derive(Clone)]
+pub struct Comm<'m> {
+    engine: &'m Engine,
+    raw: Communicator,
+}
+
+impl<'m> Comm<'m> {
+    #[doc(hidden)]
+    pub fn from_raw(engine: &'m Engine, raw: Communicator) -> Self {
+        Self { engine, raw }
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    pub fn engine(&self) -> &'m Engine {
+        self.engine
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    pub fn raw(&self) -> &Communicator {
+        &self.raw
+    }
+
+    /// This rank's number, from 0.
+    #[inline]
+    pub fn rank(&self) -> usize {
+        self.raw.rank()
+    }
+
+    /// The number of ranks.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.raw.size()
+    }
+}

@@ -1,0 +1,200 @@
+//! Calls that return when their buffers are free.
+
+use super::{Destination, ReceiveBuffer, SendBuffer, Source, Status, Tag};
+use crate::engine::{Buffer, Mode, Request};
+use crate::{Comm, Error, Result};
+use ht_core::storage::List;
+
+impl Comm<'_> {
+    /// Runs `body` as the call `name`, for the status line and for errors.
+    #[inline(always)]
+    pub(crate) fn call<T>(
+        &self,
+        name: &'static str,
+        body: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let _call = self.engine().enter(name);
+        body().map_err(|error: Error| error.in_call(name))
+    }
+
+    #[inline(always)]
+    pub(super) fn wait_for(&self, request: Request) -> Result<Status> {
+        Ok(Status::new(self.raw(), self.engine().wait(request)?))
+    }
+
+    #[inline(always)]
+    fn send_in_mode(&self, to: Destination, tag: u32, buffer: Buffer, mode: Mode) -> Result<()> {
+        self.engine()
+            .wait(
+                self.engine()
+                    .start_send(self.raw(), to, tag, buffer, mode)?,
+            )
+            .map(drop)
+    }
+
+    /// Sends `data`. It may return before the receive is posted, but a program must not rely on that.
+    ///
+    /// This is also the ready send: knowing that the receive is posted would not make it faster.
+    ///
+    /// ```
+    /// # ht_mpi::run_threads(2, |mpi| {
+    /// let world = mpi.world();
+    /// if world.rank() == 0 {
+    ///     world.send(1, 7, &[1.5f64, 2.5])?;
+    /// } else {
+    ///     let mut values = [0.0f64; 4];
+    ///     let status = world.receive(ht_mpi::Any, 7, &mut values)?;
+    ///     assert_eq!((status.source(), status.count::<f64>()), (Some(0), Some(2)));
+    /// }
+    /// # Ok(()) }).unwrap();
+    /// ```
+    #[inline]
+    pub fn send(
+        &self,
+        to: impl Into<Destination>,
+        tag: u32,
+        data: &(impl SendBuffer + ?Sized),
+    ) -> Result<()> {
+        // SAFETY: the send ends or is abandoned before this returns.
+        self.call("MPI_Send", || {
+            self.send_in_mode(to.into(), tag, unsafe { data.to_send() }?, Mode::Standard)
+        })
+    }
+
+    /// Sends `data`, and returns only once a receive has matched it.
+    pub fn send_synchronous(
+        &self,
+        to: impl Into<Destination>,
+        tag: u32,
+        data: &(impl SendBuffer + ?Sized),
+    ) -> Result<()> {
+        // SAFETY: the send ends or is abandoned before this returns.
+        self.call("MPI_Ssend", || {
+            self.send_in_mode(
+                to.into(),
+                tag,
+                unsafe { data.to_send() }?,
+                Mode::Synchronous,
+            )
+        })
+    }
+
+    /// Sends a copy of `data`, and never waits. The copy lies in the rank's storage until it has
+    /// gone, which finalizing waits for.
+    pub fn send_buffered(
+        &self,
+        to: impl Into<Destination>,
+        tag: u32,
+        data: &(impl SendBuffer + ?Sized),
+    ) -> Result<()> {
+        self.call("MPI_Bsend", || {
+            let engine = self.engine();
+            // SAFETY: the buffer is only read here.
+            let (copy, length) = self.copy_of(&unsafe { data.to_send() }?)?;
+            // SAFETY: the task keeps the copy until the send has ended, and borrows only the engine.
+            unsafe {
+                let buffer = Buffer::bytes(copy.start(), length);
+                let sending = engine.transfer(engine.start_send(
+                    self.raw(),
+                    to.into(),
+                    tag,
+                    buffer,
+                    Mode::Standard,
+                )?);
+                // A tuple drops in order, so the send is abandoned before the copy goes.
+                let mut both = (sending, copy);
+                engine.detach(engine.spawn(async move {
+                    let both = &mut both;
+                    (&mut both.0).await.map(drop)
+                })?);
+            }
+            Ok(())
+        })
+    }
+
+    /// The packed bytes of `buffer`, in a list's spare room, and their number.
+    fn copy_of(&self, buffer: &Buffer) -> Result<(List<u8>, usize)> {
+        let copy = List::with_capacity(self.engine().store(), buffer.len())?;
+        // SAFETY: the list has that much room.
+        unsafe { buffer.pack_into(copy.start()) };
+        Ok((copy, buffer.len()))
+    }
+
+    /// Receives into `data`. A longer message fills it and gives an error of class `Truncate`;
+    /// the communicator stays usable.
+    #[inline]
+    pub fn receive(
+        &self,
+        from: impl Into<Source>,
+        tag: impl Into<Tag>,
+        data: &mut (impl ReceiveBuffer + ?Sized),
+    ) -> Result<Status> {
+        self.call("MPI_Recv", || {
+            // SAFETY: the receive ends or is abandoned before this returns.
+            let buffer = unsafe { data.to_receive() }?;
+            self.wait_for(self.engine().start_receive(
+                self.raw(),
+                from.into(),
+                tag.into(),
+                buffer,
+            )?)
+        })
+    }
+
+    /// Sends and receives at once, so that a ring of ranks cannot deadlock.
+    pub fn send_receive(
+        &self,
+        (to, send_tag, outgoing): (impl Into<Destination>, u32, &(impl SendBuffer + ?Sized)),
+        (from, tag, incoming): (
+            impl Into<Source>,
+            impl Into<Tag>,
+            &mut (impl ReceiveBuffer + ?Sized),
+        ),
+    ) -> Result<Status> {
+        self.call("MPI_Sendrecv", || {
+            // SAFETY: both end or are abandoned before `exchange` returns.
+            let (outgoing, incoming) = unsafe { (outgoing.to_send()?, incoming.to_receive()?) };
+            self.exchange(
+                (to.into(), send_tag, outgoing),
+                (from.into(), tag.into(), incoming),
+            )
+        })
+    }
+
+    /// Sends `data`, and receives into the same memory.
+    pub fn send_receive_replace(
+        &self,
+        (to, send_tag): (impl Into<Destination>, u32),
+        (from, tag): (impl Into<Source>, impl Into<Tag>),
+        data: &mut (impl ReceiveBuffer + ?Sized),
+    ) -> Result<Status> {
+        self.call("MPI_Sendrecv_replace", || {
+            // SAFETY: both end or are abandoned before `exchange` returns.
+            let incoming = unsafe { data.to_receive() }?;
+            let (copy, length) = self.copy_of(&incoming)?;
+            // SAFETY: as above.
+            let outgoing = unsafe { Buffer::bytes(copy.start(), length) };
+            self.exchange(
+                (to.into(), send_tag, outgoing),
+                (from.into(), tag.into(), incoming),
+            )
+        })
+    }
+
+    fn exchange(
+        &self,
+        (to, send_tag, outgoing): (Destination, u32, Buffer),
+        (from, tag, incoming): (Source, Tag, Buffer),
+    ) -> Result<Status> {
+        let engine = self.engine();
+        to.resolve(self.raw(), send_tag)?;
+        let receive = engine.start_receive(self.raw(), from, tag, incoming)?;
+        match self.send_in_mode(to, send_tag, outgoing, Mode::Standard) {
+            Ok(()) => self.wait_for(receive),
+            Err(error) => {
+                engine.abandon(receive);
+                Err(error)
+            }
+        }
+    }
+}
