@@ -1,13 +1,6 @@
-//! The words in which a rank says what it is doing, for a launcher to read.
-//!
-//! The first group is at [`Layout::status_area`]. The second is in the line that peers read.
+//! The words of a rank's presence line, in which it tells its peers whether it sleeps or has left.
 
 use crate::{Layout, Region};
-
-/// Offset of the number of the call that the rank is in, or 0. The layer above gives the numbers.
-pub const CALL: usize = 0;
-/// Offset of the first free word.
-pub const FREE: usize = 4;
 
 /// In the presence line: 0 when awake, or else [`ASLEEP`] and perhaps [`WANTS_CREDIT`].
 pub(crate) const SLEEP: usize = 0;

@@ -65,8 +65,10 @@ impl TryFrom<Host> for Mpi {
     type Error = Error;
 
     fn try_from(host: Host) -> Result<Self> {
-        let settings = *host.settings();
-        Self::new(host, &settings, STORE)
+        let (settings, status_line) = (*host.settings(), host.status_line());
+        let mut mpi = Self::new(host, &settings, STORE)?;
+        mpi.engine.status_line = Some(status_line);
+        Ok(mpi)
     }
 }
 

@@ -11,7 +11,7 @@ use crate::engine::Engine;
 
 /// One rank of a job. Dropping it finalizes the rank, unless the thread is panicking.
 pub struct Mpi {
-    engine: Boxed<Engine>,
+    pub(crate) engine: Boxed<Engine>,
 }
 
 impl Mpi {

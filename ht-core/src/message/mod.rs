@@ -260,6 +260,15 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         matches!(self.records[id].state, State::Done(_))
     }
 
+    /// Whether `id` is a send that has not ended.
+    pub fn is_sending(&self, id: Id) -> bool {
+        use State::{AwaitingFinish, Offered, Queued, SendingEager, Streaming, Withdrawing};
+        matches!(
+            self.records[id].state,
+            Queued | SendingEager | Offered | Withdrawing | Streaming | AwaitingFinish
+        )
+    }
+
     /// The message of a send, a held message or a matched receive.
     #[inline]
     pub fn message(&self, id: Id) -> Message {

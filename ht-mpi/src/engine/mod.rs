@@ -13,7 +13,7 @@ use core::time::Duration;
 
 pub use buffer::Buffer;
 pub use port::Port;
-pub use status::Call;
+pub use status::{Awaited, Call};
 pub use transfer::{Claimed, Mode, Received, Request, Transfer};
 pub use wait::Listener;
 
@@ -33,6 +33,8 @@ pub struct Engine {
     fabric: Fabric<Port>,
     store: Store,
     world: Communicator,
+    #[cfg(feature = "host")]
+    pub(crate) status_line: Option<ht_host::StatusLine>,
     /// Last, because all of the above use it.
     _platform: Owner,
 }
@@ -47,6 +49,8 @@ struct State {
     /// Something happened outside a poll that a waiter may be waiting for.
     stirred: bool,
     finalized: bool,
+    #[cfg(feature = "host")]
+    report: status::Report,
 }
 
 impl Engine {
@@ -70,6 +74,8 @@ impl Engine {
             timeout: None,
             stirred: false,
             finalized: false,
+            #[cfg(feature = "host")]
+            report: Default::default(),
         };
         let world = Communicator::world(store, port.rank(), port.layout().ranks())?;
         let engine = Self {
@@ -77,6 +83,8 @@ impl Engine {
             fabric: Fabric::new(port),
             store,
             world,
+            #[cfg(feature = "host")]
+            status_line: None,
             _platform: owner,
         };
         Ok(Boxed::new(store, engine)?)

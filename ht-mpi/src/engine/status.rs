@@ -1,33 +1,95 @@
-//! Says in the rank's status line which call it is in, for the launcher to report.
+//! Tells the launcher which call the rank is in and what it sleeps for. Boards have no launcher,
+//! and none of this code.
+//!
+//! A wait looks once more at its condition before it sleeps. What that look finds missing is what
+//! the rank waits for, so the many kinds of wait need not describe themselves.
 
-use ht_core::status;
+#[cfg(feature = "host")]
+mod report;
 
-use super::Engine;
+#[cfg(feature = "host")]
+pub(super) use report::Report;
 
-/// The bytes of a call's name that are kept. A shorter name ends with a zero.
-const NAME: usize = 32;
+use super::{Engine, State};
+use crate::comm::Context;
+
+/// Something that a rank can wait for. Ranks are world ranks; `None` is a wildcard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Awaited {
+    /// A message, with its source and tag.
+    Message(Option<usize>, Option<u32>, Context),
+    /// The receive of a message, with its destination and tag.
+    Receiver(usize, u32, Context),
+    /// A rank's part in a collective, or in the synchronisation of a window.
+    Member(Option<usize>, Context),
+    /// The lock on a rank's part of a window.
+    Lock(usize, Context),
+}
 
 /// Marks the time in a call; see [`Engine::enter`].
 #[must_use]
-pub struct Call<'e>(&'e Engine);
+pub struct Call<'e>(#[cfg_attr(not(feature = "host"), expect(dead_code))] &'e Engine);
 
 impl Engine {
     /// Names the call that the rank is in, until the guard is dropped.
     #[inline(always)]
-    pub fn enter(&self, name: &'static str) -> Call<'_> {
-        let mut text = [0; NAME];
-        let length = name.len().min(NAME - 1);
-        text[..length].copy_from_slice(&name.as_bytes()[..length]);
-        self.write_call(&bytemuck::cast::<_, [u32; NAME / 4]>(text)[..=length / 4]);
+    pub fn enter(&self, _name: &'static str) -> Call<'_> {
+        #[cfg(feature = "host")]
+        if let Some(line) = &self.status_line {
+            line.enter(_name);
+        }
         Call(self)
     }
 
-    /// Only a host has a launcher that reads it.
+    /// For the condition of a wait that looks at no request: says what it has found missing.
+    /// Returns `None`, as the condition then does.
     #[inline(always)]
-    fn write_call(&self, words: &[u32]) {
-        if cfg!(feature = "host") {
-            let offset = self.fabric.layout().status_area(self.rank()).start + status::CALL;
-            self.fabric.region().store_words(offset, words);
+    pub fn lacks<T>(&self, _what: impl FnOnce() -> Awaited) -> Option<T> {
+        #[cfg(feature = "host")]
+        if self.with(|state| state.report.is_asking) {
+            let what = _what();
+            self.with(|state| state.lacks(|_| what));
+        }
+        None
+    }
+
+    /// Has the launcher call the communicator of `context` by this name.
+    pub fn name_context(&self, _context: Context, _name: &str) {
+        #[cfg(feature = "host")]
+        self.with(|state| state.report.name(_context, _name));
+    }
+
+    /// Just before the rank sleeps.
+    #[inline(always)]
+    pub(super) fn explain_sleep(&self) {
+        #[cfg(feature = "host")]
+        if let Some(line) = &self.status_line {
+            self.with(|state| line.wait_for(&state.report));
+        }
+    }
+
+    /// Where the launcher reads, if one does.
+    #[cfg(feature = "host")]
+    pub fn status_line(&self) -> Option<&ht_host::StatusLine> {
+        self.status_line.as_ref()
+    }
+}
+
+impl State {
+    /// Opens or closes the last look before a sleep.
+    #[inline(always)]
+    pub(super) fn ask_what_lacks(&mut self, _asking: bool) {
+        #[cfg(feature = "host")]
+        self.report.ask(_asking);
+    }
+
+    #[inline(always)]
+    pub(super) fn lacks(&mut self, _what: impl FnOnce(&mut Self) -> Awaited) {
+        #[cfg(feature = "host")]
+        if self.report.is_asking {
+            core::hint::cold_path();
+            let what = _what(self);
+            self.report.answer(what);
         }
     }
 }
@@ -35,6 +97,9 @@ impl Engine {
 impl Drop for Call<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.0.write_call(&[0]);
+        #[cfg(feature = "host")]
+        if let Some(line) = &self.0.status_line {
+            line.leave();
+        }
     }
 }

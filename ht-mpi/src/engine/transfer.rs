@@ -6,7 +6,7 @@ use core::task::{self, Poll};
 use ht_core::{Id, Message};
 
 use super::matching::{self, Key};
-use super::{Buffer, Engine, State};
+use super::{Awaited, Buffer, Engine, State};
 use crate::comm::Context;
 use crate::{Error, ErrorClass, Result};
 
@@ -134,6 +134,22 @@ impl State {
             id = self.messenger.matcher().find_held(key)?;
         }
         Some(id)
+    }
+
+    /// What an unfinished send or receive waits for.
+    #[cold]
+    fn awaited_by(&mut self, id: Id) -> Awaited {
+        let Message {
+            peer,
+            envelope: ht_core::Envelope([low, high, tag]),
+            ..
+        } = self.messenger.message(id);
+        let context = Context::from_bits(u64::from(high) << 32 | u64::from(low));
+        match self.messenger.matcher().wanted_by(id) {
+            Some((context, tag)) => Awaited::Message(self.messenger.peer_of(id), tag, context),
+            None if self.messenger.is_sending(id) => Awaited::Receiver(peer, tag, context),
+            None => Awaited::Message(Some(peer), Some(tag), context),
+        }
     }
 
     #[inline]
@@ -272,9 +288,11 @@ impl Engine {
                     id,
                     Received::of(state.messenger.message(id), usize::MAX),
                 ))),
-                None => Ok(peer
-                    .map_or(Ok(()), |peer| state.messenger.check_link(peer))
-                    .map(|()| None)?),
+                None => {
+                    state.lacks(|_| Awaited::Message(peer, tag, context));
+                    peer.map_or(Ok(()), |peer| state.messenger.check_link(peer))?;
+                    Ok(None)
+                }
             },
         )
     }
@@ -290,14 +308,21 @@ impl Engine {
     pub fn is_done(&self, request: &Request) -> bool {
         match request.0 {
             Kind::Ended => true,
-            Kind::Transfer(id) => self.with(|state| state.messenger.is_done(id)),
+            Kind::Transfer(id) => self.with(|state| {
+                let done = state.messenger.is_done(id);
+                if !done {
+                    state.lacks(|state| state.awaited_by(id));
+                }
+                done
+            }),
             Kind::Task(id) => self.with(|state| state.tasks.outcome(id).is_some()),
         }
     }
 
     /// How `request` ended, if it has.
     pub fn outcome(&self, request: &Request) -> Option<Result<Received>> {
-        self.with(|state| state.outcome(request))
+        self.is_done(request)
+            .then(|| self.with(|state| state.outcome(request)))?
     }
 
     /// Whom a send or receive is for, and its context and tag.

@@ -104,6 +104,7 @@ impl Engine {
             let for_credit = self.is_threaded();
             idle.ticket = Some(self.with(|state| {
                 state.stirred = false;
+                state.ask_what_lacks(true);
                 state.messenger.begin_sleep(for_credit)
             }));
         }
@@ -118,6 +119,7 @@ impl Engine {
         if moved || stirred {
             idle.polls = 0;
         } else if let (false, Some(ticket)) = (stalled, idle.ticket) {
+            self.explain_sleep();
             self.fabric
                 .platform()
                 .sleep(ticket, idle.deadline.flatten());
@@ -138,7 +140,10 @@ impl Engine {
 
     #[cold]
     fn end_sleep(&self) {
-        self.with(|state| state.messenger.end_sleep());
+        self.with(|state| {
+            state.ask_what_lacks(false);
+            state.messenger.end_sleep();
+        });
     }
 
     /// Runs `future` to its end here, polling it after every progress.
@@ -224,6 +229,7 @@ impl<'e> Listener<'e> {
         }
         let ticket = self.engine.with(|state| {
             state.stirred = false;
+            state.ask_what_lacks(true);
             state.messenger.begin_sleep(true)
         });
         self.listening = true;
@@ -236,6 +242,7 @@ impl<'e> Listener<'e> {
         } else if stalled {
             return Poll::Ready(Err(ht_core::Error::Full(Capacity::Storage).into()));
         } else {
+            self.engine.explain_sleep();
             self.engine
                 .fabric
                 .platform()
