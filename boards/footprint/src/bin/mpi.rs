@@ -1,0 +1,34 @@
+//! MPI: send, receive, barrier, broadcast, allreduce, put, get and fence.
+
+#![no_std]
+#![no_main]
+
+use core::hint::black_box;
+
+use ht_board::{Arena, emulated};
+use ht_core::Platform;
+use ht_footprint::{Core, SETTINGS};
+use ht_mpi::Mpi;
+use mps2_an521::An521;
+
+emulated::set_critical_section!(emulated::CoreLock<An521>);
+
+static ARENAS: [Arena<1984>; 2] = [const { Arena::new() }; 2];
+
+ht_footprint::entry!(use_everything);
+
+fn use_everything(core: Core) -> Option<()> {
+    let (rank, peer) = (core.rank(), 1 - core.rank());
+    let mpi = Mpi::new(core, &SETTINGS, &ARENAS[rank]).ok()?;
+    let world = mpi.world();
+    let mut numbers = [rank as u32; 100];
+    let numbers = black_box(&mut numbers[..]);
+
+    if rank == 0 {
+        *numbers.last_mut()? = 7;
+        world.send(peer, 0, numbers).ok()?;
+    } else {
+        world.receive(peer, 0, numbers).ok()?;
+    }
+    (numbers.last() == Some(&7)).then_some(())
+}

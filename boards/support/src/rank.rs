@@ -1,0 +1,79 @@
+//! The life of one core as a rank.
+
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicBool, AtomicUsize};
+
+use ht_core::storage::Store;
+use ht_core::{Contents, Layout, Settings};
+use ht_mpi::Mpi;
+
+use crate::{Chip, Job, MAX_CORES, Node};
+
+/// What every rank runs.
+pub type App = fn(&Mpi) -> ht_mpi::Result<()>;
+
+static FIRST_RANK: AtomicUsize = AtomicUsize::new(0);
+static FINISHED: [AtomicBool; MAX_CORES] = [const { AtomicBool::new(false) }; MAX_CORES];
+static FAILED: AtomicBool = AtomicBool::new(false);
+
+/// The rank of the calling core.
+pub fn current_rank<C: Chip>() -> usize {
+    FIRST_RANK.load(Relaxed) + C::core()
+}
+
+/// Joins `job` and runs `app`. The program ends with code 0 when all of the chip's ranks have
+/// finished, or with code 1 as soon as one fails.
+///
+/// # Safety
+///
+/// Each of the job's cores calls it once, and nothing else uses the job's ranks.
+pub unsafe fn run<C: Chip>(job: Job, store: Store, app: App) -> ! {
+    FIRST_RANK.store(job.first, Relaxed);
+    // SAFETY: passed on from the caller.
+    if let Err(error) = unsafe { take_part::<C>(job, store, app) } {
+        defmt::error!("{}", error);
+        fail::<C>(1);
+    }
+    FINISHED[C::core()].store(true, Release);
+    if C::core() != 0 {
+        C::ring(0);
+        park::<C>();
+    }
+    // The acquire pairs with the release above.
+    while !FINISHED[..job.cores].iter().all(|core| core.load(Acquire)) {
+        C::sleep(u32::MAX);
+    }
+    C::exit(0)
+}
+
+/// # Safety
+///
+/// As for [`run`].
+unsafe fn take_part<C: Chip>(job: Job, store: Store, app: App) -> ht_mpi::Result<()> {
+    let mut settings = Settings::fitting(job.ranks, job.region.size())?;
+    settings.start_timeout = job.start_timeout;
+    let layout = Layout::new(job.ranks, &settings, Contents::Unknown)?;
+    // SAFETY: passed on from the caller.
+    let mpi = Mpi::new(unsafe { Node::<C>::new(job, layout) }, &settings, store)?;
+    app(&mpi)?;
+    mpi.finalize()
+}
+
+/// Ends the program with `code`. Where that cannot stop the other cores, they stop when they
+/// next wait.
+pub fn fail<C: Chip>(code: u8) -> ! {
+    FAILED.store(true, Relaxed);
+    C::exit(code)
+}
+
+pub(crate) fn stop_if_failed<C: Chip>() {
+    if FAILED.load(Relaxed) {
+        park::<C>();
+    }
+}
+
+fn park<C: Chip>() -> ! {
+    loop {
+        C::sleep(u32::MAX);
+    }
+}
