@@ -32,6 +32,12 @@ enum Task {
     TestHost(test_host::Args),
     /// Put an app on a board, or boot it in an emulator
     Flash(boards::flash::Args),
+    /// Run the scenarios on emulated boards, and mixed jobs
+    TestBoards(boards::test::Args),
+    /// Check the flash, static RAM and region use of each board against its budget
+    Size(boards::size::Args),
+    /// Run a Cargo command for a bare-metal target, building `core` if rustup has not installed it
+    Cross(boards::cross::Args),
     /// Measure HT beside Open MPI and MPICH
     Bench(bench::Args),
     /// Install the launcher, the libraries and the compiler wrappers
@@ -48,6 +54,9 @@ fn main() -> ExitCode {
         Task::Test(args) => test::run(&args),
         Task::TestHost(args) => test_host::run(&args),
         Task::Flash(args) => boards::flash::run(&args),
+        Task::TestBoards(args) => boards::test::run(&args),
+        Task::Size(args) => boards::size::run(&args),
+        Task::Cross(args) => boards::cross::run(&args),
         Task::Bench(args) => bench::run(&args),
         Task::Install(args) => install::run(&args),
         Task::Dist(args) => dist::run(&args),

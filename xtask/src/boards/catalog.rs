@@ -112,10 +112,6 @@ impl Board {
                 )
             })
     }
-
-    pub fn is_emulated(&self) -> bool {
-        matches!(self.hardware, Hardware::Emulated(_))
-    }
 }
 
 /// A source file with a `pub fn run(mpi: &Mpi)`, which every rank calls.

@@ -3,11 +3,12 @@
 //! A target that rustup has installed is used as it is. For any other, `core` is built once from
 //! source into the user's cache directory, where all checkouts share it.
 
+use std::env;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::shell::Run;
 use crate::tools::Missing;
@@ -36,6 +37,11 @@ impl Target {
         };
         command.env("CARGO_ENCODED_RUSTFLAGS", flags);
         Ok(command)
+    }
+
+    /// Makes sure that the target can be built for.
+    pub fn prepare(self) -> Result<()> {
+        self.private_sysroot().map(drop)
     }
 
     fn libraries(self, sysroot: &Path) -> PathBuf {
@@ -136,6 +142,32 @@ fn compiler_fact(name: &str) -> Result<String> {
         .find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
         .map(str::to_owned)
         .with_context(|| format!("`rustc -vV` gives no {name}"))
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A bare-metal target, such as thumbv6m-none-eabi
+    target: String,
+    /// A Cargo command, then its arguments
+    #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
+    command: Vec<String>,
+}
+
+/// `cargo xtask cross`.
+pub fn run(args: &Args) -> Result<()> {
+    let name = args.target.as_str();
+    let is_known = rustc(&["--print", "target-list"])?
+        .lines()
+        .any(|known| known == name);
+    ensure!(
+        is_known && name.contains("-none"),
+        "`{name}` is no bare-metal target; those have `none` in their names in `rustc --print target-list`"
+    );
+    let mut cargo = Target(name.to_owned().leak()).cargo(&args.command[0])?;
+    cargo
+        .current_dir(env::current_dir()?)
+        .args(&args.command[1..])
+        .run()
 }
 
 /// Checks that the libraries compile for the two smallest targets.

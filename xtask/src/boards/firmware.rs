@@ -36,6 +36,9 @@ impl Firmware {
         cargo
             .args(["--package", board.package])
             .env("HT_BUILD_APP", &app.source);
+        if app.source.ends_with("tests/boards/checks.rs") {
+            cargo.arg("--features=ht-app/checks");
+        }
         Self::build(board, cargo, board.package, &app.name)
     }
 

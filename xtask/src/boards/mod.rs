@@ -7,6 +7,8 @@ mod firmware;
 pub mod flash;
 mod image;
 mod probe;
+pub mod size;
+pub mod test;
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::{self, ExitStatus};

@@ -59,6 +59,26 @@ pub const STEPS: &[Step] = &[
         run: host,
     },
     Step {
+        name: "boards-lint",
+        about: "rustfmt and Clippy for the boards",
+        run: |_| boards::test::lint(),
+    },
+    Step {
+        name: "boards",
+        about: "emulated boards, mixed jobs and outside firmware",
+        run: |args| {
+            boards::test::run(&boards::test::Args {
+                full: args.full,
+                filters: Vec::new(),
+            })
+        },
+    },
+    Step {
+        name: "size",
+        about: "flash, static RAM and region use against their budgets",
+        run: |_| boards::size::run(&Default::default()),
+    },
+    Step {
         name: "abi",
         about: "mpi.h agrees with MPICH's, and each runs the other's programs",
         run: |args| crate::abi::test(&args.peers),

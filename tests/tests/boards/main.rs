@@ -1,0 +1,7 @@
+//! Bare-metal nodes, through the commands that users type. Run by `cargo xtask test-boards`.
+
+mod chips;
+mod emulated;
+mod firmware;
+mod mixed;
+mod support;

@@ -1,0 +1,212 @@
+//! `cargo xtask size`: flash, static RAM and region use, against `boards/budgets.toml`.
+
+use std::fs;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+
+use super::catalog::{App, BOARDS, MPS2_AN521_V6M};
+use super::firmware::{Firmware, in_boards_workspace};
+use super::image::Image;
+use crate::workspace::root;
+
+const BUDGETS: &str = "boards/budgets.toml";
+
+#[derive(clap::Args, Default)]
+pub struct Args {
+    /// Measure only the rows whose names contain one of these
+    filters: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Budgets {
+    app: String,
+    board: std::collections::BTreeMap<String, Sizes>,
+    footprint: Vec<Footprint>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Footprint {
+    image: String,
+    budget: Sizes,
+    goal: Sizes,
+}
+
+#[derive(Deserialize, Clone, Copy)]
+#[serde(deny_unknown_fields)]
+struct Sizes {
+    flash: u64,
+    ram: u64,
+    region: u64,
+}
+
+impl Sizes {
+    fn of(firmware: &Firmware) -> Result<Self> {
+        let image = Image::read(&firmware.elf)?;
+        Ok(Self {
+            flash: image.bytes.len() as u64,
+            ram: image.static_ram,
+            region: image.region,
+        })
+    }
+
+    fn columns(self) -> [(&'static str, u64); 3] {
+        [
+            ("flash", self.flash),
+            ("ram", self.ram),
+            ("region", self.region),
+        ]
+    }
+
+    /// "flash by 12 B", for each figure that is above its limit.
+    fn excess_over(self, limits: Self) -> Vec<String> {
+        (self.columns().into_iter().zip(limits.columns()))
+            .filter(|((_, used), (_, limit))| used > limit)
+            .map(|((name, used), (_, limit))| format!("{name} by {} B", used - limit))
+            .collect()
+    }
+}
+
+struct Row {
+    name: String,
+    used: Sizes,
+    budget: Sizes,
+    goal: Option<Sizes>,
+}
+
+/// One of the programs in `boards/footprint`.
+pub fn footprint_image(name: &str) -> Result<Firmware> {
+    let mut cargo = in_boards_workspace(MPS2_AN521_V6M.target.cargo("build")?);
+    cargo.arg("--package=ht-footprint");
+    Firmware::build(&MPS2_AN521_V6M, cargo, name, &format!("footprint-{name}"))
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let budgets: Budgets =
+        toml::from_str(&fs::read_to_string(root().join(BUDGETS))?).context(BUDGETS)?;
+    let wanted = |name: &str| {
+        args.filters.is_empty() || args.filters.iter().any(|filter| name.contains(filter))
+    };
+
+    let mut rows = Vec::new();
+    for board in BOARDS.iter().filter(|board| wanted(board.name)) {
+        let budget = budgets.board.get(board.name);
+        rows.push(Row {
+            name: format!("{} on {}", budgets.app, board.name),
+            budget: *budget
+                .with_context(|| format!("{BUDGETS} has no budget for {}", board.name))?,
+            used: Sizes::of(&Firmware::of_app(board, &App::named(&budgets.app)?)?)?,
+            goal: None,
+        });
+    }
+    for Footprint {
+        image,
+        budget,
+        goal,
+    } in budgets.footprint
+    {
+        let name = format!("footprint of {image}");
+        if wanted(&name) {
+            let empty = Sizes::of(&footprint_image("empty")?)?;
+            let whole = Sizes::of(&footprint_image(&image)?)?;
+            // Both ranks run the one copy of the code, and each has its own statics.
+            let used = Sizes {
+                flash: whole.flash - empty.flash,
+                ram: (whole.ram - empty.ram).div_ceil(2),
+                ..whole
+            };
+            rows.push(Row {
+                name,
+                used,
+                budget,
+                goal: Some(goal),
+            });
+        }
+    }
+    ensure!(
+        !rows.is_empty(),
+        "no row's name contains {}",
+        args.filters.join(" or ")
+    );
+    report(&rows)
+}
+
+fn report(rows: &[Row]) -> Result<()> {
+    println!(
+        "{:<24}{:>20}{:>20}{:>20}",
+        "bytes used / budget", "flash", "static RAM", "region"
+    );
+    let mut breaches = Vec::new();
+    for row in rows {
+        let cells = row.used.columns().into_iter().zip(row.budget.columns());
+        let cells: String = cells
+            .map(|((_, used), (_, budget))| format!("{:>20}", format!("{used} / {budget}")))
+            .collect();
+        let remark = match row.goal.map(|goal| row.used.excess_over(goal)) {
+            None => String::new(),
+            Some(excess) if excess.is_empty() => "  meets its goal".into(),
+            Some(excess) => format!("  above its goal: {}", excess.join(", ")),
+        };
+        println!("{:<24}{cells}{remark}", row.name);
+        breaches.extend(
+            row.used
+                .excess_over(row.budget)
+                .iter()
+                .map(|excess| format!("{}: {excess}", row.name)),
+        );
+    }
+    ensure!(
+        breaches.is_empty(),
+        "over the budgets in {BUDGETS}:\n  {}",
+        breaches.join("\n  ")
+    );
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_byte_over_any_budget_fails_and_a_missed_goal_does_not() {
+        let budget = Sizes {
+            flash: 100,
+            ram: 10,
+            region: 64,
+        };
+        let goal = Some(Sizes { flash: 1, ..budget });
+        let outcome = |used| {
+            report(&[Row {
+                name: "a".into(),
+                used,
+                budget,
+                goal,
+            }])
+            .map_err(|error| error.to_string())
+        };
+        assert_eq!(outcome(budget), Ok(()));
+        assert!(
+            outcome(Sizes {
+                flash: 101,
+                ..budget
+            })
+            .unwrap_err()
+            .ends_with("a: flash by 1 B")
+        );
+        assert!(
+            outcome(Sizes { ram: 11, ..budget })
+                .unwrap_err()
+                .ends_with("a: ram by 1 B")
+        );
+        assert!(
+            outcome(Sizes {
+                region: 65,
+                ..budget
+            })
+            .unwrap_err()
+            .ends_with("a: region by 1 B")
+        );
+    }
+}

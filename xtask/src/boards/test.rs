@@ -1,0 +1,88 @@
+//! `cargo xtask test-boards`, and the lints of the `boards` workspace.
+
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::catalog::{BOARDS, Hardware, MPS2_AN521_V6M};
+use super::emulator::log_decoder;
+use super::firmware::in_boards_workspace;
+use crate::shell::Run;
+use crate::tools::Tool;
+use crate::workspace::{cargo, files_with_extension, root};
+
+const RISCV_GCC: Tool = Tool {
+    program: "riscv64-unknown-elf-gcc",
+    install: "sudo apt-get install gcc-riscv64-unknown-elf",
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also run the long tests
+    #[arg(long)]
+    pub full: bool,
+    /// Run only the tests whose names contain one of these
+    pub filters: Vec<String>,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    for board in BOARDS {
+        if let Hardware::Emulated(machine) = board.hardware {
+            machine.qemu().require()?;
+        }
+        board.target.prepare()?;
+    }
+    RISCV_GCC.require()?;
+    log_decoder()?;
+    [
+        in_boards_workspace(cargo(["test", "--package=ht-pins", "--test=wired"])),
+        cargo(["test", "--package=ht-tests", "--test=boards"]),
+    ]
+    .iter_mut()
+    .try_for_each(|tests| {
+        tests
+            .arg("--")
+            .args(args.full.then_some("--include-ignored"))
+            .args(&args.filters)
+            .run()
+    })
+}
+
+/// rustfmt and Clippy, on the code that the root workspace does not reach.
+pub fn lint() -> Result<()> {
+    in_boards_workspace(cargo(["fmt", "--check"])).run()?;
+    Command::new("rustfmt")
+        .args(["--check", "--edition=2024"])
+        .args(files_with_extension(&root().join("tests/boards"), "rs")?)
+        .run()?;
+    let deny = ["--", "-Dwarnings"];
+    cargo(["clippy", "--package=ht-tests", "--test=boards"])
+        .args(deny)
+        .run()?;
+    in_boards_workspace(cargo([
+        "clippy",
+        "--all-targets",
+        "--package=ht-pins",
+        "--package=ht-log",
+    ]))
+    .args(deny)
+    .run()?;
+
+    let clippy = |target: super::cross::Target, package: &str| {
+        let mut clippy = in_boards_workspace(target.cargo("clippy")?);
+        // The release profile shares its build scripts and macros with the images.
+        clippy
+            .args(["--release", "--package", package])
+            .args(deny)
+            .run()
+    };
+    let mut linted = Vec::new();
+    for board in BOARDS {
+        if !linted.contains(&board.package) {
+            clippy(board.target, board.package)?;
+            linted.push(board.package);
+        }
+    }
+    clippy(MPS2_AN521_V6M.target, "ht-footprint")?;
+    clippy(MPS2_AN521_V6M.target, "ht-pins")
+}
