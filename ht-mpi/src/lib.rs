@@ -10,6 +10,8 @@ extern crate std;
 extern crate self as ht_mpi;
 
 #[doc(hidden)]
+pub mod collective;
+#[doc(hidden)]
 pub mod comm;
 #[doc(hidden)]
 pub mod datatype;
@@ -25,6 +27,7 @@ mod mpi;
 pub mod op;
 mod p2p;
 
+pub use collective::{InPlace, OrInPlace, Partition, Parts, PartsMut, ReceiveBlocks, SendBlocks};
 pub use datatype::{Complex, Element, Layout, Located, Order, Plain, View, ViewMut};
 pub use error::{Error, ErrorClass, Result};
 #[cfg(feature = "host")]

@@ -23,6 +23,8 @@ struct State {
     peers: Group,
     is_inter: bool,
     collectives_started: AtomicU32,
+    #[cfg(feature = "host")]
+    claim: crate::collective::Claim,
     /// An [`Extras`] once there are any, behind a trait so that only their users link them.
     extras: Once<Boxed<dyn Any + Send + Sync>>,
 }
@@ -60,6 +62,8 @@ impl Communicator {
             peers: remote.unwrap_or_else(|| group.clone()),
             group,
             collectives_started: AtomicU32::new(0),
+            #[cfg(feature = "host")]
+            claim: Default::default(),
             extras: Once::new(),
         };
         Ok(Self(Shared::new(store, state)?))
@@ -142,6 +146,13 @@ impl Communicator {
     #[inline]
     pub fn peer(&self, rank: usize) -> usize {
         self.0.peers.world_rank(rank)
+    }
+
+    /// Its hold on lines of the region, for collectives.
+    #[cfg(feature = "host")]
+    #[inline]
+    pub(crate) fn claim(&self) -> &crate::collective::Claim {
+        &self.0.claim
     }
 
     /// The tag, of 31 bits, for the collective that starts now.

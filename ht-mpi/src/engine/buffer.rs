@@ -65,6 +65,39 @@ impl Buffer {
         self.length
     }
 
+    /// The same shape, `bytes` further on.
+    ///
+    /// # Safety
+    /// As for [`bytes`](Self::bytes).
+    pub unsafe fn shifted(&self, bytes: isize) -> Self {
+        Self {
+            start: self.start.wrapping_offset(bytes),
+            ..self.clone()
+        }
+    }
+
+    /// Copies all its data into `to`.
+    ///
+    /// # Safety
+    /// `to` is as long at least, and is the same memory or does not overlap it.
+    pub unsafe fn copy_into(&self, to: &Self) {
+        let count = |buffer: &Self, datatype: &Datatype| buffer.length / datatype.size().max(1);
+        // SAFETY: passed on from the caller.
+        unsafe {
+            match (&self.scattered, &to.scattered) {
+                _ if self.length == 0 => {}
+                (None, None) => to.start.copy_from(self.start, self.length),
+                (Some(_), None) => self.pack_into(to.start),
+                (None, Some(_)) => ht_core::Buffer::unpack(to, 0, self.start, self.length),
+                (Some(ours), Some(theirs)) => Datatype::copy(
+                    (self.start, count(self, ours), ours),
+                    (to.start, count(to, theirs), theirs),
+                    self.length,
+                ),
+            }
+        }
+    }
+
     /// Packs the whole buffer.
     ///
     /// # Safety

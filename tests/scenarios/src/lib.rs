@@ -28,10 +28,12 @@ macro_rules! scenarios {
     };
 }
 
+mod collectives;
 mod p2p;
 
 const AREAS: &[&[Scenario]] = &[
     // One line for each module.
+    collectives::SCENARIOS,
     p2p::SCENARIOS,
 ];
 

@@ -1,0 +1,377 @@
+//! The slots in which the ranks of a communicator post data for each other.
+//!
+//! ```text
+//! a rank's lines:  done | blocked, left | slot 0 | ... | slot 15
+//! a slot:          step | signature | the data, or else its offset in the rank's stage
+//! ```
+//! All ranks count the same steps, and in each a rank posts at most once. Before it writes over a
+//! post it makes sure that the readers are done with that step. Mostly it knows already, from
+//! their later posts. Only its owner writes a line or a stage.
+
+use core::sync::atomic::{AtomicU64, Ordering, compiler_fence, fence};
+
+use ht_core::storage::List;
+use ht_core::{Features, Region};
+
+use crate::collective::tree::wrap;
+use crate::comm::Communicator;
+use crate::raw::{Awaited, Engine};
+use crate::{Error, ErrorClass, Result};
+
+// Processors fetch lines in pairs, so words with different readers lie 128 bytes apart.
+/// The last step of which this rank will read no more.
+const DONE: usize = 0;
+/// Not zero while this rank waits for another's `DONE`.
+const BLOCKED: usize = 128;
+/// Not zero once this rank will never touch the lines again.
+const LEFT: usize = 136;
+const FIRST_SLOT: usize = 256;
+
+const SLOTS: usize = 16;
+const SLOT: usize = 256;
+const SIGNATURE: usize = 8;
+const DATA: usize = 16;
+
+/// The bytes of one rank's lines.
+pub(super) const RANK_BYTES: usize = FIRST_SLOT + SLOTS * SLOT;
+/// The most bytes that a post can hold without a stage.
+pub(super) const INLINE: usize = SLOT - DATA;
+/// The most bytes that a post can hold.
+pub(super) const CHUNK: usize = 64 << 10;
+const CHUNKS: usize = 4;
+/// The bytes of one rank's stage.
+pub(super) const STAGE_BYTES: usize = CHUNKS * CHUNK;
+
+/// Consecutive ranks, which go on at 0 after the last.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Ranks {
+    pub first: usize,
+    pub count: usize,
+}
+
+impl Ranks {
+    pub fn one(first: usize) -> Self {
+        Self { first, count: 1 }
+    }
+
+    #[inline]
+    pub fn iter(self, size: usize) -> impl Iterator<Item = usize> {
+        (self.first..self.first + self.count).map(move |rank| wrap(rank, size))
+    }
+}
+
+/// A post that its readers may not have finished with.
+#[derive(Clone, Copy, Default)]
+struct Post {
+    step: u64,
+    readers: Ranks,
+}
+
+/// Where this rank puts data that is too long for a slot.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stage {
+    NotNeededYet,
+    At(usize),
+    /// Some member had no room.
+    Refused,
+}
+
+/// One rank's record of a communicator's lines.
+pub(super) struct Lines {
+    /// The offset of rank 0's lines, in its window memory. The other ranks' follow.
+    pub start: usize,
+    pub rank: usize,
+    pub stage: Stage,
+    step: u64,
+    /// For each rank, a step that it is known to be done with.
+    done: List<u64>,
+    slots: [Post; SLOTS],
+    chunks: [Post; CHUNKS],
+    /// The chunk that the next long post takes.
+    next_chunk: usize,
+    /// Whether the post that is being written lies in that chunk.
+    is_staged: bool,
+    scratch: List<u8>,
+}
+
+impl Lines {
+    pub fn new(engine: &Engine, rank: usize, size: usize) -> Result<Self> {
+        Ok(Self {
+            start: 0,
+            rank,
+            stage: Stage::NotNeededYet,
+            step: 0,
+            done: List::filled(engine.store(), size, 0)?,
+            slots: Default::default(),
+            chunks: Default::default(),
+            next_chunk: 0,
+            is_staged: false,
+            scratch: List::new(engine.store()),
+        })
+    }
+
+    /// The number of ranks.
+    pub fn size(&self) -> usize {
+        self.done.len()
+    }
+
+    #[inline]
+    fn word<'r>(&self, region: Region<'r>, rank: usize, offset: usize) -> &'r AtomicU64 {
+        word(region, self.start + rank * RANK_BYTES + offset)
+    }
+
+    /// Says that this rank has gone for good, unless its stage is still being read.
+    pub fn try_leave(&self, region: Region<'_>) -> bool {
+        let is_read = |post: &Post| {
+            let done = |rank| load(self.word(region, rank, DONE));
+            (post.readers.iter(self.size())).all(|rank| done(rank) >= post.step)
+        };
+        let may_leave = self.chunks.iter().all(is_read);
+        if may_leave {
+            store(self.word(region, self.rank, LEFT), 1);
+        }
+        may_leave
+    }
+
+    /// Whether every other rank has gone for good. Only rank 0 may ask.
+    pub fn is_deserted(&self, region: Region<'_>) -> bool {
+        (1..self.size()).all(|rank| load(self.word(region, rank, LEFT)) != 0)
+    }
+}
+
+#[inline]
+fn word(region: Region<'_>, offset: usize) -> &AtomicU64 {
+    // SAFETY: the word lies in the region, lines are aligned, and it is only used atomically.
+    unsafe { AtomicU64::from_ptr(region.pointer(offset, 8).cast()) }
+}
+
+#[inline]
+fn load(word: &AtomicU64) -> u64 {
+    // Acquire pairs with the release in `store`.
+    u64::from_le(word.load(Ordering::Acquire))
+}
+
+#[inline]
+fn store(word: &AtomicU64, value: u64) {
+    word.store(value.to_le(), Ordering::Release);
+}
+
+/// What the ranks are doing, so that those who disagree find out.
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Barrier,
+    Broadcast(usize),
+    Reduce(usize),
+    AllReduce,
+    Scan,
+    ClaimStage,
+}
+
+impl Kind {
+    /// From the lowest bit: 3 for the kind, 13 for the root, and 48 for the length.
+    #[inline]
+    fn signature(self, len: usize) -> u64 {
+        let (code, root) = match self {
+            Self::Barrier => (0, 0),
+            Self::Broadcast(root) => (1, root),
+            Self::Reduce(root) => (2, root),
+            Self::AllReduce => (3, 0),
+            Self::Scan => (4, 0),
+            Self::ClaimStage => (5, 0),
+        };
+        code | (root as u64) << 3 | (len as u64) << 16
+    }
+}
+
+#[cold]
+fn disagreement(mine: u64, theirs: u64, peer: usize) -> Error {
+    let error = if (mine ^ theirs) & 7 != 0 {
+        let cause = "another rank called a different collective, or gave it a different count";
+        Error::new(ErrorClass::Other, cause)
+    } else if mine as u16 != theirs as u16 {
+        let cause = "another rank gave this collective a different root: root";
+        Error::argument(ErrorClass::Root, cause, theirs as u16 >> 3)
+    } else {
+        let class = match theirs > mine {
+            true => ErrorClass::Truncate,
+            false => ErrorClass::Count,
+        };
+        let cause = "another rank gave this collective a different count: bytes";
+        Error::argument(class, cause, theirs >> 16)
+    };
+    error.with_peer(peer)
+}
+
+/// One collective's use of the lines.
+pub(super) struct Call<'a> {
+    pub rank: usize,
+    pub size: usize,
+    engine: &'a Engine,
+    region: Region<'a>,
+    comm: &'a Communicator,
+    lines: &'a mut Lines,
+    signature: u64,
+}
+
+impl<'a> Call<'a> {
+    #[inline]
+    pub fn new(
+        engine: &'a Engine,
+        comm: &'a Communicator,
+        lines: &'a mut Lines,
+        kind: Kind,
+        len: usize,
+    ) -> Self {
+        Self {
+            rank: lines.rank,
+            size: lines.size(),
+            engine,
+            region: engine.fabric().region(),
+            comm,
+            lines,
+            signature: kind.signature(len),
+        }
+    }
+
+    /// Every rank but this one.
+    #[inline]
+    pub fn others(&self) -> Ranks {
+        Ranks {
+            first: self.rank + 1,
+            count: self.size - 1,
+        }
+    }
+
+    /// Begins a step, which every rank does whether or not it has a part in it.
+    #[inline]
+    pub fn next_step(&mut self) -> u64 {
+        self.lines.step += 1;
+        self.lines.step
+    }
+
+    /// Private room for `len` bytes, which the next call of this takes back.
+    #[inline]
+    pub fn scratch(&mut self, len: usize) -> Result<*mut u8> {
+        self.lines.scratch.reserve(len)?;
+        Ok(self.lines.scratch.start())
+    }
+
+    #[inline]
+    fn slot(&self, rank: usize, step: u64) -> usize {
+        self.lines.start + rank * RANK_BYTES + FIRST_SLOT + step as usize % SLOTS * SLOT
+    }
+
+    /// Room for this rank's post in `step`, of at most [`CHUNK`] bytes.
+    #[inline]
+    pub fn open(&mut self, step: u64, len: usize) -> Result<*mut u8> {
+        self.await_readers(self.lines.slots[step as usize % SLOTS])?;
+        let data = self.slot(self.rank, step) + DATA;
+        self.lines.is_staged = len > INLINE;
+        if len <= INLINE {
+            return Ok(self.region.pointer(data, len));
+        }
+        let (Stage::At(stage), true) = (self.lines.stage, len <= CHUNK) else {
+            return Err(Error::new(ErrorClass::Intern, "a post has no room"));
+        };
+        self.await_readers(self.lines.chunks[self.lines.next_chunk])?;
+        let chunk = stage + self.lines.next_chunk * CHUNK;
+        store(word(self.region, data), chunk as u64);
+        Ok(self.region.pointer(chunk, len))
+    }
+
+    /// Shows `readers` what was written since [`open`](Self::open).
+    #[inline]
+    pub fn post(&mut self, step: u64, readers: Ranks) {
+        let slot = self.slot(self.rank, step);
+        store(word(self.region, slot + SIGNATURE), self.signature);
+        store(word(self.region, slot), step);
+        for reader in readers.iter(self.size) {
+            self.engine.fabric().notify(self.comm.peer(reader));
+        }
+        let lines = &mut *self.lines;
+        lines.slots[step as usize % SLOTS] = Post { step, readers };
+        if lines.is_staged {
+            lines.chunks[lines.next_chunk] = Post { step, readers };
+            lines.next_chunk = (lines.next_chunk + 1) % CHUNKS;
+        }
+    }
+
+    /// Waits for the `len` bytes that `peer` posts in `step`. They stay until this rank finishes it.
+    #[inline]
+    pub fn read(&mut self, step: u64, peer: usize, len: usize) -> Result<*const u8> {
+        let slot = self.slot(peer, step);
+        let stamp = word(self.region, slot);
+        if load(stamp) != step {
+            self.await_step(peer, stamp, step)?;
+        }
+        // No rank posts in a step before it has finished the one before.
+        self.lines.done[peer] = self.lines.done[peer].max(step - 1);
+        let signature = load(word(self.region, slot + SIGNATURE));
+        if signature != self.signature {
+            return Err(disagreement(self.signature, signature, peer));
+        }
+        if len <= INLINE {
+            return Ok(self.region.pointer(slot + DATA, len));
+        }
+        let chunk = load(word(self.region, slot + DATA)) as usize;
+        let layout = self.engine.fabric().layout();
+        let window = layout.window(self.comm.peer(peer));
+        if !window.contains(&chunk) || len > window.end - chunk {
+            let cause = "a collective's data lies outside its rank's memory";
+            return Err(Error::new(ErrorClass::Intern, cause).with_peer(peer));
+        }
+        Ok(self.region.pointer(chunk, len))
+    }
+
+    /// Lets the `writers` that this rank has read in `step` use that room again.
+    #[inline]
+    pub fn finish(&mut self, step: u64, writers: impl IntoIterator<Item = usize>) {
+        store(self.lines.word(self.region, self.rank, DONE), step);
+        // Either a writer sees that before it sleeps, or this rank sees that it is blocked.
+        let fabric = self.engine.fabric();
+        match fabric.features().has(Features::SLEEPER_FENCES) {
+            true => compiler_fence(Ordering::SeqCst),
+            false => fence(Ordering::SeqCst),
+        }
+        for writer in writers {
+            if load(self.lines.word(self.region, writer, BLOCKED)) != 0 {
+                fabric.notify(self.comm.peer(writer));
+            }
+        }
+    }
+
+    /// Waits until a word that `peer` writes reaches `step`.
+    fn await_step(&self, peer: usize, word: &AtomicU64, step: u64) -> Result<u64> {
+        let awaited = || Awaited::Member(Some(self.comm.peer(peer)), self.comm.context());
+        let seen = || Some(load(word)).filter(|&seen| seen >= step);
+        (self
+            .engine
+            .wait_until(|| seen().or_else(|| self.engine.lacks(awaited))))
+        .map_err(|error| error.with_peer(peer))
+    }
+
+    #[inline]
+    fn await_readers(&mut self, post: Post) -> Result<()> {
+        for reader in post.readers.iter(self.size) {
+            if self.lines.done[reader] < post.step {
+                self.await_reader(reader, post.step)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn await_reader(&mut self, reader: usize, step: u64) -> Result<()> {
+        let done = self.lines.word(self.region, reader, DONE);
+        let mut seen = Ok(load(done));
+        if seen.is_ok_and(|seen| seen < step) {
+            let blocked = self.lines.word(self.region, self.rank, BLOCKED);
+            store(blocked, 1);
+            // Pairs with the fence in `finish`.
+            fence(Ordering::SeqCst);
+            seen = self.await_step(reader, done, step);
+            store(blocked, 0);
+        }
+        self.lines.done[reader] = seen?;
+        Ok(())
+    }
+}

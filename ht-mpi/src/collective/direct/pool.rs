@@ -1,0 +1,225 @@
+//! How communicators get lines and stages, and how those come back.
+//!
+//! Freeing a communicator waits for nobody, so its lines stay in the pool. Whenever a rank claims
+//! new ones it first leaves those that it no longer uses, and frees those that all have left.
+
+use core::sync::atomic::{AtomicU32, Ordering};
+
+use ht_core::storage::{List, Shared};
+use spin::{Mutex, Once};
+
+use super::lines::{Call, INLINE, Kind, Lines, RANK_BYTES, STAGE_BYTES, Stage};
+use super::reduce::{Audience, Job};
+use crate::collective::{AllReduce, Team, block_on};
+use crate::comm::Communicator;
+use crate::op::{Max, Operation};
+use crate::raw::{Buffer, Engine};
+use crate::{Error, ErrorClass, Result};
+
+/// The most communicators for which a rank holds lines.
+const MOST_CLAIMS: usize = 32;
+/// A communicator claims lines in its call with this number, so short-lived ones never do.
+const FIRST_ATTEMPT: u32 = 8;
+/// If that fails it tries again after every so many calls.
+const CALLS_BETWEEN_ATTEMPTS: u32 = 256;
+/// The pool takes no more than one part in this many of a rank's window memory.
+const WINDOW_SHARE: usize = 8;
+
+/// The lines that a rank has claimed and not given back.
+struct Pool {
+    claims: List<Shared<Mutex<Lines>>>,
+    /// Of window memory.
+    bytes: usize,
+}
+
+fn with_pool<T>(engine: &Engine, action: impl FnOnce(&mut Pool) -> T) -> T {
+    let world = engine.world();
+    let mut pool = world.claim().pool.lock();
+    action(pool.get_or_insert_with(|| Pool {
+        claims: List::new(engine.store()),
+        bytes: 0,
+    }))
+}
+
+impl Pool {
+    fn allocate(&mut self, engine: &Engine, bytes: usize) -> Option<usize> {
+        let window = engine.fabric().layout().window(engine.rank());
+        if self.bytes + bytes > window.len() / WINDOW_SHARE {
+            return None;
+        }
+        let offset = engine.allocate_window(bytes).ok()?;
+        self.bytes += bytes;
+        Some(offset)
+    }
+
+    fn free(&mut self, engine: &Engine, offset: usize, bytes: usize) {
+        // It fails only for an offset that was never allocated.
+        let _ = engine.free_window(offset);
+        self.bytes -= bytes;
+    }
+
+    /// Gives back what belonged to communicators that have gone.
+    fn sweep(&mut self, engine: &Engine) {
+        let region = engine.fabric().region();
+        for index in (0..self.claims.len()).rev() {
+            let Some(lines) = Shared::get_mut(&mut self.claims[index]).map(Mutex::get_mut) else {
+                continue;
+            };
+            let (start, stage, is_owner) = (lines.start, lines.stage, lines.rank == 0);
+            let bytes = lines.size() * RANK_BYTES;
+            if is_owner && !lines.is_deserted(region) || !lines.try_leave(region) {
+                continue;
+            }
+            if let Stage::At(stage) = stage {
+                self.free(engine, stage, STAGE_BYTES);
+            }
+            if is_owner {
+                self.free(engine, start, bytes);
+            }
+            self.claims.swap_remove(index);
+        }
+    }
+
+    /// Takes a place in the pool. Rank 0 also provides everyone's lines.
+    fn offer(&mut self, engine: &Engine, comm: &Communicator) -> Option<Shared<Mutex<Lines>>> {
+        self.sweep(engine);
+        if self.claims.len() >= MOST_CLAIMS {
+            return None;
+        }
+        self.claims.reserve(1).ok()?;
+        let lines = Lines::new(engine, comm.rank(), comm.size()).ok()?;
+        let lines = Shared::new(engine.store(), Mutex::new(lines)).ok()?;
+        if comm.rank() == 0 {
+            let bytes = comm.size() * RANK_BYTES;
+            let start = self.allocate(engine, bytes)?;
+            let memory = engine.fabric().region().pointer(start, bytes);
+            // SAFETY: this rank has just allocated it, and no other knows of it yet.
+            unsafe { memory.write_bytes(0, bytes) };
+            lines.lock().start = start;
+        }
+        self.claims.push(lines.clone()).ok()?;
+        Some(lines)
+    }
+
+    /// Takes back an offer that came to nothing.
+    fn withdraw(&mut self, engine: &Engine, offer: &Shared<Mutex<Lines>>) {
+        let is_offer = |claim| Shared::ptr_eq(claim, offer);
+        if let Some(index) = self.claims.iter().position(is_offer) {
+            self.claims.swap_remove(index);
+        }
+        let lines = offer.lock();
+        if lines.rank == 0 {
+            self.free(engine, lines.start, lines.size() * RANK_BYTES);
+        }
+    }
+}
+
+/// A communicator's hold on lines.
+#[derive(Default)]
+pub(crate) struct Claim {
+    lines: Once<Shared<Mutex<Lines>>>,
+    /// Calls that would have used them.
+    calls: AtomicU32,
+    /// The world's holds the rank's pool.
+    pool: Mutex<Option<Pool>>,
+}
+
+/// Runs `body` if the communicator has lines, and a stage too if `len` bytes need one.
+#[inline]
+pub(super) fn with_lines(
+    engine: &Engine,
+    comm: &Communicator,
+    kind: Kind,
+    len: usize,
+    body: impl FnOnce(&mut Call<'_>) -> Result<()>,
+) -> Result<bool> {
+    let lines = match comm.claim().lines.get() {
+        Some(lines) => lines,
+        None => match claim_lines(engine, comm)? {
+            Some(lines) => lines,
+            None => return Ok(false),
+        },
+    };
+    let Some(mut lines) = lines.try_lock() else {
+        let cause = "two blocking collectives run on one communicator at once";
+        return Err(Error::new(ErrorClass::Other, cause));
+    };
+    if len > INLINE {
+        if lines.stage == Stage::NotNeededYet {
+            claim_stage(engine, comm, &mut lines)?;
+        }
+        if lines.stage == Stage::Refused {
+            return Ok(false);
+        }
+    }
+    body(&mut Call::new(engine, comm, &mut lines, kind, len))?;
+    Ok(true)
+}
+
+#[cold]
+fn claim_lines<'c>(
+    engine: &Engine,
+    comm: &'c Communicator,
+) -> Result<Option<&'c Shared<Mutex<Lines>>>> {
+    let calls = comm.claim().calls.fetch_add(1, Ordering::Relaxed);
+    if calls % CALLS_BETWEEN_ATTEMPTS != FIRST_ATTEMPT - 1 || comm.size() == 1 {
+        return Ok(None);
+    }
+    let team = Team::new(engine, comm);
+    if !team.is_roomy() {
+        return Ok(None);
+    }
+    let offer = with_pool(engine, |pool| pool.offer(engine, comm));
+    // The greatest vote is a refusal, or else the offset that rank 0 gives.
+    let mut vote = (offer.as_ref()).map_or(u64::MAX, |lines| lines.lock().start as u64);
+    let window = (engine.fabric().layout()).window(comm.group().world_rank(0));
+    let voted = block_on(&greatest(&raw mut vote), &team);
+    let Some(offer) = offer else {
+        return voted.map(|()| None);
+    };
+    let start = vote as usize;
+    let fits = window.contains(&start) && comm.size() * RANK_BYTES <= window.end - start;
+    if voted.is_err() || !fits || !start.is_multiple_of(ht_core::LINE) {
+        with_pool(engine, |pool| pool.withdraw(engine, &offer));
+        return voted.map(|()| None);
+    }
+    offer.lock().start = start;
+    Ok(Some(comm.claim().lines.call_once(|| offer)))
+}
+
+#[cold]
+fn claim_stage(engine: &Engine, comm: &Communicator, lines: &mut Lines) -> Result<()> {
+    let stage = with_pool(engine, |pool| pool.allocate(engine, STAGE_BYTES));
+    let mut refusals = u64::from(stage.is_none());
+    let vote = greatest(&raw mut refusals);
+    let job = Job {
+        send: &vote.send,
+        receive: Some((&vote.receive, 0)),
+        reduction: &vote.reduction,
+        audience: Audience::Everyone,
+    };
+    let voted = job.run(&mut Call::new(engine, comm, lines, Kind::ClaimStage, 0));
+    match (voted, stage) {
+        (Ok(()), Some(stage)) if refusals == 0 => {
+            lines.stage = Stage::At(stage);
+            return Ok(());
+        }
+        (Ok(()), _) => lines.stage = Stage::Refused,
+        (Err(_), _) => {}
+    }
+    if let Some(stage) = stage {
+        with_pool(engine, |pool| pool.free(engine, stage, STAGE_BYTES));
+    }
+    voted
+}
+
+/// Replaces a local variable with the greatest of all ranks'.
+fn greatest(vote: *mut u64) -> AllReduce {
+    // SAFETY: both callers run the collective while their variable lives.
+    let vote = unsafe { Buffer::bytes(vote.cast(), size_of::<u64>()) };
+    AllReduce {
+        send: vote.clone(),
+        receive: vote,
+        reduction: Operation::<u64>::reduction(&Max),
+    }
+}

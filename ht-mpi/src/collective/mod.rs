@@ -1,0 +1,87 @@
+//! Collective communication (MPI 5.0, chapter 6 and section 8.6).
+//!
+//! A collective is a struct that owns its arguments. Its one algorithm, [`Collective::on`], is
+//! made of messages between the members of a [`Team`]; the blocking, nonblocking and persistent
+//! forms only differ in who polls it. Blocking barriers, broadcasts and reductions between
+//! processes take a shorter way when there is one, through lines of the region (`direct`).
+//!
+//! Every way combines operands in the order that `fold` defines, so all give the same bits.
+
+mod blocks;
+#[cfg(feature = "host")]
+mod direct;
+mod exchange;
+mod fold;
+mod inter;
+mod movement;
+mod neighbors;
+mod packed;
+mod reduce;
+mod safe;
+mod scan;
+mod team;
+mod tree;
+
+pub use blocks::Blocks;
+#[cfg(feature = "host")]
+pub(crate) use direct::Claim;
+pub use inter::{Inter, Role};
+pub use movement::{AllGather, AllToAll, Gather, Scatter};
+pub use neighbors::Neighbors;
+pub use reduce::{AllReduce, Reduce, ReduceScatter};
+pub use safe::*;
+pub use scan::Scan;
+pub use team::{Tag, Team};
+pub use tree::{Barrier, Broadcast};
+
+use crate::Result;
+use crate::comm::Communicator;
+use crate::raw::{Engine, Request};
+
+/// One rank's part in a collective operation.
+pub trait Collective: Sized {
+    /// Carries it out with messages. The future does not own the team, which can go on to more.
+    fn on(&self, team: &Team<'_>) -> impl Future<Output = Result<()>>;
+
+    /// Carries it out through the region, unless all members find that they cannot.
+    #[cfg(feature = "host")]
+    #[inline]
+    fn through_region(&self, engine: &Engine, comm: &Communicator) -> Result<bool> {
+        let _ = (engine, comm);
+        Ok(false)
+    }
+
+    /// The blocking form.
+    #[inline]
+    fn run(&self, engine: &Engine, comm: &Communicator) -> Result<()> {
+        #[cfg(feature = "host")]
+        if self.through_region(engine, comm)? {
+            return Ok(());
+        }
+        block_on(self, &Team::new(engine, comm))
+    }
+
+    /// The nonblocking form, with [`Tag::next`], or one start of the persistent form.
+    ///
+    /// # Safety
+    /// The engine, the buffers and a reduction's closure stay in place until the request is done.
+    unsafe fn start(self, engine: &Engine, comm: &Communicator, tag: Tag) -> Result<Request> {
+        let comm = comm.clone();
+        let task = async move { self.on(&Team::tagged(engine, &comm, tag)).await };
+        // SAFETY: the caller's promise.
+        unsafe { engine.spawn(task) }
+    }
+}
+
+// Out of line, so that a call through the region does not set up the future's stack.
+#[inline(never)]
+fn block_on(collective: &impl Collective, team: &Team<'_>) -> Result<()> {
+    team.engine().block_on(collective.on(team))
+}
+
+/// The starts of a persistent collective share its arguments.
+impl<C: Collective> Collective for ht_core::storage::Shared<C> {
+    fn on(&self, team: &Team<'_>) -> impl Future<Output = Result<()>> {
+        C::on(self, team)
+    }
+}

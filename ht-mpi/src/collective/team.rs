@@ -1,0 +1,129 @@
+//! The ranks of one collective, and the messages between them.
+
+use ht_core::Contents;
+use ht_core::storage::Store;
+
+use crate::comm::{Communicator, Context, Group};
+use crate::raw::{Buffer, Engine, Mode, Transfer};
+use crate::{Error, ErrorClass, Result};
+
+/// What keeps one collective's messages from another's on the same communicator.
+#[derive(Clone, Copy, Debug)]
+pub struct Tag(u32);
+
+impl Tag {
+    /// The tag of the collective that is called now.
+    #[inline]
+    pub fn next(comm: &Communicator) -> Self {
+        Self(comm.next_collective_tag())
+    }
+}
+
+/// Ranks that run collectives together, one after another.
+#[derive(Clone, Copy)]
+pub struct Team<'a> {
+    engine: &'a Engine,
+    comm: &'a Communicator,
+    /// Whom messages go to: the members, or the other group of an intercommunicator.
+    peers: &'a Group,
+    tag: Tag,
+}
+
+/// Which way a message goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Way {
+    In,
+    Out,
+}
+
+impl<'a> Team<'a> {
+    /// The local group of `comm`, for the collective that is called now.
+    #[inline]
+    pub fn new(engine: &'a Engine, comm: &'a Communicator) -> Self {
+        Self::tagged(engine, comm, Tag::next(comm))
+    }
+
+    /// The local group of `comm`, for the collective that was given `tag`.
+    #[inline]
+    pub fn tagged(engine: &'a Engine, comm: &'a Communicator, tag: Tag) -> Self {
+        Self {
+            engine,
+            comm,
+            peers: comm.group(),
+            tag,
+        }
+    }
+
+    /// The same rank, with messages that go to the other group of an intercommunicator.
+    pub(super) fn across(&self) -> Self {
+        Self {
+            peers: self.comm.peers(),
+            ..*self
+        }
+    }
+
+    pub(super) fn engine(&self) -> &'a Engine {
+        self.engine
+    }
+
+    pub(super) fn comm(&self) -> &'a Communicator {
+        self.comm
+    }
+
+    pub(super) fn store(&self) -> Store {
+        self.engine.store()
+    }
+
+    pub(super) fn rank(&self) -> usize {
+        self.comm.rank()
+    }
+
+    pub(super) fn size(&self) -> usize {
+        self.comm.size()
+    }
+
+    /// How many ranks messages can go to.
+    pub(super) fn peers(&self) -> usize {
+        self.peers.len()
+    }
+
+    /// Whether every rank of the job is a process, with memory to spare for a faster algorithm.
+    #[inline]
+    pub(super) fn is_roomy(&self) -> bool {
+        cfg!(feature = "host") && self.engine.fabric().layout().contents() == Contents::Zeroed
+    }
+
+    /// The most bytes that one round of a reduction may hold: a whole number of `unit`s.
+    pub(super) fn piece(&self, unit: usize, shares: usize) -> usize {
+        let room = if self.is_roomy() { 1 << 20 } else { 256 };
+        (room / shares / unit).max(1) * unit
+    }
+
+    /// Starts one message. It is given up if the result is dropped.
+    pub(super) fn start(&self, way: Way, peer: usize, buffer: Buffer) -> Result<Transfer<'a>> {
+        let peer = self.peers.world_rank(peer);
+        let (context, tag) = (self.comm.context().channel(Context::COLLECTIVE), self.tag.0);
+        let request = match way {
+            Way::In => self.engine.irecv(Some(peer), context, Some(tag), buffer),
+            Way::Out => self
+                .engine
+                .isend(peer, context, tag, buffer, Mode::Standard),
+        }?;
+        Ok(self.engine.transfer(request))
+    }
+
+    /// Sends or receives one message, which must fill the buffer.
+    pub(super) async fn pass(&self, way: Way, peer: usize, buffer: Buffer) -> Result<()> {
+        let expected = if way == Way::In { buffer.len() } else { 0 };
+        check_length(self.start(way, peer, buffer)?.await?.length, expected, peer)
+    }
+}
+
+/// Unlike a receive, a collective must be given exactly what it asks for.
+pub(super) fn check_length(bytes: usize, expected: usize, peer: usize) -> Result<()> {
+    if bytes < expected {
+        let cause = "a rank sent less than this rank's count asks for: bytes";
+        return Err(Error::argument(ErrorClass::Count, cause, bytes).with_peer(peer));
+    }
+    Ok(())
+}
