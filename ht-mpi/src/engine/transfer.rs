@@ -24,7 +24,7 @@ pub enum Mode {
 #[must_use]
 pub struct Request(Kind);
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {
     Ended,
     Transfer(Id),
@@ -34,6 +34,12 @@ enum Kind {
 impl Request {
     /// An operation that ended as it began.
     pub const ENDED: Self = Self(Kind::Ended);
+
+    /// A second name for the same operation. Only one of the two may go back to the engine.
+    #[inline]
+    pub(crate) const fn alias(&self) -> Self {
+        Self(self.0)
+    }
 
     pub(super) const fn task(id: u32) -> Self {
         Self(Kind::Task(id))

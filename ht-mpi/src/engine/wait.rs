@@ -146,6 +146,31 @@ impl Engine {
         });
     }
 
+    /// Like [`wait_until`](Self::wait_until) with a timeout of its own, after which it gives `None`.
+    pub fn wait_within<T>(
+        &self,
+        timeout: Duration,
+        mut done: impl FnMut() -> Option<T>,
+    ) -> Result<Option<T>> {
+        let deadline = self.fabric.platform().now().saturating_add(timeout);
+        let mut idle = Idle {
+            deadline: Some(Some(deadline)),
+            ..Idle::default()
+        };
+        self.progress();
+        loop {
+            let value = done();
+            if value.is_some() || self.fabric.platform().now() >= deadline {
+                self.stay_awake(&mut idle);
+                return Ok(value);
+            }
+            match self.wait_step(Focus::default(), &mut idle) {
+                Err(error) if error != ht_core::Error::TimedOut.into() => return Err(error),
+                _ => {}
+            }
+        }
+    }
+
     /// Runs `future` to its end here, polling it after every progress.
     #[inline]
     pub fn block_on<T>(&self, future: impl Future<Output = Result<T>>) -> Result<T> {
@@ -183,10 +208,8 @@ impl Engine {
                 until: Some(id),
             };
             if let Err(error) = self.wait_focused(focus, || self.is_done(&request).then_some(())) {
-                return self.abandon(request).map_or(
-                    Err(focus.peer.map_or(error, |peer| error.with_peer(peer))),
-                    Ok,
-                );
+                let error = focus.peer.map_or(error, |peer| error.with_peer(peer));
+                return self.abandon(request).ok_or(error);
             }
         } else if let Err(error) = self.wait_done(&request) {
             return self.abandon(request).ok_or(error);

@@ -55,9 +55,10 @@ impl Comm<'_> {
         tag: u32,
         data: &(impl SendBuffer + ?Sized),
     ) -> Result<()> {
-        // SAFETY: the send ends or is abandoned before this returns.
         self.call("MPI_Send", || {
-            self.send_in_mode(to.into(), tag, unsafe { data.to_send() }?, Mode::Standard)
+            // SAFETY: the send ends or is abandoned before this returns.
+            let buffer = unsafe { data.to_send() }?;
+            self.send_in_mode(to.into(), tag, buffer, Mode::Standard)
         })
     }
 
@@ -68,14 +69,10 @@ impl Comm<'_> {
         tag: u32,
         data: &(impl SendBuffer + ?Sized),
     ) -> Result<()> {
-        // SAFETY: the send ends or is abandoned before this returns.
         self.call("MPI_Ssend", || {
-            self.send_in_mode(
-                to.into(),
-                tag,
-                unsafe { data.to_send() }?,
-                Mode::Synchronous,
-            )
+            // SAFETY: the send ends or is abandoned before this returns.
+            let buffer = unsafe { data.to_send() }?;
+            self.send_in_mode(to.into(), tag, buffer, Mode::Synchronous)
         })
     }
 
@@ -88,28 +85,27 @@ impl Comm<'_> {
         data: &(impl SendBuffer + ?Sized),
     ) -> Result<()> {
         self.call("MPI_Bsend", || {
-            let engine = self.engine();
             // SAFETY: the buffer is only read here.
-            let (copy, length) = self.copy_of(&unsafe { data.to_send() }?)?;
-            // SAFETY: the task keeps the copy until the send has ended, and borrows only the engine.
-            unsafe {
-                let buffer = Buffer::bytes(copy.start(), length);
-                let sending = engine.transfer(engine.start_send(
-                    self.raw(),
-                    to.into(),
-                    tag,
-                    buffer,
-                    Mode::Standard,
-                )?);
-                // A tuple drops in order, so the send is abandoned before the copy goes.
-                let mut both = (sending, copy);
-                engine.detach(engine.spawn(async move {
-                    let both = &mut both;
-                    (&mut both.0).await.map(drop)
-                })?);
-            }
-            Ok(())
+            let buffer = unsafe { data.to_send() }?;
+            self.send_copy(to.into(), tag, &buffer)
         })
+    }
+
+    pub(super) fn send_copy(&self, to: Destination, tag: u32, buffer: &Buffer) -> Result<()> {
+        let engine = self.engine();
+        let (copy, length) = self.copy_of(buffer)?;
+        // SAFETY: the task keeps the copy until the send has ended, and borrows only the engine.
+        unsafe {
+            let buffer = Buffer::bytes(copy.start(), length);
+            let request = engine.start_send(self.raw(), to, tag, buffer, Mode::Standard)?;
+            // A tuple drops in order, so the send is abandoned before the copy goes.
+            let mut both = (engine.transfer(request), copy);
+            engine.detach(engine.spawn(async move {
+                let both = &mut both;
+                (&mut both.0).await.map(drop)
+            })?);
+        }
+        Ok(())
     }
 
     /// The packed bytes of `buffer`, in a list's spare room, and their number.

@@ -3,6 +3,24 @@
 mod address;
 mod blocking;
 mod buffers;
+mod lend;
+mod many;
+mod operation;
+mod probe;
+mod request;
+mod scope;
+mod start;
+#[cfg(feature = "host")]
+mod threads;
+mod value;
 
 pub use address::{Any, Destination, MAX_TAG, NoRank, Source, Status, Tag};
 pub use buffers::{ReceiveBuffer, SendBuffer};
+pub use lend::{Lend, LendMut};
+pub use many::{AnyRequest, test_all, test_any, test_some, wait_all, wait_any, wait_some};
+pub use operation::SendMode;
+pub use probe::Matched;
+pub use request::{Completion, Request};
+pub use scope::Scope;
+#[cfg(feature = "host")]
+pub use threads::SharedComm;
