@@ -78,10 +78,19 @@ fn node() -> &'static Node {
         .expect("Open MPI gets the module only after `init`")
 }
 
-/// The one-sided component passes a null endpoint for this process.
 #[inline]
 fn peer_of(endpoint: Endpoint) -> usize {
-    (endpoint.checked_sub(1)).unwrap_or_else(|| node().card.local_rank as usize)
+    endpoint.wrapping_sub(1)
+}
+
+/// Whose address a one-sided operation names. Where `osc/rdma` has mapped a peer's memory itself,
+/// it may pass the address in this process, and then has no endpoint or no handle.
+#[inline]
+fn owner_of(endpoint: Endpoint, remote_handle: Handle) -> usize {
+    match endpoint == 0 || remote_handle.is_null() {
+        true => node().card.local_rank as usize,
+        false => peer_of(endpoint),
+    }
 }
 
 unsafe extern "C" fn add_procs(
@@ -226,7 +235,7 @@ unsafe extern "C" fn copy<const IS_PUT: bool>(
     local: *mut u8,
     remote: u64,
     local_handle: Handle,
-    _: Handle,
+    remote_handle: Handle,
     length: usize,
     _: c_int,
     _: c_int,
@@ -240,7 +249,7 @@ unsafe extern "C" fn copy<const IS_PUT: bool>(
         Direction::Get
     };
     let transfer = Transfer {
-        peer: peer_of(endpoint),
+        peer: owner_of(endpoint, remote_handle),
         direction,
         local,
         remote,
@@ -262,7 +271,11 @@ unsafe extern "C" fn copy<const IS_PUT: bool>(
 
 /// # Safety
 /// The atomic's address is in a window of the peer, and `done.local` is null or fits its result.
-unsafe fn start_atomic(atomic: Option<Atomic>, mut done: Completion) -> c_int {
+unsafe fn start_atomic(
+    atomic: Option<Atomic>,
+    remote_handle: Handle,
+    mut done: Completion,
+) -> c_int {
     let Some(atomic) = atomic else {
         return opal::NOT_SUPPORTED;
     };
@@ -272,7 +285,7 @@ unsafe fn start_atomic(atomic: Option<Atomic>, mut done: Completion) -> c_int {
         atomic.width()
     };
     // SAFETY: the caller's promise.
-    unsafe { node().atomic(peer_of(done.endpoint), &atomic, done) };
+    unsafe { node().atomic(owner_of(done.endpoint, remote_handle), &atomic, done) };
     SUCCESS
 }
 
@@ -315,7 +328,7 @@ unsafe extern "C" fn atomic_fop(
     local: *mut u8,
     remote: u64,
     local_handle: Handle,
-    _: Handle,
+    remote_handle: Handle,
     operation: c_int,
     value: u64,
     flags: c_int,
@@ -334,7 +347,13 @@ unsafe extern "C" fn atomic_fop(
         result_size: 0,
     };
     // SAFETY: Open MPI's promise.
-    unsafe { start_atomic(Atomic::new(operation, flags, remote, value, 0), done) }
+    unsafe {
+        start_atomic(
+            Atomic::new(operation, flags, remote, value, 0),
+            remote_handle,
+            done,
+        )
+    }
 }
 
 unsafe extern "C" fn atomic_cswap(
@@ -343,7 +362,7 @@ unsafe extern "C" fn atomic_cswap(
     local: *mut u8,
     remote: u64,
     local_handle: Handle,
-    _: Handle,
+    remote_handle: Handle,
     expected: u64,
     value: u64,
     flags: c_int,
@@ -365,6 +384,7 @@ unsafe extern "C" fn atomic_cswap(
     unsafe {
         start_atomic(
             Atomic::new(COMPARE_AND_SWAP, flags, remote, value, expected),
+            remote_handle,
             done,
         )
     }

@@ -225,7 +225,7 @@ impl Node {
 
     /// Prints the counters for `peer`, and if `in_full` the state of the link.
     pub fn describe(&self, peer: usize, in_full: bool) {
-        let Some(card) = self.neighbours[peer].card.get() else {
+        let Some(card) = self.neighbours.get(peer).and_then(|peer| peer.card.get()) else {
             return;
         };
         let bytes = self.neighbours[peer].bytes_copied.load(Ordering::Relaxed);
