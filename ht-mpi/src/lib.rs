@@ -28,6 +28,10 @@ pub mod op;
 mod p2p;
 
 pub use collective::{InPlace, OrInPlace, Partition, Parts, PartsMut, ReceiveBlocks, SendBlocks};
+pub use comm::{
+    Attribute, Comparison, Dimension, Edge, Graph, Grid, Group, InterComm, PendingComm, Text,
+    Topology, balance_dimensions,
+};
 pub use datatype::{Complex, Element, Layout, Located, Order, Plain, View, ViewMut};
 pub use error::{Error, ErrorClass, Result};
 #[cfg(feature = "host")]

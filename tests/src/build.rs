@@ -96,6 +96,12 @@ fn compile_c(name: &str) -> PathBuf {
 }
 
 fn cargo_build(args: &[&str]) -> PathBuf {
+    succeed(&mut cargo_command(args));
+    debug_dir()
+}
+
+/// `cargo build ARGS`, whose results go to [`debug_dir`].
+pub fn cargo_command(args: &[&str]) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
     cargo
         .current_dir(root())
@@ -108,8 +114,7 @@ fn cargo_build(args: &[&str]) -> PathBuf {
             cargo.env_remove(name);
         }
     }
-    succeed(&mut cargo);
-    debug_dir()
+    cargo
 }
 
 /// Runs a compiler, with no deadline: it may have to wait for another build.

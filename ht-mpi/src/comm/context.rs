@@ -18,7 +18,7 @@ impl Context {
     pub const WORLD: Self = Self(0);
     /// The context of every rank's communicator with itself.
     pub const SELF: Self = Self(1 << CHANNEL_BITS);
-    /// Where ranks meet to make a communicator that has no parent.
+    /// Stands in for the parent of a communicator that is made from groups.
     pub const PARENTLESS: Self = Self(2 << CHANNEL_BITS);
     /// The context of a duplicate that is not complete.
     pub(super) const PENDING: Self = Self(3 << CHANNEL_BITS);
@@ -29,7 +29,7 @@ impl Context {
     pub const COLLECTIVE: u8 = 1;
     /// The channel of partitioned communication.
     pub const PARTITIONED: u8 = 2;
-    /// The channel on which some of the members make a new communicator.
+    /// The channel of the single messages that making a communicator needs.
     pub const CREATION: u8 = 3;
 
     /// The context that `world_rank` makes after `counter` earlier ones.
@@ -44,6 +44,15 @@ impl Context {
     pub const fn channel(self, channel: u8) -> Self {
         const MASK: u64 = (1 << CHANNEL_BITS) - 1;
         Self(self.0 & !MASK | channel as u64 & MASK)
+    }
+
+    /// Where ranks that have only this context and `label` in common can meet. It is a hash, under
+    /// a rank that no job has: two meetings at the same time are confused once in 2^46.
+    pub(super) fn labelled(self, label: &[u8]) -> Self {
+        // FNV-1a.
+        let mix = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x100_0000_01b3);
+        let hash = (self.0.to_le_bytes().iter().chain(label)).fold(0xcbf2_9ce4_8422_2325, mix);
+        Self((hash << RANK_BITS | u64::from(u16::MAX)) << CHANNEL_BITS)
     }
 
     /// The number that goes into a message.

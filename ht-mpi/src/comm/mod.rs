@@ -1,11 +1,13 @@
 //! Groups, communicators and topologies (MPI 5.0, chapters 7 and 8).
 
-#![expect(dead_code, reason = "the constructors need the engine")]
-
 mod communicator;
+mod construct;
 mod context;
 mod extras;
 mod group;
+mod inter;
+mod meeting;
+mod safe;
 mod sets;
 #[cfg(test)]
 mod tests;
@@ -15,5 +17,6 @@ pub use communicator::Communicator;
 pub use context::Context;
 pub use extras::{Attribute, Text};
 pub use group::Group;
+pub use safe::{InterComm, PendingComm};
 pub use sets::Comparison;
-pub use topology::{Dimension, Graph, Grid, Topology, balance_dimensions};
+pub use topology::{Dimension, Edge, Graph, Grid, Topology, balance_dimensions};

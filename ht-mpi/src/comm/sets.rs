@@ -87,7 +87,8 @@ impl Group {
     }
 
     /// The world rank of the member `rank`, which is the argument called `name`.
-    pub(super) fn member(&self, rank: usize, name: &'static str) -> Result<usize> {
+    #[doc(hidden)]
+    pub fn member(&self, rank: usize, name: &'static str) -> Result<usize> {
         match rank < self.len() {
             true => Ok(self.world_rank(rank)),
             false => Err(Error::argument(ErrorClass::Rank, name, rank)),

@@ -29,12 +29,14 @@ macro_rules! scenarios {
 }
 
 mod collectives;
+mod communicators;
 mod p2p;
 
 const AREAS: &[&[Scenario]] = &[
     // One line for each module.
     collectives::SCENARIOS,
     p2p::SCENARIOS,
+    communicators::SCENARIOS,
 ];
 
 /// Every scenario that runs on `ranks` ranks.

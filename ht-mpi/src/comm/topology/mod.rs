@@ -1,12 +1,14 @@
 //! Which ranks of a communicator are neighbours (MPI 5.0, chapter 8).
 
 mod balance;
+mod construct;
 mod graph;
 mod grid;
 
 use ht_core::storage::{List, Store};
 
 pub use balance::balance_dimensions;
+pub use construct::Edge;
 pub use graph::Graph;
 pub use grid::{Dimension, Grid};
 

@@ -1,0 +1,173 @@
+//! The ranks that make a communicator together, and what they tell each other.
+
+use ht_core::storage::List;
+
+use super::{Communicator, Context, Group};
+use crate::collective::{AllGather, AllReduce, Blocks, Broadcast, Collective, Tag, Team};
+use crate::raw::{Buffer, Engine};
+use crate::{Element, Error, ErrorClass, Operation, Result, Sum};
+
+/// Takes the place of one collective, however many steps it has.
+pub(super) struct Meeting<'e> {
+    engine: &'e Engine,
+    /// All who take part, as one group.
+    attendees: Communicator,
+    tag: Tag,
+}
+
+/// Both groups of an intercommunicator, in an order that both sides find.
+pub(super) fn both(local: &Group, remote: &Group) -> Result<Group> {
+    match local.world_rank(0) < remote.world_rank(0) {
+        true => local.union(remote),
+        false => remote.union(local),
+    }
+}
+
+/// The buffer of `words`.
+///
+/// # Safety
+/// It is used only while they are borrowed.
+pub(super) unsafe fn buffer_of(words: &mut [u32]) -> Result<Buffer> {
+    // SAFETY: the caller's promise.
+    unsafe { Buffer::new(words.as_mut_ptr().cast(), words.len(), u32::DATATYPE) }
+}
+
+impl Communicator {
+    /// This rank's side of a new communicator, if it is in `group`.
+    pub(super) fn of_member(
+        engine: &Engine,
+        context: Context,
+        group: Group,
+        remote: Option<Group>,
+    ) -> Result<Option<Self>> {
+        let rank = group.rank_of(engine.rank());
+        rank.map(|rank| Self::new(engine.store(), context, rank, group, remote))
+            .transpose()
+    }
+
+    /// The same, where it must be.
+    pub(super) fn including_me(
+        engine: &Engine,
+        context: Context,
+        group: Group,
+        remote: Option<Group>,
+    ) -> Result<Self> {
+        let outside = Error::new(ErrorClass::Group, "the calling rank is not in the group");
+        Self::of_member(engine, context, group, remote)?.ok_or(outside)
+    }
+}
+
+impl<'e> Meeting<'e> {
+    /// Every rank of `comm`, on both sides if it has two.
+    pub fn of_all(engine: &'e Engine, comm: &Communicator) -> Result<Self> {
+        let tag = Tag::next(comm);
+        let attendees = match comm.remote_group() {
+            None => comm.clone(),
+            Some(remote) => Communicator::including_me(
+                engine,
+                comm.context(),
+                both(comm.group(), remote)?,
+                None,
+            )?,
+        };
+        Ok(Self {
+            engine,
+            attendees,
+            tag,
+        })
+    }
+
+    /// The members of `group`, which know each other by a parent's context and a label.
+    pub fn of_group(
+        engine: &'e Engine,
+        group: Group,
+        parent: Context,
+        label: &[u8],
+    ) -> Result<Self> {
+        let attendees = Communicator::including_me(engine, parent.labelled(label), group, None)?;
+        let tag = Tag::next(&attendees);
+        Ok(Self {
+            engine,
+            attendees,
+            tag,
+        })
+    }
+
+    pub fn group(&self) -> &Group {
+        self.attendees.group()
+    }
+
+    fn team(&self) -> Team<'_> {
+        Team::tagged(self.engine, &self.attendees, self.tag)
+    }
+
+    fn run(&self, collective: impl Collective) -> Result<()> {
+        self.engine.block_on(collective.on(&self.team()))
+    }
+
+    /// A new context, which the first attendee makes.
+    ///
+    /// # Safety
+    /// The future is not forgotten once it has been polled.
+    pub async unsafe fn start_agreeing(&self) -> Result<Context> {
+        let mut halves = self.engine.new_context().halves();
+        // SAFETY: the words are part of the future, and outlive the broadcast.
+        let buffer = unsafe { buffer_of(&mut halves) }?;
+        Broadcast { buffer, root: 0 }.on(&self.team()).await?;
+        Ok(Context::from_halves(halves))
+    }
+
+    pub fn agree(&self) -> Result<Context> {
+        // SAFETY: the future is run to its end or dropped.
+        self.engine.block_on(unsafe { self.start_agreeing() })
+    }
+
+    pub fn broadcast(&self, words: &mut [u32], root: usize) -> Result<()> {
+        // SAFETY: the collective ends before the borrow.
+        let buffer = unsafe { buffer_of(words) }?;
+        self.run(Broadcast { buffer, root })
+    }
+
+    pub fn sum(&self, words: &mut [u32]) -> Result<()> {
+        // SAFETY: the collective ends before the borrow.
+        let receive = unsafe { buffer_of(words) }?;
+        let reduction = Operation::<u32>::reduction(&Sum);
+        self.run(AllReduce {
+            send: receive.clone(),
+            receive,
+            reduction,
+        })
+    }
+
+    /// A new context, and each attendee's colour and key.
+    pub fn compare_notes(&self, colour: u32, key: i32) -> Result<(Context, List<Note>)> {
+        let [low, high] = self.engine.new_context().halves();
+        let size = self.attendees.size();
+        let notes = List::filled(self.engine.store(), size, [colour, key as u32, low, high])?;
+        // SAFETY: the list has a block of four words for each rank, and outlives the collective.
+        let receive = unsafe { Blocks::even(notes.start().cast(), 4, u32::DATATYPE, size) }?;
+        self.run(AllGather {
+            send: None,
+            receive,
+        })?;
+        let [.., low, high] = notes[0];
+        let read = |(&[colour, key, ..], world_rank): (&[u32; 4], _)| Note {
+            colour,
+            key: key as i32,
+            world_rank,
+        };
+        let notes = notes.iter().zip(self.group().world_ranks()).map(read);
+        Ok((
+            Context::from_halves([low, high]),
+            List::collect(self.engine.store(), notes)?,
+        ))
+    }
+}
+
+/// What one attendee asked for.
+#[derive(Clone, Copy)]
+pub(super) struct Note {
+    pub colour: u32,
+    pub key: i32,
+    pub world_rank: usize,
+}
