@@ -16,7 +16,14 @@ static blocks out, in;
 static MPI_Op compose_op;
 
 static int choose(int question, int options) { return (int)(mix(seed, 0, 0, question) % (unsigned)options); }
+#ifdef OPEN_MPI
+/* Version 4.1 has no sums of derived types, and truncates some `v` forms whose types differ. */
+static int my_layout(int side) { return (void)side, (int)(mix(seed, 1, 0, 0) % LAYOUTS); }
+static int layout_of_sums(void) { return 0; }
+#else
 static int my_layout(int side) { return (int)(mix(seed, 1, rank, side) % LAYOUTS); }
+static int layout_of_sums(void) { return my_layout(0); }
+#endif
 
 /* Item `index` of what the member with this id has for `to`. */
 static item value(int from, int to, int index)
@@ -152,7 +159,7 @@ static MPI_Op op;
 static void *reduction(int items, int first, int wanted, int ranks)
 {
     op = choose(21, 2) ? MPI_SUM : compose_op;
-    int layout = op == MPI_SUM ? my_layout(0) : 1 + 2 * choose(22, 2);
+    int layout = op == MPI_SUM ? layout_of_sums() : 1 + 2 * choose(22, 2);
     one_block(&out, items, layout);
     one_block(&in, in_place ? items : wanted, layout);
     fill(give, in_place ? &in : &out, 0, t.id + t.rank, 0);
