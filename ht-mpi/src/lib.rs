@@ -26,6 +26,8 @@ mod mpi;
 #[doc(hidden)]
 pub mod op;
 mod p2p;
+#[doc(hidden)]
+pub mod window;
 
 pub use collective::{InPlace, OrInPlace, Partition, Parts, PartsMut, ReceiveBlocks, SendBlocks};
 pub use comm::{
@@ -46,6 +48,7 @@ pub use op::{
     Operation, Product, Replace, Sum, UserOp,
 };
 pub use p2p::*;
+pub use window::{Epoch, LockKind, Memory, Target, Window};
 
 /// The engine at the level of pointers, for the bindings. It may change in any release.
 #[doc(hidden)]

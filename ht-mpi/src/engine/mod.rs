@@ -22,6 +22,7 @@ use ht_core::{Fabric, Features, Messenger, Platform, Settings, WindowHeap};
 
 use crate::Result;
 use crate::comm::{Communicator, Context};
+use crate::window::ServiceSlot;
 use lock::EntryLock;
 use matching::Matching;
 use port::Owner;
@@ -29,6 +30,7 @@ use tasks::Tasks;
 
 /// Everything of one rank. It stays at one address, since tasks borrow it.
 pub struct Engine {
+    service: ServiceSlot,
     state: EntryLock<State>,
     fabric: Fabric<Port>,
     store: Store,
@@ -79,6 +81,7 @@ impl Engine {
         };
         let world = Communicator::world(store, port.rank(), port.layout().ranks())?;
         let engine = Self {
+            service: ServiceSlot::new(),
             state: EntryLock::new(state),
             fabric: Fabric::new(port),
             store,
@@ -100,6 +103,12 @@ impl Engine {
     #[inline]
     pub fn fabric(&self) -> &Fabric<Port> {
         &self.fabric
+    }
+
+    /// The windows that this rank serves, which need no lock either.
+    #[inline]
+    pub(crate) fn service(&self) -> &ServiceSlot {
+        &self.service
     }
 
     /// This rank's number in the world.

@@ -123,6 +123,18 @@ unsafe impl Platform for Port {
         self.platform.invalidate(start, length);
     }
 
+    fn start_service(&self, serve: &'static (dyn Fn() -> bool + Sync)) -> bool {
+        self.platform.start_service(serve)
+    }
+
+    fn stop_service(&self) {
+        self.platform.stop_service();
+    }
+
+    fn ring_service(&self, peer: usize) {
+        self.platform.ring_service(peer);
+    }
+
     fn fence_all_ranks(&self) {
         self.platform.fence_all_ranks();
     }

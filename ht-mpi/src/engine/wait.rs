@@ -49,7 +49,7 @@ impl Engine {
         if let Some(poll_tasks) = tasks {
             moved |= poll_tasks(self);
         }
-        moved
+        moved | self.service.poll()
     }
 
     /// Makes progress until `done` gives a value. It runs without the lock, and is tried again

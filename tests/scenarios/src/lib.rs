@@ -30,11 +30,13 @@ macro_rules! scenarios {
 
 mod collectives;
 mod communicators;
+mod one_sided;
 mod p2p;
 
 const AREAS: &[&[Scenario]] = &[
     // One line for each module.
     collectives::SCENARIOS,
+    one_sided::SCENARIOS,
     p2p::SCENARIOS,
     communicators::SCENARIOS,
 ];

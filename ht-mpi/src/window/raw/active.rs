@@ -1,0 +1,216 @@
+//! Fences, and post, start, complete and wait (MPI 5.0, sections 12.5.1 and 12.5.2).
+
+use portable_atomic::Ordering::Relaxed;
+
+use super::control::has_reached;
+use super::{Access, Fence, Member, State, Window, out_of_turn};
+use crate::Result;
+use crate::raw::Engine;
+
+/// What a program says of a fence.
+#[derive(Clone, Copy, Default)]
+pub struct Assertions {
+    /// It completes no operation of this rank.
+    pub no_precede: bool,
+    /// It starts no epoch.
+    pub no_succeed: bool,
+}
+
+impl Window {
+    /// Ends one epoch of all ranks and starts the next; collective.
+    pub fn fence(&self, engine: &Engine, assertions: Assertions) -> Result<()> {
+        let state = &**self.0;
+        state.check_no_epoch()?;
+        if assertions.no_precede {
+            state.check_no_operations()?;
+        }
+        let (fabric, members) = (engine.fabric(), &*state.members);
+        // A dissemination barrier in which one growing word stands for all of a rank's flags.
+        let mut distance = 1;
+        while distance < members.len() {
+            let at = |rank: usize| &members[rank.checked_sub(members.len()).unwrap_or(rank)];
+            let step = state.fence_steps.load(Relaxed).wrapping_add(1);
+            state.fence_steps.store(step, Relaxed);
+            fabric.store(state.me().control.fence(), step);
+            fabric.notify(at(state.rank + distance).world_rank);
+            let behind = at(state.rank + members.len() - distance);
+            state.await_count(engine, behind, behind.control.fence(), step)?;
+            distance *= 2;
+        }
+        let next = if assertions.no_succeed {
+            Fence::CLOSED
+        } else {
+            Fence::OPEN
+        };
+        state.fence.store(next, Relaxed);
+        Ok(())
+    }
+
+    /// Lets `origins`, ranks of the window, access this rank's memory until [`wait`](Self::wait).
+    pub fn post(
+        &self,
+        engine: &Engine,
+        origins: impl Iterator<Item = usize> + Clone,
+    ) -> Result<()> {
+        let state = &**self.0;
+        origins
+            .clone()
+            .try_for_each(|rank| state.member(rank).map(drop))?;
+        if state.posted.load(Relaxed) {
+            return Err(out_of_turn("the last post has not been waited for"));
+        }
+        state.leave_fence()?;
+        state.posted.store(true, Relaxed);
+        for rank in origins {
+            let origin = &state.members[rank];
+            if !origin.invited.load(Relaxed) {
+                origin.invited.store(true, Relaxed);
+                count_up(engine, state.me().control.posts(rank), origin.world_rank);
+            }
+        }
+        Ok(())
+    }
+
+    /// Opens an epoch at `targets`. It does not wait; the first operation on each of them does.
+    pub fn start(&self, targets: impl Iterator<Item = usize> + Clone) -> Result<()> {
+        let state = &**self.0;
+        targets
+            .clone()
+            .try_for_each(|rank| state.member(rank).map(drop))?;
+        state.check_no_access()?;
+        state.leave_fence()?;
+        state.started.store(true, Relaxed);
+        for rank in targets {
+            state.members[rank].access.store(Access::REQUESTED, Relaxed);
+        }
+        Ok(())
+    }
+
+    /// Ends the epoch of [`start`](Self::start).
+    pub fn complete(&self, engine: &Engine) -> Result<()> {
+        let state = &**self.0;
+        if !state.started.load(Relaxed) {
+            return Err(out_of_turn("there was no start to complete"));
+        }
+        for (rank, target) in state.members.iter().enumerate() {
+            if target.access.load(Relaxed) != Access::NONE {
+                target.access.store(Access::NONE, Relaxed);
+                count_up(
+                    engine,
+                    state.me().control.completes(rank),
+                    target.world_rank,
+                );
+            }
+        }
+        state.started.store(false, Relaxed);
+        Ok(())
+    }
+
+    /// Ends the epoch of [`post`](Self::post), once all its origins have completed.
+    pub fn wait(&self, engine: &Engine) -> Result<()> {
+        self.0.check_posted()?;
+        engine.wait_until(|| self.0.try_to_end_exposure(engine))
+    }
+
+    /// Ends the epoch of [`post`](Self::post) if all its origins have completed.
+    pub fn test(&self, engine: &Engine) -> Result<bool> {
+        self.0.check_posted()?;
+        let ended = self.0.try_to_end_exposure(engine).is_some();
+        if !ended {
+            super::passive::give_way(engine);
+        }
+        Ok(ended)
+    }
+}
+
+/// Adds one to a word of this rank's control block, for which `reader` may be waiting.
+fn count_up(engine: &Engine, word: usize, reader: usize) {
+    let fabric = engine.fabric();
+    fabric.store(word, fabric.region().load(word).wrapping_add(1));
+    fabric.notify(reader);
+}
+
+impl State {
+    /// Waits until a word of `writer` has counted up to `goal`.
+    #[inline]
+    fn await_count(&self, engine: &Engine, writer: &Member, word: usize, goal: u32) -> Result<()> {
+        let look = || has_reached(engine.fabric().load(word), goal).then_some(());
+        let outcome = engine.wait_near(Some(writer.world_rank), || {
+            look().or_else(|| self.lacks(engine, writer))
+        });
+        outcome.map_err(|error| error.with_peer(writer.world_rank))
+    }
+
+    #[cold]
+    pub(super) fn await_post(&self, engine: &Engine, rank: usize) -> Result<()> {
+        let target = &self.members[rank];
+        if target.access.load(Relaxed) == Access::NONE {
+            return Err(out_of_turn("no epoch is open at the target").with_peer(rank));
+        }
+        let completed = engine
+            .fabric()
+            .region()
+            .load(self.me().control.completes(rank));
+        self.await_count(
+            engine,
+            target,
+            target.control.posts(self.rank),
+            completed.wrapping_add(1),
+        )?;
+        target.access.store(Access::GRANTED, Relaxed);
+        Ok(())
+    }
+
+    fn try_to_end_exposure(&self, engine: &Engine) -> Option<()> {
+        let fabric = engine.fabric();
+        for (rank, origin) in self.members.iter().enumerate() {
+            if origin.invited.load(Relaxed) {
+                let posts = fabric.region().load(self.me().control.posts(rank));
+                if !has_reached(fabric.load(origin.control.completes(self.rank)), posts) {
+                    return self.lacks(engine, origin);
+                }
+                origin.invited.store(false, Relaxed);
+            }
+        }
+        self.posted.store(false, Relaxed);
+        Some(())
+    }
+
+    fn check_posted(&self) -> Result<()> {
+        match self.posted.load(Relaxed) {
+            true => Ok(()),
+            false => Err(out_of_turn("there was no post to wait for")),
+        }
+    }
+
+    pub(super) fn check_no_access(&self) -> Result<()> {
+        let is_open = |member: &Member| member.access.load(Relaxed) != Access::NONE;
+        match self.started.load(Relaxed) || self.members.iter().any(is_open) {
+            true => Err(out_of_turn("a lock or a start is still open")),
+            false => Ok(()),
+        }
+    }
+
+    pub(super) fn check_no_epoch(&self) -> Result<()> {
+        match self.posted.load(Relaxed) {
+            true => Err(out_of_turn("the last post has not been waited for")),
+            false => self.check_no_access(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn check_no_operations(&self) -> Result<()> {
+        match self.fence.load(Relaxed) {
+            Fence::USED => Err(out_of_turn("operations since the last fence need another")),
+            _ => Ok(()),
+        }
+    }
+
+    /// Another kind of epoch starts, so the last fence started none.
+    #[inline]
+    pub(super) fn leave_fence(&self) -> Result<()> {
+        self.check_no_operations()?;
+        self.fence.store(Fence::CLOSED, Relaxed);
+        Ok(())
+    }
+}

@@ -1,0 +1,122 @@
+//! The words of window memory through which the ranks of a window synchronise.
+//!
+//! ```text
+//! fence | claim, with its target and range | for each member: lock ticket, posts, completes
+//! ```
+//! Only their owner writes those. A hosted window goes on with lines that every rank changes
+//! atomically: the lock with its waiters, the knocks of those who have a request, and the stripes.
+
+use ht_core::{LINE, Region};
+
+/// Processors fetch lines in pairs, so words that different ranks write are this far apart.
+const APART: usize = 2 * LINE;
+const FIRST_MEMBER: usize = 20;
+const PER_MEMBER: usize = 12;
+pub(super) const STRIPES: usize = 31;
+
+/// The region offset of one rank's control block. The methods give region offsets.
+#[derive(Clone, Copy)]
+pub(super) struct Control(pub usize);
+
+impl Control {
+    pub const fn size(members: usize, hosted: bool) -> usize {
+        match hosted {
+            true => Self(0).stripe(members, STRIPES),
+            false => Self(0).ticket(members),
+        }
+    }
+
+    /// How many steps of fences the owner has begun.
+    pub const fn fence(self) -> usize {
+        self.0
+    }
+
+    /// The owner's ticket for an accumulate. The target and the first and last byte follow it.
+    pub const fn claim(self) -> usize {
+        self.0 + 4
+    }
+
+    /// The owner's ticket for the lock of `member`.
+    pub const fn ticket(self, member: usize) -> usize {
+        self.0 + FIRST_MEMBER + PER_MEMBER * member
+    }
+
+    /// How many exposure epochs the owner has opened for `member`.
+    pub const fn posts(self, member: usize) -> usize {
+        self.ticket(member) + 4
+    }
+
+    /// How many access epochs the owner has completed at `member`.
+    pub const fn completes(self, member: usize) -> usize {
+        self.ticket(member) + 8
+    }
+
+    /// The count of requests for the owner's lock, then that of releases, then its waiters.
+    #[inline]
+    pub const fn lock(self, members: usize) -> usize {
+        self.0 + Self(0).ticket(members).next_multiple_of(APART)
+    }
+
+    pub const fn waiters(self, members: usize) -> Set {
+        Set(self.lock(members) + 8, members)
+    }
+
+    /// Those who may have a request for the owner.
+    #[inline]
+    pub const fn knocks(self, members: usize) -> Set {
+        Set(self.lock(members) + Self::room_for_set(members), members)
+    }
+
+    #[inline]
+    pub const fn stripe(self, members: usize, index: usize) -> usize {
+        self.knocks(members).0 + Self::room_for_set(members) + index * LINE
+    }
+
+    #[inline]
+    const fn room_for_set(members: usize) -> usize {
+        (8 + 4 * members.div_ceil(32)).next_multiple_of(APART)
+    }
+}
+
+/// A bit for each member, at an offset, that any rank with shared atomics may change.
+#[derive(Clone, Copy)]
+pub(super) struct Set(usize, usize);
+
+impl Set {
+    pub fn mark(self, region: Region<'_>, member: usize, present: bool) {
+        let bit = 1 << (member % 32);
+        update(region, self.0 + 4 * (member / 32), |word| match present {
+            true => word | bit,
+            false => word & !bit,
+        });
+    }
+
+    pub fn for_each(self, region: Region<'_>, mut each: impl FnMut(usize)) {
+        for first in (0..self.1).step_by(32) {
+            let mut word = region.load(self.0 + first / 8);
+            while word != 0 {
+                let member = first + word.trailing_zeros() as usize;
+                word &= word - 1;
+                if member < self.1 {
+                    each(member);
+                }
+            }
+        }
+    }
+}
+
+/// Changes a word atomically, as a full fence, and returns what it held.
+#[inline]
+pub(super) fn update(region: Region<'_>, offset: usize, change: impl Fn(u32) -> u32) -> u32 {
+    let mut old = region.load(offset);
+    while let Err(found) = region.compare_and_swap(offset, old, change(old)) {
+        old = found;
+    }
+    old
+}
+
+/// Whether a count that wraps around has got to `goal`.
+#[inline]
+pub(super) const fn has_reached(count: u32, goal: u32) -> bool {
+    count.wrapping_sub(goal) as i32 >= 0
+}

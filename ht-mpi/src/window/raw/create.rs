@@ -1,0 +1,424 @@
+//! Making and freeing windows (MPI 5.0, section 12.2).
+
+use core::mem::ManuallyDrop;
+use core::ptr::null_mut;
+
+use ht_core::storage::{Boxed, List};
+use ht_core::{Contents, Features};
+
+use super::{Control, Fence, Member, Ranges, Route, State, Window, outbox};
+use crate::collective::{AllReduce, Barrier, Collective, Tag, Team};
+use crate::comm::Communicator;
+use crate::op::ExtraKernels;
+use crate::raw::{Buffer, Engine};
+use crate::{BitOr, Error, ErrorClass, Operation, Result};
+
+/// Whether this build has the protocol of hosted windows, with every kernel that it may need.
+pub(super) const CAN_HOST: bool = cfg!(feature = "host");
+
+/// With either of these, ordinary loads and stores do not reach a peer's window memory.
+const DELICATE: Features = Features::NON_COHERENT.with(Features::ALIGNED_ONLY);
+
+/// How a window got its memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flavor {
+    /// From the program.
+    Create,
+    /// From each rank's window memory.
+    Allocate,
+    /// From window memory that every rank can load from and store to.
+    Shared,
+    /// By [`Window::attach`].
+    Dynamic,
+}
+
+/// The memory that one rank puts into a window.
+#[derive(Clone, Copy)]
+pub struct Backing {
+    flavor: Flavor,
+    base: *mut u8,
+    size: usize,
+    unit: usize,
+    owned: Option<usize>,
+}
+
+impl Backing {
+    /// The program's own memory, which may lie in the region.
+    #[inline]
+    pub fn lent(base: *mut u8, size: usize, unit: usize) -> Self {
+        Self {
+            flavor: Flavor::Create,
+            base,
+            size,
+            unit,
+            owned: None,
+        }
+    }
+
+    /// Nothing yet; displacements are addresses.
+    #[inline]
+    pub fn dynamic() -> Self {
+        Self {
+            flavor: Flavor::Dynamic,
+            ..Self::lent(null_mut(), usize::MAX, 1)
+        }
+    }
+
+    /// New window memory, with unspecified contents.
+    pub fn allocate(engine: &Engine, size: usize, unit: usize) -> Result<Self> {
+        let mut backing = Self {
+            flavor: Flavor::Allocate,
+            ..Self::lent(null_mut(), size, unit)
+        };
+        if size != 0 {
+            let offset = allocate(engine, size)?;
+            backing.base = engine.fabric().region().pointer(offset, size);
+            backing.owned = Some(offset);
+        }
+        Ok(backing)
+    }
+
+    /// New window memory that all ranks of `comm` reach with loads and stores; collective.
+    /// `wish` is a size and a unit. If `contiguous`, each rank's part follows that of the rank
+    /// before it, and all of them count against the window memory of rank 0.
+    pub fn shared(
+        engine: &Engine,
+        comm: &Communicator,
+        wish: Result<(usize, usize)>,
+        contiguous: bool,
+    ) -> Result<Self> {
+        let wish = wish.and_then(|wish| match any_has(engine, comm, DELICATE) {
+            false => Ok(wish),
+            true => Err(Error::new(
+                ErrorClass::RmaShared,
+                "a rank's region is not coherent, or is device memory",
+            )),
+        });
+        // The ranks need not agree on the hint, so one that wants them apart decides.
+        let sizes = share(
+            engine,
+            comm,
+            wish.map(|(size, _)| [size as u64, (!contiguous).into()]),
+        )?;
+        let (size, unit) = wish?;
+        let shared = |backing| Self {
+            flavor: Flavor::Shared,
+            ..backing
+        };
+        if sizes.iter().any(|&[_, apart]| apart != 0) {
+            return Self::allocate(engine, size, unit).map(shared);
+        }
+        let sum = |ranks: usize| {
+            let total =
+                (sizes[..ranks].iter()).fold(0u64, |sum, &[size, _]| sum.saturating_add(size));
+            usize::try_from(total).unwrap_or(usize::MAX)
+        };
+        let total = if comm.rank() == 0 {
+            sum(comm.size())
+        } else {
+            0
+        };
+        let whole = Self::allocate(engine, total, unit);
+        let owned = whole.ok().and_then(|whole| whole.owned);
+        let start = share(engine, comm, whole.map(|_| [owned.unwrap_or(0) as u64]))
+            .inspect_err(|_| release(engine, owned, 0))?[0][0];
+        let offset = in_region(engine, start.saturating_add(sum(comm.rank()) as u64), size)?;
+        let base = match sum(comm.size()) {
+            0 => null_mut(),
+            _ => engine.fabric().region().pointer(offset, size),
+        };
+        Ok(shared(Self {
+            owned,
+            ..Self::lent(base, size, unit)
+        }))
+    }
+
+    /// Where the memory starts.
+    #[inline]
+    pub fn base(&self) -> *mut u8 {
+        self.base
+    }
+}
+
+pub fn allocate(engine: &Engine, bytes: usize) -> Result<usize> {
+    engine.allocate_window(bytes).map_err(|_| {
+        Error::argument(
+            ErrorClass::NoMem,
+            "window memory (window_size) has no room: bytes",
+            bytes,
+        )
+    })
+}
+
+/// Frees a block, of which this rank may have changed `bytes` without publishing them.
+pub fn release(engine: &Engine, block: Option<usize>, bytes: usize) {
+    if let Some(offset) = block {
+        // Changes left in a cache would be written over the next user of the memory.
+        engine.fabric().publish(offset, bytes);
+        // It fails only for an offset that it did not give out.
+        _ = engine.free_window(offset);
+    }
+}
+
+/// Whether any rank of `comm` has any of `features`.
+fn any_has(engine: &Engine, comm: &Communicator, features: Features) -> bool {
+    (comm.group().world_ranks()).any(|peer| engine.features_of(peer).has(features))
+}
+
+/// Checks an offset that a peer gave.
+fn in_region(engine: &Engine, offset: u64, bytes: usize) -> Result<usize> {
+    let room = engine.fabric().region().size().checked_sub(bytes);
+    (usize::try_from(offset).ok())
+        .filter(|&offset| room.is_some_and(|room| offset <= room))
+        .ok_or(Error::new(
+            ErrorClass::Intern,
+            "a peer's part of the window is outside the region",
+        ))
+}
+
+/// Runs `body` with no timeout, because giving up would take back memory that peers may be using.
+#[inline]
+pub fn patiently<T>(engine: &Engine, body: impl FnOnce() -> T) -> T {
+    let timeout = engine.set_timeout(None);
+    let value = body();
+    if timeout.is_some() {
+        engine.set_timeout(timeout);
+    }
+    value
+}
+
+/// Sets each word to the bitwise or of that word on all ranks.
+fn merge(engine: &Engine, comm: &Communicator, words: &mut [u64]) -> Result<()> {
+    // SAFETY: the words stay borrowed until the collective is over.
+    let receive = unsafe { Buffer::bytes(words.as_mut_ptr().cast(), size_of_val(words)) };
+    let reduction = Operation::<u8>::reduction(&BitOr);
+    AllReduce {
+        send: receive.clone(),
+        receive,
+        reduction,
+    }
+    .run(engine, comm)
+}
+
+/// Gives every rank the words of every rank, or an error if any of them has one instead.
+fn share<const N: usize>(
+    engine: &Engine,
+    comm: &Communicator,
+    mine: Result<[u64; N]>,
+) -> Result<List<[u64; N]>> {
+    if comm.is_inter() {
+        return Err(Error::new(
+            ErrorClass::Comm,
+            "a window needs an intracommunicator",
+        ));
+    }
+    let table = mine.and_then(|mine| {
+        let mut table = List::filled(engine.store(), comm.size(), [0; N])?;
+        table[comm.rank()] = mine;
+        Ok(table)
+    });
+    let mut failures = [match &table {
+        Ok(_) => 0,
+        Err(error) if error.class() == ErrorClass::NoMem => 1,
+        Err(_) => 2,
+    }];
+    merge(engine, comm, &mut failures)?;
+    let mut table = table?;
+    match failures {
+        [0] => patiently(engine, || merge(engine, comm, table.as_flattened_mut())).map(|()| table),
+        [1] => Err(Error::new(
+            ErrorClass::NoMem,
+            "another rank has no room for the window",
+        )),
+        _ => Err(Error::new(
+            ErrorClass::Arg,
+            "another rank's part of the window was refused",
+        )),
+    }
+}
+
+/// What a rank tells the others: address, size, unit, region offset (or 0), control block and
+/// outbox.
+type Card = [u64; 6];
+
+impl Window {
+    /// Makes a window; collective. A rank that has an error in place of its memory passes it, so
+    /// that the call fails on all of them. `kernels` serves peers' accumulates.
+    ///
+    /// # Safety
+    /// The memory stays valid until the window is freed, and no reference points into it while
+    /// peers may use it.
+    pub unsafe fn new(
+        engine: &Engine,
+        comm: &Communicator,
+        backing: Result<Backing>,
+        kernels: ExtraKernels,
+    ) -> Result<Self> {
+        let last_tag = Tag::next(comm);
+        let mut blocks = [None; 2];
+        let prepared = backing
+            .and_then(|backing| prepare(engine, comm, backing, kernels, last_tag, &mut blocks));
+        let made = share(
+            engine,
+            comm,
+            prepared.as_ref().map(|made| made.1).map_err(|error| *error),
+        )
+        .and_then(|cards| {
+            let (mut state, _) = prepared?;
+            state.meet(engine, &cards)?;
+            Ok(state)
+        });
+        let state = made.inspect_err(|_| {
+            blocks.iter().for_each(|&block| release(engine, block, 0));
+            if let Ok(backing) = backing {
+                release(engine, backing.owned, backing.size);
+            }
+        })?;
+        if state.serves {
+            // SAFETY: the state is boxed, and stays until `free` has withdrawn it.
+            unsafe { engine.service().offer(Boxed::as_ptr(&state)) };
+        }
+        Ok(Self(ManuallyDrop::new(state)))
+    }
+
+    /// Fails if an epoch of this rank is still open.
+    pub fn check_idle(&self) -> Result<()> {
+        self.0.check_no_epoch()?;
+        self.0.check_no_operations()
+    }
+
+    /// Waits until every rank has stopped using the window, and ends it. After an error this rank
+    /// no longer serves it, but its window memory is not reused.
+    pub fn free(self, engine: &Engine) -> Result<()> {
+        let state = ManuallyDrop::into_inner(self.0);
+        // Not a fence, so that no peer can take it for the start of an epoch.
+        let team = Team::tagged(engine, &state.comm, state.last_tag);
+        let outcome = engine.block_on(Barrier.on(&team));
+        if state.serves {
+            engine.service().withdraw(&state);
+        }
+        outcome?;
+        let me = state.me();
+        release(engine, state.owned, me.size);
+        let outbox = Some(me.outbox).filter(|&outbox| outbox != 0);
+        for block in [Some(me.control.0), outbox] {
+            release(engine, block, 0);
+        }
+        Ok(())
+    }
+}
+
+/// Does all that can fail on one rank alone. It notes what it allocates in `blocks`.
+fn prepare(
+    engine: &Engine,
+    comm: &Communicator,
+    Backing {
+        flavor,
+        base,
+        size,
+        unit,
+        owned,
+    }: Backing,
+    kernels: ExtraKernels,
+    last_tag: Tag,
+    blocks: &mut [Option<usize>; 2],
+) -> Result<(Boxed<State>, Card)> {
+    let (fabric, store) = (engine.fabric(), engine.store());
+    let coherent = !any_has(engine, comm, Features::NON_COHERENT);
+    let hosted = fabric.layout().contents() == Contents::Zeroed && !any_has(engine, comm, DELICATE);
+    if hosted && !CAN_HOST {
+        return Err(Error::new(
+            ErrorClass::UnsupportedOperation,
+            "windows in a zeroed region need the feature `host`",
+        ));
+    }
+    let control_size = Control::size(comm.size(), hosted && CAN_HOST);
+    let control = *blocks[0].insert(allocate(engine, control_size)?);
+    for offset in (control..control + control_size).step_by(4) {
+        fabric.region().store(offset, 0);
+    }
+    fabric.publish(control, control_size);
+
+    let mut outbox = 0;
+    if !coherent || matches!(flavor, Flavor::Create | Flavor::Dynamic) {
+        outbox = *blocks[1].insert(allocate(engine, outbox::size(fabric))?);
+        fabric.store(outbox, 0);
+    }
+    let offset = fabric.region().offset_of(base, size).filter(|_| coherent);
+    let serves = offset.is_none() && size != 0;
+    let address = base.expose_provenance();
+    let mut ranges = Ranges::new(store);
+    if serves {
+        engine.service().reserve(engine)?;
+        if flavor != Flavor::Dynamic {
+            ranges.set(address, size)?;
+        }
+    }
+    let state = State {
+        members: List::with_capacity(store, comm.size())?,
+        fence: Fence::CLOSED.into(),
+        ticks: 0.into(),
+        hosted,
+        serves,
+        flavor,
+        all_locked: false.into(),
+        started: false.into(),
+        posted: false.into(),
+        busy: false.into(),
+        fence_steps: 0.into(),
+        rank: comm.rank(),
+        base,
+        owned,
+        ranges: ranges.into(),
+        next: null_mut::<State>().into(),
+        kernels,
+        comm: comm.clone(),
+        last_tag,
+    };
+    let card = [
+        address as u64,
+        size as u64,
+        unit as u64,
+        offset.unwrap_or(0) as u64,
+        control as u64,
+        outbox as u64,
+    ];
+    Ok((Boxed::new(store, state)?, card))
+}
+
+impl State {
+    /// Fills in the members.
+    fn meet(&mut self, engine: &Engine, cards: &[Card]) -> Result<()> {
+        let fabric = engine.fabric();
+        let control_size = Control::size(cards.len(), self.is_hosted());
+        for (rank, &[address, size, unit, offset, control, outbox]) in cards.iter().enumerate() {
+            let [size, unit] =
+                [size, unit].map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
+            let (route, mut memory) = match offset {
+                0 if rank == self.rank => (Route::Served, self.base),
+                0 => (Route::Served, null_mut()),
+                _ => {
+                    let offset = in_region(engine, offset, size)?;
+                    (Route::Region(offset), fabric.region().pointer(offset, size))
+                }
+            };
+            if fabric.features().has(Features::ALIGNED_ONLY) {
+                memory = null_mut();
+            }
+            self.members.push(Member {
+                memory,
+                size,
+                unit,
+                access: 0.into(),
+                invited: false.into(),
+                absence: 0.into(),
+                route,
+                world_rank: self.comm.peer(rank),
+                address,
+                control: Control(in_region(engine, control, control_size)?),
+                outbox: in_region(engine, outbox, outbox::size(fabric))?,
+            })?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,169 @@
+//! Locks, flushes and sync (MPI 5.0, sections 12.5.3 and 12.5.4).
+
+use core::sync::atomic::{Ordering::SeqCst, fence};
+
+use ht_core::Platform;
+use portable_atomic::Ordering::Relaxed;
+
+use super::bakery::Prize;
+use super::{Access, Member, State, Window, out_of_turn};
+use crate::Result;
+use crate::raw::Engine;
+
+/// How a lock on a rank's memory is held. Locks are granted in the order of asking.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LockKind {
+    /// Together with other shared locks.
+    Shared,
+    /// By one rank alone.
+    Exclusive,
+}
+
+impl Window {
+    /// Opens an epoch at `rank`, and waits for its lock. `None` is the program's word that no
+    /// other lock conflicts.
+    #[inline]
+    pub fn lock(&self, engine: &Engine, rank: usize, kind: Option<LockKind>) -> Result<()> {
+        let state = &**self.0;
+        let target = state.member(rank)?;
+        if target.access.load(Relaxed) != Access::NONE || state.started.load(Relaxed) {
+            return Err(out_of_turn("an epoch is already open").with_peer(rank));
+        }
+        state.leave_fence()?;
+        state.acquire(engine, rank, target, kind)
+    }
+
+    /// Ends the epoch of [`lock`](Self::lock).
+    #[inline]
+    pub fn unlock(&self, engine: &Engine, rank: usize) -> Result<()> {
+        let state = &**self.0;
+        let target = state.locked(rank)?;
+        if state.all_locked.load(Relaxed) {
+            return Err(out_of_turn("the lock belongs to a lock of all ranks"));
+        }
+        state.release(engine, rank, target);
+        state.tick(engine);
+        Ok(())
+    }
+
+    /// Opens an epoch at every rank, with shared locks if `checked`.
+    pub fn lock_all(&self, engine: &Engine, checked: bool) -> Result<()> {
+        let state = &**self.0;
+        state.check_no_access()?;
+        state.leave_fence()?;
+        // One order on all ranks, so that two of them cannot wait for each other.
+        for (rank, target) in state.members.iter().enumerate() {
+            (state.acquire(engine, rank, target, checked.then_some(LockKind::Shared)))
+                .inspect_err(|_| state.release_all(engine))?;
+        }
+        state.all_locked.store(true, Relaxed);
+        Ok(())
+    }
+
+    /// Ends the epoch of [`lock_all`](Self::lock_all).
+    pub fn unlock_all(&self, engine: &Engine) -> Result<()> {
+        if !self.0.all_locked.load(Relaxed) {
+            return Err(out_of_turn("the ranks were not all locked together"));
+        }
+        self.0.release_all(engine);
+        self.0.all_locked.store(false, Relaxed);
+        self.0.tick(engine);
+        Ok(())
+    }
+
+    /// Completes the operations at `rank`, or at all ranks; `remotely` too, or only at this one.
+    #[inline]
+    pub fn flush(&self, engine: &Engine, rank: Option<usize>, remotely: bool) -> Result<()> {
+        let state = &**self.0;
+        let is_locked = |member: &Member| member.access.load(Relaxed) >= Access::ASSUMED;
+        match rank {
+            Some(rank) => _ = state.locked(rank)?,
+            None if state.members.iter().any(is_locked) => {}
+            None => return Err(out_of_turn("no rank is locked")),
+        }
+        if remotely {
+            fence(SeqCst);
+        }
+        state.tick(engine);
+        Ok(())
+    }
+
+    /// Orders this rank's loads and stores with those of its peers.
+    #[inline]
+    pub fn sync(&self, engine: &Engine) -> Result<()> {
+        fence(SeqCst);
+        self.0.tick(engine);
+        Ok(())
+    }
+}
+
+impl State {
+    #[inline]
+    fn locked(&self, rank: usize) -> Result<&Member> {
+        let target = self.member(rank)?;
+        match target.access.load(Relaxed) {
+            Access::ASSUMED.. => Ok(target),
+            _ => Err(out_of_turn("the target is not locked").with_peer(rank)),
+        }
+    }
+
+    #[inline]
+    fn acquire(
+        &self,
+        engine: &Engine,
+        rank: usize,
+        target: &Member,
+        kind: Option<LockKind>,
+    ) -> Result<()> {
+        match kind {
+            None => {}
+            Some(kind) if self.is_hosted() => self.take_ticket(engine, rank, target, kind)?,
+            Some(kind) => self.queue_for(engine, Prize::Lock(rank), kind)?,
+        }
+        let access = match kind {
+            None => Access::ASSUMED,
+            Some(LockKind::Shared) => Access::SHARED,
+            Some(LockKind::Exclusive) => Access::EXCLUSIVE,
+        };
+        target.access.store(access, Relaxed);
+        Ok(())
+    }
+
+    #[inline]
+    fn release(&self, engine: &Engine, rank: usize, target: &Member) {
+        let access = target.access.load(Relaxed);
+        target.access.store(Access::NONE, Relaxed);
+        match access {
+            ..Access::SHARED => fence(SeqCst),
+            _ if !self.is_hosted() => self.give_up(engine, Prize::Lock(rank)),
+            Access::SHARED => self.return_ticket(engine, rank, target, LockKind::Shared),
+            _ => self.return_ticket(engine, rank, target, LockKind::Exclusive),
+        }
+    }
+
+    fn release_all(&self, engine: &Engine) {
+        for (rank, target) in self.members.iter().enumerate() {
+            self.release(engine, rank, target);
+        }
+    }
+
+    /// A program that polls a window must not hold up the peer that it waits for.
+    #[inline]
+    fn tick(&self, engine: &Engine) {
+        if self.serves {
+            engine.service().poll();
+        }
+        let ticks = self.ticks.load(Relaxed).wrapping_add(1);
+        self.ticks.store(ticks, Relaxed);
+        if ticks == 0 {
+            give_way(engine);
+        }
+    }
+}
+
+/// Moves messages on, and yields if ranks share processors.
+#[cold]
+pub(super) fn give_way(engine: &Engine) {
+    engine.progress();
+    engine.fabric().platform().pause(0);
+}

@@ -1,0 +1,137 @@
+//! The addresses that a rank has opened to its peers' requests.
+
+use ht_core::storage::{List, Store};
+
+use super::{Flavor, Window};
+use crate::raw::Engine;
+use crate::{Error, ErrorClass, Result};
+
+/// Starts and lengths, in order and not overlapping.
+pub(super) struct Ranges(List<(usize, usize)>);
+
+impl Ranges {
+    pub const fn new(store: Store) -> Self {
+        Self(List::new(store))
+    }
+
+    /// Gives an empty set its one range.
+    pub fn set(&mut self, start: usize, len: usize) -> Result<()> {
+        Ok(self.0.push((start, len))?)
+    }
+
+    fn insert(&mut self, start: usize, len: usize) -> Result<()> {
+        let refuse = |reason| Err(Error::new(ErrorClass::RmaAttach, reason));
+        let Some(end) = start.checked_add(len) else {
+            return refuse("the memory wraps around the address space");
+        };
+        let index = self.0.partition_point(|&range| range < (start, len));
+        let (before, after) = (self.0.get(index.wrapping_sub(1)), self.0.get(index));
+        if before.is_some_and(|&(other, len)| other + len > start)
+            || after.is_some_and(|&(other, _)| other < end)
+        {
+            return refuse("it overlaps memory that is attached");
+        }
+        (self.0.insert(index, (start, len))).or_else(|_| refuse("there is no room to note it"))
+    }
+
+    /// Of several that start at `start`, all but the last are empty; that one goes.
+    fn remove(&mut self, start: usize) -> Result<()> {
+        let index = self
+            .last_from(start)
+            .filter(|&index| self.0[index].0 == start);
+        let index = index.ok_or(Error::new(
+            ErrorClass::Base,
+            "no memory is attached at this address",
+        ))?;
+        self.0.remove(index);
+        Ok(())
+    }
+
+    fn last_from(&self, address: usize) -> Option<usize> {
+        self.0
+            .partition_point(|&(start, _)| start <= address)
+            .checked_sub(1)
+    }
+
+    /// The memory at a peer's `address`, if `len` bytes of it are open.
+    pub fn resolve(&self, address: u64, len: usize) -> Option<*mut u8> {
+        let address = usize::try_from(address).ok()?;
+        let (end, mut covered) = (address.checked_add(len)?, address);
+        for &(start, len) in self.0.get(self.last_from(address)?..)? {
+            if start > covered {
+                break;
+            }
+            covered = start.wrapping_add(len);
+            if covered >= end {
+                return Some(core::ptr::with_exposed_provenance_mut(address));
+            }
+        }
+        None
+    }
+}
+
+impl Window {
+    /// Opens memory to the peers of a dynamic window.
+    ///
+    /// # Safety
+    /// As for [`new`](Self::new), until it is detached.
+    pub unsafe fn attach(&self, engine: &Engine, base: *mut u8, size: usize) -> Result<()> {
+        self.change_ranges(engine, |ranges| {
+            ranges.insert(base.expose_provenance(), size)
+        })
+    }
+
+    /// Closes attached memory. No peer is using it once this returns.
+    pub fn detach(&self, engine: &Engine, base: *const u8) -> Result<()> {
+        self.change_ranges(engine, |ranges| ranges.remove(base.addr()))
+    }
+
+    fn change_ranges(
+        &self,
+        engine: &Engine,
+        change: impl FnOnce(&mut Ranges) -> Result<()>,
+    ) -> Result<()> {
+        if self.0.flavor != Flavor::Dynamic {
+            return Err(Error::new(
+                ErrorClass::RmaFlavor,
+                "the window is not dynamic",
+            ));
+        }
+        change(&mut self.0.lock_ranges(engine.fabric()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::datatype::tests::STORE;
+
+    #[test]
+    fn an_access_may_cross_neighbours_but_no_gap() {
+        let mut ranges = Ranges::new(STORE);
+        for (start, len) in [(120, 10), (100, 10), (110, 0), (110, 5)] {
+            ranges.insert(start, len).unwrap();
+        }
+        let open = |ranges: &Ranges, address, len| ranges.resolve(address, len).is_some();
+        assert!(open(&ranges, 100, 15) && open(&ranges, 129, 1));
+        for (address, len) in [
+            (99, 2),
+            (100, 16),
+            (116, 1),
+            (114, 7),
+            (130, 1),
+            (u64::MAX, 2),
+        ] {
+            assert!(!open(&ranges, address, len), "{len} bytes at {address}");
+        }
+        for (start, len) in [(95, 6), (114, 2), (120, 10), (90, 100), (usize::MAX, 2)] {
+            assert_eq!(
+                ranges.insert(start, len).unwrap_err().class(),
+                ErrorClass::RmaAttach
+            );
+        }
+        assert!(ranges.remove(101).is_err());
+        ranges.remove(110).unwrap();
+        assert!(open(&ranges, 100, 10) && !open(&ranges, 110, 1));
+    }
+}

@@ -1,0 +1,136 @@
+//! The windows whose memory this rank serves, and who does the serving.
+//!
+//! Every wait of the engine polls them, and so does the platform's own thread, if it has one, when
+//! a peer rings for it. Neither takes the engine's entry lock.
+
+use core::ptr::{NonNull, null_mut};
+
+use ht_core::Platform;
+use ht_core::storage::Boxed;
+use portable_atomic::{AtomicPtr, Ordering::Relaxed};
+use spin::Once;
+use spin::mutex::{SpinMutex, SpinMutexGuard};
+
+use super::{Fabric, State, spin_until};
+use crate::raw::Engine;
+use crate::{Error, ErrorClass, Result};
+
+/// The engine's part of the service, which is empty until a window needs it.
+pub struct ServiceSlot(Once<Running>);
+
+struct Running {
+    /// Calls `service`. Behind a pointer, so that programs without windows do not link that.
+    serve: Boxed<dyn Fn() -> bool + Send + Sync>,
+    service: Boxed<Service>,
+}
+
+struct Service {
+    fabric: Fabric,
+    /// Held while the list is walked or changed.
+    lock: SpinMutex<()>,
+    /// A list through [`State::next`].
+    first: AtomicPtr<State>,
+}
+
+impl ServiceSlot {
+    pub(crate) const fn new() -> Self {
+        Self(Once::new())
+    }
+
+    /// Answers peers' requests. True if there was one, or if there may be.
+    #[inline]
+    pub(crate) fn poll(&self) -> bool {
+        self.0.get().is_some_and(|running| (running.serve)())
+    }
+
+    /// Makes sure that [`offer`](Self::offer) can be called.
+    pub(super) fn reserve(&self, engine: &Engine) -> Result<()> {
+        let start = || {
+            let service = Service {
+                fabric: *engine.fabric(),
+                lock: SpinMutex::new(()),
+                first: AtomicPtr::new(null_mut()),
+            };
+            let service = Boxed::new(engine.store(), service)?;
+            // SAFETY: boxes do not move, and `Running` stops the platform before they are dropped.
+            let (serve, lent) = unsafe {
+                let service: &'static Service = Boxed::as_ptr(&service).as_ref();
+                let serve =
+                    Boxed::new(engine.store(), move || service.try_answer().unwrap_or(true))?;
+                let serve = Boxed::into_raw(serve) as NonNull<dyn Fn() -> bool + Send + Sync>;
+                (Boxed::from_raw(engine.store(), serve), serve.as_ref())
+            };
+            match engine.fabric().platform().start_service(lent) {
+                true => Ok(Running { serve, service }),
+                false => Err(Error::new(
+                    ErrorClass::NoMem,
+                    "the thread that serves windows cannot start",
+                )),
+            }
+        };
+        self.0.try_call_once(start).map(drop)
+    }
+
+    /// # Safety
+    /// The window stays where it is until it is withdrawn.
+    pub(super) unsafe fn offer(&self, window: NonNull<State>) {
+        let Some(Running { service, .. }) = self.0.get() else {
+            return;
+        };
+        let held = service.lock();
+        // SAFETY: the caller's promise.
+        unsafe { window.as_ref() }
+            .next
+            .store(service.first.load(Relaxed), Relaxed);
+        service.first.store(window.as_ptr(), Relaxed);
+        drop(held);
+        // A quick peer may have rung already.
+        service
+            .fabric
+            .platform()
+            .ring_service(service.fabric.rank());
+    }
+
+    /// Once this returns, nothing is at work on `window`.
+    pub(super) fn withdraw(&self, window: &State) {
+        let Some(Running { service, .. }) = self.0.get() else {
+            return;
+        };
+        let _held = service.lock();
+        let mut link = &service.first;
+        // SAFETY: windows in the list are alive, and the lock keeps them there.
+        while let Some(listed) = unsafe { link.load(Relaxed).as_ref() } {
+            if core::ptr::eq(listed, window) {
+                return link.store(window.next.load(Relaxed), Relaxed);
+            }
+            link = &listed.next;
+        }
+    }
+}
+
+impl Service {
+    fn lock(&self) -> SpinMutexGuard<'_, ()> {
+        (self.lock.try_lock()).unwrap_or_else(|| spin_until(&self.fabric, || self.lock.try_lock()))
+    }
+
+    /// Whether there was a request, or `None` if another thread is looking.
+    fn try_answer(&self) -> Option<bool> {
+        if self.first.load(Relaxed).is_null() {
+            return Some(false);
+        }
+        let _held = self.lock.try_lock()?;
+        let (mut link, mut any) = (&self.first, false);
+        // SAFETY: windows in the list are alive, and the lock keeps them there.
+        while let Some(window) = unsafe { link.load(Relaxed).as_ref() } {
+            any |= window.answer_all(&self.fabric);
+            link = &window.next;
+        }
+        Some(any)
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.service.fabric.platform().stop_service();
+    }
+}
