@@ -79,6 +79,11 @@ impl Bed {
         Desk::of(&self.memory, self.rank)
     }
 
+    /// The longest sleep of a thread that peers cannot ring, if they cannot.
+    pub fn longest_poll(&self) -> Option<Duration> {
+        self.named.as_ref().map(|named| named.poll)
+    }
+
     pub fn sleep(&self, ticket: u32, deadline: Option<Duration>) {
         let desk = self.desk();
         let left = deadline.map(|deadline| deadline.saturating_sub(now()));
@@ -332,7 +337,11 @@ unsafe impl Platform for Host {
     }
 
     fn ring_service(&self, peer: usize) {
-        Desk::of(self.memory(), peer).service_bell().ring();
+        match &self.bed.named {
+            None => _ = Desk::of(self.memory(), peer).service_bell().ring(),
+            Some(named) if peer == named.rank => _ = self.bed.desk().service_bell().ring(),
+            Some(_) => {}
+        }
     }
 
     fn fence_all_ranks(&self) {

@@ -6,6 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use ht_core::Backoff;
+
 use crate::host::Bed;
 
 /// How soon it looks again when asked to.
@@ -63,12 +65,20 @@ impl Drop for Server {
 fn serve(bed: &Bed, stopped: &AtomicBool, service: Service) {
     ask_for_short_slices();
     let bell = bed.desk().service_bell();
+    let backoff = bed.longest_poll().map(Backoff::new);
     loop {
         let ticket = bell.arm();
         if stopped.load(Ordering::SeqCst) {
             return;
         }
-        bell.sleep(ticket, service().then_some(RETRY));
+        let timeout = if service() {
+            backoff.iter().for_each(Backoff::reset);
+            Some(RETRY)
+        } else {
+            let nap = |backoff: &Backoff| Duration::from_micros(backoff.next_micros().into());
+            backoff.as_ref().map(nap)
+        };
+        bell.sleep(ticket, timeout);
     }
 }
 

@@ -26,6 +26,8 @@ pub(crate) struct Named {
     pub settings: Settings,
     mapping: Mapping,
     interrupts: Option<Interrupts>,
+    /// The longest sleep.
+    pub poll: Duration,
     pub backoff: Backoff,
     _claim: Claim,
 }
@@ -45,6 +47,7 @@ impl Named {
                 .as_ref()
                 .map(|uio| Interrupts::open(uio, wake))
                 .transpose()?,
+            poll: seat.poll,
             backoff: Backoff::new(seat.poll),
             _claim: claim,
         })
