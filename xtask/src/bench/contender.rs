@@ -58,7 +58,8 @@ impl Contender {
 
     pub fn runs(&self, row: &Row) -> bool {
         match self {
-            Self::Ht | Self::Inside(..) => true,
+            Self::Ht => true,
+            Self::Inside(..) => !row.rust,
             Self::Peer(..) => row.is_for_peers(),
             Self::Bare => row.bare,
         }
@@ -115,6 +116,9 @@ impl Contender {
             ),
             Self::Ht => {
                 install::for_c(&directory().join("ht"), Profile::Release)?;
+                if rows.iter().any(|row| row.rust) {
+                    Profile::Release.build(["--package=ht-tests", "--example=safe_api"])?;
+                }
                 (ht().mpicc, files_with_extension(&sources.join("mpi"), "c")?)
             }
         };
@@ -164,7 +168,11 @@ impl Contender {
             }
             Self::Bare => &mut command,
         }
-        .arg(self.program());
+        .arg(if row.rust {
+            target_dir().join("release/examples/safe_api")
+        } else {
+            self.program()
+        });
         Ok(command)
     }
 }

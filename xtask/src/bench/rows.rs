@@ -30,6 +30,7 @@ pub struct Row {
     peers: bool,
     alone: bool,
     pub single_copy: bool,
+    pub rust: bool,
     sweep: bool,
     #[serde(skip)]
     pub point: Option<Point>,
@@ -57,6 +58,7 @@ impl Default for Row {
             peers: true,
             alone: false,
             single_copy: true,
+            rust: false,
             sweep: false,
             point: None,
         }
@@ -80,7 +82,7 @@ impl Row {
 
     /// Whether one job can measure both.
     pub fn shares_job_with(&self, other: &Self) -> bool {
-        let shape = |row: &Self| (row.ranks, row.cores, row.single_copy);
+        let shape = |row: &Self| (row.ranks, row.cores, row.single_copy, row.rust);
         shape(self) == shape(other)
             && [self, other]
                 .iter()

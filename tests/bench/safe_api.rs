@@ -1,0 +1,129 @@
+//! Three kernels of the C benchmark in the safe Rust API, with the same command line.
+
+use std::time::Instant;
+
+use ht_mpi::{Comm, Max, Result, Sum, wait_all};
+
+const SAMPLES: usize = 15;
+const WINDOW: usize = 64;
+
+fn main() -> Result<()> {
+    let mpi = ht_mpi::init()?;
+    let world = mpi.world();
+    let mut args = std::env::args().skip(1);
+    let milliseconds: f64 = args
+        .next()
+        .and_then(|text| text.parse().ok())
+        .expect("MILLISECONDS");
+    let bench = Bench {
+        world: &world,
+        peer: 1 - world.rank(),
+        budget: milliseconds / 1000.0,
+    };
+    for row in args {
+        let figure = match row.as_str() {
+            "latency_8B" => bench.latency()?,
+            "rate_8B" => bench.rate()?,
+            "allreduce_8B" => bench.all_reduce()?,
+            _ => panic!("there is no kernel {row}"),
+        };
+        world.barrier()?;
+        if world.rank() == 0 {
+            println!("{row} {figure}");
+        }
+    }
+    Ok(())
+}
+
+struct Bench<'a> {
+    world: &'a Comm<'a>,
+    peer: usize,
+    budget: f64,
+}
+
+impl Bench<'_> {
+    /// The median time of one of the iterations that `run` makes, in microseconds.
+    fn time(&self, mut run: impl FnMut(u32) -> Result<()>) -> Result<f64> {
+        let mut sample = |count| {
+            self.world.barrier()?;
+            let start = Instant::now();
+            run(count)?;
+            self.world
+                .all_reduce_one(start.elapsed().as_secs_f64(), Max)
+        };
+        sample(1)?;
+        let mut times = Vec::new();
+        let mut count = 1;
+        while times.len() < SAMPLES {
+            let elapsed = sample(count)?;
+            if elapsed < self.budget / SAMPLES as f64 / 1.5 {
+                count *= 2;
+            } else {
+                times.push(elapsed / f64::from(count));
+            }
+        }
+        times.sort_by(f64::total_cmp);
+        Ok(times[SAMPLES / 2] * 1e6)
+    }
+
+    fn latency(&self) -> Result<f64> {
+        let Self { world, peer, .. } = *self;
+        let (outgoing, mut incoming) = ([world.rank() as u8 + 1; 8], [0u8; 8]);
+        let round_trip = self.time(|count| {
+            for _ in 0..count {
+                if peer == 1 {
+                    world.send(peer, 0, &outgoing[..])?;
+                }
+                world.receive(peer, 0, &mut incoming[..])?;
+                if peer == 0 {
+                    world.send(peer, 0, &outgoing[..])?;
+                }
+            }
+            Ok(())
+        })?;
+        assert_eq!(incoming, [peer as u8 + 1; 8]);
+        Ok(round_trip / 2.0)
+    }
+
+    fn rate(&self) -> Result<f64> {
+        let Self { world, peer, .. } = *self;
+        let values_of =
+            |rank| -> [u64; WINDOW] { std::array::from_fn(|at| (2 * at + rank) as u64) };
+        let (outgoing, mut incoming) = (values_of(world.rank()), [0u64; WINDOW]);
+        let time = self.time(|count| {
+            for turn in 0..2 * count {
+                if (turn < count) == (peer == 1) {
+                    world.scope(|scope| {
+                        let mut requests = Vec::with_capacity(WINDOW);
+                        for value in &outgoing {
+                            requests.push(scope.start_send(peer, 0, value)?);
+                        }
+                        wait_all(&mut requests)
+                    })?;
+                    world.receive(peer, 1, &mut [0u8; 0])?;
+                } else {
+                    world.scope(|scope| {
+                        let mut requests = Vec::with_capacity(WINDOW);
+                        for value in &mut incoming {
+                            requests.push(scope.start_receive(peer, 0, value)?);
+                        }
+                        wait_all(&mut requests)
+                    })?;
+                    world.send(peer, 1, &[0u8; 0])?;
+                }
+            }
+            Ok(())
+        })?;
+        assert_eq!(incoming, values_of(peer));
+        Ok(time / (2 * WINDOW) as f64)
+    }
+
+    fn all_reduce(&self) -> Result<f64> {
+        let (term, mut sum) = (self.world.rank() as f64 + 1.0, 0.0);
+        let time = self.time(|count| {
+            (0..count).try_for_each(|_| self.world.all_reduce(&term, &mut sum, Sum))
+        })?;
+        assert_eq!(sum, 3.0);
+        Ok(time)
+    }
+}
