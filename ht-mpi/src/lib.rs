@@ -12,6 +12,8 @@ extern crate self as ht_mpi;
 #[doc(hidden)]
 pub mod collective;
 #[doc(hidden)]
+pub mod buffered;
+#[doc(hidden)]
 pub mod comm;
 #[doc(hidden)]
 pub mod datatype;
@@ -26,6 +28,8 @@ mod mpi;
 #[doc(hidden)]
 pub mod op;
 mod p2p;
+#[doc(hidden)]
+pub mod partitioned;
 #[doc(hidden)]
 pub mod window;
 

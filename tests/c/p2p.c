@@ -60,6 +60,7 @@ static void every_mode_and_size(void)
 
             /* Or a wildcard receive that is still posted could take the next message. */
             MPI_Barrier(WORLD);
+            MPI_Barrier(WORLD);
             MPI_Sendrecv_replace(in, count, MPI_INT, left, 9, right, 9, WORLD, &status);
             check_pattern(in, count, rank);
             free(in);

@@ -53,6 +53,7 @@ fn lookup(owner: usize, key: i32) -> Option<Attribute> {
 fn add(owner: usize, attribute: Attribute) -> Result<()> {
     extras::update(owner, |extras| Ok(extras.attributes.push(attribute)?))?;
     KEYVALS.retain(attribute.key as usize);
+    crate::runtime::note_belongings();
     Ok(())
 }
 

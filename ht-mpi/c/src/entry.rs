@@ -9,6 +9,8 @@ pub enum Failure {
     Here(Error),
     /// For the handler of the object with this number, such as a request's communicator.
     On(usize, Error),
+    /// The first failure among several requests, each of whose statuses has its code.
+    InStatus(usize, Error),
     Code(Code),
 }
 
@@ -38,9 +40,10 @@ pub fn call(
     body: impl FnOnce() -> Result<(), Failure>,
 ) -> i32 {
     let run = || {
-        if !anytime && !runtime::enter(name) {
+        if !anytime && !runtime::is_active() {
             return fail(name, owner, &runtime::not_running().into());
         }
+        let _call = (!anytime).then(|| runtime::engine().enter(name));
         match body() {
             Ok(()) => MPI_SUCCESS,
             Err(failure) => fail(name, owner, &failure),
@@ -64,6 +67,9 @@ fn fail(name: &'static &'static str, owner: usize, failure: &Failure) -> i32 {
     match *failure {
         Failure::Here(error) => errhandler::raise(&error.in_call(name), owner),
         Failure::On(owner, error) => errhandler::raise(&error.in_call(name), owner),
+        Failure::InStatus(owner, error) => {
+            errhandler::raise_as(MPI_ERR_IN_STATUS, &error.in_call(name), owner)
+        }
         Failure::Code(Code(code)) => code,
     }
 }

@@ -5,7 +5,7 @@ use ht_mpi::{Error, ErrorClass, Result};
 use crate::abi::{MPI_ERRHANDLER_NULL, MPI_Errhandler};
 use crate::arguments::Out;
 use crate::table::{Kind, Table, is_predefined};
-use crate::{attributes, errhandler, extras};
+use crate::{attributes, buffered, errhandler, extras};
 
 pub trait Handle: Copy + PartialEq + 'static {
     type Object;
@@ -62,6 +62,9 @@ pub trait Handle: Copy + PartialEq + 'static {
         ) {
             attributes::delete_all(handle.number())?;
             extras::forget(handle.number());
+        }
+        if matches!(Self::KIND, Kind::Comm | Kind::Session) {
+            buffered::retire(handle.number())?;
         }
         place.set(Self::NULL);
         // SAFETY: the caller's promise.

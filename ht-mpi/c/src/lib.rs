@@ -22,7 +22,6 @@
 
 #![no_std]
 #![allow(non_snake_case, clippy::too_many_arguments, clippy::missing_safety_doc)]
-#![allow(dead_code, unused_imports)]
 
 #[cfg(feature = "host")]
 extern crate std;
@@ -30,6 +29,7 @@ extern crate std;
 // The machinery.
 mod abi;
 mod arguments;
+mod buffer;
 mod counted;
 mod entry;
 mod exports;
@@ -44,6 +44,7 @@ mod table;
 // The chapters.
 mod abi_queries;
 mod attributes;
+mod buffered;
 mod collective;
 mod comm;
 mod conversions;
@@ -56,6 +57,8 @@ mod group;
 mod info;
 mod names;
 mod op;
+mod p2p;
+mod request;
 mod session;
 mod status;
 mod tool;

@@ -26,6 +26,8 @@ fn get<H: Handle>(owner: H, mut name: OutString, len: Out<i32>) -> Result<()> {
 }
 
 pub fn MPI_Comm_set_name(comm: MPI_Comm, comm_name: &[u8]) -> Result<()> {
+    let context = comm.object("comm")?.context();
+    crate::runtime::engine().name_context(context, str::from_utf8(comm_name).unwrap_or(""));
     set(comm, comm_name)
 }
 

@@ -24,6 +24,8 @@ const GENERATION: u32 = ((1 << KIND_SHIFT) - 1) & !INDEX;
 /// Chunk `n` holds the indices from `2^n` up to `2^(n+1)`. Index 0 is not used.
 const CHUNKS: usize = INDEX_BITS as usize;
 
+pub const FULL: Error = Error::new(ErrorClass::NoMem, "no room for another handle");
+
 /// What a number stands for.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -110,6 +112,12 @@ impl<T> Table<T> {
     /// Stores `object`, and returns its number.
     #[inline(always)]
     pub fn insert(&self, kind: Kind, object: T) -> Result<usize> {
+        self.try_insert(kind, object).map_err(|_| FULL)
+    }
+
+    /// Like [`insert`](Self::insert), but gives the object back if there is no room.
+    #[inline(always)]
+    pub fn try_insert(&self, kind: Kind, object: T) -> Result<usize, T> {
         let slot = self.with_vacancies(kind, |vacancies| match self.slot(vacancies.first) {
             Some(slot) => {
                 vacancies.first = slot.next_free.load(Relaxed);
@@ -117,7 +125,9 @@ impl<T> Table<T> {
             }
             None => self.grow(kind, vacancies),
         });
-        let slot = slot.ok_or(Error::new(ErrorClass::NoMem, "no room for another handle"))?;
+        let Some(slot) = slot else {
+            return Err(object);
+        };
         let last = slot.number.load(Relaxed) ^ 1;
         let number = (last & !GENERATION) | ((last + (1 << INDEX_BITS)) & GENERATION);
         // SAFETY: the slot is off the free list and not yet live, so nothing else uses it.

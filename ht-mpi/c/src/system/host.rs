@@ -1,19 +1,62 @@
 //! A Linux process.
 
+use core::cell::Cell;
 use core::time::Duration;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
+use std::sync::OnceLock;
 use std::vec::Vec;
 use std::{env, format, io};
 
+use ht_core::storage::Boxed;
+use ht_mpi::raw::Engine;
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::prelude::*;
+use crate::runtime::engine_if_started;
 
 pub use ht_host::STORE;
 
 pub const THREAD_LEVEL: i32 = MPI_THREAD_MULTIPLE;
 pub const TICK: Duration = Duration::from_nanos(1);
+
+/// The engine, and `MPI_APPNUM`.
+pub fn start() -> Result<(Boxed<Engine>, i32)> {
+    let host = ht_host::join()?;
+    let (settings, program) = (*host.settings(), host.program() as i32);
+    let engine = Engine::new(host, &settings, STORE)?;
+    if let Some(line) = engine.status_line() {
+        ht_host::faults::catch(line.clone());
+    }
+    Ok((engine, program))
+}
+
+pub fn at_exit(function: extern "C" fn()) {
+    unsafe extern "C" {
+        safe fn atexit(function: extern "C" fn()) -> i32;
+    }
+    // A forked child has this handler too, but is not the rank.
+    static RANK: OnceLock<(u32, extern "C" fn())> = OnceLock::new();
+    extern "C" fn in_the_rank() {
+        if let Some((_, function)) = RANK.get().filter(|(id, _)| *id == std::process::id()) {
+            function();
+        }
+    }
+    RANK.get_or_init(|| (std::process::id(), function));
+    atexit(in_the_rank);
+}
+
+std::thread_local! {
+    static IS_MAIN: Cell<bool> = const { Cell::new(false) };
+}
+
+pub fn note_main_thread() {
+    IS_MAIN.set(true);
+}
+
+pub fn is_main_thread() -> bool {
+    IS_MAIN.get()
+}
 
 /// The same on every rank, and usable before `MPI_Init`.
 pub fn now() -> Duration {
@@ -50,7 +93,18 @@ pub fn describe_program(info: &Info) -> Result<()> {
 
 /// Reports a fatal error and ends the job.
 pub fn fail(error: &Error) -> ! {
+    let rank = engine_if_started().map(|engine| format!("rank {}: ", engine.rank()));
+    let line = format!("{}{error:?}\n", rank.unwrap_or_default());
     // One write keeps the line whole. If it fails there is no one left to tell.
-    let _ = io::stderr().write_all(format!("{error:?}\n").as_bytes());
-    std::process::exit(error.class().code())
+    let _ = io::stderr().write_all(line.as_bytes());
+    abort(error.class().code())
+}
+
+pub fn abort(code: i32) -> ! {
+    match engine_if_started() {
+        Some(engine) => engine.abort(code),
+        // Only the low byte survives, and a failure must not turn into 0.
+        None if code != 0 && code as u8 == 0 => std::process::exit(1),
+        None => std::process::exit(code),
+    }
 }

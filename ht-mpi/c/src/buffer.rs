@@ -1,0 +1,40 @@
+//! From a program's address, count and datatype to a message's memory.
+
+use ht_mpi::raw::Buffer;
+
+use crate::datatype::pack::checked;
+use crate::prelude::*;
+
+/// `name` is the address's parameter, for the error message.
+///
+/// # Safety
+/// The program lends the memory to the operation that gets the result.
+#[inline(always)]
+pub unsafe fn buffer(
+    base: *const u8,
+    name: &'static str,
+    count: usize,
+    datatype: &Datatype,
+) -> Result<Buffer> {
+    if base.addr() <= MPI_IN_PLACE.addr() {
+        check_constant(base, name, count, datatype)?;
+    }
+    // SAFETY: the caller's promise.
+    unsafe { Buffer::new(base, count, datatype) }
+}
+
+#[cold]
+fn check_constant(
+    base: *const u8,
+    name: &'static str,
+    count: usize,
+    datatype: &Datatype,
+) -> Result<()> {
+    if checked(base, name, count, datatype)? != 0 && base == MPI_IN_PLACE {
+        return Err(Error::new(
+            ErrorClass::Buffer,
+            "MPI_IN_PLACE is not allowed here",
+        ));
+    }
+    Ok(())
+}

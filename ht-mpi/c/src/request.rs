@@ -1,0 +1,347 @@
+//! Requests (MPI 5.0, section 3.7).
+//!
+//! Most are one operation of the engine. The rest are an [`Operation`].
+
+pub mod completion;
+pub mod generalized;
+pub mod partitioned;
+pub mod persistent;
+
+use core::any::Any;
+use core::ptr::NonNull;
+
+use ht_core::storage::Boxed;
+use ht_mpi::raw::{self, Received};
+
+use crate::entry::Failure;
+use crate::prelude::*;
+use crate::runtime::{engine, is_threaded};
+
+pub use persistent::hand_out_persistent;
+
+pub struct Request {
+    /// The object whose error handler hears if it fails.
+    owner: usize,
+    body: Body,
+}
+
+enum Body {
+    Plain(raw::Request, Origin),
+    Special(Boxed<dyn Operation>),
+}
+
+// SAFETY: the engine locks for plain ones, and each operation for itself.
+unsafe impl Sync for Request {}
+
+/// The one handle of all requests that ended as they began and have nothing to report.
+const ENDED: MPI_Request = MPI_Request(MPI_REQUEST_NULL.0 + 1);
+
+handle!(MPI_Request => Request, Kind::Request, MPI_REQUEST_NULL, ErrorClass::Request, |handle| {
+    static REQUEST: Request = Request {
+        owner: MPI_COMM_SELF.0,
+        body: Body::Plain(raw::Request::ENDED, Origin::NONE),
+    };
+    (handle == ENDED).then_some(&REQUEST)
+});
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Progress {
+    /// Null, or persistent and not started.
+    Inactive,
+    Pending,
+    Complete,
+}
+
+impl Progress {
+    pub fn complete_if(done: bool) -> Self {
+        if done { Self::Complete } else { Self::Pending }
+    }
+}
+
+/// How an operation ended.
+pub type Ending = (MPI_Status, Result<()>);
+
+/// A request that is more than one operation of the engine.
+pub trait Operation: Any {
+    fn progress(&self) -> Progress;
+
+    /// How it ended, once it is complete.
+    fn ending(&self) -> Ending {
+        (MPI_Status::EMPTY, Ok(()))
+    }
+
+    /// Lets go of what was started, complete or not.
+    fn release(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn is_persistent(&self) -> bool {
+        false
+    }
+
+    /// Starts a persistent one that is inactive.
+    fn start(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Cancelling is allowed to fail, so the default does nothing.
+    fn cancel(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// How to tell a message's source within its communicator.
+pub enum Origin {
+    Known(i32),
+    World,
+    In(Communicator),
+}
+
+impl Origin {
+    /// For an operation that receives nothing.
+    pub const NONE: Self = Self::Known(MPI_ANY_SOURCE);
+
+    #[inline(always)]
+    pub fn new(source: i32, handle: MPI_Comm, comm: &Communicator) -> Self {
+        match source {
+            MPI_ANY_SOURCE if handle == MPI_COMM_WORLD => Self::World,
+            MPI_ANY_SOURCE => Self::In(comm.clone()),
+            _ => Self::Known(source),
+        }
+    }
+
+    #[inline(always)]
+    pub fn status(&self, received: &Received) -> MPI_Status {
+        let source = match (self, received.peer) {
+            (Self::Known(source), _) => *source,
+            (_, None) => MPI_ANY_SOURCE,
+            (Self::World, Some(peer)) => peer as i32,
+            (Self::In(comm), Some(peer)) => comm
+                .peers()
+                .rank_of(peer)
+                .map_or(MPI_UNDEFINED, |rank| rank as i32),
+        };
+        let tag = received.peer.map_or(MPI_ANY_TAG, |_| received.tag as i32);
+        MPI_Status::new(source, tag, received.length as u64).with_cancelled(received.cancelled)
+    }
+
+    /// A truncated message has a status as well as an error.
+    #[inline(always)]
+    pub fn ending(&self, outcome: Result<Received>) -> Ending {
+        match outcome {
+            Ok(received) => (self.status(&received), received.whole().map(drop)),
+            Err(error) => (MPI_Status::EMPTY, Err(error)),
+        }
+    }
+
+    /// The ending of `request`, which is done and is kept.
+    pub fn peek(&self, request: &raw::Request) -> Ending {
+        self.ending(engine().outcome(request).unwrap_or(Ok(Received::NOTHING)))
+    }
+}
+
+struct Outcome {
+    status: MPI_Status,
+    result: Result<()>,
+    owner: usize,
+}
+
+impl Outcome {
+    const EMPTY: Self = Self::new(0, (MPI_Status::EMPTY, Ok(())));
+
+    #[inline(always)]
+    const fn new(owner: usize, (status, result): Ending) -> Self {
+        Self {
+            status,
+            result,
+            owner,
+        }
+    }
+
+    #[inline(always)]
+    fn report(self, status: StatusOut) -> Result<(), Failure> {
+        self.status.report(status);
+        self.result.map_err(|error| Failure::On(self.owner, error))
+    }
+}
+
+impl Request {
+    fn progress(&self) -> Progress {
+        match &self.body {
+            Body::Plain(request, _) => Progress::complete_if(engine().is_done(request)),
+            Body::Special(operation) => operation.progress(),
+        }
+    }
+
+    /// The outcome of a request that is not pending.
+    fn peek(&self) -> Outcome {
+        match &self.body {
+            Body::Plain(request, origin) => Outcome::new(self.owner, origin.peek(request)),
+            Body::Special(operation) if operation.progress() == Progress::Inactive => {
+                Outcome::EMPTY
+            }
+            Body::Special(operation) => Outcome::new(self.owner, operation.ending()),
+        }
+    }
+
+    fn operation(&self) -> Option<&dyn Operation> {
+        match &self.body {
+            Body::Plain(..) => None,
+            Body::Special(operation) => Some(&**operation),
+        }
+    }
+
+    fn downcast<T: Operation>(&self) -> Option<&T> {
+        (self.operation()? as &dyn Any).downcast_ref()
+    }
+}
+
+/// Sets the handle to null, and takes its request out of the table.
+///
+/// # Safety
+/// No reference to the request is used again.
+#[inline(always)]
+unsafe fn take(place: Out<MPI_Request>) -> Option<Request> {
+    // SAFETY: the caller's promise.
+    unsafe { MPI_Request::table().remove(Kind::Request, place.replace(MPI_REQUEST_NULL).0) }
+}
+
+/// Waits for a request, and frees it or, if it is persistent, makes it inactive.
+#[inline(always)]
+fn finish(place: Out<MPI_Request>) -> Result<Outcome> {
+    if matches!(place.get(), MPI_REQUEST_NULL | ENDED) {
+        place.set(MPI_REQUEST_NULL);
+        return Ok(Outcome::EMPTY);
+    }
+    let request = place.get().object("request")?;
+    match &request.body {
+        Body::Special(operation) => return finish_special(place, request, &**operation),
+        // The handle stays valid meanwhile, for another thread to cancel.
+        Body::Plain(request, _) if is_threaded() => engine().wait_done(request)?,
+        Body::Plain(..) => {}
+    }
+    // SAFETY: `request` is not used again.
+    Ok(match unsafe { take(place) } {
+        Some(Request {
+            owner,
+            body: Body::Plain(request, origin),
+        }) => Outcome::new(owner, origin.ending(engine().wait_lenient(request))),
+        _ => Outcome::EMPTY,
+    })
+}
+
+#[inline(never)]
+fn finish_special(
+    place: Out<MPI_Request>,
+    request: &Request,
+    operation: &dyn Operation,
+) -> Result<Outcome> {
+    engine().wait_until(|| (operation.progress() != Progress::Pending).then_some(()))?;
+    let mut outcome = request.peek();
+    outcome.result = outcome.result.and(operation.release());
+    if !operation.is_persistent() {
+        // SAFETY: the request is not used again, here or by `finish`.
+        drop(unsafe { take(place) });
+    }
+    Ok(outcome)
+}
+
+/// Gives the program a handle for an operation that has no status to speak of.
+#[inline(always)]
+pub fn hand_out(place: Out<MPI_Request>, owner: usize, request: raw::Request) -> Result<()> {
+    if request == raw::Request::ENDED {
+        place.set(ENDED);
+        return Ok(());
+    }
+    hand_out_receive(place, owner, request, Origin::NONE)
+}
+
+#[inline(always)]
+pub fn hand_out_receive(
+    place: Out<MPI_Request>,
+    owner: usize,
+    request: raw::Request,
+    origin: Origin,
+) -> Result<()> {
+    let body = Body::Plain(request, origin);
+    match MPI_Request::table().try_insert(Kind::Request, Request { owner, body }) {
+        Ok(number) => place.set(MPI_Request(number)),
+        Err(request) => return Err(refuse(request)),
+    }
+    Ok(())
+}
+
+/// The program will not know of the operation, so it must not go on using the program's memory.
+#[cold]
+fn refuse(request: Request) -> Error {
+    if let Body::Plain(request, _) = request.body {
+        engine().abandon(request);
+    }
+    crate::table::FULL
+}
+
+pub fn hand_out_operation(
+    place: Out<MPI_Request>,
+    owner: usize,
+    operation: impl Operation,
+) -> Result<()> {
+    let boxed = Boxed::new(STORE, operation)?;
+    let operation: NonNull<dyn Operation> = Boxed::into_raw(boxed) as _;
+    // SAFETY: the pointer has just come from a box in this store.
+    let body = Body::Special(unsafe { Boxed::from_raw(STORE, operation) });
+    MPI_Request::create(Request { owner, body }).map(|handle| place.set(handle))
+}
+
+impl Operation for MPI_Status {
+    fn progress(&self) -> Progress {
+        Progress::Complete
+    }
+
+    fn ending(&self) -> Ending {
+        (*self, Ok(()))
+    }
+}
+
+/// Gives the program a request that is complete already.
+pub fn hand_out_complete(place: Out<MPI_Request>, owner: usize, status: MPI_Status) -> Result<()> {
+    hand_out_operation(place, owner, status)
+}
+
+pub fn MPI_Request_free(request: Out<MPI_Request>) -> Result<(), Failure> {
+    let object = request.get().object("request")?;
+    if object
+        .downcast()
+        .is_some_and(generalized::Generalized::free_later)
+    {
+        request.set(MPI_REQUEST_NULL);
+        return Ok(());
+    }
+    // SAFETY: `object` is not used again.
+    match unsafe { take(request) } {
+        Some(Request {
+            body: Body::Plain(request, _),
+            ..
+        }) => engine().detach(request),
+        Some(Request {
+            body: Body::Special(operation),
+            owner,
+        }) => {
+            operation
+                .release()
+                .map_err(|error| Failure::On(owner, error))?;
+        }
+        None => {}
+    }
+    Ok(())
+}
+
+pub fn MPI_Cancel(request: Out<MPI_Request>) -> Result<(), Failure> {
+    let Request { owner, body } = request.get().object("request")?;
+    match body {
+        Body::Plain(request, _) => engine().cancel(request),
+        Body::Special(operation) => operation
+            .cancel()
+            .map_err(|error| Failure::On(*owner, error))?,
+    }
+    Ok(())
+}

@@ -1,0 +1,188 @@
+//! Sends from a copy of the message (MPI 5.0, section 3.6), for the C binding.
+
+use core::ops::Range;
+
+use ht_core::storage::List;
+
+use crate::comm::Context;
+use crate::engine::{Buffer, Engine, Mode, Request};
+use crate::{Error, ErrorClass, Result};
+
+/// Packs `data` at `place`, and starts to send it from there.
+///
+/// # Safety
+/// `place` has room for it, and is left alone until the request ends.
+unsafe fn send_from(
+    engine: &Engine,
+    place: *mut u8,
+    (peer, context, tag): (usize, Context, u32),
+    data: &Buffer,
+) -> Result<Request> {
+    // SAFETY: the caller's promise.
+    let copy = unsafe {
+        data.pack_into(place);
+        Buffer::bytes(place, data.len())
+    };
+    engine.isend(peer, context, tag, copy, Mode::Standard)
+}
+
+/// Starts a send after which `data` is free at once. The request owns the copy.
+pub fn send_copy(
+    engine: &Engine,
+    peer: usize,
+    context: Context,
+    tag: u32,
+    data: &Buffer,
+) -> Result<Request> {
+    let copy = List::<u8>::with_capacity(engine.store(), data.len())?;
+    // SAFETY: the copy has room, and the task keeps it until the send ends.
+    let request = unsafe { send_from(engine, copy.start(), (peer, context, tag), data) }?;
+    if request == Request::ENDED {
+        return Ok(request);
+    }
+    // If there is no room for the task, the transfer is abandoned before the copy goes.
+    let mut held = (engine.transfer(request), copy);
+    let task = async move {
+        let held = &mut held;
+        (&mut held.0).await.map(drop)
+    };
+    // SAFETY: it borrows only the engine.
+    unsafe { engine.spawn(task) }
+}
+
+/// Messages on their way out of a buffer. It must be empty when it is dropped.
+pub struct Outbox {
+    /// The program's memory, which is used as a ring. Without it each message has its own.
+    memory: Option<(*mut u8, usize)>,
+    /// The oldest first.
+    messages: List<Message>,
+    started: u64,
+    /// At this many messages the sent ones are cleared out, so that each costs constant time.
+    reclaim_at: usize,
+}
+
+struct Message {
+    number: u64,
+    request: Request,
+    place: Range<usize>,
+    _own_memory: List<u8>,
+}
+
+impl Outbox {
+    /// One that takes what it needs from the engine's storage.
+    pub fn growing(engine: &Engine) -> Self {
+        Self {
+            memory: None,
+            messages: List::new(engine.store()),
+            started: 0,
+            reclaim_at: 0,
+        }
+    }
+
+    /// One in `size` bytes at `start`.
+    ///
+    /// # Safety
+    /// The memory is the outbox's alone until it is empty for the last time.
+    pub unsafe fn over(engine: &Engine, start: *mut u8, size: usize) -> Self {
+        Self {
+            memory: Some((start, size)),
+            ..Self::growing(engine)
+        }
+    }
+
+    /// Copies `data` and starts to send it.
+    pub fn send(
+        &mut self,
+        engine: &Engine,
+        peer: usize,
+        context: Context,
+        tag: u32,
+        data: &Buffer,
+    ) -> Result<()> {
+        if self.messages.len() >= self.reclaim_at || self.room_for(data.len()).is_none() {
+            self.reclaim(engine)?;
+        }
+        let full = Error::argument(
+            ErrorClass::Buffer,
+            "the attached buffer is full: bytes needed",
+            data.len(),
+        );
+        let place = self.room_for(data.len()).ok_or(full)?;
+        self.messages.reserve(1)?;
+        let mut own_memory = List::new(engine.store());
+        let start = match self.memory {
+            Some((start, _)) => start.wrapping_add(place.start),
+            None => own_memory
+                .reserve(data.len())
+                .map(|()| own_memory.start())?,
+        };
+        // SAFETY: no other message is in this place, and it is kept until the request ends.
+        let request = unsafe { send_from(engine, start, (peer, context, tag), data) }?;
+        if request != Request::ENDED {
+            let number = self.started;
+            self.started += 1;
+            self.messages.push(Message {
+                number,
+                request,
+                place,
+                _own_memory: own_memory,
+            })?;
+        }
+        Ok(())
+    }
+
+    /// The place after the newest message, or else before the oldest.
+    fn room_for(&self, bytes: usize) -> Option<Range<usize>> {
+        let Some((_, size)) = self.memory else {
+            return Some(0..0);
+        };
+        // An empty place would not show whether the ring has wrapped.
+        let fit = |gap: Range<usize>| {
+            (gap.len() >= bytes.max(1)).then(|| gap.start..gap.start + bytes.max(1))
+        };
+        match self.messages.first().zip(self.messages.last()) {
+            None => fit(0..size),
+            Some((oldest, newest)) if newest.place.start < oldest.place.start => {
+                fit(newest.place.end..oldest.place.start)
+            }
+            Some((oldest, newest)) => fit(newest.place.end..size).or(fit(0..oldest.place.start)),
+        }
+    }
+
+    /// Frees the places of the messages that have gone. Fails if one of them failed.
+    pub fn reclaim(&mut self, engine: &Engine) -> Result<()> {
+        let (mut kept, mut result) = (0, Ok(()));
+        for index in 0..self.messages.len() {
+            let request = &mut self.messages[index].request;
+            if engine.is_done(request) {
+                result = result.and(
+                    engine
+                        .finish(core::mem::replace(request, Request::ENDED))
+                        .map(drop),
+                );
+            } else {
+                self.messages.swap(kept, index);
+                kept += 1;
+            }
+        }
+        self.messages.truncate(kept);
+        self.reclaim_at = 2 * kept;
+        result
+    }
+
+    /// Names the messages so far, for [`has_sent`](Self::has_sent).
+    pub fn mark(&self) -> u64 {
+        self.started
+    }
+
+    /// Whether every message before `mark` has left the buffer.
+    pub fn has_sent(&self, engine: &Engine, mark: u64) -> bool {
+        let earlier = &self.messages[..self
+            .messages
+            .partition_point(|message| message.number < mark)];
+        earlier
+            .iter()
+            .rev()
+            .all(|message| engine.is_done(&message.request))
+    }
+}
