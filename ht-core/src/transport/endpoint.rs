@@ -62,6 +62,12 @@ impl Endpoint {
         self.link == Link::Up
     }
 
+    /// A number that changes when the peer is found to have been reset.
+    #[inline]
+    pub fn incarnation(&self) -> u32 {
+        self.peer_token
+    }
+
     /// Leaves the state `Up`, and makes the next send notice.
     pub(super) fn close(&mut self, link: Link) {
         self.link = link;

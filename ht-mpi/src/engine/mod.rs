@@ -148,6 +148,14 @@ impl Engine {
         self.with(|state| state.messenger.transport().features_of(peer))
     }
 
+    /// A number that changes when a world rank is found to have been reset.
+    pub(crate) fn incarnation_of(&self, peer: usize) -> u32 {
+        self.with(|state| {
+            let endpoint = state.messenger.transport().endpoint(peer);
+            endpoint.map_or(0, ht_core::Endpoint::incarnation)
+        })
+    }
+
     /// Allocates window memory, and returns its offset in the region.
     pub fn allocate_window(&self, bytes: usize) -> Result<usize> {
         Ok(self.with(|state| state.heap.allocate(&self.fabric, bytes))?)

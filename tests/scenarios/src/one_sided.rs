@@ -250,6 +250,29 @@ fn readers_do_not_starve_a_writer(mpi: &Mpi) -> Result<()> {
     })
 }
 
+/// Rank 0 makes no MPI call until every other rank has been through a whole epoch there.
+fn an_absent_owner_holds_nobody_up(mpi: &Mpi) -> Result<()> {
+    let (rank, _, _, size) = ring(mpi);
+    let window = mpi.world().allocate_window::<u32>(2)?;
+    let memory = window.memory_of(0)?;
+    let out_of_reach = mpi
+        .world()
+        .all_reduce_one(u32::from(memory.is_none()), Sum)?;
+    match memory {
+        Some(memory) if rank == 0 && out_of_reach == 0 => {
+            // SAFETY: the window is open, and the word is only compared.
+            while unsafe { memory.cast::<u32>().read_volatile() } != size as u32 - 1 {}
+            Ok(())
+        }
+        _ if rank == 0 => Ok(()),
+        _ => window.lock(0, Exclusive, |target| {
+            target.put(&[7], 1)?;
+            assert!(target.fetch_and_op(1, 1, Sum)? == 7);
+            target.accumulate(&[1], 0, Sum)
+        }),
+    }
+}
+
 fn dynamic_memory_is_open_while_attached(mpi: &Mpi) -> Result<()> {
     let (world, (rank, _, _, size)) = (mpi.world(), ring(mpi));
     let window = world.dynamic_window::<u32>()?;
@@ -334,6 +357,7 @@ scenarios! {
     pairs_accumulate_whole: 1,
     locks_exclude: 1,
     readers_do_not_starve_a_writer: 1,
+    an_absent_owner_holds_nobody_up: 2,
     dynamic_memory_is_open_while_attached: 1,
     shared_memory_is_contiguous_or_refused: 1,
     mistakes_are_named_and_write_nothing: 1,

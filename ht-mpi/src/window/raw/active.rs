@@ -109,7 +109,7 @@ impl Window {
     /// Ends the epoch of [`post`](Self::post), once all its origins have completed.
     pub fn wait(&self, engine: &Engine) -> Result<()> {
         self.0.check_posted()?;
-        engine.wait_until(|| self.0.try_to_end_exposure(engine))
+        self.0.wait(engine, || self.0.try_to_end_exposure(engine))
     }
 
     /// Ends the epoch of [`post`](Self::post) if all its origins have completed.
@@ -135,10 +135,7 @@ impl State {
     #[inline]
     fn await_count(&self, engine: &Engine, writer: &Member, word: usize, goal: u32) -> Result<()> {
         let look = || has_reached(engine.fabric().load(word), goal).then_some(());
-        let outcome = engine.wait_near(Some(writer.world_rank), || {
-            look().or_else(|| self.lacks(engine, writer))
-        });
-        outcome.map_err(|error| error.with_peer(writer.world_rank))
+        self.wait(engine, || look().or_else(|| self.lacks(engine, writer)))
     }
 
     #[cold]

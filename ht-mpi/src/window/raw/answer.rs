@@ -10,7 +10,7 @@ use super::change::{Change, WIDEST};
 use super::outbox::{
     self, ASK, Ask, DATA, DONE, NOT_UNDERSTOOD, OUT_OF_RANGE, POSTED, RUN, RUN_COUNT,
 };
-use super::transfer::{Direction, copy};
+use super::typed::{Direction, copy};
 use super::{Fabric, Ranges, State, Typed, spin_until, stripes};
 use crate::datatype::Primitive;
 use crate::op::{Op, Reduction};

@@ -76,7 +76,7 @@ impl State {
                 LAST_NUMBER => self.give_up(engine, prize),
                 highest => break highest + 1,
             }
-            engine.wait_until(|| (highest() != LAST_NUMBER).then_some(()))?;
+            self.wait(engine, || (highest() != LAST_NUMBER).then_some(()))?;
         };
         self.announce(engine, word, number << NUMBER_SHIFT | kind);
 
@@ -94,8 +94,7 @@ impl State {
             left.peek().is_none().then_some(())
         };
         if is_first().is_none() {
-            engine
-                .wait_until(is_first)
+            self.wait(engine, is_first)
                 .inspect_err(|_| self.give_up(engine, prize))?;
         }
         fabric.store(word, HOLDING << NUMBER_SHIFT | kind);

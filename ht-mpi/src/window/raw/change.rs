@@ -1,6 +1,6 @@
 //! What an accumulate does to the elements that it has to itself.
 
-use super::transfer::copy;
+use super::typed::copy;
 use crate::datatype::Primitive;
 use crate::op::{Op, Reduction};
 

@@ -293,7 +293,9 @@ impl Window {
         let state = ManuallyDrop::into_inner(self.0);
         // Not a fence, so that no peer can take it for the start of an epoch.
         let team = Team::tagged(engine, &state.comm, state.last_tag);
-        let outcome = engine.block_on(Barrier.on(&team));
+        let outcome = state
+            .check_members(engine)
+            .and_then(|()| engine.block_on(Barrier.on(&team)));
         if state.serves {
             engine.service().withdraw(&state);
         }
@@ -360,6 +362,7 @@ fn prepare(
         ticks: 0.into(),
         hosted,
         serves,
+        allows_single_copy: coherent && flavor != Flavor::Dynamic,
         flavor,
         all_locked: false.into(),
         started: false.into(),
@@ -414,6 +417,7 @@ impl State {
                 absence: 0.into(),
                 route,
                 world_rank: self.comm.peer(rank),
+                incarnation: engine.incarnation_of(self.comm.peer(rank)),
                 address,
                 control: Control(in_region(engine, control, control_size)?),
                 outbox: in_region(engine, outbox, outbox::size(fabric))?,

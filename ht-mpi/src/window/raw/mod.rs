@@ -25,6 +25,7 @@ mod service;
 mod stripes;
 mod ticket;
 mod transfer;
+mod typed;
 
 use ht_core::storage::{Boxed, List};
 use portable_atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU16, AtomicU32, Ordering::Relaxed};
@@ -34,7 +35,8 @@ pub use create::{Backing, Flavor};
 pub(super) use create::{allocate, patiently, release};
 pub use passive::LockKind;
 pub use service::ServiceSlot;
-pub use transfer::{Place, Typed};
+pub use transfer::Place;
+pub use typed::Typed;
 
 use crate::collective::Tag;
 use crate::comm::{Communicator, Group};
@@ -60,6 +62,9 @@ struct State {
     hosted: bool,
     /// Whether peers send this rank requests.
     serves: bool,
+    /// Whether peers may copy to and from private memory where their platform can. Only its owner
+    /// knows what is attached to a dynamic window, or what is in a cache that is not coherent.
+    allows_single_copy: bool,
     flavor: Flavor,
     all_locked: AtomicBool,
     started: AtomicBool,
@@ -100,6 +105,8 @@ struct Member {
     absence: AtomicU16,
     route: Route,
     world_rank: usize,
+    /// What changes if it is reset.
+    incarnation: u32,
     /// Where its memory starts in its own address space.
     address: u64,
     control: Control,
@@ -183,7 +190,7 @@ impl Window {
 
     /// Whether peers write this rank's memory without its help.
     pub fn is_reachable(&self) -> bool {
-        self.0.is_hosted() || self.0.me().route != Route::Served
+        self.0.allows_single_copy || self.0.me().route != Route::Served
     }
 }
 
@@ -217,6 +224,32 @@ impl State {
             }
         }
         Ok(member)
+    }
+
+    /// Makes progress until `done` gives a value, or a member that it may depend on is gone.
+    #[inline(always)]
+    fn wait<T>(&self, engine: &Engine, mut done: impl FnMut() -> Option<T>) -> Result<T> {
+        if self.is_hosted() {
+            return engine.wait_until(done);
+        }
+        engine.wait_until(|| {
+            done()
+                .map(Ok)
+                .or_else(|| self.check_members(engine).err().map(Err))
+        })?
+    }
+
+    /// Fails if a member has been reset since the window was made.
+    #[inline(never)]
+    fn check_members(&self, engine: &Engine) -> Result<()> {
+        let is_gone =
+            |member: &&Member| engine.incarnation_of(member.world_rank) != member.incarnation;
+        match self.members.iter().find(is_gone) {
+            None => Ok(()),
+            Some(&Member {
+                world_rank: peer, ..
+            }) => Err(ht_core::Error::PeerReset { peer }.into()),
+        }
     }
 
     /// Ends the condition of a wait that has found `member` missing, for the deadlock report.

@@ -14,7 +14,8 @@ use ht_core::{LINE, Platform};
 use portable_atomic::Ordering::Relaxed;
 
 use super::change::Change;
-use super::transfer::{Direction, Runs};
+use super::transfer::Runs;
+use super::typed::Direction;
 use super::{Fabric, Member, State, Typed};
 use crate::raw::Engine;
 use crate::{Error, ErrorClass, Result};
@@ -242,7 +243,7 @@ impl State {
                 fabric.platform().ring_service(target.world_rank);
             }
         }
-        match state.map_or_else(|| engine.wait_until(answer), Ok)? {
+        match state.map_or_else(|| self.wait(engine, answer), Ok)? {
             DONE => Ok(()),
             OUT_OF_RANGE => Err(Error::new(
                 ErrorClass::RmaRange,

@@ -1,29 +1,18 @@
 //! Put and get (MPI 5.0, sections 12.3.1 and 12.3.2).
 
 use core::iter::once;
-use core::mem::MaybeUninit;
 
-use ht_core::{CopyError, Features, Platform, Reach};
+use ht_core::{CopyError, Platform, Reach};
 
 use super::outbox::{Ask, Request};
+use super::typed::{Direction, Typed, copy};
 use super::{Fabric, Flavor, Member, Route, State, Window};
-use crate::datatype::{Datatype, STAGE};
+use crate::datatype::Datatype;
 use crate::raw::Engine;
 use crate::{Error, ErrorClass, Result};
 
 /// From this many bytes in a run, single copy beats a request to an owner that is waiting for one.
 const LONG_RUN: usize = 4096;
-
-/// Elements in this rank's memory.
-#[derive(Clone, Copy)]
-pub struct Typed<'a> {
-    /// Null for absolute addresses.
-    pub base: *mut u8,
-    /// How many.
-    pub count: usize,
-    /// Of what.
-    pub datatype: &'a Datatype,
-}
 
 /// Elements in a rank's part of a window.
 #[derive(Clone, Copy)]
@@ -40,96 +29,6 @@ pub struct Place<'a> {
 
 /// Offsets in a rank's part of a window, each with a length.
 pub(super) type Runs<'a> = &'a mut dyn Iterator<Item = (usize, usize)>;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Direction {
-    Put,
-    Get,
-}
-
-impl Typed<'_> {
-    pub(super) const fn bytes(base: *mut u8, count: usize) -> Self {
-        Self {
-            base,
-            count,
-            datatype: Datatype::BYTE,
-        }
-    }
-
-    /// The start of the packed form, if the elements are laid out like it.
-    #[inline(always)]
-    pub(super) fn packed(&self) -> Option<*mut u8> {
-        Some(
-            self.base
-                .wrapping_offset(self.datatype.contiguous(self.count)?),
-        )
-    }
-
-    /// Packs `len` bytes from `position` to `other` for a put, or unpacks them for a get.
-    ///
-    /// # Safety
-    /// As for [`Datatype::pack`] or [`Datatype::unpack`].
-    pub(super) unsafe fn exchange(
-        &self,
-        direction: Direction,
-        position: usize,
-        other: *mut u8,
-        len: usize,
-    ) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            match direction {
-                Direction::Put => self
-                    .datatype
-                    .pack(self.base, self.count, position, other, len),
-                Direction::Get => self
-                    .datatype
-                    .unpack(self.base, self.count, position, other, len),
-            }
-        }
-    }
-
-    /// As [`exchange`](Self::exchange), with the other side in the region.
-    ///
-    /// # Safety
-    /// The same.
-    pub(super) unsafe fn exchange_with_region(
-        &self,
-        fabric: &Fabric,
-        direction: Direction,
-        position: usize,
-        offset: usize,
-        len: usize,
-    ) {
-        // SAFETY: the caller's promise; the stage holds `piece` bytes.
-        unsafe {
-            if !fabric
-                .features()
-                .has(Features::ALIGNED_ONLY.with(Features::NON_COHERENT))
-            {
-                return self.exchange(
-                    direction,
-                    position,
-                    fabric.region().pointer(offset, len),
-                    len,
-                );
-            }
-            let mut stage = MaybeUninit::<[u8; STAGE]>::uninit();
-            let (stage, mut done) = (stage.as_mut_ptr().cast(), 0);
-            while done < len {
-                let piece = STAGE.min(len - done);
-                if direction == Direction::Get {
-                    fabric.copy_out(offset + done, stage, piece);
-                }
-                self.exchange(direction, position + done, stage, piece);
-                if direction == Direction::Put {
-                    fabric.copy_in(offset + done, stage, piece);
-                }
-                done += piece;
-            }
-        }
-    }
-}
 
 impl Window {
     /// Copies `origin` to `target`.
@@ -211,35 +110,36 @@ impl State {
         let base = target.locate(&place)?;
         // SAFETY: the caller vouches for `origin`, and `locate` for the target.
         unsafe {
-            let Some(first) = place.datatype.contiguous(place.count) else {
+            let (Some(here), Some(first)) =
+                (origin.packed(), place.datatype.contiguous(place.count))
+            else {
                 return self.transfer_scattered(engine, direction, origin, place, base, len);
             };
             let offset = base.wrapping_add_signed(first);
-            match origin.packed() {
-                Some(here) if !target.memory.is_null() => {
-                    match direction {
-                        Direction::Put => copy(here, target.memory.add(offset), len),
-                        Direction::Get => copy(target.memory.add(offset), here, len),
-                    }
-                    Ok(())
+            match direction {
+                _ if target.memory.is_null() => {
+                    return self.transfer_run(engine, direction, here, place.rank, offset, len);
                 }
-                _ => self.transfer_run(engine, direction, origin, place.rank, offset, len),
+                Direction::Put => copy(here, target.memory.add(offset), len),
+                Direction::Get => copy(target.memory.add(offset), here, len),
             }
         }
+        Ok(())
     }
 
     /// # Safety
-    /// `origin` has `len` packed bytes, and the run is inside the window of `rank`.
+    /// `here` has `len` bytes, and the run is inside the window of `rank`.
     #[inline(never)]
     unsafe fn transfer_run(
         &self,
         engine: &Engine,
         direction: Direction,
-        origin: Typed<'_>,
+        here: *mut u8,
         rank: usize,
         offset: usize,
         len: usize,
     ) -> Result<()> {
+        let origin = Typed::bytes(here, len);
         self.in_turn(engine, &mut || {
             if self.flavor == Flavor::Dynamic && len > super::outbox::capacity(engine.fabric()) {
                 self.check_attached(engine, rank, &mut once((offset, len)))?;
@@ -283,12 +183,32 @@ impl State {
             unsafe { Datatype::copy((from.0, from.1, from.2), to, len) };
             return Ok(());
         }
-        let runs =
-            (place.datatype.runs(0..len)).map(|(at, len)| (base.wrapping_add_signed(at), len));
-        let first_run = runs.clone().next().map_or(0, |(_, len)| len);
+        let runs = |range| {
+            (place.datatype.runs(range)).map(|(at, len)| (base.wrapping_add_signed(at), len))
+        };
+        let first_run = runs(0..len).next().map_or(0, |(_, len)| len);
+        let target = &self.members[place.rank];
         self.in_turn(engine, &mut || {
             if self.flavor == Flavor::Dynamic {
-                self.check_attached(engine, place.rank, &mut runs.clone())?;
+                self.check_attached(engine, place.rank, &mut runs(0..len))?;
+            }
+            if !self.is_hosted()
+                && origin.packed().is_none()
+                && self.prefers_single_copy(engine.fabric(), direction, target, 0)
+            {
+                // SAFETY: the caller's promise; the stage holds the piece.
+                return unsafe {
+                    origin.in_stages(direction, 0, len, |done, stage, piece| {
+                        self.move_runs(
+                            engine,
+                            direction,
+                            Typed::bytes(stage, piece),
+                            place.rank,
+                            &mut runs(done..done + piece),
+                            0,
+                        )
+                    })
+                };
             }
             // Short runs are better sent together, even to an owner that is slow to answer.
             let typical = if first_run < LONG_RUN { 0 } else { first_run };
@@ -299,7 +219,7 @@ impl State {
                     direction,
                     origin,
                     place.rank,
-                    &mut runs.clone(),
+                    &mut runs(0..len),
                     typical,
                 )
             }
@@ -365,10 +285,9 @@ impl State {
             Direction::Put => Reach::ReadWrite,
             Direction::Get => Reach::Read,
         };
-        // Only its owner knows what is attached to a dynamic window at any moment.
-        self.is_hosted()
-            && self.flavor != Flavor::Dynamic
-            && (typical >= LONG_RUN || typical != 0 && target.is_absent())
+        // Between the cores of a chip it is a plain copy, and between processes a system call.
+        self.allows_single_copy
+            && (!self.is_hosted() || typical >= LONG_RUN || typical != 0 && target.is_absent())
             && fabric.platform().reach(target.world_rank) >= needed
     }
 }
@@ -400,23 +319,5 @@ unsafe fn copy_with_peer(
             "the buffer or the target's memory is not mapped",
         )),
         Err(_) => Ok(false),
-    }
-}
-
-/// `memcpy`, without the call for one word.
-///
-/// # Safety
-/// As for [`core::ptr::copy_nonoverlapping`].
-#[inline(always)]
-pub(super) unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
-    // Small cores have no unaligned moves, so there the special cases would only cost flash.
-    let is_wide = cfg!(target_pointer_width = "64");
-    // SAFETY: the caller's promise.
-    unsafe {
-        match len {
-            8 if is_wide => to.copy_from(from, 8),
-            4 if is_wide => to.copy_from(from, 4),
-            _ => to.copy_from_nonoverlapping(from, len),
-        }
     }
 }
