@@ -68,7 +68,8 @@ fn fail(name: &'static &'static str, owner: usize, failure: &Failure) -> i32 {
         Failure::Here(error) => errhandler::raise(&error.in_call(name), owner),
         Failure::On(owner, error) => errhandler::raise(&error.in_call(name), owner),
         Failure::InStatus(owner, error) => {
-            errhandler::raise_as(MPI_ERR_IN_STATUS, &error.in_call(name), owner)
+            errhandler::raise(&error.in_call(name), owner);
+            MPI_ERR_IN_STATUS
         }
         Failure::Code(Code(code)) => code,
     }

@@ -73,11 +73,6 @@ pub fn release(handler: MPI_Errhandler) {
 #[cold]
 #[inline(never)]
 pub fn raise(error: &Error, owner: usize) -> i32 {
-    raise_as(error_codes::record(error), error, owner)
-}
-
-/// Like [`raise`], with a code that is not the error's own.
-pub fn raise_as(code: i32, error: &Error, owner: usize) -> i32 {
     let owner = match assigned(owner) {
         Some(_) => owner,
         None if owner == MPI_COMM_WORLD.0 || owner == MPI_FILE_NULL.0 => owner,
@@ -86,7 +81,7 @@ pub fn raise_as(code: i32, error: &Error, owner: usize) -> i32 {
         // Before MPI-4 an error with no object went here, and older programs set only this one.
         None => MPI_COMM_WORLD.0,
     };
-    invoke(of(owner), owner, error, code)
+    invoke(of(owner), owner, error, error_codes::record(error))
 }
 
 /// Calls `handler` for `owner`, and returns `code`.
