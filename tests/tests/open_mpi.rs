@@ -1,0 +1,290 @@
+//! The `ht` components inside Debian's Open MPI 4.1.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+use std::time::Duration;
+use std::{env, fs};
+
+use ht_tests::build::{cargo_command, debug_dir, root, succeed};
+use ht_tests::{Outcome, capture, deny_single_copy};
+
+const PACKAGES: &str =
+    "sudo apt-get install hpcc iproute2 libopenmpi-dev netpipe-openmpi openmpi-bin";
+const DEADLINE: Duration = Duration::from_secs(300);
+
+/// Ends the test, with a note, unless all these programs are there. In CI they must be.
+macro_rules! require {
+    ($($program:literal),*) => {
+        for program in ["mpicc.openmpi", "mpirun.openmpi", $($program),*] {
+            let path = env::var("PATH").unwrap_or_default() + ":/usr/sbin";
+            if !env::split_paths(&path).any(|directory| directory.join(program).exists()) {
+                let in_ci = env::var("CI").is_ok_and(|value| value.eq_ignore_ascii_case("true"));
+                assert!(!in_ci, "{program} is missing: {PACKAGES}");
+                return eprintln!("skipped, since {program} is missing: {PACKAGES}");
+            }
+        }
+    };
+}
+
+fn directory() -> PathBuf {
+    debug_dir().join("open-mpi-tests")
+}
+
+/// The value of `mca_base_component_path` that adds the components to Open MPI's own.
+static SEARCH_PATH: LazyLock<OsString> = LazyLock::new(|| {
+    succeed(cargo_command(&["--package=ht-openmpi"]).env("HT_BUILD_OPEN_MPI", "mpicc.openmpi"));
+    let ours = directory().join("components");
+    fs::remove_dir_all(&ours).ok();
+    fs::create_dir_all(&ours).unwrap();
+    fs::copy(
+        debug_dir().join("libmca_btl_ht.so"),
+        ours.join("mca_btl_ht.so"),
+    )
+    .unwrap();
+    std::os::unix::fs::symlink("mca_btl_ht.so", ours.join("mca_mpool_ht.so")).unwrap();
+    let listing = capture(
+        Command::new("ompi_info").args(["--parsable", "--path", "pkglibdir"]),
+        DEADLINE,
+    );
+    let theirs = listing
+        .stdout
+        .trim()
+        .strip_prefix("path:pkglibdir:")
+        .unwrap();
+    env::join_paths([&ours, Path::new(theirs)]).unwrap()
+});
+
+/// Builds `tests/SOURCE.c` with Open MPI's `mpicc`.
+fn compile(source: &str) -> PathBuf {
+    fs::create_dir_all(directory()).unwrap();
+    // Tests run at once, so each has a copy under its own name.
+    let test = std::thread::current().name().unwrap_or_default().to_owned();
+    let program = directory().join(format!("{test}-{}", source.replace('/', "-")));
+    succeed(
+        Command::new("mpicc.openmpi")
+            .args([
+                "-std=gnu11",
+                "-O1",
+                "-Wall",
+                "-Wextra",
+                "-Werror",
+                "-pthread",
+                "-include",
+            ])
+            .arg(root().join("tests/open_mpi/persistent.h"))
+            .arg(root().join(format!("tests/{source}.c")))
+            .args(["-lm", "-o"])
+            .arg(&program),
+    );
+    program
+}
+
+/// `program`, in an environment where Open MPI has only `ht` to reach another rank with.
+fn with_component(program: impl Into<OsString>) -> Command {
+    let mut command = Command::new(program.into());
+    command
+        .env("OMPI_MCA_mca_base_component_path", &*SEARCH_PATH)
+        .envs([
+            ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
+            ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
+            ("OMPI_MCA_pml", "ob1"),
+            ("OMPI_MCA_btl", "self,ht"),
+            ("OMPI_MCA_osc", "rdma"),
+            ("OMPI_MCA_oob_tcp_if_include", "lo"),
+            ("OMPI_MCA_hwloc_base_binding_policy", "none"),
+            ("OMPI_MCA_mpi_yield_when_idle", "1"),
+            // Before the test's own deadline, which would leave the ranks running.
+            ("MPIEXEC_TIMEOUT", "240"),
+        ]);
+    command
+}
+
+/// `mpirun` with these MCA parameters, such as `btl_ht_ring_slots=2`.
+fn mpirun(ranks: usize, parameters: &[&str]) -> Command {
+    let mut command = with_component("mpirun.openmpi");
+    command.args([
+        "--host",
+        &format!("localhost:{ranks}"),
+        "-n",
+        &ranks.to_string(),
+    ]);
+    for (name, value) in parameters.iter().filter_map(|text| text.split_once('=')) {
+        command.env(format!("OMPI_MCA_{name}"), value);
+    }
+    command
+}
+
+/// Runs it with single copy allowed, and then denied.
+#[track_caller]
+fn succeeds(command: &mut Command) -> [Outcome; 2] {
+    let allowed = capture(command, DEADLINE).succeeded();
+    [
+        allowed,
+        capture(deny_single_copy(command), DEADLINE).succeeded(),
+    ]
+}
+
+/// From the statistics: the sender, the receiver, and the bytes copied without fragments.
+fn routes(outcome: &Outcome) -> Vec<[u64; 3]> {
+    let route = |line: &str| {
+        let numbers = line.split_once("btl ht: ")?.1.split([' ', ':']);
+        match numbers
+            .filter_map(|word| word.parse().ok())
+            .collect::<Vec<_>>()[..]
+        {
+            [from, to, messages, bytes] if messages > 0 => Some([from, to, bytes]),
+            _ => None,
+        }
+    };
+    let mut routes: Vec<_> = outcome.stderr.lines().filter_map(route).collect();
+    routes.sort();
+    routes
+}
+
+/// What `pairs.c` sends from each rank to each other.
+const PAIR_BYTES: u64 = 16 << 20;
+
+#[test]
+fn point_to_point() {
+    require!();
+    succeeds(mpirun(3, &[]).arg(compile("c/p2p")));
+}
+
+#[test]
+fn collectives() {
+    require!();
+    // Version 4.1's tuned in-place reduce-scatter gives wrong sums, over any transport.
+    succeeds(mpirun(3, &["coll=^tuned"]).arg(compile("c/collective_model")));
+}
+
+#[test]
+fn every_path() {
+    require!();
+    let program = compile("open_mpi/paths");
+    succeeds(mpirun(3, &["osc_rdma_acc_single_intrinsic=1"]).arg(&program));
+    succeeds(mpirun(2, &[]).arg(&program).arg("threads"));
+    let scarce = [
+        "btl_ht_ring_slots=2",
+        "btl_ht_free_list_max=1",
+        "btl_ht_max_send_size=4k",
+    ];
+    succeeds(mpirun(3, &scarce).arg(&program));
+}
+
+#[test]
+fn large_messages_are_copied_once_where_the_kernel_allows() {
+    require!();
+    // With vader on offer too, loading the component is enough to choose it.
+    let parameters = ["btl=self,vader,ht", "btl_ht_statistics=1"];
+    let [allowed, denied] = succeeds(mpirun(2, &parameters).arg(compile("open_mpi/pairs")));
+    assert_eq!(routes(&denied), [[0, 1, 0], [1, 0, 0]], "{denied}");
+    let copied: u64 = routes(&allowed).iter().map(|[.., bytes]| bytes).sum();
+    assert_eq!(copied, 2 * PAIR_BYTES, "{allowed}");
+}
+
+#[test]
+fn only_remote_traffic_leaves_a_host() {
+    require!("ip", "unshare", "nsenter");
+    let program = compile("open_mpi/pairs");
+    let mut job = with_component(root().join("tests/open_mpi/two_hosts.sh"));
+    job.args([
+        "mpirun.openmpi",
+        "--mca",
+        "btl",
+        "self,ht,tcp",
+        "--mca",
+        "btl_ht_statistics",
+        "1",
+    ]);
+    let outcome = capture(job.arg(&program), DEADLINE).succeeded();
+
+    let routes = routes(&outcome);
+    let pairs: Vec<_> = routes.iter().map(|&[from, to, _]| (from, to)).collect();
+    assert_eq!(pairs, [(0, 1), (1, 0), (2, 3), (3, 2)], "{outcome}");
+    assert_eq!(
+        routes.iter().map(|[.., bytes]| bytes).sum::<u64>(),
+        4 * PAIR_BYTES
+    );
+    let wire = outcome
+        .stdout
+        .trim()
+        .strip_prefix("bytes on the wire: ")
+        .unwrap();
+    assert!(
+        (8 * PAIR_BYTES..9 * PAIR_BYTES).contains(&wire.parse().unwrap()),
+        "{outcome}"
+    );
+}
+
+#[test]
+fn netpipe_passes_its_integrity_check() {
+    require!("NPopenmpi");
+    let work = tempfile::tempdir().unwrap();
+    let netpipe = ["NPopenmpi", "-i", "-n", "5", "-u", "4194304"];
+    for outcome in succeeds(mpirun(2, &[]).args(netpipe).current_dir(&work)) {
+        let text = outcome.stdout + &outcome.stderr;
+        assert_eq!(text.matches("Integrity check passed").count(), 40, "{text}");
+    }
+}
+
+#[test]
+#[ignore = "long"]
+fn hpcc_reports_success() {
+    require!("hpcc");
+    // With no input file it runs its default problem.
+    let work = tempfile::tempdir().unwrap();
+    succeeds(mpirun(4, &[]).arg("hpcc").current_dir(&work));
+    let report = fs::read_to_string(work.path().join("hpccoutf.txt")).unwrap();
+    assert_eq!(report.matches("\nSuccess=1\n").count(), 2, "{report}");
+}
+
+#[test]
+fn ompi_info_shows_the_parameters() {
+    require!();
+    let list = |framework| {
+        let arguments = ["--parsable", "--level", "9", "--param", framework, "ht"];
+        capture(with_component("ompi_info").args(arguments), DEADLINE)
+            .succeeded()
+            .stdout
+    };
+    let listing = list("btl") + &list("mpool");
+    let names = "free_list_num free_list_inc free_list_max eager_limit rndv_eager_limit \
+        max_send_size rdma_pipeline_send_length min_rdma_pipeline_size ring_slots window_size \
+        exclusivity latency bandwidth flags";
+    for name in names.split(' ') {
+        assert!(
+            listing.contains(&format!(":btl_ht_{name}:value:")),
+            "{name}: {listing}"
+        );
+    }
+    assert!(listing.contains(":mpool_ht_priority:value:60"), "{listing}");
+}
+
+#[test]
+fn a_bad_parameter_is_named() {
+    require!();
+    let program = compile("open_mpi/pairs");
+    for (parameter, cause) in [
+        ("btl_ht_ring_slots=3", "ring_slots must be a power of two"),
+        (
+            "btl_ht_eager_limit=10",
+            "eager_limit is 10, and must be at least 256",
+        ),
+    ] {
+        capture(mpirun(2, &[parameter]).arg(&program), DEADLINE)
+            .failed_with(&["btl ht: not in use", cause]);
+    }
+}
+
+#[allow(dead_code, reason = "the paths are for the build script")]
+#[path = "../../ht-host/openmpi/src/opal/headers.rs"]
+mod headers;
+
+#[test]
+fn other_installations_are_refused_by_name() {
+    let refusal = |mpicc: &str| headers::Headers::of(&root().join(mpicc)).err().unwrap();
+    assert!(refusal("tests/open_mpi/mpicc_5.sh").contains("Open MPI 5.0.11, and only 4.1"));
+    assert!(refusal("tests/open_mpi/missing").contains("apt-get install libopenmpi-dev"));
+}
