@@ -30,6 +30,7 @@ macro_rules! scenarios {
 
 mod collectives;
 mod communicators;
+mod datatypes;
 mod one_sided;
 mod p2p;
 
@@ -37,6 +38,7 @@ const AREAS: &[&[Scenario]] = &[
     // One line for each module.
     collectives::SCENARIOS,
     one_sided::SCENARIOS,
+    datatypes::SCENARIOS,
     p2p::SCENARIOS,
     communicators::SCENARIOS,
 ];
