@@ -1,1 +1,112 @@
-//! Collective communication (MPI 5.0, chapter 6).
+//! Collective communication (MPI 5.0, chapter 6): what all its functions share.
+
+pub mod movement;
+pub mod neighbors;
+pub mod reductions;
+pub mod side;
+
+use ht_core::storage::Shared;
+use ht_mpi::collective::{Barrier, Broadcast, Collective, Inter, Role, Tag};
+
+use crate::prelude::*;
+use crate::{request, runtime};
+use side::{BUFFER, Side};
+
+/// Which of a collective's three functions was called.
+#[derive(Clone, Copy)]
+pub enum Form<'a> {
+    Blocking,
+    Nonblocking(Out<'a, MPI_Request>),
+    Persistent(Out<'a, MPI_Request>),
+}
+
+/// A call's communicator and form.
+#[derive(Clone, Copy)]
+struct Call<'a> {
+    handle: MPI_Comm,
+    comm: &'a Communicator,
+    form: Form<'a>,
+}
+
+impl<'a> Call<'a> {
+    #[inline(always)]
+    fn new(handle: MPI_Comm, form: Form<'a>) -> Result<Self> {
+        let comm = handle.object("comm")?;
+        Ok(Self { handle, comm, form })
+    }
+
+    /// How many blocks a buffer for all ranks has.
+    fn peers(self) -> usize {
+        self.comm.peers().len()
+    }
+
+    #[inline]
+    fn role(self, root: i32) -> Result<Role> {
+        match (root, self.comm.is_inter()) {
+            (MPI_ROOT, true) => Ok(Role::Root(Inter::HERE)),
+            (MPI_PROC_NULL, true) => Ok(Role::Idle),
+            _ => Role::under(root as usize, self.comm),
+        }
+    }
+
+    /// Inlined, so that a program which calls only the blocking form links only that.
+    #[inline(always)]
+    fn run(self, collective: impl Collective + 'static) -> Result<()> {
+        match self.form {
+            Form::Blocking => collective.run(runtime::engine(), self.comm),
+            Form::Nonblocking(place) => self.start(collective, place),
+            Form::Persistent(place) => self.keep(collective, place),
+        }
+    }
+
+    /// Runs it within the group or between the groups, whichever the communicator calls for.
+    #[inline(always)]
+    fn run_either<C: Collective + 'static>(self, collective: C) -> Result<()>
+    where
+        Inter<C>: Collective,
+    {
+        match self.comm.is_inter() {
+            true => self.run(Inter(collective)),
+            false => self.run(collective),
+        }
+    }
+
+    fn start(self, collective: impl Collective, place: Out<MPI_Request>) -> Result<()> {
+        let tag = Tag::next(self.comm);
+        // SAFETY: the engine is static, and the program keeps its buffers until completion.
+        let started = unsafe { collective.start(runtime::engine(), self.comm, tag) }?;
+        request::hand_out(place, self.handle.0, started)
+    }
+
+    fn keep(self, collective: impl Collective + 'static, place: Out<MPI_Request>) -> Result<()> {
+        // Ranks may start persistent collectives in different orders, so they match by creation.
+        let (tag, comm) = (Tag::next(self.comm), self.comm.clone());
+        let collective = Shared::new(STORE, collective)?;
+        // SAFETY: as in `start`.
+        let start = move || unsafe { collective.clone().start(runtime::engine(), &comm, tag) };
+        request::hand_out_persistent(place, self.handle.0, start)
+    }
+}
+
+#[inline(always)]
+pub fn MPI_Barrier(comm: MPI_Comm, form: Form) -> Result<()> {
+    Call::new(comm, form)?.run_either(Barrier)
+}
+
+#[inline(always)]
+pub unsafe fn MPI_Bcast(
+    buffer: *mut u8,
+    count: i64,
+    datatype: MPI_Datatype,
+    root: i32,
+    comm: MPI_Comm,
+    form: Form,
+) -> Result<()> {
+    let call = Call::new(comm, form)?;
+    let (Role::Root(root) | Role::Member(root)) = call.role(root)? else {
+        return call.run(Inter(()));
+    };
+    // SAFETY: the program's promise.
+    let buffer = unsafe { Side::even(&BUFFER, buffer, count, datatype) }.one()?;
+    call.run_either(Broadcast { buffer, root })
+}

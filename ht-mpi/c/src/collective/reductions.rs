@@ -1,0 +1,184 @@
+//! Reductions and scans.
+
+use ht_mpi::collective::{AllReduce, Inter, Reduce, ReduceScatter, Role, Scan};
+use ht_mpi::raw::Buffer;
+
+use super::side::block;
+use super::{Call, Form};
+use crate::op::Op;
+use crate::prelude::*;
+
+/// The buffer argument that holds this rank's operand, and its name.
+#[inline(always)]
+fn operand(call: Call, sendbuf: *const u8, recvbuf: *mut u8) -> (*mut u8, &'static str) {
+    match sendbuf == MPI_IN_PLACE && !call.comm.is_inter() {
+        true => (recvbuf, "recvbuf"),
+        false => (sendbuf.cast_mut(), "sendbuf"),
+    }
+}
+
+#[inline(always)]
+unsafe fn elements(
+    (base, name): (*mut u8, &'static str),
+    count: usize,
+    datatype: MPI_Datatype,
+) -> Result<Buffer> {
+    // SAFETY: the program's promise.
+    unsafe { block(base, name, 0, count, datatype.object("datatype")?) }
+}
+
+#[inline(always)]
+pub unsafe fn MPI_Allreduce(
+    sendbuf: *const u8,
+    recvbuf: *mut u8,
+    count: usize,
+    datatype: MPI_Datatype,
+    op: &Op,
+    comm: MPI_Comm,
+    form: Form,
+) -> Result<()> {
+    let call = Call::new(comm, form)?;
+    // SAFETY: the program's promise.
+    let buffer = |argument| unsafe { elements(argument, count, datatype) };
+    call.run_either(AllReduce {
+        send: buffer(operand(call, sendbuf, recvbuf))?,
+        receive: buffer((recvbuf, "recvbuf"))?,
+        reduction: op.reduction(datatype)?,
+    })
+}
+
+pub unsafe fn MPI_Reduce(
+    sendbuf: *const u8,
+    recvbuf: *mut u8,
+    count: i64,
+    datatype: MPI_Datatype,
+    op: MPI_Op,
+    root: i32,
+    comm: MPI_Comm,
+    form: Form,
+) -> Result<()> {
+    let call = Call::new(comm, form)?;
+    let result = (recvbuf, "recvbuf");
+    let (root, send, receive) = match call.role(root)? {
+        Role::Idle => return call.run(Inter(())),
+        Role::Member(root) => (root, (sendbuf.cast_mut(), "sendbuf"), None),
+        Role::Root(root) if call.comm.is_inter() => (root, result, Some(result)),
+        Role::Root(root) => (root, operand(call, sendbuf, recvbuf), Some(result)),
+    };
+    let count = non_negative(count, "count")?;
+    // SAFETY: the program's promise.
+    let buffer = |argument| unsafe { elements(argument, count, datatype) };
+    call.run_either(Reduce {
+        send: buffer(send)?,
+        receive: receive.map(buffer).transpose()?,
+        reduction: op.object("op")?.reduction(datatype)?,
+        root,
+    })
+}
+
+unsafe fn reduce_scatter(
+    call: Call,
+    (sendbuf, recvbuf): (*const u8, *mut u8),
+    counts: impl Iterator<Item = Result<usize>>,
+    datatype: MPI_Datatype,
+    op: &Op,
+) -> Result<()> {
+    let starts = ReduceScatter::starts(STORE, counts)?;
+    let (rank, size) = (call.comm.rank(), call.comm.size());
+    // SAFETY: the program's promise.
+    let buffer = |argument, count| unsafe { elements(argument, count, datatype) };
+    call.run_either(ReduceScatter {
+        send: buffer(operand(call, sendbuf, recvbuf), starts[size])?,
+        receive: buffer((recvbuf, "recvbuf"), starts[rank + 1] - starts[rank])?,
+        reduction: op.reduction(datatype)?,
+        starts,
+    })
+}
+
+pub unsafe fn MPI_Reduce_scatter(
+    sendbuf: *const u8,
+    recvbuf: *mut u8,
+    recvcounts: CountArray,
+    datatype: MPI_Datatype,
+    op: &Op,
+    comm: MPI_Comm,
+    form: Form,
+) -> Result<()> {
+    let call = Call::new(comm, form)?;
+    // SAFETY: the program's promise.
+    unsafe {
+        let counts = recvcounts.take(call.comm.size())?.iter();
+        let counts = counts.map(|count| non_negative(count, "recvcounts"));
+        reduce_scatter(call, (sendbuf, recvbuf), counts, datatype, op)
+    }
+}
+
+pub unsafe fn MPI_Reduce_scatter_block(
+    sendbuf: *const u8,
+    recvbuf: *mut u8,
+    recvcount: usize,
+    datatype: MPI_Datatype,
+    op: &Op,
+    comm: MPI_Comm,
+    form: Form,
+) -> Result<()> {
+    let call = Call::new(comm, form)?;
+    let counts = core::iter::repeat_n(Ok(recvcount), call.comm.size());
+    // SAFETY: the program's promise.
+    unsafe { reduce_scatter(call, (sendbuf, recvbuf), counts, datatype, op) }
+}
+
+unsafe fn scan(
+    call: Call,
+    (sendbuf, recvbuf): (*const u8, *mut u8),
+    count: usize,
+    datatype: MPI_Datatype,
+    op: &Op,
+    inclusive: bool,
+) -> Result<()> {
+    if call.comm.is_inter() {
+        let cause = "scans are not defined on intercommunicators";
+        return Err(Error::new(ErrorClass::Comm, cause));
+    }
+    let results = if inclusive || call.comm.rank() != 0 {
+        count
+    } else {
+        0
+    };
+    // SAFETY: the program's promise.
+    let buffer = |argument, count| unsafe { elements(argument, count, datatype) };
+    call.run(Scan {
+        send: buffer(operand(call, sendbuf, recvbuf), count)?,
+        receive: buffer((recvbuf, "recvbuf"), results)?,
+        reduction: op.reduction(datatype)?,
+        inclusive,
+    })
+}
+
+pub unsafe fn MPI_Scan(
+    sendbuf: *const u8,
+    recvbuf: *mut u8,
+    count: usize,
+    datatype: MPI_Datatype,
+    op: &Op,
+    comm: MPI_Comm,
+    form: Form,
+) -> Result<()> {
+    let call = Call::new(comm, form)?;
+    // SAFETY: the program's promise.
+    unsafe { scan(call, (sendbuf, recvbuf), count, datatype, op, true) }
+}
+
+pub unsafe fn MPI_Exscan(
+    sendbuf: *const u8,
+    recvbuf: *mut u8,
+    count: usize,
+    datatype: MPI_Datatype,
+    op: &Op,
+    comm: MPI_Comm,
+    form: Form,
+) -> Result<()> {
+    let call = Call::new(comm, form)?;
+    // SAFETY: the program's promise.
+    unsafe { scan(call, (sendbuf, recvbuf), count, datatype, op, false) }
+}

@@ -1,0 +1,188 @@
+//! The arguments that describe what a collective sends, or what it receives.
+//!
+//! They are checked only when asked for, since many matter only at the root or when not in place.
+
+use ht_mpi::collective::Blocks;
+use ht_mpi::raw::Buffer;
+
+use crate::prelude::*;
+
+/// The names of a side's arguments, for error messages.
+pub struct Names {
+    buffer: &'static str,
+    count: &'static str,
+    counts: &'static str,
+    datatype: &'static str,
+}
+
+pub const SEND: Names = Names {
+    buffer: "sendbuf",
+    count: "sendcount",
+    counts: "sendcounts",
+    datatype: "sendtype",
+};
+pub const RECEIVE: Names = Names {
+    buffer: "recvbuf",
+    count: "recvcount",
+    counts: "recvcounts",
+    datatype: "recvtype",
+};
+pub const BUFFER: Names = Names {
+    buffer: "buffer",
+    count: "count",
+    counts: "counts",
+    datatype: "datatype",
+};
+
+/// A buffer with its counts and types.
+#[derive(Clone, Copy)]
+pub struct Side {
+    names: &'static Names,
+    base: *mut u8,
+    shape: Shape,
+}
+
+#[derive(Clone, Copy)]
+enum Shape {
+    Even(i64, MPI_Datatype),
+    /// Counts, and displacements in extents.
+    Varied(CountArray, CountArray, MPI_Datatype),
+    /// Counts, and displacements in bytes.
+    Typed(CountArray, CountArray, Array<MPI_Datatype>),
+}
+
+// Each constructor asks of its arguments what the standard asks of the program, for the number of
+// blocks that the side is then asked for.
+impl Side {
+    #[inline(always)]
+    pub unsafe fn even(
+        names: &'static Names,
+        base: *const u8,
+        count: i64,
+        datatype: MPI_Datatype,
+    ) -> Self {
+        Self::new(names, base, Shape::Even(count, datatype))
+    }
+
+    pub unsafe fn varied(
+        names: &'static Names,
+        base: *const u8,
+        counts: CountArray,
+        displacements: CountArray,
+        datatype: MPI_Datatype,
+    ) -> Self {
+        Self::new(names, base, Shape::Varied(counts, displacements, datatype))
+    }
+
+    pub unsafe fn typed(
+        names: &'static Names,
+        base: *const u8,
+        counts: CountArray,
+        displacements: CountArray,
+        datatypes: Array<MPI_Datatype>,
+    ) -> Self {
+        Self::new(names, base, Shape::Typed(counts, displacements, datatypes))
+    }
+
+    #[inline(always)]
+    fn new(names: &'static Names, base: *const u8, shape: Shape) -> Self {
+        let base = base.cast_mut();
+        Self { names, base, shape }
+    }
+
+    /// The side, unless it is `MPI_IN_PLACE`.
+    pub fn unless_in_place(self) -> Option<Self> {
+        (self.base != MPI_IN_PLACE).then_some(self)
+    }
+
+    /// The one block of an even side.
+    #[inline(always)]
+    pub fn one(self) -> Result<Buffer> {
+        let Shape::Even(count, datatype) = self.shape else {
+            unreachable!()
+        };
+        let count = non_negative(count, self.names.count)?;
+        let datatype = datatype.object(self.names.datatype)?;
+        // SAFETY: the constructor's promise.
+        unsafe { block(self.base, self.names.buffer, 0, count, datatype) }
+    }
+
+    /// A block for each of `ranks` ranks.
+    pub fn blocks(self, ranks: usize) -> Result<Blocks> {
+        let Self { names, base, shape } = self;
+        let count_at = |counts: Counts, rank| non_negative(counts.get(rank), names.counts);
+        // SAFETY: the constructor's promise.
+        unsafe {
+            match shape {
+                _ if ranks == 0 => Blocks::listed(STORE, core::iter::empty()),
+                Shape::Even(count, datatype) => {
+                    self.one()?;
+                    Blocks::even(
+                        base,
+                        count as usize,
+                        datatype.object(names.datatype)?,
+                        ranks,
+                    )
+                }
+                Shape::Varied(counts, displacements, datatype) => {
+                    let (counts, displacements) = (counts.take(ranks)?, displacements.take(ranks)?);
+                    let datatype = datatype.object(names.datatype)?;
+                    let blocks = (0..ranks).map(|rank| {
+                        let count = count_at(counts, rank)?;
+                        let offset = offset(displacements.get(rank), datatype.extent(), count)?;
+                        block(base, names.buffer, offset, count, datatype)
+                    });
+                    Blocks::listed(STORE, blocks)
+                }
+                Shape::Typed(counts, displacements, datatypes) => {
+                    let (counts, displacements) = (counts.take(ranks)?, displacements.take(ranks)?);
+                    let datatypes = datatypes.take(ranks)?;
+                    let blocks = (0..ranks).map(|rank| {
+                        let count = count_at(counts, rank)?;
+                        // Programs leave the types of empty blocks null.
+                        let datatype = match count {
+                            0 => Datatype::BYTE,
+                            _ => datatypes[rank].object(names.datatype)?,
+                        };
+                        let offset = offset(displacements.get(rank), 1, count)?;
+                        block(base, names.buffer, offset, count, datatype)
+                    });
+                    Blocks::listed(STORE, blocks)
+                }
+            }
+        }
+    }
+}
+
+/// A displacement in bytes. That of an empty block may be anything.
+fn offset(displacement: i64, unit: isize, count: usize) -> Result<isize> {
+    let bytes = isize::try_from(displacement).ok();
+    match bytes.and_then(|bytes| bytes.checked_mul(unit)) {
+        _ if count == 0 => Ok(0),
+        Some(bytes) => Ok(bytes),
+        None => Err(Error::argument(
+            ErrorClass::Arg,
+            "too large for memory: displacement",
+            displacement,
+        )),
+    }
+}
+
+/// The `count` elements at `offset` in the buffer argument called `name`.
+#[inline(always)]
+pub unsafe fn block(
+    base: *mut u8,
+    name: &'static str,
+    offset: isize,
+    count: usize,
+    datatype: &Datatype,
+) -> Result<Buffer> {
+    if base == MPI_IN_PLACE {
+        return Err(Error::new(
+            ErrorClass::Buffer,
+            "MPI_IN_PLACE is not allowed for this argument, or on this rank",
+        ));
+    }
+    // SAFETY: the program's promise.
+    unsafe { crate::buffer::buffer(base.wrapping_offset(offset), name, count, datatype) }
+}
