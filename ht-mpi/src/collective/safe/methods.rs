@@ -19,7 +19,7 @@ macro_rules! any_groups {
         /// Ends once every rank has called it.
         #[inline]
         pub fn barrier(&self) -> Result<$Output> {
-            self.call("MPI_Barrier", || build::barrier(self))
+            self.named("MPI_Barrier", || build::barrier(self))
         }
 
         /// Copies the root's `buffer` into every other rank's.
@@ -30,7 +30,7 @@ macro_rules! any_groups {
             buffer: &$($borrow)? mut (impl ReceiveBuffer + ?Sized),
         ) -> Result<$Output> {
             // SAFETY: see the module's comment.
-            self.call("MPI_Bcast", || unsafe {
+            self.named("MPI_Bcast", || unsafe {
                 build::broadcast(self, root, buffer)
             })
         }
@@ -44,7 +44,7 @@ macro_rules! any_groups {
             receive: &$($borrow)? mut (impl ReceiveBlocks + ?Sized),
         ) -> Result<$Output> {
             // SAFETY: see the module's comment.
-            self.call("MPI_Gather", || unsafe {
+            self.named("MPI_Gather", || unsafe {
                 build::gather(self, root, send, receive)
             })
         }
@@ -58,7 +58,7 @@ macro_rules! any_groups {
             receive: &$($borrow)? mut (impl ReceiveBuffer + ?Sized),
         ) -> Result<$Output> {
             // SAFETY: see the module's comment.
-            self.call("MPI_Scatter", || unsafe {
+            self.named("MPI_Scatter", || unsafe {
                 build::scatter(self, root, send, receive)
             })
         }
@@ -70,7 +70,7 @@ macro_rules! any_groups {
             receive: &$($borrow)? mut (impl ReceiveBlocks + ?Sized),
         ) -> Result<$Output> {
             // SAFETY: see the module's comment.
-            self.call("MPI_Allgather", || unsafe {
+            self.named("MPI_Allgather", || unsafe {
                 build::all_gather(self, Some(send), receive)
             })
         }
@@ -82,7 +82,7 @@ macro_rules! any_groups {
             receive: &$($borrow)? mut (impl ReceiveBlocks + ?Sized),
         ) -> Result<$Output> {
             // SAFETY: see the module's comment.
-            self.call("MPI_Alltoall", || unsafe {
+            self.named("MPI_Alltoall", || unsafe {
                 build::all_to_all(self, Some(send), receive)
             })
         }
@@ -97,7 +97,7 @@ macro_rules! any_groups {
             op: $(&$borrow)? impl Operation<R::Item>,
         ) -> Result<$Output> {
             // SAFETY: see the module's comment.
-            self.call("MPI_Reduce", || unsafe {
+            self.named("MPI_Reduce", || unsafe {
                 build::reduce(self, root, send, receive, operation!(op $(, $borrow)?))
             })
         }
@@ -111,7 +111,7 @@ macro_rules! any_groups {
             op: $(&$borrow)? impl Operation<R::Item>,
         ) -> Result<$Output> {
             // SAFETY: see the module's comment.
-            self.call("MPI_Allreduce", || unsafe {
+            self.named("MPI_Allreduce", || unsafe {
                 build::all_reduce(self, send, receive, operation!(op $(, $borrow)?))
             })
         }
@@ -124,7 +124,7 @@ macro_rules! any_groups {
             op: $(&$borrow)? impl Operation<S::Item>,
         ) -> Result<$Output> {
             // SAFETY: see the module's comment.
-            self.call("MPI_Reduce_scatter", || unsafe {
+            self.named("MPI_Reduce_scatter", || unsafe {
                 build::reduce_scatter(self, send, receive, operation!(op $(, $borrow)?))
             })
         }
@@ -140,7 +140,7 @@ macro_rules! one_group {
             blocks: &$($borrow)? mut (impl ReceiveBlocks + ?Sized),
         ) -> Result<$Output> {
             // SAFETY: see the module's comment.
-            self.call("MPI_Allgather", || unsafe {
+            self.named("MPI_Allgather", || unsafe {
                 build::all_gather(self, None::<&u8>, blocks)
             })
         }
@@ -151,7 +151,7 @@ macro_rules! one_group {
             blocks: &$($borrow)? mut (impl ReceiveBlocks + ?Sized),
         ) -> Result<$Output> {
             // SAFETY: see the module's comment.
-            self.call("MPI_Alltoall", || unsafe {
+            self.named("MPI_Alltoall", || unsafe {
                 build::all_to_all(self, None::<&[u8]>, blocks)
             })
         }
@@ -164,7 +164,7 @@ macro_rules! one_group {
             op: $(&$borrow)? impl Operation<R::Item>,
         ) -> Result<$Output> {
             // SAFETY: see the module's comment.
-            self.call("MPI_Scan", || unsafe {
+            self.named("MPI_Scan", || unsafe {
                 build::scan(self, send, receive, operation!(op $(, $borrow)?), true)
             })
         }
@@ -177,7 +177,7 @@ macro_rules! one_group {
             op: $(&$borrow)? impl Operation<R::Item>,
         ) -> Result<$Output> {
             // SAFETY: see the module's comment.
-            self.call("MPI_Exscan", || unsafe {
+            self.named("MPI_Exscan", || unsafe {
                 build::scan(self, send, receive, operation!(op $(, $borrow)?), false)
             })
         }
@@ -189,7 +189,7 @@ macro_rules! one_group {
             receive: &$($borrow)? mut (impl ReceiveBlocks + ?Sized),
         ) -> Result<$Output> {
             // SAFETY: see the module's comment.
-            self.call("MPI_Neighbor_allgather", || unsafe {
+            self.named("MPI_Neighbor_allgather", || unsafe {
                 build::neighbors(self, |_| send.to_send().map(Blocks::same), receive)
             })
         }
@@ -201,7 +201,7 @@ macro_rules! one_group {
             receive: &$($borrow)? mut (impl ReceiveBlocks + ?Sized),
         ) -> Result<$Output> {
             // SAFETY: see the module's comment.
-            self.call("MPI_Neighbor_alltoall", || unsafe {
+            self.named("MPI_Neighbor_alltoall", || unsafe {
                 let store = self.parts().0.store();
                 build::neighbors(self, |count| send.to_blocks(store, count), receive)
             })

@@ -2,10 +2,14 @@
 
 mod arguments;
 mod build;
+mod inter;
 mod methods;
+mod nonblocking;
 mod partition;
 
 pub use arguments::{InPlace, OrInPlace, ReceiveBlocks, SendBlocks};
+pub use inter::Root;
+pub use nonblocking::{Nonblocking, Pending, Persistent};
 pub use partition::{Partition, Parts, PartsMut};
 
 use super::{Blocks, Collective, Role};
@@ -30,6 +34,13 @@ trait Caller {
     /// # Safety
     /// The buffers and the operation are borrowed for as long as the form needs them.
     unsafe fn launch(&self, collective: impl Collective) -> Result<Self::Output>;
+
+    /// Runs `body` as the call that C knows by `name`.
+    #[inline(always)]
+    fn named<T>(&self, name: &'static str, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        let _call = self.parts().0.enter(name);
+        body().map_err(|error| error.in_call(name))
+    }
 }
 
 impl Caller for Comm<'_> {
