@@ -52,7 +52,7 @@ static void bad_arguments(void)
     CHECK_FAILS(MPI_Bcast(MPI_IN_PLACE, 1, MPI_INT, 0, WORLD), MPI_ERR_BUFFER);
     CHECK_FAILS(MPI_Allreduce(a, MPI_IN_PLACE, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER);
     CHECK_FAILS(MPI_Alltoall(a, 1, MPI_INT, a, 1, MPI_INT, WORLD), MPI_ERR_BUFFER);
-    CHECK_FAILS(MPI_Alltoallv(NULL, ones, ones, MPI_INT, b, ones, places, MPI_INT, WORLD), MPI_ERR_BUFFER);
+    CHECK_FAILS(MPI_Alltoallv(NULL, ones, places, MPI_INT, b, ones, places, MPI_INT, WORLD), MPI_ERR_BUFFER);
 
     CHECK_FAILS(MPI_Neighbor_allgather(a, 1, MPI_INT, b, 1, MPI_INT, WORLD), MPI_ERR_TOPOLOGY);
     MPI_Type_free(&loose);

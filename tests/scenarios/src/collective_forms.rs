@@ -87,7 +87,7 @@ fn between_groups(mpi: &Mpi) -> Result<()> {
 fn neighbors_on_a_ring(mpi: &Mpi) -> Result<()> {
     let world = mpi.world();
     let (rank, size) = (world.rank() as u8, world.size() as u8);
-    let Some(ring) = RING else {
+    let Some(ring) = world.with_grid(&[Dimension::periodic(world.size())])? else {
         panic!("every rank is on the ring")
     };
     let (below, above) = ((rank + size - 1) % size, (rank + 1) % size);
