@@ -10,9 +10,9 @@ extern crate std;
 extern crate self as ht_mpi;
 
 #[doc(hidden)]
-pub mod collective;
-#[doc(hidden)]
 pub mod buffered;
+#[doc(hidden)]
+pub mod collective;
 #[doc(hidden)]
 pub mod comm;
 #[doc(hidden)]
@@ -33,7 +33,10 @@ pub mod partitioned;
 #[doc(hidden)]
 pub mod window;
 
-pub use collective::{InPlace, OrInPlace, Partition, Parts, PartsMut, ReceiveBlocks, SendBlocks};
+pub use collective::{
+    InPlace, Nonblocking, OrInPlace, Partition, Parts, PartsMut, Pending, Persistent,
+    ReceiveBlocks, Root, SendBlocks,
+};
 pub use comm::{
     Attribute, Comparison, Dimension, Edge, Graph, Grid, Group, InterComm, PendingComm, Text,
     Topology, balance_dimensions,

@@ -8,6 +8,7 @@ pub mod side;
 use ht_core::storage::Shared;
 use ht_mpi::collective::{Barrier, Broadcast, Collective, Inter, Role, Tag};
 
+use crate::arguments::FromC;
 use crate::prelude::*;
 use crate::{request, runtime};
 use side::{BUFFER, Side};
@@ -18,6 +19,27 @@ pub enum Form<'a> {
     Blocking,
     Nonblocking(Out<'a, MPI_Request>),
     Persistent(Out<'a, MPI_Request>),
+}
+
+impl Form<'_> {
+    /// # Safety
+    /// `request` is null, or a place for a handle that lasts for the call.
+    pub unsafe fn nonblocking(request: *mut MPI_Request) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { FromC::from_c(request, "request") }.map(Self::Nonblocking)
+    }
+
+    /// No hint makes a difference.
+    ///
+    /// # Safety
+    /// As for [`nonblocking`](Self::nonblocking).
+    pub unsafe fn persistent(info: MPI_Info, request: *mut MPI_Request) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            Option::<&Info>::from_c(info, "info")?;
+            FromC::from_c(request, "request").map(Self::Persistent)
+        }
+    }
 }
 
 /// A call's communicator and form.

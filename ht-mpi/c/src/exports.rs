@@ -6,6 +6,7 @@
 #![allow(clippy::needless_question_mark, clippy::useless_conversion)]
 
 use crate::arguments::{FromC, Span};
+use crate::collective::Form;
 use crate::entry;
 use crate::prelude::*;
 

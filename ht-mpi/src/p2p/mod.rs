@@ -21,6 +21,7 @@ pub use many::{AnyRequest, test_all, test_any, test_some, wait_all, wait_any, wa
 pub use operation::SendMode;
 pub use probe::Matched;
 pub use request::{Completion, Request};
+pub(crate) use scope::Ledger;
 pub use scope::Scope;
 #[cfg(feature = "host")]
 pub use threads::SharedComm;

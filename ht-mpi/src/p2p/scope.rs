@@ -10,14 +10,14 @@ use crate::{Comm, Result};
 
 /// Starts requests that borrow their buffers for `'env`; see [`Comm::scope`].
 pub struct Scope<'env> {
-    pub(super) comm: &'env Comm<'env>,
-    pub(super) ledger: Ledger,
+    pub(crate) comm: &'env Comm<'env>,
+    pub(crate) ledger: Ledger,
     /// Invariant, so that `'env` cannot shrink to fit a buffer inside the closure.
     env: PhantomData<Cell<&'env ()>>,
 }
 
 /// The scope's own record of its active requests, which forgetting one cannot erase.
-pub(super) struct Ledger {
+pub(crate) struct Ledger {
     entries: RefCell<List<Entry>>,
     free: Cell<usize>,
 }

@@ -79,7 +79,12 @@ fn between_groups(mpi: &Mpi) -> Result<()> {
     let (mut word, mut greatest) = (me + 40, 0);
     across.broadcast(root, &mut word)?;
     assert!(word == if side == 0 { me + 40 } else { 40 });
-    world.scope(|scope| (across.nonblocking(scope).reduce(root, &me, &mut greatest, &Max))?.wait())?;
+    world.scope(|scope| {
+        (across
+            .nonblocking(scope)
+            .reduce(root, &me, &mut greatest, &Max))?
+        .wait()
+    })?;
     assert!(Some(greatest) == if me == 0 { others.max() } else { Some(0) });
     across.barrier()
 }

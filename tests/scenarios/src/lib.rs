@@ -28,6 +28,7 @@ macro_rules! scenarios {
     };
 }
 
+mod collective_forms;
 mod collectives;
 mod communicators;
 mod datatypes;
@@ -36,6 +37,7 @@ mod p2p;
 
 const AREAS: &[&[Scenario]] = &[
     // One line for each module.
+    collective_forms::SCENARIOS,
     collectives::SCENARIOS,
     one_sided::SCENARIOS,
     datatypes::SCENARIOS,

@@ -97,14 +97,21 @@ impl<'s, C> Nonblocking<'s, '_, C> {
     unsafe fn start(&self, collective: impl Collective) -> Result<Pending<'s>> {
         let (engine, ledger) = (self.engine, &self.scope.ledger);
         if !core::ptr::eq(engine, self.scope.comm.engine()) {
-            return Err(Error::new(ErrorClass::Comm, "the scope belongs to another rank"));
+            return Err(Error::new(
+                ErrorClass::Comm,
+                "the scope belongs to another rank",
+            ));
         }
         ledger.reserve()?;
         let tag = self.tag.unwrap_or_else(|| Tag::next(self.comm));
         // SAFETY: the scope does not end before the requests in its ledger have.
         let request = unsafe { collective.start(engine, self.comm, tag) }?;
         let place = ledger.enter(&request);
-        Ok(Pending { ledger, engine, active: Some((request, place)) })
+        Ok(Pending {
+            ledger,
+            engine,
+            active: Some((request, place)),
+        })
     }
 }
 
@@ -112,21 +119,39 @@ macro_rules! forms {
     ($Comm:ident, $Root:ty, $is_inter:literal, $role:expr) => {
         impl $Comm<'_> {
             /// Gives the collectives in their nonblocking form, with buffers borrowed for `scope`.
-            pub fn nonblocking<'s, 'env>(&'s self, scope: &'s Scope<'env>) -> Nonblocking<'s, 'env, Self> {
+            pub fn nonblocking<'s, 'env>(
+                &'s self,
+                scope: &'s Scope<'env>,
+            ) -> Nonblocking<'s, 'env, Self> {
                 let (engine, comm) = (self.engine(), self.raw());
-                Nonblocking { scope, engine, comm, tag: None, kind: PhantomData }
+                Nonblocking {
+                    scope,
+                    engine,
+                    comm,
+                    tag: None,
+                    kind: PhantomData,
+                }
             }
 
             /// Makes a persistent collective. All ranks call it, in order with other collectives.
             pub fn persistent(&self) -> Persistent<'_, Self> {
-                Persistent { comm: self, tag: Tag::next(self.raw()) }
+                Persistent {
+                    comm: self,
+                    tag: Tag::next(self.raw()),
+                }
             }
         }
 
         impl<'m> Persistent<'_, $Comm<'m>> {
             /// Prepares a start: call one collective on the result, the same on every rank.
-            pub fn start<'s, 'env>(&'s self, scope: &'s Scope<'env>) -> Nonblocking<'s, 'env, $Comm<'m>> {
-                Nonblocking { tag: Some(self.tag), ..self.comm.nonblocking(scope) }
+            pub fn start<'s, 'env>(
+                &'s self,
+                scope: &'s Scope<'env>,
+            ) -> Nonblocking<'s, 'env, $Comm<'m>> {
+                Nonblocking {
+                    tag: Some(self.tag),
+                    ..self.comm.nonblocking(scope)
+                }
             }
         }
 
