@@ -1,23 +1,26 @@
 //! Communicators (MPI 5.0, chapter 7).
 
-pub use ht_mpi::comm::Communicator;
-use ht_mpi::comm::Group;
+pub mod construct;
 
-use crate::group;
+pub use ht_mpi::comm::Communicator;
+
 use crate::prelude::*;
+use crate::{errhandler, group};
 
 handle!(MPI_Comm => Communicator, Kind::Comm, MPI_COMM_NULL, ErrorClass::Comm, crate::runtime::predefined_comm);
 
-/// The other group of what must be an intercommunicator.
-fn remote_group(comm: &Communicator) -> Result<&Group> {
-    (comm.remote_group()).ok_or(Error::new(
-        ErrorClass::Comm,
-        "it is not an intercommunicator",
-    ))
+/// Gives the program a handle, or the null handle, with the error handler of `parent`.
+pub fn hand_out(place: Out<MPI_Comm>, parent: MPI_Comm, made: Option<Communicator>) -> Result<()> {
+    place.set(MPI_COMM_NULL);
+    if let Some(made) = made {
+        place.set(MPI_Comm::create(made)?);
+        errhandler::inherit(parent, place.get())?;
+    }
+    Ok(())
 }
 
 /// Keeps the hints in `info` with `comm`.
-fn keep_hints(comm: &Communicator, info: Option<&Info>) -> Result<()> {
+pub fn keep_hints(comm: &Communicator, info: Option<&Info>) -> Result<()> {
     let Some(info) = info else {
         return Ok(());
     };
@@ -59,11 +62,12 @@ pub fn MPI_Comm_test_inter(comm: &Communicator, flag: Out<i32>) -> Result<()> {
 }
 
 pub fn MPI_Comm_remote_size(comm: &Communicator, size: Out<i32>) -> Result<()> {
-    remote_group(comm).map(|remote| size.set(remote.len() as i32))
+    comm.check_inter()
+        .map(|remote| size.set(remote.len() as i32))
 }
 
 pub fn MPI_Comm_remote_group(comm: &Communicator, group: Out<MPI_Group>) -> Result<()> {
-    group::hand_out(group, remote_group(comm)?.clone())
+    group::hand_out(group, comm.check_inter()?.clone())
 }
 
 pub fn MPI_Comm_set_info(comm: &Communicator, info: Option<&Info>) -> Result<()> {
@@ -79,4 +83,9 @@ pub fn MPI_Comm_get_info(comm: &Communicator, info_used: Out<MPI_Info>) -> Resul
 pub fn MPI_Comm_free(comm: Out<MPI_Comm>) -> Result<()> {
     // SAFETY: requests, windows and files hold clones, not references.
     unsafe { MPI_Comm::free(comm, "comm") }.map(drop)
+}
+
+pub fn MPI_Comm_disconnect(comm: Out<MPI_Comm>) -> Result<()> {
+    // Ranks that share a region stay connected, and requests keep what they need.
+    MPI_Comm_free(comm)
 }

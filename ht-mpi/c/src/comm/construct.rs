@@ -1,0 +1,224 @@
+//! Making communicators (MPI 5.0, sections 7.4.2 and 7.6.2).
+
+use ht_mpi::comm::Group;
+
+use super::{hand_out, keep_hints};
+use crate::entry::{Code, Failure};
+use crate::group::to_rank;
+use crate::prelude::*;
+use crate::runtime::engine;
+use crate::{attributes, errhandler, error_codes, request};
+
+fn to_tag(tag: i32) -> Result<u32> {
+    u32::try_from(tag).map_err(|_| Error::argument(ErrorClass::Tag, "tag", tag))
+}
+
+/// Gives the program a duplicate of `parent`, unless a function that copies an attribute fails.
+fn hand_out_duplicate(
+    place: Out<MPI_Comm>,
+    parent: MPI_Comm,
+    duplicate: Communicator,
+) -> Result<()> {
+    hand_out(place, parent, Some(duplicate))?;
+    // SAFETY: the program has not seen the handle, except in its callbacks.
+    let undo = |_: &Error| drop(unsafe { MPI_Comm::free(place, "newcomm") });
+    attributes::copy(parent, place.get()).inspect_err(undo)
+}
+
+pub fn MPI_Comm_dup(comm: MPI_Comm, newcomm: Out<MPI_Comm>) -> Result<()> {
+    MPI_Comm_dup_with_info(comm, None, newcomm)
+}
+
+pub fn MPI_Comm_dup_with_info(
+    comm: MPI_Comm,
+    info: Option<&Info>,
+    newcomm: Out<MPI_Comm>,
+) -> Result<()> {
+    let duplicate = comm.object("comm")?.duplicate(engine())?;
+    keep_hints(&duplicate, info)?;
+    hand_out_duplicate(newcomm, comm, duplicate)
+}
+
+pub fn MPI_Comm_idup(
+    comm: MPI_Comm,
+    newcomm: Out<MPI_Comm>,
+    request: Out<MPI_Request>,
+) -> Result<()> {
+    MPI_Comm_idup_with_info(comm, None, newcomm, request)
+}
+
+pub fn MPI_Comm_idup_with_info(
+    comm: MPI_Comm,
+    info: Option<&Info>,
+    newcomm: Out<MPI_Comm>,
+    request: Out<MPI_Request>,
+) -> Result<()> {
+    // SAFETY: the engine is static.
+    let (duplicate, started) = unsafe { comm.object("comm")?.start_duplicate(engine()) }?;
+    request::hand_out(request, comm.0, started)?;
+    keep_hints(&duplicate, info)?;
+    hand_out_duplicate(newcomm, comm, duplicate)
+}
+
+pub fn MPI_Comm_split(comm: MPI_Comm, color: i32, key: i32, newcomm: Out<MPI_Comm>) -> Result<()> {
+    let colour = match color {
+        MPI_UNDEFINED => None,
+        _ => Some(non_negative(color.into(), "color")? as u32),
+    };
+    hand_out(
+        newcomm,
+        comm,
+        comm.object("comm")?.split(engine(), colour, key)?,
+    )
+}
+
+/// All ranks share memory, and HT knows of no smaller unit of hardware.
+pub fn MPI_Comm_split_type(
+    comm: MPI_Comm,
+    split_type: i32,
+    key: i32,
+    info: Option<&Info>,
+    newcomm: Out<MPI_Comm>,
+) -> Result<()> {
+    let says = |name: &str, value: &str| {
+        info.and_then(|info| info.get(name, |text| text == value.as_bytes())) == Some(true)
+    };
+    let by_memory = says("mpi_hw_resource_type", "mpi_shared_memory");
+    let color = match split_type {
+        MPI_COMM_TYPE_SHARED => 0,
+        MPI_COMM_TYPE_HW_GUIDED | MPI_COMM_TYPE_RESOURCE_GUIDED if by_memory => 0,
+        MPI_COMM_TYPE_RESOURCE_GUIDED if says("mpi_pset_name", "mpi://WORLD") => 0,
+        MPI_COMM_TYPE_RESOURCE_GUIDED if says("mpi_pset_name", "mpi://SELF") => {
+            engine().rank() as i32
+        }
+        MPI_COMM_TYPE_HW_GUIDED
+        | MPI_COMM_TYPE_HW_UNGUIDED
+        | MPI_COMM_TYPE_RESOURCE_GUIDED
+        | MPI_UNDEFINED => MPI_UNDEFINED,
+        _ => return Err(Error::argument(ErrorClass::Arg, "split_type", split_type)),
+    };
+    MPI_Comm_split(comm, color, key, newcomm)
+}
+
+pub fn MPI_Comm_create(comm: MPI_Comm, group: &Group, newcomm: Out<MPI_Comm>) -> Result<()> {
+    hand_out(newcomm, comm, comm.object("comm")?.create(engine(), group)?)
+}
+
+pub fn MPI_Comm_create_group(
+    comm: MPI_Comm,
+    group: &Group,
+    tag: i32,
+    newcomm: Out<MPI_Comm>,
+) -> Result<()> {
+    hand_out(
+        newcomm,
+        comm,
+        comm.object("comm")?
+            .create_among(engine(), group, to_tag(tag)?)?,
+    )
+}
+
+/// Runs a constructor that has no parent. Its errors, and those of its result, go to `handler`.
+fn from_groups(
+    stringtag: &[u8],
+    (info, handler): (Option<&Info>, MPI_Errhandler),
+    place: Out<MPI_Comm>,
+    call: &'static str,
+    make: impl FnOnce() -> Result<Option<Communicator>>,
+) -> Result<(), Failure> {
+    errhandler::check(handler, Some(Kind::Comm))?;
+    let attempt = || {
+        if stringtag.len() > MPI_MAX_STRINGTAG_LEN as usize {
+            return Err(Error::argument(
+                ErrorClass::Arg,
+                "the length of stringtag",
+                stringtag.len(),
+            ));
+        }
+        place.set(MPI_COMM_NULL);
+        if let Some(made) = make()? {
+            keep_hints(&made, info)?;
+            place.set(MPI_Comm::create(made)?);
+            errhandler::assign(place.get().0, handler)?;
+        }
+        Ok(())
+    };
+    attempt().map_err(|error| {
+        let error = error.in_call(call);
+        let code = error_codes::record(&error);
+        Code(errhandler::invoke(handler, MPI_COMM_NULL.0, &error, code)).into()
+    })
+}
+
+pub fn MPI_Comm_create_from_group(
+    group: &Group,
+    stringtag: &[u8],
+    info: Option<&Info>,
+    errhandler: MPI_Errhandler,
+    newcomm: Out<MPI_Comm>,
+) -> Result<(), Failure> {
+    from_groups(
+        stringtag,
+        (info, errhandler),
+        newcomm,
+        "MPI_Comm_create_from_group",
+        || {
+            (!group.is_empty())
+                .then(|| Communicator::from_group(engine(), group, stringtag))
+                .transpose()
+        },
+    )
+}
+
+pub fn MPI_Intercomm_create_from_groups(
+    local_group: &Group,
+    local_leader: i32,
+    remote_group: &Group,
+    remote_leader: i32,
+    stringtag: &[u8],
+    info: Option<&Info>,
+    errhandler: MPI_Errhandler,
+    newintercomm: Out<MPI_Comm>,
+) -> Result<(), Failure> {
+    from_groups(
+        stringtag,
+        (info, errhandler),
+        newintercomm,
+        "MPI_Intercomm_create_from_groups",
+        || {
+            if local_group.is_empty() || remote_group.is_empty() {
+                return Ok(None);
+            }
+            // Every rank knows both groups, so the leaders have nothing to do.
+            local_group.member(to_rank(local_leader, "local_leader")?, "local_leader")?;
+            remote_group.member(to_rank(remote_leader, "remote_leader")?, "remote_leader")?;
+            Communicator::from_groups(engine(), local_group, remote_group, stringtag).map(Some)
+        },
+    )
+}
+
+pub fn MPI_Intercomm_create(
+    local_comm: MPI_Comm,
+    local_leader: i32,
+    peer_comm: MPI_Comm,
+    remote_leader: i32,
+    tag: i32,
+    newintercomm: Out<MPI_Comm>,
+) -> Result<()> {
+    let leader = to_rank(local_leader, "local_leader")?;
+    let bridge = (peer_comm.object("peer_comm"))
+        .and_then(|peer| Ok((peer, to_rank(remote_leader, "remote_leader")?)));
+    let made = local_comm
+        .object("local_comm")?
+        .connect(engine(), leader, bridge, to_tag(tag)?)?;
+    hand_out(newintercomm, local_comm, Some(made))
+}
+
+pub fn MPI_Intercomm_merge(
+    intercomm: MPI_Comm,
+    high: bool,
+    newintracomm: Out<MPI_Comm>,
+) -> Result<()> {
+    let made = intercomm.object("intercomm")?.merge(engine(), high)?;
+    hand_out(newintracomm, intercomm, Some(made))
+}
