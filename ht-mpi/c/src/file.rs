@@ -1,8 +1,22 @@
-//! Files (MPI 5.0, chapter 14).
+//! File handles (MPI 5.0, chapter 14). Firmware has no files, but shares the error handlers' code.
+
+#[cfg(feature = "host")]
+pub mod access;
+#[cfg(feature = "host")]
+pub mod control;
+#[cfg(feature = "host")]
+pub mod datarep;
 
 use crate::prelude::*;
 
-/// None can be made yet.
+#[cfg(feature = "host")]
+pub struct File {
+    file: ht_mpi::file::File,
+    group: ht_mpi::comm::Group,
+    split: Locked<access::Split>,
+}
+
+#[cfg(not(feature = "host"))]
 pub enum File {}
 
 handle!(MPI_File => File, Kind::File, MPI_FILE_NULL, ErrorClass::File, |_| None);

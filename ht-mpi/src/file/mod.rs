@@ -23,16 +23,16 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use ht_core::storage::Store;
 
 pub use access::{Data, Direction};
-pub use peers::Peers;
 pub use representation::{Conversion, Representation};
 pub use view::View;
 
 use crate::datatype::Datatype;
+use crate::raw::{Communicator, Engine};
 use crate::{Error, ErrorClass, Result};
 use access::Access;
 use disk::{Disk, failed};
 use mode::Mode;
-use peers::{agree, on_first, same};
+use peers::{Peers, agree, on_first, same};
 use shared::SharedPointer;
 
 /// A file that a group of ranks has open.
@@ -104,7 +104,27 @@ fn moved(offset: u64, by: i64) -> Result<u64> {
 
 impl File {
     /// Collective. `amode` has the standard ABI's `MPI_MODE_` bits.
-    pub fn open(peers: Box<dyn Peers>, name: &[u8], amode: i32, store: Store) -> Result<Self> {
+    pub fn open(
+        engine: &'static Engine,
+        comm: &Communicator,
+        name: &[u8],
+        amode: i32,
+    ) -> Result<Self> {
+        if comm.is_inter() {
+            return Err(Error::new(
+                ErrorClass::Comm,
+                "an intercommunicator cannot open a file",
+            ));
+        }
+        Self::open_among(
+            Box::new((engine, comm.duplicate(engine)?)),
+            name,
+            amode,
+            engine.store(),
+        )
+    }
+
+    fn open_among(peers: Box<dyn Peers>, name: &[u8], amode: i32, store: Store) -> Result<Self> {
         let arguments = Mode::new(amode).and_then(|mode| Ok((mode, path_of(name)?)));
         same(
             &*peers,

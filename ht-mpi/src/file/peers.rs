@@ -2,15 +2,36 @@
 
 use std::vec::Vec;
 
-use crate::{Error, ErrorClass, Result};
+use crate::collective::{AllGather, Blocks, Collective};
+use crate::raw::{Buffer, Communicator, Engine};
+use crate::{Element, Error, ErrorClass, Result};
 
 /// The ranks that opened a file, with a context of their own.
-pub trait Peers: Send + Sync {
+pub(super) trait Peers {
     /// This one.
     fn rank(&self) -> usize;
 
     /// Each rank's words, in rank order.
     fn all_gather(&self, words: [u64; 4]) -> Result<Vec<[u64; 4]>>;
+}
+
+impl Peers for (&'static Engine, Communicator) {
+    fn rank(&self) -> usize {
+        self.1.rank()
+    }
+
+    fn all_gather(&self, words: [u64; 4]) -> Result<Vec<[u64; 4]>> {
+        let (engine, comm) = self;
+        let mut all = std::vec![[0; 4]; comm.size()];
+        // SAFETY: both outlive the call, which blocks.
+        let gather = unsafe {
+            AllGather {
+                send: Some(Buffer::new(words.as_ptr().cast(), 4, u64::DATATYPE)?),
+                receive: Blocks::even(all.as_mut_ptr().cast(), 4, u64::DATATYPE, comm.size())?,
+            }
+        };
+        gather.run(engine, comm).map(|()| all)
+    }
 }
 
 /// Waits for every rank. Gives their words, or an error if any had one.

@@ -126,7 +126,7 @@ fn interleaved_views_lose_no_byte() {
                 scope.spawn(move || {
                     let amode =
                         Mode::CREATE | Mode::EXCLUSIVE | Mode::READ_WRITE | Mode::DELETE_ON_CLOSE;
-                    let file = File::open(peers, name, amode, STORE).unwrap();
+                    let file = File::open_among(peers, name, amode, STORE).unwrap();
                     let seen = exercise(file, &filetype, &mut data, from).unwrap();
                     assert!(seen.whole_file == *expected, "seed {seed}");
                     assert!(seen.own_tail == data[from..], "seed {seed}");

@@ -1,0 +1,142 @@
+//! Reading and writing files (MPI 5.0, section 14.4).
+//!
+//! Every form does its work in the call that starts it. What is left for a wait, or for the end
+//! of a split collective, is to report the count.
+
+#![cfg(feature = "host")]
+
+use ht_mpi::file::{Data, Direction, Place};
+
+use super::File;
+use crate::datatype::pack::checked;
+use crate::prelude::*;
+
+/// The one split collective that a file may have under way.
+#[derive(Clone, Copy)]
+pub enum Split {
+    Idle,
+    /// With the name of the function that ends it, and the bytes moved.
+    Begun(&'static str, usize),
+}
+
+/// # Safety
+/// The buffer is as the standard asks.
+unsafe fn access(
+    fh: MPI_File,
+    place: Place,
+    direction: Direction,
+    (buf, count, datatype): (*const u8, usize, &Datatype),
+) -> Result<usize> {
+    let fh = fh.object("fh")?;
+    checked(buf, "buf", count, datatype)?;
+    // SAFETY: the caller's promise.
+    unsafe {
+        fh.file.access(
+            place,
+            Data {
+                base: buf.cast_mut(),
+                count,
+                datatype,
+            },
+            direction,
+        )
+    }
+}
+
+fn status_of(bytes: usize) -> MPI_Status {
+    MPI_Status::EMPTY.with_bytes(bytes as u64)
+}
+
+fn begin(fh: &File, end: &'static str, access: impl FnOnce() -> Result<usize>) -> Result<()> {
+    if matches!(fh.split.with(|split| *split), Split::Begun(..)) {
+        return Err(Error::new(
+            ErrorClass::Io,
+            "the file's last split collective has not been ended",
+        ));
+    }
+    access().map(|bytes| fh.split.with(|split| *split = Split::Begun(end, bytes)))
+}
+
+fn end(fh: &File, name: &'static str, status: StatusOut) -> Result<()> {
+    fh.split.with(|split| match *split {
+        Split::Begun(end, bytes) if end == name => {
+            *split = Split::Idle;
+            status_of(bytes).report(status);
+            Ok(())
+        }
+        _ => Err(Error::new(
+            ErrorClass::Io,
+            "no matching split collective has been begun",
+        )),
+    })
+}
+
+/// The functions that share a direction, a place and, in brackets, an offset argument or none.
+macro_rules! functions {
+    ($($direction:ident $buffer:ty, $offset:tt $place:expr => {
+        $(blocking $(fn $blocking:ident)*;)?
+        $(nonblocking $(fn $nonblocking:ident)*;)?
+        $(split fn $begin:ident fn $end:ident;)?
+    })*) => {$(
+        $($(functions!(@one $blocking, $direction $buffer, $offset $place, fh, (status: StatusOut), |access| {
+            access().map(|bytes| status_of(bytes).report(status))
+        });)*)?
+        $($(functions!(@one $nonblocking, $direction $buffer, $offset $place, fh, (request: Out<MPI_Request>), |access| {
+            crate::request::hand_out_complete(request, fh.0, status_of(access()?))
+        });)*)?
+        $(
+            functions!(@one $begin, $direction $buffer, $offset $place, fh, (), |access| begin(fh.object("fh")?, stringify!($end), access));
+
+            pub fn $end(fh: &File, _buf: $buffer, status: StatusOut) -> Result<()> {
+                end(fh, stringify!($end), status)
+            }
+        )?
+    )*};
+    (@one $name:ident, $direction:ident $buffer:ty, [$($offset:ident)?] $place:expr, $fh:ident,
+        ($($last:ident: $last_type:ty)?), |$access:ident| $body:expr) => {
+        pub unsafe fn $name($fh: MPI_File, $($offset: usize,)? buf: $buffer, count: usize, datatype: &Datatype, $($last: $last_type)?) -> Result<()> {
+            // SAFETY: the program gave `count` elements at `buf`.
+            let $access = || unsafe { access($fh, $place, Direction::$direction, (buf, count, datatype)) };
+            $body
+        }
+    };
+}
+
+functions! {
+    Read *mut u8, [offset] Place::At(offset as u64) => {
+        blocking fn MPI_File_read_at fn MPI_File_read_at_all;
+        nonblocking fn MPI_File_iread_at fn MPI_File_iread_at_all;
+        split fn MPI_File_read_at_all_begin fn MPI_File_read_at_all_end;
+    }
+    Write *const u8, [offset] Place::At(offset as u64) => {
+        blocking fn MPI_File_write_at fn MPI_File_write_at_all;
+        nonblocking fn MPI_File_iwrite_at fn MPI_File_iwrite_at_all;
+        split fn MPI_File_write_at_all_begin fn MPI_File_write_at_all_end;
+    }
+    Read *mut u8, [] Place::Own => {
+        blocking fn MPI_File_read fn MPI_File_read_all;
+        nonblocking fn MPI_File_iread fn MPI_File_iread_all;
+        split fn MPI_File_read_all_begin fn MPI_File_read_all_end;
+    }
+    Write *const u8, [] Place::Own => {
+        blocking fn MPI_File_write fn MPI_File_write_all;
+        nonblocking fn MPI_File_iwrite fn MPI_File_iwrite_all;
+        split fn MPI_File_write_all_begin fn MPI_File_write_all_end;
+    }
+    Read *mut u8, [] Place::Shared => {
+        blocking fn MPI_File_read_shared;
+        nonblocking fn MPI_File_iread_shared;
+    }
+    Write *const u8, [] Place::Shared => {
+        blocking fn MPI_File_write_shared;
+        nonblocking fn MPI_File_iwrite_shared;
+    }
+    Read *mut u8, [] Place::Ordered => {
+        blocking fn MPI_File_read_ordered;
+        split fn MPI_File_read_ordered_begin fn MPI_File_read_ordered_end;
+    }
+    Write *const u8, [] Place::Ordered => {
+        blocking fn MPI_File_write_ordered;
+        split fn MPI_File_write_ordered_begin fn MPI_File_write_ordered_end;
+    }
+}

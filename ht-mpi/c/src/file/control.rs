@@ -1,0 +1,162 @@
+//! Opening files, and their sizes, views and pointers (MPI 5.0, sections 14.2, 14.3 and 14.6).
+
+#![cfg(feature = "host")]
+
+use std::os::unix::ffi::OsStrExt;
+
+use ht_mpi::file::{self, Whence};
+
+use super::access::Split;
+use super::{File, datarep};
+use crate::datatype::hand_out;
+use crate::prelude::*;
+use crate::runtime;
+
+pub fn MPI_File_open(
+    comm: &Communicator,
+    filename: &[u8],
+    amode: i32,
+    _info: Option<&Info>,
+    fh: Out<MPI_File>,
+) -> Result<()> {
+    fh.set(MPI_FILE_NULL);
+    let file = file::File::open(runtime::engine(), comm, filename, amode)?;
+    MPI_File::create(File {
+        file,
+        group: comm.group().clone(),
+        split: Locked::new(Split::Idle),
+    })
+    .map(|handle| fh.set(handle))
+}
+
+/// The handle stays valid until the file is closed, so that its own handler hears of a failure.
+pub fn MPI_File_close(fh: Out<MPI_File>) -> Result<(), crate::entry::Failure> {
+    let owner = fh.get().0;
+    let closed = fh.get().object("fh")?.file.finish();
+    let code =
+        closed.map_err(|error| crate::errhandler::raise(&error.in_call("MPI_File_close"), owner));
+    // SAFETY: no reference to the object is held here.
+    unsafe { MPI_File::free(fh, "fh") }?;
+    Ok(code.map_err(crate::entry::Code)?)
+}
+
+pub fn MPI_File_delete(filename: &[u8], _info: Option<&Info>) -> Result<()> {
+    file::File::delete(filename)
+}
+
+pub fn MPI_File_set_size(fh: &File, size: usize) -> Result<()> {
+    fh.file.set_size(size as u64)
+}
+
+pub fn MPI_File_preallocate(fh: &File, size: usize) -> Result<()> {
+    fh.file.preallocate(size as u64)
+}
+
+fn report(value: Result<u64>, place: Out<i64>) -> Result<()> {
+    value.map(|value| place.set(value as i64))
+}
+
+pub fn MPI_File_get_size(fh: &File, size: Out<i64>) -> Result<()> {
+    report(fh.file.size(), size)
+}
+
+pub fn MPI_File_get_group(fh: &File, group: Out<MPI_Group>) -> Result<()> {
+    crate::group::hand_out(group, fh.group.clone())
+}
+
+pub fn MPI_File_get_amode(fh: &File, amode: Out<i32>) -> Result<()> {
+    amode.set(fh.file.amode());
+    Ok(())
+}
+
+/// No hint changes what HT does with a file.
+pub fn MPI_File_set_info(_fh: &File, _info: Option<&Info>) -> Result<()> {
+    Ok(())
+}
+
+pub fn MPI_File_get_info(fh: &File, info_used: Out<MPI_Info>) -> Result<()> {
+    let path = fh.file.path().as_os_str().as_bytes();
+    Info::hand_out(info_used, |info| {
+        match path.len() <= MPI_MAX_INFO_VAL as usize {
+            true => info.set("filename", path),
+            false => Ok(()),
+        }
+    })
+}
+
+pub fn MPI_File_set_view(
+    fh: &File,
+    disp: i64,
+    etype: &Datatype,
+    filetype: &Datatype,
+    datarep: &[u8],
+    _info: Option<&Info>,
+) -> Result<()> {
+    let displacement = match disp {
+        MPI_DISPLACEMENT_CURRENT => None,
+        _ => Some(non_negative(disp, "disp")? as u64),
+    };
+    fh.file
+        .set_view(displacement, etype, filetype, datarep::find(datarep)?)
+}
+
+pub fn MPI_File_get_view(
+    fh: &File,
+    disp: Out<i64>,
+    etype: Out<MPI_Datatype>,
+    filetype: Out<MPI_Datatype>,
+    mut datarep: OutString,
+) -> Result<()> {
+    let view = fh.file.view();
+    disp.set(view.displacement as i64);
+    etype.set(hand_out(&view.etype)?);
+    filetype.set(hand_out(&view.filetype)?);
+    datarep.set(view.representation.name);
+    Ok(())
+}
+
+pub fn MPI_File_get_type_extent(fh: &File, datatype: &Datatype, extent: OutCount) -> Result<()> {
+    fh.file.extent_of(datatype).map(|bytes| extent.set(bytes))
+}
+
+pub fn MPI_File_get_byte_offset(fh: &File, offset: usize, disp: Out<i64>) -> Result<()> {
+    report(fh.file.view().address(offset as u64), disp)
+}
+
+fn origin(whence: i32) -> Result<Whence> {
+    match whence {
+        MPI_SEEK_SET => Ok(Whence::Start),
+        MPI_SEEK_CUR => Ok(Whence::Current),
+        MPI_SEEK_END => Ok(Whence::End),
+        _ => Err(Error::argument(ErrorClass::Arg, "whence", whence)),
+    }
+}
+
+pub fn MPI_File_seek(fh: &File, offset: i64, whence: i32) -> Result<()> {
+    fh.file.seek(offset, origin(whence)?)
+}
+
+pub fn MPI_File_seek_shared(fh: &File, offset: i64, whence: i32) -> Result<()> {
+    fh.file.seek_shared(offset, origin(whence)?)
+}
+
+pub fn MPI_File_get_position(fh: &File, offset: Out<i64>) -> Result<()> {
+    report(fh.file.position(), offset)
+}
+
+pub fn MPI_File_get_position_shared(fh: &File, offset: Out<i64>) -> Result<()> {
+    report(fh.file.shared_position(), offset)
+}
+
+pub fn MPI_File_set_atomicity(fh: &File, flag: bool) -> Result<()> {
+    fh.file.set_atomic(flag)
+}
+
+pub fn MPI_File_get_atomicity(fh: &File, flag: Out<i32>) -> Result<()> {
+    flag.set(fh.file.is_atomic().into());
+    Ok(())
+}
+
+pub fn MPI_File_sync(fh: &File) -> Result<()> {
+    fh.file.sync()
+}
