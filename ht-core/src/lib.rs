@@ -13,6 +13,9 @@ mod fabric;
 mod fitting;
 mod header;
 mod layout;
+#[cfg(all(test, loom))]
+#[allow(unsafe_code)]
+mod loom_tests;
 mod message;
 #[allow(unsafe_code)]
 mod platform;

@@ -1,0 +1,131 @@
+//! The ring, the sleep protocol and the cancel race, in every interleaving that loom finds.
+
+use core::time::Duration;
+use std::{sync::Arc, vec::Vec};
+
+use loom::sync::{Condvar, Mutex, atomic::AtomicU32};
+
+use crate::{Contents, Features, Fixed, Layout, Pause, Platform, Region, Settings, Transport};
+
+const SETTINGS: Settings = Settings {
+    ring_slots: 2,
+    free_list_num: 0,
+    free_list_max: 0,
+    window_size: 0,
+    cancel_slots: 1,
+    ..Settings::SMALL
+};
+
+struct Machine {
+    layout: Layout,
+    words: Vec<AtomicU32>,
+    rings: [(Mutex<u32>, Condvar); 2],
+}
+
+struct Core(Arc<Machine>, usize);
+
+// SAFETY: the answers never change, and the words stay in their vector.
+unsafe impl Platform for Core {
+    fn rank(&self) -> usize {
+        self.1
+    }
+
+    fn layout(&self) -> &Layout {
+        &self.0.layout
+    }
+
+    fn region(&self) -> Region<'_> {
+        Region::modelled(&self.0.words)
+    }
+
+    fn features(&self) -> Features {
+        Features::SHARED_ATOMICS
+    }
+
+    fn now(&self) -> Duration {
+        Duration::ZERO
+    }
+
+    fn ring(&self, peer: usize) {
+        let (count, rung) = &self.0.rings[peer];
+        *count.lock().unwrap() += 1;
+        rung.notify_all();
+    }
+
+    fn arm(&self) -> u32 {
+        *self.0.rings[self.1].0.lock().unwrap()
+    }
+
+    /// It never returns early, so loom reports a lost ring as a deadlock.
+    fn sleep(&self, ticket: u32, _: Option<Duration>) {
+        let (count, rung) = &self.0.rings[self.1];
+        let mut count = count.lock().unwrap();
+        while *count == ticket {
+            count = rung.wait(count).unwrap();
+        }
+    }
+
+    fn pause(&self, _: u32) -> Pause {
+        Pause::Sleep
+    }
+}
+
+type End = Transport<Core, Fixed<2, 0>>;
+
+/// Runs the two sides, and checks what they return.
+fn model<T: 'static>(first: fn(&mut End) -> T, second: fn(&mut End) -> T, check: fn(T, T)) {
+    let mut builder = loom::model::Builder::new();
+    (builder.preemption_bound, builder.max_branches) = (Some(2), 10_000);
+    builder.check(move || {
+        let layout = Layout::new(2, &SETTINGS, Contents::Zeroed).unwrap();
+        let words = (0..layout.size() / 4).map(|_| AtomicU32::new(0)).collect();
+        let machine = Arc::new(Machine {
+            layout,
+            words,
+            rings: Default::default(),
+        });
+        let [mut zero, mut one] = [0, 1].map(|rank| {
+            let mut end =
+                End::new(Core(machine.clone(), rank), &SETTINGS, Fixed::default()).unwrap();
+            end.add(1 - rank).unwrap();
+            end
+        });
+        let other = loom::thread::spawn(move || second(&mut one));
+        check(first(&mut zero), other.join().unwrap());
+    });
+}
+
+fn send(end: &mut End, frames: u8) {
+    for number in 1..=frames {
+        end.wait(None, |end| end.send_immediate(1, 0, &[number; 4]))
+            .unwrap();
+    }
+}
+
+fn receive(end: &mut End, frames: u8) {
+    for number in 1..=frames {
+        let mut bytes = [0; 4];
+        end.wait(None, |end| end.receive(&mut bytes)).unwrap();
+        assert_eq!(bytes, [number; 4]);
+    }
+}
+
+#[test]
+fn loom_a_sleeping_receiver_is_woken() {
+    model(|end| send(end, 1), |end| receive(end, 1), |(), ()| ());
+}
+
+/// The third frame needs credit, and reuses the first slot.
+#[test]
+fn loom_frames_arrive_whole_and_a_sleeping_sender_gets_credit() {
+    model(|end| send(end, 3), |end| receive(end, 3), |(), ()| ());
+}
+
+#[test]
+fn loom_a_withdrawal_and_a_claim_never_both_go_unseen() {
+    model(
+        |sender| sender.withdraw(0) && sender.claims_of(1) == 0,
+        |receiver| receiver.claim(0, 0, 0),
+        |withdrawn, claimed| assert!(!(withdrawn && claimed)),
+    );
+}
