@@ -224,7 +224,7 @@ impl Host {
     /// Where this rank tells its launcher what it is doing.
     #[doc(hidden)]
     pub fn status_line(&self) -> StatusLine {
-        StatusLine::new(self.memory(), self.rank(), self.supervised)
+        StatusLine::new(self.memory(), self.bed.rank, self.supervised)
     }
 
     pub(crate) fn memory(&self) -> &Arc<Memory> {
