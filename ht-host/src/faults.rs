@@ -7,7 +7,7 @@
 use std::ffi::{c_int, c_void};
 use std::io::Write;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::{fmt, mem, ptr};
 
 use crate::StatusLine;
@@ -21,6 +21,7 @@ static LARGE_BUFFERS: Log<1024> = Log::new();
 /// Windows are in use long after the call that made them.
 static WINDOWS: Log<256> = Log::new();
 
+static CALL: Name = Name::new();
 static INSTALLED: OnceLock<Installed> = OnceLock::new();
 
 struct Installed {
@@ -28,7 +29,35 @@ struct Installed {
     previous: [libc::sigaction; 2],
 }
 
-type Name = &'static &'static str;
+/// A `&'static str` in one word, so that racing threads cannot tear it: the length is in the top
+/// byte, which no address in a process uses.
+struct Name(AtomicU64);
+
+impl Name {
+    const fn new() -> Self {
+        Self(AtomicU64::new(0))
+    }
+
+    #[inline(always)]
+    fn set(&self, text: &'static str) {
+        self.0.store(
+            text.as_ptr().expose_provenance() as u64 | (text.len() as u64) << 56,
+            Relaxed,
+        );
+    }
+
+    fn get(&self) -> &'static str {
+        let word = self.0.load(Relaxed);
+        let (start, length) = ((word << 8 >> 8) as usize, (word >> 56) as usize);
+        // SAFETY: unless it is empty, this is the start of a static string, and no more than its length.
+        let bytes = (length != 0).then(|| unsafe {
+            std::slice::from_raw_parts(ptr::with_exposed_provenance(start), length)
+        });
+        bytes
+            .and_then(|bytes| str::from_utf8(bytes).ok())
+            .unwrap_or("?")
+    }
+}
 
 struct Log<const N: usize> {
     next: AtomicUsize,
@@ -37,8 +66,8 @@ struct Log<const N: usize> {
 
 /// Threads that race may mix two entries. That garbles a message, and nothing else.
 struct Entry {
-    call: AtomicPtr<&'static str>,
-    argument: AtomicPtr<&'static str>,
+    call: Name,
+    argument: Name,
     start: AtomicUsize,
     length: AtomicUsize,
 }
@@ -56,8 +85,8 @@ impl<const N: usize> Log<N> {
     const fn new() -> Self {
         let entries = [const {
             Entry {
-                call: AtomicPtr::new(ptr::null_mut()),
-                argument: AtomicPtr::new(ptr::null_mut()),
+                call: Name::new(),
+                argument: Name::new(),
                 start: AtomicUsize::new(0),
                 length: AtomicUsize::new(0),
             }
@@ -69,14 +98,12 @@ impl<const N: usize> Log<N> {
     }
 
     #[inline(always)]
-    fn add(&self, call: Name, argument: Name, start: usize, length: usize) {
+    fn add(&self, call: &Name, argument: &'static str, start: usize, length: usize) {
         let index = self.next.load(Relaxed);
         self.next.store(index.wrapping_add(1), Relaxed);
         let entry = &self.entries[index % N];
-        entry.call.store(ptr::from_ref(call).cast_mut(), Relaxed);
-        entry
-            .argument
-            .store(ptr::from_ref(argument).cast_mut(), Relaxed);
+        entry.call.0.store(call.0.load(Relaxed), Relaxed);
+        entry.argument.set(argument);
         entry.start.store(start, Relaxed);
         entry.length.store(length, Relaxed);
     }
@@ -88,20 +115,13 @@ impl<const N: usize> Log<N> {
             .map(|age| &self.entries[next.wrapping_sub(age) % N])
             .find_map(|entry| {
                 let (start, length) = (entry.start.load(Relaxed), entry.length.load(Relaxed));
-                // SAFETY: each pointer is null or was made from a `Name`.
-                let name = |pointer: &AtomicPtr<&'static str>| unsafe {
-                    pointer.load(Relaxed).as_ref().copied()
-                };
-                let holds = fault.wrapping_sub(start) < length;
-                holds.then(|| {
-                    Some(Culprit {
-                        call: name(&entry.call)?,
-                        argument: name(&entry.argument)?,
-                        start,
-                        length,
-                        fault,
-                    })
-                })?
+                (fault.wrapping_sub(start) < length).then(|| Culprit {
+                    call: entry.call.get(),
+                    argument: entry.argument.get(),
+                    start,
+                    length,
+                    fault,
+                })
             })
     }
 }
@@ -123,19 +143,25 @@ impl fmt::Display for Culprit {
     }
 }
 
-/// Remembers that `argument` of `call` spans `length` bytes from `start`.
+/// Names the call to which the next buffers are passed.
 #[inline(always)]
-pub fn note_buffer(call: Name, argument: Name, start: usize, length: usize) {
+pub fn note_call(call: &'static str) {
+    CALL.set(call);
+}
+
+/// Remembers that `argument` spans `length` bytes from `start`.
+#[inline(always)]
+pub fn note_buffer(argument: &'static str, start: usize, length: usize) {
     if length < SMALL {
-        SMALL_BUFFERS.add(call, argument, start, length);
+        SMALL_BUFFERS.add(&CALL, argument, start, length);
     } else {
-        LARGE_BUFFERS.add(call, argument, start, length);
+        LARGE_BUFFERS.add(&CALL, argument, start, length);
     }
 }
 
 /// Like [`note_buffer`], for memory that a window exposes.
-pub fn note_window(call: Name, argument: Name, start: usize, length: usize) {
-    WINDOWS.add(call, argument, start, length);
+pub fn note_window(argument: &'static str, start: usize, length: usize) {
+    WINDOWS.add(&CALL, argument, start, length);
 }
 
 /// Handles `SIGSEGV` and `SIGBUS` from now on, ahead of the handlers that the program has.
@@ -199,12 +225,16 @@ fn explain(installed: &Installed, signal: c_int, address: usize) {
             .find(address)
             .or_else(|| LARGE_BUFFERS.find(address))
     };
-    // Outside a call, the program has touched the memory itself, unless a peer's access was served.
+    // Otherwise the program has touched the memory itself.
     let in_call = installed.status.is_in_call();
-    let culprit = in_call
+    let mut thread = [0u8; 16];
+    // SAFETY: a thread's name has at most 16 bytes.
+    unsafe { libc::prctl(libc::PR_GET_NAME, thread.as_mut_ptr()) };
+    let serving = thread.starts_with(b"ht-");
+    let culprit = (in_call && !serving)
         .then(lent)
         .flatten()
-        .or_else(|| WINDOWS.find(address));
+        .or_else(|| WINDOWS.find(address).filter(|_| in_call || serving));
     match culprit {
         None => installed.status.note(
             signal as u8,
@@ -234,14 +264,19 @@ mod tests {
     fn the_newest_buffer_that_holds_the_address_is_found() {
         let log = Log::<2>::new();
         assert_eq!(log.find(0), None);
-        log.add(&"A", &"a", 100, 50);
-        log.add(&"B", &"b", 120, 10);
+        let add = |call, start, length| {
+            let name = Name::new();
+            name.set(call);
+            log.add(&name, "buf", start, length);
+        };
+        add("A", 100, 50);
+        add("B", 120, 10);
         let found = |address| log.find(address).map(|culprit| culprit.call);
         assert_eq!(
             [99, 100, 125, 149, 150].map(found),
             [None, Some("A"), Some("B"), Some("A"), None]
         );
-        log.add(&"C", &"c", 0, 0);
+        add("C", 0, 0);
         assert_eq!(found(100), None);
     }
 }

@@ -4,7 +4,7 @@ use std::string::ToString;
 use std::vec::Vec;
 
 use ht_host::launch::{Job, Program};
-use ht_host::{Host, Options, STORE};
+use ht_host::{Host, Options};
 
 use crate::{Error, ErrorClass, Mpi, Result};
 
@@ -65,10 +65,9 @@ impl TryFrom<Host> for Mpi {
     type Error = Error;
 
     fn try_from(host: Host) -> Result<Self> {
-        let (settings, status_line) = (*host.settings(), host.status_line());
-        let mut mpi = Self::new(host, &settings, STORE)?;
-        mpi.engine.status_line = Some(status_line);
-        Ok(mpi)
+        Ok(Self {
+            engine: crate::engine::Engine::on_host(host)?,
+        })
     }
 }
 

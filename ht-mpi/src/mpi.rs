@@ -50,6 +50,7 @@ impl Mpi {
 
     /// Ends the whole job with exit status `code`.
     pub fn abort(&self, code: i32) -> ! {
+        let _call = self.engine.enter("MPI_Abort");
         self.engine.abort(code)
     }
 

@@ -20,7 +20,20 @@ pub unsafe fn buffer(
         check_constant(base, name, count, datatype)?;
     }
     // SAFETY: the caller's promise.
-    unsafe { Buffer::new(base, count, datatype) }
+    let buffer = unsafe { Buffer::new(base, count, datatype) }?;
+    note(base, name, count, datatype);
+    Ok(buffer)
+}
+
+/// Remembers the memory, so that a fault in it can be laid on this argument.
+#[inline(always)]
+#[cfg_attr(not(feature = "host"), expect(unused_variables))]
+pub fn note(base: *const u8, name: &'static str, count: usize, datatype: &Datatype) {
+    #[cfg(feature = "host")]
+    {
+        let (offset, length) = datatype.span(count);
+        ht_host::faults::note_buffer(name, base.addr().wrapping_add_signed(offset), length);
+    }
 }
 
 #[cold]

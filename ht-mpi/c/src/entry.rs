@@ -44,6 +44,8 @@ pub fn call(
             return fail(name, owner, &runtime::not_running().into());
         }
         let _call = (!anytime).then(|| runtime::engine().enter(name));
+        #[cfg(feature = "host")]
+        ht_host::faults::note_call(name);
         match body() {
             Ok(()) => MPI_SUCCESS,
             Err(failure) => fail(name, owner, &failure),

@@ -269,5 +269,6 @@ pub fn MPI_Is_thread_main(flag: Out<i32>) -> Result<()> {
 
 /// Ends the whole job, whatever the communicator.
 pub fn MPI_Abort(_comm: MPI_Comm, errorcode: i32) -> Result<()> {
+    let _call = engine_if_started().map(|engine| engine.enter("MPI_Abort"));
     system::abort(errorcode)
 }

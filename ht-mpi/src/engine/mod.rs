@@ -36,7 +36,7 @@ pub struct Engine {
     store: Store,
     world: Communicator,
     #[cfg(feature = "host")]
-    pub(crate) status_line: Option<ht_host::StatusLine>,
+    status_line: Option<ht_host::StatusLine>,
     /// Last, because all of the above use it.
     _platform: Owner,
 }

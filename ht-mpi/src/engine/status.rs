@@ -68,10 +68,15 @@ impl Engine {
         }
     }
 
-    /// Where the launcher reads, if one does.
+    /// Joins the job that `host` is a rank of, and keeps its launcher informed.
     #[cfg(feature = "host")]
-    pub fn status_line(&self) -> Option<&ht_host::StatusLine> {
-        self.status_line.as_ref()
+    pub fn on_host(host: ht_host::Host) -> crate::Result<ht_core::storage::Boxed<Self>> {
+        let (settings, status_line) = (*host.settings(), host.status_line());
+        let mut engine = Self::new(host, &settings, ht_host::STORE)
+            .map_err(|error| error.in_call("MPI_Init"))?;
+        engine.status_line = Some(status_line);
+        drop(engine.enter("MPI_Init"));
+        Ok(engine)
     }
 }
 

@@ -117,12 +117,10 @@ impl Side {
                 _ if ranks == 0 => Blocks::listed(STORE, core::iter::empty()),
                 Shape::Even(count, datatype) => {
                     self.one()?;
-                    Blocks::even(
-                        base,
-                        count as usize,
-                        datatype.object(names.datatype)?,
-                        ranks,
-                    )
+                    let (count, datatype) = (count as usize, datatype.object(names.datatype)?);
+                    let blocks = Blocks::even(base, count, datatype, ranks)?;
+                    crate::buffer::note(base, names.buffer, count.saturating_mul(ranks), datatype);
+                    Ok(blocks)
                 }
                 Shape::Varied(counts, displacements, datatype) => {
                     let (counts, displacements) = (counts.take(ranks)?, displacements.take(ranks)?);

@@ -23,12 +23,9 @@ pub const TICK: Duration = Duration::from_nanos(1);
 /// The engine, and `MPI_APPNUM`.
 pub fn start() -> Result<(Boxed<Engine>, i32)> {
     let host = ht_host::join()?;
-    let (settings, program) = (*host.settings(), host.program() as i32);
-    let engine = Engine::new(host, &settings, STORE)?;
-    if let Some(line) = engine.status_line() {
-        ht_host::faults::catch(line.clone());
-    }
-    Ok((engine, program))
+    ht_host::faults::catch(host.status_line());
+    let program = host.program() as i32;
+    Ok((Engine::on_host(host)?, program))
 }
 
 pub fn at_exit(function: extern "C" fn()) {
