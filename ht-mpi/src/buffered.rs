@@ -1,4 +1,4 @@
-//! Sends from a copy of the message (MPI 5.0, section 3.6), for the C binding.
+//! Sends from a copy of the message (MPI 5.0, section 3.6).
 
 use core::ops::Range;
 

@@ -128,6 +128,11 @@ static void nonblocking_exchanges(void)
     MPI_Isendrecv_replace(&value, 1, MPI_INT, left, 3, right, 3, WORLD, &request);
     MPI_Wait(&request, &status);
     CHECK(value == rank && status.MPI_SOURCE == right);
+
+    /* A null request gives the whole empty status. */
+    status.MPI_ERROR = MPI_ERR_OTHER;
+    MPI_Wait(&request, &status);
+    CHECK(status.MPI_ERROR == MPI_SUCCESS && status.MPI_SOURCE == MPI_ANY_SOURCE);
 }
 
 int main(void)

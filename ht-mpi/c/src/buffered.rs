@@ -144,8 +144,7 @@ macro_rules! functions {
         }
 
         pub fn $iflush($($object: $handle,)? request: Out<MPI_Request>) -> Result<()> {
-            let owner = $owner;
-            hand_out_operation(request, owner, Flush::new(owner))
+            hand_out_operation(request, MPI_COMM_SELF.0, Flush::new($owner))
         }
     };
 }

@@ -147,6 +147,7 @@ struct Outcome {
 }
 
 impl Outcome {
+    /// Of a null or inactive request, which alone has no owner.
     const EMPTY: Self = Self::new(0, (MPI_Status::EMPTY, Ok(())));
 
     #[inline(always)]
@@ -159,8 +160,17 @@ impl Outcome {
     }
 
     #[inline(always)]
+    fn write_status(&self, place: StatusOut) {
+        match place {
+            // The standard's empty status includes its error field.
+            Some(place) if self.owner == 0 => place.set(self.status),
+            _ => self.status.report(place),
+        }
+    }
+
+    #[inline(always)]
     fn report(self, status: StatusOut) -> Result<(), Failure> {
-        self.status.report(status);
+        self.write_status(status);
         self.result.map_err(|error| Failure::On(self.owner, error))
     }
 }
@@ -209,8 +219,11 @@ unsafe fn take(place: Out<MPI_Request>) -> Option<Request> {
 /// Waits for a request, and frees it or, if it is persistent, makes it inactive.
 #[inline(always)]
 fn finish(place: Out<MPI_Request>) -> Result<Outcome> {
-    if matches!(place.get(), MPI_REQUEST_NULL | ENDED) {
+    if place.get() == ENDED {
         place.set(MPI_REQUEST_NULL);
+        return Ok(Outcome::new(MPI_COMM_SELF.0, (MPI_Status::EMPTY, Ok(()))));
+    }
+    if place.get() == MPI_REQUEST_NULL {
         return Ok(Outcome::EMPTY);
     }
     let request = place.get().object("request")?;

@@ -92,18 +92,11 @@ impl Comm<'_> {
     }
 
     pub(super) fn send_copy(&self, to: Destination, tag: u32, buffer: &Buffer) -> Result<()> {
-        let engine = self.engine();
-        let (copy, length) = self.copy_of(buffer)?;
-        // SAFETY: the task keeps the copy until the send has ended, and borrows only the engine.
-        unsafe {
-            let buffer = Buffer::bytes(copy.start(), length);
-            let request = engine.start_send(self.raw(), to, tag, buffer, Mode::Standard)?;
-            // A tuple drops in order, so the send is abandoned before the copy goes.
-            let mut both = (engine.transfer(request), copy);
-            engine.detach(engine.spawn(async move {
-                let both = &mut both;
-                (&mut both.0).await.map(drop)
-            })?);
+        let (engine, context) = (self.engine(), self.raw().context());
+        if let Some(peer) = to.resolve(self.raw(), tag)? {
+            engine.detach(crate::buffered::send_copy(
+                engine, peer, context, tag, buffer,
+            )?);
         }
         Ok(())
     }

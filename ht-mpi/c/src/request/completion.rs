@@ -151,7 +151,7 @@ impl Statuses {
 
     #[inline(always)]
     fn push(&mut self, outcome: Outcome) {
-        outcome.status.report(self.at(self.len));
+        outcome.write_status(self.at(self.len));
         if outcome.result.is_err() || self.first_failure.is_some() {
             self.set_error(outcome.owner, outcome.result.err());
         }
