@@ -140,6 +140,7 @@ impl Backing {
     }
 }
 
+/// Takes a block of this rank's window memory, and returns its offset in the region.
 pub fn allocate(engine: &Engine, bytes: usize) -> Result<usize> {
     engine.allocate_window(bytes).map_err(|_| {
         Error::argument(
