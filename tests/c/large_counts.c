@@ -1,4 +1,4 @@
-/* More than 2^31 elements in a send, in each kind of broadcast, and in a reduction. */
+/* More than 2^31 elements in a send, in broadcasts, and in a reduction. */
 #include "check.h"
 
 static const MPI_Count COUNT = ((MPI_Count)1 << 31) + 4099;
@@ -31,13 +31,12 @@ static void verify(unsigned salt)
 int main(void)
 {
     start();
-    CHECK_EQ(size, 2);
     CHECK((data = malloc((size_t)COUNT + 1)));
     data[COUNT] = 77;
 
     if (rank == 0) {
         fill(1);
-        MPI_Send_c(data, COUNT, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+        for (int to = 1; to < size; to++) MPI_Send_c(data, COUNT, MPI_BYTE, to, 0, MPI_COMM_WORLD);
     } else {
         MPI_Status status;
         MPI_Count received;
@@ -53,14 +52,14 @@ int main(void)
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     verify(2);
 
-    /* By now the communicator has lines in the region. */
+    /* With three ranks, this one goes through the communicator's lines in the region. */
     for (int i = 0; i < 20; i++) MPI_Barrier(MPI_COMM_WORLD);
     if (rank == 0) fill(3);
     MPI_Bcast_c(data, COUNT, MPI_BYTE, 0, MPI_COMM_WORLD);
     verify(3);
 
-    if (rank == 1) memset(data, 5, (size_t)COUNT);
+    if (rank != 0) memset(data, 5, (size_t)COUNT);
     MPI_Allreduce_c(MPI_IN_PLACE, data, COUNT, MPI_UNSIGNED_CHAR, MPI_SUM, MPI_COMM_WORLD);
-    verify(8);
+    verify(3 + 5 * ((unsigned)size - 1));
     return MPI_Finalize();
 }

@@ -47,9 +47,11 @@ fn many_cases() {
     }
 }
 
-/// Needs a little over 4 GiB of memory.
+/// Needs a little over 6 GiB of memory.
 #[test]
 #[ignore = "long"]
 fn large_counts() {
-    Job::c("large_counts").ranks(2).timeout(LONG).succeeds();
+    for ranks in [2, 3] {
+        Job::c("large_counts").ranks(ranks).timeout(LONG).succeeds();
+    }
 }

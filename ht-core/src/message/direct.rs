@@ -185,7 +185,8 @@ fn reaches(fabric: &Fabric<impl Platform>, peer: usize, address: u64, needed: Re
 
 impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// The address for a send's offer, or 0 if it is not to be copied directly.
-    pub(super) fn address_to_lend(&self, id: Id) -> u64 {
+    pub(super) fn address_to_lend(&mut self, id: Id) -> u64 {
+        self.pulled = 0;
         let fabric = self.transport.fabric();
         let large = |buffer: &&B| buffer.length() >= self.settings.min_rdma_pipeline_size as usize;
         let buffer = self.records[id]
@@ -227,6 +228,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             self.transport.check_room(peer)?;
         }
         let (fabric, record) = (self.transport.fabric(), &mut self.records[id]);
+        self.pulled = self.pulled.max(record.copy_end);
         match (record.state, Share::new(fabric, record, true)) {
             (State::Accepting, Some(share)) => {
                 let generation = Claims(
@@ -299,7 +301,10 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     fn help_step(&self, peer: usize, id: Id) -> bool {
         let (fabric, record) = (self.transport.fabric(), &self.records[id]);
+        // In an exchange each rank has its own copy to do. Helping would only take the lines of
+        // the receiver's buffer out of its cache.
         let share = Share::new(fabric, record, false)
+            .filter(|share| self.pulled < share.end / 2)
             .filter(|_| reaches(fabric, peer, record.address, Reach::ReadWrite));
         let Some(share) = share else { return false };
         let Ok(chunk) = share.claim(fabric, Claims::HELPING) else {

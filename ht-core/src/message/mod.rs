@@ -126,6 +126,8 @@ pub struct Messenger<P, M, B: Buffer> {
     /// A message had to stay in its ring for want of storage.
     stalled: bool,
     unfinished_detached: usize,
+    /// The longest single copy that this rank has received since it last offered one.
+    pulled: usize,
 }
 
 impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
@@ -148,6 +150,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             turn: 0,
             stalled: false,
             unfinished_detached: 0,
+            pulled: 0,
         })
     }
 

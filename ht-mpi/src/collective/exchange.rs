@@ -57,7 +57,8 @@ pub(super) async fn exchange(team: &Team<'_>, plan: Plan<'_>) -> Result<()> {
     let mut batch = Batch::new(team, 2 * circle.min(width))?;
     let mut result = Ok(());
     for first in (0..circle).step_by(width) {
-        for way in [Way::In, Way::Out] {
+        // Sends first: a receive may start a long copy at once, while its peer has none to do.
+        for way in [Way::Out, Way::In] {
             for distance in first..circle.min(first + width) {
                 let peer = match way {
                     Way::In => wrap(rank + circle - distance, circle),

@@ -2,6 +2,7 @@
 
 use core::ops::Range;
 
+use ht_core::Buffer as _;
 use ht_core::storage::{List, Store};
 
 use super::blocks::too_large;
@@ -250,11 +251,14 @@ async fn reduce_parts(
             len,
             operand,
         };
-        // In place, the result may overlap this rank's operand, so it goes by way of the scratch
-        // memory. It overwrites no operand of a later round: those lie further on.
+        // In place, the result overwrites no operand of a later round: those lie further on. If it
+        // partly overlaps this round's, it goes by way of the scratch memory.
+        let home = receive.contiguous().map(|at| at.wrapping_add(round * most));
+        let home = home.filter(|&home| home == mine || home.addr().abs_diff(mine.addr()) >= len);
+        let out = home.unwrap_or(scratch.at(rank * room));
         // SAFETY: every operand holds `len` bytes, and the spare room follows them.
         unsafe {
-            let result = fold.run(0, size, scratch.at(rank * room), scratch.at(size * room))?;
+            let result = fold.run(0, size, out, scratch.at(size * room))?;
             deliver(receive, round * most, result, len);
         }
     }

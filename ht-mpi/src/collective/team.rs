@@ -95,8 +95,11 @@ impl<'a> Team<'a> {
 
     /// The most bytes that one round of a reduction may hold: a whole number of `unit`s.
     pub(super) fn piece(&self, unit: usize, shares: usize) -> usize {
-        let room = if self.is_roomy() { 1 << 20 } else { 256 };
-        (room / shares / unit).max(1) * unit
+        let (room, least) = match self.is_roomy() {
+            true => (512usize << 10, 8 << 10),
+            false => (256, 0),
+        };
+        (room.div_ceil(shares).max(least) / unit).max(1) * unit
     }
 
     /// Starts one message. It is given up if the result is dropped.

@@ -86,8 +86,10 @@ impl Buffer {
         unsafe {
             match (&self.scattered, &to.scattered) {
                 _ if self.length == 0 => {}
-                (None, None) => to.start.copy_from(self.start, self.length),
-                (Some(_), None) => self.pack_into(to.start),
+                (None, None) if self.start.addr().abs_diff(to.start.addr()) < self.length => {
+                    to.start.copy_from(self.start, self.length)
+                }
+                (_, None) => self.pack_into(to.start),
                 (None, Some(_)) => ht_core::Buffer::unpack(to, 0, self.start, self.length),
                 (Some(ours), Some(theirs)) => Datatype::copy(
                     (self.start, count(self, ours), ours),
@@ -135,7 +137,7 @@ unsafe impl ht_core::Buffer for Buffer {
                     to,
                     length,
                 ),
-                None => to.copy_from_nonoverlapping(self.start.add(position), length),
+                None => copy(self.start.add(position), to, length),
             }
         }
     }
@@ -152,8 +154,35 @@ unsafe impl ht_core::Buffer for Buffer {
                     from,
                     length,
                 ),
-                None => from.copy_to_nonoverlapping(self.start.add(position), length),
+                None => copy(from, self.start.add(position), length),
             }
+        }
+    }
+}
+
+/// glibc's `memcpy` uses `rep movsb` from about 2 KiB. On AMD processors that runs many times
+/// slower when the target lies just ahead of the source within a page, as neighbouring `malloc`
+/// blocks do. Shorter copies take its vector loop.
+///
+/// # Safety
+/// As for [`core::ptr::copy_nonoverlapping`].
+#[inline(always)]
+unsafe fn copy(from: *const u8, to: *mut u8, length: usize) {
+    const PIECE: usize = 1024;
+    #[cold]
+    unsafe fn in_pieces(from: *const u8, to: *mut u8, length: usize) {
+        for at in (0..length).step_by(PIECE) {
+            // SAFETY: a part of the whole copy.
+            unsafe { (to.add(at)).copy_from_nonoverlapping(from.add(at), PIECE.min(length - at)) }
+        }
+    }
+    let ahead = to.addr().wrapping_sub(from.addr()) % 4096;
+    // SAFETY: passed on from the caller.
+    unsafe {
+        if cfg!(target_arch = "x86_64") && length > PIECE && (1..32).contains(&ahead) {
+            in_pieces(from, to, length)
+        } else {
+            to.copy_from_nonoverlapping(from, length)
         }
     }
 }

@@ -29,6 +29,9 @@ const RADIX: usize = 8;
 /// A broadcast moves in pieces of this many bytes, so that the copies in and out overlap.
 const BROADCAST_PIECE: usize = 32 << 10;
 
+/// From this many bytes, two ranks are better off with a message, which is copied only once.
+const PAIR_BROADCAST_LIMIT: usize = 32 << 10;
+
 pub(super) fn barrier(engine: &Engine, comm: &Communicator) -> Result<bool> {
     pool::with_lines(engine, comm, Kind::Barrier, 0, |call| {
         if call.size > RADIX {
@@ -60,6 +63,9 @@ pub(super) fn broadcast(
 ) -> Result<bool> {
     if buffer.len() == 0 {
         return Ok(true);
+    }
+    if comm.size() == 2 && buffer.len() >= PAIR_BROADCAST_LIMIT {
+        return Ok(false);
     }
     pool::with_lines(engine, comm, Kind::Broadcast(root), buffer.len(), |call| {
         pieces(buffer.len(), BROADCAST_PIECE).try_for_each(|piece| {

@@ -30,6 +30,9 @@ const LEAST_TO_SPLIT: usize = 2048;
 /// The fewest bytes that are worth a rank's part of a split chunk.
 const LEAST_PART: usize = 256;
 
+/// From this many bytes, two ranks are better off with messages, which are copied only once.
+const PAIR_LIMIT: usize = 256 << 10;
+
 /// `receive` is this rank's buffer, and the position in the packed result that it starts at.
 #[inline]
 pub(in crate::collective) fn reduce(
@@ -44,6 +47,7 @@ pub(in crate::collective) fn reduce(
         _ if send.len() == 0 => return Ok(true),
         _ if reduction.unit() > CHUNK => return Ok(false),
         Audience::Root(root) => Kind::Reduce(root),
+        Audience::Everyone if comm.size() == 2 && send.len() >= PAIR_LIMIT => return Ok(false),
         Audience::Everyone => Kind::AllReduce,
         Audience::Prefixes { .. } if comm.size() <= RADIX => Kind::Scan,
         Audience::Prefixes { .. } => return Ok(false),
@@ -125,7 +129,7 @@ impl Job<'_> {
             let own = view(self.send, chunk.clone(), room);
             if readers.count != 0 {
                 if own != room {
-                    room.copy_from_nonoverlapping(own, whole);
+                    self.send.pack(chunk.start, room, whole);
                 }
                 call.post(step, readers);
             }
