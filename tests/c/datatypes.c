@@ -79,6 +79,17 @@ static void constructors_select(void)
     SELECTS(type, 0, 3, 6);
 }
 
+static void members_keep_their_padding(void)
+{
+    MPI_Datatype inner, outer;
+    MPI_Type_create_hvector(3, 4, 25, MPI_INT, &inner);
+    check_bounds(inner, 48, 0, 68);
+    MPI_Type_create_hvector(2, 3, 273, inner, &outer);
+    check_bounds(outer, 288, 0, 480);
+    MPI_Type_free(&inner);
+    MPI_Type_free(&outer);
+}
+
 static void contents_give_the_arguments_back(void)
 {
     MPI_Datatype large, outer, types[2];
@@ -223,6 +234,7 @@ int main(void)
     return_errors();
     predefined_types_match_the_compiler();
     constructors_select();
+    members_keep_their_padding();
     contents_give_the_arguments_back();
     absolute_addresses_and_element_counts();
     external32_has_fixed_sizes();

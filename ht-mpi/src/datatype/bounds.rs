@@ -9,6 +9,9 @@ pub(super) struct Bounds<N = i128> {
     pub size: N,
     /// The first byte of data and the one after the last; both zero without data.
     pub data: (N, N),
+    /// The end of the data, with the padding of the types that it came from. Only without an
+    /// upper marker does it mean anything.
+    pub end: N,
     /// The least lower-bound marker.
     pub lower: Option<N>,
     /// The greatest upper-bound marker.
@@ -39,6 +42,7 @@ impl Bounds<isize> {
         Bounds {
             size: self.size as i128,
             data: (self.data.0 as i128, self.data.1 as i128),
+            end: self.end as i128,
             lower: map!(self.lower, |at| at as i128),
             upper: map!(self.upper, |at| at as i128),
             alignment: self.alignment,
@@ -55,6 +59,7 @@ impl Bounds {
         Self {
             size,
             data: (0, size),
+            end: size,
             lower: None,
             upper: None,
             alignment: alignment as u8,
@@ -77,9 +82,18 @@ impl Bounds {
             None if self.size == 0 => 0,
             None => {
                 let mask = self.alignment as i128 - 1;
-                (max(self.data.1 - lower, 0) + mask) & !mask
+                (max(self.end - lower, 0) + mask) & !mask
             }
         }
+    }
+
+    /// The bounds of a finished type, whose padding stays inside any type built from it.
+    ///
+    /// The standard's formula would drop it at a misaligned displacement. Open MPI and MPICH keep
+    /// it, and mpi4py relies on that.
+    pub const fn padded(mut self) -> Self {
+        self.end = self.lower_bound() + self.extent();
+        self
     }
 
     /// The same data between new markers.
@@ -106,6 +120,7 @@ impl Bounds {
     const fn spread(mut self, down: i128, up: i128) -> Self {
         if self.size != 0 {
             self.data = (self.data.0 + down, self.data.1 + up);
+            self.end += up;
         }
         self.lower = map!(self.lower, |at| at + down);
         self.upper = map!(self.upper, |at| at + up);
@@ -123,6 +138,11 @@ impl Bounds {
                     min(self.data.0, other.data.0),
                     max(self.data.1, other.data.1),
                 ),
+            },
+            end: match (self.size, other.size) {
+                (0, _) => other.end,
+                (_, 0) => self.end,
+                _ => max(self.end, other.end),
             },
             lower: match (self.lower, other.lower) {
                 (Some(a), Some(b)) => Some(min(a, b)),
@@ -156,6 +176,7 @@ impl Bounds {
         Bounds {
             size: self.size as isize,
             data: (self.data.0 as isize, self.data.1 as isize),
+            end: self.end as isize,
             lower: map!(self.lower, |at| at as isize),
             upper: map!(self.upper, |at| at as isize),
             alignment: self.alignment,

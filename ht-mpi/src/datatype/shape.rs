@@ -32,7 +32,7 @@ impl Shape {
             false => 0,
         };
         Self {
-            bounds: bounds.narrow(),
+            bounds: bounds.padded().narrow(),
             extent,
             run_limit,
             count_limit: count_limit(size, (bounds.data.1 - bounds.data.0) as usize, extent),

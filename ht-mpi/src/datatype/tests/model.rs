@@ -11,6 +11,8 @@ use crate::datatype::{Combiner, DEFAULT_BLOCK, Datatype, Distribution, Order, Pr
 #[derive(Clone, Default)]
 pub struct Typemap {
     pub entries: Vec<(Primitive, isize)>,
+    /// Where each copy of an older type ends, with its padding.
+    ends: Vec<isize>,
     lower_markers: Vec<isize>,
     upper_markers: Vec<isize>,
 }
@@ -49,14 +51,22 @@ impl Typemap {
             return upper - self.lower_bound();
         }
         let alignment = self.entries.iter().map(|entry| entry.0.alignment()).max();
-        let len = (self.true_bounds().1 - self.lower_bound()) as usize;
+        let end = self
+            .ends
+            .iter()
+            .copied()
+            .max()
+            .unwrap_or(self.true_bounds().1);
+        let len = (end - self.lower_bound()) as usize;
         len.next_multiple_of(alignment.unwrap_or(1)) as isize
     }
 
     /// Appends `count` consecutive copies of `old`, the first at `at`.
     pub fn place(&mut self, old: &Self, at: isize, count: isize) {
-        let extent = old.extent();
+        let (lower, extent) = (old.lower_bound(), old.extent());
         for shift in (0..count).map(|index| at + index * extent) {
+            self.ends
+                .extend(old.entries.first().map(|_| shift + lower + extent));
             self.entries
                 .extend(old.entries.iter().map(|entry| (entry.0, entry.1 + shift)));
             self.lower_markers
