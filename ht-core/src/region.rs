@@ -125,6 +125,28 @@ impl<'a> Region<'a> {
         }
     }
 
+    /// Hints that the line at `offset` will be read soon. Only x86-64 acts on it.
+    #[inline(always)]
+    pub(crate) fn prefetch(self, offset: usize) {
+        let _address = self.base.as_ptr().wrapping_add(offset);
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch never faults, and changes no memory.
+        unsafe {
+            core::arch::asm!("prefetcht0 [{}]", in(reg) _address, options(nostack, readonly, preserves_flags));
+        }
+    }
+
+    /// Hints that the line at `offset` will be written soon. Only x86-64 acts on it.
+    #[inline(always)]
+    pub(crate) fn prefetch_to_write(self, offset: usize) {
+        let _address = self.base.as_ptr().wrapping_add(offset);
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch never faults, and changes no memory.
+        unsafe {
+            core::arch::asm!("prefetchw [{}]", in(reg) _address, options(nostack, readonly, preserves_flags));
+        }
+    }
+
     /// Reads words with 32-bit loads and no ordering.
     #[inline]
     pub fn load_words(self, offset: usize, words: &mut [u32]) {

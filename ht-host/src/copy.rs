@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use ht_core::{CopyError, Reach};
 
-use crate::Memory;
 use crate::desk::{Desk, Identity};
 use crate::error::{Context, Result};
+use crate::{Memory, bounce};
 
 /// A nonce by which peers know this process, and a word on which they try writing. It is static
 /// because a peer may do so at any time.
@@ -138,7 +138,7 @@ impl Copier {
             return Ok(());
         };
         // SAFETY: the caller vouches for both ranges.
-        unsafe { transfer(direction, pid, local, remote, length) }.map_err(|error| {
+        unsafe { transfer_quickly(direction, pid, local, remote, length) }.map_err(|error| {
             if error.raw_os_error() == Some(libc::EFAULT) {
                 return CopyError::Fault;
             }
@@ -148,6 +148,40 @@ impl Copier {
             CopyError::Denied
         })
     }
+}
+
+/// # Safety
+/// As for [`transfer`].
+unsafe fn transfer_quickly(
+    direction: Direction,
+    pid: u32,
+    local: *mut u8,
+    remote: u64,
+    length: usize,
+) -> io::Result<()> {
+    let (from, to) = match direction {
+        Direction::Read => (remote as usize, local.addr()),
+        Direction::Write => (local.addr(), remote as usize),
+    };
+    // SAFETY: each piece is a part of the caller's ranges, and fits the buffer.
+    let bounce = |buffer: *mut u8, at: usize, piece: usize| unsafe {
+        let (local, remote) = (local.wrapping_add(at), remote.wrapping_add(at as u64));
+        match direction {
+            Direction::Read => transfer(direction, pid, buffer, remote, piece)
+                .map(|()| local.copy_from_nonoverlapping(buffer, piece)),
+            Direction::Write => {
+                buffer.copy_from_nonoverlapping(local, piece);
+                transfer(direction, pid, buffer, remote, piece)
+            }
+        }
+    };
+    if bounce::is_slow(from, to, length)
+        && let Some(outcome) = bounce::in_pieces(from, length, bounce)
+    {
+        return outcome;
+    }
+    // SAFETY: passed on from the caller.
+    unsafe { transfer(direction, pid, local, remote, length) }
 }
 
 /// # Safety

@@ -15,6 +15,7 @@
 
 #![deny(unsafe_code, missing_docs)]
 
+mod bounce;
 mod cgroup;
 #[allow(unsafe_code)]
 mod copy;

@@ -91,6 +91,7 @@ pub(super) fn send<P: Platform, B: Buffer>(
                     )
                 };
                 transport.push(peer, &head, Some(fragment));
+                transport.prefetch_fragment(length);
                 return Ok(length);
             }
             Err(Error::Busy) if !transport.holds_fragments(peer) => {}

@@ -105,11 +105,15 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     #[inline(never)]
     fn drain_frames(&mut self, peer: usize, until: Id) -> bool {
         let mut handled = 0;
+        self.transport.prefetch_answer(peer);
         while handled < self.transport.fabric().layout().ring_slots {
             match self.take_frame(peer) {
                 Ok(None) => break,
                 Ok(Some(finished)) => {
                     handled += 1;
+                    if handled > 1 {
+                        self.transport.prefetch_burst(peer);
+                    }
                     if finished != Id::NONE {
                         self.end(finished, Ending::Delivered);
                         if finished == until {

@@ -38,6 +38,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         }
         let mut head = Whole { envelope }.head();
         piece::fill_head(&mut head, buffer, 0, length);
+        self.transport.prefetch_later_slot(peer);
         self.transport.push(peer, &head, None);
         true
     }

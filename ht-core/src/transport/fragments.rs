@@ -56,6 +56,12 @@ pub(super) struct FreeList {
 }
 
 impl FreeList {
+    /// The fragment that will be allocated next.
+    #[inline]
+    pub(super) fn next(&self) -> Option<usize> {
+        (self.first != NONE).then_some(self.first.into())
+    }
+
     pub(super) const fn new(settings: &Settings) -> Self {
         Self {
             first: NONE,

@@ -4,6 +4,7 @@ mod endpoint;
 mod fragments;
 mod frame;
 mod link;
+mod prefetch;
 mod ring;
 mod tables;
 mod withdrawal;

@@ -119,6 +119,7 @@ pub(super) struct Matching {
     /// Buckets in each table, less one.
     mask: usize,
     filed: usize,
+    posted: usize,
     wildcards: usize,
     next_order: u64,
 }
@@ -131,6 +132,7 @@ impl Matching {
             buckets: List::new(store),
             mask: 0,
             filed: 0,
+            posted: 0,
             wildcards: 0,
             next_order: 0,
         }
@@ -147,9 +149,16 @@ impl Matching {
             },
         )?;
         self.next_order += 1;
+        self.posted += 1;
         self.wildcards += usize::from(key.pattern() != 0);
         self.link(POSTED, id);
         Ok(())
+    }
+
+    /// How many receives wait for a message.
+    #[inline]
+    pub fn posted(&self) -> usize {
+        self.posted
     }
 
     /// The oldest held message that a receive with `key` matches.
@@ -330,6 +339,7 @@ impl Matcher for Matching {
             Role::Absent => return,
             Role::Posted { .. } => {
                 self.wildcards -= usize::from(node.key.pattern() != 0);
+                self.posted -= 1;
                 self.unlink(POSTED, id);
             }
             Role::Held => self.unlink_held(id),

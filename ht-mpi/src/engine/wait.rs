@@ -203,10 +203,13 @@ impl Engine {
     #[inline]
     pub fn wait_lenient(&self, request: Request) -> Result<Received> {
         if let Some(id) = request.id() {
-            let focus = Focus {
-                peer: self.with(|state| state.messenger.peer_of(id)),
-                until: Some(id),
-            };
+            if self.is_done(&request) {
+                return self.finish_lenient(request);
+            }
+            let focus = self.with(|state| Focus {
+                peer: state.messenger.peer_of(id),
+                until: (state.messenger.matcher().posted() <= 1).then_some(id),
+            });
             if let Err(error) = self.wait_focused(focus, || self.is_done(&request).then_some(())) {
                 let error = focus.peer.map_or(error, |peer| error.with_peer(peer));
                 return self.abandon(request).ok_or(error);

@@ -31,8 +31,8 @@ use ht_core::storage::{Boxed, List};
 use portable_atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU16, AtomicU32, Ordering::Relaxed};
 
 pub use active::Assertions;
-pub use create::{Backing, Flavor, allocate, release};
 pub(super) use create::patiently;
+pub use create::{Backing, Flavor, allocate, release};
 pub use passive::LockKind;
 pub use service::ServiceSlot;
 pub use transfer::Place;

@@ -1,0 +1,61 @@
+//! Asks for cache lines before they are needed, so that their transfers overlap other work.
+
+use super::{Tables, Transport};
+use crate::{LINE, Platform};
+
+/// How many slots ahead a sender takes lines, and a receiver in a burst reads them. The sender
+/// keeps further ahead, so that they do not fight over a line.
+const WRITE_AHEAD: u32 = 12;
+const READ_AHEAD: u32 = 4;
+/// Past this the processor's own prefetcher has caught on.
+const FRAGMENT_BYTES: usize = 1024;
+
+impl<P: Platform, T: Tables> Transport<P, T> {
+    /// Takes the slot of a later frame to `peer`, so that a burst does not wait for each in turn.
+    #[inline(always)]
+    pub(crate) fn prefetch_later_slot(&self, peer: usize) {
+        let (layout, endpoint) = (self.fabric.layout(), self.at(peer));
+        if endpoint.limit.wrapping_sub(endpoint.sent) > WRITE_AHEAD {
+            let slot = layout.slot(
+                self.fabric.rank(),
+                peer,
+                endpoint.sent.wrapping_add(WRITE_AHEAD),
+            );
+            self.fabric.region().prefetch_to_write(slot);
+        }
+    }
+
+    /// Takes the slot of an answer to `peer` while its frame is still being handled.
+    #[inline(always)]
+    pub(crate) fn prefetch_answer(&self, peer: usize) {
+        let slot = self
+            .fabric
+            .layout()
+            .slot(self.fabric.rank(), peer, self.at(peer).sent);
+        self.fabric.region().prefetch_to_write(slot);
+    }
+
+    /// Reads the slots after the next one from `peer`, which seems to be sending a burst.
+    #[inline(always)]
+    pub(crate) fn prefetch_burst(&self, peer: usize) {
+        let (layout, next) = (self.fabric.layout(), self.at(peer).received);
+        for ahead in 1..=READ_AHEAD {
+            self.fabric.region().prefetch(layout.slot(
+                peer,
+                self.fabric.rank(),
+                next.wrapping_add(ahead),
+            ));
+        }
+    }
+
+    /// Takes back the first lines of the next free fragment from the peer that last read them.
+    #[inline(always)]
+    pub(crate) fn prefetch_fragment(&self, length: usize) {
+        if let Some(index) = self.free_list.next() {
+            let start = self.fabric.layout().fragment(self.fabric.rank(), index);
+            for at in (0..length.min(FRAGMENT_BYTES)).step_by(LINE) {
+                self.fabric.region().prefetch_to_write(start + at);
+            }
+        }
+    }
+}
