@@ -143,7 +143,9 @@ int main(int argc, char **argv) {
         else if (row_is(argv[arg], "barrier", &size)) processes = CROWD, iteration = barrier;
         else require(0, "finding the kernel");
         shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-        outgoing = malloc(size + 1), incoming = malloc(size + 1);
+        /* Some processors copy slowly between addresses that are nearly equal within a page. */
+        size_t pages = (size / 4096 + 1) * 4096;
+        outgoing = aligned_alloc(4096, pages), incoming = aligned_alloc(4096, pages);
         require(shared != MAP_FAILED && outgoing && incoming, "allocation");
         for (me = 0; me < processes; me++) {
             pid_t child = fork();
