@@ -10,6 +10,8 @@ mod builder;
 mod construct;
 mod element;
 mod external;
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+mod gather;
 mod layout;
 mod plan;
 mod primitive;

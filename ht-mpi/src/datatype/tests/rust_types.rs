@@ -85,6 +85,20 @@ fn located_values_have_their_rust_size() {
 }
 
 #[test]
+fn strided_doubles_of_any_number() {
+    let values: Vec<u64> = (0..900).collect();
+    for count in 0..300 {
+        let layout = Layout::<u64>::element(STORE).vector(count, 1, 3).unwrap();
+        let expected = (0..count as u64).flat_map(|index| (3 * index).to_le_bytes());
+        assert!(
+            packed(layout.datatype(), 1, &values)
+                .into_iter()
+                .eq(expected)
+        );
+    }
+}
+
+#[test]
 fn layouts_select_from_slices() -> crate::Result<()> {
     let grid: Vec<u8> = (0..20).collect();
     let select = |layout: Layout<u8>| packed(layout.of(&grid).unwrap().raw_parts().2, 1, &grid);
