@@ -167,7 +167,7 @@ unsafe impl ht_core::Buffer for Buffer {
 /// # Safety
 /// As for [`core::ptr::copy_nonoverlapping`].
 #[inline(always)]
-unsafe fn copy(from: *const u8, to: *mut u8, length: usize) {
+pub(crate) unsafe fn copy(from: *const u8, to: *mut u8, length: usize) {
     const PIECE: usize = 1024;
     #[cold]
     unsafe fn in_pieces(from: *const u8, to: *mut u8, length: usize) {

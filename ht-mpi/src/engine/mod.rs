@@ -12,6 +12,7 @@ mod wait;
 use core::time::Duration;
 
 pub use buffer::Buffer;
+pub(crate) use buffer::copy;
 pub use port::Port;
 pub use status::{Awaited, Call};
 pub use transfer::{Claimed, Mode, Received, Request, Transfer};

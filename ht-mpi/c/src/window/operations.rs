@@ -1,7 +1,7 @@
 //! Put, get and the accumulates (MPI 5.0, section 12.3).
 
 use ht_mpi::op::{Op as Predefined, Reduction};
-use ht_mpi::window::raw::{Place, Typed};
+use ht_mpi::window::raw::{Direction, Place, Typed};
 
 use super::{Window, target};
 use crate::buffer::note;
@@ -41,9 +41,14 @@ fn place(rank: i32, displacement: isize, count: usize, datatype: &Datatype) -> O
 }
 
 #[inline(always)]
-fn reduction(op: &Op, datatype: &Datatype) -> Result<Reduction> {
+fn reduction(op: &Op, place: Place) -> Result<Reduction> {
     match *op {
-        Op::Predefined(op) => Reduction::predefined(op, datatype, wide_kernel),
+        Op::Predefined(op) => {
+            // With nothing to combine, any operation suits any type.
+            let is_moot = place.count == 0 && op != Predefined::NoOp;
+            let op = if is_moot { Predefined::Replace } else { op };
+            Reduction::predefined(op, place.datatype, wide_kernel)
+        }
         Op::User(_) => Err(Error::new(
             ErrorClass::Op,
             "an accumulate needs a predefined operation",
@@ -54,6 +59,57 @@ fn reduction(op: &Op, datatype: &Datatype) -> Result<Reduction> {
 #[inline(always)]
 fn has_operand(op: &Op) -> bool {
     !matches!(op, Op::Predefined(Predefined::NoOp))
+}
+
+/// # Safety
+/// The origin's buffer is as the standard asks.
+#[inline(always)]
+unsafe fn transfer(win: &Window, direction: Direction, origin: Typed, place: Place) -> Result<()> {
+    let Typed {
+        base,
+        count,
+        datatype,
+    } = origin;
+    let is_alike = core::ptr::eq(datatype, place.datatype) && count == place.count;
+    // SAFETY: the caller's promise.
+    unsafe {
+        if is_alike
+            && datatype.contiguous(count) == Some(0)
+            && !base.is_null()
+            && let len @ 1.. = datatype.bytes(count)?
+        {
+            #[cfg(feature = "host")]
+            ht_host::faults::note_buffer("origin_addr", base.addr(), len);
+            return (win.raw).move_bytes(
+                engine(),
+                direction,
+                base,
+                len,
+                place.rank,
+                place.displacement,
+            );
+        }
+        transfer_typed(win, direction, origin, place)
+    }
+}
+
+/// # Safety
+/// As for [`transfer`].
+#[inline(never)]
+unsafe fn transfer_typed(
+    win: &Window,
+    direction: Direction,
+    origin: Typed,
+    place: Place,
+) -> Result<()> {
+    let origin = typed(origin.base, "origin_addr", origin.count, origin.datatype)?;
+    // SAFETY: the caller's promise.
+    unsafe {
+        match direction {
+            Direction::Put => win.raw.put(engine(), origin, place),
+            Direction::Get => win.raw.get(engine(), origin, place),
+        }
+    }
 }
 
 #[inline(always)]
@@ -70,9 +126,13 @@ pub unsafe fn MPI_Put(
     let Some(place) = place(target_rank, target_disp, target_count, target_datatype) else {
         return Ok(());
     };
-    let origin = typed(origin_addr, "origin_addr", origin_count, origin_datatype)?;
+    let origin = Typed {
+        base: origin_addr.cast_mut(),
+        count: origin_count,
+        datatype: origin_datatype,
+    };
     // SAFETY: the standard asks this of the program.
-    unsafe { win.raw.put(engine(), origin, place) }
+    unsafe { transfer(win, Direction::Put, origin, place) }
 }
 
 #[inline(always)]
@@ -89,9 +149,13 @@ pub unsafe fn MPI_Get(
     let Some(place) = place(target_rank, target_disp, target_count, target_datatype) else {
         return Ok(());
     };
-    let origin = typed(origin_addr, "origin_addr", origin_count, origin_datatype)?;
+    let origin = Typed {
+        base: origin_addr,
+        count: origin_count,
+        datatype: origin_datatype,
+    };
     // SAFETY: the standard asks this of the program.
-    unsafe { win.raw.get(engine(), origin, place) }
+    unsafe { transfer(win, Direction::Get, origin, place) }
 }
 
 pub unsafe fn MPI_Accumulate(
@@ -111,13 +175,8 @@ pub unsafe fn MPI_Accumulate(
     let origin = typed(origin_addr, "origin_addr", origin_count, origin_datatype)?;
     // SAFETY: the standard asks this of the program.
     unsafe {
-        win.raw.accumulate(
-            engine(),
-            origin,
-            None,
-            place,
-            &reduction(op, target_datatype)?,
-        )
+        win.raw
+            .accumulate(engine(), origin, None, place, &reduction(op, place)?)
     }
 }
 
@@ -155,7 +214,7 @@ pub unsafe fn MPI_Get_accumulate(
             origin,
             Some(result),
             place,
-            &reduction(op, target_datatype)?,
+            &reduction(op, place)?,
         )
     }
 }
@@ -184,7 +243,7 @@ pub unsafe fn MPI_Fetch_and_op(
             origin_addr,
             result_addr,
             place,
-            &reduction(op, datatype)?,
+            &reduction(op, place)?,
         )
     }
 }

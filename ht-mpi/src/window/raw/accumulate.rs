@@ -214,15 +214,20 @@ impl State {
         place: Place<'_>,
     ) -> Result<()> {
         let target = self.admit(engine, place.rank)?;
-        let (base, len) = (target.locate(&place)?, place.datatype.size());
+        let len = place.datatype.size();
+        let base = target.locate_span(place.rank, place.displacement, (0, len))?;
         let mut old = MaybeUninit::<[u8; WIDEST]>::uninit();
         let old = old.as_mut_ptr().cast::<u8>();
         // SAFETY: the caller vouches for its pointers, and `locate` for the target.
         unsafe {
             if self.has_stripes(target) {
-                self.in_stripe(engine.fabric(), target, base, || {
-                    change.apply(operand, target.memory.add(base), old, len)
-                });
+                self.in_stripe(
+                    engine.fabric(),
+                    target,
+                    base,
+                    #[inline(always)]
+                    || change.apply(operand, target.memory.add(base), old, len),
+                );
             } else {
                 let operands = if change.reduction.is_some() {
                     len

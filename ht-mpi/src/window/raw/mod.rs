@@ -36,7 +36,7 @@ pub use create::{Backing, Flavor, allocate, release};
 pub use passive::LockKind;
 pub use service::ServiceSlot;
 pub use transfer::Place;
-pub use typed::Typed;
+pub use typed::{Direction, Typed};
 
 use crate::collective::Tag;
 use crate::comm::{Communicator, Group};

@@ -22,7 +22,7 @@ pub enum LockKind {
 impl Window {
     /// Opens an epoch at `rank`, and waits for its lock. `None` is the program's word that no
     /// other lock conflicts.
-    #[inline]
+    #[inline(always)]
     pub fn lock(&self, engine: &Engine, rank: usize, kind: Option<LockKind>) -> Result<()> {
         let state = &**self.0;
         let target = state.member(rank)?;
@@ -34,7 +34,7 @@ impl Window {
     }
 
     /// Ends the epoch of [`lock`](Self::lock).
-    #[inline]
+    #[inline(always)]
     pub fn unlock(&self, engine: &Engine, rank: usize) -> Result<()> {
         let state = &**self.0;
         let target = state.locked(rank)?;
@@ -72,7 +72,7 @@ impl Window {
     }
 
     /// Completes the operations at `rank`, or at all ranks; `remotely` too, or only at this one.
-    #[inline]
+    #[inline(always)]
     pub fn flush(&self, engine: &Engine, rank: Option<usize>, remotely: bool) -> Result<()> {
         let state = &**self.0;
         let is_locked = |member: &Member| member.access.load(Relaxed) >= Access::ASSUMED;
@@ -89,7 +89,7 @@ impl Window {
     }
 
     /// Orders this rank's loads and stores with those of its peers.
-    #[inline]
+    #[inline(always)]
     pub fn sync(&self, engine: &Engine) -> Result<()> {
         fence(SeqCst);
         self.0.tick(engine);
@@ -98,7 +98,7 @@ impl Window {
 }
 
 impl State {
-    #[inline]
+    #[inline(always)]
     fn locked(&self, rank: usize) -> Result<&Member> {
         let target = self.member(rank)?;
         match target.access.load(Relaxed) {
@@ -107,7 +107,7 @@ impl State {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn acquire(
         &self,
         engine: &Engine,
@@ -116,7 +116,8 @@ impl State {
         kind: Option<LockKind>,
     ) -> Result<()> {
         match kind {
-            None => {}
+            // Taking a lock is a fence, on which the last unlock may count.
+            None => fence(SeqCst),
             Some(kind) if self.is_hosted() => self.take_ticket(engine, rank, target, kind)?,
             Some(kind) => self.queue_for(engine, Prize::Lock(rank), kind)?,
         }
@@ -129,7 +130,7 @@ impl State {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn release(&self, engine: &Engine, rank: usize, target: &Member) {
         let access = target.access.load(Relaxed);
         target.access.store(Access::NONE, Relaxed);
@@ -148,7 +149,7 @@ impl State {
     }
 
     /// A program that polls a window must not hold up the peer that it waits for.
-    #[inline]
+    #[inline(always)]
     fn tick(&self, engine: &Engine) {
         if self.serves {
             engine.service().poll();

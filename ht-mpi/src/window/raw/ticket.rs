@@ -3,6 +3,10 @@
 //! Two words count requests and releases, shared ones in their low halves and exclusive ones in
 //! their high halves. A rank goes ahead once all earlier requests that conflict are released.
 
+use core::sync::atomic::{Ordering::SeqCst, compiler_fence};
+
+use ht_core::Features;
+
 use super::control::update;
 use super::{LockKind, Member, State};
 use crate::Result;
@@ -28,7 +32,7 @@ fn is_due(ticket: u32, releases: u32, kind: LockKind) -> bool {
 }
 
 impl State {
-    #[inline]
+    #[inline(always)]
     pub(super) fn take_ticket(
         &self,
         engine: &Engine,
@@ -68,7 +72,7 @@ impl State {
         outcome
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn return_ticket(
         &self,
         engine: &Engine,
@@ -80,10 +84,20 @@ impl State {
             engine.fabric().region(),
             target.control.lock(self.members.len()),
         );
-        let releases = count(
-            update(region, lock + 4, |releases| count(releases, kind)),
-            kind,
-        );
+        let is_alone =
+            kind == LockKind::Exclusive && engine.fabric().features().has(Features::SLEEPER_FENCES);
+        let releases = if is_alone {
+            // Nobody else can be releasing, and a waiter fences this rank before it sleeps.
+            let releases = count(region.load(lock + 4), kind);
+            region.store(lock + 4, releases);
+            compiler_fence(SeqCst);
+            releases
+        } else {
+            count(
+                update(region, lock + 4, |releases| count(releases, kind)),
+                kind,
+            )
+        };
         if region.load(lock) != releases {
             self.wake_next(engine, rank, releases);
         }

@@ -31,6 +31,31 @@ pub struct Place<'a> {
 pub(super) type Runs<'a> = &'a mut dyn Iterator<Item = (usize, usize)>;
 
 impl Window {
+    /// A put or get of `len` bytes, which is not 0, that are one run on both sides.
+    ///
+    /// # Safety
+    /// As for [`put`](Self::put) or [`get`](Self::get) with the bytes at `here`.
+    #[inline(always)]
+    pub unsafe fn move_bytes(
+        &self,
+        engine: &Engine,
+        direction: Direction,
+        here: *mut u8,
+        len: usize,
+        rank: usize,
+        displacement: usize,
+    ) -> Result<()> {
+        let offset = self
+            .0
+            .admit(engine, rank)?
+            .locate_span(rank, displacement, (0, len))?;
+        // SAFETY: the caller vouches for `here`, and locating for the target.
+        unsafe {
+            self.0
+                .transfer_packed(engine, direction, here, rank, offset, len)
+        }
+    }
+
     /// Copies `origin` to `target`.
     ///
     /// # Safety
@@ -56,13 +81,27 @@ impl Member {
     /// The offset from which `place` counts, if all of its bytes are inside the window.
     #[inline(always)]
     pub(super) fn locate(&self, place: &Place<'_>) -> Result<usize> {
-        let (first, len) = place.datatype.span(place.count);
+        self.locate_span(
+            place.rank,
+            place.displacement,
+            place.datatype.span(place.count),
+        )
+    }
+
+    /// The same for `len` bytes that start `first` bytes after the displacement.
+    #[inline(always)]
+    pub(super) fn locate_span(
+        &self,
+        rank: usize,
+        displacement: usize,
+        (first, len): (isize, usize),
+    ) -> Result<usize> {
         let fits = |base: &usize| {
             let room = self.size.checked_sub(base.wrapping_add_signed(first));
             room.is_some_and(|room| len <= room)
         };
-        let base = place.displacement.checked_mul(self.unit).filter(fits);
-        base.ok_or_else(|| out_of_range(place.rank, place.displacement))
+        let base = displacement.checked_mul(self.unit).filter(fits);
+        base.ok_or_else(|| out_of_range(rank, displacement))
     }
 }
 
@@ -107,21 +146,47 @@ impl State {
         if len == 0 {
             return Ok(());
         }
-        let base = target.locate(&place)?;
-        // SAFETY: the caller vouches for `origin`, and `locate` for the target.
+        // SAFETY: the caller vouches for `origin`, and locating for the target.
         unsafe {
             let (Some(here), Some(first)) =
                 (origin.packed(), place.datatype.contiguous(place.count))
             else {
+                let base = target.locate(&place)?;
                 return self.transfer_scattered(engine, direction, origin, place, base, len);
             };
-            let offset = base.wrapping_add_signed(first);
+            let base = target.locate_span(place.rank, place.displacement, (first, there))?;
+            self.transfer_packed(
+                engine,
+                direction,
+                here,
+                place.rank,
+                base.wrapping_add_signed(first),
+                len,
+            )
+        }
+    }
+
+    /// # Safety
+    /// As for [`transfer_run`](Self::transfer_run).
+    #[inline(always)]
+    unsafe fn transfer_packed(
+        &self,
+        engine: &Engine,
+        direction: Direction,
+        here: *mut u8,
+        rank: usize,
+        offset: usize,
+        len: usize,
+    ) -> Result<()> {
+        let memory = self.members[rank].memory;
+        // SAFETY: the caller's promise.
+        unsafe {
             match direction {
-                _ if target.memory.is_null() => {
-                    return self.transfer_run(engine, direction, here, place.rank, offset, len);
+                _ if memory.is_null() => {
+                    return self.transfer_run(engine, direction, here, rank, offset, len);
                 }
-                Direction::Put => copy(here, target.memory.add(offset), len),
-                Direction::Get => copy(target.memory.add(offset), here, len),
+                Direction::Put => copy(here, memory.add(offset), len),
+                Direction::Get => copy(memory.add(offset), here, len),
             }
         }
         Ok(())

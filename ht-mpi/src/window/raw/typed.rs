@@ -19,9 +19,12 @@ pub struct Typed<'a> {
     pub datatype: &'a Datatype,
 }
 
+/// Which way data moves.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Direction {
+pub enum Direction {
+    /// From the origin's buffer.
     Put,
+    /// Into it.
     Get,
 }
 
@@ -146,7 +149,7 @@ pub(super) unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
         match len {
             8 if is_wide => to.copy_from(from, 8),
             4 if is_wide => to.copy_from(from, 4),
-            _ => to.copy_from_nonoverlapping(from, len),
+            _ => crate::engine::copy(from, to, len),
         }
     }
 }
