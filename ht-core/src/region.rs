@@ -147,9 +147,18 @@ impl<'a> Region<'a> {
         }
     }
 
-    /// Reads words with 32-bit loads and no ordering.
+    /// Reads aligned words, with no ordering.
     #[inline]
     pub fn load_words(self, offset: usize, words: &mut [u32]) {
+        // On x86-64, narrow stores would stall the wide loads that move the copy about.
+        if cfg!(all(target_arch = "x86_64", not(loom))) {
+            let from = self.pointer(offset & !3, size_of_val(words));
+            // SAFETY: the source is in bounds, and no reference points into it.
+            unsafe { from.copy_to_nonoverlapping(words.as_mut_ptr().cast(), size_of_val(words)) };
+            // What the caller checks must be the copy, never the region read again.
+            core::sync::atomic::compiler_fence(Ordering::SeqCst);
+            return;
+        }
         for (index, word) in words.iter_mut().enumerate() {
             *word = u32::from_le(self.word(offset + 4 * index).load(Ordering::Relaxed));
         }

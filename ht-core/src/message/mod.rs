@@ -309,6 +309,20 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         }
     }
 
+    /// Releases an operation if it has delivered its whole message, and drops its buffer.
+    #[inline(always)]
+    pub fn release_if_whole(&mut self, id: Id) -> Option<Message> {
+        let record = &self.records[id];
+        if record.state != State::Done(Ending::Delivered)
+            || record.length > record.buffer()?.length()
+        {
+            return None;
+        }
+        let message = self.message(id);
+        self.records.remove(id);
+        Some(message)
+    }
+
     /// Lets go of `id`. An operation that has ended hands its buffer back; any other carries on
     /// and drops its buffer at the end.
     #[inline]

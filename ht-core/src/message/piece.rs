@@ -2,7 +2,7 @@
 
 use super::Buffer;
 use super::record::Data;
-use crate::{Error, Fabric, Features, Frame, Head, Platform, Result, Transport};
+use crate::{Error, Fabric, Features, Fragment, Frame, Head, Platform, Result, Transport};
 
 /// Bytes moved at a time where a scattered buffer may not touch the region itself.
 const BOUNCE: usize = 64;
@@ -80,18 +80,7 @@ pub(super) fn send<P: Platform, B: Buffer>(
     if length > Head::MAX - usize::from(head.length) {
         match transport.allocate(peer, length) {
             Ok(fragment) => {
-                // SAFETY: `length` fits the buffer, and the fragment is this rank's to write.
-                unsafe {
-                    fill_fragment(
-                        transport.fabric(),
-                        fragment.offset,
-                        buffer,
-                        position,
-                        length,
-                    )
-                };
-                transport.push(peer, &head, Some(fragment));
-                transport.prefetch_fragment(length);
+                send_fragment(transport, peer, &head, fragment, buffer, position);
                 return Ok(length);
             }
             Err(Error::Busy) if !transport.holds_fragments(peer) => {}
@@ -101,6 +90,34 @@ pub(super) fn send<P: Platform, B: Buffer>(
     let length = fill_head(&mut head, buffer, position, wanted);
     transport.push(peer, &head, None);
     Ok(length)
+}
+
+/// Fills `fragment` from `position` on, and sends it in a slot that is known to be free.
+#[inline]
+pub(super) fn send_fragment<P: Platform, B: Buffer>(
+    transport: &mut Transport<P>,
+    peer: usize,
+    head: &Head,
+    fragment: Fragment,
+    buffer: &B,
+    position: usize,
+) {
+    let length = fragment
+        .range()
+        .len()
+        .min(buffer.length().saturating_sub(position));
+    // SAFETY: `length` fits the buffer, and the fragment is this rank's to write.
+    unsafe {
+        fill_fragment(
+            transport.fabric(),
+            fragment.offset,
+            buffer,
+            position,
+            length,
+        )
+    };
+    transport.push(peer, head, Some(fragment));
+    transport.prefetch_fragment(length);
 }
 
 /// # Safety

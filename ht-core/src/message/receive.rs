@@ -26,7 +26,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         }
         let peer = peer.map_or(ANY_PEER, |peer| peer as u16);
         self.records
-            .insert(Record::new(State::Posted, peer, Data::User(buffer)))
+            .insert(|| Record::new(State::Posted, peer, Data::User(buffer)))
     }
 
     /// Takes a held message from the matcher, so that its sender can no longer cancel it.
@@ -138,6 +138,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let Some(frame) = self.transport.peek(peer)? else {
             return Ok(None);
         };
+        self.transport.prefetch_data(&frame);
         let handled = match Whole::read(&frame.head) {
             Some(Whole { envelope }) if frame.head.kind == Whole::KIND => {
                 let payload = Payload::after::<Whole>(&frame);
@@ -257,7 +258,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             let bytes = List::with_capacity(self.records.store(), length)?;
             let mut record = Record::new(State::Receiving, peer as u16, Data::Held(bytes));
             record.charge = charge;
-            let id = self.records.insert(record)?;
+            let id = self.records.insert(|| record)?;
             self.matcher
                 .hold(id, peer, envelope)
                 .inspect_err(|_| drop(self.records.remove(id)))?;

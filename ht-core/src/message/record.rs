@@ -155,15 +155,20 @@ impl<B: Buffer> Records<B> {
             .filter(|record| usize::from(record.peer) == peer)
     }
 
+    /// The record is made last, so that it is written straight into its place.
     #[inline]
-    pub fn insert(&mut self, record: Record<B>) -> Result<Id> {
+    pub fn insert(&mut self, record: impl FnOnce() -> Record<B>) -> Result<Id> {
         if self.free == Id::NONE {
             self.grow()?;
         }
         let id = self.free;
-        self.free = self[id].next;
+        let place = self
+            .table
+            .get_mut(id.0 as usize)
+            .unwrap_or_else(|| crate::broken());
+        self.free = place.next;
         // A free record holds no data, so there is nothing to drop.
-        core::mem::forget(core::mem::replace(&mut self[id], record));
+        core::mem::forget(core::mem::replace(place, record()));
         Ok(id)
     }
 

@@ -25,15 +25,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     #[inline(always)]
     pub fn send_at_once(&mut self, peer: usize, envelope: Envelope, buffer: &B) -> bool {
         let length = buffer.length();
-        let Some(state) = self.peers.get(peer) else {
-            return false;
-        };
-        if length > TINY.min(self.settings.eager_limit as usize)
-            || state.envelopes.first().is_some()
-            || state.unreported != Ending::Delivered
-            || !self.transport.has_room(peer)
-            || !self.charge(peer, length)
-        {
+        if length > TINY || !self.may_send_at_once(peer, length) || !self.charge(peer, length) {
             return false;
         }
         let mut head = Whole { envelope }.head();
@@ -41,6 +33,42 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         self.transport.prefetch_later_slot(peer);
         self.transport.push(peer, &head, None);
         true
+    }
+
+    /// Like [`send_at_once`](Self::send_at_once), for a message that is not worth splitting.
+    pub fn send_in_one_fragment(&mut self, peer: usize, envelope: Envelope, buffer: &B) -> bool {
+        let length = buffer.length();
+        let whole =
+            length <= self.transport.fragment_size() && piece_size(length, length) == length;
+        if !whole || !self.may_send_at_once(peer, length) {
+            return false;
+        }
+        let Ok(fragment) = self.transport.allocate(peer, length) else {
+            return false;
+        };
+        if !self.charge(peer, length) {
+            self.transport.free(fragment);
+            return false;
+        }
+        piece::send_fragment(
+            &mut self.transport,
+            peer,
+            &Whole { envelope }.head(),
+            fragment,
+            buffer,
+            0,
+        );
+        true
+    }
+
+    #[inline(always)]
+    fn may_send_at_once(&self, peer: usize, length: usize) -> bool {
+        let clear = |state: &super::Peer| {
+            state.envelopes.first().is_none() && state.unreported == Ending::Delivered
+        };
+        length <= self.settings.eager_limit as usize
+            && self.peers.get(peer).is_some_and(clear)
+            && self.transport.has_room(peer)
     }
 
     /// Starts a send. A `synchronous` one ends only after it has been matched.
@@ -55,7 +83,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let length = buffer.length();
         let mut record = Record::new(State::Queued, peer as u16, Data::User(buffer));
         (record.envelope, record.length, record.synchronous) = (envelope, length, synchronous);
-        let id = self.records.insert(record)?;
+        let id = self.records.insert(|| record)?;
         at(&mut self.peers, peer)
             .envelopes
             .push(&mut self.records, id);

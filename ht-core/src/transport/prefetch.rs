@@ -1,6 +1,6 @@
 //! Asks for cache lines before they are needed, so that their transfers overlap other work.
 
-use super::{Tables, Transport};
+use super::{Frame, Tables, Transport};
 use crate::{LINE, Platform};
 
 /// How many slots ahead a sender takes lines, and a receiver in a burst reads them. The sender
@@ -45,6 +45,14 @@ impl<P: Platform, T: Tables> Transport<P, T> {
                 self.fabric.rank(),
                 next.wrapping_add(ahead),
             ));
+        }
+    }
+
+    /// Reads the first lines of a frame's fragment while its receive is being found.
+    #[inline(always)]
+    pub(crate) fn prefetch_data(&self, frame: &Frame) {
+        for at in (0..frame.fragment_length.min(FRAGMENT_BYTES)).step_by(LINE) {
+            self.fabric.region().prefetch(frame.fragment_offset + at);
         }
     }
 

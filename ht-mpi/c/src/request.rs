@@ -216,6 +216,32 @@ unsafe fn take(place: Out<MPI_Request>) -> Option<Request> {
     unsafe { MPI_Request::table().remove(Kind::Request, place.replace(MPI_REQUEST_NULL).0) }
 }
 
+/// Frees a send or receive that has ended well, and writes its status. False for all else.
+#[inline(always)]
+fn finish_if_whole(place: Out<MPI_Request>, status: StatusOut) -> bool {
+    if place.get() == ENDED {
+        place.set(MPI_REQUEST_NULL);
+        MPI_Status::EMPTY.report(status);
+        return true;
+    }
+    let Some(Request {
+        body: Body::Plain(request, origin),
+        ..
+    }) = MPI_Request::table().get(place.get().0)
+    else {
+        return false;
+    };
+    let Some(received) = engine().finish_if_whole(request) else {
+        return false;
+    };
+    if status.is_some() {
+        origin.status(&received).report(status);
+    }
+    // SAFETY: the request is not used again.
+    drop(unsafe { take(place) });
+    true
+}
+
 /// Waits for a request, and frees it or, if it is persistent, makes it inactive.
 #[inline(always)]
 fn finish(place: Out<MPI_Request>) -> Result<Outcome> {
@@ -279,17 +305,19 @@ pub fn hand_out_receive(
     let body = Body::Plain(request, origin);
     match MPI_Request::table().try_insert(Kind::Request, Request { owner, body }) {
         Ok(number) => place.set(MPI_Request(number)),
-        Err(request) => return Err(refuse(request)),
+        Err(Request {
+            body: Body::Plain(request, _),
+            ..
+        }) => return Err(refuse(request)),
+        Err(_) => return Err(crate::table::FULL),
     }
     Ok(())
 }
 
 /// The program will not know of the operation, so it must not go on using the program's memory.
 #[cold]
-fn refuse(request: Request) -> Error {
-    if let Body::Plain(request, _) = request.body {
-        engine().abandon(request);
-    }
+fn refuse(request: raw::Request) -> Error {
+    engine().abandon(request);
     crate::table::FULL
 }
 

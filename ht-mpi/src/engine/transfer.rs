@@ -201,7 +201,10 @@ impl Engine {
     ) -> Result<Request> {
         let envelope = matching::envelope(context, tag);
         if mode == Mode::Standard
-            && self.with(|state| state.messenger.send_at_once(peer, envelope, &buffer))
+            && self.with(
+                #[inline(always)]
+                |state| state.messenger.send_at_once(peer, envelope, &buffer),
+            )
         {
             return Ok(Request::ENDED);
         }
@@ -216,6 +219,15 @@ impl Engine {
         buffer: Buffer,
         mode: Mode,
     ) -> Result<Request> {
+        if mode == Mode::Standard
+            && self.with(|state| {
+                state
+                    .messenger
+                    .send_in_one_fragment(peer, envelope, &buffer)
+            })
+        {
+            return Ok(Request::ENDED);
+        }
         let id = self.change(|state| {
             state
                 .messenger
@@ -349,6 +361,18 @@ impl Engine {
     #[inline]
     pub fn finish(&self, request: Request) -> Result<Received> {
         self.finish_lenient(request)?.whole()
+    }
+
+    /// Finishes a send or receive if it has ended well, which is the common case and needs no
+    /// room for an error. After `Some` the request is void.
+    #[inline(always)]
+    pub fn finish_if_whole(&self, request: &Request) -> Option<Received> {
+        let id = request.id()?;
+        let message = self.with(
+            #[inline(always)]
+            |state| state.messenger.release_if_whole(id),
+        )?;
+        Some(Received::of(message, usize::MAX))
     }
 
     /// Like [`finish`](Self::finish), but truncation is no error.

@@ -217,7 +217,10 @@ impl Engine {
         } else if let Err(error) = self.wait_done(&request) {
             return self.abandon(request).ok_or(error);
         }
-        self.finish_lenient(request)
+        match self.finish_if_whole(&request) {
+            Some(received) => Ok(received),
+            None => self.finish_lenient(request),
+        }
     }
 
     /// Waits for `request` and finishes it.

@@ -194,7 +194,14 @@ pub fn MPI_Waitall(
     mut array_of_statuses: Statuses,
 ) -> Done {
     for request in array_of_requests {
-        array_of_statuses.push(finish(Cell::from_mut(request))?);
+        let (request, statuses) = (Cell::from_mut(request), &mut array_of_statuses);
+        if statuses.first_failure.is_none()
+            && super::finish_if_whole(request, statuses.at(statuses.len))
+        {
+            statuses.len += 1;
+        } else {
+            statuses.push(finish(request)?);
+        }
     }
     array_of_statuses.result()
 }
