@@ -4,7 +4,7 @@
 
 use core::time::Duration;
 
-use ht_mpi::{Mpi, Result};
+use ht_mpi::{Mpi, Result, Sum};
 
 #[cfg(target_os = "none")]
 use ht_board::emulated::any_word;
@@ -56,7 +56,8 @@ fn scenarios(mpi: &Mpi) -> Result<()> {
         };
         if all || any_word(names_it) {
             (scenario.run)(mpi)?;
-            // BARRIER
+            // A wildcard of this scenario must not match a message of the next.
+            world.barrier()?;
             if world.rank() == 0 {
                 println!("passed: {}", scenario.name);
             }
@@ -136,6 +137,6 @@ fn with_c_firmware(mpi: &Mpi) -> Result<()> {
             .zip(numbers)
             .all(|(index, number)| number == -3 * index)
     );
-    // ALLREDUCE
+    assert_eq!(world.all_reduce_one(40_i32, Sum)?, 42);
     Ok(())
 }

@@ -86,7 +86,7 @@ fn a_failing_rank_gives_the_job_its_exit_code() {
         for (word, code, phrase) in [
             ("abort", 42, "[1] error: aborted with code 42"),
             ("panic", 101, "as it was told to"),
-            ("error", 1, "MPI_ERR_RANK"),
+            ("error", 1, "destination = 99"),
         ] {
             let outcome = Image::checks(board)
                 .boot(&["-n", "2", "--", word])

@@ -34,8 +34,10 @@ fn three_kinds_of_rank_blur_a_picture_as_one_does() {
     let site = Site::new(0, 1 << 20);
     let [input, alone, together] =
         ["in.png", "alone.png", "together.png"].map(|name| site.directory.path().join(name));
-    // Given no file, it makes a sample picture.
-    // SAMPLE
+    let picture = image::RgbImage::from_fn(197, 161, |x, y| {
+        image::Rgb([(x * y) as u8, (x * 37) as u8, (x ^ y) as u8])
+    });
+    picture.save(&input).unwrap();
     Job::example("blur")
         .ranks(1)
         .arg(&input)
@@ -50,7 +52,34 @@ fn three_kinds_of_rank_blur_a_picture_as_one_does() {
     ];
     site.run(START_SECONDS, &tables).succeeded();
     assert!(fs::read(&together).unwrap() == fs::read(alone).unwrap());
-    assert!(fs::read(together).unwrap() != fs::read(input).unwrap());
+    assert!(image::open(together).unwrap().to_rgb8() != picture);
+}
+
+#[test]
+fn the_one_sided_examples_run_on_a_board_and_beside_linux() {
+    for (app, phrase) in [("halo", "post and start:"), ("work_counter", "2262 primes")] {
+        let image = Image::of("qemu-riscv32", app);
+        let tables = [host(&build::example(app), &[]), node(&image, 2, &[])];
+        for outcome in [
+            image.boot(&[]),
+            Site::new(0, 256 << 10).run(START_SECONDS, &tables),
+        ] {
+            let outcome = outcome.succeeded();
+            assert!(outcome.stdout.contains(phrase), "{outcome}");
+        }
+    }
+}
+
+#[test]
+fn linux_ranks_may_follow_the_nodes() {
+    let tables = [
+        node(&Image::checks("mps2-an521"), 1, &["scenarios", "only=p2p"]) + "first_rank = 0\n",
+        host(checks_on_linux(), &["scenarios", "only=p2p"]) + "first_rank = 1\nranks = 3\n",
+    ];
+    let outcome = Site::new(0, 256 << 10)
+        .run(START_SECONDS, &tables)
+        .succeeded();
+    assert!(outcome.stdout.contains("[0] passed: p2p"), "{outcome}");
 }
 
 /// Each side has a job file that leaves the other to something else. The second round starts over

@@ -175,7 +175,11 @@ pub fn check_libraries() -> Result<()> {
     [THUMBV6M, RISCV32].into_iter().try_for_each(|target| {
         target
             .cargo("check")?
-            .args(["--package=ht-core", "--package=ht-mpi"])
+            .args([
+                "--package=ht-core",
+                "--package=ht-mpi",
+                "--package=ht-mpi-c",
+            ])
             .args(["--package=ht-scenarios", "--no-default-features"])
             .run()
     })

@@ -8,7 +8,7 @@ use core::hint::black_box;
 use ht_board::{Arena, emulated};
 use ht_core::Platform;
 use ht_footprint::{Core, SETTINGS};
-use ht_mpi::Mpi;
+use ht_mpi::{Mpi, Sum};
 use mps2_an521::An521;
 
 emulated::set_critical_section!(emulated::CoreLock<An521>);
@@ -30,5 +30,20 @@ fn use_everything(core: Core) -> Option<()> {
     } else {
         world.receive(peer, 0, numbers).ok()?;
     }
-    (numbers.last() == Some(&7)).then_some(())
+    world.barrier().ok()?;
+    *numbers.first_mut()? = 5 * rank as u32;
+    world.broadcast(1, numbers).ok()?;
+    let sum = world
+        .all_reduce_one(numbers.first()? + numbers.last()?, Sum)
+        .ok()?;
+
+    let window = world.allocate_window::<u32>(4).ok()?;
+    let mut seen = [0];
+    window
+        .fence(|epoch| epoch.at(peer).put(&[sum + rank as u32], 1))
+        .ok()?;
+    window
+        .fence(|epoch| epoch.at(peer).get(&mut seen, 1))
+        .ok()?;
+    (seen[0] == 24 + rank as u32).then_some(())
 }

@@ -137,7 +137,16 @@ fn members(hosts: Vec<format::Host>, nodes: Vec<format::Node>) -> Result<Vec<Mem
     let mut end = 0;
     for (index, member) in members.iter().enumerate() {
         let name = member.name();
-        if member.ranks == 0 {
+        if member
+            .node
+            .as_ref()
+            .is_some_and(|name| name.trim().is_empty())
+        {
+            return Err(format!(
+                "the node at rank {} has an empty name",
+                member.first_rank
+            ));
+        } else if member.ranks == 0 {
             return Err(format!("{name} has no ranks"));
         } else if member.command.as_ref().is_some_and(Vec::is_empty) {
             return Err(format!("{name} has an empty command"));
@@ -293,6 +302,7 @@ ring = [{ offset = 4, value = 1 }, { offset = 20, value = 1 }]
             ("64 KiB", "lots", "line 5"),
             ("0x1000", "100", "offset, 100, must be a multiple of 64"),
             ("0x1000", "-64", "expected a whole number"),
+            ("\"m\"", "\"\"", "rank 1 has an empty name"),
             ("[\"a\"]", "[]", "empty command"),
             ("ranks = 2", "ranks = 0", "node \"m\" has no ranks"),
             ("ranks = 2", "ranks = 5000", "not 5001"),
