@@ -5,6 +5,7 @@
 
 use core::sync::atomic::{AtomicU32, Ordering};
 
+use ht_core::Contents;
 use ht_core::storage::{List, Shared};
 use spin::{Mutex, Once};
 
@@ -165,10 +166,11 @@ fn claim_lines<'c>(
     if calls % CALLS_BETWEEN_ATTEMPTS != FIRST_ATTEMPT - 1 || comm.size() == 1 {
         return Ok(None);
     }
-    let team = Team::new(engine, comm);
-    if !team.is_roomy() {
+    // Before the team takes a tag: a board in the job never gets here, and all must count alike.
+    if engine.fabric().layout().contents() != Contents::Zeroed {
         return Ok(None);
     }
+    let team = Team::new(engine, comm);
     let offer = with_pool(engine, |pool| pool.offer(engine, comm));
     // The greatest vote is a refusal, or else the offset that rank 0 gives.
     let mut vote = (offer.as_ref()).map_or(u64::MAX, |lines| lines.lock().start as u64);
