@@ -54,6 +54,14 @@ impl Head {
         }
     }
 
+    /// Sets the length, to [`MAX`](Self::MAX) at most, and gives the data to be written in place.
+    #[inline]
+    pub fn resize(&mut self, length: usize) -> &mut [u8] {
+        let length = length.min(Self::MAX);
+        self.length = length as u8;
+        &mut self.words.as_mut_bytes()[..length]
+    }
+
     /// The kind that the sender chose.
     #[inline]
     pub fn kind(&self) -> u8 {

@@ -48,10 +48,10 @@ extern "C" fn close() -> c_int {
     SUCCESS
 }
 
-fn start(threaded: bool) -> Result<(), Box<dyn Error>> {
+fn start() -> Result<(), Box<dyn Error>> {
     // SAFETY: Open MPI has set the parameters, and writes to the module no more.
     let options = parameters::options(unsafe { &*module::pointer() })?;
-    let node = Node::join(&options, threaded)?;
+    let node = Node::join(&options)?;
     let card = node.card.as_bytes();
     // SAFETY: Open MPI copies the card.
     match unsafe { opal::ht_opal_publish(base(), card.as_ptr(), card.len()) } {
@@ -60,9 +60,9 @@ fn start(threaded: bool) -> Result<(), Box<dyn Error>> {
     }
 }
 
-extern "C" fn init(count: &mut c_int, progress_threads: bool, mpi_threads: bool) -> *mut Btl {
+extern "C" fn init(count: &mut c_int, _: bool, _: bool) -> *mut Btl {
     *count = 0;
-    if let Err(error) = start(progress_threads || mpi_threads) {
+    if let Err(error) = start() {
         opal::say(format_args!("not in use: {error}"));
         return null_mut();
     }

@@ -163,6 +163,10 @@ impl<T> Waiting<T> {
         id as u64
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.free.len() == self.slots.len()
+    }
+
     pub fn get_mut(&mut self, id: u64) -> Option<&mut T> {
         self.slots.get_mut(id as usize)?.as_mut()
     }

@@ -65,7 +65,7 @@ impl Node {
             address.wrapping_sub(self.neighbours[peer].card.get()?.region_address) as usize;
         let window = self.host.layout().window(peer);
         (window.contains(&offset) && length <= window.end - offset)
-            .then(|| self.host.region().pointer(offset, length))
+            .then(|| self.region.pointer(offset, length))
     }
 
     fn can_copy(&self, transfer: &Transfer) -> bool {
@@ -163,7 +163,7 @@ impl Node {
     /// # Safety
     /// As for [`transfer`](Self::transfer).
     unsafe fn copy_jointly(&self, transfer: Transfer, word: usize, done: Completion) {
-        let (peer, region) = (transfer.peer, self.host.region());
+        let (peer, region) = (transfer.peer, self.region);
         // Each of a pair always takes the same half, which may then still be in its cache.
         let [mut mine, mut offered] = transfer.halves();
         if peer < self.card.local_rank as usize {
@@ -209,8 +209,8 @@ impl Node {
         if !self.host.layout().window(transfer.peer).contains(&word) || !word.is_multiple_of(4) {
             self.fail(transfer.peer, "a malformed offer to share a copy");
         }
-        let claimed = self.can_copy(&transfer)
-            && self.host.region().compare_and_swap(word, ticket, 0).is_ok();
+        let claimed =
+            self.can_copy(&transfer) && self.region.compare_and_swap(word, ticket, 0).is_ok();
         if claimed {
             // SAFETY: the caller's promise.
             unsafe { self.copy(transfer) }

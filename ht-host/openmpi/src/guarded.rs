@@ -4,7 +4,7 @@ use std::cell::UnsafeCell;
 use std::sync::Mutex;
 
 pub struct Guarded<T> {
-    lock: Option<Mutex<()>>,
+    lock: Mutex<()>,
     value: UnsafeCell<T>,
 }
 
@@ -13,11 +13,11 @@ unsafe impl<T: Send> Sync for Guarded<T> {}
 
 impl<T> Guarded<T> {
     /// # Safety
-    /// No body given to [`with`](Self::with) calls it again, and unless `threaded`, only one
-    /// thread at a time calls it.
-    pub unsafe fn new(value: T, threaded: bool) -> Self {
+    /// No body given to [`with`](Self::with) calls it again, and only threads that Open MPI
+    /// knows of call it.
+    pub unsafe fn new(value: T) -> Self {
         Self {
-            lock: threaded.then(Mutex::default),
+            lock: Mutex::default(),
             value: UnsafeCell::new(value),
         }
     }
@@ -25,7 +25,7 @@ impl<T> Guarded<T> {
     #[inline(always)]
     pub fn with<R>(&self, body: impl FnOnce(&mut T) -> R) -> R {
         // A panic ends the process at the C boundary, so poison does not matter.
-        let _held = self.lock.as_ref().map(Mutex::lock);
+        let _held = crate::opal::uses_threads().then(|| self.lock.lock());
         // SAFETY: see `new`.
         body(unsafe { &mut *self.value.get() })
     }

@@ -2,22 +2,35 @@
 
 use std::ffi::c_int;
 
-use ht_core::{Frame, Platform, Result};
+use ht_core::{Frame, Result};
 use zerocopy::IntoBytes;
 
 use crate::control::{self, Control};
-use crate::module;
 use crate::node::{Node, State};
 use crate::opal::{self, Descriptor, Segment};
+use crate::{module, prefetch};
 
 /// The most frames from one peer in one call, so that the others get their turn.
 const BATCH: usize = 32;
 
 impl State {
-    /// The next frame from `peer`, which no other call gets until it is released.
     #[inline]
+    fn is_sending(&self) -> bool {
+        !(self.delayed.is_empty() && self.sent.is_empty())
+    }
+
+    /// The index of the first source that is worth a look, unless there is nothing to do at all.
+    #[inline(always)]
+    fn first_busy_source(&mut self) -> Option<usize> {
+        let (sources, transport) = (self.transport.sources(), &self.transport);
+        let first = (0..sources).find(|&index| transport.may_have_frame(transport.source(index)));
+        first.or(self.is_sending().then_some(sources))
+    }
+
+    /// The next frame from `peer`, which no other call gets until it is released.
+    #[inline(always)]
     fn claim_frame(&mut self, peer: usize) -> Result<Option<Frame>> {
-        if self.links[peer].is_delivering {
+        if !self.transport.may_have_frame(peer) || self.links[peer].is_delivering {
             return Ok(None);
         }
         let frame = self.transport.peek(peer)?;
@@ -27,34 +40,69 @@ impl State {
 
     #[inline]
     fn release_frame(&mut self, frame: &Frame) -> Result<()> {
-        self.links[frame.peer()].is_delivering = false;
+        let link = &mut self.links[frame.peer()];
+        (link.is_delivering, link.burst) = (false, 0);
         self.transport.consume(frame)
     }
 }
 
 impl Node {
     /// Returns how much happened.
+    #[inline]
     pub fn progress(&self) -> c_int {
-        let (sources, is_sending) = self.state.with(|state| {
-            let is_sending = !(state.delayed.is_empty() && state.sent.is_empty());
-            (state.transport.sources(), is_sending)
-        });
+        match self.state.with(State::first_busy_source) {
+            None => 0,
+            Some(first) => self.work(first),
+        }
+    }
+
+    #[inline(never)]
+    fn work(&self, first: usize) -> c_int {
+        let (sources, is_sending) = self
+            .state
+            .with(|state| (state.transport.sources(), state.is_sending()));
         let mut events = if is_sending { self.finish_sends() } else { 0 };
-        for index in 0..sources {
-            for _ in 0..BATCH {
-                let (peer, claimed) = self.state.with(|state| {
-                    let peer = state.transport.source(index);
-                    (peer, state.claim_frame(peer))
-                });
-                match claimed.and_then(|frame| frame.map(|frame| self.deliver(&frame)).transpose())
-                {
-                    Ok(Some(())) => events += 1,
+        for index in first..sources {
+            // An answer to what this process sent tends to come alone. A look at the next slot
+            // would miss the cache while the program waits to act on it.
+            let is_answer = self
+                .state
+                .with(|state| state.links[state.transport.source(index)].burst == 1);
+            for _ in 0..if is_answer { 1 } else { BATCH } {
+                let claimed = self
+                    .state
+                    .with(|state| state.claim_frame(state.transport.source(index)));
+                let outcome = match &claimed {
                     Ok(None) => break,
-                    Err(error) => self.fail(peer, error),
+                    Ok(Some(frame)) => self.deliver(frame),
+                    Err(error) => Err(*error),
+                };
+                if let Err(error) = outcome {
+                    self.fail(
+                        self.state.with(|state| state.transport.source(index)),
+                        error,
+                    );
                 }
+                events += 1;
             }
         }
         events
+    }
+
+    /// Waits for every put, get and atomic of this process.
+    pub fn flush(&self) {
+        /// A program may wait for something in a loop of flushes, so some of them progress everything.
+        const FULL_PROGRESS_EVERY: u8 = 16;
+        let is_due = self.state.with(|state| {
+            state.flushes = (state.flushes + 1) % FULL_PROGRESS_EVERY;
+            state.flushes == 0
+        });
+        if is_due {
+            opal::opal_progress();
+        }
+        while !self.state.with(|state| state.waiting.is_empty()) {
+            opal::opal_progress();
+        }
     }
 
     #[inline(never)]
@@ -72,11 +120,11 @@ impl Node {
         due as c_int
     }
 
-    #[inline]
+    #[inline(always)]
     fn deliver(&self, frame: &Frame) -> Result<()> {
         let release = || self.state.with(|state| state.release_frame(frame));
         let (head, fragment) = (frame.head(), frame.fragment());
-        let data = self.host.region().pointer(fragment.start, fragment.len());
+        let data = self.region.pointer(fragment.start, fragment.len());
         if head.kind() == control::TAG {
             let control = Control::read(head)
                 .unwrap_or_else(|| self.fail(frame.peer(), "a malformed request"));
@@ -84,21 +132,25 @@ impl Node {
             unsafe { control.store(data, fragment.len()) };
             release()?;
             self.serve(frame.peer(), control);
-        } else if fragment.is_empty() {
+            return Ok(());
+        }
+        let bytes = head.bytes();
+        if !fragment.is_empty() {
+            prefetch::to_read(data, fragment.len());
+            self.trigger(frame, data, fragment.len());
+        } else if bytes.as_ptr().cast::<u64>().is_aligned() {
             // Open MPI reads its headers in place, as aligned structures.
-            let (mut copy, bytes) = ([0u64; 8], head.bytes());
+            self.trigger(frame, bytes.as_ptr().cast_mut(), bytes.len());
+        } else {
+            let mut copy = [0u64; 8];
             copy.as_mut_bytes()[..bytes.len()].copy_from_slice(bytes);
             self.trigger(frame, copy.as_mut_ptr().cast(), bytes.len());
-            release()?;
-        } else {
-            self.trigger(frame, data, fragment.len());
-            release()?;
         }
-        Ok(())
+        release()
     }
 
     /// Hands an active message to whichever part of Open MPI has its tag.
-    #[inline]
+    #[inline(always)]
     fn trigger(&self, frame: &Frame, start: *mut u8, length: usize) {
         let tag = frame.head().kind();
         let table = &raw const opal::mca_btl_base_active_message_trigger;

@@ -26,3 +26,4 @@ mod opal;
 mod outbox;
 mod parameters;
 mod pool;
+mod prefetch;

@@ -58,7 +58,7 @@ pub static mut MODULE: Module = Module {
     mpool: null_mut(),
     register_error,
     ft_event,
-    flush: None,
+    flush,
     padding: [0; _],
 };
 
@@ -213,7 +213,7 @@ unsafe extern "C" fn sendi(
     let fill = |start: *mut u8| unsafe {
         start.copy_from_nonoverlapping(header, header_length);
         if payload_length > 0 {
-            opal::ht_opal_pack(convertor, start.add(header_length), payload_length);
+            opal::ht_opal_pack_all(convertor, start.add(header_length), payload_length);
         }
     };
     if node()
@@ -410,8 +410,7 @@ extern "C" fn register_mem(
     else {
         return PLAIN_HANDLE;
     };
-    if node.host.reach(peer) == Reach::None && node.host.region().offset_of(start, length).is_none()
-    {
+    if node.host.reach(peer) == Reach::None && node.region.offset_of(start, length).is_none() {
         return null_mut();
     }
     neighbour.offered.fetch_add(1, Ordering::Relaxed);
@@ -422,6 +421,11 @@ extern "C" fn deregister_mem(_: Btl, handle: Handle) -> c_int {
     if let Some(neighbour) = node().neighbours.get(handle.addr().wrapping_sub(1)) {
         neighbour.offered.fetch_sub(1, Ordering::Relaxed);
     }
+    SUCCESS
+}
+
+extern "C" fn flush(_: Btl, _: Endpoint) -> c_int {
+    node().flush();
     SUCCESS
 }
 

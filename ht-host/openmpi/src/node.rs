@@ -40,6 +40,7 @@ pub struct Card {
 
 pub struct Node {
     pub host: &'static Host,
+    pub region: Region<'static>,
     pub card: Card,
     /// By local rank.
     pub neighbours: Box<[Neighbour]>,
@@ -75,6 +76,7 @@ pub struct State {
     /// The offset of the word by which half of a copy is claimed, unless a copy is using it.
     pub claim_word: Option<usize>,
     pub joint_copies: u32,
+    pub flushes: u8,
     usher: Option<Usher>,
     has_left: bool,
 }
@@ -87,6 +89,8 @@ pub struct Link {
     pub backlog: VecDeque<Outgoing>,
     /// Whether a callback is reading the first frame from this peer.
     pub is_delivering: bool,
+    /// Messages sent since one arrived.
+    pub burst: u8,
     pub messages_sent: u64,
 }
 
@@ -154,7 +158,7 @@ fn meeting_point(place: &Place) -> String {
 }
 
 impl Node {
-    pub fn join(options: &Options, threaded: bool) -> Result<Self, Box<dyn Error>> {
+    pub fn join(options: &Options) -> Result<Self, Box<dyn Error>> {
         let place = opal::ht_opal_place();
         let rank = usize::try_from(place.local_rank)?;
         let ranks = usize::try_from(place.local_peers)? + 1;
@@ -184,11 +188,13 @@ impl Node {
             spare: Vec::new(),
             waiting: Waiting::default(),
             joint_copies: 0,
+            flushes: 0,
             usher,
             has_left: false,
         };
         Ok(Self {
             host,
+            region,
             card: Card {
                 region_id,
                 region_address: region.pointer(0, 0).addr() as u64,
@@ -196,8 +202,8 @@ impl Node {
                 world_rank: place.world_rank,
             },
             neighbours: (0..ranks).map(|_| Neighbour::default()).collect(),
-            // SAFETY: Open MPI says whether there are threads, and no callback runs under the lock.
-            state: unsafe { Guarded::new(state, threaded) },
+            // SAFETY: only Open MPI calls in, and no callback runs under the lock.
+            state: unsafe { Guarded::new(state) },
             on_error: OnceLock::new(),
         })
     }

@@ -2,12 +2,12 @@
 
 use std::slice;
 
-use ht_core::{Error, Head, Result};
+use ht_core::{Error, Head, LINE, Result};
 
 use crate::control::Control;
 use crate::message::Message;
 use crate::node::State;
-use crate::opal;
+use crate::{opal, prefetch};
 
 /// An entry of a peer's backlog. None holds a fragment, or it could starve those ahead of it.
 pub enum Outgoing {
@@ -29,7 +29,7 @@ impl State {
     }
 
     /// Sends the `length` bytes that `fill` writes, if that needs no waiting.
-    #[inline]
+    #[inline(always)]
     pub fn send_now(
         &mut self,
         peer: usize,
@@ -41,10 +41,9 @@ impl State {
             return Err(Error::Busy);
         }
         if length <= Head::MAX {
-            let mut bytes = [0; Head::MAX];
-            fill(bytes.as_mut_ptr());
-            self.transport
-                .send(peer, &Head::new(tag, &bytes[..length])?, &mut None)?;
+            let mut head = Head::new(tag, &[])?;
+            fill(head.resize(length).as_mut_ptr());
+            self.transport.send(peer, &head, &mut None)?;
         } else {
             let fragment = self.transport.allocate(peer, length)?;
             fill(self.address_of(&fragment));
@@ -52,7 +51,26 @@ impl State {
                 .send(peer, &Head::new(tag, &[])?, &mut Some(fragment))?;
         }
         self.links[peer].messages_sent += 1;
+        self.prepare_for_more(peer, length);
         Ok(())
+    }
+
+    /// Takes over the lines that another message like the last would go into.
+    #[inline(always)]
+    fn prepare_for_more(&mut self, peer: usize, length: usize) {
+        let burst = &mut self.links[peer].burst;
+        *burst = burst.saturating_add(1);
+        // Not the next slot, which the peer polls, and not while the two take turns.
+        if *burst > 1 {
+            let slot = self.transport.later_slot(peer, 2);
+            prefetch::to_write(self.transport.fabric().region().pointer(slot, LINE), LINE);
+        }
+        if (Head::MAX + 1..=prefetch::MOST).contains(&length)
+            && let Ok(next) = self.transport.allocate(peer, length)
+        {
+            prefetch::to_write(self.address_of(&next), length);
+            self.transport.free(next);
+        }
     }
 
     /// Sends or queues a message. Returns whether it is done with, and no callback will come.

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char, c_int};
 use std::ptr::null_mut;
 
-use ht_core::{LINE, Platform};
+use ht_core::LINE;
 
 use crate::node::NODE;
 use crate::opal::{self, Component, Pool, PoolComponent};
@@ -77,14 +77,12 @@ extern "C" fn allocate(_: *mut Pool, length: usize, alignment: usize, _: u32) ->
     let offset = node
         .state
         .with(|state| state.heap.allocate(state.transport.fabric(), length));
-    offset.map_or(null_mut(), |offset| {
-        node.host.region().pointer(offset, length)
-    })
+    offset.map_or(null_mut(), |offset| node.region.pointer(offset, length))
 }
 
 extern "C" fn free(_: *mut Pool, start: *mut u8) {
     let freed = NODE.get().and_then(|node| {
-        let offset = node.host.region().offset_of(start, 0)?;
+        let offset = node.region.offset_of(start, 0)?;
         (node.state)
             .with(|state| state.heap.free(state.transport.fabric(), offset))
             .ok()

@@ -149,7 +149,7 @@ declare! {
         mpool: Opaque = "btl_mpool",
         register_error: extern "C" fn(Btl, ErrorCallback) -> c_int = "btl_register_error",
         ft_event: extern "C" fn(c_int) -> c_int = "btl_ft_event",
-        flush: Hook = "btl_flush",
+        flush: extern "C" fn(Btl, Endpoint) -> c_int = "btl_flush",
         padding: [u8; 256] = "padding",
     }
 

@@ -21,9 +21,11 @@ pub struct Place {
 
 unsafe extern "C" {
     pub static mut mca_btl_base_active_message_trigger: [Trigger; TAG_MAX];
+    static mut opal_uses_threads: bool;
     pub fn mca_btl_base_param_register(component: *mut Component, module: Btl) -> c_int;
     pub fn opal_bitmap_set_bit(bitmap: Opaque, bit: c_int) -> c_int;
     pub safe fn calloc(count: usize, size: usize) -> *mut c_void;
+    pub safe fn opal_progress();
     fn opal_output(stream: c_int, format: *const c_char, ...);
 
     pub safe fn ht_opal_place() -> Place;
@@ -40,7 +42,15 @@ unsafe extern "C" {
         card: *mut u8,
         size: usize,
     ) -> bool;
+    pub fn ht_opal_pack_all(convertor: Opaque, to: *mut u8, size: usize);
     pub fn ht_opal_pack(convertor: Opaque, to: *mut u8, size: usize) -> usize;
+}
+
+/// Whether Open MPI takes its own locks. What it tells `init` is only that it was built with them.
+#[inline]
+pub fn uses_threads() -> bool {
+    // SAFETY: it is set during start-up, before there is a second thread.
+    unsafe { opal_uses_threads }
 }
 
 /// Prints a line where Open MPI prints its own.

@@ -62,3 +62,15 @@ size_t ht_opal_pack(opal_convertor_t *convertor, void *to, size_t size)
     opal_convertor_pack(convertor, &room, &count, &size);
     return size;
 }
+
+/* The same for a whole message, after which the convertor is not used. */
+void ht_opal_pack_all(opal_convertor_t *convertor, void *to, size_t size)
+{
+    if (opal_convertor_need_buffers(convertor)) {
+        ht_opal_pack(convertor, to, size);
+    } else {
+        void *from;
+        opal_convertor_get_current_pointer(convertor, &from);
+        memcpy(to, from, size);
+    }
+}
