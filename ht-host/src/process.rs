@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd};
+use std::sync::atomic::AtomicU8;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
@@ -49,11 +50,16 @@ pub(crate) fn print_whole_lines() {
         .map(|file| rustix::fs::FileType::from_raw_mode(file.st_mode));
     if kind == Ok(rustix::fs::FileType::Fifo) {
         // Given no buffer, glibc would change the mode of a stream in use only at its next overflow.
-        let buffer = Box::leak(vec![0; libc::BUFSIZ as usize].into_boxed_slice());
-        // SAFETY: `stdout` is always a valid stream, and the buffer lives for ever.
+        static BUFFER: [AtomicU8; 8192] = [const { AtomicU8::new(0) }; 8192];
+        // SAFETY: `stdout` is always a valid stream, and nothing else uses the buffer.
         unsafe {
             libc::fflush(stdout);
-            libc::setvbuf(stdout, buffer.as_mut_ptr(), libc::_IOLBF, buffer.len());
+            libc::setvbuf(
+                stdout,
+                BUFFER.as_ptr().cast_mut().cast(),
+                libc::_IOLBF,
+                BUFFER.len(),
+            );
         }
     }
 }

@@ -1,12 +1,13 @@
 //! A job whose ranks are threads.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use crate::desk::Desk;
 use crate::error::{Context, Error};
+use crate::launch::deadlock::{Detector, HEADLINE};
+use crate::launch::table;
+use crate::launch::watch::Watch;
 use crate::{Host, Options};
 
 /// As much as a process's main thread usually has.
@@ -17,7 +18,8 @@ const TICK: Duration = Duration::from_millis(250);
 /// `HT_*` variables override the options.
 ///
 /// The first error or panic is passed on at once. A thread cannot be killed, so ranks that wait
-/// for the one that failed are left asleep.
+/// for the one that failed are left asleep. A deadlock is an error too, once every other
+/// thread of the process is blocked.
 ///
 /// ```
 /// use ht_core::Platform;
@@ -35,7 +37,7 @@ where
     E: From<Error> + Send + 'static,
 {
     let hosts = Host::threads(ranks, &options.with_env()?)?;
-    let memory = Arc::clone(hosts[0].memory());
+    let watch = Watch::of(&hosts[0]);
     let body = Arc::new(body);
     let (report, reports) = mpsc::channel();
     for (rank, host) in hosts.into_iter().enumerate() {
@@ -52,6 +54,7 @@ where
     }
 
     let mut results = Vec::with_capacity(ranks);
+    let mut deadlocks = Detector::new();
     let mut was_unwinding = None;
     while results.len() < ranks {
         match reports.recv_timeout(TICK) {
@@ -59,12 +62,23 @@ where
             Ok((_, Err(panic))) => resume_unwind(panic),
             Err(_) => {
                 // A panic that unwinds through a request may wait for a peer that never answers.
-                let unwinding = (0..ranks)
-                    .find(|&rank| Desk::of(&memory, rank).unwinding().load(Ordering::SeqCst) != 0);
+                let unwinding = (0..ranks).find(|&rank| watch.is_unwinding(rank));
                 if let Some(rank) = std::mem::replace(&mut was_unwinding, unwinding)
                     .filter(|&rank| Some(rank) == unwinding)
                 {
                     return Err(Error::JobFailed(format!("rank {rank} panicked")).into());
+                }
+                let runs = |rank| results.iter().all(|&(ended, _)| ended != rank);
+                if deadlocks.is_certain(&watch, |rank| runs(rank).then(rustix::process::getpid)) {
+                    let activity = |rank| {
+                        if runs(rank) {
+                            watch.activity(rank)
+                        } else {
+                            "has returned".into()
+                        }
+                    };
+                    let table = table::render((0..ranks).map(activity));
+                    return Err(Error::JobFailed(format!("{HEADLINE}\n{table}")).into());
                 }
             }
         }

@@ -221,6 +221,22 @@ fn processes_that_all_sleep_are_a_deadlock() {
     }
 }
 
+/// In a process of its own, since other tests' threads could be about to ring.
+#[test]
+fn threads_that_all_sleep_are_a_deadlock() {
+    let outcome = in_processes(1, |host| {
+        host.finalized();
+        let all_but_one_sleep =
+            |host: Host| Ok::<_, Error>((host.rank() != 2).then(|| take(&host, 0)));
+        let error = ht_host::run_threads(3, Options::default(), all_but_one_sleep).unwrap_err();
+        assert_eq!(
+            error.to_string(),
+            "deadlock: no rank can go on\n  rank 0  waits\n  rank 1  waits\n  rank 2  has returned"
+        );
+    });
+    outcome.map(Outcome::into_result).transpose().unwrap();
+}
+
 #[test]
 fn a_region_can_be_passed_by_other_means_and_each_rank_taken_once() {
     use std::os::fd::AsFd;

@@ -9,14 +9,14 @@ use std::time::{Duration, Instant};
 
 use rustix::process::Pid;
 
-use super::rank::Rank;
 use super::watch::Watch;
 use crate::desk::Stage;
 use crate::procfs;
 
+pub(crate) const HEADLINE: &str = "deadlock: no rank can go on";
 const INTERVAL: Duration = Duration::from_millis(400);
 
-pub(super) struct Detector {
+pub(crate) struct Detector {
     last_look: Instant,
     seen: Option<Vec<Sleeper>>,
 }
@@ -36,31 +36,31 @@ impl Detector {
         }
     }
 
-    pub fn is_certain(&mut self, watch: &Watch, ranks: &[Rank]) -> bool {
+    /// `process` gives the process of each rank, or `None` for one that has ended.
+    pub fn is_certain(&mut self, watch: &Watch, process: impl Fn(usize) -> Option<Pid>) -> bool {
         if self.last_look.elapsed() < INTERVAL {
             return false;
         }
-        let before = std::mem::replace(&mut self.seen, look(watch, ranks));
+        let before = std::mem::replace(&mut self.seen, look(watch, process));
         self.last_look = Instant::now();
         before.is_some() && before == self.seen
     }
 }
 
 /// The ranks that have not finalized, if there are some and all are stuck.
-fn look(watch: &Watch, ranks: &[Rank]) -> Option<Vec<Sleeper>> {
+fn look(watch: &Watch, process: impl Fn(usize) -> Option<Pid>) -> Option<Vec<Sleeper>> {
     let size = watch.memory()?.region().size() as u64;
     // The region is asked first, so that a job that is at work costs no system call.
     let mut asleep = Vec::new();
-    for (index, rank) in ranks
-        .iter()
-        .enumerate()
-        .filter(|&(index, _)| watch.stage(index) != Stage::Finalized)
+    for index in (0..watch.memory()?.layout().ranks())
+        .filter(|&index| watch.stage(index) != Stage::Finalized)
     {
+        let Some(pid) = process(index) else { continue };
         let desk = watch
             .desk(index)
             .filter(|desk| desk.sleepers().load(Ordering::SeqCst) != 0)?;
         asleep.push((
-            rank.process().pid,
+            pid,
             desk.doorbell().ticket()?,
             desk.identity()?.region_address,
         ));
@@ -77,7 +77,9 @@ fn look(watch: &Watch, ranks: &[Rank]) -> Option<Vec<Sleeper>> {
 }
 
 fn stuck_threads(pid: Pid, region: std::ops::Range<u64>) -> Option<Vec<(Pid, u64)>> {
-    let threads = procfs::threads(pid);
+    let mut threads = procfs::threads(pid);
+    // When the ranks are threads, the one that watches is among them.
+    threads.retain(|&thread| thread != rustix::thread::gettid());
     let mut stuck = Vec::new();
     for &thread in &threads {
         let status = procfs::read(pid, &format!("task/{thread}/status"))?;
@@ -86,7 +88,7 @@ fn stuck_threads(pid: Pid, region: std::ops::Range<u64>) -> Option<Vec<(Pid, u64
         let for_ever = match procfs::read(pid, &format!("task/{thread}/syscall")) {
             Some(call) => waits_for_ever(&call, &region, &threads),
             // Reading it takes the right to trace. A lone thread can only be the one on the doorbell.
-            None => threads.len() == 1,
+            None => threads == [pid],
         };
         if !(sleeps && for_ever) {
             return None;

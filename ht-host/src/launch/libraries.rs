@@ -75,7 +75,7 @@ impl Inspector {
         self.foreign(
             listing
                 .lines()
-                .filter_map(|line| Some(line.split_once(" => ")?.1.rsplit_once(" (")?.0)),
+                .filter_map(|line| Some(line[line.find('/')?..].rsplit_once(" (")?.0)),
         )
     }
 

@@ -14,7 +14,7 @@
 //! ```
 
 mod binding;
-mod deadlock;
+pub(crate) mod deadlock;
 mod door;
 #[allow(unsafe_code)]
 mod keeper;
@@ -27,9 +27,9 @@ mod rank;
 #[allow(unsafe_code)]
 mod signals;
 mod supervisor;
-mod table;
+pub(crate) mod table;
 mod verdict;
-mod watch;
+pub(crate) mod watch;
 
 use std::io::Write;
 use std::process::Stdio;

@@ -11,7 +11,7 @@ use rustix::process::{self, Pid, Signal, WaitOptions};
 use rustix::thread::{MembarrierCommand, membarrier_query};
 
 use super::Outcome;
-use super::deadlock::Detector;
+use super::deadlock::{Detector, HEADLINE};
 use super::door::{Claim, Door};
 use super::libraries::Inspector;
 use super::program::Program;
@@ -145,8 +145,10 @@ impl<'a> Supervisor<'a> {
             } else if let Some(outcome) = lingerers.overdue(&self.watch, &self.ranks, self.programs)
             {
                 self.fail(outcome, Duration::ZERO);
-            } else if deadlocks.is_certain(&self.watch, &self.ranks) {
-                let report = format!("deadlock: no rank can go on\n{}", self.table());
+            } else if deadlocks
+                .is_certain(&self.watch, |index| Some(self.ranks[index].process().pid))
+            {
+                let report = format!("{HEADLINE}\n{}", self.table());
                 self.fail(Outcome::failure(Outcome::DEADLOCK, report), Duration::ZERO);
             } else if start.elapsed() >= next_inspection {
                 next_inspection = start.elapsed() * 2;

@@ -1,6 +1,5 @@
 //! What a rank's end means for the job.
 
-use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use super::rank::Rank;
@@ -119,9 +118,7 @@ impl Lingerers {
     ) -> Option<Outcome> {
         let has_failed = |&index: &usize| {
             matches!(watch.stage(index), Stage::Aborted(_) | Stage::Panicked)
-                || watch
-                    .desk(index)
-                    .is_some_and(|desk| desk.unwinding().load(Ordering::SeqCst) != 0)
+                || watch.is_unwinding(index)
         };
         let known = self.0.take().filter(|(index, _)| has_failed(index));
         self.0 = known.or_else(|| Some(((0..ranks.len()).find(has_failed)?, Instant::now())));

@@ -1,24 +1,30 @@
 //! The launcher's view of the region. All that it reads there is untrusted.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use ht_core::Settings;
 
-use crate::Memory;
 use crate::desk::{Desk, Stage};
 use crate::status::Reading;
+use crate::{Host, Memory};
 
 /// The region, once the first rank has asked for it.
 #[derive(Default)]
-pub(super) struct Watch(Option<(Memory, Settings, usize)>);
+pub(crate) struct Watch(Option<(Arc<Memory>, Settings, usize)>);
 
 impl Watch {
+    /// The view of a job whose ranks are threads.
+    pub fn of(host: &Host) -> Self {
+        Self(Some((Arc::clone(host.memory()), *host.settings(), 0)))
+    }
+
     /// Makes the region with the settings of the first rank to ask, and holds later ranks to them.
     pub fn agree(&mut self, rank: usize, ranks: usize, wanted: &Settings) -> Result<(), String> {
         let (_, settings, first) = match &mut self.0 {
             Some(made) => made,
             empty => empty.insert((
-                Memory::create(ranks, wanted).map_err(|error| error.to_string())?,
+                Arc::new(Memory::create(ranks, wanted).map_err(|error| error.to_string())?),
                 *wanted,
                 rank,
             )),
@@ -38,7 +44,7 @@ impl Watch {
     }
 
     pub fn memory(&self) -> Option<&Memory> {
-        self.0.as_ref().map(|(memory, ..)| memory)
+        self.0.as_ref().map(|(memory, ..)| &**memory)
     }
 
     pub fn desk(&self, rank: usize) -> Option<Desk<'_>> {
@@ -47,6 +53,12 @@ impl Watch {
 
     pub fn stage(&self, rank: usize) -> Stage {
         self.desk(rank).map_or(Stage::Running, Desk::stage)
+    }
+
+    /// Whether the rank sleeps in the middle of a panic.
+    pub fn is_unwinding(&self, rank: usize) -> bool {
+        self.desk(rank)
+            .is_some_and(|desk| desk.unwinding().load(Ordering::SeqCst) != 0)
     }
 
     pub fn status(&self, rank: usize) -> Reading {

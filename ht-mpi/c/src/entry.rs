@@ -79,6 +79,7 @@ fn fail(name: &'static &'static str, owner: usize, failure: &Failure) -> i32 {
 
 /// The body of a function that has no implementation.
 pub fn unsupported(name: &'static str, owner: usize) -> i32 {
+    let _call = runtime::is_active().then(|| runtime::engine().enter(name));
     let error = Error::new(
         ErrorClass::UnsupportedOperation,
         "HT does not implement this function",

@@ -1,7 +1,10 @@
 //! `htrun`, as its users meet it.
 
 mod command_line;
+mod crashes;
 mod ending;
+mod hangs;
+mod joining;
 mod running;
 mod streams;
 
@@ -44,4 +47,9 @@ fn sorted_lines(text: &str) -> Vec<&str> {
 fn assert_fails(outcome: Outcome, status: i32, phrases: &[&str]) -> Outcome {
     assert_eq!(outcome.status.code(), Some(status), "{outcome}");
     outcome.failed_with(phrases)
+}
+
+#[track_caller]
+fn assert_silent(job: &Job) {
+    assert_eq!(job.run().succeeded().stderr, "");
 }

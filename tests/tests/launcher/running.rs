@@ -64,6 +64,20 @@ impl Running {
         });
     }
 
+    /// Waits until that many ranks have printed "pid N is up".
+    pub fn ranks(&self, count: usize) -> Vec<Pid> {
+        self.wait_for(" is up", count);
+        let pid = |line: &str| {
+            Pid::from_raw(
+                line.strip_prefix("pid ")?
+                    .strip_suffix(" is up")?
+                    .parse()
+                    .ok()?,
+            )
+        };
+        self.log().lines().filter_map(pid).collect()
+    }
+
     pub fn launcher(&self) -> Pid {
         Pid::from_child(&self.launcher)
     }
