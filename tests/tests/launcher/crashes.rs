@@ -17,14 +17,14 @@ fn case(name: &str, number: impl ToString) -> Job {
 
 /// Rank 1 is blamed, with the argument and its place, whether or not peers can copy from it.
 #[track_caller]
-fn names_buffer(name: &str, sizes: &[usize], call: &str, argument: &str) {
+fn names_buffer(name: &str, sizes: &[usize], place: &str, argument: &str) {
     for &size in sizes {
         let job = case(name, size);
         for job in [job.clone(), job.clone().without_single_copy()] {
             let outcome = assert_fails(
                 job.run(),
                 139,
-                &["htrun: rank 1 (", &format!("SIGSEGV (signal 11) in {call}")],
+                &["htrun: rank 1 (", &format!("SIGSEGV (signal 11) {place}")],
             );
             let address = outcome
                 .stdout
@@ -42,17 +42,17 @@ fn names_buffer(name: &str, sizes: &[usize], call: &str, argument: &str) {
 
 #[test]
 fn a_bad_send_buffer() {
-    names_buffer("bad_send", &SIZES, "MPI_Send", "buf of MPI_Send");
+    names_buffer("bad_send", &SIZES, "in MPI_Send", "buf of MPI_Send");
 }
 
 #[test]
 fn a_bad_receive_buffer() {
-    names_buffer("bad_receive", &SIZES, "MPI_Recv", "buf of MPI_Recv");
+    names_buffer("bad_receive", &SIZES, "in MPI_Recv", "buf of MPI_Recv");
 }
 
 #[test]
 fn a_bad_buffer_of_an_earlier_call() {
-    names_buffer("bad_request", &SIZES[1..], "MPI_", "buf of MPI_Irecv");
+    names_buffer("bad_request", &SIZES[1..], "in MPI_", "buf of MPI_Irecv");
 }
 
 #[test]
@@ -60,19 +60,20 @@ fn a_bad_buffer_in_a_reduction() {
     names_buffer(
         "bad_reduction",
         &SIZES,
-        "MPI_Allreduce",
+        "in MPI_Allreduce",
         "sendbuf of MPI_Allreduce",
     );
 }
 
 #[test]
 fn a_bad_origin_buffer() {
-    names_buffer("bad_origin", &SIZES, "MPI_", "origin_addr of MPI_Put");
+    names_buffer("bad_origin", &SIZES, "in MPI_", "origin_addr of MPI_Put");
 }
 
 #[test]
 fn a_bad_window_is_its_owners_fault() {
-    names_buffer("bad_window", &SIZES, "MPI_", "base of MPI_Win_create");
+    // A thread of the owner serves the put, wherever the program is by then.
+    names_buffer("bad_window", &SIZES, "", "base of MPI_Win_create");
 }
 
 #[test]

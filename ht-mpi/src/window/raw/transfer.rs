@@ -2,7 +2,7 @@
 
 use core::iter::once;
 
-use ht_core::{CopyError, Platform, Reach};
+use ht_core::{Platform, Reach};
 
 use super::outbox::{Ask, Request};
 use super::typed::{Direction, Typed, copy};
@@ -316,9 +316,9 @@ impl State {
             unsafe {
                 if let Route::Region(start) = target.route {
                     origin.exchange_with_region(fabric, direction, position, start + offset, len);
-                } else if !single_copy.map_or(Ok(false), |here| {
+                } else if !single_copy.is_some_and(|here| {
                     copy_with_peer(fabric, direction, here.add(position), target, offset, len)
-                })? {
+                }) {
                     let (ask, send, receive) = match direction {
                         Direction::Put => (Ask::PUT, Some(origin), None),
                         Direction::Get => (Ask::GET, None, Some(origin)),
@@ -357,7 +357,8 @@ impl State {
     }
 }
 
-/// Single copy. False if the platform has stopped allowing it.
+/// Single copy. False if the platform has stopped allowing it, or if a range is not mapped: the
+/// owner then serves the access, so the fault happens in the rank whose memory is bad.
 ///
 /// # Safety
 /// `here` is valid for `len` bytes, and the run is inside the window of `target`.
@@ -368,21 +369,15 @@ unsafe fn copy_with_peer(
     target: &Member,
     offset: usize,
     len: usize,
-) -> Result<bool> {
+) -> bool {
     let (platform, peer) = (fabric.platform(), target.world_rank);
     let there = target.address.wrapping_add(offset as u64);
     // SAFETY: the caller's promise; the peer lends its memory until all have freed the window.
-    match unsafe {
+    let copied = unsafe {
         match direction {
             Direction::Put => platform.write_peer(peer, here, there, len),
             Direction::Get => platform.read_peer(peer, there, here, len),
         }
-    } {
-        Ok(()) => Ok(true),
-        Err(CopyError::Fault) => Err(Error::new(
-            ErrorClass::Buffer,
-            "the buffer or the target's memory is not mapped",
-        )),
-        Err(_) => Ok(false),
-    }
+    };
+    copied.is_ok()
 }
