@@ -2,7 +2,7 @@
 
 use super::Buffer;
 use super::record::Data;
-use crate::{Error, Fabric, Features, Fragment, Frame, Head, Platform, Result, Transport};
+use crate::{Error, Fabric, Features, Fragment, Frame, Head, Platform, Region, Result, Transport};
 
 /// Bytes moved at a time where a scattered buffer may not touch the region itself.
 const BOUNCE: usize = 64;
@@ -146,6 +146,20 @@ unsafe fn fill_fragment<B: Buffer>(
             fabric.publish(offset, length);
         }
     }
+}
+
+/// Copies a tiny message from its slot, if `buffer` is contiguous and has room for it.
+#[inline(always)]
+pub(super) fn deliver_from_slot(
+    region: Region<'_>,
+    offset: usize,
+    length: usize,
+    buffer: &impl Buffer,
+) -> Option<()> {
+    let to = buffer.contiguous().filter(|_| length <= buffer.length())?;
+    // SAFETY: `length` fits both sides, and the buffer is there to be written.
+    unsafe { copy_short(region.pointer(offset, length), to, length) };
+    Some(())
 }
 
 /// The data of a frame whose head starts with `skip` bytes of fields.

@@ -1,5 +1,7 @@
 //! The receiver's side of the protocols.
 
+use core::ops::ControlFlow;
+
 use super::piece::{self, Payload};
 use super::record::{ANY_PEER, Data, Ending, Record, State};
 use super::wire::{Abort, Accept, Claimed, Finish, First, OVERHEAD, Offer, Piece, Whole, Wire};
@@ -104,16 +106,65 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     #[inline(never)]
     fn drain_frames(&mut self, peer: usize, until: Id) -> bool {
+        // A board saves the flash of the second path.
+        B::LENDABLE && self.drain_tiny(peer, until) || self.drain_any(peer, until)
+    }
+
+    /// Delivers tiny messages straight into their posted receives. False if the first
+    /// frame is something else.
+    #[inline(always)]
+    fn drain_tiny(&mut self, peer: usize, until: Id) -> bool {
+        let (records, matcher) = (&mut self.records, &mut self.matcher);
+        let (mut released, mut ended) = (0, false);
+        let taken = self.transport.take_burst(
+            peer,
+            Whole::KIND,
+            #[inline(always)]
+            |region, head, length| {
+                let length = length.checked_sub(size_of::<Whole>())?;
+                let envelope = Envelope([0, 4, 8].map(|word| region.load(head + word)));
+                let id = matcher.find_receive(peer, &envelope)?;
+                let record = &mut records[id];
+                if record.state != State::Posted || record.detached {
+                    return None;
+                }
+                piece::deliver_from_slot(
+                    region,
+                    head + size_of::<Whole>(),
+                    length,
+                    record.buffer()?,
+                )?;
+                (record.state, record.peer) = (State::Done(Ending::Delivered), peer as u16);
+                (record.envelope, record.length) = (envelope, length);
+                matcher.forget(id);
+                released += length as u32 + OVERHEAD;
+                ended = id == until;
+                Some(if ended {
+                    ControlFlow::Break(())
+                } else {
+                    ControlFlow::Continue(())
+                })
+            },
+        );
+        if taken == 0 {
+            return false;
+        }
+        self.release_budget(peer, released);
+        self.transport.acknowledge(peer);
+        if !ended && self.transport.may_have_frame(peer) {
+            self.drain_any(peer, until);
+        }
+        true
+    }
+
+    #[inline(never)]
+    fn drain_any(&mut self, peer: usize, until: Id) -> bool {
         let mut handled = 0;
-        self.transport.prefetch_answer(peer);
         while handled < self.transport.fabric().layout().ring_slots {
             match self.take_frame(peer) {
                 Ok(None) => break,
                 Ok(Some(finished)) => {
                     handled += 1;
-                    if handled > 1 {
-                        self.transport.prefetch_burst(peer);
-                    }
                     if finished != Id::NONE {
                         self.end(finished, Ending::Delivered);
                         if finished == until {
@@ -128,6 +179,8 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             }
         }
         if handled > 0 {
+            // Any earlier, and the polling peer would have the line back before the answer.
+            self.transport.prefetch_answer(peer);
             self.transport.acknowledge(peer);
         }
         handled > 0

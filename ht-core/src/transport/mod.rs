@@ -1,5 +1,6 @@
 //! Frames between ranks: one cache line each, with or without a fragment of data.
 
+mod burst;
 mod endpoint;
 mod fragments;
 mod frame;

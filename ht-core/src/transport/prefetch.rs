@@ -3,10 +3,8 @@
 use super::{Frame, Tables, Transport};
 use crate::{LINE, Platform};
 
-/// How many slots ahead a sender takes lines, and a receiver in a burst reads them. The sender
-/// keeps further ahead, so that they do not fight over a line.
+/// How many slots ahead a sender takes lines.
 const WRITE_AHEAD: u32 = 12;
-const READ_AHEAD: u32 = 4;
 /// Past this the processor's own prefetcher has caught on.
 const FRAGMENT_BYTES: usize = 1024;
 
@@ -33,19 +31,6 @@ impl<P: Platform, T: Tables> Transport<P, T> {
             .layout()
             .slot(self.fabric.rank(), peer, self.at(peer).sent);
         self.fabric.region().prefetch_to_write(slot);
-    }
-
-    /// Reads the slots after the next one from `peer`, which seems to be sending a burst.
-    #[inline(always)]
-    pub(crate) fn prefetch_burst(&self, peer: usize) {
-        let (layout, next) = (self.fabric.layout(), self.at(peer).received);
-        for ahead in 1..=READ_AHEAD {
-            self.fabric.region().prefetch(layout.slot(
-                peer,
-                self.fabric.rank(),
-                next.wrapping_add(ahead),
-            ));
-        }
     }
 
     /// Reads the first lines of a frame's fragment while its receive is being found.

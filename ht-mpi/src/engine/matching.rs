@@ -19,6 +19,8 @@ const PATTERNS: usize = 4;
 const POSTED: usize = PATTERNS;
 /// The mean length of a chain at which a table grows.
 const DEEP: usize = 8;
+/// Up to this many, entries mostly match in order, and hashing costs more than it saves.
+const SHALLOW: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Key {
@@ -65,10 +67,11 @@ impl Key {
 
     #[inline]
     fn hash(self) -> usize {
-        let mix = |hash: u32, word: u32| (hash.rotate_left(13) ^ word).wrapping_mul(0x9e37_79b1);
-        let hash = [self.context[0], self.context[1], self.peer, self.tag]
-            .into_iter()
-            .fold(0, mix);
+        // The products do not wait for each other.
+        let hash = self.context[0].wrapping_mul(0x85eb_ca6b)
+            ^ self.context[1].wrapping_mul(0xc2b2_ae35)
+            ^ self.peer.wrapping_mul(0x27d4_eb2f)
+            ^ self.tag.wrapping_mul(0x9e37_79b1);
         (hash ^ hash >> 15) as usize
     }
 }
@@ -184,13 +187,18 @@ impl Matching {
 
     #[inline]
     fn file(&mut self, id: Id, key: Key, role: Role) -> Result<()> {
-        if self.nodes.len() <= id.0 as usize || self.filed > DEEP * (self.mask + 1) {
+        if self.nodes.len() <= id.0 as usize || self.is_crowded() {
             self.grow(id)?;
         }
         let node = self.node_mut(id);
         (node.key, node.role) = (key, role);
         self.filed += 1;
         Ok(())
+    }
+
+    #[inline]
+    fn is_crowded(&self) -> bool {
+        self.filed > SHALLOW && self.filed > DEEP * (self.mask + 1)
     }
 
     #[cold]
@@ -203,7 +211,7 @@ impl Matching {
             })?;
         }
         // Without room for more buckets the chains just get longer.
-        if self.filed > DEEP * (self.mask + 1)
+        if self.is_crowded()
             && let Ok(buckets) = List::filled(
                 self.nodes.store(),
                 (PATTERNS + 1) * DEEP * (self.mask + 1),
@@ -284,7 +292,7 @@ impl Matching {
         };
     }
 
-    #[inline]
+    #[cfg_attr(feature = "host", inline(always))]
     fn unlink(&mut self, table: usize, id: Id) {
         let node = self.node_mut(id);
         let (key, Links { previous, next }) = (node.key.widen(table), node.links[table % PATTERNS]);
@@ -314,7 +322,7 @@ impl Matching {
 }
 
 impl Matcher for Matching {
-    #[inline]
+    #[cfg_attr(feature = "host", inline(always))]
     fn find_receive(&self, peer: usize, envelope: &Envelope) -> Option<Id> {
         let key = Key::of_message(peer, envelope);
         if self.wildcards == 0 {
@@ -330,7 +338,7 @@ impl Matcher for Matching {
         Ok(())
     }
 
-    #[inline]
+    #[cfg_attr(feature = "host", inline(always))]
     fn forget(&mut self, id: Id) {
         let Some(node) = self.nodes.get_mut(id.0 as usize) else {
             return;
