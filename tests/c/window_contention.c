@@ -110,6 +110,7 @@ int main(int argc, char **argv)
     on_every_kind(exact_sums, 4096);
     on_every_kind(no_torn_element, 4096);
     on_every_kind(mutual_exclusion, 8);
-    on_every_kind(absent_owner, 4 + (1 << 17));
+    /* There, an atomic on private memory waits for its owner to call MPI. */
+    if (!IN_OPEN_MPI) on_every_kind(absent_owner, 4 + (1 << 17));
     return MPI_Finalize();
 }

@@ -122,7 +122,7 @@ static void single_elements_and_requests(window w)
     MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
     CHECK(seen[0] == 14 && seen[1] == 9);
     MPI_Accumulate(NULL, 0, MPI_BYTE, right, at, 0, MPI_BYTE, MPI_SUM, w.win);
-    MPI_Put(&five, 1, MPI_INT64_T, MPI_PROC_NULL, -1, 1, MPI_INT64_T, w.win);
+    MPI_Put(&five, 1, MPI_INT64_T, MPI_PROC_NULL, IN_OPEN_MPI ? 0 : -1, 1, MPI_INT64_T, w.win);
     MPI_Win_flush_local_all(w.win);
     MPI_Win_unlock_all(w.win);
 }
@@ -222,13 +222,14 @@ int main(void)
     start();
     left = (rank + size - 1) % size, right = (rank + 1) % size;
     on_every_kind(sizes_under_fence, sizeof out);
-    on_every_kind(derived_types, sizeof out);
-    on_every_kind(awkward_elements, 4096);
+    /* Over any transport, it gives wrong data in the first and crashes in the second. */
+    if (!IN_OPEN_MPI) on_every_kind(derived_types, sizeof out);
+    if (!IN_OPEN_MPI) on_every_kind(awkward_elements, 4096);
     on_every_kind(single_elements_and_requests, 16);
     on_every_kind(post_and_start, 8);
     on_every_kind(attributes, 24);
     units_of_each_rank();
     loads_and_stores("false");
-    loads_and_stores("true");
+    if (!IN_OPEN_MPI) loads_and_stores("true"); /* It rounds the sizes up to pages. */
     return MPI_Finalize();
 }

@@ -4,6 +4,13 @@
 
 #include "check.h"
 
+/* The Open MPI component is tested with these programs too, less what Open MPI 4.1 lacks. */
+#ifdef OPEN_MPI
+enum { IN_OPEN_MPI = 1 };
+#else
+enum { IN_OPEN_MPI = 0 };
+#endif
+
 typedef enum { ALLOCATED, SHARED, ON_HEAP, ON_ALLOC_MEM, MIXED, DYNAMIC, KINDS } window_kind;
 
 typedef struct {

@@ -160,6 +160,19 @@ fn collectives() {
 }
 
 #[test]
+fn one_sided() {
+    require!();
+    // osc/rdma has no shared windows, and leaves them to osc/sm.
+    let parameters = ["osc=rdma,sm"];
+    succeeds(mpirun(3, &parameters).arg(compile("c/window_operations")));
+    succeeds(
+        mpirun(3, &parameters)
+            .arg(compile("c/window_contention"))
+            .arg("10"),
+    );
+}
+
+#[test]
 fn every_path() {
     require!();
     let program = compile("open_mpi/paths");
@@ -233,11 +246,19 @@ fn netpipe_passes_its_integrity_check() {
 #[ignore = "long"]
 fn hpcc_reports_success() {
     require!("hpcc");
-    // With no input file it runs its default problem.
+    // One value a line: a problem of size 200 in blocks of 40, on two by two ranks.
+    let input =
+        "- - HPL.out 8 1 200 1 40 0 1 2 2 16.0 1 2 1 4 1 2 1 1 1 1 1 1 2 64 0 0 1 8 - 0 - 0 -";
     let work = tempfile::tempdir().unwrap();
+    fs::write(
+        work.path().join("hpccinf.txt"),
+        input.replace(' ', "\n") + "\n",
+    )
+    .unwrap();
     succeeds(mpirun(4, &[]).arg("hpcc").current_dir(&work));
     let report = fs::read_to_string(work.path().join("hpccoutf.txt")).unwrap();
     assert_eq!(report.matches("\nSuccess=1\n").count(), 2, "{report}");
+    assert_eq!(report.matches("\nHPL_N=200\n").count(), 2, "{report}");
 }
 
 #[test]
