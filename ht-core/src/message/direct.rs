@@ -186,7 +186,7 @@ fn reaches(fabric: &Fabric<impl Platform>, peer: usize, address: u64, needed: Re
 impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// The address for a send's offer, or 0 if it is not to be copied directly.
     pub(super) fn address_to_lend(&mut self, id: Id) -> u64 {
-        self.pulled = 0;
+        (self.pulled, self.last_offered) = (0, id);
         let fabric = self.transport.fabric();
         let large = |buffer: &&B| buffer.length() >= self.settings.min_rdma_pipeline_size as usize;
         let buffer = self.records[id]
@@ -227,9 +227,24 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         if self.records[id].state != State::Pulling {
             self.transport.check_room(peer)?;
         }
+        let exchanging = self.last_offered != Id::NONE && self.records[self.last_offered].lent;
         let (fabric, record) = (self.transport.fabric(), &mut self.records[id]);
         self.pulled = self.pulled.max(record.copy_end);
         match (record.state, Share::new(fabric, record, true)) {
+            // The sender has a copy of its own to do, so splitting this one would gain nothing.
+            (State::Accepting, Some(share)) if exchanging && share.chunks() <= 2 => {
+                self.send_accept(peer, id, 0);
+                let whole = Share {
+                    chunk: share.end - share.start,
+                    ..share
+                };
+                let copied = whole.copy(self.transport.fabric(), 0, true);
+                let record = &mut self.records[id];
+                record.state = State::Finishing;
+                if !copied {
+                    record.address = 0;
+                }
+            }
             (State::Accepting, Some(share)) => {
                 let generation = Claims(
                     fabric

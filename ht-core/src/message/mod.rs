@@ -128,6 +128,8 @@ pub struct Messenger<P, M, B: Buffer> {
     unfinished_detached: usize,
     /// The longest single copy that this rank has received since it last offered one.
     pulled: usize,
+    /// The latest send to be offered. While it is lent, this rank is in an exchange.
+    last_offered: Id,
 }
 
 impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
@@ -151,6 +153,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             stalled: false,
             unfinished_detached: 0,
             pulled: 0,
+            last_offered: Id::NONE,
         })
     }
 

@@ -148,9 +148,9 @@ unsafe fn fill_fragment<B: Buffer>(
     }
 }
 
-/// Copies a tiny message from its slot, if `buffer` is contiguous and has room for it.
+/// Copies a whole message from the region, if `buffer` is contiguous and has room for it.
 #[inline(always)]
-pub(super) fn deliver_from_slot(
+pub(super) fn deliver_whole(
     region: Region<'_>,
     offset: usize,
     length: usize,

@@ -107,33 +107,31 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     #[inline(never)]
     fn drain_frames(&mut self, peer: usize, until: Id) -> bool {
         // A board saves the flash of the second path.
-        B::LENDABLE && self.drain_tiny(peer, until) || self.drain_any(peer, until)
+        B::LENDABLE && self.drain_whole(peer, until) || self.drain_any(peer, until)
     }
 
-    /// Delivers tiny messages straight into their posted receives. False if the first
+    /// Delivers one-frame messages straight into their posted receives. False if the first
     /// frame is something else.
     #[inline(always)]
-    fn drain_tiny(&mut self, peer: usize, until: Id) -> bool {
+    fn drain_whole(&mut self, peer: usize, until: Id) -> bool {
         let (records, matcher) = (&mut self.records, &mut self.matcher);
         let (mut released, mut ended) = (0, false);
         let taken = self.transport.take_burst(
             peer,
-            Whole::KIND,
+            &Whole {
+                envelope: Envelope::default(),
+            }
+            .head(),
             #[inline(always)]
-            |region, head, length| {
-                let length = length.checked_sub(size_of::<Whole>())?;
+            |region, head, data| {
+                let length = data.len();
                 let envelope = Envelope([0, 4, 8].map(|word| region.load(head + word)));
                 let id = matcher.find_receive(peer, &envelope)?;
                 let record = &mut records[id];
                 if record.state != State::Posted || record.detached {
                     return None;
                 }
-                piece::deliver_from_slot(
-                    region,
-                    head + size_of::<Whole>(),
-                    length,
-                    record.buffer()?,
-                )?;
+                piece::deliver_whole(region, data.start, length, record.buffer()?)?;
                 (record.state, record.peer) = (State::Done(Ending::Delivered), peer as u16);
                 (record.envelope, record.length) = (envelope, length);
                 matcher.forget(id);
@@ -191,7 +189,8 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let Some(frame) = self.transport.peek(peer)? else {
             return Ok(None);
         };
-        self.transport.prefetch_data(&frame);
+        self.transport
+            .prefetch_data(frame.fragment_offset, frame.fragment_length);
         let handled = match Whole::read(&frame.head) {
             Some(Whole { envelope }) if frame.head.kind == Whole::KIND => {
                 let payload = Payload::after::<Whole>(&frame);

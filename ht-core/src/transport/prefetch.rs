@@ -1,6 +1,6 @@
 //! Asks for cache lines before they are needed, so that their transfers overlap other work.
 
-use super::{Frame, Tables, Transport};
+use super::{Tables, Transport};
 use crate::{LINE, Platform};
 
 /// How many slots ahead a sender takes lines.
@@ -35,9 +35,9 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     /// Reads the first lines of a frame's fragment while its receive is being found.
     #[inline(always)]
-    pub(crate) fn prefetch_data(&self, frame: &Frame) {
-        for at in (0..frame.fragment_length.min(FRAGMENT_BYTES)).step_by(LINE) {
-            self.fabric.region().prefetch(frame.fragment_offset + at);
+    pub(crate) fn prefetch_data(&self, start: usize, length: usize) {
+        for at in (0..length.min(FRAGMENT_BYTES)).step_by(LINE) {
+            self.fabric.region().prefetch(start + at);
         }
     }
 
