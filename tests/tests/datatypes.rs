@@ -9,7 +9,10 @@ c_test!(operations, [1, 2, 5]);
 fn files() {
     for ranks in [1, 2, 3] {
         let directory = tempfile::tempdir().unwrap();
-        Job::c("files").ranks(ranks).arg(directory.path()).succeeds();
+        Job::c("files")
+            .ranks(ranks)
+            .arg(directory.path())
+            .succeeds();
         assert_eq!(directory.path().read_dir().unwrap().count(), 0);
     }
 }

@@ -11,7 +11,7 @@
 //! ```
 //!
 //! `build.rs` finds it and exports it as `MPI_` and `PMPI_`, and as the `_c` form if there is one.
-//! The generated code converts each argument to the type asked for (see [`arguments`]), and hands
+//! The generated code converts each argument to the type asked for (see `arguments.rs`), and hands
 //! an error to the right error handler. A collective whose last parameter is `form: Form` serves
 //! the nonblocking and persistent forms too.
 //!

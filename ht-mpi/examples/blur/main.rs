@@ -15,7 +15,7 @@ use ht_mpi::{Mpi, Result};
 use rows::{Picture, Pixel};
 
 /// What a board runs.
-#[cfg_attr(not(target_os = "none"), expect(dead_code))]
+#[cfg_attr(not(target_os = "none"), allow(dead_code))]
 pub fn run(mpi: &Mpi) -> Result<()> {
     const SIDE: usize = 12;
     let world = mpi.world();

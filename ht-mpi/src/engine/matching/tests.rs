@@ -19,7 +19,8 @@ fn matching_agrees_with_two_lists() {
     for seed in 0..40 {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut matching = Matching::new(ht_host::STORE);
-        let (mut posted, mut held): (Vec<(Id, Wanted)>, Vec<(Id, Sent)>) = Default::default();
+        let mut posted: Vec<(Id, Wanted)> = Vec::new();
+        let mut held: Vec<(Id, Sent)> = Vec::new();
         let (mut free, tags) = (
             (0..3000).rev().map(Id).collect::<Vec<_>>(),
             [2, 10, 400][seed as usize % 3],
