@@ -2,7 +2,9 @@
 
 use crate::comm::{Communicator, Comparison, Group};
 use crate::raw::Engine;
-use crate::{Comm, Destination, Mpi, ReceiveBuffer, Result, SendBuffer, Source, Status, Tag};
+use crate::{
+    Comm, Destination, Matched, Mpi, ReceiveBuffer, Result, Scope, SendBuffer, Source, Status, Tag,
+};
 
 /// Two groups that face each other: sources and destinations are ranks of the other one.
 /// Clones are the same communicator.
@@ -148,6 +150,34 @@ impl<'m> InterComm<'m> {
         data: &mut (impl ReceiveBuffer + ?Sized),
     ) -> Result<Status> {
         self.0.receive(from, tag, data)
+    }
+
+    /// As [`Comm::scope`], for non-blocking and persistent sends and receives.
+    pub fn scope<'env, T>(&'env self, body: impl FnOnce(&Scope<'env>) -> Result<T>) -> Result<T> {
+        self.0.scope(body)
+    }
+
+    /// As [`Comm::probe`].
+    pub fn probe(&self, from: impl Into<Source>, tag: impl Into<Tag>) -> Result<Status> {
+        self.0.probe(from, tag)
+    }
+
+    /// As [`Comm::try_probe`].
+    pub fn try_probe(
+        &self,
+        from: impl Into<Source>,
+        tag: impl Into<Tag>,
+    ) -> Result<Option<Status>> {
+        self.0.try_probe(from, tag)
+    }
+
+    /// As [`Comm::matched_probe`].
+    pub fn matched_probe(
+        &self,
+        from: impl Into<Source>,
+        tag: impl Into<Tag>,
+    ) -> Result<Matched<'_>> {
+        self.0.matched_probe(from, tag)
     }
 
     /// As [`Comm::send_receive`].
