@@ -1,7 +1,9 @@
 //! Put, get and the accumulates (MPI 5.0, section 12.3).
 
+use ht_mpi::datatype::Primitive;
 use ht_mpi::op::{Op as Predefined, Reduction};
 use ht_mpi::window::raw::{Direction, Place, Typed};
+use ht_mpi::{Element, Operation, Sum};
 
 use super::{Window, target};
 use crate::buffer::note;
@@ -236,16 +238,68 @@ pub unsafe fn MPI_Fetch_and_op(
     if has_operand(op) {
         check_present(origin_addr, "origin_addr")?;
     }
-    // SAFETY: the standard asks this of the program.
+    let adds = cfg!(feature = "host") && matches!(op, Op::Predefined(Predefined::Sum));
+    // SAFETY: the standard asks this of the program, and the sign makes no difference to a sum.
     unsafe {
-        win.raw.fetch_and_op(
+        use Primitive::{
+            Int, Int32, Int64, Long, LongLong, Uint32, Uint64, Unsigned, UnsignedLong,
+        };
+        match datatype.named() {
+            Some(Int | Unsigned | Int32 | Uint32) if adds => {
+                fetch_and_add::<u32>(win, origin_addr, result_addr, place)
+            }
+            Some(Long | UnsignedLong | LongLong | Int64 | Uint64)
+                if adds && datatype.size() == 8 =>
+            {
+                fetch_and_add::<u64>(win, origin_addr, result_addr, place)
+            }
+            _ => fetch_and_op(win, origin_addr, result_addr, place, op),
+        }
+    }
+}
+
+/// A counter's case, in which the kernel and the size are constants.
+///
+/// # Safety
+/// The pointers are valid for one `T`.
+#[inline(always)]
+unsafe fn fetch_and_add<T: Element>(
+    win: &Window,
+    operand: *const u8,
+    result: *mut u8,
+    place: Place,
+) -> Result<()>
+where
+    Sum: Operation<T>,
+{
+    let place = Place {
+        datatype: T::DATATYPE,
+        ..place
+    };
+    // SAFETY: the caller's promise.
+    unsafe {
+        (win.raw).fetch_and_op(
             engine(),
-            origin_addr,
-            result_addr,
+            operand,
+            result,
             place,
-            &reduction(op, place)?,
+            &Operation::<T>::reduction(&Sum),
         )
     }
+}
+
+/// # Safety
+/// The pointers are valid for one element of the place's type.
+#[inline(never)]
+unsafe fn fetch_and_op(
+    win: &Window,
+    operand: *const u8,
+    result: *mut u8,
+    place: Place,
+    op: &Op,
+) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe { (win.raw).fetch_and_op(engine(), operand, result, place, &reduction(op, place)?) }
 }
 
 pub unsafe fn MPI_Compare_and_swap(
