@@ -54,8 +54,11 @@ pub trait Collective: Sized {
     /// The blocking form.
     #[inline]
     fn run(&self, engine: &Engine, comm: &Communicator) -> Result<()> {
+        // Only where all ranks are processes: a board has no such way, and all must take tags alike.
         #[cfg(feature = "host")]
-        if self.through_region(engine, comm)? {
+        if engine.fabric().layout().contents() == ht_core::Contents::Zeroed
+            && self.through_region(engine, comm)?
+        {
             return Ok(());
         }
         block_on(self, &Team::new(engine, comm))

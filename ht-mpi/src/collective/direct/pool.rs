@@ -5,7 +5,6 @@
 
 use core::sync::atomic::{AtomicU32, Ordering};
 
-use ht_core::Contents;
 use ht_core::storage::{List, Shared};
 use spin::{Mutex, Once};
 
@@ -164,10 +163,6 @@ fn claim_lines<'c>(
 ) -> Result<Option<&'c Shared<Mutex<Lines>>>> {
     let calls = comm.claim().calls.fetch_add(1, Ordering::Relaxed);
     if calls % CALLS_BETWEEN_ATTEMPTS != FIRST_ATTEMPT - 1 || comm.size() == 1 {
-        return Ok(None);
-    }
-    // Before the team takes a tag: a board in the job never gets here, and all must count alike.
-    if engine.fabric().layout().contents() != Contents::Zeroed {
         return Ok(None);
     }
     let team = Team::new(engine, comm);
