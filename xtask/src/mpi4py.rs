@@ -70,6 +70,8 @@ fn run_suite(full: bool, ranks: &[usize], files: &[String], other: Option<Librar
             .arg(source.join("test/main.py"))
             .args(["--quiet", "--no-builddir", option])
             .arg(format!("test_({})[.]py", files.join("|")))
+            // Without this, the process pool's tests wait for ever for workers.
+            .env("MPI4PY_TEST_SPAWN", "0")
             .current_dir(&home)
             .run()?;
     }
