@@ -43,10 +43,15 @@ pub fn c_include_dir() -> PathBuf {
     root().join("ht-mpi/c/include")
 }
 
+/// A build of the library with AddressSanitizer, to test in place of the ordinary one.
+fn sanitized_library() -> Option<PathBuf> {
+    env::var_os("HT_TEST_SANITIZED_LIBRARY").map(PathBuf::from)
+}
+
 /// The directory that holds `libmpi_abi.so` and `libmpi_abi.so.1`.
 pub fn c_library_dir() -> &'static Path {
     static DIRECTORY: LazyLock<PathBuf> = LazyLock::new(|| {
-        let directory = cargo_build(&["--package=ht-mpi-c"]);
+        let directory = sanitized_library().unwrap_or_else(|| cargo_build(&["--package=ht-mpi-c"]));
         match std::os::unix::fs::symlink("libmpi_abi.so", directory.join("libmpi_abi.so.1")) {
             Err(error) if error.kind() != ErrorKind::AlreadyExists => panic!("{error}"),
             _ => directory,
@@ -89,6 +94,7 @@ fn compile_c(name: &str) -> PathBuf {
             .arg(c_library_dir())
             .args(["-Xlinker", "-rpath", "-Xlinker"])
             .arg(c_library_dir())
+            .args(sanitized_library().map(|_| "-fsanitize=address"))
             .args(["-lmpi_abi", "-lm"]),
     );
     fs::rename(draft, &program).expect("a writable target");

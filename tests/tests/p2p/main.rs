@@ -1,7 +1,6 @@
-//! Point-to-point communication between processes, and between threads of one test.
+//! Point-to-point communication between processes.
 
 mod blur;
-mod in_process;
 
 use std::time::Duration;
 

@@ -50,13 +50,10 @@ impl Target {
 
     /// `None` if the toolchain has this target.
     fn private_sysroot(self) -> Result<Option<PathBuf>> {
-        let toolchain = PathBuf::from(rustc(&["--print", "sysroot"])?.trim_end());
-        if self.libraries(&toolchain).is_dir() {
+        if self.libraries(&toolchain()?).is_dir() {
             return Ok(None);
         }
-        let cache = dirs::cache_dir()
-            .context("no cache directory: set HOME or XDG_CACHE_HOME")?
-            .join(format!("ht/rust-{}", compiler_fact("commit-hash")?));
+        let cache = cache()?;
         let sysroot = cache.join(self.0);
         if !sysroot.is_dir() {
             fs::create_dir_all(&cache)
@@ -64,34 +61,11 @@ impl Target {
             let turn = File::create(cache.join("lock"))?;
             turn.lock()?;
             if !sysroot.is_dir() {
-                let source = self.library_source(&toolchain, &cache)?;
+                let source = library_source(&format!("rustup target add {}", self.0))?;
                 self.build_core(&source, &cache.join("build"), &sysroot)?;
             }
         }
         Ok(Some(sysroot))
-    }
-
-    /// The standard library's source: rustup's component, or conda-forge's for this compiler.
-    fn library_source(self, toolchain: &Path, cache: &Path) -> Result<PathBuf> {
-        const LIBRARY: &str = "lib/rustlib/src/rust/library";
-        if toolchain.join(LIBRARY).is_dir() {
-            return Ok(toolchain.join(LIBRARY));
-        }
-        let prefix = cache.join("source");
-        if !prefix.join(LIBRARY).is_dir() {
-            let micromamba = which::which("micromamba").map_err(|_| {
-                let install = format!("rustup target add {}", self.0);
-                Missing::new(format!("the Rust target {}", self.0), install)
-            })?;
-            Command::new(micromamba)
-                .args(["create", "--yes", "--quiet", "--no-deps"])
-                .args(["--channel", "conda-forge", "--prefix"])
-                .arg(&prefix)
-                .arg(format!("rust-src={}", compiler_fact("release")?))
-                .run()
-                .with_context(|| format!("try `rustup target add {}`", self.0))?;
-        }
-        Ok(prefix.join(LIBRARY))
     }
 
     /// Leaves `alloc` out, so that nothing for a board can come to need it unnoticed.
@@ -131,12 +105,48 @@ impl Target {
     }
 }
 
+fn toolchain() -> Result<PathBuf> {
+    Ok(rustc(&["--print", "sysroot"])?.trim_end().into())
+}
+
+fn cache() -> Result<PathBuf> {
+    let caches = dirs::cache_dir().context("no cache directory: set HOME or XDG_CACHE_HOME")?;
+    Ok(caches.join(format!("ht/rust-{}", compiler_fact("commit-hash")?)))
+}
+
+/// The standard library's source: rustup's component, or conda-forge's for this compiler.
+/// `remedy` is the command to suggest if neither can be had.
+pub fn library_source(remedy: &str) -> Result<PathBuf> {
+    const LIBRARY: &str = "lib/rustlib/src/rust/library";
+    let installed = toolchain()?.join(LIBRARY);
+    if installed.is_dir() {
+        return Ok(installed);
+    }
+    let prefix = cache()?.join("source");
+    if !prefix.join(LIBRARY).is_dir() {
+        let micromamba = which::which("micromamba").map_err(|_| {
+            Missing::new(
+                "a part of Rust's standard library".to_owned(),
+                remedy.to_owned(),
+            )
+        })?;
+        Command::new(micromamba)
+            .args(["create", "--yes", "--quiet", "--no-deps"])
+            .args(["--channel", "conda-forge", "--prefix"])
+            .arg(&prefix)
+            .arg(format!("rust-src={}", compiler_fact("release")?))
+            .run()
+            .with_context(|| format!("try `{remedy}`"))?;
+    }
+    Ok(prefix.join(LIBRARY))
+}
+
 fn rustc(args: &[&str]) -> Result<String> {
     Command::new("rustc").current_dir(root()).args(args).read()
 }
 
 /// One line of `rustc -vV`.
-fn compiler_fact(name: &str) -> Result<String> {
+pub fn compiler_fact(name: &str) -> Result<String> {
     rustc(&["-vV"])?
         .lines()
         .find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))

@@ -1,5 +1,6 @@
 //! `cargo xtask test`: runs the steps in turn, and sums up.
 
+mod sanitizers;
 mod steps;
 
 use std::time::Instant;
@@ -30,7 +31,10 @@ fn step_names() -> PossibleValuesParser {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let chosen = |name| args.steps.is_empty() || args.steps.iter().any(|wanted| wanted == name);
+    let by_default = |name| args.full || !steps::LONG.contains(&name);
+    let chosen = |name| {
+        args.steps.is_empty() && by_default(name) || args.steps.iter().any(|wanted| wanted == name)
+    };
     let mut summary = String::new();
     let mut failed = Vec::new();
     for step in STEPS.iter().filter(|step| chosen(step.name)) {

@@ -17,6 +17,9 @@ pub struct Step {
     pub run: fn(&Args) -> Result<()>,
 }
 
+/// The steps that run only with `--full`, or by name.
+pub const LONG: [&str; 2] = ["asan", "tsan"];
+
 pub const STEPS: &[Step] = &[
     Step {
         name: "fmt",
@@ -57,6 +60,16 @@ pub const STEPS: &[Step] = &[
         name: "host",
         about: "jobs of several processes, with single copy allowed and denied",
         run: host,
+    },
+    Step {
+        name: "asan",
+        about: "the C tests under AddressSanitizer (long)",
+        run: |_| super::sanitizers::address(),
+    },
+    Step {
+        name: "tsan",
+        about: "ranks as threads under ThreadSanitizer (long)",
+        run: |_| super::sanitizers::thread(),
     },
     Step {
         name: "boards-lint",

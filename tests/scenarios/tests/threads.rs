@@ -153,3 +153,11 @@ fn the_doorbell_wakes_an_executor(mpi: &Mpi) -> Result<()> {
     }
     panic!("the executor was woken again and again");
 }
+
+#[ht_mpi::test(ranks = 3)]
+fn every_scenario(mpi: &Mpi) -> Result<()> {
+    ht_scenarios::all(3).try_for_each(|scenario| {
+        (scenario.run)(mpi)?;
+        mpi.world().barrier()
+    })
+}

@@ -1,0 +1,52 @@
+//! The C tests under AddressSanitizer, and ranks as threads under ThreadSanitizer.
+
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::boards::cross;
+use crate::shell::Run;
+use crate::workspace::{cargo, target_dir};
+
+const C_SUITES: [&str; 5] = [
+    "c_library",
+    "collectives",
+    "communicators",
+    "datatypes",
+    "one_sided",
+];
+
+/// Naming the target keeps the flag away from build scripts and macros.
+fn sanitized(subcommand: &str, sanitizer: &str, target: &str) -> Command {
+    let mut command = cargo([subcommand, "--target", target]);
+    command
+        .env("RUSTC_BOOTSTRAP", "1")
+        .env("RUSTFLAGS", format!("-Zsanitizer={sanitizer}"))
+        .env("CARGO_TARGET_DIR", target_dir().join(sanitizer));
+    command
+}
+
+pub fn address() -> Result<()> {
+    let target = cross::compiler_fact("host")?;
+    sanitized("build", "address", &target)
+        .arg("--package=ht-mpi-c")
+        .run()?;
+    cargo(["test", "--package=ht-tests", "--no-fail-fast"])
+        .args(C_SUITES.map(|suite| format!("--test={suite}")))
+        .env(
+            "HT_TEST_SANITIZED_LIBRARY",
+            target_dir().join("address").join(target).join("debug"),
+        )
+        .run()
+}
+
+pub fn thread() -> Result<()> {
+    // The standard library's own locks have to be seen too.
+    sanitized("test", "thread", &cross::compiler_fact("host")?)
+        .args(["-Zbuild-std", "--package=ht-scenarios", "--test=threads"])
+        .env(
+            "__CARGO_TESTS_ONLY_SRC_ROOT",
+            cross::library_source("rustup component add rust-src")?,
+        )
+        .run()
+}
