@@ -57,6 +57,8 @@ pub fn is_predefined(number: usize) -> bool {
     number >> KIND_SHIFT == 0
 }
 
+const FIRST: usize = if cfg!(feature = "host") { 16 } else { 0 };
+
 struct Slot<T> {
     /// The object's number. A free slot has its last number with the lowest bit flipped, which
     /// no number that leads to this slot can equal.
@@ -74,6 +76,8 @@ struct Vacancies {
 
 pub struct Table<T> {
     chunks: [AtomicPtr<Slot<T>>; CHUNKS],
+    /// The first slots again, since most programs have few objects and every call finds some.
+    first: [AtomicPtr<Slot<T>>; FIRST],
     vacancies: Locked<Vacancies>,
 }
 
@@ -81,6 +85,7 @@ impl<T> Table<T> {
     pub const fn new() -> Self {
         Self {
             chunks: [const { AtomicPtr::new(null_mut()) }; CHUNKS],
+            first: [const { AtomicPtr::new(null_mut()) }; FIRST],
             vacancies: Locked::new(Vacancies { first: 0, used: 0 }),
         }
     }
@@ -88,6 +93,15 @@ impl<T> Table<T> {
     #[inline]
     fn slot(&self, number: u32) -> Option<&Slot<T>> {
         let index = number & INDEX;
+        if let Some(slot) = self.first.get(index as usize) {
+            // SAFETY: it is null, or a slot, which is never freed. Acquire pairs with `grow`.
+            return unsafe { slot.load(Acquire).as_ref() };
+        }
+        self.slot_in_chunk(index)
+    }
+
+    #[inline]
+    fn slot_in_chunk(&self, index: u32) -> Option<&Slot<T>> {
         let chunk = index.checked_ilog2()?;
         // Acquire pairs with the release in `grow`.
         let slots = self.chunks[chunk as usize].load(Acquire);
@@ -181,6 +195,10 @@ impl<T> Table<T> {
             self.chunks[index.ilog2() as usize].store(slots.as_ptr(), Release);
         }
         vacancies.used = index;
-        self.slot(index)
+        let slot = self.slot_in_chunk(index)?;
+        if let Some(first) = self.first.get(index as usize) {
+            first.store(core::ptr::from_ref(slot).cast_mut(), Release);
+        }
+        Some(slot)
     }
 }

@@ -213,7 +213,7 @@ impl State {
         result: *mut u8,
         place: Place<'_>,
     ) -> Result<()> {
-        let target = self.admit(engine, place.rank)?;
+        let target = self.admit_atomic(engine, place.rank)?;
         let len = place.datatype.size();
         let base = target.locate_span(place.rank, place.displacement, (0, len))?;
         let mut old = MaybeUninit::<[u8; WIDEST]>::uninit();

@@ -19,6 +19,7 @@ pub(super) const STRIPES: usize = 31;
 pub(super) struct Control(pub usize);
 
 impl Control {
+    #[inline]
     pub const fn size(members: usize, hosted: bool) -> usize {
         match hosted {
             true => Self(0).stripe(members, STRIPES),
@@ -27,26 +28,31 @@ impl Control {
     }
 
     /// How many steps of fences the owner has begun.
+    #[inline]
     pub const fn fence(self) -> usize {
         self.0
     }
 
     /// The owner's ticket for an accumulate. The target and the first and last byte follow it.
+    #[inline]
     pub const fn claim(self) -> usize {
         self.0 + 4
     }
 
     /// The owner's ticket for the lock of `member`.
+    #[inline]
     pub const fn ticket(self, member: usize) -> usize {
         self.0 + FIRST_MEMBER + PER_MEMBER * member
     }
 
     /// How many exposure epochs the owner has opened for `member`.
+    #[inline]
     pub const fn posts(self, member: usize) -> usize {
         self.ticket(member) + 4
     }
 
     /// How many access epochs the owner has completed at `member`.
+    #[inline]
     pub const fn completes(self, member: usize) -> usize {
         self.ticket(member) + 8
     }
@@ -57,6 +63,7 @@ impl Control {
         self.0 + Self(0).ticket(members).next_multiple_of(APART)
     }
 
+    #[inline]
     pub const fn waiters(self, members: usize) -> Set {
         Set(self.lock(members) + 8, members)
     }

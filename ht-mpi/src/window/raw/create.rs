@@ -360,6 +360,7 @@ fn prepare(
     let state = State {
         members: List::with_capacity(store, comm.size())?,
         fence: Fence::CLOSED.into(),
+        unfenced: false.into(),
         ticks: 0.into(),
         hosted,
         serves,

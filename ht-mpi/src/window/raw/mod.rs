@@ -60,6 +60,8 @@ struct State {
     /// Calls that a program may make in a loop while it waits for a peer.
     ticks: AtomicU8,
     hosted: bool,
+    /// Since the last flush there was an operation that no stripe's lock orders.
+    unfenced: AtomicBool,
     /// Whether peers send this rank requests.
     serves: bool,
     /// Whether peers may copy to and from private memory where their platform can. Only its owner
@@ -214,6 +216,13 @@ impl State {
     /// The member that an operation is aimed at, once an epoch allows it.
     #[inline(always)]
     fn admit(&self, engine: &Engine, rank: usize) -> Result<&Member> {
+        self.unfenced.store(true, Relaxed);
+        self.admit_atomic(engine, rank)
+    }
+
+    /// Like [`admit`](Self::admit), for an operation that its stripe's lock orders.
+    #[inline(always)]
+    fn admit_atomic(&self, engine: &Engine, rank: usize) -> Result<&Member> {
         let member = self.member(rank)?;
         let access = member.access.load(Relaxed);
         if access < Access::GRANTED {

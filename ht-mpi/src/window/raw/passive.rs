@@ -81,7 +81,10 @@ impl Window {
             None if state.members.iter().any(is_locked) => {}
             None => return Err(out_of_turn("no rank is locked")),
         }
-        if remotely {
+        // A fence orders only its own thread, so threads cannot share the note.
+        if remotely && (state.unfenced.load(Relaxed) || engine.is_threaded() || !state.is_hosted())
+        {
+            state.unfenced.store(false, Relaxed);
             fence(SeqCst);
         }
         state.tick(engine);
