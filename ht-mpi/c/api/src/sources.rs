@@ -10,7 +10,7 @@ use std::{fs, io};
 use crate::api;
 use crate::model::Function;
 
-/// What the library is built for. Firmware lacks the modules that start with [`HOST_ONLY`].
+/// What the library is built for. Firmware lacks the modules that start with `HOST_ONLY`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Platform {
     Host,
