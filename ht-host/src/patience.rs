@@ -12,8 +12,13 @@ const QUICK_SPINS: u32 = 64;
 const QUICK_YIELDS: u32 = 8;
 /// A yield that takes this long has let another thread run.
 const SLOW_YIELD: Duration = Duration::from_micros(8);
+/// A yield that takes this long has lost a whole time slice to a thread that never waits. A
+/// sleeper would have had its CPU back as soon as it was rung, so for a while the rank sleeps.
+const LOST_SLICE: Duration = Duration::from_millis(1);
+const WARY_TIME: Duration = Duration::from_millis(30);
 
 thread_local! {
+    static WARY_UNTIL: Cell<Option<Instant>> = const { Cell::new(None) };
     static WAITING_SINCE: Cell<Option<Instant>> = const { Cell::new(None) };
     /// Whether this thread's last yield showed that something else, such as another job, wants
     /// its CPU. Spinning would then delay the very peer that it waits for.
@@ -65,10 +70,26 @@ impl Patience {
             return Pause::Sleep;
         }
         if waited >= self.spin || CONTENDED.get() {
-            rustix::thread::sched_yield();
-            CONTENDED.set(now.elapsed() >= SLOW_YIELD);
+            return offer_cpu(now);
         }
         Pause::Poll
+    }
+}
+
+fn offer_cpu(now: Instant) -> Pause {
+    if WARY_UNTIL.get().is_some_and(|until| now < until) {
+        return Pause::Sleep;
+    }
+    rustix::thread::sched_yield();
+    note_yield(now, Instant::now());
+    Pause::Poll
+}
+
+fn note_yield(start: Instant, end: Instant) {
+    let took = end - start;
+    CONTENDED.set((SLOW_YIELD..LOST_SLICE).contains(&took));
+    if took >= LOST_SLICE {
+        WARY_UNTIL.set(Some(end + WARY_TIME));
     }
 }
 
@@ -80,10 +101,21 @@ mod tests {
     fn every_wait_lasts_its_time_and_then_sleeps() {
         for crowded in [false, true, false] {
             let patience = Patience::new(&Options::default(), crowded);
+            WARY_UNTIL.set(None);
             let start = Instant::now();
             assert!((0..10_000_000).any(|polls| patience.pause(polls) == Pause::Sleep));
-            assert!(start.elapsed() >= patience.total);
+            assert!(start.elapsed() >= patience.total || WARY_UNTIL.take().is_some());
         }
+    }
+
+    #[test]
+    fn a_lost_time_slice_makes_a_rank_sleep_for_a_while() {
+        let start = Instant::now();
+        note_yield(start, start + SLOW_YIELD);
+        assert_eq!(WARY_UNTIL.get(), None);
+        note_yield(start, start + LOST_SLICE);
+        assert_eq!(offer_cpu(start + WARY_TIME), Pause::Sleep);
+        assert_eq!(offer_cpu(start + LOST_SLICE + WARY_TIME), Pause::Poll);
     }
 
     #[test]
