@@ -1,0 +1,2 @@
+/* Without a log, defmt's markers would only mislead a decoder. */
+SECTIONS { /DISCARD/ : { *(.defmt .defmt.*) } }
