@@ -343,20 +343,6 @@ impl Engine {
             .then(|| self.with(|state| state.outcome(request)))?
     }
 
-    /// Whom a send or receive is for, and its context and tag.
-    pub fn describe(&self, request: &Request) -> Option<(Option<usize>, Context, Option<u32>)> {
-        let id = request.id()?;
-        self.with(|state| {
-            let ht_core::Envelope([low, high, tag]) = state.messenger.message(id).envelope;
-            let matched = (
-                Context::from_bits(u64::from(high) << 32 | u64::from(low)),
-                Some(tag),
-            );
-            let (context, tag) = state.messenger.matcher().wanted_by(id).unwrap_or(matched);
-            Some((state.messenger.peer_of(id), context, tag))
-        })
-    }
-
     /// Frees a request that [is done](Self::is_done), and says how it ended.
     #[inline]
     pub fn finish(&self, request: Request) -> Result<Received> {
