@@ -15,6 +15,7 @@ pub struct Fabric<P>(P);
 
 impl<P: Platform> Fabric<P> {
     /// Wraps `platform`.
+    #[doc(hidden)]
     pub const fn new(platform: P) -> Self {
         Self(platform)
     }
@@ -44,6 +45,7 @@ impl<P: Platform> Fabric<P> {
     }
 
     /// What this rank's hardware offers.
+    #[doc(hidden)]
     #[inline]
     pub fn features(&self) -> Features {
         self.0.features()
@@ -60,6 +62,7 @@ impl<P: Platform> Fabric<P> {
     }
 
     /// Lets peers see what this rank wrote to a range.
+    #[doc(hidden)]
     #[inline]
     pub fn publish(&self, offset: usize, length: usize) {
         if self.features().has(Features::NON_COHERENT) {
@@ -69,6 +72,7 @@ impl<P: Platform> Fabric<P> {
     }
 
     /// Reads a word as a peer last stored it.
+    #[doc(hidden)]
     #[inline]
     pub fn load(&self, offset: usize) -> u32 {
         self.refresh(offset, 4);
@@ -76,6 +80,7 @@ impl<P: Platform> Fabric<P> {
     }
 
     /// Writes a word for peers to see, after all that was published before.
+    #[doc(hidden)]
     #[inline]
     pub fn store(&self, offset: usize, value: u32) {
         self.region().store(offset, value);
@@ -86,6 +91,7 @@ impl<P: Platform> Fabric<P> {
     ///
     /// # Safety
     /// `from` is valid for reading `length` bytes, and does not overlap the target.
+    #[doc(hidden)]
     #[inline]
     pub unsafe fn copy_in(&self, offset: usize, from: *const u8, length: usize) {
         let to = self.region().pointer(offset, length);
@@ -98,6 +104,7 @@ impl<P: Platform> Fabric<P> {
     ///
     /// # Safety
     /// `to` is valid for writing `length` bytes, and does not overlap the source.
+    #[doc(hidden)]
     #[inline]
     pub unsafe fn copy_out(&self, offset: usize, to: *mut u8, length: usize) {
         self.refresh(offset, length);

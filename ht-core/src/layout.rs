@@ -20,6 +20,7 @@ const PAGE: usize = 4096;
 
 /// What is known about the region when ranks start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Contents {
     /// New, zeroed, coherent memory, and ranks that all have shared atomics and are never reset.
     /// Links are up from the start, and a pair's memory is touched only once it is used.
@@ -172,6 +173,7 @@ impl Layout {
     }
 
     /// Lines in which `rank` says what it is doing: four in a zeroed region, or else one.
+    #[doc(hidden)]
     #[inline]
     pub const fn status_area(&self, rank: usize) -> Range<usize> {
         // The gap keeps a processor that fetches lines in pairs from sharing these with peers.

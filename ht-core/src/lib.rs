@@ -22,8 +22,9 @@ mod platform;
 #[allow(unsafe_code)]
 mod region;
 mod settings;
-pub mod status;
+mod status;
 #[allow(unsafe_code)]
+#[doc(hidden)]
 pub mod storage;
 mod transport;
 mod window;
@@ -32,14 +33,23 @@ pub use backoff::Backoff;
 pub use error::{Capacity, Error, Result};
 pub use fabric::Fabric;
 pub use layout::{Contents, FORMAT_VERSION, LINE, Layout, MAX_RANKS};
-pub use message::{Buffer, Envelope, Id, Matcher, Message, Messenger, StaticBuffer};
+#[doc(hidden)]
+pub use message::Buffer;
 pub use platform::{CopyError, Features, Pause, Platform, Reach};
 pub use region::Region;
-pub use settings::{Setting, Settings};
-pub use transport::{
-    Endpoint, Fixed, Fragment, FragmentRecord, Frame, Head, Receipt, Stored, Tables, Transport,
-};
+pub use settings::Settings;
+pub use storage::{Arena, Storage, Store};
+pub use transport::{Endpoint, Fixed, Fragment, Frame, Head, Receipt, Stored, Tables, Transport};
 pub use window::WindowHeap;
+
+/// What HT's other crates need. It is no part of the API: it may change in any release, and it
+/// trusts its callers.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::message::*;
+    pub use crate::settings::Setting;
+    pub use crate::storage::*;
+}
 
 const _: () = assert!(
     cfg!(target_endian = "little"),

@@ -162,6 +162,7 @@ pub enum Pause {
 
 /// Access to a peer's private memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Reach {
     /// Everything goes through the region.
     None,

@@ -74,6 +74,7 @@ impl<'a> Region<'a> {
     }
 
     /// The offset of the `length` bytes at `start`, if they lie in the region.
+    #[doc(hidden)]
     #[inline]
     pub fn offset_of(self, start: *const u8, length: usize) -> Option<usize> {
         let offset = start.addr().wrapping_sub(self.base.addr().get());
@@ -81,6 +82,7 @@ impl<'a> Region<'a> {
     }
 
     /// The word that holds `offset`, as the processor sees it: the wire format is little-endian.
+    #[doc(hidden)]
     #[inline]
     pub fn word(self, offset: usize) -> &'a AtomicU32 {
         if offset | 3 >= self.size {
@@ -110,6 +112,7 @@ impl<'a> Region<'a> {
 
     /// Replaces a word if it holds `old`, or returns what it holds. Only for ranks with
     /// [`Features::SHARED_ATOMICS`](crate::Features::SHARED_ATOMICS).
+    #[doc(hidden)]
     #[inline]
     pub fn compare_and_swap(self, offset: usize, old: u32, new: u32) -> Result<(), u32> {
         #[cfg(target_has_atomic = "32")]
@@ -148,6 +151,7 @@ impl<'a> Region<'a> {
     }
 
     /// Reads aligned words, with no ordering.
+    #[doc(hidden)]
     #[inline]
     pub fn load_words(self, offset: usize, words: &mut [u32]) {
         // On x86-64, narrow stores would stall the wide loads that move the copy about.
@@ -165,6 +169,7 @@ impl<'a> Region<'a> {
     }
 
     /// Writes words with 32-bit stores and no ordering.
+    #[doc(hidden)]
     #[inline]
     pub fn store_words(self, offset: usize, words: &[u32]) {
         for (index, word) in words.iter().enumerate() {

@@ -17,6 +17,7 @@ macro_rules! settings {
 
         impl Settings {
             /// Every setting, by name.
+            #[doc(hidden)]
             pub const ALL: &[Setting] = &[$(Setting {
                 name: stringify!($name),
                 meaning: $meaning,
@@ -92,6 +93,7 @@ impl Settings {
     };
 
     /// Sets the setting called `name`, in any letter case.
+    #[doc(hidden)]
     pub fn set(&mut self, name: &str, value: u64) -> Result<()> {
         let setting = Self::ALL
             .iter()

@@ -1,7 +1,5 @@
 //! The words of a rank's presence line, in which it tells its peers whether it sleeps or has left.
 
-use crate::{Layout, Region};
-
 /// In the presence line: 0 when awake, or else [`ASLEEP`] and perhaps [`WANTS_CREDIT`].
 pub(crate) const SLEEP: usize = 0;
 /// In the presence line: how many sends the rank has tried to cancel.
@@ -11,13 +9,3 @@ pub(crate) const FINALIZED: usize = 8;
 
 pub(crate) const ASLEEP: u32 = 1;
 pub(crate) const WANTS_CREDIT: u32 = 2;
-
-/// Whether `rank` has told its peers to ring for it.
-pub fn is_asleep(region: Region<'_>, layout: &Layout, rank: usize) -> bool {
-    region.load(layout.presence(rank) + SLEEP) != 0
-}
-
-/// Whether `rank` has left the job in good order.
-pub fn has_finalized(region: Region<'_>, layout: &Layout, rank: usize) -> bool {
-    region.load(layout.presence(rank) + FINALIZED) == 1
-}

@@ -11,8 +11,10 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[allow(missing_docs, reason = "each variant's message is its description")]
 pub enum Error {
     #[error("unknown setting {name:?}; `htrun --info` lists the settings")]
+    #[non_exhaustive]
     UnknownSetting { name: String },
     #[error("bad value {value:?} for {name}: {reason}")]
+    #[non_exhaustive]
     BadValue {
         name: String,
         value: String,
@@ -21,8 +23,10 @@ pub enum Error {
     #[error(transparent)]
     Transport(#[from] ht_core::Error),
     #[error("cannot {action}: {source}")]
+    #[non_exhaustive]
     System { action: String, source: io::Error },
     #[error("cannot start {program}: {source}")]
+    #[non_exhaustive]
     Start { program: String, source: io::Error },
     #[error("cannot join the job named in HT_JOB_SOCKET: {0}")]
     Join(String),
@@ -30,6 +34,7 @@ pub enum Error {
         "this program uses HT, but {launcher} started it as one of {ranks} ranks ({variable} is set), \
          so each would be a job of its own; start it with `htrun -n {ranks}`"
     )]
+    #[non_exhaustive]
     ForeignLauncher {
         launcher: &'static str,
         variable: &'static str,

@@ -110,6 +110,7 @@ impl Bed {
 
 impl Host {
     /// The ranks of a new job, each for a thread of this process. The environment is not read.
+    #[doc(hidden)]
     pub fn threads(ranks: usize, options: &Options) -> Result<Vec<Self>> {
         let memory = Arc::new(Memory::create(ranks, &options.settings(ranks)?)?);
         let company = Company {
@@ -127,6 +128,7 @@ impl Host {
     ///
     /// `crowded` says that the ranks outnumber the CPUs. The process `launcher` and its
     /// descendants are allowed to copy from this one, where Yama would deny it.
+    #[doc(hidden)]
     pub fn attach(
         memory: Memory,
         rank: usize,

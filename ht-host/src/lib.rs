@@ -1,13 +1,8 @@
 //! Linux as a [`Platform`](ht_core::Platform) for HT.
 //!
-//! A [`Host`] is one rank's view of a job. There are four ways to get one:
-//!
-//! | The ranks are | Call |
-//! |---|---|
-//! | processes that `htrun` started, with bare-metal nodes or without, or this one alone | [`join`] |
-//! | child processes of this program | [`launch::Job`] in the parent, [`join`] in each child |
-//! | threads of this program | [`run_threads`], or [`Host::threads`] |
-//! | processes that something else started | [`Memory::meet`] and [`Host::attach`] in each |
+//! A [`Host`] is one rank's view of a job, for programs that use `ht-core`'s transport without MPI.
+//! [`join`] gives the rank of a process that `htrun` started, and [`run_threads`] makes a job of
+//! threads.
 //!
 //! The region is a memfd, so nothing is left of a job when its last process is gone. A rank starts
 //! one thread, `ht-waker`, and only if one of its requests is awaited. With a UIO doorbell it
@@ -27,17 +22,15 @@ mod error;
 #[doc(hidden)]
 pub mod faults;
 #[allow(unsafe_code)]
-#[doc(hidden)]
-pub mod handshake;
+mod handshake;
 #[allow(unsafe_code)]
 mod host;
 mod join;
-pub mod launch;
+mod launch;
 mod meeting;
 #[allow(unsafe_code)]
 mod memory;
-#[doc(hidden)]
-pub mod named;
+mod named;
 mod options;
 mod patience;
 #[allow(unsafe_code)]
@@ -52,20 +45,41 @@ mod store;
 mod threads;
 mod wakers;
 
-pub use copy::check_single_copy;
-pub use cpus::usable_cpus;
 pub use error::{Error, Result};
 pub use host::Host;
 pub use join::{is_launched, join, join_with};
-pub use meeting::Usher;
-pub use memory::Memory;
-#[doc(hidden)]
-pub use options::number as parse_size;
-pub use options::{Listing, Options};
-#[doc(hidden)]
-pub use status::StatusLine;
+pub use options::Options;
 pub use store::STORE;
 pub use threads::run_threads;
+
+use cpus::usable_cpus;
+use memory::Memory;
+use status::StatusLine;
+
+/// What HT's other crates need. It is no part of the API: it may change in any release, and it
+/// trusts its callers.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::copy::check_single_copy;
+    pub use crate::cpus::usable_cpus;
+    pub use crate::meeting::Usher;
+    pub use crate::memory::Memory;
+    pub use crate::options::{Listing, number as parse_size};
+    pub use crate::status::StatusLine;
+
+    pub mod faults {
+        pub use crate::faults::*;
+    }
+    pub mod handshake {
+        pub use crate::handshake::*;
+    }
+    pub mod launch {
+        pub use crate::launch::*;
+    }
+    pub mod named {
+        pub use crate::named::*;
+    }
+}
 
 fn random() -> std::io::Result<u64> {
     let mut bytes = [0; 8];

@@ -129,11 +129,13 @@ impl Options {
     }
 
     /// These options, overridden by the `HT_*` variables of the environment.
+    #[doc(hidden)]
     pub fn with_env(self) -> Result<Self> {
         self.with_variables(std::env::vars_os())
     }
 
     /// The `HT_*` variables of the environment, overridden by these options.
+    #[doc(hidden)]
     pub fn over_env(self) -> Result<Self> {
         Self::default().with_env()?.with_variables(self.variables())
     }
@@ -204,6 +206,7 @@ impl Options {
     }
 
     /// Every setting, with the value that it has in a job of `ranks` ranks.
+    #[doc(hidden)]
     pub fn list(&self, ranks: usize) -> Result<Vec<Listing>> {
         let settings = self.settings(ranks)?;
         let transport = Settings::ALL.iter().map(|setting| Listing {

@@ -3,7 +3,7 @@
 use std::alloc::{Layout, alloc, dealloc};
 use std::ptr::NonNull;
 
-use ht_core::storage::{Storage, Store};
+use ht_core::internal::{Storage, Store};
 
 /// The program's allocator, as storage for HT's tables.
 pub static STORE: Store = &Heap;

@@ -6,8 +6,9 @@ use std::task::{Wake, Waker};
 use std::time::Duration;
 
 use ht_core::{CopyError, Features, Platform, Reach};
-use ht_host::launch::{Job, Outcome, Output, Program};
-use ht_host::{Error, Host, Memory, Options};
+use ht_host::internal::Memory;
+use ht_host::internal::launch::{Job, Outcome, Output, Program};
+use ht_host::{Error, Host, Options};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -90,7 +91,7 @@ fn copy_both_ways(host: Host) {
     // SAFETY: both buffers have this length, and the peer keeps its own until told.
     let read = unsafe { host.read_peer(peer, remote, seen.as_mut_ptr(), seen.len()) };
     let reaches = host.reach(peer) == Reach::ReadWrite;
-    assert!(reaches || ht_host::check_single_copy().is_err());
+    assert!(reaches || ht_host::internal::check_single_copy().is_err());
     if reaches {
         assert_eq!(read, Ok(()));
         assert!(seen.iter().copied().eq(pattern(peer)));

@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use ht_core::storage::List;
+use ht_core::internal::List;
 
 use crate::comm::Context;
 use crate::engine::{Buffer, Engine, Mode, Request};

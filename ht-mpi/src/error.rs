@@ -70,6 +70,7 @@ impl Error {
     }
 
     /// Names the call that failed, replacing an earlier name.
+    #[doc(hidden)]
     #[inline]
     #[must_use]
     pub const fn in_call(mut self, call: &'static str) -> Self {
@@ -78,6 +79,7 @@ impl Error {
     }
 
     /// Names the other rank involved.
+    #[doc(hidden)]
     #[inline]
     #[must_use]
     pub fn with_peer(mut self, rank: impl TryInto<u32>) -> Self {
@@ -86,6 +88,7 @@ impl Error {
     }
 
     /// Changes the class and keeps the cause.
+    #[doc(hidden)]
     #[inline]
     #[must_use]
     pub const fn with_class(mut self, class: ErrorClass) -> Self {
@@ -116,8 +119,8 @@ impl Error {
     }
 
     /// The other rank involved.
-    pub fn peer(&self) -> Option<u32> {
-        (self.peer != NO_PEER).then_some(self.peer)
+    pub fn peer(&self) -> Option<usize> {
+        (self.peer != NO_PEER).then_some(self.peer as usize)
     }
 }
 
@@ -173,7 +176,7 @@ impl defmt::Format for Error {
             defmt::write!(f, " = {=isize}", value);
         }
         if let Some(peer) = self.peer() {
-            defmt::write!(f, " (peer rank {=u32})", peer);
+            defmt::write!(f, " (peer rank {=usize})", peer);
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::string::ToString;
 use std::vec::Vec;
 
-use ht_host::launch::{Job, Program};
+use ht_host::internal::launch::{Job, Program};
 use ht_host::{Host, Options};
 
 use crate::{Error, ErrorClass, Mpi, Result};
@@ -15,7 +15,7 @@ pub fn init() -> Result<Mpi> {
 
 /// Like [`init`], with settings from the program, which `HT_*` variables override.
 pub fn init_with(options: Options) -> Result<Mpi> {
-    ht_host::join_with(options)?.try_into()
+    Mpi::on_host(ht_host::join_with(options)?)
 }
 
 /// Runs `body` on `ranks` threads, each a rank, and returns their results in order, or the
@@ -31,7 +31,7 @@ pub fn run_threads<T: Send + 'static>(
     body: impl Fn(&Mpi) -> Result<T> + Send + Sync + 'static,
 ) -> Result<Vec<T>> {
     ht_host::run_threads(ranks, Options::default(), move |host| {
-        run(host.try_into()?, &body)
+        run(Mpi::on_host(host)?, &body)
     })
 }
 
@@ -61,10 +61,9 @@ fn run<T>(mpi: Mpi, body: impl FnOnce(&Mpi) -> Result<T>) -> Result<T> {
     }
 }
 
-impl TryFrom<Host> for Mpi {
-    type Error = Error;
-
-    fn try_from(host: Host) -> Result<Self> {
+impl Mpi {
+    /// Not public, since safe code that has held a `Host` may have written the region.
+    fn on_host(host: Host) -> Result<Self> {
         Ok(Self {
             engine: crate::engine::Engine::on_host(host)?,
         })
@@ -79,8 +78,8 @@ impl From<ht_host::Error> for Error {
 }
 
 /// What a multi-rank test may return.
-#[doc(hidden)]
 pub trait TestOutcome {
+    /// Whether the rank passed.
     fn into_result(self) -> Result<()>;
 }
 
@@ -96,7 +95,7 @@ impl TestOutcome for Result<()> {
     }
 }
 
-#[doc(hidden)]
+/// Runs a multi-rank test, and panics if a rank fails.
 pub fn run_test<T: TestOutcome + 'static>(ranks: usize, test: fn(&Mpi) -> T) {
     if let Err(error) = run_threads(ranks, move |mpi| test(mpi).into_result()) {
         panic!("{error:?}");

@@ -1,6 +1,7 @@
 //! MPI for anything that shares memory.
 
 #![no_std]
+#![deny(missing_docs)]
 
 #[cfg(any(test, feature = "host"))]
 extern crate std;
@@ -9,27 +10,22 @@ extern crate std;
 #[cfg(test)]
 extern crate self as ht_mpi;
 
-#[doc(hidden)]
-pub mod buffered;
-#[doc(hidden)]
-pub mod collective;
-#[doc(hidden)]
-pub mod comm;
+mod buffered;
+mod collective;
+mod comm;
 #[doc(hidden)]
 pub mod datatype;
 mod engine;
 mod error;
 #[cfg(feature = "host")]
-#[doc(hidden)]
-pub mod file;
+mod file;
 #[cfg(feature = "host")]
 mod host;
 mod mpi;
 #[doc(hidden)]
 pub mod op;
 mod p2p;
-#[doc(hidden)]
-pub mod partitioned;
+mod partitioned;
 #[doc(hidden)]
 pub mod window;
 
@@ -57,17 +53,43 @@ pub use op::{
 pub use p2p::*;
 pub use window::{Epoch, LockKind, Memory, Target, Window};
 
-/// The engine at the level of pointers, for the bindings. It may change in any release.
 #[doc(hidden)]
-pub mod raw {
-    pub use crate::comm::{Communicator, Context};
-    pub use crate::engine::*;
-}
+pub use internal::raw;
 
-/// What the macros expand to.
+/// What HT's bindings and macros need. It is no part of the API: it may change in any release, and it
+/// trusts its callers.
 #[doc(hidden)]
-pub mod __private {
-    pub use crate::datatype::{Datatype, Field, Record, Shape};
+pub mod internal {
     #[cfg(feature = "host")]
     pub use crate::host::run_test;
+
+    pub mod buffered {
+        pub use crate::buffered::*;
+    }
+    pub mod collective {
+        pub use crate::collective::*;
+    }
+    pub mod comm {
+        pub use crate::comm::*;
+    }
+    pub mod datatype {
+        pub use crate::datatype::*;
+    }
+    #[cfg(feature = "host")]
+    pub mod file {
+        pub use crate::file::*;
+    }
+    pub mod op {
+        pub use crate::op::*;
+    }
+    pub mod partitioned {
+        pub use crate::partitioned::*;
+    }
+    pub mod raw {
+        pub use crate::comm::{Communicator, Context};
+        pub use crate::engine::*;
+    }
+    pub mod window {
+        pub use crate::window::*;
+    }
 }

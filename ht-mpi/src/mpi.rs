@@ -2,7 +2,7 @@
 
 use core::time::Duration;
 
-use ht_core::storage::{Boxed, Store};
+use ht_core::internal::{Boxed, Store};
 use ht_core::{Platform, Settings};
 
 use crate::Result;
@@ -17,7 +17,14 @@ pub struct Mpi {
 impl Mpi {
     /// Joins the job that `platform` is a rank of. Where the region may hold old contents, it
     /// waits for the other ranks, and fails after `start_timeout` naming one that is missing.
-    pub fn new(
+    ///
+    /// On Linux, [`init`](crate::init) does this safely.
+    ///
+    /// # Safety
+    /// While the job runs, only HT's ranks write the region. [`Memory`](crate::Memory) and
+    /// [`Window::local`](crate::Window::local) make references into it, and ranks that can
+    /// [reach](Platform::reach) each other's memory trust the addresses that they find there.
+    pub unsafe fn new(
         platform: impl Platform + Send + Sync + 'static,
         settings: &Settings,
         store: Store,
@@ -59,9 +66,8 @@ impl Mpi {
         self.engine.finalize()
     }
 
-    #[doc(hidden)]
     #[inline]
-    pub fn engine(&self) -> &Engine {
+    pub(crate) fn engine(&self) -> &Engine {
         &self.engine
     }
 }
@@ -97,20 +103,17 @@ pub struct Comm<'m> {
 }
 
 impl<'m> Comm<'m> {
-    #[doc(hidden)]
-    pub fn from_raw(engine: &'m Engine, raw: Communicator) -> Self {
+    pub(crate) fn from_raw(engine: &'m Engine, raw: Communicator) -> Self {
         Self { engine, raw }
     }
 
-    #[doc(hidden)]
     #[inline]
-    pub fn engine(&self) -> &'m Engine {
+    pub(crate) fn engine(&self) -> &'m Engine {
         self.engine
     }
 
-    #[doc(hidden)]
     #[inline]
-    pub fn raw(&self) -> &Communicator {
+    pub(crate) fn raw(&self) -> &Communicator {
         &self.raw
     }
 

@@ -6,7 +6,7 @@
 use core::mem::{ManuallyDrop, replace};
 use core::task::Poll;
 
-use ht_core::storage::{Boxed, List, Shared};
+use ht_core::internal::{Boxed, List, Shared};
 use portable_atomic::{AtomicUsize, Ordering};
 
 use crate::comm::Context;
@@ -348,7 +348,7 @@ impl Incoming<'_> {
         if !direct {
             let whole = room.piece(0, room.len * room.count)?;
             // SAFETY: the staging area holds as many bytes as the buffer takes.
-            unsafe { ht_core::Buffer::unpack(&whole, 0, staging.start(), total) };
+            unsafe { ht_core::internal::Buffer::unpack(&whole, 0, staging.start(), total) };
         }
         Ok(())
     }

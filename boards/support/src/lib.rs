@@ -19,7 +19,7 @@ mod rank;
 mod register;
 
 pub use chip::Chip;
-pub use ht_core::storage::Arena;
+pub use ht_core::Arena;
 pub use job::{Job, RegionMemory};
 pub use node::Node;
 pub use rank::{App, current_rank, fail, run};

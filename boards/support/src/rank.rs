@@ -3,7 +3,7 @@
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicUsize};
 
-use ht_core::storage::Store;
+use ht_core::Store;
 use ht_core::{Contents, Layout, Settings};
 use ht_mpi::Mpi;
 
@@ -54,7 +54,7 @@ unsafe fn take_part<C: Chip>(job: Job, store: Store, app: App) -> ht_mpi::Result
     settings.start_timeout = job.start_timeout;
     let layout = Layout::new(job.ranks, &settings, Contents::Unknown)?;
     // SAFETY: passed on from the caller.
-    let mpi = Mpi::new(unsafe { Node::<C>::new(job, layout) }, &settings, store)?;
+    let mpi = unsafe { Mpi::new(Node::<C>::new(job, layout), &settings, store) }?;
     app(&mpi)?;
     mpi.finalize()
 }

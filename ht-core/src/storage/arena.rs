@@ -14,7 +14,7 @@ pub(super) const GRAIN: usize = size_of::<Hole>();
 /// that it interrupts.
 ///
 /// ```
-/// use ht_core::storage::{Arena, List};
+/// use ht_core::internal::{Arena, List};
 /// static ARENA: Arena<1024> = Arena::new();
 /// assert!(List::filled(&ARENA, 1000, 0u8).is_ok());
 /// assert!(List::filled(&ARENA, 2000, 0u8).is_err());

@@ -12,7 +12,6 @@ use core::{alloc::Layout, ptr::NonNull};
 
 pub use arena::Arena;
 pub use boxed::Boxed;
-#[doc(hidden)]
 pub use lent::LentArena;
 pub use list::List;
 pub use shared::Shared;

@@ -63,6 +63,7 @@ impl Endpoint {
     }
 
     /// A number that changes when the peer is found to have been reset.
+    #[doc(hidden)]
     #[inline]
     pub fn incarnation(&self) -> u32 {
         self.peer_token

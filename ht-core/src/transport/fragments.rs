@@ -30,7 +30,6 @@ impl Fragment {
 }
 
 /// The private books on one fragment.
-#[doc(hidden)]
 #[derive(Clone, Copy, Debug)]
 pub struct FragmentRecord {
     next_free: u16,
@@ -128,6 +127,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     }
 
     /// How many fragments the free list has grown to.
+    #[doc(hidden)]
     pub fn fragments_grown(&self) -> usize {
         self.free_list.grown.into()
     }

@@ -55,6 +55,7 @@ impl Head {
     }
 
     /// Sets the length, to [`MAX`](Self::MAX) at most, and gives the data to be written in place.
+    #[doc(hidden)]
     #[inline]
     pub fn resize(&mut self, length: usize) -> &mut [u8] {
         let length = length.min(Self::MAX);

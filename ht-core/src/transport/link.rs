@@ -60,6 +60,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     /// How many peers may have sent something. Only their rings are polled, because reading a
     /// ring makes the kernel allocate its page.
+    #[doc(hidden)]
     #[inline]
     pub fn sources(&mut self) -> usize {
         let layout = self.fabric.layout();
@@ -77,6 +78,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     }
 
     /// The rank of source number `index`, which is below [`sources`](Self::sources).
+    #[doc(hidden)]
     #[inline]
     pub fn source(&self, index: usize) -> usize {
         self.at(index).source.into()

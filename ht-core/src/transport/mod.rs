@@ -13,14 +13,14 @@ mod withdrawal;
 use core::time::Duration;
 
 pub use endpoint::Endpoint;
-pub use fragments::{Fragment, FragmentRecord};
+pub use fragments::Fragment;
 pub use frame::{Frame, Head};
 pub use ring::Receipt;
 pub use tables::{Fixed, Stored, Tables};
 
 use crate::{Capacity, Error, Fabric, Features, Pause, Platform, Result, Settings, status};
 use endpoint::Link;
-use fragments::FreeList;
+use fragments::{FragmentRecord, FreeList};
 
 /// One rank's end of the rings to all its peers. Frames to one peer arrive in order.
 ///
@@ -88,6 +88,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     }
 
     /// What `peer` said of its hardware when the link came up.
+    #[doc(hidden)]
     #[inline]
     pub fn features_of(&self, peer: usize) -> Features {
         self.at(peer).features

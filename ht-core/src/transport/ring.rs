@@ -171,6 +171,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     ///
     /// # Panics
     /// If `peer` is not a rank.
+    #[doc(hidden)]
     #[inline(always)]
     pub fn may_have_frame(&self, peer: usize) -> bool {
         let (layout, endpoint) = (self.fabric.layout(), self.at(peer));

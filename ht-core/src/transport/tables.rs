@@ -5,14 +5,15 @@ use crate::storage::{List, Store};
 use crate::{Layout, Result};
 
 /// The private tables of a [`Transport`](super::Transport): [`Fixed`] or [`Stored`].
-pub trait Tables {
-    #[doc(hidden)]
+pub trait Tables: Columns {}
+
+impl<T: Columns> Tables for T {}
+
+/// Out of other crates' reach, so that there are no other tables.
+pub trait Columns {
     fn endpoints(&self) -> &[Endpoint];
-    #[doc(hidden)]
     fn endpoints_mut(&mut self) -> &mut [Endpoint];
-    #[doc(hidden)]
     fn fragments(&self) -> &[FragmentRecord];
-    #[doc(hidden)]
     fn fragments_mut(&mut self) -> &mut [FragmentRecord];
 }
 
@@ -69,10 +70,10 @@ macro_rules! accessors {
     };
 }
 
-impl<const RANKS: usize, const FRAGMENTS: usize> Tables for Fixed<RANKS, FRAGMENTS> {
+impl<const RANKS: usize, const FRAGMENTS: usize> Columns for Fixed<RANKS, FRAGMENTS> {
     accessors!();
 }
 
-impl Tables for Stored {
+impl Columns for Stored {
     accessors!();
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{CommandFactory, Parser, ValueEnum};
-use ht_host::launch::{Binding, Program};
+use ht_host::internal::launch::{Binding, Program};
 
 /// Runs an MPI job on this machine
 #[derive(Parser, Debug)]
@@ -74,7 +74,7 @@ impl Part {
     pub fn ranks(&self, parts: usize) -> usize {
         let unstated = || {
             if parts == 1 {
-                ht_host::usable_cpus()
+                ht_host::internal::usable_cpus()
             } else {
                 1
             }

@@ -6,7 +6,7 @@ use ht_host::Options;
 
 pub fn print(options: &Options, ranks: usize) -> ht_host::Result<()> {
     let listings = options.list(ranks)?;
-    let single_copy = match ht_host::check_single_copy() {
+    let single_copy = match ht_host::internal::check_single_copy() {
         Ok(()) => "works".to_owned(),
         Err(reason) => format!("does not work, so large messages are copied twice: {reason}"),
     };
@@ -14,7 +14,7 @@ pub fn print(options: &Options, ranks: usize) -> ht_host::Result<()> {
         "HT {}\nCPUs: {}\nsingle copy: {single_copy}\n\n\
          Settings for -n {ranks} (change one with --set NAME=VALUE or the variable HT_NAME):\n",
         env!("CARGO_PKG_VERSION"),
-        ht_host::usable_cpus(),
+        ht_host::internal::usable_cpus(),
     );
     let name_width = listings
         .iter()

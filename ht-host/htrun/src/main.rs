@@ -9,7 +9,7 @@ mod job_file;
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
-use ht_host::launch::{Binding, Job, Output};
+use ht_host::internal::launch::{Binding, Job, Output};
 use ht_host::{Error, Options};
 
 use arguments::Part;

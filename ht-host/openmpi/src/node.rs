@@ -13,7 +13,8 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use ht_core::{Features, LINE, Layout, Platform, Region, Stored, Transport, WindowHeap};
-use ht_host::{Host, Memory, Options, STORE, Usher};
+use ht_host::internal::{Memory, Usher};
+use ht_host::{Host, Options, STORE};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::control::{Operation, Waiting};

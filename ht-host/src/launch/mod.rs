@@ -1,17 +1,4 @@
 //! Starts ranks as processes and supervises them. `htrun` is a command line for this module.
-//!
-//! A program can launch itself:
-//!
-//! ```no_run
-//! use ht_host::launch::{Job, Program};
-//!
-//! if !ht_host::is_launched() {
-//!     let ranks = Program::current(4)?.args(std::env::args_os().skip(1));
-//!     return Job::new([ranks]).run()?.into_result();
-//! }
-//! let host = ht_host::join()?;
-//! # Ok::<(), ht_host::Error>(())
-//! ```
 
 mod binding;
 pub(crate) mod deadlock;
@@ -164,7 +151,6 @@ impl Job {
 
     /// Runs the job as the one task of this process, prints its report and returns its status.
     /// It takes over the process's signals, and no descendant outlives it.
-    #[doc(hidden)]
     pub fn run_as_htrun(&self) -> Result<u8> {
         let signals = keeper::split().context("start the supervisor")?;
         let (mut outcome, mut output) = self.supervise(Some(&signals))?;

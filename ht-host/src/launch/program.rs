@@ -66,7 +66,6 @@ impl Program {
     }
 
     /// Gives its one process a seat in a job over a named region, as a Linux rank or to start `node`.
-    #[doc(hidden)]
     pub fn seated(mut self, seat: &Seat, node: Option<&str>) -> Self {
         let ranks = seat.describe_ranks();
         let label = node

@@ -1,6 +1,6 @@
 //! From a program's address, count and datatype to a message's memory.
 
-use ht_mpi::raw::Buffer;
+use ht_mpi::internal::raw::Buffer;
 
 use crate::datatype::pack::checked;
 use crate::prelude::*;
@@ -32,7 +32,11 @@ pub fn note(base: *const u8, name: &'static str, count: usize, datatype: &Dataty
     #[cfg(feature = "host")]
     {
         let (offset, length) = datatype.span(count);
-        ht_host::faults::note_buffer(name, base.addr().wrapping_add_signed(offset), length);
+        ht_host::internal::faults::note_buffer(
+            name,
+            base.addr().wrapping_add_signed(offset),
+            length,
+        );
     }
 }
 

@@ -1,7 +1,7 @@
 //! The buffers of buffered sends: the process's, sessions' and communicators' (MPI 5.0, 3.6).
 
-use ht_mpi::buffered::Outbox;
-use ht_mpi::raw::{self, Buffer};
+use ht_mpi::internal::buffered::Outbox;
+use ht_mpi::internal::raw::{self, Buffer};
 
 use crate::p2p::To;
 use crate::prelude::*;

@@ -5,8 +5,8 @@ pub mod neighbors;
 pub mod reductions;
 pub mod side;
 
-use ht_core::storage::Shared;
-use ht_mpi::collective::{Barrier, Broadcast, Collective, Inter, Role, Tag};
+use ht_core::internal::Shared;
+use ht_mpi::internal::collective::{Barrier, Broadcast, Collective, Inter, Role, Tag};
 
 use crate::arguments::FromC;
 use crate::prelude::*;

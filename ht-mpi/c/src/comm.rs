@@ -2,7 +2,7 @@
 
 pub mod construct;
 
-pub use ht_mpi::comm::Communicator;
+pub use ht_mpi::internal::comm::Communicator;
 
 use crate::prelude::*;
 use crate::{errhandler, group};

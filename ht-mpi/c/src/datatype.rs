@@ -5,8 +5,8 @@ pub mod contents;
 pub mod fortran;
 pub mod pack;
 
-pub use ht_mpi::datatype::Datatype;
-use ht_mpi::datatype::Primitive;
+pub use ht_mpi::internal::datatype::Datatype;
+use ht_mpi::internal::datatype::Primitive;
 
 use crate::attributes;
 use crate::prelude::*;

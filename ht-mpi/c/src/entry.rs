@@ -45,7 +45,7 @@ pub fn call(
         }
         let _call = (!anytime).then(|| runtime::engine().enter(name));
         #[cfg(feature = "host")]
-        ht_host::faults::note_call(name);
+        ht_host::internal::faults::note_call(name);
         match body() {
             Ok(()) => MPI_SUCCESS,
             Err(failure) => fail(name, owner, &failure),

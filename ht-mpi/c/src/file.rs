@@ -11,8 +11,8 @@ use crate::prelude::*;
 
 #[cfg(feature = "host")]
 pub struct File {
-    file: ht_mpi::file::File,
-    group: ht_mpi::comm::Group,
+    file: ht_mpi::internal::file::File,
+    group: ht_mpi::internal::comm::Group,
     split: Locked<access::Split>,
 }
 

@@ -1,6 +1,6 @@
 //! Groups (MPI 5.0, section 7.3).
 
-use ht_mpi::comm::{Comparison, Group};
+use ht_mpi::internal::comm::{Comparison, Group};
 
 use crate::prelude::*;
 

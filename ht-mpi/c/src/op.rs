@@ -2,8 +2,8 @@
 
 use core::mem::transmute;
 
-use ht_mpi::datatype::Primitive;
-use ht_mpi::op::{Callback, Kernel, Op as Predefined, Reduction};
+use ht_mpi::internal::datatype::Primitive;
+use ht_mpi::internal::op::{Callback, Kernel, Op as Predefined, Reduction};
 
 use crate::datatype::pack::checked;
 use crate::prelude::*;

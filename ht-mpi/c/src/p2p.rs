@@ -3,7 +3,7 @@
 pub mod exchange;
 pub mod probe;
 
-use ht_mpi::raw::{self, Buffer, Mode};
+use ht_mpi::internal::raw::{self, Buffer, Mode};
 
 use crate::buffer::buffer;
 use crate::prelude::*;

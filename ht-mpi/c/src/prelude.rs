@@ -1,8 +1,8 @@
 //! What nearly every chapter uses.
 
-pub use ht_core::storage::List;
-pub use ht_mpi::comm::Communicator;
-pub use ht_mpi::datatype::Datatype;
+pub use ht_core::internal::List;
+pub use ht_mpi::internal::comm::Communicator;
+pub use ht_mpi::internal::datatype::Datatype;
 pub use ht_mpi::{Error, ErrorClass, Result};
 
 pub use crate::abi::*;

@@ -10,8 +10,8 @@ pub mod persistent;
 use core::any::Any;
 use core::ptr::NonNull;
 
-use ht_core::storage::Boxed;
-use ht_mpi::raw::{self, Received};
+use ht_core::internal::Boxed;
+use ht_mpi::internal::raw::{self, Received};
 
 use crate::entry::Failure;
 use crate::prelude::*;

@@ -8,8 +8,8 @@ use core::mem::MaybeUninit;
 use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use ht_core::storage::Boxed;
-use ht_mpi::raw::Engine;
+use ht_core::internal::Boxed;
+use ht_mpi::internal::raw::Engine;
 
 use crate::prelude::*;
 use crate::{attributes, buffered, info, system};

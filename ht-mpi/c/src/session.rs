@@ -1,6 +1,6 @@
 //! Sessions and their process sets (MPI 5.0, section 11.3).
 
-use ht_mpi::comm::Group;
+use ht_mpi::internal::comm::Group;
 
 use crate::entry::{Code, Failure};
 use crate::prelude::*;

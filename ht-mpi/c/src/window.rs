@@ -4,7 +4,7 @@ pub mod epochs;
 pub mod memory;
 pub mod operations;
 
-use ht_mpi::window::raw::{self, Backing, Flavor};
+use ht_mpi::internal::window::raw::{self, Backing, Flavor};
 
 use crate::op::wide_kernel;
 use crate::prelude::*;
@@ -55,7 +55,7 @@ fn measures(size: isize, disp_unit: i64, info: MPI_Info) -> Result<(usize, usize
 /// Checks memory that the program opens, and notes it so that a fault there can be explained.
 fn check_base(base: *mut u8, size: usize) -> Result<()> {
     #[cfg(feature = "host")]
-    ht_host::faults::note_window("base", base.addr(), size);
+    ht_host::internal::faults::note_window("base", base.addr(), size);
     match base.is_null() && size != 0 {
         true => Err(Error::argument(ErrorClass::Base, "base", 0)),
         false => Ok(()),

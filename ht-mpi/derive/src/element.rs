@@ -20,7 +20,7 @@ pub fn expand(mut item: DeriveInput) -> Result<TokenStream> {
     }
     let fields = data.fields.iter().zip(data.fields.members()).map(|(field, member)| {
         let ty = &field.ty;
-        quote_spanned!(ty.span()=> ::ht_mpi::__private::Field::of::<#ty>(::core::mem::offset_of!(Self, #member)))
+        quote_spanned!(ty.span()=> ::ht_mpi::internal::datatype::Field::of::<#ty>(::core::mem::offset_of!(Self, #member)))
     });
     let (name, count) = (&item.ident, data.fields.len());
     let (parameters, arguments, bounds) = item.generics.split_for_impl();
@@ -28,10 +28,10 @@ pub fn expand(mut item: DeriveInput) -> Result<TokenStream> {
     Ok(quote! {
         #[automatically_derived]
         unsafe impl #parameters ::ht_mpi::Element for #name #arguments #bounds {
-            const DATATYPE: &'static ::ht_mpi::__private::Datatype =
-                &::ht_mpi::__private::Datatype::fixed(const {
-                    &::ht_mpi::__private::Shape::record::<Self, #count>(const {
-                        &::ht_mpi::__private::Record::new([#(#fields),*])
+            const DATATYPE: &'static ::ht_mpi::internal::datatype::Datatype =
+                &::ht_mpi::internal::datatype::Datatype::fixed(const {
+                    &::ht_mpi::internal::datatype::Shape::record::<Self, #count>(const {
+                        &::ht_mpi::internal::datatype::Record::new([#(#fields),*])
                     })
                 });
         }

@@ -35,7 +35,7 @@ pub fn expand(arguments: TokenStream, mut function: ItemFn) -> Result<TokenStrea
         #(#attributes)*
         fn #name() {
             #function
-            #(::ht_mpi::__private::run_test(#sizes, #name);)*
+            #(::ht_mpi::internal::run_test(#sizes, #name);)*
         }
     })
 }

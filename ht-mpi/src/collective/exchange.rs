@@ -1,12 +1,12 @@
 //! Many messages at once.
 
-use ht_core::storage::List;
+use ht_core::internal::List;
 
 use super::Team;
 use super::team::{Way, check_length};
 use super::tree::wrap;
 use crate::Result;
-use crate::raw::{Buffer, Transfer};
+use crate::engine::{Buffer, Transfer};
 
 /// Messages that are under way together.
 pub(super) struct Batch<'a> {

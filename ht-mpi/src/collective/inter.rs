@@ -11,8 +11,8 @@ use super::{
     ReduceScatter, Scatter, Team,
 };
 use crate::comm::Communicator;
+use crate::engine::Buffer;
 use crate::op::Reduction;
-use crate::raw::Buffer;
 use crate::{Error, ErrorClass, Result};
 
 /// A collective whose data crosses to the other group. Blocks and roots are those of that group.

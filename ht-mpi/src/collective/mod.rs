@@ -36,7 +36,7 @@ pub use tree::{Barrier, Broadcast};
 
 use crate::Result;
 use crate::comm::Communicator;
-use crate::raw::{Engine, Request};
+use crate::engine::{Engine, Request};
 
 /// One rank's part in a collective operation.
 pub trait Collective: Sized {
@@ -83,7 +83,7 @@ fn block_on(collective: &impl Collective, team: &Team<'_>) -> Result<()> {
 }
 
 /// The starts of a persistent collective share its arguments.
-impl<C: Collective> Collective for ht_core::storage::Shared<C> {
+impl<C: Collective> Collective for ht_core::internal::Shared<C> {
     fn on(&self, team: &Team<'_>) -> impl Future<Output = Result<()>> {
         C::on(self, team)
     }

@@ -2,10 +2,10 @@
 
 use core::ops::Range;
 
-use ht_core::Buffer as _;
-use ht_core::storage::{List, Store};
+use ht_core::internal::Buffer as _;
+use ht_core::internal::{List, Store};
 
-use crate::raw::Buffer;
+use crate::engine::Buffer;
 use crate::{Error, ErrorClass, Result};
 
 /// Private memory with no first value.
@@ -54,7 +54,7 @@ pub(super) unsafe fn view(buffer: &Buffer, range: Range<usize>, spare: *mut u8) 
 /// Stores `len` packed bytes in `buffer` at `position`, unless that is where they are.
 ///
 /// # Safety
-/// As for [`ht_core::Buffer::unpack`], except that the bytes may be their own destination.
+/// As for [`ht_core::internal::Buffer::unpack`], except that the bytes may be their own destination.
 #[inline]
 pub(super) unsafe fn deliver(buffer: &Buffer, position: usize, bytes: *const u8, len: usize) {
     let home = buffer.contiguous().map(|at| at.wrapping_add(position));

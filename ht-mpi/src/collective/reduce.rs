@@ -2,8 +2,8 @@
 
 use core::ops::Range;
 
-use ht_core::Buffer as _;
-use ht_core::storage::{List, Store};
+use ht_core::internal::Buffer as _;
+use ht_core::internal::{List, Store};
 
 use super::blocks::too_large;
 use super::exchange::exchange;
@@ -13,12 +13,12 @@ use super::team::Way;
 use super::tree::{Flow, walk};
 use super::{Collective, Team};
 use crate::Result;
+use crate::engine::Buffer;
 use crate::op::Reduction;
-use crate::raw::Buffer;
 #[cfg(feature = "host")]
 use {
     super::direct::{self, Audience},
-    crate::{comm::Communicator, raw::Engine},
+    crate::{comm::Communicator, engine::Engine},
 };
 
 /// `MPI_Reduce`.

@@ -1,17 +1,17 @@
 //! Prefix reductions.
 
-use ht_core::Buffer as _;
+use ht_core::internal::Buffer as _;
 
 use super::packed::{Scratch, deliver, pieces};
 use super::team::Way;
 use super::{Collective, Team};
 use crate::Result;
+use crate::engine::Buffer;
 use crate::op::Reduction;
-use crate::raw::Buffer;
 #[cfg(feature = "host")]
 use {
     super::direct::{self, Audience},
-    crate::{comm::Communicator, raw::Engine},
+    crate::{comm::Communicator, engine::Engine},
 };
 
 /// `MPI_Scan` and `MPI_Exscan`.

@@ -1,10 +1,10 @@
 //! The ranks of one collective, and the messages between them.
 
 use ht_core::Contents;
-use ht_core::storage::Store;
+use ht_core::Store;
 
 use crate::comm::{Communicator, Context, Group};
-use crate::raw::{Buffer, Engine, Mode, Transfer};
+use crate::engine::{Buffer, Engine, Mode, Transfer};
 use crate::{Error, ErrorClass, Result};
 
 /// What keeps one collective's messages from another's on the same communicator.

@@ -3,9 +3,9 @@
 use super::team::Way;
 use super::{Collective, Team};
 use crate::Result;
-use crate::raw::Buffer;
+use crate::engine::Buffer;
 #[cfg(feature = "host")]
-use crate::{comm::Communicator, raw::Engine};
+use crate::{comm::Communicator, engine::Engine};
 
 /// `MPI_Barrier`.
 pub struct Barrier;

@@ -2,7 +2,7 @@
 
 use core::any::Any;
 
-use ht_core::storage::{Boxed, Shared, Store};
+use ht_core::internal::{Boxed, Shared, Store};
 use portable_atomic::{AtomicU32, Ordering};
 use spin::Once;
 

@@ -1,10 +1,10 @@
 //! Making communicators from communicators and groups (MPI 5.0, section 7.4.2).
 
-use ht_core::storage::List;
+use ht_core::internal::List;
 
 use super::meeting::{Meeting, Note};
 use super::{Communicator, Context, Group};
-use crate::raw::{Engine, Request};
+use crate::engine::{Engine, Request};
 use crate::{Error, ErrorClass, Result};
 
 /// The colour of a rank that joins no part.
@@ -31,6 +31,7 @@ impl Communicator {
         Self::new(self.store(), context, self.rank(), group, remote)
     }
 
+    /// The same ranks and topology, with a context of its own.
     pub fn duplicate(&self, engine: &Engine) -> Result<Self> {
         let duplicate = self.with_context(self.agree_on_context(engine)?)?;
         self.copy_extras_to(&duplicate)?;
@@ -119,6 +120,7 @@ impl Communicator {
         }
     }
 
+    /// Fails for an inter-communicator.
     pub fn check_intra(&self) -> Result<()> {
         match self.is_inter() {
             true => Err(Error::new(

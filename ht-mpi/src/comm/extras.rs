@@ -3,7 +3,7 @@
 use core::any::TypeId;
 use core::{fmt, ops::Deref};
 
-use ht_core::storage::{Boxed, List, Shared, Store};
+use ht_core::internal::{Boxed, List, Shared, Store};
 use spin::{Once, mutex::SpinMutex};
 
 use super::{Communicator, Context, Topology};
@@ -124,6 +124,7 @@ impl Communicator {
         given.unwrap_or(Text(None, predefined))
     }
 
+    /// Names it, on this rank.
     pub fn set_name(&self, name: &str) -> Result<()> {
         let name = Text::new(self.store(), name)?;
         *self.make_extras()?.name.lock() = Some(name);
@@ -135,6 +136,7 @@ impl Communicator {
         (0..).map_while(|index| self.extras()?.info.lock().get(index).cloned())
     }
 
+    /// Sets or replaces a hint.
     pub fn set_info(&self, key: &str, value: &str) -> Result<()> {
         if !(1..=MAX_KEY).contains(&key.len()) {
             return Err(Error::argument(
@@ -162,6 +164,7 @@ impl Communicator {
         Ok(())
     }
 
+    /// A copy of the attribute of that type.
     pub fn attribute<T: Attribute>(&self) -> Option<T> {
         let attributes = self.extras()?.attributes.lock();
         let (_, value) = attributes.iter().find(|entry| is::<T>(entry))?.clone();
@@ -170,6 +173,7 @@ impl Communicator {
         value.downcast_ref().cloned()
     }
 
+    /// Sets or replaces the attribute of that type.
     pub fn set_attribute<T: Attribute>(&self, value: T) -> Result<()> {
         let store = self.store();
         let value = Boxed::into_raw(Boxed::new(store, value)?);

@@ -3,7 +3,7 @@
 use core::{alloc::Layout, fmt, ptr::NonNull};
 
 use ht_core::MAX_RANKS;
-use ht_core::storage::{List, Shared, Storage, Store};
+use ht_core::internal::{List, Shared, Storage, Store};
 
 use crate::{Error, ErrorClass, Result};
 

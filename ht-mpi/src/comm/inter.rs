@@ -1,11 +1,11 @@
 //! Making and merging intercommunicators (MPI 5.0, section 7.6.2).
 
-use ht_core::storage::List;
+use ht_core::internal::List;
 
 use super::construct::part;
 use super::meeting::{Meeting, both, buffer_of};
 use super::{Communicator, Context, Group};
-use crate::raw::{Engine, Mode};
+use crate::engine::{Engine, Mode};
 use crate::{Error, ErrorClass, Result};
 
 const OVERLAP: Error = Error::new(ErrorClass::Group, "the two groups have a rank in common");

@@ -1,10 +1,10 @@
 //! The ranks that make a communicator together, and what they tell each other.
 
-use ht_core::storage::List;
+use ht_core::internal::List;
 
 use super::{Communicator, Context, Group};
 use crate::collective::{AllGather, AllReduce, Blocks, Broadcast, Collective, Tag, Team};
-use crate::raw::{Buffer, Engine};
+use crate::engine::{Buffer, Engine};
 use crate::{Element, Error, ErrorClass, Operation, Result, Sum};
 
 /// Takes the place of one collective, however many steps it has.

@@ -1,6 +1,6 @@
 //! Comparing groups, and making groups from groups (MPI 5.0, section 7.3).
 
-use ht_core::storage::List;
+use ht_core::internal::List;
 
 use super::{Communicator, Group};
 use crate::{Error, ErrorClass, Result};

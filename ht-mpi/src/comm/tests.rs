@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::vec::Vec;
 
-use ht_core::storage::{Arena, Store};
+use ht_core::internal::{Arena, Store};
 
 use super::*;
 use crate::ErrorClass;

@@ -4,7 +4,7 @@ use core::mem::ManuallyDrop;
 use core::ptr::NonNull;
 use core::sync::atomic::AtomicBool;
 
-use ht_core::storage::{List, Shared, Store};
+use ht_core::internal::{List, Shared, Store};
 
 use super::bounds::Bounds;
 use super::plan::{Body, Part, Plan, Run};

@@ -1,6 +1,6 @@
 //! The datatype constructors (MPI 5.0, section 5.1), as one function of their arguments.
 
-use ht_core::storage::{List, Store};
+use ht_core::internal::{List, Store};
 
 use super::builder::{Builder, Piece, product};
 use super::{Datatype, array};

@@ -4,7 +4,7 @@ use core::fmt;
 use core::marker::PhantomData;
 use core::ops::Range;
 
-use ht_core::storage::Store;
+use ht_core::Store;
 
 use super::builder::{OVERFLOW, product};
 use super::{Combiner, Datatype, Element, Order, Recipe};
@@ -147,8 +147,7 @@ impl<T: Element> Layout<T> {
         Ok(())
     }
 
-    #[doc(hidden)]
-    pub fn datatype(&self) -> &Datatype {
+    pub(crate) fn datatype(&self) -> &Datatype {
         &self.datatype
     }
 }
@@ -184,16 +183,14 @@ pub struct ViewMut<'a, T> {
 
 impl<'a, T> View<'a, T> {
     /// Base, count and datatype, which lie within the slice.
-    #[doc(hidden)]
-    pub fn raw_parts(&self) -> (*const u8, usize, &'a Datatype) {
+    pub(crate) fn raw_parts(&self) -> (*const u8, usize, &'a Datatype) {
         (self.slice.as_ptr().cast(), 1, self.datatype)
     }
 }
 
 impl<'a, T> ViewMut<'a, T> {
     /// Base, count and datatype, which lie within the slice.
-    #[doc(hidden)]
-    pub fn raw_parts(&mut self) -> (*mut u8, usize, &'a Datatype) {
+    pub(crate) fn raw_parts(&mut self) -> (*mut u8, usize, &'a Datatype) {
         (self.slice.as_mut_ptr().cast(), 1, self.datatype)
     }
 }

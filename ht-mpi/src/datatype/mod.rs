@@ -29,7 +29,7 @@ use core::mem::ManuallyDrop;
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicBool, Ordering};
 
-use ht_core::storage::{List, Shared};
+use ht_core::internal::{List, Shared};
 
 pub use array::{DEFAULT_BLOCK, Distribution, Order};
 pub use construct::{Combiner, MAX_NESTING, Recipe};

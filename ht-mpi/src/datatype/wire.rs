@@ -11,7 +11,7 @@
 //! A loop names only earlier tables. The reader rebuilds the type with the constructors' own
 //! checked arithmetic, so no size or bound is taken on trust.
 
-use ht_core::storage::{List, Store};
+use ht_core::internal::{List, Store};
 
 use super::builder::{Builder, Piece};
 use super::plan::{Body, Plan};

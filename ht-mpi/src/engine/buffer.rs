@@ -90,7 +90,9 @@ impl Buffer {
                     to.start.copy_from(self.start, self.length)
                 }
                 (_, None) => self.pack_into(to.start),
-                (None, Some(_)) => ht_core::Buffer::unpack(to, 0, self.start, self.length),
+                (None, Some(_)) => {
+                    ht_core::internal::Buffer::unpack(to, 0, self.start, self.length)
+                }
                 (Some(ours), Some(theirs)) => Datatype::copy(
                     (self.start, count(self, ours), ours),
                     (to.start, count(to, theirs), theirs),
@@ -106,12 +108,12 @@ impl Buffer {
     /// `to` is valid for writing [`len`](Self::len) bytes.
     pub unsafe fn pack_into(&self, to: *mut u8) {
         // SAFETY: passed on from the caller.
-        unsafe { ht_core::Buffer::pack(self, 0, to, self.length) }
+        unsafe { ht_core::internal::Buffer::pack(self, 0, to, self.length) }
     }
 }
 
 // SAFETY: the constructors' callers promise what the trait asks.
-unsafe impl ht_core::Buffer for Buffer {
+unsafe impl ht_core::internal::Buffer for Buffer {
     /// Only processes can reach each other's private memory.
     const LENDABLE: bool = cfg!(feature = "host");
 

@@ -5,8 +5,9 @@
 //! search looks up exact keys, in chains that keep their order. A table is a single chain until
 //! it is deep, and hashed from then on.
 
-use ht_core::storage::{List, Store};
-use ht_core::{Envelope, Id, Matcher, Result};
+use ht_core::Result;
+use ht_core::internal::{Envelope, Id, Matcher};
+use ht_core::internal::{List, Store};
 
 use crate::comm::Context;
 

@@ -18,8 +18,9 @@ pub use status::{Awaited, Call};
 pub use transfer::{Claimed, Mode, Received, Request, Transfer};
 pub use wait::Listener;
 
-use ht_core::storage::{Boxed, Store};
-use ht_core::{Fabric, Features, Messenger, Platform, Settings, WindowHeap};
+use ht_core::internal::Messenger;
+use ht_core::internal::{Boxed, Store};
+use ht_core::{Fabric, Features, Platform, Settings, WindowHeap};
 
 use crate::Result;
 use crate::comm::{Communicator, Context};
@@ -37,7 +38,7 @@ pub struct Engine {
     store: Store,
     world: Communicator,
     #[cfg(feature = "host")]
-    status_line: Option<ht_host::StatusLine>,
+    status_line: Option<ht_host::internal::StatusLine>,
     /// Last, because all of the above use it.
     _platform: Owner,
 }

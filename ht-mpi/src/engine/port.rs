@@ -2,7 +2,7 @@
 
 use core::{ptr::NonNull, task::Waker, time::Duration};
 
-use ht_core::storage::{Boxed, Store};
+use ht_core::internal::{Boxed, Store};
 use ht_core::{CopyError, Features, Layout, Pause, Platform, Reach, Region};
 
 type AnyPlatform = dyn Platform + Send + Sync;

@@ -70,7 +70,7 @@ impl Engine {
 
     /// Joins the job that `host` is a rank of, and keeps its launcher informed.
     #[cfg(feature = "host")]
-    pub fn on_host(host: ht_host::Host) -> crate::Result<ht_core::storage::Boxed<Self>> {
+    pub fn on_host(host: ht_host::Host) -> crate::Result<ht_core::internal::Boxed<Self>> {
         let (settings, status_line) = (*host.settings(), host.status_line());
         let mut engine = Self::new(host, &settings, ht_host::STORE)
             .map_err(|error| error.in_call("MPI_Init"))?;

@@ -4,7 +4,7 @@ use core::pin::Pin;
 use core::ptr::NonNull;
 use core::task::{Context, Poll, Waker};
 
-use ht_core::storage::{Boxed, List, Store};
+use ht_core::internal::{Boxed, List, Store};
 
 use super::{Engine, Request};
 use crate::Result;

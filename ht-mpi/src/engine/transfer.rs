@@ -3,7 +3,7 @@
 use core::pin::Pin;
 use core::task::{self, Poll};
 
-use ht_core::{Id, Message};
+use ht_core::internal::{Id, Message};
 
 use super::matching::{self, Key};
 use super::{Awaited, Buffer, Engine, State};
@@ -147,7 +147,7 @@ impl State {
     fn awaited_by(&mut self, id: Id) -> Awaited {
         let Message {
             peer,
-            envelope: ht_core::Envelope([low, high, tag]),
+            envelope: ht_core::internal::Envelope([low, high, tag]),
             ..
         } = self.messenger.message(id);
         let context = Context::from_bits(u64::from(high) << 32 | u64::from(low));
@@ -215,7 +215,7 @@ impl Engine {
     fn queue_send(
         &self,
         peer: usize,
-        envelope: ht_core::Envelope,
+        envelope: ht_core::internal::Envelope,
         buffer: Buffer,
         mode: Mode,
     ) -> Result<Request> {

@@ -4,7 +4,8 @@ use core::pin::pin;
 use core::task::{Context, Poll, Waker};
 use core::time::Duration;
 
-use ht_core::{Capacity, Id, Pause, Platform};
+use ht_core::internal::Id;
+use ht_core::{Capacity, Pause, Platform};
 
 use super::{Engine, Received, Request};
 use crate::Result;

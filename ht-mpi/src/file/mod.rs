@@ -20,14 +20,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use ht_core::storage::Store;
+use ht_core::Store;
 
 pub use access::{Data, Direction};
 pub use representation::{Conversion, Representation};
 pub use view::View;
 
+use crate::comm::Communicator;
 use crate::datatype::Datatype;
-use crate::raw::{Communicator, Engine};
+use crate::engine::Engine;
 use crate::{Error, ErrorClass, Result};
 use access::Access;
 use disk::{Disk, failed};

@@ -3,7 +3,8 @@
 use std::vec::Vec;
 
 use crate::collective::{AllGather, Blocks, Collective};
-use crate::raw::{Buffer, Communicator, Engine};
+use crate::comm::Communicator;
+use crate::engine::{Buffer, Engine};
 use crate::{Element, Error, ErrorClass, Result};
 
 /// The ranks that opened a file, with a context of their own.

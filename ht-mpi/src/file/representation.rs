@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ht_core::storage::{List, Store};
+use ht_core::internal::{List, Store};
 
 use super::Data;
 use crate::Result;

@@ -5,7 +5,7 @@
 
 use core::ops::Range;
 
-use ht_core::storage::Store;
+use ht_core::Store;
 
 use super::Representation;
 use crate::datatype::Datatype;

@@ -2,7 +2,7 @@
 
 use core::mem::MaybeUninit;
 
-use ht_core::storage::{List, Store};
+use ht_core::internal::{List, Store};
 
 use super::reduction::{Action, Reduction};
 use crate::Result;

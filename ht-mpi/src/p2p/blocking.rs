@@ -3,7 +3,7 @@
 use super::{Destination, ReceiveBuffer, SendBuffer, Source, Status, Tag};
 use crate::engine::{Buffer, Mode, Request};
 use crate::{Comm, Error, Result};
-use ht_core::storage::List;
+use ht_core::internal::List;
 
 impl Comm<'_> {
     /// Runs `body` as the call `name`, for the status line and for errors.

@@ -30,7 +30,6 @@ pub(super) enum Plan {
 }
 
 /// A send or receive that can be started again and again.
-#[doc(hidden)]
 pub struct Operation<'a> {
     pub(super) comm: &'a Comm<'a>,
     /// In a scope, what waits for it if nobody else does.

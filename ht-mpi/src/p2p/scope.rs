@@ -3,7 +3,7 @@
 use core::cell::{Cell, RefCell};
 use core::marker::PhantomData;
 
-use ht_core::storage::List;
+use ht_core::internal::List;
 
 use crate::engine::{self, Engine};
 use crate::{Comm, Result};

@@ -1,6 +1,6 @@
 //! Serde values as messages, in postcard's encoding, which is the same on every machine.
 
-use ht_core::storage::List;
+use ht_core::internal::List;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

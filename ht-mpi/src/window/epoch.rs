@@ -4,7 +4,7 @@ use core::fmt;
 use core::marker::PhantomData;
 
 use super::raw::{self, Place, Typed};
-use crate::raw::Engine;
+use crate::engine::Engine;
 use crate::{Element, Layout, Operation, Result, View, ViewMut};
 
 /// An open epoch at several ranks. `'env` is how long it may keep a buffer: until it has ended.

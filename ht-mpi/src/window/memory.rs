@@ -7,7 +7,7 @@ use core::ptr::NonNull;
 use ht_core::{Features, LINE};
 
 use super::raw::{allocate, release};
-use crate::raw::Engine;
+use crate::engine::Engine;
 use crate::{Element, Error, ErrorClass, Mpi, Result};
 
 /// A slice in the region. As a window's memory, peers reach it without its owner's help.

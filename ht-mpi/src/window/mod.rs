@@ -21,8 +21,8 @@ pub use raw::LockKind;
 pub(crate) use raw::ServiceSlot;
 
 use crate::comm::Group;
+use crate::engine::Engine;
 use crate::mpi::is_panicking;
-use crate::raw::Engine;
 use crate::{Element, Result};
 
 /// Memory that each rank of a communicator opens to the others, seen as `T`s.

@@ -60,7 +60,7 @@ fn between_groups(mpi: &Mpi) -> Result<()> {
     let Some(half) = world.split(Some(side as u32), 0)? else {
         panic!("every rank has a colour")
     };
-    let across = half.connect(0, &world, 1 - side, 0)?;
+    let across = half.create_intercomm(0, &world, 1 - side, 0)?;
     let others = (1 - side as u32..world.size() as u32).step_by(2);
     let count = others.len();
 

@@ -73,7 +73,7 @@ fn two_groups_face_each_other(mpi: &Mpi) -> Result<()> {
     let world = mpi.world();
     let (is_first, size) = (world.rank() == 0, world.size());
     let side = world.split(Some(is_first.into()), 0)?.unwrap();
-    let across = side.connect(0, &world, is_first.into(), 4)?;
+    let across = side.create_intercomm(0, &world, is_first.into(), 4)?;
     assert_eq!(across.remote_size(), size - across.size());
     let again = mpi.intercomm_from_groups(across.group(), across.remote_group(), "sides")?;
     assert_eq!(again.compare(&across), Comparison::Congruent);
@@ -162,7 +162,7 @@ fn grids_and_graphs_know_their_neighbours(mpi: &Mpi) -> Result<()> {
         Some((&[left.unwrap() as u32][..], &[rank as u32][..]))
     );
     assert_eq!(
-        world.with_neighbours(&[size], &[]).err().unwrap().class(),
+        world.with_neighbors(&[size], &[]).err().unwrap().class(),
         ErrorClass::Rank
     );
     Ok(())

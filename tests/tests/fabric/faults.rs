@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::thread;
 use std::time::Duration;
 
-use ht_core::storage::Arena;
+use ht_core::Arena;
 use ht_core::{Contents, Error, Features, Fixed, Layout, Settings, Transport};
 use ht_mpi::{ErrorClass, Mpi, Result};
 
@@ -158,7 +158,8 @@ fn full_storage_is_named_and_loses_nothing() {
     let mut settings = Settings::SMALL;
     settings.eager_budget = 1 << 20;
     let chip = Chip::new(1, settings, Features::BASE, 6);
-    let mpi = Mpi::new(chip.core(0), &settings, &ARENA).unwrap();
+    // SAFETY: only the ranks write the region.
+    let mpi = unsafe { Mpi::new(chip.core(0), &settings, &ARENA) }.unwrap();
     let world = mpi.world();
     let (sent, error) = (0u32..)
         .find_map(|number| Some((number, world.send(0, 0, &number).err()?)))

@@ -12,7 +12,8 @@ use ht_mpi::{Mpi, Result};
 use simulated::{Chip, Core};
 
 fn start(chip: &Chip, core: Core) -> Result<Mpi> {
-    Mpi::new(core, &chip.settings, ht_host::STORE)
+    // SAFETY: the tests that spoil the region hold no references into it, and no core reaches another.
+    unsafe { Mpi::new(core, &chip.settings, ht_host::STORE) }
 }
 
 fn run(chip: &Arc<Chip>, ranks: usize, body: impl Fn(&Mpi) -> Result<()> + Sync) {

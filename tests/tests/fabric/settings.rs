@@ -1,6 +1,6 @@
 //! Each setting has an effect that can be seen.
 
-use ht_core::{Envelope, Id, Matcher, Messenger, StaticBuffer};
+use ht_core::internal::{Envelope, Id, Matcher, Messenger, StaticBuffer};
 use ht_host::{Host, STORE};
 
 use crate::transport::{hosts, transports};

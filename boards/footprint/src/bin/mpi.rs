@@ -19,7 +19,8 @@ ht_footprint::entry!(use_everything);
 
 fn use_everything(core: Core) -> Option<()> {
     let (rank, peer) = (core.rank(), 1 - core.rank());
-    let mpi = Mpi::new(core, &SETTINGS, &ARENAS[rank]).ok()?;
+    // SAFETY: only the ranks write the region.
+    let mpi = unsafe { Mpi::new(core, &SETTINGS, &ARENAS[rank]) }.ok()?;
     let world = mpi.world();
     let mut numbers = [rank as u32; 100];
     let numbers = black_box(&mut numbers[..]);

@@ -100,7 +100,7 @@ impl TryFrom<Quantity> for Size {
     fn try_from(quantity: Quantity) -> Result<Self, String> {
         match quantity {
             Quantity::Number(bytes) => Ok(Self(bytes)),
-            Quantity::Text(text) => ht_host::parse_size(&text).map(Self),
+            Quantity::Text(text) => ht_host::internal::parse_size(&text).map(Self),
         }
     }
 }

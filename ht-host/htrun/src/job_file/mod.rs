@@ -9,8 +9,8 @@ use std::io::Read;
 use std::path::Path;
 
 use ht_host::Options;
-use ht_host::launch::Program;
-use ht_host::named::{Claim, Seat};
+use ht_host::internal::launch::Program;
+use ht_host::internal::named::{Claim, Seat};
 
 pub use plan::Plan;
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ht_core::{LINE, MAX_RANKS};
-use ht_host::named::{Place, Poke, Seat, Uio};
+use ht_host::internal::named::{Place, Poke, Seat, Uio};
 
 use super::format::{self, File, VERSION, Versioned};
 

@@ -1,7 +1,7 @@
 //! Gathers, scatters and all-to-alls.
 
-use ht_mpi::collective::{AllGather, AllToAll, Blocks, Gather, Inter, Role, Scatter};
-use ht_mpi::raw::Buffer;
+use ht_mpi::internal::collective::{AllGather, AllToAll, Blocks, Gather, Inter, Role, Scatter};
+use ht_mpi::internal::raw::Buffer;
 
 use super::side::{RECEIVE, SEND, Side};
 use super::{Call, Form};

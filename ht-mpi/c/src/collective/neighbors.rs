@@ -1,6 +1,6 @@
 //! Collectives between the neighbours of a topology (MPI 5.0, section 8.6).
 
-use ht_mpi::collective::{Blocks, Neighbors};
+use ht_mpi::internal::collective::{Blocks, Neighbors};
 
 use super::side::{RECEIVE, SEND, Side};
 use super::{Call, Form};

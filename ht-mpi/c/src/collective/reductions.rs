@@ -1,7 +1,7 @@
 //! Reductions and scans.
 
-use ht_mpi::collective::{AllReduce, Inter, Reduce, ReduceScatter, Role, Scan};
-use ht_mpi::raw::Buffer;
+use ht_mpi::internal::collective::{AllReduce, Inter, Reduce, ReduceScatter, Role, Scan};
+use ht_mpi::internal::raw::Buffer;
 
 use super::side::block;
 use super::{Call, Form};

@@ -2,8 +2,8 @@
 //!
 //! They are checked only when asked for, since many matter only at the root or when not in place.
 
-use ht_mpi::collective::Blocks;
-use ht_mpi::raw::Buffer;
+use ht_mpi::internal::collective::Blocks;
+use ht_mpi::internal::raw::Buffer;
 
 use crate::prelude::*;
 

@@ -1,6 +1,6 @@
 //! Making communicators (MPI 5.0, sections 7.4.2 and 7.6.2).
 
-use ht_mpi::comm::Group;
+use ht_mpi::internal::comm::Group;
 
 use super::{hand_out, keep_hints};
 use crate::entry::{Code, Failure};

@@ -1,6 +1,6 @@
 //! The datatype constructors. Each lists its arguments for the engine, which checks them.
 
-use ht_mpi::datatype::{Combiner, Recipe};
+use ht_mpi::internal::datatype::{Combiner, Recipe};
 
 use super::Datatype;
 use crate::prelude::*;

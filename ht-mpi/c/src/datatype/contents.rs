@@ -1,6 +1,6 @@
 //! Decoding a datatype (MPI 5.0, section 5.1.13).
 
-use ht_mpi::datatype::{Combiner, Recipe};
+use ht_mpi::internal::datatype::{Combiner, Recipe};
 
 use super::{Datatype, hand_out};
 use crate::prelude::*;

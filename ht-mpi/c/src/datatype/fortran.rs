@@ -1,7 +1,7 @@
 //! Datatypes for Fortran's kinds, which are gfortran's (MPI 5.0, section 19.1.9).
 
-use ht_mpi::datatype::Primitive::{self, *};
-use ht_mpi::datatype::{Combiner, Recipe};
+use ht_mpi::internal::datatype::Primitive::{self, *};
+use ht_mpi::internal::datatype::{Combiner, Recipe};
 
 use super::{Datatype, named};
 use crate::prelude::*;

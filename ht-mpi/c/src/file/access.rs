@@ -5,7 +5,7 @@
 
 #![cfg(feature = "host")]
 
-use ht_mpi::file::{Data, Direction, Place};
+use ht_mpi::internal::file::{Data, Direction, Place};
 
 use super::File;
 use crate::datatype::pack::checked;

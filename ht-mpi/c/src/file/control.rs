@@ -4,7 +4,7 @@
 
 use std::os::unix::ffi::OsStrExt;
 
-use ht_mpi::file::{self, Whence};
+use ht_mpi::internal::file::{self, Whence};
 
 use super::access::Split;
 use super::{File, datarep};

@@ -5,8 +5,8 @@
 use std::boxed::Box;
 use std::vec::Vec;
 
-use ht_mpi::datatype::Primitive;
-use ht_mpi::file::{Conversion, Data, Representation};
+use ht_mpi::internal::datatype::Primitive;
+use ht_mpi::internal::file::{Conversion, Data, Representation};
 
 use crate::datatype::{MPI_Type_free, hand_out, named};
 use crate::prelude::*;

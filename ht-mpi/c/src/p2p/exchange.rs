@@ -1,7 +1,7 @@
 //! A send and a receive in one call (MPI 5.0, sections 3.2.7 and 3.7.2).
 
-use ht_mpi::buffered::send_copy;
-use ht_mpi::raw::{self, Buffer, Mode};
+use ht_mpi::internal::buffered::send_copy;
+use ht_mpi::internal::raw::{self, Buffer, Mode};
 
 use super::{Receive, To, Wanted, await_receive, await_send};
 use crate::buffer::buffer;

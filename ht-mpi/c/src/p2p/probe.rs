@@ -1,6 +1,6 @@
 //! Probes, and receiving what a matching probe took (MPI 5.0, section 3.8).
 
-use ht_mpi::raw::{self, Claimed, Received};
+use ht_mpi::internal::raw::{self, Claimed, Received};
 
 use super::{Wanted, await_receive};
 use crate::buffer::buffer;

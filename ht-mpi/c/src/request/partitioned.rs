@@ -1,6 +1,6 @@
 //! Partitioned communication (MPI 5.0, chapter 4).
 
-use ht_mpi::partitioned::{Partitions, Receiver, Sender};
+use ht_mpi::internal::partitioned::{Partitions, Receiver, Sender};
 
 use super::persistent::Activation;
 use super::{Ending, Operation, Origin, Progress, hand_out_operation};

@@ -1,6 +1,6 @@
 //! Persistent requests (MPI 5.0, sections 3.9 and 6.13).
 
-use ht_mpi::raw;
+use ht_mpi::internal::raw;
 
 use super::{Ending, Operation, Origin, Progress, hand_out_operation};
 use crate::entry::Failure;

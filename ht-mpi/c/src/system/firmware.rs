@@ -4,8 +4,8 @@ mod platform;
 
 use core::time::Duration;
 
-use ht_core::storage::{Boxed, LentArena, Store};
-use ht_mpi::raw::Engine;
+use ht_core::internal::{Boxed, LentArena, Store};
+use ht_mpi::internal::raw::Engine;
 
 use crate::prelude::*;
 use platform::{Description, Node};

@@ -8,8 +8,8 @@ use std::sync::OnceLock;
 use std::vec::Vec;
 use std::{env, format, io};
 
-use ht_core::storage::Boxed;
-use ht_mpi::raw::Engine;
+use ht_core::internal::Boxed;
+use ht_mpi::internal::raw::Engine;
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::prelude::*;
@@ -23,7 +23,7 @@ pub const TICK: Duration = Duration::from_nanos(1);
 /// The engine, and `MPI_APPNUM`.
 pub fn start() -> Result<(Boxed<Engine>, i32)> {
     let host = ht_host::join()?;
-    ht_host::faults::catch(host.status_line());
+    ht_host::internal::faults::catch(host.status_line());
     let program = host.program() as i32;
     Ok((Engine::on_host(host)?, program))
 }

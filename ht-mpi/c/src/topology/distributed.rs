@@ -2,7 +2,7 @@
 
 use core::{iter, slice};
 
-use ht_mpi::comm::{Edge, Topology};
+use ht_mpi::internal::comm::{Edge, Topology};
 
 use super::store;
 use crate::comm::{hand_out, keep_hints};
@@ -80,7 +80,7 @@ pub unsafe fn MPI_Dist_graph_create_adjacent(
             weighted(destinations, destweights, "destweights")?,
         )
     };
-    let made = old.with_neighbours(engine(), sources, destinations, is_weighted)?;
+    let made = old.with_neighbors(engine(), sources, destinations, is_weighted)?;
     keep_hints(&made, info)?;
     hand_out(comm_dist_graph, comm_old, Some(made))
 }

@@ -1,6 +1,6 @@
 //! Graphs that every rank knows in full.
 
-use ht_mpi::comm::{Graph, Topology};
+use ht_mpi::internal::comm::{Graph, Topology};
 
 use super::{place_among, store};
 use crate::comm::hand_out;
@@ -93,7 +93,7 @@ pub fn MPI_Graph_neighbors_count(
     rank: i32,
     nneighbors: Out<i32>,
 ) -> Result<()> {
-    nneighbors.set(graph_of(comm)?.neighbours(to_rank(rank, "rank")?)?.len() as i32);
+    nneighbors.set(graph_of(comm)?.neighbors(to_rank(rank, "rank")?)?.len() as i32);
     Ok(())
 }
 
@@ -105,7 +105,7 @@ pub fn MPI_Graph_neighbors(
 ) -> Result<()> {
     store(
         neighbors,
-        graph_of(comm)?.neighbours(to_rank(rank, "rank")?)?,
+        graph_of(comm)?.neighbors(to_rank(rank, "rank")?)?,
     );
     Ok(())
 }

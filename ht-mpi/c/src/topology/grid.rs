@@ -1,6 +1,6 @@
 //! Cartesian topologies.
 
-use ht_mpi::comm::{Dimension, Grid, balance_dimensions};
+use ht_mpi::internal::comm::{Dimension, Grid, balance_dimensions};
 
 use super::{place_among, store};
 use crate::comm::hand_out;

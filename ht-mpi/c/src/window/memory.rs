@@ -4,7 +4,7 @@ use core::alloc::Layout;
 use core::ptr::NonNull;
 
 use ht_core::{Features, LINE};
-use ht_mpi::window::raw::{allocate, release};
+use ht_mpi::internal::window::raw::{allocate, release};
 
 use crate::prelude::*;
 use crate::runtime::engine;

@@ -1,9 +1,9 @@
 //! What safe code can pass to a collective.
 
-use ht_core::storage::{List, Store};
+use ht_core::internal::{List, Store};
 
 use crate::collective::{Blocks, ReduceScatter};
-use crate::raw::Buffer;
+use crate::engine::Buffer;
 use crate::{Element, Error, ErrorClass, Result, SendBuffer};
 
 /// In place of what is sent: this rank's data is in the buffer that it receives into.

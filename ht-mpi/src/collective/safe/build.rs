@@ -10,7 +10,7 @@ use crate::collective::{
     AllGather, AllReduce, AllToAll, Barrier, Blocks, Broadcast, Collective, Gather, Inter,
     Neighbors, Reduce, ReduceScatter, Role, Scan, Scatter,
 };
-use crate::raw::Buffer;
+use crate::engine::Buffer;
 use crate::{Operation, ReceiveBuffer, Result, SendBuffer};
 
 /// Launches it within the group or between the groups, whichever the caller has.

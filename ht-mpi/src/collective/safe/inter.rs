@@ -4,7 +4,7 @@ use super::methods::{any_groups, operation};
 use super::{Caller, OrInPlace, ReceiveBlocks, SendBlocks, build};
 use crate::collective::{Collective, Inter, Role};
 use crate::comm::Communicator;
-use crate::raw::Engine;
+use crate::engine::Engine;
 use crate::{InterComm, Operation, ReceiveBuffer, Result, SendBuffer};
 
 /// Where the root of a collective between two groups is.

@@ -14,7 +14,7 @@ pub use partition::{Partition, Parts, PartsMut};
 
 use super::{Blocks, Collective, Role};
 use crate::comm::Communicator;
-use crate::raw::Engine;
+use crate::engine::Engine;
 use crate::{Comm, Element, Operation, ReceiveBuffer, Result, SendBuffer};
 use methods::{any_groups, one_group, operation};
 

@@ -6,8 +6,8 @@ use super::methods::{any_groups, one_group, operation};
 use super::{Caller, OrInPlace, ReceiveBlocks, Root, SendBlocks, build};
 use crate::collective::{Blocks, Collective, Role, Tag};
 use crate::comm::Communicator;
+use crate::engine::{Engine, Request};
 use crate::p2p::Ledger;
-use crate::raw::{Engine, Request};
 use crate::{
     Comm, Error, ErrorClass, InterComm, Operation, ReceiveBuffer, Result, Scope, SendBuffer,
 };

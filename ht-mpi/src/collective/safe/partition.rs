@@ -2,12 +2,12 @@
 
 use core::ops::Range;
 
-use ht_core::storage::{List, Store};
+use ht_core::internal::{List, Store};
 
 use super::{ReceiveBlocks, SendBlocks};
 use crate::collective::{Blocks, ReduceScatter};
 use crate::datatype::Datatype;
-use crate::raw::Buffer;
+use crate::engine::Buffer;
 use crate::{Element, Error, ErrorClass, Layout, Result};
 
 /// How a slice of `T` is divided into a block for each rank.

@@ -1,7 +1,7 @@
 //! Intercommunicators.
 
 use crate::comm::{Communicator, Comparison, Group};
-use crate::raw::Engine;
+use crate::engine::Engine;
 use crate::{
     Comm, Destination, Matched, Mpi, ReceiveBuffer, Result, Scope, SendBuffer, Source, Status, Tag,
 };
@@ -16,7 +16,7 @@ impl<'m> Comm<'m> {
     ///
     /// The rank `leader` here reaches the other group's leader as the rank `remote_leader` of
     /// `bridge`, with `tag`. The other ranks ignore those three.
-    pub fn connect(
+    pub fn create_intercomm(
         &self,
         leader: usize,
         bridge: &Self,
@@ -49,15 +49,13 @@ impl Mpi {
 }
 
 impl<'m> InterComm<'m> {
-    #[doc(hidden)]
     #[inline]
-    pub fn engine(&self) -> &'m Engine {
+    pub(crate) fn engine(&self) -> &'m Engine {
         self.0.engine()
     }
 
-    #[doc(hidden)]
     #[inline]
-    pub fn raw(&self) -> &Communicator {
+    pub(crate) fn raw(&self) -> &Communicator {
         self.0.raw()
     }
 
@@ -97,8 +95,8 @@ impl<'m> InterComm<'m> {
     }
 
     /// Faces each part with the other side's part of its colour. Without one, it gets nothing.
-    pub fn split(&self, colour: Option<u32>, key: i32) -> Result<Option<Self>> {
-        Ok(self.0.split(colour, key)?.map(Self))
+    pub fn split(&self, color: Option<u32>, key: i32) -> Result<Option<Self>> {
+        Ok(self.0.split(color, key)?.map(Self))
     }
 
     /// Faces `group`, a subset of this side, with the one that the other side gives. Collective.

@@ -7,7 +7,7 @@ mod topology;
 pub use inter::InterComm;
 
 use super::{Communicator, Comparison, Group};
-use crate::raw::{Engine, Request};
+use crate::engine::{Engine, Request};
 use crate::{Comm, Error, Mpi, Result};
 
 impl<'m> Comm<'m> {
@@ -63,7 +63,7 @@ impl<'m> Comm<'m> {
         })
     }
 
-    /// The communicator of the ranks that give the same `colour`, ordered by `key` and then by
+    /// The communicator of the ranks that give the same `color`, ordered by `key` and then by
     /// their rank here. A rank with no colour gets none. Collective.
     ///
     /// ```
@@ -73,9 +73,9 @@ impl<'m> Comm<'m> {
     /// assert_eq!(pair.rank(), world.rank() % 2);
     /// # Ok(()) }).unwrap();
     /// ```
-    pub fn split(&self, colour: Option<u32>, key: i32) -> Result<Option<Self>> {
+    pub fn split(&self, color: Option<u32>, key: i32) -> Result<Option<Self>> {
         self.make("MPI_Comm_split", |raw, engine| {
-            raw.split(engine, colour, key)
+            raw.split(engine, color, key)
         })
     }
 
@@ -83,7 +83,7 @@ impl<'m> Comm<'m> {
     pub fn split_shared(&self, key: i32) -> Result<Self> {
         let split = |raw: &Communicator, engine: &Engine| raw.split(engine, Some(0), key);
         let made = self.make("MPI_Comm_split_type", split)?;
-        Ok(made.expect("a rank with a colour gets a communicator"))
+        Ok(made.expect("a rank with a color gets a communicator"))
     }
 
     /// The communicator of `group`, for its members. All ranks here call it, and any two of them

@@ -40,19 +40,19 @@ impl Comm<'_> {
     }
 
     /// A graph, from every rank's list of neighbours. The ranks beyond the last list get none.
-    pub fn with_graph(&self, neighbours: &[impl AsRef<[usize]>]) -> Result<Option<Self>> {
+    pub fn with_graph(&self, neighbors: &[impl AsRef<[usize]>]) -> Result<Option<Self>> {
         self.make("MPI_Graph_create", |raw, engine| {
-            let nodes = neighbours.iter().map(|list| list.as_ref().iter().copied());
+            let nodes = neighbors.iter().map(|list| list.as_ref().iter().copied());
             raw.with_graph(engine, Graph::new(engine.store(), nodes, raw.size())?)
         })
     }
 
     /// A distributed graph without weights, from this rank's own neighbours, in buffer order.
-    pub fn with_neighbours(&self, incoming: &[usize], outgoing: &[usize]) -> Result<Self> {
+    pub fn with_neighbors(&self, incoming: &[usize], outgoing: &[usize]) -> Result<Self> {
         self.remake("MPI_Dist_graph_create_adjacent", |raw, engine| {
             let [incoming, outgoing] =
                 [incoming, outgoing].map(|ranks| ranks.iter().map(|&rank| (rank, 1)));
-            raw.with_neighbours(engine, incoming, outgoing, false)
+            raw.with_neighbors(engine, incoming, outgoing, false)
         })
     }
 

@@ -1,11 +1,11 @@
 //! Making communicators that have a topology. Ranks keep their order: all share one memory.
 
-use ht_core::storage::List;
+use ht_core::internal::List;
 
 use super::{Graph, Grid, Topology};
 use crate::comm::meeting::{Meeting, buffer_of};
 use crate::comm::{Communicator, Context};
-use crate::raw::{Engine, Mode};
+use crate::engine::{Engine, Mode};
 use crate::{Error, ErrorClass, Result};
 
 /// A directed edge of a distributed graph.
@@ -42,12 +42,14 @@ impl Communicator {
             .transpose()
     }
 
+    /// A communicator on `grid`, or `None` for the ranks that it leaves out.
     pub fn with_grid(&self, engine: &Engine, grid: Grid) -> Result<Option<Self>> {
         self.first_ranks(engine, grid.size(), |rank| {
             Topology::of_grid(engine.store(), grid, rank)
         })
     }
 
+    /// A communicator on `graph`, or `None` for the ranks that it leaves out.
     pub fn with_graph(&self, engine: &Engine, graph: Graph) -> Result<Option<Self>> {
         self.first_ranks(engine, graph.size(), |rank| {
             Topology::of_graph(engine.store(), graph, rank)
@@ -73,7 +75,7 @@ impl Communicator {
     }
 
     /// A distributed graph from this rank's own neighbours, as pairs of rank and weight.
-    pub fn with_neighbours(
+    pub fn with_neighbors(
         &self,
         engine: &Engine,
         sources: impl Iterator<Item = (usize, u32)>,

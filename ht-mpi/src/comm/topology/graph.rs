@@ -1,6 +1,6 @@
 //! Graphs that every rank knows in full (MPI 5.0, section 8.5.3).
 
-use ht_core::storage::{List, Store};
+use ht_core::internal::{List, Store};
 
 use crate::{Error, ErrorClass, Result};
 
@@ -44,7 +44,7 @@ impl Graph {
     }
 
     /// The neighbours of `rank`, in the order given.
-    pub fn neighbours(&self, rank: usize) -> Result<impl ExactSizeIterator<Item = usize>> {
+    pub fn neighbors(&self, rank: usize) -> Result<impl ExactSizeIterator<Item = usize>> {
         let end = (self.ends.get(rank)).ok_or(Error::argument(ErrorClass::Rank, "rank", rank))?;
         let start = rank.checked_sub(1).map_or(0, |before| self.ends[before]);
         Ok(self.edges[start..*end].iter().map(|&edge| edge.into()))

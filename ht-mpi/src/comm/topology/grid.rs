@@ -1,6 +1,6 @@
 //! Cartesian grids (MPI 5.0, sections 8.5.1 and 8.5.5 to 8.5.7).
 
-use ht_core::storage::{List, Store};
+use ht_core::internal::{List, Store};
 
 use crate::{Error, ErrorClass, Result};
 
@@ -118,7 +118,7 @@ impl Grid {
     }
 
     /// For each dimension, the neighbour below and then the one above.
-    pub(super) fn neighbours(&self, rank: usize) -> impl Iterator<Item = Option<usize>> {
+    pub(super) fn neighbors(&self, rank: usize) -> impl Iterator<Item = Option<usize>> {
         self.axes(rank).flat_map(|axis| axis.shift(1))
     }
 

@@ -5,7 +5,7 @@ mod construct;
 mod graph;
 mod grid;
 
-use ht_core::storage::{List, Store};
+use ht_core::internal::{List, Store};
 
 pub use balance::balance_dimensions;
 pub use construct::Edge;
@@ -33,7 +33,7 @@ enum Shape {
 
 impl Topology {
     pub(super) fn of_grid(store: Store, grid: Grid, rank: usize) -> Result<Self> {
-        let neighbours = grid.neighbours(rank).map(|rank| Some(rank? as u16));
+        let neighbours = grid.neighbors(rank).map(|rank| Some(rank? as u16));
         Ok(Self {
             neighbours: List::collect(store, neighbours)?,
             shape: Shape::Grid(grid),
@@ -41,7 +41,7 @@ impl Topology {
     }
 
     pub(super) fn of_graph(store: Store, graph: Graph, rank: usize) -> Result<Self> {
-        let neighbours = graph.neighbours(rank)?.map(|rank| Some(rank as u16));
+        let neighbours = graph.neighbors(rank)?.map(|rank| Some(rank as u16));
         Ok(Self {
             neighbours: List::collect(store, neighbours)?,
             shape: Shape::Graph(graph),

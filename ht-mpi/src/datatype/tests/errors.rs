@@ -1,6 +1,6 @@
 //! Bad arguments and limits.
 
-use ht_core::storage::{Arena, List};
+use ht_core::internal::{Arena, List};
 
 use super::{STORE, build};
 use crate::ErrorClass;

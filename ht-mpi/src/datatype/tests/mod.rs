@@ -7,7 +7,7 @@ use core::ptr::NonNull;
 use std::alloc::{Layout, alloc, dealloc};
 use std::vec::Vec;
 
-use ht_core::storage::{Storage, Store};
+use ht_core::internal::{Storage, Store};
 
 use super::{Combiner, Datatype, Recipe};
 use crate::Result;

@@ -11,8 +11,8 @@ use super::transfer::{Runs, check_fits};
 use super::typed::{Direction, copy};
 use super::{Flavor, LockKind, Member, Place, Route, State, Typed, Window, stripes};
 use crate::datatype::{Category, Datatype, Primitive};
+use crate::engine::Engine;
 use crate::op::Reduction;
-use crate::raw::Engine;
 use crate::{Error, ErrorClass, Result};
 
 /// Room for the most bytes that are changed in one step.

@@ -5,7 +5,7 @@ use portable_atomic::Ordering::Relaxed;
 use super::control::has_reached;
 use super::{Access, Fence, Member, State, Window, out_of_turn};
 use crate::Result;
-use crate::raw::Engine;
+use crate::engine::Engine;
 
 /// What a program says of a fence.
 #[derive(Clone, Copy, Default)]

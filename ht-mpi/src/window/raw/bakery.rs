@@ -8,7 +8,7 @@ use core::sync::atomic::{Ordering::SeqCst, fence};
 
 use super::{LockKind, Member, State};
 use crate::Result;
-use crate::raw::Engine;
+use crate::engine::Engine;
 
 const SHARED: u32 = 1;
 const EXCLUSIVE: u32 = 2;

@@ -3,14 +3,14 @@
 use core::mem::ManuallyDrop;
 use core::ptr::null_mut;
 
-use ht_core::storage::{Boxed, List};
+use ht_core::internal::{Boxed, List};
 use ht_core::{Contents, Features};
 
 use super::{Control, Fence, Member, Ranges, Route, State, Window, outbox};
 use crate::collective::{AllReduce, Barrier, Collective, Tag, Team};
 use crate::comm::Communicator;
+use crate::engine::{Buffer, Engine};
 use crate::op::ExtraKernels;
-use crate::raw::{Buffer, Engine};
 use crate::{BitOr, Error, ErrorClass, Operation, Result};
 
 /// Whether this build has the protocol of hosted windows, with every kernel that it may need.

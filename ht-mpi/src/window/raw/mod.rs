@@ -27,7 +27,7 @@ mod ticket;
 mod transfer;
 mod typed;
 
-use ht_core::storage::{Boxed, List};
+use ht_core::internal::{Boxed, List};
 use portable_atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU16, AtomicU32, Ordering::Relaxed};
 
 pub use active::Assertions;
@@ -40,8 +40,8 @@ pub use typed::{Direction, Typed};
 
 use crate::collective::Tag;
 use crate::comm::{Communicator, Group};
+use crate::engine::{Awaited, Engine, Port};
 use crate::op::ExtraKernels;
-use crate::raw::{Awaited, Engine, Port};
 use crate::{Error, ErrorClass, Result};
 use control::Control;
 use ranges::Ranges;

@@ -17,7 +17,7 @@ use super::change::Change;
 use super::transfer::Runs;
 use super::typed::Direction;
 use super::{Fabric, Member, State, Typed};
-use crate::raw::Engine;
+use crate::engine::Engine;
 use crate::{Error, ErrorClass, Result};
 
 pub(super) const ASK: usize = 4;

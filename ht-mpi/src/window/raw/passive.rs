@@ -8,7 +8,7 @@ use portable_atomic::Ordering::Relaxed;
 use super::bakery::Prize;
 use super::{Access, Member, State, Window, out_of_turn};
 use crate::Result;
-use crate::raw::Engine;
+use crate::engine::Engine;
 
 /// How a lock on a rank's memory is held. Locks are granted in the order of asking.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,9 +1,9 @@
 //! The addresses that a rank has opened to its peers' requests.
 
-use ht_core::storage::{List, Store};
+use ht_core::internal::{List, Store};
 
 use super::{Flavor, Window};
-use crate::raw::Engine;
+use crate::engine::Engine;
 use crate::{Error, ErrorClass, Result};
 
 /// Starts and lengths, in order and not overlapping.

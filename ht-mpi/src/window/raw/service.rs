@@ -6,13 +6,13 @@
 use core::ptr::{NonNull, null_mut};
 
 use ht_core::Platform;
-use ht_core::storage::Boxed;
+use ht_core::internal::Boxed;
 use portable_atomic::{AtomicPtr, Ordering::Relaxed};
 use spin::Once;
 use spin::mutex::{SpinMutex, SpinMutexGuard};
 
 use super::{Fabric, State, spin_until};
-use crate::raw::Engine;
+use crate::engine::Engine;
 use crate::{Error, ErrorClass, Result};
 
 /// The engine's part of the service, which is empty until a window needs it.

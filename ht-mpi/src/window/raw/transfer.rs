@@ -8,7 +8,7 @@ use super::outbox::{Ask, Request};
 use super::typed::{Direction, Typed, copy};
 use super::{Fabric, Flavor, Member, Route, State, Window};
 use crate::datatype::Datatype;
-use crate::raw::Engine;
+use crate::engine::Engine;
 use crate::{Error, ErrorClass, Result};
 
 /// From this many bytes in a run, single copy beats a request to an owner that is waiting for one.

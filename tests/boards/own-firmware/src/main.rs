@@ -9,7 +9,7 @@ mod platform;
 
 use core::time::Duration;
 
-use ht_core::storage::Arena;
+use ht_core::Arena;
 use ht_mpi::{Comm, Mpi, Result};
 use platform::{Hart, SETTINGS};
 use semihosting::println;
@@ -34,7 +34,8 @@ extern "C" fn main() -> ! {
 }
 
 fn be_rank() -> Result<()> {
-    let mpi = Mpi::new(Hart, &SETTINGS, &ARENAS[hart::id()])?;
+    // SAFETY: only the ranks write the region.
+    let mpi = unsafe { Mpi::new(Hart, &SETTINGS, &ARENAS[hart::id()]) }?;
     let world = mpi.world();
     // SAFETY: each hart takes its own, once.
     let inbox = unsafe { &mut INBOXES[hart::id()] };
