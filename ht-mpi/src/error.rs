@@ -14,17 +14,15 @@ pub type Result<T, E = Error> = core::result::Result<T, E>;
 /// Why a call failed: a class, a cause, and where known a value, the call and the peer.
 ///
 /// It is `Copy` and owns no memory, so making one cannot fail.
-// Every `?` moves one, so the two texts are kept as thin pointers with one-byte lengths.
+// Every `?` moves one, so it is four whole words: the texts are thin pointers, and all that is
+// short shares the last word.
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub struct Error {
     cause: NonNull<u8>,
-    call: NonNull<u8>,
+    call: *const u8,
     value: isize,
-    peer: u32,
-    cause_len: u8,
-    call_len: u8,
-    class: ErrorClass,
-    has_value: bool,
+    fields: usize,
 }
 
 // SAFETY: the pointers stand for `&'static str`s.
@@ -32,41 +30,74 @@ unsafe impl Send for Error {}
 // SAFETY: as above.
 unsafe impl Sync for Error {}
 
-const NO_PEER: u32 = u32::MAX;
+const NO_VALUE: isize = isize::MIN;
 
-/// A text as a pointer and a length, cut at a character boundary to 255 bytes.
-const fn split(text: &'static str) -> (NonNull<u8>, u8) {
-    let len = text.floor_char_boundary(u8::MAX as usize);
-    (NonNull::from_ref(text).cast(), len as u8)
+/// Some bits of [`Error::fields`].
+#[derive(Clone, Copy)]
+struct Field {
+    shift: u32,
+    bits: u32,
+}
+
+const CLASS: Field = Field { shift: 0, bits: 6 };
+const CAUSE_LEN: Field = CLASS.next(if usize::BITS > 32 { 16 } else { 7 });
+const CALL_LEN: Field = CAUSE_LEN.next(6);
+/// One more than the peer's rank, or 0.
+const PEER: Field = CALL_LEN.next(usize::BITS - CALL_LEN.shift - CALL_LEN.bits);
+const _: () = assert!(ht_core::MAX_RANKS <= PEER.max());
+
+impl Field {
+    const fn next(self, bits: u32) -> Self {
+        let shift = self.shift + self.bits;
+        Self { shift, bits }
+    }
+
+    #[inline(always)]
+    const fn max(self) -> usize {
+        (1 << self.bits) - 1
+    }
+
+    #[inline(always)]
+    const fn get(self, fields: usize) -> usize {
+        fields >> self.shift & self.max()
+    }
+
+    #[inline(always)]
+    const fn set(self, fields: usize, value: usize) -> usize {
+        fields & !(self.max() << self.shift) | value << self.shift
+    }
+
+    /// Sets it to the length of `text`, or to as much of that as fits.
+    #[inline(always)]
+    const fn set_len(self, fields: usize, text: &str) -> usize {
+        let fits = text.len() <= self.max();
+        self.set(fields, if fits { text.len() } else { self.max() })
+    }
 }
 
 impl Error {
     /// An error with a fixed reason: `Error::new(ErrorClass::Type, "datatype is not committed")`.
-    #[inline]
+    #[inline(always)]
     pub const fn new(class: ErrorClass, reason: &'static str) -> Self {
-        let (cause, cause_len) = split(reason);
         Self {
-            cause,
-            call: NonNull::dangling(),
-            value: 0,
-            peer: NO_PEER,
-            cause_len,
-            call_len: 0,
-            class,
-            has_value: false,
+            cause: NonNull::from_ref(reason).cast(),
+            call: core::ptr::null(),
+            value: NO_VALUE,
+            fields: CAUSE_LEN.set_len(class as usize, reason),
         }
     }
 
     /// An error about a value: `Error::argument(ErrorClass::Count, "count", -1)` reads
     /// "invalid count: count = -1". A value that does not fit an `isize` is left out.
-    #[inline]
+    #[inline(always)]
     pub fn argument(class: ErrorClass, name: &'static str, value: impl TryInto<isize>) -> Self {
-        let value = value.try_into().ok();
-        Self {
-            value: value.unwrap_or(0),
-            has_value: value.is_some(),
-            ..Self::new(class, name)
-        }
+        Self::new(class, name).with_value(value)
+    }
+
+    #[inline(always)]
+    fn with_value(self, value: impl TryInto<isize>) -> Self {
+        let value = value.try_into().unwrap_or(NO_VALUE);
+        Self { value, ..self }
     }
 
     /// Names the call that failed, replacing an earlier name.
@@ -74,7 +105,7 @@ impl Error {
     #[inline]
     #[must_use]
     pub const fn in_call(mut self, call: &'static str) -> Self {
-        (self.call, self.call_len) = split(call);
+        (self.call, self.fields) = (call.as_ptr(), CALL_LEN.set_len(self.fields, call));
         self
     }
 
@@ -82,58 +113,55 @@ impl Error {
     #[doc(hidden)]
     #[inline]
     #[must_use]
-    pub fn with_peer(mut self, rank: impl TryInto<u32>) -> Self {
-        self.peer = rank.try_into().unwrap_or(NO_PEER);
-        self
-    }
-
-    /// Changes the class and keeps the cause.
-    #[doc(hidden)]
-    #[inline]
-    #[must_use]
-    pub const fn with_class(mut self, class: ErrorClass) -> Self {
-        self.class = class;
+    pub fn with_peer(mut self, rank: impl TryInto<usize>) -> Self {
+        let rank = rank.try_into().ok().filter(|&rank| rank < PEER.max());
+        self.fields = PEER.set(self.fields, rank.map_or(0, |rank| rank + 1));
         self
     }
 
     /// The standard's class for this error.
     pub const fn class(&self) -> ErrorClass {
-        self.class
+        // SAFETY: `new` put a class there, and every class fits.
+        unsafe { core::mem::transmute(CLASS.get(self.fields) as u8) }
     }
 
     /// The reason, or the name of the value at fault.
     pub fn cause(&self) -> &'static str {
-        // SAFETY: both come from one call of `split`.
-        unsafe { join(self.cause, self.cause_len) }
+        // SAFETY: `new` took both from one text.
+        unsafe { join(self.cause.as_ptr(), CAUSE_LEN.get(self.fields)) }
     }
 
     /// The value at fault.
     pub fn value(&self) -> Option<isize> {
-        self.has_value.then_some(self.value)
+        (self.value != NO_VALUE).then_some(self.value)
     }
 
     /// The call that failed.
     pub fn call(&self) -> Option<&'static str> {
-        // SAFETY: both come from one call of `split`.
-        (self.call_len != 0).then(|| unsafe { join(self.call, self.call_len) })
+        let len = CALL_LEN.get(self.fields);
+        // SAFETY: `in_call` took both from one text.
+        (len != 0).then(|| unsafe { join(self.call, len) })
     }
 
     /// The other rank involved.
     pub fn peer(&self) -> Option<usize> {
-        (self.peer != NO_PEER).then_some(self.peer as usize)
+        PEER.get(self.fields).checked_sub(1)
     }
 }
 
+/// The whole characters among the first `len` bytes of a text.
+///
 /// # Safety
-/// The arguments are a result of `split`.
-unsafe fn join(start: NonNull<u8>, len: u8) -> &'static str {
-    // SAFETY: they describe a prefix of a `&'static str` that ends at a character boundary.
-    unsafe { str::from_utf8_unchecked(core::slice::from_raw_parts(start.as_ptr(), len.into())) }
+/// `start` is that of a `&'static str` with at least `len` bytes.
+unsafe fn join(start: *const u8, len: usize) -> &'static str {
+    // SAFETY: the caller's promise.
+    let bytes = unsafe { core::slice::from_raw_parts(start, len) };
+    bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid())
 }
 
 impl PartialEq for Error {
     fn eq(&self, other: &Self) -> bool {
-        let parts = |e: &Self| (e.class, e.cause(), e.value(), e.call(), e.peer);
+        let parts = |e: &Self| (e.fields, e.cause(), e.value, e.call());
         parts(self) == parts(other)
     }
 }
@@ -145,7 +173,7 @@ impl fmt::Display for Error {
         if let Some(call) = self.call() {
             write!(f, "{call}: ")?;
         }
-        write!(f, "{}: {}", self.class.meaning(), self.cause())?;
+        write!(f, "{}: {}", self.class().meaning(), self.cause())?;
         if let Some(value) = self.value() {
             write!(f, " = {value}")?;
         }
@@ -159,7 +187,7 @@ impl fmt::Display for Error {
 // `fn main() -> Result<()>` and `unwrap` print this form, so it reads as a sentence too.
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{self} [{}]", self.class.name())
+        write!(f, "{self} [{}]", self.class().name())
     }
 }
 
@@ -171,7 +199,7 @@ impl defmt::Format for Error {
         if let Some(call) = self.call() {
             defmt::write!(f, "{=str}: ", call);
         }
-        defmt::write!(f, "{}: {=str}", self.class, self.cause());
+        defmt::write!(f, "{}: {=str}", self.class(), self.cause());
         if let Some(value) = self.value() {
             defmt::write!(f, " = {=isize}", value);
         }
@@ -200,7 +228,22 @@ mod tests {
 
     #[test]
     fn a_long_reason_is_cut_between_characters() {
-        let error = Error::new(ErrorClass::Other, "é".repeat(200).leak());
-        assert_eq!(error.cause(), "é".repeat(127));
+        let error = Error::new(ErrorClass::Other, "é".repeat(40_000).leak());
+        assert_eq!(error.cause(), "é".repeat(CAUSE_LEN.max() / 2));
+    }
+
+    #[test]
+    fn the_fields_do_not_disturb_each_other() {
+        let (call, last) = ("MPI_Intercomm_create_from_groups", ht_core::MAX_RANKS - 1);
+        for class in (0..256).filter_map(ErrorClass::from_code) {
+            let error = Error::new(class, "why").with_peer(last).in_call(call);
+            assert_eq!(
+                (error.class(), error.cause(), error.call(), error.value()),
+                (class, "why", Some(call), None)
+            );
+            assert_eq!(error.peer(), Some(last));
+            assert_eq!(error.with_peer(0).peer(), Some(0));
+            assert_eq!(error.with_peer(-1).peer(), None);
+        }
     }
 }

@@ -8,8 +8,7 @@ use core::{
     ptr::NonNull,
 };
 
-use super::Store;
-use crate::Result;
+use super::{Result, Store};
 
 /// A `Box` in a [`Store`]. The value does not move until it is dropped or taken out.
 pub struct Boxed<T: ?Sized> {

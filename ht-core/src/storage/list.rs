@@ -10,8 +10,7 @@ use core::{
     slice,
 };
 
-use super::{FULL, Store};
-use crate::Result;
+use super::{Full, Result, Store};
 
 /// A `Vec` in a [`Store`].
 pub struct List<T> {
@@ -37,10 +36,10 @@ impl Block {
     fn grow(&mut self, item: Layout, len: usize, more: usize) -> Result<()> {
         let capacity = len
             .checked_add(more)
-            .ok_or(FULL)?
+            .ok_or(Full)?
             .max(self.capacity.saturating_mul(2));
-        let size = capacity.checked_mul(item.size()).ok_or(FULL)?;
-        let layout = Layout::from_size_align(size, item.align()).map_err(|_| FULL)?;
+        let size = capacity.checked_mul(item.size()).ok_or(Full)?;
+        let layout = Layout::from_size_align(size, item.align()).map_err(|_| Full)?;
         let start = super::take(self.store, layout)?;
         // SAFETY: both blocks hold `len` items, and the old one is replaced at once.
         unsafe {
@@ -96,7 +95,13 @@ impl<T> List<T> {
     where
         T: Clone,
     {
-        Self::collect(store, core::iter::repeat_n(item, len))
+        let mut list = Self::with_capacity(store, len)?;
+        while list.len < len {
+            // SAFETY: there is room for `len` items.
+            unsafe { list.start().add(list.len).write(item.clone()) };
+            list.len += 1;
+        }
+        Ok(list)
     }
 
     /// The store that the list lives in.
@@ -167,9 +172,15 @@ impl<T> List<T> {
 
     /// Takes out the item at `index`, and puts the last one in its place.
     pub fn swap_remove(&mut self, index: usize) -> T {
-        let last = self.len.wrapping_sub(1);
-        self.swap(index, last);
-        self.remove(last)
+        assert!(index < self.len);
+        self.len -= 1;
+        // SAFETY: both were in range, and the last is now past the end.
+        unsafe {
+            let (place, last) = (self.start().add(index), self.start().add(self.len));
+            let item = place.read();
+            place.copy_from(last, 1);
+            item
+        }
     }
 
     /// Drops the items from `len` on.
@@ -226,8 +237,10 @@ impl<T: fmt::Debug> fmt::Debug for List<T> {
 
 impl<T> Drop for List<T> {
     fn drop(&mut self) {
-        self.truncate(0);
-        // SAFETY: the block grew with this item layout, and the list is going.
-        unsafe { self.block.free(Layout::new::<T>()) }
+        // SAFETY: the items are valid, the block grew with their layout, and the list is going.
+        unsafe {
+            ptr::drop_in_place::<[T]>(&mut **self);
+            self.block.free(Layout::new::<T>());
+        }
     }
 }

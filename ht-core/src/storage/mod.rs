@@ -16,7 +16,7 @@ pub use lent::LentArena;
 pub use list::List;
 pub use shared::Shared;
 
-use crate::{Capacity, Error, Result};
+use crate::{Capacity, Error};
 
 /// Where tables and free lists get their memory.
 ///
@@ -37,13 +37,24 @@ pub unsafe trait Storage: Sync {
 /// The handle to a [`Storage`] that containers keep.
 pub type Store = &'static dyn Storage;
 
-const FULL: Error = Error::Full(Capacity::Storage);
+/// The one way in which storage fails. It has no size, so results come back in registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Full;
+
+impl From<Full> for Error {
+    #[inline]
+    fn from(_: Full) -> Self {
+        Self::Full(Capacity::Storage)
+    }
+}
+
+type Result<T> = core::result::Result<T, Full>;
 
 fn take(store: Store, layout: Layout) -> Result<NonNull<u8>> {
     if layout.size() == 0 {
-        return NonNull::new(core::ptr::without_provenance_mut(layout.align())).ok_or(FULL);
+        return NonNull::new(core::ptr::without_provenance_mut(layout.align())).ok_or(Full);
     }
-    store.take(layout).ok_or(FULL)
+    store.take(layout).ok_or(Full)
 }
 
 /// # Safety

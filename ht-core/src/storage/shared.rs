@@ -4,8 +4,7 @@ use core::{marker::PhantomData, mem::ManuallyDrop, ops::Deref, ptr::NonNull};
 
 use portable_atomic::{AtomicUsize, Ordering};
 
-use super::{Boxed, Store};
-use crate::Result;
+use super::{Boxed, Result, Store};
 
 /// An `Arc` in a [`Store`], the size of one pointer.
 pub struct Shared<T> {

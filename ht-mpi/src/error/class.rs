@@ -11,6 +11,8 @@ macro_rules! classes {
             $(#[doc = concat!("`", $name, "`: ", $meaning, ".")] $variant = $code,)*
         }
 
+        const _: () = assert!($($code <= super::CLASS.max())&&*);
+
         impl ErrorClass {
             /// The class with this number, if there is one.
             pub const fn from_code(code: i32) -> Option<Self> {
