@@ -1,4 +1,45 @@
 //! The HT shared-memory transport, without `std` or an allocator.
+//!
+//! Ranks share a [`Region`], whose [`Layout`] follows from their number and the [`Settings`]. Each
+//! implements [`Platform`] for its machine, or takes `ht-host`'s on Linux. Over that, a
+//! [`Transport`] sends [`Frame`]s to its peers, and a [`WindowHeap`] hands out memory that they can
+//! [put](Fabric::put) to and [get](Fabric::get) from. For MPI, give the platform to `ht-mpi`.
+//!
+//! A rank that talks to itself, with no doorbell and no clock:
+//!
+//! ```
+//! use core::{ptr::NonNull, time::Duration};
+//! use ht_core::{Features, Fixed, Layout, Platform, Region, Settings, Transport};
+//!
+//! const LAYOUT: Layout = Layout::fixed(1, &Settings::SMALL);
+//! #[repr(align(64))]
+//! struct Memory([u8; LAYOUT.size()]);
+//! struct Alone(Region<'static>);
+//!
+//! // SAFETY: its answers never change, and it is the only rank.
+//! unsafe impl Platform for Alone {
+//!     fn rank(&self) -> usize { 0 }
+//!     fn layout(&self) -> &Layout { &LAYOUT }
+//!     fn region(&self) -> Region<'_> { self.0 }
+//!     fn features(&self) -> Features { Features::BASE }
+//!     fn now(&self) -> Duration { Duration::ZERO }
+//!     fn ring(&self, _peer: usize) {}
+//!     fn arm(&self) -> u32 { 0 }
+//!     fn sleep(&self, _ticket: u32, _deadline: Option<Duration>) {}
+//! }
+//!
+//! let memory = NonNull::from_mut(Box::leak(Box::new(Memory([0xa5; LAYOUT.size()]))));
+//! // SAFETY: the memory is never freed, and no reference to it is left.
+//! let platform = Alone(unsafe { Region::new(memory.cast(), LAYOUT.size()) });
+//! let mut transport = Transport::new(platform, &Settings::SMALL, Fixed::<1, 2>::default())?;
+//! transport.connect(Duration::from_secs(1))?;
+//!
+//! transport.send_immediate(0, 7, b"hello")?;
+//! let mut buffer = [0; 5];
+//! let frame = transport.receive(&mut buffer)?;
+//! assert_eq!((frame.head().kind(), &buffer), (7, b"hello"));
+//! # Ok::<(), ht_core::Error>(())
+//! ```
 
 #![no_std]
 #![deny(unsafe_code, missing_docs)]

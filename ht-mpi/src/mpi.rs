@@ -96,6 +96,16 @@ pub(crate) fn is_panicking() -> bool {
 
 /// A communicator: a group of ranks, and a space of messages that is theirs alone.
 /// Clones are the same communicator.
+///
+/// ```
+/// # ht_mpi::run_threads(4, |mpi| {
+/// let world = mpi.world();
+/// let pair = world.split(Some(world.rank() as u32 / 2), 0)?.unwrap();
+/// let (other, mut value) = (1 - pair.rank(), world.rank() as u32);
+/// pair.send_receive_replace((other, 0), (other, 0), &mut value)?;
+/// assert_eq!(value, world.rank() as u32 ^ 1);
+/// # Ok(()) }).unwrap();
+/// ```
 #[derive(Clone)]
 pub struct Comm<'m> {
     engine: &'m Engine,

@@ -10,6 +10,8 @@
 
 pub mod build;
 mod job;
+#[cfg(doctest)]
+mod manual;
 mod process;
 mod seccomp;
 

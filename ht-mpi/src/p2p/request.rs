@@ -86,7 +86,22 @@ impl<'a, B: Lend> Request<'a, B> {
             .call("MPI_Wait", || self.operation.wait_timeout(timeout))
     }
 
-    /// Waits for its end under any executor, which the rank's doorbell wakes.
+    /// Waits for its end under any executor, which the rank's doorbell wakes. Unlike awaiting the
+    /// request itself, this leaves it to be started again.
+    ///
+    /// ```
+    /// # use core::task::{Context, Waker};
+    /// # let mpi = ht_mpi::init()?;
+    /// let world = mpi.world();
+    /// let mut receive = world.start_receive(0, 0, vec![0u8])?;
+    /// world.send(0, 0, &9u8)?;
+    /// let task = async { receive.wait_async().await };
+    /// # let ended = Box::pin(task).as_mut().poll(&mut Context::from_waker(Waker::noop()));
+    /// # assert!(ended.is_ready());
+    /// // Once an executor has run the task:
+    /// assert_eq!(receive.buffer(), Some(&[9][..]));
+    /// # Ok::<(), ht_mpi::Error>(())
+    /// ```
     pub async fn wait_async(&mut self) -> Result<Status> {
         let mut listener = Listener::new(self.operation.comm.engine());
         poll_fn(|context| self.poll_end(&mut listener, context)).await

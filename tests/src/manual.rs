@@ -1,0 +1,19 @@
+//! The manual's Rust, as documentation tests.
+
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {$(
+        #[doc = include_str!(concat!("../../", $path))]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    readme: "README.md",
+    boards: "docs/boards.md",
+    collectives: "docs/collectives.md",
+    communicators: "docs/communicators.md",
+    datatypes: "docs/datatypes.md",
+    firmware: "docs/firmware.md",
+    point_to_point: "docs/point-to-point.md",
+    transport: "docs/transport.md",
+}
