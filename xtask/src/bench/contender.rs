@@ -32,11 +32,11 @@ pub enum Btl {
     Vader,
 }
 
-fn directory() -> PathBuf {
+pub fn directory() -> PathBuf {
     target_dir().join("bench")
 }
 
-fn ht() -> Installation {
+pub fn ht() -> Installation {
     Installation::under(&directory().join("ht"))
 }
 

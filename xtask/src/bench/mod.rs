@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: one C source, built against HT and each peer, and run in turns.
 
 mod contender;
+pub mod instructions;
 mod measure;
 mod plot;
 mod report;

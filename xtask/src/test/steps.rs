@@ -111,6 +111,11 @@ pub const STEPS: &[Step] = &[
         about: "every kernel of the benchmark gives the right data",
         run: |_| bench::check(),
     },
+    Step {
+        name: "instructions",
+        about: "the instruction counts of small messages and puts against their budgets",
+        run: |_| bench::instructions::check(),
+    },
 ];
 
 fn doc(_: &Args) -> Result<()> {
