@@ -13,4 +13,6 @@ fn main() {
     }
     println!("cargo::rustc-link-arg-bins=-Tlink.x");
     println!("cargo::rustc-link-arg-bins=-Tdefmt.x");
+    // Functions with the same code are linked once.
+    println!("cargo::rustc-link-arg-bins=--icf=all");
 }

@@ -51,6 +51,11 @@ impl<P: Platform> Fabric<P> {
         self.0.features()
     }
 
+    #[inline(always)]
+    pub(crate) fn is_zeroed(&self) -> bool {
+        P::may_be_zeroed() && self.layout().is_zeroed()
+    }
+
     /// Makes the next reads of a range see what peers have published.
     #[inline]
     pub fn refresh(&self, offset: usize, length: usize) {
@@ -81,10 +86,20 @@ impl<P: Platform> Fabric<P> {
 
     /// Writes a word for peers to see, after all that was published before.
     #[doc(hidden)]
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline)]
+    #[cfg_attr(target_os = "none", inline(never))]
     pub fn store(&self, offset: usize, value: u32) {
         self.region().store(offset, value);
         self.publish(offset, 4);
+    }
+
+    /// Zeroes whole words, and publishes them.
+    #[doc(hidden)]
+    pub fn clear(&self, offset: usize, length: usize) {
+        for word in 0..length / 4 {
+            self.region().store(offset + 4 * word, 0);
+        }
+        self.publish(offset, length);
     }
 
     /// Copies bytes into the region, and publishes them.
@@ -199,6 +214,15 @@ impl<P: Platform> Fabric<P> {
     pub(crate) fn say_awake(&self) {
         self.store(self.layout().presence(self.rank()) + status::SLEEP, 0);
     }
+}
+
+/// Copies `bytes` to the start of `to`, if they fit, and gives the rest of it.
+#[inline(always)]
+pub(crate) fn copy_to_start<'a>(bytes: &[u8], to: &'a mut [u8]) -> Option<&'a mut [u8]> {
+    let (start, rest) = to.split_at_mut_checked(bytes.len())?;
+    // SAFETY: the lengths are equal. `copy_from_slice` would link a second check, and its panic.
+    unsafe { (start.as_mut_ptr()).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+    Some(rest)
 }
 
 /// Keeps a later load from passing an earlier store.

@@ -30,7 +30,7 @@ struct Shape {
 
 impl Layout {
     /// The words that two ranks compare to know that they lay the region out alike.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn shape(&self) -> [u32; 8] {
         transmute!(Shape {
             ranks: self.ranks as u32,

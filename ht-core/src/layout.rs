@@ -212,7 +212,8 @@ impl Layout {
 
     /// What `from` writes for `to`: a ring, a credit line and, in a zeroed region, a line in
     /// which both claim the chunks of a single copy.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline)]
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(crate) const fn mailbox(&self, from: usize, to: usize) -> usize {
         self.mailboxes.at(to * self.ranks + from)
     }

@@ -44,6 +44,16 @@ pub unsafe trait Platform {
     /// do so now and then if some peer cannot ring.
     fn sleep(&self, ticket: u32, deadline: Option<Duration>);
 
+    /// False if the layout is never that of a zeroed region, to leave that protocol unlinked.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn may_be_zeroed() -> bool
+    where
+        Self: Sized,
+    {
+        true
+    }
+
     /// Spins or yields after a poll that found nothing; `polls` counts those in a row from 0.
     fn pause(&self, polls: u32) -> Pause {
         core::hint::spin_loop();
@@ -205,6 +215,14 @@ impl Features {
     #[must_use]
     pub const fn with(self, other: Self) -> Self {
         Self(self.0 | other.0)
+    }
+
+    /// These features, less those of `other`.
+    #[doc(hidden)]
+    #[inline]
+    #[must_use]
+    pub const fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
     }
 
     /// Whether any of `other` is present.

@@ -14,6 +14,15 @@ core::arch::global_asm!(
     .endm
 
     .section .text.small_copy, "ax"
+    routine __aeabi_memcpy, __aeabi_memcpy4, __aeabi_memcpy8
+1:  subs r2, #1
+    bcc 2f
+    ldrb r3, [r1, r2]
+    strb r3, [r0, r2]
+    b 1b
+2:  bx lr
+
+    .section .text.small_move, "ax"
     routine __aeabi_memmove, __aeabi_memmove4, __aeabi_memmove8
     cmp r0, r1
     bls 2f
@@ -22,7 +31,6 @@ core::arch::global_asm!(
     ldrb r3, [r1, r2]
     strb r3, [r0, r2]
     b 1b
-    routine __aeabi_memcpy, __aeabi_memcpy4, __aeabi_memcpy8
 2:  adds r2, r0
 3:  cmp r0, r2
     beq 4f

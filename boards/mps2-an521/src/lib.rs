@@ -22,8 +22,13 @@ const CPU_WAIT: Register = register(0x5002_1118);
 const SECONDS: Register = register(0x5030_2010);
 const COUNTER: Register = register(0x5030_2018);
 const PRESCALE: Register = register(0x5030_201c);
-const DOORBELL_SET: [Register; 2] = [register(0x5000_3004), register(0x5000_3014)];
-const DOORBELL_CLEAR: [Register; 2] = [register(0x5000_3008), register(0x5000_3018)];
+const DOORBELL_SET: usize = 0x5000_3004;
+const DOORBELL_CLEAR: usize = 0x5000_3008;
+
+/// The doorbell register of `core` that is at `first` for core 0.
+const fn doorbell(first: usize, core: usize) -> Register {
+    register(first + 0x10 * (core & 1))
+}
 
 #[derive(Clone, Copy)]
 struct Doorbell;
@@ -77,7 +82,7 @@ impl Chip for An521 {
 
     fn ring(core: usize) {
         cortex_m::asm::dsb();
-        DOORBELL_SET[core & 1].write(1);
+        doorbell(DOORBELL_SET, core).write(1);
     }
 
     fn sleep(micros: u32) {
@@ -86,7 +91,7 @@ impl Chip for An521 {
             unsafe { NVIC::unmask(Doorbell) };
             cortex_m::asm::wfi();
             NVIC::mask(Doorbell);
-            DOORBELL_CLEAR[Self::core()].write(1);
+            doorbell(DOORBELL_CLEAR, Self::core()).write(1);
             cortex_m::asm::dsb();
             NVIC::unpend(Doorbell);
         });

@@ -5,8 +5,14 @@ use core::fmt;
 use crate::Features;
 
 /// The state of the link to one peer. `Display` gives a one-line dump.
+// Small cores reach only the first 32 bytes with a byte load.
 #[derive(Clone, Copy, Debug)]
+#[repr(C)]
 pub struct Endpoint {
+    pub(super) is_source: bool,
+    pub(super) announced: bool,
+    /// A column of its own: entry `i` is the `i`th peer that is polled.
+    pub(super) source: u16,
     pub(super) link: Link,
     /// Frames sent, and of those, frames known to be read.
     pub(super) sent: u32,
@@ -14,17 +20,12 @@ pub struct Endpoint {
     /// `sent` may grow to this without a look at the link or the credit line.
     pub(super) limit: u32,
     pub(super) received: u32,
-    /// This side's token, and the last one seen from the peer.
-    pub(super) token: u32,
+    /// The last token seen from the peer.
     pub(super) peer_token: u32,
     pub(super) features: Features,
     /// The bytes that the peer lets this rank send ahead of its receives.
     pub(crate) eager_budget: u32,
-    pub(super) fragments_held: u16,
-    /// A column of its own: entry `i` is the `i`th peer that is polled.
-    pub(super) source: u16,
-    pub(super) is_source: bool,
-    pub(super) announced: bool,
+    pub(super) fragments_held: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +34,6 @@ pub(super) enum Link {
     NotAdded,
     Connecting,
     Up,
-    Removed,
     NoCommonVersion,
     LayoutMismatch,
     Corrupt,
@@ -46,7 +46,6 @@ impl Endpoint {
         acknowledged: 0,
         limit: 0,
         received: 0,
-        token: 0,
         peer_token: 0,
         features: Features::BASE,
         eager_budget: 0,
@@ -82,7 +81,6 @@ impl fmt::Display for Endpoint {
             Link::NotAdded => "not added",
             Link::Connecting => "connecting",
             Link::Up => "up",
-            Link::Removed => "removed",
             Link::NoCommonVersion => "refused: no format version in common",
             Link::LayoutMismatch => "refused: another layout",
             Link::Corrupt => "closed: invalid data",

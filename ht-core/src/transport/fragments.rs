@@ -2,9 +2,7 @@
 //! read past its frame, so nothing travels back but the ring's credit.
 
 use super::{Tables, Transport};
-use crate::{Error, Platform, Result, Settings};
-
-const NONE: u16 = u16::MAX;
+use crate::{Error, Layout, Platform, Result, Settings};
 
 /// A piece of the sender's memory in the region, to be sent or freed. One that is dropped is lost.
 #[derive(Debug)]
@@ -29,44 +27,48 @@ impl Fragment {
     }
 }
 
-/// The private books on one fragment.
+/// The private books on one fragment. All zero, it is free and followed by its neighbour, so a
+/// new table is a free list as it stands.
 #[derive(Clone, Copy, Debug)]
 pub struct FragmentRecord {
-    next_free: u16,
-    /// The peer that it was sent to, and the frame that it went with.
-    lent_to: u16,
+    /// How many fragments lie between it and the next free one, modulo 2^16.
+    gap: u16,
+    /// One more than the peer that it was sent to, or 0, and the frame that it went with.
+    borrower: u16,
     sequence: u32,
 }
 
 impl FragmentRecord {
     pub(super) const NEW: Self = Self {
-        next_free: NONE,
-        lent_to: NONE,
+        gap: 0,
+        borrower: 0,
         sequence: 0,
     };
 }
 
 pub(super) struct FreeList {
-    first: u16,
-    /// How many fragments exist so far, and how many of them are allocated or lent.
-    grown: u16,
-    out: u16,
-    step: u16,
+    /// The list runs from `first` until it comes to `grown`, the first that is not in use yet.
+    first: usize,
+    grown: usize,
+    /// How many are allocated or lent.
+    out: usize,
+    step: usize,
 }
 
 impl FreeList {
     /// The fragment that will be allocated next.
     #[inline]
     pub(super) fn next(&self) -> Option<usize> {
-        (self.first != NONE).then_some(self.first.into())
+        (self.first != self.grown).then_some(self.first)
     }
 
-    pub(super) const fn new(settings: &Settings) -> Self {
+    #[inline]
+    pub(super) fn new(settings: &Settings, layout: &Layout) -> Self {
         Self {
-            first: NONE,
-            grown: 0,
+            first: 0,
+            grown: layout.fragment_count.min(settings.free_list_num as usize),
             out: 0,
-            step: settings.free_list_inc as u16,
+            step: settings.free_list_inc as usize,
         }
     }
 }
@@ -83,19 +85,16 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         if length > room {
             return Err(Error::TooLong { length, room });
         }
-        if self.free_list.first == NONE || !self.has_share(peer) {
-            self.refill(peer)?;
+        if (self.free_list.next().is_none() || !self.has_share(peer)) && !self.refill(peer) {
+            return Err(Error::Busy);
         }
         let index = self.free_list.first;
-        self.free_list.first = self.record(index).next_free;
+        self.free_list.first = (self.record(index).gap.wrapping_add(index as u16 + 1)).into();
         self.free_list.out += 1;
         self.at_mut(peer).fragments_held += 1;
-        let offset = self
-            .fabric
-            .layout()
-            .fragment(self.fabric.rank(), index.into());
+        let offset = self.fabric.layout().fragment(self.fabric.rank(), index);
         Ok(Fragment {
-            index,
+            index: index as u16,
             peer: peer as u16,
             length: length as u32,
             offset,
@@ -112,7 +111,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     /// Gives back a fragment that was not sent.
     pub fn free(&mut self, fragment: Fragment) {
-        self.take_back(fragment.index, fragment.peer.into());
+        self.take_back(fragment.index.into(), fragment.peer.into());
     }
 
     /// The most bytes in one fragment, or 0 if the layout has none.
@@ -129,7 +128,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     /// How many fragments the free list has grown to.
     #[doc(hidden)]
     pub fn fragments_grown(&self) -> usize {
-        self.free_list.grown.into()
+        self.free_list.grown
     }
 
     #[inline]
@@ -139,13 +138,13 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     #[inline]
     fn has_share(&self, peer: usize) -> bool {
-        usize::from(self.at(peer).fragments_held) + usize::from(self.free_list.out)
+        self.at(peer).fragments_held as usize + self.free_list.out
             < self.fabric.layout().fragment_count
     }
 
     #[inline]
-    fn record(&mut self, index: u16) -> &mut FragmentRecord {
-        match self.tables.fragments_mut().get_mut(usize::from(index)) {
+    fn record(&mut self, index: usize) -> &mut FragmentRecord {
+        match self.tables.fragments_mut().get_mut(index) {
             Some(record) => record,
             None => crate::broken(),
         }
@@ -153,65 +152,44 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     #[inline]
     pub(super) fn lend(&mut self, fragment: Fragment, sequence: u32) {
-        *self.record(fragment.index) = FragmentRecord {
-            next_free: NONE,
-            lent_to: fragment.peer,
-            sequence,
-        };
+        let record = self.record(fragment.index.into());
+        (record.borrower, record.sequence) = (fragment.peer + 1, sequence);
     }
 
+    /// Whether `peer` can have a fragment now.
     #[inline(never)]
-    fn refill(&mut self, peer: usize) -> Result<()> {
+    fn refill(&mut self, peer: usize) -> bool {
         self.reclaim();
-        if !self.has_share(peer) {
-            return Err(Error::Busy);
+        let has_share = self.has_share(peer);
+        let list = &mut self.free_list;
+        if has_share && list.next().is_none() {
+            list.grown = (list.grown + list.step).min(self.fabric.layout().fragment_count);
         }
-        if self.free_list.first == NONE {
-            self.grow_free_list(self.free_list.step.into());
-        }
-        Ok(())
+        has_share
     }
 
     /// Frees the fragments that peers have read.
     pub(super) fn reclaim(&mut self) {
-        let mut refreshed = NONE;
+        let mut refreshed = usize::MAX;
         for index in (0..self.free_list.grown).rev() {
-            let FragmentRecord {
-                lent_to, sequence, ..
-            } = *self.record(index);
-            if lent_to == NONE {
+            let record = *self.record(index);
+            let Some(peer) = usize::from(record.borrower).checked_sub(1) else {
                 continue;
+            };
+            if core::mem::replace(&mut refreshed, peer) != peer {
+                self.read_credit(peer);
             }
-            if lent_to != refreshed {
-                self.read_credit(lent_to.into());
-                refreshed = lent_to;
-            }
-            if self.was_read(lent_to.into(), sequence) {
-                self.take_back(index, lent_to.into());
+            if self.was_read(peer, record.sequence) {
+                self.take_back(index, peer);
             }
         }
     }
 
-    fn take_back(&mut self, index: u16, peer: usize) {
-        self.push_free(index);
+    fn take_back(&mut self, index: usize, peer: usize) {
+        let next = core::mem::replace(&mut self.free_list.first, index);
         self.free_list.out -= 1;
+        let record = self.record(index);
+        (record.gap, record.borrower) = (next.wrapping_sub(index + 1) as u16, 0);
         self.at_mut(peer).fragments_held -= 1;
-    }
-
-    fn push_free(&mut self, index: u16) {
-        *self.record(index) = FragmentRecord {
-            next_free: self.free_list.first,
-            ..FragmentRecord::NEW
-        };
-        self.free_list.first = index;
-    }
-
-    pub(super) fn grow_free_list(&mut self, by: usize) {
-        let grown = (usize::from(self.free_list.grown) + by)
-            .min(self.fabric.layout().fragment_count) as u16;
-        for index in (self.free_list.grown..grown).rev() {
-            self.push_free(index);
-        }
-        self.free_list.grown = grown;
     }
 }

@@ -6,18 +6,20 @@
 
 use zerocopy::IntoBytes;
 
+use crate::fabric::copy_to_start;
 use crate::{Error, Result};
 
 pub(super) const WORDS: usize = 15;
 const NUMBER: u32 = 0xffff;
-const HAS_FRAGMENT: u32 = 1 << 30;
+pub(super) const HAS_FRAGMENT: u32 = 1 << 30;
 
 /// The part of a frame that travels in the ring's own cache line.
 #[derive(Clone, Copy, Debug)]
+#[repr(C)]
 pub struct Head {
-    pub(crate) words: [u32; WORDS],
     pub(crate) length: u8,
     pub(crate) kind: u8,
+    pub(crate) words: [u32; WORDS],
 }
 
 impl Head {
@@ -30,17 +32,17 @@ impl Head {
     #[inline]
     pub fn new(kind: u8, bytes: &[u8]) -> Result<Self> {
         let mut head = Self::of_words(kind, &[]);
-        let too_long = Error::TooLong {
-            length: bytes.len(),
-            room: Self::MAX,
-        };
-        head.words
-            .as_mut_bytes()
-            .get_mut(..bytes.len())
-            .ok_or(too_long)?
-            .copy_from_slice(bytes);
-        head.length = bytes.len() as u8;
+        let (length, room) = (bytes.len(), Self::MAX);
+        head.fill(bytes).ok_or(Error::TooLong { length, room })?;
         Ok(head)
+    }
+
+    /// Replaces the data, if `bytes` fit.
+    #[inline]
+    pub(super) fn fill(&mut self, bytes: &[u8]) -> Option<()> {
+        copy_to_start(bytes, self.words.as_mut_bytes())?;
+        self.length = bytes.len() as u8;
+        Some(())
     }
 
     #[inline]
@@ -104,39 +106,37 @@ pub struct Frame {
 }
 
 impl Frame {
-    /// Checks a copy of a slot that `peer` wrote.
+    /// Room for a frame that is about to be read.
+    pub(super) const BLANK: Self = Self {
+        head: Head {
+            words: [0; WORDS],
+            length: 0,
+            kind: 0,
+        },
+        peer: 0,
+        sequence: 0,
+        fragment_offset: 0,
+        fragment_length: 0,
+    };
+
+    /// Fills in the rest from `stamp` and the head's words, which are a copy of what the peer
+    /// wrote. False if they are invalid.
     #[inline]
-    pub(super) fn decode(
-        layout: &crate::Layout,
-        peer: usize,
-        sequence: u32,
-        stamp: u32,
-        words: [u32; WORDS],
-    ) -> Option<Self> {
-        let head = Head {
-            words,
-            length: (stamp >> 24) as u8 & 0x3f,
-            kind: (stamp >> 16) as u8,
-        };
-        let (mut fragment_offset, mut fragment_length, mut room) = (0, 0, Head::MAX);
+    pub(super) fn decode(&mut self, layout: &crate::Layout, stamp: u32) -> bool {
+        (self.head.length, self.head.kind) = ((stamp >> 24) as u8 & 0x3f, (stamp >> 16) as u8);
+        (self.fragment_offset, self.fragment_length) = (0, 0);
+        let mut room = Head::MAX;
         if stamp & HAS_FRAGMENT != 0 {
-            let (index, length) = (words[WORDS - 2] as usize, words[WORDS - 1] as usize);
+            let [.., index, length] = self.head.words;
+            let (index, length) = (index as usize, length as usize);
             if index >= layout.fragment_count || length > layout.fragment_size {
-                return None;
+                return false;
             }
-            (fragment_offset, fragment_length, room) = (
-                layout.fragment(peer, index),
-                length,
-                Head::MAX_WITH_FRAGMENT,
-            );
+            (self.fragment_offset, self.fragment_length) =
+                (layout.fragment(self.peer, index), length);
+            room = Head::MAX_WITH_FRAGMENT;
         }
-        (usize::from(head.length) <= room).then_some(Self {
-            head,
-            peer,
-            sequence,
-            fragment_offset,
-            fragment_length,
-        })
+        usize::from(self.head.length) <= room
     }
 
     /// The rank that sent it.

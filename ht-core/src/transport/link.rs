@@ -7,7 +7,7 @@
 
 use super::{Endpoint, Link, Tables, Transport};
 use crate::fabric::full_fence;
-use crate::{Error, FORMAT_VERSION, Features, LINE, Platform, Result};
+use crate::{Error, FORMAT_VERSION, Fabric, Features, LINE, Layout, Platform, Result};
 
 // The words of a hello line.
 const TOKEN: usize = 0;
@@ -21,67 +21,92 @@ const SHAPE: usize = 32;
 
 const OLDEST_VERSION: u16 = 1;
 
+/// Gives every peer a new token before anything else is written, so that none trusts a fragment
+/// that this rank has begun to use again.
+pub(super) fn outdate_earlier_run(fabric: &Fabric<impl Platform>, eager_budget: u32) {
+    if fabric.is_zeroed() {
+        return;
+    }
+    let (rank, layout) = (fabric.rank(), fabric.layout());
+    for peer in 0..layout.ranks() {
+        if peer == rank {
+            clear_mailbox(fabric, peer);
+            continue;
+        }
+        let line = Layout::hello(rank, peer);
+        let echoed = fabric.load(Layout::hello(peer, rank) + ECHO);
+        let mut token = fabric.load(line + TOKEN).wrapping_add(1);
+        while token == 0 || token == echoed {
+            token = token.wrapping_add(1);
+        }
+        let versions = u32::from(OLDEST_VERSION) | u32::from(FORMAT_VERSION) << 16;
+        let terms = [0, versions, fabric.features().0, eager_budget, 0, 0, 0];
+        fabric.region().store_words(line + ECHO, &terms);
+        fabric.region().store_words(line + SHAPE, &layout.shape());
+        fabric.publish(line, LINE);
+        fabric.store(line + TOKEN, token);
+        fabric.notify(peer);
+    }
+    fabric.clear(layout.presence(rank), LINE);
+}
+
+fn clear_mailbox(fabric: &Fabric<impl Platform>, peer: usize) {
+    let layout = fabric.layout();
+    let length = (layout.ring_slots as usize + 1) * LINE;
+    fabric.clear(layout.mailbox(fabric.rank(), peer), length);
+}
+
 impl<P: Platform, T: Tables> Transport<P, T> {
     /// Starts to talk to `peer`. Where there is a handshake, polling carries it on.
     pub fn add(&mut self, peer: usize) -> Result<()> {
         self.check_peer(peer)?;
-        if !matches!(self.at(peer).link, Link::NotAdded | Link::Removed) {
-            return Ok(());
-        }
         let (features, eager_budget) = (self.fabric.features(), self.eager_budget);
-        let (zeroed, shakes_hands) = (
-            self.fabric.layout().is_zeroed(),
-            self.shakes_hands_with(peer),
-        );
-        if !zeroed {
-            self.list_source(peer);
-            if !shakes_hands && self.at(peer).link == Link::NotAdded {
-                self.clear_mailbox(peer);
-            }
-        }
-        let endpoint = self.at_mut(peer);
-        (endpoint.features, endpoint.eager_budget) = (features, eager_budget);
-        endpoint.link = if shakes_hands {
+        let link = if self.shakes_hands_with(peer) {
             Link::Connecting
         } else {
             Link::Up
         };
+        let endpoint = self.at_mut(peer);
+        if endpoint.link == Link::NotAdded {
+            (endpoint.link, endpoint.features, endpoint.eager_budget) =
+                (link, features, eager_budget);
+        }
         Ok(())
     }
 
     /// Stops talking to `peer`. Frames on their way wait until it is added again.
     pub fn remove(&mut self, peer: usize) -> Result<()> {
         self.check_peer(peer)?;
-        if self.at(peer).link != Link::NotAdded {
-            self.at_mut(peer).close(Link::Removed);
-        }
+        self.at_mut(peer).close(Link::NotAdded);
         Ok(())
     }
 
-    /// How many peers may have sent something. Only their rings are polled, because reading a
-    /// ring makes the kernel allocate its page.
+    /// How many peers may have sent something. In a zeroed region only their rings are polled,
+    /// because reading a ring makes the kernel allocate its page.
     #[doc(hidden)]
     #[inline]
     pub fn sources(&mut self) -> usize {
         let layout = self.fabric.layout();
-        if layout.is_zeroed() {
-            let announcements = self
-                .fabric
-                .region()
-                .load(layout.announcements(self.fabric.rank()));
-            if announcements != self.announcements_seen {
-                self.announcements_seen = announcements;
-                self.list_announced();
-            }
+        if !self.fabric.is_zeroed() {
+            return layout.ranks();
         }
-        self.sources.into()
+        let announcements = (self.fabric.region()).load(layout.announcements(self.fabric.rank()));
+        if announcements != self.announcements_seen {
+            self.announcements_seen = announcements;
+            self.list_announced();
+        }
+        self.sources
     }
 
     /// The rank of source number `index`, which is below [`sources`](Self::sources).
     #[doc(hidden)]
     #[inline]
     pub fn source(&self, index: usize) -> usize {
-        self.at(index).source.into()
+        if self.fabric.is_zeroed() {
+            self.at(index).source.into()
+        } else {
+            index
+        }
     }
 
     #[cold]
@@ -96,24 +121,13 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     fn list_source(&mut self, peer: usize) {
         if !core::mem::replace(&mut self.at_mut(peer).is_source, true) {
-            self.at_mut(self.sources.into()).source = peer as u16;
+            self.at_mut(self.sources).source = peer as u16;
             self.sources += 1;
         }
     }
 
-    /// Moves source number `index` behind the others.
-    pub(super) fn poll_last(&mut self, index: usize) {
-        let served = self.at(index).source;
-        for next in index + 1..self.sources.into() {
-            self.at_mut(next - 1).source = self.at(next).source;
-        }
-        self.at_mut(usize::from(self.sources) - 1).source = served;
-    }
-
     pub(super) fn announce_to(&mut self, peer: usize) {
-        if !self.fabric.layout().is_zeroed()
-            || core::mem::replace(&mut self.at_mut(peer).announced, true)
-        {
+        if !self.fabric.is_zeroed() || core::mem::replace(&mut self.at_mut(peer).announced, true) {
             return;
         }
         let (region, rank) = (self.fabric.region(), self.fabric.rank());
@@ -132,43 +146,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     #[inline]
     fn shakes_hands_with(&self, peer: usize) -> bool {
-        !self.fabric.layout().is_zeroed() && peer != self.fabric.rank()
-    }
-
-    /// Gives every peer a new token before anything else is written, so that none trusts a
-    /// fragment that this rank has begun to use again.
-    pub(super) fn outdate_earlier_run(&mut self) {
-        let rank = self.fabric.rank();
-        for peer in 0..self.fabric.layout().ranks() {
-            if !self.shakes_hands_with(peer) {
-                continue;
-            }
-            let (fabric, line) = (&self.fabric, crate::Layout::hello(rank, peer));
-            let echoed = fabric.load(crate::Layout::hello(peer, rank) + ECHO);
-            let mut token = fabric.load(line + TOKEN).wrapping_add(1);
-            while token == 0 || token == echoed {
-                token = token.wrapping_add(1);
-            }
-            fabric.store(line + ECHO, 0);
-            let versions = u32::from(OLDEST_VERSION) | u32::from(FORMAT_VERSION) << 16;
-            fabric.region().store_words(
-                line + VERSIONS,
-                &[versions, fabric.features().0, self.eager_budget, 0, 0, 0],
-            );
-            fabric
-                .region()
-                .store_words(line + SHAPE, &fabric.layout().shape());
-            fabric.publish(line, LINE);
-            fabric.store(line + TOKEN, token);
-            fabric.notify(peer);
-            self.at_mut(peer).token = token;
-        }
-        if !self.fabric.layout().is_zeroed() {
-            let presence = self.fabric.layout().presence(rank);
-            self.fabric.refresh(presence, LINE);
-            self.fabric.region().store_words(presence, &[0; 3]);
-            self.fabric.publish(presence, LINE);
-        }
+        !self.fabric.is_zeroed() && peer != self.fabric.rank()
     }
 
     #[inline]
@@ -176,80 +154,70 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         self.shakes_hands_with(peer)
             && self
                 .fabric
-                .load(crate::Layout::hello(peer, self.fabric.rank()) + TOKEN)
+                .load(Layout::hello(peer, self.fabric.rank()) + TOKEN)
                 != self.at(peer).peer_token
     }
 
-    /// Carries a handshake on, and fails once when a link breaks.
+    /// Carries a handshake on. It is false once, when the link [breaks](Self::why_broken).
     #[inline]
-    pub(super) fn check_link(&mut self, peer: usize) -> Result<()> {
-        if self.shakes_hands_with(peer) {
-            self.shake_hands(peer)
-        } else {
-            Ok(())
-        }
+    pub(super) fn link_holds(&mut self, peer: usize) -> bool {
+        self.fabric.is_zeroed() || self.shake_hands(peer)
     }
 
-    /// Fails if what was just read from `peer` may have been overwritten after a reset.
+    /// False if what was just read from `peer` may have been overwritten after a reset.
     #[inline]
-    pub(super) fn check_link_after_reading(&mut self, peer: usize) -> Result<()> {
-        if self.shakes_hands_with(peer) {
+    pub(super) fn link_held(&mut self, peer: usize) -> bool {
+        if !self.fabric.is_zeroed() {
             full_fence();
         }
-        self.check_link(peer)
+        self.link_holds(peer)
     }
 
     #[inline(never)]
-    fn shake_hands(&mut self, peer: usize) -> Result<()> {
+    fn shake_hands(&mut self, peer: usize) -> bool {
         let Endpoint {
-            link,
-            token,
-            peer_token,
-            ..
+            link, peer_token, ..
         } = *self.at(peer);
-        if matches!(link, Link::NotAdded | Link::Removed) {
-            return Ok(());
+        let rank = self.fabric.rank();
+        if link == Link::NotAdded || peer == rank {
+            return true;
         }
-        let theirs = crate::Layout::hello(peer, self.fabric.rank());
+        let theirs = Layout::hello(peer, rank);
         let found = self.fabric.load(theirs + TOKEN);
         if found != peer_token {
             self.restart(peer, found);
             if link == Link::Up {
-                return Err(self.report(Error::PeerReset { peer }));
+                self.report(peer);
+                return false;
             }
         } else if link != Link::Connecting {
-            return Ok(());
+            return true;
         }
+        let token = self.fabric.load(Layout::hello(rank, peer) + TOKEN);
         if found == 0 || self.fabric.load(theirs + ECHO) != token {
-            return Ok(());
+            return true;
         }
-        let mut words = [0; 16];
-        self.fabric.refresh(theirs, LINE);
-        self.fabric.region().load_words(theirs, &mut words);
-        full_fence();
-        if self.was_reset(peer) {
-            return Ok(());
-        }
-        let (oldest, newest) = (
-            words[VERSIONS / 4] as u16,
-            (words[VERSIONS / 4] >> 16) as u16,
-        );
-        let link = if oldest > FORMAT_VERSION || newest < OLDEST_VERSION {
+        let word = |offset| self.fabric.load(theirs + offset);
+        let (versions, shape) = (word(VERSIONS), self.fabric.layout().shape());
+        let link = if versions as u16 > FORMAT_VERSION || versions >> 16 < OLDEST_VERSION.into() {
             Link::NoCommonVersion
-        } else if !words[SHAPE / 4..].iter().eq(&self.fabric.layout().shape()) {
+        } else if (0..shape.len()).any(|index| word(SHAPE + 4 * index) != shape[index]) {
             Link::LayoutMismatch
         } else {
             Link::Up
         };
-        let endpoint = self.at_mut(peer);
-        (endpoint.features, endpoint.eager_budget) =
-            (Features(words[FEATURES / 4]), words[EAGER_BUDGET / 4]);
-        endpoint.link = link;
-        if link == Link::Up {
-            Ok(())
-        } else {
-            Err(self.report(self.why_down(peer)))
+        let terms = (Features(word(FEATURES)), word(EAGER_BUDGET));
+        full_fence();
+        if word(TOKEN) != found {
+            return true;
         }
+        let endpoint = self.at_mut(peer);
+        (endpoint.features, endpoint.eager_budget) = terms;
+        endpoint.link = link;
+        if link != Link::Up {
+            self.report(peer);
+        }
+        link == Link::Up
     }
 
     /// Forgets all traffic with `peer`, and echoes its new token.
@@ -261,38 +229,34 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         (endpoint.sent, endpoint.acknowledged, endpoint.received) = (0, 0, 0);
         endpoint.peer_token = peer_token;
         endpoint.close(Link::Connecting);
-        self.clear_mailbox(peer);
-        self.fabric.store(
-            crate::Layout::hello(self.fabric.rank(), peer) + ECHO,
-            peer_token,
-        );
+        clear_mailbox(&self.fabric, peer);
+        self.fabric
+            .store(Layout::hello(self.fabric.rank(), peer) + ECHO, peer_token);
         // The peer may lay the region out differently, so its presence line proves nothing.
         self.fabric.platform().ring(peer);
     }
 
-    fn clear_mailbox(&self, peer: usize) {
-        let layout = self.fabric.layout();
-        let (start, length) = (
-            layout.mailbox(self.fabric.rank(), peer),
-            (layout.ring_slots as usize + 1) * LINE,
-        );
-        for offset in (start..start + length).step_by(4) {
-            self.fabric.region().store_words(offset, &[0]);
-        }
-        self.fabric.publish(start, length);
-    }
-
-    #[cold]
+    /// Why a frame cannot be sent to `peer`: [`Error::Busy`], unless the link has failed.
+    #[inline]
     pub(crate) fn why_down(&self, peer: usize) -> Error {
         match self.at(peer).link {
             Link::Up | Link::Connecting => Error::Busy,
-            Link::NotAdded | Link::Removed => Error::NotConnected { peer },
+            _ => self.why_broken(peer),
+        }
+    }
+
+    /// The error of a link that has failed. One that is connecting again was reset.
+    #[cold]
+    pub(super) fn why_broken(&self, peer: usize) -> Error {
+        match self.at(peer).link {
+            Link::Up | Link::Connecting => Error::PeerReset { peer },
+            Link::NotAdded => Error::NotConnected { peer },
             Link::LayoutMismatch => Error::LayoutMismatch { peer },
             Link::Corrupt => Error::Corrupt { peer },
             Link::NoCommonVersion => {
                 let versions = self
                     .fabric
-                    .load(crate::Layout::hello(peer, self.fabric.rank()) + VERSIONS);
+                    .load(Layout::hello(peer, self.fabric.rank()) + VERSIONS);
                 Error::NoCommonVersion {
                     peer,
                     oldest: versions as u16,
@@ -302,10 +266,9 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         }
     }
 
-    pub(super) fn report(&self, error: Error) -> Error {
+    pub(super) fn report(&self, peer: usize) {
         if let Some(callback) = self.on_error {
-            callback(error);
+            callback(self.why_broken(peer));
         }
-        error
     }
 }

@@ -26,16 +26,28 @@ use fragments::{FragmentRecord, FreeList};
 ///
 /// Only [`connect`](Self::connect) and [`wait`](Self::wait) block. Anything else that cannot go
 /// on fails with [`Error::Busy`].
+// Small cores reach the first fields with shorter code.
+#[repr(C)]
 pub struct Transport<P, T = Stored> {
     fabric: Fabric<P>,
-    tables: T,
-    free_list: FreeList,
-    /// How many peers may have sent something; see [`source`](Self::source).
-    sources: u16,
-    sleepers: u16,
-    announcements_seen: u32,
     eager_budget: u32,
+    free_list: FreeList,
+    /// How many peers have announced themselves; see [`source`](Self::source).
+    sources: usize,
+    /// The source that [`receive`](Self::receive) looked at last.
+    turn: usize,
+    sleepers: u32,
     on_error: Option<fn(Error)>,
+    tables: T,
+    announcements_seen: u32,
+}
+
+/// How long a [`Transport::wait`] has found nothing.
+#[derive(Default)]
+struct Idle {
+    polls: u32,
+    /// Set for the last attempt before a sleep.
+    ticket: Option<u32>,
 }
 
 impl<P: Platform, T: Tables> Transport<P, T> {
@@ -56,19 +68,18 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         if tables.fragments().len() < layout.fragment_count {
             return Err(Error::Full(Capacity::Fragments));
         }
-        let mut transport = Self {
+        link::outdate_earlier_run(&fabric, settings.eager_budget);
+        Ok(Self {
+            free_list: FreeList::new(settings, layout),
             fabric,
             tables,
-            free_list: FreeList::new(settings),
             sources: 0,
+            turn: 0,
             sleepers: 0,
             announcements_seen: 0,
             eager_budget: settings.eager_budget,
             on_error: None,
-        };
-        transport.grow_free_list(settings.free_list_num as usize);
-        transport.outdate_earlier_run();
-        Ok(transport)
+        })
     }
 
     /// The region and the platform.
@@ -97,18 +108,18 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     /// Adds every rank, and waits until all the links are up.
     pub fn connect(&mut self, timeout: Duration) -> Result<()> {
         let ranks = self.fabric.layout().ranks();
-        (0..ranks).try_for_each(|peer| self.add(peer))?;
         let deadline = self.fabric.platform().now().saturating_add(timeout);
         let mut missing = 0;
         let connected = self.wait(Some(deadline), |transport| {
             let mut outcome = Ok(());
             for peer in (0..ranks).rev() {
+                transport.add(peer)?;
                 // A reset while the others are still booting loses nothing.
-                let _ = transport.check_link(peer);
+                transport.link_holds(peer);
                 match transport.at(peer).link {
                     Link::Up => {}
                     Link::Connecting => (missing, outcome) = (peer, Err(Error::Busy)),
-                    _ => return Err(transport.why_down(peer)),
+                    _ => return Err(transport.why_broken(peer)),
                 }
             }
             outcome
@@ -125,7 +136,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         self.fabric
             .store(layout.presence(self.fabric.rank()) + status::FINALIZED, 1);
         for peer in 0..layout.ranks() {
-            self.at_mut(peer).close(Link::Removed);
+            self.at_mut(peer).close(Link::NotAdded);
         }
         self.fabric.platform().finalized();
     }
@@ -137,13 +148,13 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         deadline: Option<Duration>,
         mut attempt: impl FnMut(&mut Self) -> Result<R>,
     ) -> Result<R> {
-        let (mut polls, mut ticket) = (0, None);
+        let mut idle = Idle::default();
         loop {
             let outcome = attempt(self);
             let busy = matches!(outcome, Err(Error::Busy));
             let again =
                 busy && deadline.is_none_or(|deadline| self.fabric.platform().now() < deadline);
-            self.between_attempts(again, &mut polls, &mut ticket, deadline);
+            self.between_attempts(&mut idle, again, deadline);
             if !again {
                 return if busy { Err(Error::TimedOut) } else { outcome };
             }
@@ -151,23 +162,17 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     }
 
     /// The part of [`wait`](Self::wait) that is linked once, however many callers it has.
-    fn between_attempts(
-        &mut self,
-        again: bool,
-        polls: &mut u32,
-        ticket: &mut Option<u32>,
-        deadline: Option<Duration>,
-    ) {
+    fn between_attempts(&mut self, idle: &mut Idle, again: bool, deadline: Option<Duration>) {
         let platform = self.fabric.platform();
-        if let Some(ticket) = ticket.take() {
+        if let Some(ticket) = idle.ticket.take() {
             if again {
                 platform.sleep(ticket, deadline);
             }
             self.end_sleep();
-        } else if again && platform.pause(*polls) == Pause::Sleep {
-            *ticket = Some(self.begin_sleep(true));
+        } else if again && platform.pause(idle.polls) == Pause::Sleep {
+            idle.ticket = Some(self.begin_sleep(true));
         }
-        *polls = polls.saturating_add(1);
+        idle.polls = idle.polls.wrapping_add(1);
     }
 
     /// Asks peers to ring for new frames and, if `for_credit`, for room to send. Poll once more,
@@ -175,7 +180,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     pub fn begin_sleep(&mut self, for_credit: bool) -> u32 {
         let ticket = self.fabric.platform().arm();
         let for_credit = for_credit || self.sleepers > 0;
-        self.sleepers = self.sleepers.saturating_add(1);
+        self.sleepers = self.sleepers.wrapping_add(1);
         self.fabric
             .say_asleep(status::ASLEEP | if for_credit { status::WANTS_CREDIT } else { 0 });
         ticket
@@ -183,8 +188,10 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     /// Ends one [`begin_sleep`](Self::begin_sleep).
     pub fn end_sleep(&mut self) {
-        self.sleepers = self.sleepers.saturating_sub(1);
-        if self.sleepers == 0 {
+        if self.sleepers > 1 {
+            self.sleepers -= 1;
+        } else {
+            self.sleepers = 0;
             self.fabric.say_awake();
         }
     }

@@ -1,7 +1,8 @@
 //! Sending and receiving frames, and the credit that paces a sender.
 
-use super::frame::{WORDS, is_stamp_of};
-use super::{Fragment, Frame, Head, Link, Tables, Transport};
+use super::frame::{HAS_FRAGMENT, WORDS, is_stamp_of};
+use super::{Endpoint, Fragment, Frame, Head, Link, Tables, Transport};
+use crate::fabric::copy_to_start;
 use crate::{Error, LINE, Platform, Result, status};
 
 /// In a credit line: how many frames its writer has read.
@@ -15,6 +16,14 @@ pub struct Receipt {
     peer: u16,
     peer_token: u32,
     sequence: u32,
+}
+
+/// What [`Transport::look`] has found.
+enum Seen {
+    Nothing,
+    Frame,
+    /// The link has just [broken](Transport::why_broken).
+    Break,
 }
 
 impl<P: Platform, T: Tables> Transport<P, T> {
@@ -38,14 +47,13 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     #[inline(never)]
     fn make_room(&mut self, peer: usize) -> Result<()> {
-        if self.at(peer).is_up() {
-            self.announce_to(peer);
-            let credible = self.read_credit(peer);
-            if !credible && !self.was_reset(peer) {
-                return Err(self.condemn(peer));
-            }
-        } else {
-            return Err(self.why_down(peer));
+        match self.at(peer).link {
+            Link::Up => self.announce_to(peer),
+            Link::Connecting => return Err(Error::Busy),
+            _ => return Err(self.why_broken(peer)),
+        }
+        if !self.read_credit(peer) {
+            return Err(self.condemn(peer));
         }
         let slots = self.fabric.layout().ring_slots;
         let endpoint = self.at_mut(peer);
@@ -104,46 +112,56 @@ impl<P: Platform, T: Tables> Transport<P, T> {
             self.fabric
                 .publish(fragment.offset, fragment.length as usize);
         }
-        Ok(self.push(peer, head, fragment.take()))
+        let receipt = self.next_receipt(peer);
+        self.push(peer, head, fragment.take());
+        Ok(receipt)
     }
 
     /// Sends `bytes` as one frame: in the head if they fit, or else in a fragment.
     pub fn send_immediate(&mut self, peer: usize, kind: u8, bytes: &[u8]) -> Result<Receipt> {
         self.check_room(peer)?;
-        let (inline, fragment) = if bytes.len() <= Head::MAX {
-            (bytes, None)
-        } else {
-            (&[][..], Some(self.prepare(peer, bytes)?))
-        };
-        Ok(self.push(peer, &Head::new(kind, inline)?, fragment))
+        let (mut head, mut fragment) = (Frame::BLANK.head, None);
+        head.kind = kind;
+        if head.fill(bytes).is_none() {
+            fragment = Some(self.prepare(peer, bytes)?);
+        }
+        let receipt = self.next_receipt(peer);
+        self.push(peer, &head, fragment);
+        Ok(receipt)
+    }
+
+    #[inline]
+    fn next_receipt(&self, peer: usize) -> Receipt {
+        // With no way to panic, it costs nothing to a caller that drops the receipt.
+        let endpoint = self.tables.endpoints().get(peer).unwrap_or(&Endpoint::NEW);
+        Receipt {
+            peer: peer as u16,
+            peer_token: endpoint.peer_token,
+            sequence: endpoint.sent,
+        }
     }
 
     /// Writes a frame into a slot that [`check_room`](Self::check_room) has found.
     #[inline]
-    pub(crate) fn push(&mut self, peer: usize, head: &Head, fragment: Option<Fragment>) -> Receipt {
+    pub(crate) fn push(&mut self, peer: usize, head: &Head, fragment: Option<Fragment>) {
         let endpoint = self.at_mut(peer);
-        let receipt = Receipt {
-            peer: peer as u16,
-            peer_token: endpoint.peer_token,
-            sequence: endpoint.sent,
-        };
-        endpoint.sent = endpoint.sent.wrapping_add(1);
-        let (fabric, region) = (&self.fabric, self.fabric.region());
-        let slot = fabric.layout().slot(fabric.rank(), peer, receipt.sequence);
+        let sequence = endpoint.sent;
+        endpoint.sent = sequence.wrapping_add(1);
+        let (region, rank) = (self.fabric.region(), self.fabric.rank());
+        let slot = self.fabric.layout().slot(rank, peer, sequence);
+        let mut stamp = head.stamp(sequence, false);
         region.store_words(
             slot + 4,
             &head.words[..usize::from(head.length).div_ceil(4).min(WORDS)],
         );
-        if let Some(fragment) = &fragment {
-            region.store_words(slot + LINE - 8, &[fragment.index.into(), fragment.length]);
-        }
-        fabric.publish(slot, LINE);
-        fabric.store(slot, head.stamp(receipt.sequence, fragment.is_some()));
-        fabric.notify(peer);
         if let Some(fragment) = fragment {
-            self.lend(fragment, receipt.sequence);
+            region.store_words(slot + LINE - 8, &[fragment.index.into(), fragment.length]);
+            stamp |= HAS_FRAGMENT;
+            self.lend(fragment, sequence);
         }
-        receipt
+        self.fabric.publish(slot, LINE);
+        self.fabric.store(slot, stamp);
+        self.fabric.notify(peer);
     }
 
     /// Whether the peer has read the frame. It fails if the peer was reset before that was known.
@@ -180,31 +198,46 @@ impl<P: Platform, T: Tables> Transport<P, T> {
                 .region()
                 .load(layout.slot(peer, self.fabric.rank(), endpoint.received))
         };
-        !layout.is_zeroed() || endpoint.is_source && is_stamp_of(stamp(), endpoint.received)
+        !self.fabric.is_zeroed() || endpoint.is_source && is_stamp_of(stamp(), endpoint.received)
     }
 
     /// The next frame from `peer`, which stays there until it is [consumed](Self::consume).
     #[inline]
     pub fn peek(&mut self, peer: usize) -> Result<Option<Frame>> {
         self.check_peer(peer)?;
-        self.check_link(peer)?;
+        let mut frame = Frame::BLANK;
+        match self.look(peer, &mut frame) {
+            Seen::Nothing => Ok(None),
+            Seen::Frame => Ok(Some(frame)),
+            Seen::Break => Err(self.why_broken(peer)),
+        }
+    }
+
+    /// Like [`peek`](Self::peek) for a peer that is a rank, and with no copy of the frame.
+    #[inline]
+    fn look(&mut self, peer: usize, frame: &mut Frame) -> Seen {
+        if !self.link_holds(peer) {
+            return Seen::Break;
+        }
         let endpoint = self.at(peer);
-        if !(endpoint.is_source && endpoint.is_up()) {
-            return Ok(None);
+        if !(endpoint.is_up() && (endpoint.is_source || !self.fabric.is_zeroed())) {
+            return Seen::Nothing;
         }
         let (fabric, sequence) = (&self.fabric, endpoint.received);
         let slot = fabric.layout().slot(peer, fabric.rank(), sequence);
         // Acquire pairs with the release of the stamp in `push`.
         let stamp = fabric.load(slot);
         if !is_stamp_of(stamp, sequence) {
-            return Ok(None);
+            return Seen::Nothing;
         }
-        let mut words = [0; WORDS];
+        (frame.peer, frame.sequence) = (peer, sequence);
         fabric.refresh(slot, LINE);
-        fabric.region().load_words(slot + 4, &mut words);
-        match Frame::decode(fabric.layout(), peer, sequence, stamp, words) {
-            Some(frame) => Ok(Some(frame)),
-            None => Err(self.condemn(peer)),
+        fabric.region().load_words(slot + 4, &mut frame.head.words);
+        if frame.decode(fabric.layout(), stamp) {
+            Seen::Frame
+        } else {
+            self.distrust(peer);
+            Seen::Break
         }
     }
 
@@ -214,11 +247,8 @@ impl<P: Platform, T: Tables> Transport<P, T> {
             length: frame.length(),
             room: buffer.len(),
         };
-        let (head, rest) = buffer
-            .split_at_mut_checked(frame.head.bytes().len())
-            .ok_or(too_long)?;
+        let rest = copy_to_start(frame.head.bytes(), buffer).ok_or(too_long)?;
         let rest = rest.get_mut(..frame.fragment_length).ok_or(too_long)?;
-        head.copy_from_slice(frame.head.bytes());
         self.fabric.read(frame.fragment_offset, rest);
         Ok(())
     }
@@ -237,7 +267,9 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     /// Moves past the frame just read, without telling the peer yet.
     #[inline]
     pub(crate) fn advance(&mut self, peer: usize) -> Result<()> {
-        self.check_link_after_reading(peer)?;
+        if !self.link_held(peer) {
+            return Err(self.why_broken(peer));
+        }
         let endpoint = self.at_mut(peer);
         endpoint.received = endpoint.received.wrapping_add(1);
         Ok(())
@@ -273,25 +305,38 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     /// Copies the next frame from any peer into `buffer`, and consumes it. A frame that is too
     /// long stays where it is. Peers take turns.
     pub fn receive(&mut self, buffer: &mut [u8]) -> Result<Frame> {
-        let sources = self.sources();
-        for index in 0..sources {
-            if let Some(frame) = self.peek(self.source(index))? {
-                self.read(&frame, buffer)?;
-                self.consume(&frame)?;
-                self.poll_last(index);
-                return Ok(frame);
+        let (sources, mut frame) = (self.sources(), Frame::BLANK);
+        for _ in 0..sources {
+            self.turn = if self.turn + 1 < sources {
+                self.turn + 1
+            } else {
+                0
+            };
+            let peer = self.source(self.turn);
+            match self.look(peer, &mut frame) {
+                Seen::Nothing => continue,
+                Seen::Frame => self.read(&frame, buffer)?,
+                Seen::Break => return Err(self.why_broken(peer)),
             }
+            self.advance(peer)?;
+            self.acknowledge(peer);
+            return Ok(frame);
         }
         Err(Error::Busy)
     }
 
     /// Closes the link to a peer that wrote nonsense, unless a reset explains it.
-    #[cold]
+    #[inline]
     pub(crate) fn condemn(&mut self, peer: usize) -> Error {
-        if let Err(error) = self.check_link_after_reading(peer) {
-            return error;
+        self.distrust(peer);
+        self.why_broken(peer)
+    }
+
+    #[cold]
+    fn distrust(&mut self, peer: usize) {
+        if self.link_held(peer) {
+            self.at_mut(peer).close(Link::Corrupt);
+            self.report(peer);
         }
-        self.at_mut(peer).close(Link::Corrupt);
-        self.report(Error::Corrupt { peer })
     }
 }

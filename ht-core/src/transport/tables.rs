@@ -26,9 +26,11 @@ pub struct Fixed<const RANKS: usize, const FRAGMENTS: usize> {
 impl<const RANKS: usize, const FRAGMENTS: usize> Default for Fixed<RANKS, FRAGMENTS> {
     #[inline]
     fn default() -> Self {
-        Self {
-            endpoints: [Endpoint::NEW; RANKS],
-            fragments: [FragmentRecord::NEW; FRAGMENTS],
+        const {
+            Self {
+                endpoints: [Endpoint::NEW; RANKS],
+                fragments: [FragmentRecord::NEW; FRAGMENTS],
+            }
         }
     }
 }

@@ -16,9 +16,9 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     /// Must come before any peer is added.
     pub(crate) fn clear_cancel_words(&self) {
         let (layout, rank) = (self.fabric.layout(), self.fabric.rank());
-        if !layout.is_zeroed() {
-            (0..layout.cancel_slots)
-                .for_each(|slot| self.fabric.store(layout.cancel_word(rank, slot), 0));
+        if !self.fabric.is_zeroed() {
+            let length = 4 * layout.cancel_slots as usize;
+            self.fabric.clear(layout.cancel_word(rank, 0), length);
         }
     }
 
