@@ -26,6 +26,7 @@ mod mpi;
 pub mod op;
 mod p2p;
 mod partitioned;
+pub mod queue;
 #[doc(hidden)]
 pub mod window;
 

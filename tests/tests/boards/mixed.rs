@@ -71,6 +71,20 @@ fn the_one_sided_examples_run_on_a_board_and_beside_linux() {
 }
 
 #[test]
+fn linux_offloads_a_blur_to_two_kinds_of_board() {
+    let tables = [
+        host(&build::example("offload"), &[]),
+        node(&Image::of("qemu-riscv32", "offload"), 1, &[]),
+        node(&Image::of("mps2-an521", "offload"), 1, &[]),
+    ];
+    let mixed = Site::new(0, 256 << 10).run(START_SECONDS, &tables);
+    assert!(mixed.succeeded().stdout.contains("2 devices blurred"));
+    // A board can be the host too.
+    let alone = Image::of("qemu-riscv32", "offload").boot(&[]).succeeded();
+    assert!(alone.stdout.contains("devices blurred"), "{alone}");
+}
+
+#[test]
 fn linux_ranks_may_follow_the_nodes() {
     let tables = [
         node(&Image::checks("mps2-an521"), 1, &["scenarios", "only=p2p"]) + "first_rank = 0\n",

@@ -1,0 +1,121 @@
+//! The window that holds the devices' memory, and the host's copies to and from it.
+
+use core::ptr::NonNull;
+
+use crate::engine::Engine;
+use crate::window::raw::{Backing, Direction, Window};
+use crate::{Comm, Error, ErrorClass, Result, Sum};
+
+/// The bytes that go at a time where this rank's loads and stores do not reach a device.
+const STAGE: usize = 1024;
+
+/// What each rank has once a context is made.
+pub struct Meeting<'m> {
+    /// A duplicate, for orders and answers.
+    pub comm: Comm<'m>,
+    pub host: usize,
+    pub window: Window,
+}
+
+/// Makes a context; collective. A device offers its memory's size, or why it cannot serve.
+pub fn meet<'m>(comm: &Comm<'m>, offer: Option<Result<usize>>) -> Result<Meeting<'m>> {
+    let (engine, comm) = (comm.engine(), comm.duplicate()?);
+    let claim = offer.map_or([1, comm.rank() as u32], |_| [0; 2]);
+    let [hosts, host] = comm.all_reduce_one(claim, Sum)?;
+    if hosts != 1 {
+        return Err(Error::argument(
+            ErrorClass::NotSame,
+            "one rank must make the context, and the others serve: hosts",
+            hosts,
+        ));
+    }
+    let backing = (offer.unwrap_or(Ok(0))).and_then(|bytes| Backing::allocate(engine, bytes, 1));
+    // SAFETY: the window owns its memory.
+    let window = unsafe { Window::new(engine, comm.raw(), backing, |_, _| None) }?;
+    if offer.is_none() {
+        // No other rank locks, so there is nothing to check.
+        window.lock_all(engine, false)?;
+    }
+    Ok(Meeting {
+        comm,
+        host: host as usize,
+        window,
+    })
+}
+
+/// A byte of a device's memory.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub device: usize,
+    pub offset: usize,
+}
+
+/// A copy that the host makes.
+#[derive(Clone, Copy)]
+pub enum Transfer {
+    Write(NonNull<[u8]>, Place),
+    Read(Place, NonNull<[u8]>),
+    /// So many bytes from one device to another.
+    Between(Place, Place, usize),
+    Zero(Place, usize),
+}
+
+impl Transfer {
+    /// The devices at its two ends, which may be one.
+    pub fn devices(&self) -> [usize; 2] {
+        match *self {
+            Self::Write(_, place) | Self::Read(place, _) | Self::Zero(place, _) => {
+                [place.device; 2]
+            }
+            Self::Between(from, to, _) => [from.device, to.device],
+        }
+    }
+
+    /// Makes the copy. After it, well or not, nothing has the address of the host's memory.
+    ///
+    /// # Safety
+    /// The host's memory is valid for it. The places are within buffers that no unanswered order
+    /// uses.
+    pub unsafe fn run(self, engine: &Engine, window: &Window) -> Result<()> {
+        let carry = |direction, here: *mut u8, len, there: Place, skip| match len {
+            0 => Ok(()),
+            // SAFETY: each caller below has `len` bytes at `here`.
+            _ => unsafe {
+                let offset = there.offset + skip;
+                window.move_bytes(engine, direction, here, len, there.device, offset)
+            },
+        };
+        let mapped = |place: Place| {
+            let (memory, ..) = window.memory_of(place.device).ok()?;
+            (!memory.is_null()).then(|| memory.wrapping_add(place.offset))
+        };
+        let in_stages = |from: Option<Place>, to, len: usize| {
+            let mut stage = [0u8; STAGE];
+            (0..len).step_by(STAGE).try_for_each(|done| {
+                let (stage, piece) = (stage.as_mut_ptr(), STAGE.min(len - done));
+                if let Some(from) = from {
+                    carry(Direction::Get, stage, piece, from, done)?;
+                }
+                carry(Direction::Put, stage, piece, to, done)
+            })
+        };
+        match self {
+            Self::Write(data, to) => carry(Direction::Put, data.as_ptr().cast(), data.len(), to, 0),
+            Self::Read(from, data) => {
+                carry(Direction::Get, data.as_ptr().cast(), data.len(), from, 0)
+            }
+            Self::Between(from, to, len) => match mapped(from) {
+                Some(source) => carry(Direction::Put, source, len, to, 0),
+                None => in_stages(Some(from), to, len),
+            },
+            Self::Zero(place, len) => match mapped(place) {
+                Some(start) => {
+                    // SAFETY: the caller's promise.
+                    unsafe { start.write_bytes(0, len) };
+                    Ok(())
+                }
+                None => in_stages(None, place, len),
+            },
+        }
+    }
+}

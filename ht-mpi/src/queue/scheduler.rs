@@ -1,0 +1,355 @@
+//! Starts the commands that are ready, and ends those that devices have answered.
+//!
+//! Devices carry out orders; the host makes the transfers. No transfer starts while an unanswered
+//! order has one of its buffers, so a kernel's slices are its own even if the program's wait lists
+//! are wrong.
+
+use core::time::Duration;
+
+use ht_core::Platform;
+use ht_core::internal::List;
+
+use super::graph::{Graph, Id, Roster, Stage, Work};
+use super::heap::Block;
+use super::memory::{Place, Transfer};
+use super::remote::Remote;
+use super::wire::{self, Head};
+use crate::window::raw::Window;
+use crate::{Comm, Error, ErrorClass, Result};
+
+/// Its methods take the context's own communicator.
+pub struct Scheduler {
+    pub graph: Graph,
+    /// By rank. The host has none.
+    remotes: List<Option<Remote>>,
+    /// The devices that have unanswered orders. It has room for all.
+    busy: List<usize>,
+    /// `None` once the context has ended.
+    window: Option<Window>,
+}
+
+pub fn now(comm: &Comm<'_>) -> Duration {
+    comm.engine().fabric().platform().now()
+}
+
+fn remote(remotes: &mut [Option<Remote>], rank: usize) -> &mut Remote {
+    remotes[rank].as_mut().expect("a rank that was checked")
+}
+
+fn block(remotes: &mut [Option<Remote>], start: Place) -> &mut Block {
+    remote(remotes, start.device).heap.block(start.offset)
+}
+
+impl Scheduler {
+    /// One that knows no device yet, and can only be [closed](Self::close).
+    pub fn new(comm: &Comm<'_>, window: Window) -> Self {
+        let store = comm.engine().store();
+        Self {
+            graph: Graph::new(store),
+            remotes: List::new(store),
+            busy: List::new(store),
+            window: Some(window),
+        }
+    }
+
+    fn window(&self) -> &Window {
+        self.window.as_ref().expect("a context that has not ended")
+    }
+
+    pub fn greet_devices(&mut self, comm: &Comm<'_>) -> Result<()> {
+        self.busy.reserve(comm.size())?;
+        self.remotes.reserve(comm.size())?;
+        for rank in 0..comm.size() {
+            let (_, size, _) = self.window().memory_of(rank)?;
+            let remote = (rank != comm.rank()).then(|| Remote::greet(comm, rank, size));
+            self.remotes.push(remote.transpose()?)?;
+        }
+        Ok(())
+    }
+
+    pub fn device(&mut self, rank: usize) -> Result<&mut Remote> {
+        (self.remotes.get_mut(rank).and_then(Option::as_mut))
+            .ok_or_else(|| Error::argument(ErrorClass::Rank, "device", rank))
+    }
+
+    /// Keeps the buffer that starts at `start` until the command ends.
+    pub fn attach(&mut self, id: Id, start: Place) {
+        match self.graph[id].buffers.push(start) {
+            Ok(()) => block(&mut self.remotes, start).holders += 1,
+            Err(error) => self.graph.fail(id, Some(error.into())),
+        }
+    }
+
+    pub fn release_buffer(&mut self, start: Place) {
+        (remote(&mut self.remotes, start.device).heap).release(start.offset);
+    }
+
+    /// Whether the command is the order that its device is at.
+    pub fn is_running(&mut self, id: Id) -> bool {
+        (self.graph[id].device())
+            .is_some_and(|rank| remote(&mut self.remotes, rank).unanswered.first() == Some(id))
+    }
+
+    /// Does all that needs no waiting for a device.
+    pub fn poll(&mut self, comm: &Comm<'_>) {
+        if !self.busy.is_empty() {
+            comm.engine().progress();
+        }
+        self.advance(comm);
+    }
+
+    fn advance(&mut self, comm: &Comm<'_>) {
+        loop {
+            // From the end, because hearing a device may take it off the list.
+            for index in (0..self.busy.len()).rev() {
+                self.hear(comm, self.busy[index]);
+            }
+            match self.graph.next_ready() {
+                Some(id) => self.start(comm, id),
+                None => return,
+            }
+        }
+    }
+
+    /// Fails only if the wait does; the commands then go on.
+    fn wait_until(&mut self, comm: &Comm<'_>, done: impl Fn(&Self) -> bool) -> Result<()> {
+        let engine = comm.engine();
+        while !done(self) {
+            self.advance(comm);
+            if done(self) {
+                break;
+            }
+            let Some(&first) = self.busy.first() else {
+                return Err(Error::new(
+                    ErrorClass::Pending,
+                    "a command waits for a user event that is not set",
+                ));
+            };
+            let has_news = |&rank: &usize| {
+                (self.remotes[rank].as_ref()).is_some_and(|remote| remote.link.has_news(engine))
+            };
+            let any_news = || self.busy.iter().any(has_news).then_some(());
+            (engine.wait_near(Some(comm.raw().peer(first)), any_news))
+                .map_err(|error| error.with_peer(first))?;
+        }
+        Ok(())
+    }
+
+    /// Waits, as the call `name`, for a command to end well or not.
+    pub fn wait(&mut self, comm: &Comm<'_>, name: &'static str, id: Id) -> Result<()> {
+        comm.call(name, || {
+            self.wait_until(comm, |this| this.graph[id].stage == Stage::Ended)
+        })
+    }
+
+    /// Waits for all of `roster`, and takes its first failure.
+    pub fn wait_all(
+        &mut self,
+        comm: &Comm<'_>,
+        name: &'static str,
+        roster: &mut Roster,
+    ) -> Result<Option<Error>> {
+        (roster.ids.iter()).try_for_each(|&id| self.wait(comm, name, id))?;
+        roster.prune(&mut self.graph);
+        Ok(roster.failure.take())
+    }
+
+    fn start(&mut self, comm: &Comm<'_>, id: Id) {
+        if !self.graph.confirm(id) {
+            return;
+        }
+        let command = &mut self.graph[id];
+        if let Some(profile) = &mut command.profile {
+            profile.submitted = now(comm);
+            (profile.started, profile.ended) = (profile.submitted, profile.submitted);
+        }
+        match command.work {
+            _ if command.failure.is_some() => self.end(id),
+            Work::Nothing => self.end(id),
+            Work::Order(rank, _) => self.submit(comm, id, rank),
+            Work::Transfer(transfer) => self.start_transfer(comm, id, transfer),
+        }
+    }
+
+    fn start_transfer(&mut self, comm: &Comm<'_>, id: Id, transfer: Transfer) {
+        for index in 0..self.graph[id].buffers.len() {
+            let block = block(&mut self.remotes, self.graph[id].buffers[index]);
+            if block.orders > 0 {
+                return block.waiting.push(&mut self.graph.commands, id);
+            }
+        }
+        // SAFETY: the command holds its buffers, and no order has them. It has not failed, so the
+        // scope that borrows its memory has not ended.
+        let outcome = unsafe { self.transfer(comm, transfer) };
+        let command = &mut self.graph[id];
+        command.failure = outcome.err().map(|error| error.in_call(command.name));
+        if let Some(profile) = &mut command.profile {
+            profile.ended = now(comm);
+        }
+        self.end(id);
+    }
+
+    /// Runs `transfer`, unless it would touch the memory of a device that is lost.
+    ///
+    /// # Safety
+    /// As for [`Transfer::run`].
+    pub unsafe fn transfer(&mut self, comm: &Comm<'_>, transfer: Transfer) -> Result<()> {
+        let [first, second] = transfer.devices();
+        comm.engine().progress();
+        for rank in [first, second] {
+            // Hearing a busy device could submit an order on these buffers.
+            if remote(&mut self.remotes, rank).load == 0 {
+                self.hear(comm, rank);
+            }
+            remote(&mut self.remotes, rank).lost.map_or(Ok(()), Err)?;
+        }
+        // SAFETY: the caller's promise.
+        unsafe { transfer.run(comm.engine(), self.window()) }.inspect_err(|&error| {
+            // A device may yet serve the request, at any time.
+            self.lose(first, error);
+            self.lose(second, error);
+        })
+    }
+
+    fn submit(&mut self, comm: &Comm<'_>, id: Id, rank: usize) {
+        let device = remote(&mut self.remotes, rank);
+        if device.load == wire::DEPTH {
+            return device.backlog.push(&mut self.graph.commands, id);
+        }
+        let command = &mut self.graph[id];
+        if let (None, Work::Order(_, order)) = (device.lost, &mut command.work) {
+            wire::set_needs(order, command.needs);
+            if let Err(error) = comm.send_buffered(rank, wire::ORDER, &order[..]) {
+                command.failure = Some(error.in_call(command.name));
+                if error.class() == ErrorClass::ProcAborted {
+                    self.lose(rank, error);
+                }
+                return self.retry(id);
+            }
+        } else {
+            command.failure = device.lost.map(|error| error.in_call(command.name));
+            return self.retry(id);
+        }
+        let seat = device.seat;
+        device.seat = seat.rotate_left(1);
+        device.unanswered.push(&mut self.graph.commands, id);
+        device.load += 1;
+        if device.load == 1 {
+            self.busy.push(rank).expect("room for every device");
+        }
+        for &start in self.graph[id].buffers.iter() {
+            block(&mut self.remotes, start).orders += 1;
+        }
+        self.graph.submit(id, seat);
+    }
+
+    /// Has a command that failed to start end in its turn.
+    fn retry(&mut self, id: Id) {
+        self.graph[id].stage = Stage::Waiting;
+        self.graph.consider(id);
+    }
+
+    /// Takes in a device's answers, and fills the seats that they free.
+    fn hear(&mut self, comm: &Comm<'_>, rank: usize) {
+        loop {
+            let device = remote(&mut self.remotes, rank);
+            if device.lost.is_some() || !device.link.has_news(comm.engine()) {
+                return;
+            }
+            let (id, times, failure) = match (device.take_answer(comm), device.unanswered.first()) {
+                (Ok((times, failure)), Some(id)) => (id, times, failure),
+                (Ok(_), None) => return self.lose(rank, wire::garbled()),
+                (Err(error), _) => return self.lose(rank, error),
+            };
+            if let Some(profile) = &mut self.graph[id].profile {
+                device.time(profile, times, now(comm));
+            }
+            self.end_oldest_order(rank, failure);
+            while let device = remote(&mut self.remotes, rank)
+                && device.load < wire::DEPTH
+                && let Some(id) = device.backlog.pop(&self.graph.commands)
+            {
+                self.start(comm, id);
+            }
+        }
+    }
+
+    fn end_oldest_order(&mut self, rank: usize, failure: Option<Error>) {
+        let device = remote(&mut self.remotes, rank);
+        let id = (device.unanswered.pop(&self.graph.commands)).expect("an unanswered order");
+        device.load -= 1;
+        if device.load == 0
+            && let Some(index) = self.busy.iter().position(|&busy| busy == rank)
+        {
+            self.busy.swap_remove(index);
+        }
+        for index in 0..self.graph[id].buffers.len() {
+            let block = block(&mut self.remotes, self.graph[id].buffers[index]);
+            block.orders -= 1;
+            while block.orders == 0
+                && let Some(transfer) = block.waiting.pop(&self.graph.commands)
+            {
+                self.graph.line_up(transfer);
+            }
+        }
+        let name = self.graph[id].name;
+        let failure = failure.map(|error| error.in_call(name).with_peer(rank));
+        self.graph.fail(id, failure);
+        self.end(id);
+    }
+
+    /// Fails a device's orders, and every later command that needs it.
+    #[cold]
+    fn lose(&mut self, rank: usize, error: Error) {
+        let device = remote(&mut self.remotes, rank);
+        let error = *device.lost.get_or_insert(error.with_peer(rank));
+        while let Some(id) = device.backlog.pop(&self.graph.commands) {
+            self.graph.line_up(id);
+        }
+        for _ in 0..device.load {
+            self.end_oldest_order(rank, Some(error));
+        }
+    }
+
+    pub fn end(&mut self, id: Id) {
+        while let Some(start) = self.graph[id].buffers.pop() {
+            self.release_buffer(start);
+        }
+        self.graph.end(id);
+    }
+
+    /// Waits for the orders under way and those that they release, and dismisses the devices.
+    pub fn close(&mut self, comm: &Comm<'_>) -> Result<()> {
+        if self.window.is_none() {
+            return Ok(());
+        }
+        let engine = comm.engine();
+        self.advance(comm);
+        let mut outcome = self.wait_until(comm, |this| this.busy.is_empty());
+        engine.progress();
+        for rank in 0..self.remotes.len() {
+            if self.remotes[rank].is_some() {
+                self.hear(comm, rank);
+                outcome = outcome.and(remote(&mut self.remotes, rank).lost.map_or(Ok(()), Err));
+            }
+        }
+        let head = Head {
+            kind: outcome.map_or(wire::DESERT, |()| wire::STOP),
+            ..Head::default()
+        };
+        let order = wire::draft(engine.store(), head, core::iter::empty())?;
+        for rank in (0..comm.size()).filter(|&rank| rank != comm.rank()) {
+            let link = (self.remotes.get_mut(rank).and_then(Option::take)).map(|gone| gone.link);
+            if link.as_ref().is_none_or(|link| link.is_open()) {
+                outcome = outcome.and(comm.send_buffered(rank, wire::ORDER, &order[..]));
+            }
+            if let Some(link) = link {
+                link.close(engine);
+            }
+        }
+        let window = self.window.take().expect("a context that has not ended");
+        outcome?;
+        window.unlock_all(engine)?;
+        window.free(engine)
+    }
+}

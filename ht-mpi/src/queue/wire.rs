@@ -1,0 +1,255 @@
+//! What a host and its devices tell each other, in postcard's encoding.
+//!
+//! A device carries out its orders one by one, and answers each. The nth order has *seat*
+//! n mod [`DEPTH`]. An order names the seats of the unanswered orders that it needs, and the device
+//! skips it if one of those has failed. So a chain of kernels runs without the host.
+
+use core::time::Duration;
+
+use ht_core::Store;
+use ht_core::internal::List;
+use serde::Serialize;
+
+use super::Access;
+use crate::{Error, ErrorClass, Result};
+
+/// The tag of a device's kernel names, each followed by a zero byte.
+pub const NAMES: u32 = 0;
+pub const ORDER: u32 = 1;
+pub const ANSWER: u32 = 2;
+
+/// The most orders that a device has unanswered.
+pub const DEPTH: u32 = u32::BITS;
+pub const MAX_BUFFERS: usize = 16;
+pub const MAX_VALUE: usize = 1024;
+/// The head, and each span, take less than 32 bytes.
+pub const MAX_ORDER: usize = 32 * (1 + MAX_BUFFERS) + MAX_VALUE;
+/// An error's cause has up to 255 bytes.
+pub const MAX_ANSWER: usize = 300;
+
+/// Runs kernel `number`.
+pub const RUN: u8 = 0;
+/// Repeats the value over the one span.
+pub const FILL: u8 = 1;
+/// Copies the first span to the second.
+pub const COPY: u8 = 2;
+/// Ends the service, and has the device free the window.
+pub const STOP: u8 = 3;
+/// Ends the service of a context that has lost a rank, so that the window cannot be freed.
+pub const DESERT: u8 = 4;
+
+/// Bytes of a device's memory, with what a kernel may do to them.
+#[derive(Clone, Copy, Default)]
+pub struct Span {
+    pub start: usize,
+    pub bytes: usize,
+    pub element_size: usize,
+    pub access: Access,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Head {
+    pub kind: u8,
+    pub number: usize,
+    /// Whether the answer is to have the device's clock readings.
+    pub timed: bool,
+}
+
+/// An order as a device sees it. Its spans lie within the device's memory.
+pub struct Order<'a> {
+    pub needs: u32,
+    pub head: Head,
+    pub spans: &'a [Span],
+    pub value: &'a [u8],
+}
+
+pub fn garbled() -> Error {
+    Error::new(ErrorClass::ProcAborted, "it wrote invalid data")
+}
+
+/// An order that lacks only its value, and the seats that it needs.
+pub fn draft(
+    store: Store,
+    head: Head,
+    spans: impl ExactSizeIterator<Item = Span>,
+) -> Result<List<u8>> {
+    let mut order = List::with_capacity(store, 64)?;
+    let count = spans.len() as u8;
+    append(
+        &mut order,
+        &([0u8; 4], head.kind, head.number, head.timed, count),
+    )?;
+    for span in spans {
+        let access = span.access as u8;
+        append(
+            &mut order,
+            &(span.start, span.bytes, span.element_size, access),
+        )?;
+    }
+    Ok(order)
+}
+
+/// Adds `value`, if it takes at most [`MAX_VALUE`] bytes.
+pub fn append(order: &mut List<u8>, value: &(impl Serialize + ?Sized)) -> Result<()> {
+    struct Appender<'a> {
+        order: &'a mut List<u8>,
+        room: usize,
+        failure: &'a mut Error,
+    }
+
+    impl postcard::ser_flavors::Flavor for Appender<'_> {
+        type Output = ();
+
+        #[inline]
+        fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+            let pushed = match self.room {
+                0 => Err(too_long()),
+                _ => self.order.push(byte).map_err(Error::from),
+            };
+            self.room = self.room.saturating_sub(1);
+            pushed.map_err(|error| {
+                *self.failure = error;
+                postcard::Error::SerializeBufferFull
+            })
+        }
+
+        fn finalize(self) -> postcard::Result<()> {
+            Ok(())
+        }
+    }
+
+    let mut failure = Error::new(ErrorClass::Type, "postcard cannot encode the value");
+    let appender = Appender {
+        order,
+        room: MAX_VALUE,
+        failure: &mut failure,
+    };
+    postcard::serialize_with_flavor(value, appender).map_err(|_| failure)
+}
+
+pub fn too_long() -> Error {
+    Error::argument(
+        ErrorClass::ValueTooLarge,
+        "a command's value is longer than the limit: bytes",
+        MAX_VALUE,
+    )
+}
+
+pub fn set_needs(order: &mut [u8], needs: u32) {
+    order[..4].copy_from_slice(&needs.to_le_bytes());
+}
+
+impl<'a> Order<'a> {
+    /// Checks `bytes` against a device with `size` bytes of memory.
+    pub fn decode(bytes: &'a [u8], spans: &'a mut [Span], size: usize) -> Option<Self> {
+        let ((needs, kind, number, timed, count), mut rest) =
+            postcard::take_from_bytes::<([u8; 4], u8, usize, bool, u8)>(bytes).ok()?;
+        let spans = spans.get_mut(..count.into())?;
+        for span in &mut *spans {
+            let access: u8;
+            ((span.start, span.bytes, span.element_size, access), rest) =
+                postcard::take_from_bytes(rest).ok()?;
+            span.access = [Access::ReadWrite, Access::ReadOnly, Access::WriteOnly]
+                .into_iter()
+                .find(|&known| known as u8 == access)?;
+            size.checked_sub(span.start)?.checked_sub(span.bytes)?;
+        }
+        Some(Self {
+            needs: u32::from_le_bytes(needs),
+            head: Head {
+                kind,
+                number,
+                timed,
+            },
+            spans,
+            value: rest,
+        })
+    }
+}
+
+/// How an order went. The usual one, a success that was not timed, has no bytes.
+#[derive(Default, PartialEq)]
+pub struct Answer<'a> {
+    /// When it started and ended, in nanoseconds on the device's clock.
+    pub times: [u64; 2],
+    /// An error's class, value and cause.
+    pub failure: Option<(u8, Option<i64>, &'a str)>,
+    /// It answers no order: the device has stopped serving.
+    pub is_farewell: bool,
+}
+
+impl<'a> Answer<'a> {
+    pub fn new(times: [Duration; 2], outcome: Result<()>) -> Self {
+        let parts = |error: Error| {
+            let value = error.value().map(|value| value as i64);
+            (error.class().code() as u8, value, error.cause())
+        };
+        Self {
+            times: times.map(|time| time.as_nanos() as u64),
+            failure: outcome.err().map(parts),
+            is_farewell: false,
+        }
+    }
+
+    pub fn encode<'b>(&self, bytes: &'b mut [u8; MAX_ANSWER]) -> &'b [u8] {
+        if *self == Self::default() {
+            return &[];
+        }
+        postcard::to_slice(&(self.times, self.failure, self.is_farewell), bytes)
+            .expect("an answer fits")
+    }
+
+    pub fn decode(bytes: &'a [u8]) -> Result<Self> {
+        if bytes.is_empty() {
+            return Ok(Self::default());
+        }
+        let (times, failure, is_farewell) = postcard::from_bytes(bytes).map_err(|_| garbled())?;
+        Ok(Self {
+            times,
+            failure,
+            is_farewell,
+        })
+    }
+}
+
+#[cfg(all(test, feature = "host"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_longest_order_and_answer_fit() {
+        let span = Span {
+            start: usize::MAX / 2,
+            bytes: usize::MAX / 2,
+            element_size: usize::MAX,
+            access: Access::WriteOnly,
+        };
+        let head = Head {
+            number: usize::MAX,
+            ..Head::default()
+        };
+        let mut order = draft(ht_host::STORE, head, [span; MAX_BUFFERS].into_iter()).unwrap();
+        append(&mut order, &[[0u8; 32]; 32]).unwrap();
+        assert!(order.len() <= MAX_ORDER);
+        let spans = &mut [Span::default(); MAX_BUFFERS];
+        let decoded = Order::decode(&order, spans, usize::MAX).unwrap();
+        assert_eq!(decoded.value.len(), MAX_VALUE);
+
+        let error = Error::argument(ErrorClass::Abi, "x".repeat(300).leak(), isize::MIN);
+        let answer = Answer::new([Duration::from_nanos(u64::MAX); 2], Err(error));
+        assert!(Answer::decode(answer.encode(&mut [0; MAX_ANSWER])).unwrap() == answer);
+    }
+
+    #[test]
+    fn an_order_that_is_cut_short_or_leaves_the_memory_is_refused() {
+        let span = Span {
+            start: 64,
+            bytes: 200,
+            ..Span::default()
+        };
+        let order = draft(ht_host::STORE, Head::default(), [span].into_iter()).unwrap();
+        let decodes = |bytes, size| Order::decode(bytes, &mut [span], size).is_some();
+        assert!(decodes(&order, 264) && !decodes(&order, 263) && !decodes(&order, 63));
+        assert!((0..order.len()).all(|len| !decodes(&order[..len], 264)));
+    }
+}
