@@ -7,7 +7,9 @@
 use std::ffi::{c_int, c_void};
 use std::io::Write;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{
+    AtomicPtr, AtomicU64, AtomicUsize, Ordering::Relaxed, Ordering::SeqCst, compiler_fence,
+};
 use std::{fmt, mem, ptr};
 
 use crate::StatusLine;
@@ -20,6 +22,12 @@ static SMALL_BUFFERS: Log<32> = Log::new();
 static LARGE_BUFFERS: Log<1024> = Log::new();
 /// Windows are in use long after the call that made them.
 static WINDOWS: Log<256> = Log::new();
+
+static IN_USE: InUse = InUse {
+    names: AtomicPtr::new(ptr::null_mut()),
+    starts: [const { AtomicUsize::new(0) }; _],
+    length: AtomicUsize::new(0),
+};
 
 static CALL: Name = Name::new();
 static INSTALLED: OnceLock<Installed> = OnceLock::new();
@@ -70,6 +78,36 @@ struct Entry {
     argument: Name,
     start: AtomicUsize,
     length: AtomicUsize,
+}
+
+/// A call and the names of its buffers, of which it has at most three.
+pub struct Names(pub &'static str, pub &'static [&'static str]);
+
+/// The buffers of a call that is done with them when it returns, which need no log.
+struct InUse {
+    /// Null outside such a call.
+    names: AtomicPtr<Names>,
+    starts: [AtomicUsize; 3],
+    length: AtomicUsize,
+}
+
+impl InUse {
+    fn find(&self, fault: usize) -> Option<Culprit> {
+        // SAFETY: it is null, or came from a static reference.
+        let &Names(call, arguments) = unsafe { self.names.load(Relaxed).as_ref() }?;
+        let length = self.length.load(Relaxed);
+        let mut buffers = arguments.iter().zip(&self.starts);
+        buffers.find_map(|(&argument, start)| {
+            let start = start.load(Relaxed);
+            (fault.wrapping_sub(start) < length).then(|| Culprit {
+                call,
+                argument,
+                start,
+                length,
+                fault,
+            })
+        })
+    }
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -159,6 +197,33 @@ pub fn note_buffer(argument: &'static str, start: usize, length: usize) {
     }
 }
 
+/// Like [`note_buffer`] but cheaper, for equally long buffers that are in use only until the
+/// result is dropped. The call need not be in the status line: a fault puts it there.
+#[inline(always)]
+#[must_use]
+pub fn touching<const N: usize>(
+    names: &'static Names,
+    starts: [*const u8; N],
+    length: usize,
+) -> impl Sized {
+    struct Touching;
+    impl Drop for Touching {
+        #[inline(always)]
+        fn drop(&mut self) {
+            compiler_fence(SeqCst);
+            IN_USE.names.store(ptr::null_mut(), Relaxed);
+        }
+    }
+    for (place, start) in IN_USE.starts.iter().zip(starts) {
+        place.store(start.addr(), Relaxed);
+    }
+    IN_USE.length.store(length, Relaxed);
+    (IN_USE.names).store(ptr::from_ref(names).cast_mut(), Relaxed);
+    // The handler must find them, if it runs.
+    compiler_fence(SeqCst);
+    Touching
+}
+
 /// Like [`note_buffer`], for memory that a window exposes.
 pub fn note_window(argument: &'static str, start: usize, length: usize) {
     WINDOWS.add(&CALL, argument, start, length);
@@ -220,9 +285,13 @@ extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, context: *mut 
 }
 
 fn explain(installed: &Installed, signal: c_int, address: usize) {
+    let in_use = IN_USE.find(address);
+    if let Some(culprit) = &in_use {
+        installed.status.enter(culprit.call);
+    }
     let lent = || {
-        SMALL_BUFFERS
-            .find(address)
+        in_use
+            .or_else(|| SMALL_BUFFERS.find(address))
             .or_else(|| LARGE_BUFFERS.find(address))
     };
     // Otherwise the program has touched the memory itself.

@@ -93,6 +93,28 @@ static void bad_origin(void)
     MPI_Win_free(&window);
 }
 
+/* The window's memory is the program's own if `lent`. */
+static void bad_atomic(int swaps, int lent)
+{
+    long one = 1, mine = 0, *base;
+    MPI_Win window;
+    if (lent)
+        MPI_Win_create(&mine, sizeof mine, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    else
+        MPI_Win_allocate(sizeof one, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &window);
+    MPI_Win_fence(0, window);
+    if (swaps)
+        MPI_Compare_and_swap(&one, buffer(number), &mine, MPI_LONG, 1 - rank, 0, window);
+    else
+        MPI_Fetch_and_op(&one, buffer(number), MPI_LONG, 1 - rank, 0, MPI_SUM, window);
+    MPI_Win_fence(0, window);
+    MPI_Win_free(&window);
+}
+
+static void bad_result(void) { bad_atomic(0, 0); }
+static void bad_served_result(void) { bad_atomic(0, 1); }
+static void bad_compare(void) { bad_atomic(1, 0); }
+
 static void bad_window(void)
 {
     char *data = calloc(number, 1);
@@ -233,7 +255,8 @@ int main(int argc, char **argv)
                  CASE(bad_window), CASE(bad_reduction),       CASE(own_bug),
                  CASE(aborts),     CASE(own_handler),         CASE(exits),
                  CASE(asserts),    CASE(is_killed),           CASE(fails_late),
-                 CASE(chatters),   CASE(corrupts),            CASE(alone)};
+                 CASE(chatters),   CASE(corrupts),            CASE(alone),
+                 CASE(bad_result), CASE(bad_served_result),   CASE(bad_compare)};
     if (!strcmp(argv[1], "own_handler"))
         signal(SIGSEGV, recover);
     start();

@@ -63,6 +63,14 @@ pub fn call(
     run()
 }
 
+/// Tries the short way of a function, which cannot fail and does not wait, so it leaves the rank's
+/// status line alone. If this returns false, nothing has happened and [`call`] follows.
+#[cfg(feature = "host")]
+#[inline(always)]
+pub fn quick(body: impl FnOnce() -> Option<()>) -> bool {
+    runtime::is_active() && body().is_some()
+}
+
 #[cold]
 #[inline(never)]
 fn fail(name: &'static &'static str, owner: usize, failure: &Failure) -> i32 {

@@ -57,7 +57,7 @@ pub fn is_predefined(number: usize) -> bool {
     number >> KIND_SHIFT == 0
 }
 
-const FIRST: usize = if cfg!(feature = "host") { 16 } else { 0 };
+const FIRST: usize = if cfg!(feature = "host") { 64 } else { 0 };
 
 struct Slot<T> {
     /// The object's number. A free slot has its last number with the lowest bit flipped, which
@@ -121,6 +121,18 @@ impl<T> Table<T> {
     pub fn get(&self, number: usize) -> Option<&T> {
         // SAFETY: a live slot holds an object.
         (self.live_slot(number)).map(|slot| unsafe { (*slot.object.get()).assume_init_ref() })
+    }
+
+    /// Like [`get`](Self::get) but quicker, and blind to all but the first slots.
+    #[cfg(feature = "host")]
+    #[inline(always)]
+    pub fn get_early(&self, number: usize) -> Option<&T> {
+        // SAFETY: as in `slot` and `get`.
+        unsafe {
+            let slot = self.first[number % FIRST].load(Acquire).as_ref()?;
+            (slot.number.load(Acquire) as usize == number)
+                .then(|| (*slot.object.get()).assume_init_ref())
+        }
     }
 
     /// Stores `object`, and returns its number.

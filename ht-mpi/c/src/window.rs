@@ -3,6 +3,7 @@
 pub mod epochs;
 pub mod memory;
 pub mod operations;
+pub mod quick;
 
 use ht_mpi::internal::window::raw::{self, Backing, Flavor};
 

@@ -142,6 +142,12 @@ impl Datatype {
         }
     }
 
+    /// Whether any number of elements are one run of bytes from their base.
+    #[inline]
+    pub const fn is_dense(&self) -> bool {
+        matches!(self.contiguous(usize::MAX), Some(0))
+    }
+
     /// The offset of the lowest byte that `count` elements touch, and the distance from there to
     /// just past the highest. `count` has passed [`bytes`](Self::bytes).
     #[inline]

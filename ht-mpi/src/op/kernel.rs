@@ -26,6 +26,11 @@ pub(super) unsafe extern "C" fn kernel<O: Combine<T>, T: Copy>(
     bytes: usize,
 ) {
     let (left, right, out) = (left.cast(), right.cast(), out.cast());
+    // A counter's case, ahead of what the loops need to start.
+    if HAS_VECTORS && bytes == size_of::<T>() {
+        // SAFETY: the caller's promise.
+        return unsafe { combine_all::<O, T>(left, right, out, 1) };
+    }
     let count = bytes / size_of::<T>();
     #[cfg(all(feature = "host", target_arch = "x86_64"))]
     if const { size_of::<T>() <= 8 } && bytes >= 2 * BLOCK && std::is_x86_feature_detected!("avx2")

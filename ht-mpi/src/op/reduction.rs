@@ -86,6 +86,15 @@ impl Reduction {
         }
     }
 
+    /// The predefined operation and its kernel, unless it is the user's.
+    #[inline]
+    pub(crate) fn kernel(&self) -> Option<(Op, Kernel)> {
+        match self.action {
+            Action::Predefined(op, kernel) => Some((op, kernel)),
+            _ => None,
+        }
+    }
+
     /// Sets `out = left ∘ right` on packed data, at any alignment. The lower ranks' data, or an
     /// accumulate's origin, goes on the left. Only a C callback can fail, for lack of memory.
     ///

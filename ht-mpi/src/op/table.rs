@@ -67,7 +67,7 @@ impl Op {
     /// Its kernel for a primitive, if the standard defines one and Rust has the arithmetic.
     ///
     /// As other MPIs do, this also treats characters and Fortran's integers as C integers.
-    pub fn kernel(self, primitive: Primitive) -> Option<Kernel> {
+    pub const fn kernel(self, primitive: Primitive) -> Option<Kernel> {
         use Category::*;
         use Primitive as P;
         match self {
@@ -104,7 +104,7 @@ impl Op {
         }
     }
 
-    fn integer(self, size: usize, signed: bool) -> Option<Kernel> {
+    const fn integer(self, size: usize, signed: bool) -> Option<Kernel> {
         macro_rules! sized {
             ($op:ident: $one:ty, $two:ty, $four:ty, $eight:ty) => {
                 match size {
@@ -137,7 +137,7 @@ impl Op {
         })
     }
 
-    fn real<T: Copy>(self) -> Option<Kernel>
+    const fn real<T: Copy>(self) -> Option<Kernel>
     where
         Sum: Combine<T>,
         Product: Combine<T>,
@@ -153,7 +153,7 @@ impl Op {
         }
     }
 
-    fn complex<T: Copy>(self) -> Option<Kernel>
+    const fn complex<T: Copy>(self) -> Option<Kernel>
     where
         Sum: Combine<T>,
         Product: Combine<Complex<T>>,
@@ -165,7 +165,7 @@ impl Op {
         }
     }
 
-    fn located<V: Copy + PartialOrd, I: Copy + PartialOrd>(self) -> Option<Kernel> {
+    const fn located<V: Copy + PartialOrd, I: Copy + PartialOrd>(self) -> Option<Kernel> {
         match self {
             Self::MinLoc => Some(kernel::<MinLoc, Pair<V, I>>),
             Self::MaxLoc => Some(kernel::<MaxLoc, Pair<V, I>>),

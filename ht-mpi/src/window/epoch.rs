@@ -115,13 +115,18 @@ impl<'env, T: Element> Target<'_, 'env, T> {
     /// Combines `data` into the elements at `offset`, with a predefined operation.
     /// `T` must consist of one kind of number.
     #[doc(alias("MPI_Accumulate", "MPI_Raccumulate"))]
+    #[inline]
     pub fn accumulate(self, data: &[T], offset: usize, op: impl Operation<T>) -> Result<()> {
+        if self.combine_directly(data, None, offset, &op).is_some() {
+            return Ok(());
+        }
         self.combine(source(data), None, self.run(offset, data.len()), op)
     }
 
     /// As [`accumulate`](Self::accumulate), and waits for `old` to get what was there.
     /// [`NoOp`](crate::NoOp) ignores `data`, and makes this an atomic read.
     #[doc(alias("MPI_Get_accumulate", "MPI_Rget_accumulate"))]
+    #[inline]
     pub fn get_accumulate(
         self,
         data: &[T],
@@ -129,6 +134,12 @@ impl<'env, T: Element> Target<'_, 'env, T> {
         offset: usize,
         op: impl Operation<T>,
     ) -> Result<()> {
+        if self
+            .combine_directly(data, Some(old), offset, &op)
+            .is_some()
+        {
+            return Ok(());
+        }
         let count = match op.reduction().op() {
             Some(crate::op::Op::NoOp) => old.len(),
             _ => data.len(),
@@ -145,6 +156,12 @@ impl<'env, T: Element> Target<'_, 'env, T> {
             return self
                 .get_accumulate(&[value], &mut old, offset, op)
                 .map(|()| old[0]);
+        }
+        if self
+            .combine_directly(&[value], Some(&mut old), offset, &op)
+            .is_some()
+        {
+            return Ok(old[0]);
         }
         let (operand, place) = ((&raw const value).cast(), self.run(offset, 1));
         // SAFETY: both are one element, and the reduction is for that type.
@@ -164,11 +181,19 @@ impl<'env, T: Element> Target<'_, 'env, T> {
 
     /// Replaces the integer at `offset` with `new` if it is `expected`, and returns what it was.
     #[doc(alias = "MPI_Compare_and_swap")]
+    #[inline]
     pub fn compare_and_swap(self, expected: T, new: T, offset: usize) -> Result<T>
     where
         T: Ord,
     {
         let (Epoch { engine, window, .. }, mut old) = (self.epoch, new);
+        if const { matches!(T::DATATYPE.named(), Some(named) if raw::can_swap(named)) }
+            && let Some(run) = window.direct(self.rank, offset, size_of::<T>())
+            // SAFETY: the run is one element, and elements take any bits.
+            && let Some(old) = unsafe { run.try_swap(expected, new) }
+        {
+            return Ok(old);
+        }
         let (new, expected) = ((&raw const new).cast(), (&raw const expected).cast());
         // SAFETY: each is one element.
         let outcome = unsafe {
@@ -256,6 +281,40 @@ impl<'env, T: Element> Target<'_, 'env, T> {
         // SAFETY: as in `write_to`, with a mutable slice whose elements take any bits.
         unsafe { self.epoch.window.get(self.epoch.engine, origin, place) }
             .map_err(|error| error.in_call("MPI_Get"))
+    }
+
+    /// The short way, if these elements and this target have it.
+    #[inline(always)]
+    fn combine_directly(
+        self,
+        data: &[T],
+        old: Option<&mut [T]>,
+        offset: usize,
+        op: &impl Operation<T>,
+    ) -> Option<()> {
+        let unit = const {
+            match T::DATATYPE.primitive() {
+                Some(primitive) if T::DATATYPE.is_dense() => Some(primitive.size()),
+                _ => None,
+            }
+        }?;
+        let (op, kernel) = op.reduction().kernel()?;
+        let (len, old) = match old {
+            None => (size_of_val(data), core::ptr::null_mut()),
+            Some(old) if op == crate::op::Op::NoOp || old.len() == data.len() => {
+                (size_of_val(old), old.as_mut_ptr().cast())
+            }
+            Some(_) => return None,
+        };
+        let run = self.epoch.window.direct(self.rank, offset, len)?;
+        let operand = data.as_ptr().cast();
+        // SAFETY: as in `combine`, and the slices are as long as the run.
+        unsafe {
+            if run.try_update(kernel, operand, old).is_none() {
+                run.update(self.epoch.engine, kernel, unit, operand, old);
+            }
+        }
+        Some(())
     }
 
     #[inline]

@@ -96,10 +96,12 @@ impl<T: Element> Window<'_, T> {
         kind: LockKind,
         body: impl FnOnce(Target<'_, 'env, T>) -> Result<R>,
     ) -> Result<R> {
-        self.call("MPI_Win_lock", || {
-            self.check_inactive()?;
-            self.raw.lock(self.engine, rank, Some(kind))
-        })?;
+        if self.active.get() || self.raw.try_lock(self.engine, rank, kind).is_none() {
+            self.call("MPI_Win_lock", || {
+                self.check_inactive()?;
+                self.raw.lock(self.engine, rank, Some(kind))
+            })?;
+        }
         scoped(
             || body(Epoch::new(self.engine, &self.raw).at(rank)),
             || self.raw.unlock(self.engine, rank),

@@ -71,6 +71,18 @@ fn a_bad_origin_buffer() {
 }
 
 #[test]
+fn a_bad_buffer_of_an_atomic_operation() {
+    for (name, call, argument) in [
+        ("bad_result", "MPI_Fetch_and_op", "result_addr"),
+        ("bad_served_result", "MPI_Fetch_and_op", "result_addr"),
+        ("bad_compare", "MPI_Compare_and_swap", "compare_addr"),
+    ] {
+        let (place, argument) = (format!("in {call}"), format!("{argument} of {call}"));
+        names_buffer(name, &[8], &place, &argument);
+    }
+}
+
+#[test]
 fn a_bad_window_is_its_owners_fault() {
     // A thread of the owner serves the put, wherever the program is by then.
     names_buffer("bad_window", &SIZES, "", "base of MPI_Win_create");

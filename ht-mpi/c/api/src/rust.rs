@@ -55,18 +55,18 @@ fn constant(constant: &Constant) -> String {
 /// Every `MPI_` and `PMPI_` symbol. The error names an implementation that disagrees with the
 /// table about its parameters' names; the compiler checks their types.
 pub fn exports(implemented: &Implementations) -> Result<String, String> {
-    let export = |function| export(function, implemented.of(function));
+    let export = |function| export(function, implemented);
     api().functions.iter().map(export).collect()
 }
 
 /// Both symbols jump to one private body, so that a profiler can replace either.
-fn export(function: &Function, implementation: Option<&Implementation>) -> Result<String, String> {
+fn export(function: &Function, implemented: &Implementations) -> Result<String, String> {
     let name = &function.name;
     let signature = format!("({}){}", declarations(function), returns(function));
     let names: Vec<_> = function.parameters.iter().map(|p| p.name).collect();
     let names = names.join(", ");
     let owner = owner(function);
-    let body = match implementation {
+    let body = match implemented.of(function) {
         None => format!("entry::unsupported(\"{name}\", {owner})"),
         Some(Implementation { path, .. }) if function.returns.is_some() => {
             format!("{path}({names})")
@@ -76,6 +76,13 @@ fn export(function: &Function, implementation: Option<&Implementation>) -> Resul
             function.anytime,
             implementation.path,
             arguments(function, implementation)?.join(", "),
+        ),
+    };
+    let body = match implemented.quick(function) {
+        None => body,
+        Some(path) => format!(
+            "#[inline(never)] unsafe extern \"C\" fn general{signature} {{ {body} }} \
+             if entry::quick(|| {path}({names})) {{ MPI_SUCCESS }} else {{ general({names}) }}"
         ),
     };
     let symbol = |prefix| {

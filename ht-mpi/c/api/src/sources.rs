@@ -2,6 +2,7 @@
 //!
 //! An implementation is a `fn MPI_Name(`. It also serves `MPI_Name_c`, unless that has its own.
 //! If its last parameter is called `form`, it serves the nonblocking and persistent forms too.
+//! A `fn quick_MPI_Name` is tried before it, with the program's own arguments.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -20,7 +21,12 @@ pub enum Platform {
 const HOST_ONLY: &str = "#![cfg(feature = \"host\")]";
 
 /// The implemented functions.
-pub struct Implementations(BTreeMap<String, Implementation>);
+#[derive(Default)]
+pub struct Implementations {
+    general: BTreeMap<String, Implementation>,
+    /// The paths of the quick ones.
+    quick: BTreeMap<String, String>,
+}
 
 pub(crate) struct Implementation {
     /// Such as `crate::p2p::MPI_Send`.
@@ -42,15 +48,17 @@ pub(crate) enum Form {
 impl Implementations {
     /// Reads the sources under `directory`, the library's `src`.
     pub fn find(directory: &Path, platform: Platform) -> io::Result<Self> {
-        let mut found = Self(BTreeMap::new());
+        let mut found = Self::default();
         found.visit(directory, "crate", platform)?;
         Ok(found)
     }
 
     pub(crate) fn of(&self, function: &Function) -> Option<&Implementation> {
-        self.0
-            .get(&function.name)
-            .or(self.0.get(function.base_name()))
+        (self.general.get(&function.name)).or(self.general.get(function.base_name()))
+    }
+
+    pub(crate) fn quick(&self, function: &Function) -> Option<&String> {
+        self.quick.get(function.base_name())
     }
 
     fn visit(&mut self, directory: &Path, parent: &str, platform: Platform) -> io::Result<()> {
@@ -65,8 +73,13 @@ impl Implementations {
             }
             let module = format!("{parent}::{}", file.file_stem().unwrap().display());
             let code = text.lines().filter(|line| !line.trim().starts_with("//"));
-            for rest in code.collect::<String>().split("fn MPI_").skip(1) {
+            let code: String = code.collect();
+            for rest in code.split("fn MPI_").skip(1) {
                 self.add(&module, rest)?;
+            }
+            for rest in code.split("fn quick_").skip(1) {
+                let name = rest.split(|c| !is_word(c)).next().unwrap_or_default();
+                (self.quick).insert(name.to_owned(), format!("{module}::quick_{name}"));
             }
             if file.with_extension("").is_dir() {
                 self.visit(&file.with_extension(""), &module, platform)?;
@@ -96,7 +109,11 @@ impl Implementations {
             };
             let fault = if api().function(&served_name).is_none() {
                 "is not in the API table"
-            } else if self.0.insert(served_name.clone(), implementation).is_some() {
+            } else if self
+                .general
+                .insert(served_name.clone(), implementation)
+                .is_some()
+            {
                 "is implemented twice"
             } else {
                 continue;

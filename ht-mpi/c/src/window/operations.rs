@@ -1,9 +1,7 @@
 //! Put, get and the accumulates (MPI 5.0, section 12.3).
 
-use ht_mpi::datatype::Primitive;
 use ht_mpi::op::{Op as Predefined, Reduction};
-use ht_mpi::window::raw::{Direction, Place, Typed};
-use ht_mpi::{Element, Operation, Sum};
+use ht_mpi::window::raw::{Place, Run, Typed};
 
 use super::{Window, target};
 use crate::buffer::note;
@@ -63,58 +61,17 @@ fn has_operand(op: &Op) -> bool {
     !matches!(op, Op::Predefined(Predefined::NoOp))
 }
 
-/// # Safety
-/// The origin's buffer is as the standard asks.
+/// The short way, for the request forms and for derived types that are plain bytes.
 #[inline(always)]
-unsafe fn transfer(win: &Window, direction: Direction, origin: Typed, place: Place) -> Result<()> {
-    let Typed {
-        base,
-        count,
-        datatype,
-    } = origin;
-    let is_alike = core::ptr::eq(datatype, place.datatype) && count == place.count;
-    // SAFETY: the caller's promise.
-    unsafe {
-        if is_alike
-            && datatype.contiguous(count) == Some(0)
-            && !base.is_null()
-            && let len @ 1.. = datatype.bytes(count)?
-        {
-            #[cfg(feature = "host")]
-            ht_host::faults::note_buffer("origin_addr", base.addr(), len);
-            return (win.raw).move_bytes(
-                engine(),
-                direction,
-                base,
-                len,
-                place.rank,
-                place.displacement,
-            );
-        }
-        transfer_typed(win, direction, origin, place)
+fn direct<'w>(win: &'w Window, origin: Typed, place: Place) -> Option<Run<'w>> {
+    let is_alike = core::ptr::eq(origin.datatype, place.datatype) && origin.count == place.count;
+    if !(cfg!(feature = "host") && is_alike && place.datatype.is_dense()) {
+        return None;
     }
+    let len = place.datatype.bytes(place.count).ok()?;
+    (len != 0).then(|| win.raw.direct(place.rank, place.displacement, len))?
 }
 
-/// # Safety
-/// As for [`transfer`].
-#[inline(never)]
-unsafe fn transfer_typed(
-    win: &Window,
-    direction: Direction,
-    origin: Typed,
-    place: Place,
-) -> Result<()> {
-    let origin = typed(origin.base, "origin_addr", origin.count, origin.datatype)?;
-    // SAFETY: the caller's promise.
-    unsafe {
-        match direction {
-            Direction::Put => win.raw.put(engine(), origin, place),
-            Direction::Get => win.raw.get(engine(), origin, place),
-        }
-    }
-}
-
-#[inline(always)]
 pub unsafe fn MPI_Put(
     origin_addr: *const u8,
     origin_count: usize,
@@ -128,16 +85,17 @@ pub unsafe fn MPI_Put(
     let Some(place) = place(target_rank, target_disp, target_count, target_datatype) else {
         return Ok(());
     };
-    let origin = Typed {
-        base: origin_addr.cast_mut(),
-        count: origin_count,
-        datatype: origin_datatype,
-    };
+    let origin = typed(origin_addr, "origin_addr", origin_count, origin_datatype)?;
     // SAFETY: the standard asks this of the program.
-    unsafe { transfer(win, Direction::Put, origin, place) }
+    unsafe {
+        match direct(win, origin, place) {
+            Some(run) => run.put(origin.base),
+            None => win.raw.put(engine(), origin, place)?,
+        }
+    }
+    Ok(())
 }
 
-#[inline(always)]
 pub unsafe fn MPI_Get(
     origin_addr: *mut u8,
     origin_count: usize,
@@ -151,13 +109,15 @@ pub unsafe fn MPI_Get(
     let Some(place) = place(target_rank, target_disp, target_count, target_datatype) else {
         return Ok(());
     };
-    let origin = Typed {
-        base: origin_addr,
-        count: origin_count,
-        datatype: origin_datatype,
-    };
+    let origin = typed(origin_addr, "origin_addr", origin_count, origin_datatype)?;
     // SAFETY: the standard asks this of the program.
-    unsafe { transfer(win, Direction::Get, origin, place) }
+    unsafe {
+        match direct(win, origin, place) {
+            Some(run) => run.get(origin.base),
+            None => win.raw.get(engine(), origin, place)?,
+        }
+    }
+    Ok(())
 }
 
 pub unsafe fn MPI_Accumulate(
@@ -221,7 +181,6 @@ pub unsafe fn MPI_Get_accumulate(
     }
 }
 
-#[inline(always)]
 pub unsafe fn MPI_Fetch_and_op(
     origin_addr: *const u8,
     result_addr: *mut u8,
@@ -234,72 +193,13 @@ pub unsafe fn MPI_Fetch_and_op(
     let Some(place) = place(target_rank, target_disp, 1, datatype) else {
         return Ok(());
     };
-    check_present(result_addr, "result_addr")?;
+    one(result_addr, "result_addr", datatype)?;
     if has_operand(op) {
-        check_present(origin_addr, "origin_addr")?;
+        one(origin_addr, "origin_addr", datatype)?;
     }
-    let adds = cfg!(feature = "host") && matches!(op, Op::Predefined(Predefined::Sum));
-    // SAFETY: the standard asks this of the program, and the sign makes no difference to a sum.
-    unsafe {
-        use Primitive::{
-            Int, Int32, Int64, Long, LongLong, Uint32, Uint64, Unsigned, UnsignedLong,
-        };
-        match datatype.named() {
-            Some(Int | Unsigned | Int32 | Uint32) if adds => {
-                fetch_and_add::<u32>(win, origin_addr, result_addr, place)
-            }
-            Some(Long | UnsignedLong | LongLong | Int64 | Uint64)
-                if adds && datatype.size() == 8 =>
-            {
-                fetch_and_add::<u64>(win, origin_addr, result_addr, place)
-            }
-            _ => fetch_and_op(win, origin_addr, result_addr, place, op),
-        }
-    }
-}
-
-/// A counter's case, in which the kernel and the size are constants.
-///
-/// # Safety
-/// The pointers are valid for one `T`.
-#[inline(always)]
-unsafe fn fetch_and_add<T: Element>(
-    win: &Window,
-    operand: *const u8,
-    result: *mut u8,
-    place: Place,
-) -> Result<()>
-where
-    Sum: Operation<T>,
-{
-    let place = Place {
-        datatype: T::DATATYPE,
-        ..place
-    };
-    // SAFETY: the caller's promise.
-    unsafe {
-        (win.raw).fetch_and_op(
-            engine(),
-            operand,
-            result,
-            place,
-            &Operation::<T>::reduction(&Sum),
-        )
-    }
-}
-
-/// # Safety
-/// The pointers are valid for one element of the place's type.
-#[inline(never)]
-unsafe fn fetch_and_op(
-    win: &Window,
-    operand: *const u8,
-    result: *mut u8,
-    place: Place,
-    op: &Op,
-) -> Result<()> {
-    // SAFETY: the caller's promise.
-    unsafe { (win.raw).fetch_and_op(engine(), operand, result, place, &reduction(op, place)?) }
+    let reduction = reduction(op, place)?;
+    // SAFETY: the standard asks this of the program.
+    unsafe { (win.raw).fetch_and_op(engine(), origin_addr, result_addr, place, &reduction) }
 }
 
 pub unsafe fn MPI_Compare_and_swap(
@@ -314,9 +214,9 @@ pub unsafe fn MPI_Compare_and_swap(
     let Some(place) = place(target_rank, target_disp, 1, datatype) else {
         return Ok(());
     };
-    check_present(origin_addr, "origin_addr")?;
-    check_present(compare_addr, "compare_addr")?;
-    check_present(result_addr, "result_addr")?;
+    one(origin_addr, "origin_addr", datatype)?;
+    one(compare_addr, "compare_addr", datatype)?;
+    one(result_addr, "result_addr", datatype)?;
     // SAFETY: the standard asks this of the program.
     unsafe {
         win.raw
@@ -324,8 +224,10 @@ pub unsafe fn MPI_Compare_and_swap(
     }
 }
 
+/// Checks and notes the buffer of a single element.
 #[inline(always)]
-fn check_present(buffer: *const u8, name: &'static str) -> Result<()> {
+fn one(buffer: *const u8, name: &'static str, datatype: &Datatype) -> Result<()> {
+    note(buffer, name, 1, datatype);
     match buffer.is_null() {
         true => Err(Error::argument(ErrorClass::Buffer, name, 0)),
         false => Ok(()),

@@ -9,7 +9,7 @@ use super::change::{Change, WIDEST};
 use super::outbox::{Ask, Request};
 use super::transfer::{Runs, check_fits};
 use super::typed::{Direction, copy};
-use super::{Flavor, LockKind, Member, Place, Route, State, Typed, Window, stripes};
+use super::{Flavor, LockKind, Place, Route, State, Typed, Window, stripes};
 use crate::datatype::{Category, Datatype, Primitive};
 use crate::engine::Engine;
 use crate::op::Reduction;
@@ -140,12 +140,8 @@ impl Window {
         result: *mut u8,
         place: Place<'_>,
     ) -> Result<()> {
-        use Category::{Byte, Logical, Signed, Text, Unsigned};
         let (primitive, len) = (named(place.datatype)?, place.datatype.size());
-        if !matches!(
-            primitive.category(),
-            Signed | Unsigned | Logical | Byte | Text
-        ) {
+        if !can_swap(primitive) {
             return Err(Error::new(
                 ErrorClass::Type,
                 "compare-and-swap needs an integer, logical or byte",
@@ -169,6 +165,16 @@ impl Window {
             )
         }
     }
+}
+
+/// Whether compare-and-swap is defined on `primitive`.
+#[inline]
+pub const fn can_swap(primitive: Primitive) -> bool {
+    use Category::{Byte, Logical, Signed, Text, Unsigned};
+    matches!(
+        primitive.category(),
+        Signed | Unsigned | Logical | Byte | Text
+    )
 }
 
 const NOT_PREDEFINED: Error =
@@ -197,11 +203,6 @@ fn bytes_like(buffer: &Typed<'_>, target: Primitive) -> Result<usize> {
 }
 
 impl State {
-    #[inline(always)]
-    fn has_stripes(&self, target: &Member) -> bool {
-        self.is_hosted() && target.route != Route::Served
-    }
-
     /// # Safety
     /// The pointers are valid for `change` on one element with no hole.
     #[inline(always)]
@@ -213,42 +214,27 @@ impl State {
         result: *mut u8,
         place: Place<'_>,
     ) -> Result<()> {
-        let target = self.admit_atomic(engine, place.rank)?;
+        let target = self.admit(engine, place.rank)?;
         let len = place.datatype.size();
         let base = target.locate_span(place.rank, place.displacement, (0, len))?;
         let mut old = MaybeUninit::<[u8; WIDEST]>::uninit();
         let old = old.as_mut_ptr().cast::<u8>();
+        let operands = match change.reduction {
+            Some(_) => len,
+            None => 2 * len,
+        };
+        let update = Update {
+            change,
+            origin: Some(Typed::bytes(operand.cast_mut(), operands))
+                .filter(|_| !change.only_reads()),
+            result: Some(Typed::bytes(old, len)),
+            place,
+            base,
+            len,
+        };
         // SAFETY: the caller vouches for its pointers, and `locate` for the target.
         unsafe {
-            if self.has_stripes(target) {
-                self.in_stripe(
-                    engine.fabric(),
-                    target,
-                    base,
-                    #[inline(always)]
-                    || change.apply(operand, target.memory.add(base), old, len),
-                );
-            } else {
-                let operands = if change.reduction.is_some() {
-                    len
-                } else {
-                    2 * len
-                };
-                let origin = Some(Typed::bytes(operand.cast_mut(), operands))
-                    .filter(|_| !change.only_reads());
-                let result = Some(Typed::bytes(old, len));
-                self.update(
-                    engine,
-                    &Update {
-                        change,
-                        origin,
-                        result,
-                        place,
-                        base,
-                        len,
-                    },
-                )?;
-            }
+            self.update(engine, &update)?;
             copy(old, result, len);
         }
         Ok(())
@@ -263,13 +249,12 @@ impl State {
         let target = &self.members[rank];
         // SAFETY: the caller's promise; each method keeps other accumulates off the piece.
         unsafe {
-            if self.has_stripes(target) {
+            if let Some(front) = target.near.front()
+                && target.route != Route::Served
+            {
                 return update.in_pieces(&mut |offset, len, operand, old| {
-                    self.in_stripe(fabric, target, offset, || {
-                        update
-                            .change
-                            .apply(operand, target.memory.add(offset), old, len)
-                    });
+                    let _held = stripes::lock(fabric, front, offset);
+                    (update.change).apply(operand, target.memory.add(offset), old, len);
                     Ok(())
                 });
             }

@@ -1,11 +1,17 @@
 //! Fences, and post, start, complete and wait (MPI 5.0, sections 12.5.1 and 12.5.2).
 
+use ht_core::{Pause, Platform, Region};
 use portable_atomic::Ordering::Relaxed;
 
-use super::control::has_reached;
+use super::control::{ARRIVALS, add_one, has_reached};
 use super::{Access, Fence, Member, State, Window, out_of_turn};
 use crate::Result;
-use crate::engine::Engine;
+use crate::engine::{Awaited, Engine};
+
+/// Up to this many ranks pass a fence sooner by one shared count than in rounds.
+const FEW: usize = 8;
+/// How often a fence looks at that count, and at nothing else, before it starts to wait.
+const GLANCES: u32 = 32;
 
 /// What a program says of a fence.
 #[derive(Clone, Copy, Default)]
@@ -24,18 +30,9 @@ impl Window {
         if assertions.no_precede {
             state.check_no_operations()?;
         }
-        let (fabric, members) = (engine.fabric(), &*state.members);
-        // A dissemination barrier in which one growing word stands for all of a rank's flags.
-        let mut distance = 1;
-        while distance < members.len() {
-            let at = |rank: usize| &members[rank.checked_sub(members.len()).unwrap_or(rank)];
-            let step = state.fence_steps.load(Relaxed).wrapping_add(1);
-            state.fence_steps.store(step, Relaxed);
-            fabric.store(state.me().control.fence(), step);
-            fabric.notify(at(state.rank + distance).world_rank);
-            let behind = at(state.rank + members.len() - distance);
-            state.await_count(engine, behind, behind.control.fence(), step)?;
-            distance *= 2;
+        match state.members.first().and_then(|first| first.near.front()) {
+            Some(front) if state.members.len() <= FEW => state.meet_at_count(engine, front)?,
+            _ => state.meet_in_rounds(engine)?,
         }
         let next = if assertions.no_succeed {
             Fence::CLOSED
@@ -131,6 +128,55 @@ fn count_up(engine: &Engine, word: usize, reader: usize) {
 }
 
 impl State {
+    /// A dissemination barrier in which one growing word stands for all of a rank's flags.
+    #[inline(always)]
+    fn meet_in_rounds(&self, engine: &Engine) -> Result<()> {
+        let (fabric, members) = (engine.fabric(), &*self.members);
+        let mut distance = 1;
+        while distance < members.len() {
+            let at = |rank: usize| &members[rank.checked_sub(members.len()).unwrap_or(rank)];
+            let step = self.fence_steps.load(Relaxed).wrapping_add(1);
+            self.fence_steps.store(step, Relaxed);
+            fabric.store(self.me().control.fence(), step);
+            fabric.notify(at(self.rank + distance).world_rank);
+            let behind = at(self.rank + members.len() - distance);
+            self.await_count(engine, behind, behind.control.fence(), step)?;
+            distance *= 2;
+        }
+        Ok(())
+    }
+
+    /// A barrier in which each rank adds one to a word in `front`, and the last wakes the others.
+    #[inline(always)]
+    fn meet_at_count(&self, engine: &Engine, front: Region<'_>) -> Result<()> {
+        let (fabric, region) = (engine.fabric(), engine.fabric().region());
+        let step = self.fence_steps.load(Relaxed).wrapping_add(1);
+        let goal = step.wrapping_mul(self.members.len() as u32);
+        let count = add_one(front, ARRIVALS);
+        self.fence_steps.store(step, Relaxed);
+        // Only the deadlock report reads it.
+        region.store(self.me().control.fence(), step);
+        if count == goal {
+            let others = (self.members.iter()).filter(|member| member.world_rank != fabric.rank());
+            others.for_each(|member| fabric.notify(member.world_rank));
+            return Ok(());
+        }
+        let look = || has_reached(front.load(ARRIVALS), goal).then_some(());
+        for polls in 0..if self.serves { 0 } else { GLANCES } {
+            if look().is_some() {
+                return Ok(());
+            }
+            if fabric.platform().pause(polls) == Pause::Sleep {
+                break;
+            }
+        }
+        let is_late = |member: &&Member| !has_reached(region.load(member.control.fence()), step);
+        let late = || Some(self.members.iter().find(is_late)?.world_rank);
+        engine.wait_until(|| {
+            look().or_else(|| engine.lacks(|| Awaited::Member(late(), self.comm.context())))
+        })
+    }
+
     /// Waits until a word of `writer` has counted up to `goal`.
     #[inline]
     fn await_count(&self, engine: &Engine, writer: &Member, word: usize, goal: u32) -> Result<()> {

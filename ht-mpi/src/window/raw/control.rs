@@ -1,10 +1,11 @@
 //! The words of window memory through which the ranks of a window synchronise.
 //!
 //! ```text
-//! fence | claim, with its target and range | for each member: lock ticket, posts, completes
+//! (lock | arrivals | stripes) | fence | claim, with its target and range |
+//!     for each member: lock ticket, posts, completes | (waiters | knocks)
 //! ```
-//! Only their owner writes those. A hosted window goes on with lines that every rank changes
-//! atomically: the lock with its waiters, the knocks of those who have a request, and the stripes.
+//! Only hosted windows have the parts in brackets, which every rank changes atomically. The rest is
+//! written by its owner alone.
 
 use ht_core::{LINE, Region};
 
@@ -12,19 +13,43 @@ use ht_core::{LINE, Region};
 const APART: usize = 2 * LINE;
 const FIRST_MEMBER: usize = 20;
 const PER_MEMBER: usize = 12;
-pub(super) const STRIPES: usize = 31;
+pub(super) const STRIPES: usize = 32;
 
-/// The region offset of one rank's control block. The methods give region offsets.
+// Offsets in the front of a hosted block, which do not depend on the rank count.
+/// The count of requests for the owner's lock.
+pub(super) const REQUESTS: usize = 0;
+pub(super) const RELEASES: usize = 4;
+/// In the first member's block: how many times members have come to a fence.
+pub(super) const ARRIVALS: usize = APART;
+pub(super) const FRONT: usize = stripe(STRIPES);
+
+#[inline]
+pub(super) const fn stripe(index: usize) -> usize {
+    2 * APART + index * LINE
+}
+
+/// The region offset of the fence word in one rank's control block. The methods give region offsets.
 #[derive(Clone, Copy)]
-pub(super) struct Control(pub usize);
+pub(super) struct Control(usize);
 
 impl Control {
     #[inline]
     pub const fn size(members: usize, hosted: bool) -> usize {
         match hosted {
-            true => Self(0).stripe(members, STRIPES),
+            true => Self(FRONT).knocks(members).0 + Self::room_for_set(members),
             false => Self(0).ticket(members),
         }
+    }
+
+    /// The block that starts at `start`.
+    #[inline]
+    pub const fn at(start: usize, hosted: bool) -> Self {
+        Self(start + if hosted { FRONT } else { 0 })
+    }
+
+    #[inline]
+    pub const fn start(self, hosted: bool) -> usize {
+        self.0 - if hosted { FRONT } else { 0 }
     }
 
     /// How many steps of fences the owner has begun.
@@ -57,31 +82,25 @@ impl Control {
         self.ticket(member) + 8
     }
 
-    /// The count of requests for the owner's lock, then that of releases, then its waiters.
-    #[inline]
-    pub const fn lock(self, members: usize) -> usize {
-        self.0 + Self(0).ticket(members).next_multiple_of(APART)
-    }
-
+    /// Those who wait for the owner's lock.
     #[inline]
     pub const fn waiters(self, members: usize) -> Set {
-        Set(self.lock(members) + 8, members)
+        let own_words = Self(0).ticket(members).next_multiple_of(APART);
+        Set(self.0 + own_words, members)
     }
 
     /// Those who may have a request for the owner.
     #[inline]
     pub const fn knocks(self, members: usize) -> Set {
-        Set(self.lock(members) + Self::room_for_set(members), members)
-    }
-
-    #[inline]
-    pub const fn stripe(self, members: usize, index: usize) -> usize {
-        self.knocks(members).0 + Self::room_for_set(members) + index * LINE
+        Set(
+            self.waiters(members).0 + Self::room_for_set(members),
+            members,
+        )
     }
 
     #[inline]
     const fn room_for_set(members: usize) -> usize {
-        (8 + 4 * members.div_ceil(32)).next_multiple_of(APART)
+        (4 * members.div_ceil(32)).next_multiple_of(APART)
     }
 }
 
@@ -120,6 +139,17 @@ pub(super) fn update(region: Region<'_>, offset: usize, change: impl Fn(u32) -> 
         old = found;
     }
     old
+}
+
+/// Adds one to a word atomically, as a full fence, and returns what it then holds.
+#[inline]
+pub(super) fn add_one(region: Region<'_>, offset: usize) -> u32 {
+    // One instruction fetches the line once, where a load before it would fetch it twice.
+    #[cfg(all(feature = "host", target_endian = "little"))]
+    let old = (region.word(offset)).fetch_add(1, core::sync::atomic::Ordering::SeqCst);
+    #[cfg(not(all(feature = "host", target_endian = "little")))]
+    let old = update(region, offset, |count| count.wrapping_add(1));
+    old.wrapping_add(1)
 }
 
 /// Whether a count that wraps around has got to `goal`.

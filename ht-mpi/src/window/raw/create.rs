@@ -6,7 +6,7 @@ use core::ptr::null_mut;
 use ht_core::internal::{Boxed, List};
 use ht_core::{Contents, Features};
 
-use super::{Control, Fence, Member, Ranges, Route, State, Window, outbox};
+use super::{Control, Fence, Member, Near, Ranges, Route, State, Window, outbox};
 use crate::collective::{AllReduce, Barrier, Collective, Tag, Team};
 use crate::comm::Communicator;
 use crate::engine::{Buffer, Engine};
@@ -304,7 +304,7 @@ impl Window {
         let me = state.me();
         release(engine, state.owned, me.size);
         let outbox = Some(me.outbox).filter(|&outbox| outbox != 0);
-        for block in [Some(me.control.0), outbox] {
+        for block in [Some(me.control.start(state.is_hosted())), outbox] {
             release(engine, block, 0);
         }
         Ok(())
@@ -410,6 +410,12 @@ impl State {
             if fabric.features().has(Features::ALIGNED_ONLY) {
                 memory = null_mut();
             }
+            let control = Control::at(in_region(engine, control, control_size)?, self.is_hosted());
+            let near = Near::new(
+                fabric.region(),
+                self.is_hosted().then_some(control),
+                (route != Route::Served).then_some(size),
+            );
             self.members.push(Member {
                 memory,
                 size,
@@ -421,7 +427,8 @@ impl State {
                 world_rank: self.comm.peer(rank),
                 incarnation: engine.incarnation_of(self.comm.peer(rank)),
                 address,
-                control: Control(in_region(engine, control, control_size)?),
+                control,
+                near,
                 outbox: in_region(engine, outbox, outbox::size(fabric))?,
             })?;
         }

@@ -10,6 +10,7 @@
 //!
 //! The first choice in the last column, and `ticket` locks, are for *hosted* windows: those among
 //! processes of one machine. All others use the base protocol of 32-bit loads and stores.
+//! Most operations on hosted memory in the region take the short way of `direct`.
 
 mod accumulate;
 mod active;
@@ -18,6 +19,8 @@ mod bakery;
 mod change;
 mod control;
 mod create;
+mod direct;
+mod near;
 mod outbox;
 mod passive;
 mod ranges;
@@ -30,9 +33,11 @@ mod typed;
 use ht_core::internal::{Boxed, List};
 use portable_atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU16, AtomicU32, Ordering::Relaxed};
 
+pub use accumulate::can_swap;
 pub use active::Assertions;
 pub(super) use create::patiently;
 pub use create::{Backing, Flavor, allocate, release};
+pub use direct::Run;
 pub use passive::LockKind;
 pub use service::ServiceSlot;
 pub use transfer::Place;
@@ -44,6 +49,7 @@ use crate::engine::{Awaited, Engine, Port};
 use crate::op::ExtraKernels;
 use crate::{Error, ErrorClass, Result};
 use control::Control;
+use near::Near;
 use ranges::Ranges;
 
 type Fabric = ht_core::Fabric<Port>;
@@ -60,7 +66,7 @@ struct State {
     /// Calls that a program may make in a loop while it waits for a peer.
     ticks: AtomicU8,
     hosted: bool,
-    /// Since the last flush there was an operation that no stripe's lock orders.
+    /// Since the last flush there was an operation, other than a direct one under a stripe's lock.
     unfenced: AtomicBool,
     /// Whether peers send this rank requests.
     serves: bool,
@@ -112,6 +118,7 @@ struct Member {
     /// Where its memory starts in its own address space.
     address: u64,
     control: Control,
+    near: Near,
     /// The region offset of its outbox, if any member is served.
     outbox: usize,
 }
@@ -138,6 +145,14 @@ impl Access {
     const ASSUMED: u8 = 3;
     const SHARED: u8 = 4;
     const EXCLUSIVE: u8 = 5;
+
+    #[inline(always)]
+    const fn of(kind: LockKind) -> u8 {
+        match kind {
+            LockKind::Shared => Self::SHARED,
+            LockKind::Exclusive => Self::EXCLUSIVE,
+        }
+    }
 }
 
 /// Values of [`State::fence`].
@@ -217,22 +232,23 @@ impl State {
     #[inline(always)]
     fn admit(&self, engine: &Engine, rank: usize) -> Result<&Member> {
         self.unfenced.store(true, Relaxed);
-        self.admit_atomic(engine, rank)
-    }
-
-    /// Like [`admit`](Self::admit), for an operation that its stripe's lock orders.
-    #[inline(always)]
-    fn admit_atomic(&self, engine: &Engine, rank: usize) -> Result<&Member> {
         let member = self.member(rank)?;
-        let access = member.access.load(Relaxed);
-        if access < Access::GRANTED {
-            if self.fence.load(Relaxed) == Fence::CLOSED {
-                self.await_post(engine, rank)?;
-            } else {
-                self.fence.store(Fence::USED, Relaxed);
-            }
+        if !self.try_admit(member) {
+            self.await_post(engine, rank)?;
         }
         Ok(member)
+    }
+
+    /// Whether an epoch allows an operation at `member` now. A fence's epoch then counts as used.
+    #[inline(always)]
+    fn try_admit(&self, member: &Member) -> bool {
+        if member.access.load(Relaxed) < Access::GRANTED {
+            if self.fence.load(Relaxed) == Fence::CLOSED {
+                return false;
+            }
+            self.fence.store(Fence::USED, Relaxed);
+        }
+        true
     }
 
     /// Makes progress until `done` gives a value, or a member that it may depend on is gone.

@@ -81,10 +81,7 @@ impl Window {
             None if state.members.iter().any(is_locked) => {}
             None => return Err(out_of_turn("no rank is locked")),
         }
-        // A fence orders only its own thread, so threads cannot share the note.
-        if remotely && (state.unfenced.load(Relaxed) || engine.is_threaded() || !state.is_hosted())
-        {
-            state.unfenced.store(false, Relaxed);
+        if remotely && (!state.is_hosted() || state.needs_fence(engine)) {
             fence(SeqCst);
         }
         state.tick(engine);
@@ -118,17 +115,13 @@ impl State {
         target: &Member,
         kind: Option<LockKind>,
     ) -> Result<()> {
-        match kind {
+        match (kind, target.near.front()) {
             // Taking a lock is a fence, on which the last unlock may count.
-            None => fence(SeqCst),
-            Some(kind) if self.is_hosted() => self.take_ticket(engine, rank, target, kind)?,
-            Some(kind) => self.queue_for(engine, Prize::Lock(rank), kind)?,
+            (None, _) => fence(SeqCst),
+            (Some(kind), Some(front)) => self.take_ticket(engine, rank, front, kind)?,
+            (Some(kind), None) => self.queue_for(engine, Prize::Lock(rank), kind)?,
         }
-        let access = match kind {
-            None => Access::ASSUMED,
-            Some(LockKind::Shared) => Access::SHARED,
-            Some(LockKind::Exclusive) => Access::EXCLUSIVE,
-        };
+        let access = kind.map_or(Access::ASSUMED, Access::of);
         target.access.store(access, Relaxed);
         Ok(())
     }
@@ -137,11 +130,10 @@ impl State {
     fn release(&self, engine: &Engine, rank: usize, target: &Member) {
         let access = target.access.load(Relaxed);
         target.access.store(Access::NONE, Relaxed);
-        match access {
-            ..Access::SHARED => fence(SeqCst),
-            _ if !self.is_hosted() => self.give_up(engine, Prize::Lock(rank)),
-            Access::SHARED => self.return_ticket(engine, rank, target, LockKind::Shared),
-            _ => self.return_ticket(engine, rank, target, LockKind::Exclusive),
+        match target.near.front() {
+            _ if access < Access::SHARED => fence(SeqCst),
+            Some(front) => self.return_ticket(engine, rank, front, access),
+            None => self.give_up(engine, Prize::Lock(rank)),
         }
     }
 
@@ -149,6 +141,23 @@ impl State {
         for (rank, target) in self.members.iter().enumerate() {
             self.release(engine, rank, target);
         }
+    }
+
+    /// Whether a flush of a hosted window must fence, which it then does.
+    #[inline(always)]
+    pub(super) fn needs_fence(&self, engine: &Engine) -> bool {
+        // A fence orders only its own thread, so threads cannot share the note.
+        let is_needed = self.unfenced.load(Relaxed) || engine.is_threaded();
+        self.unfenced.store(false, Relaxed);
+        is_needed
+    }
+
+    /// [`tick`](Self::tick), if that would only count.
+    #[inline(always)]
+    pub(super) fn try_tick(&self) -> Option<()> {
+        let ticks = (self.ticks.load(Relaxed).checked_add(1)).filter(|_| !self.serves)?;
+        self.ticks.store(ticks, Relaxed);
+        Some(())
     }
 
     /// A program that polls a window must not hold up the peer that it waits for.

@@ -3,36 +3,51 @@
 //! An element belongs to the stripe of its first byte, whatever its width or alignment. Taking a
 //! stripe costs the one atomic instruction that a single element would, and covers a vector's worth.
 
-use super::control::STRIPES;
-use super::{Fabric, Member, State, spin_until};
+use ht_core::Region;
+
+use super::control::{STRIPES, stripe};
+use super::{Fabric, spin_until};
 
 /// The bytes of window from one stripe to the next.
 pub(super) const WIDTH: usize = 256;
 
 /// How many of `len` bytes from `offset` hold the elements that start in one stripe.
+#[inline]
 pub(super) fn cut(offset: usize, len: usize, unit: usize) -> usize {
-    len.min((WIDTH - offset % WIDTH).next_multiple_of(unit))
+    match WIDTH - offset % WIDTH {
+        room if len <= room => len,
+        room if unit.is_power_of_two() => len.min((room + unit - 1) & !(unit - 1)),
+        room => len.min(room.next_multiple_of(unit)),
+    }
 }
 
-impl State {
-    /// Runs `body`, which must not wait, with the stripe of `offset` locked.
+/// A locked stripe. Its holder must not wait, not even for another stripe.
+pub(super) struct Held<'a>(Region<'a>, usize);
+
+/// The lock of `offset`, by Fibonacci hashing, which spreads any regular stride.
+#[inline(always)]
+fn word_of(offset: usize) -> usize {
+    stripe((((offset / WIDTH) as u32).wrapping_mul(0x9e37_79b9) >> (32 - STRIPES.ilog2())) as usize)
+}
+
+/// Locks the stripe of `offset` in the memory of the member with this `front`, if it is free.
+#[inline(always)]
+pub(super) fn try_lock(front: Region<'_>, offset: usize) -> Option<Held<'_>> {
+    let word = word_of(offset);
+    (front.compare_and_swap(word, 0, 1).ok()).map(|()| Held(front, word))
+}
+
+#[inline(always)]
+pub(super) fn lock<'a>(fabric: &Fabric, front: Region<'a>, offset: usize) -> Held<'a> {
+    try_lock(front, offset).unwrap_or_else(|| {
+        let is_free = || front.load(word_of(offset)) == 0;
+        spin_until(fabric, || is_free().then(|| try_lock(front, offset))?)
+    })
+}
+
+impl Drop for Held<'_> {
     #[inline(always)]
-    pub(super) fn in_stripe(
-        &self,
-        fabric: &Fabric,
-        target: &Member,
-        offset: usize,
-        body: impl FnOnce(),
-    ) {
-        let region = fabric.region();
-        let stripe = target
-            .control
-            .stripe(self.members.len(), offset / WIDTH % STRIPES);
-        let take = || region.compare_and_swap(stripe, 0, 1).ok();
-        if take().is_none() {
-            spin_until(fabric, || (region.load(stripe) == 0).then(take)?);
-        }
-        body();
-        region.store(stripe, 0);
+    fn drop(&mut self) {
+        self.0.store(self.1, 0);
     }
 }

@@ -5,10 +5,10 @@
 
 use core::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
-use ht_core::Features;
+use ht_core::{Features, Region};
 
-use super::control::update;
-use super::{LockKind, Member, State};
+use super::control::{RELEASES, REQUESTS, update};
+use super::{Access, LockKind, State};
 use crate::Result;
 use crate::raw::Engine;
 
@@ -31,27 +31,52 @@ fn is_due(ticket: u32, releases: u32, kind: LockKind) -> bool {
     }
 }
 
+/// Whether `ticket` may go ahead, at the lock in `front`.
+#[inline(always)]
+pub(super) fn is_served(front: Region<'_>, ticket: u32, kind: LockKind) -> bool {
+    is_due(ticket, front.load(RELEASES), kind)
+}
+
+/// A ticket, if it seems that it need not wait.
+#[inline(always)]
+pub(super) fn take_if_free(front: Region<'_>, kind: LockKind) -> Option<u32> {
+    let ticket = Some(front.load(REQUESTS)).filter(|&next| is_served(front, next, kind))?;
+    let taken = front.compare_and_swap(REQUESTS, ticket, count(ticket, kind));
+    taken.ok().map(|()| ticket)
+}
+
 impl State {
     #[inline(always)]
     pub(super) fn take_ticket(
         &self,
         engine: &Engine,
         rank: usize,
-        target: &Member,
+        front: Region<'_>,
         kind: LockKind,
     ) -> Result<()> {
-        let (region, lock) = (
-            engine.fabric().region(),
-            target.control.lock(self.members.len()),
-        );
-        let ticket = update(region, lock, |requests| count(requests, kind));
-        match is_due(ticket, region.load(lock + 4), kind) {
+        let ticket = update(front, REQUESTS, |requests| count(requests, kind));
+        match is_served(front, ticket, kind) {
             true => Ok(()),
             false => self.await_ticket(engine, rank, ticket, kind),
         }
     }
 
+    /// For a ticket from [`take_if_free`], if the count went all the way round while it looked.
+    /// A ticket cannot be handed back, and that caller cannot fail.
     #[cold]
+    #[inline(never)]
+    pub(super) fn await_overtaken(
+        &self,
+        engine: &Engine,
+        rank: usize,
+        ticket: u32,
+        kind: LockKind,
+    ) {
+        while self.await_ticket(engine, rank, ticket, kind).is_err() {}
+    }
+
+    #[cold]
+    #[inline(never)]
     fn await_ticket(
         &self,
         engine: &Engine,
@@ -59,52 +84,50 @@ impl State {
         ticket: u32,
         kind: LockKind,
     ) -> Result<()> {
-        let (region, control) = (engine.fabric().region(), self.members[rank].control);
-        let (lock, waiters) = (
-            control.lock(self.members.len()),
-            control.waiters(self.members.len()),
-        );
+        let (region, target) = (engine.fabric().region(), &self.members[rank]);
+        let waiters = target.control.waiters(self.members.len());
         region.store(self.me().control.ticket(rank), ticket);
         waiters.mark(region, self.rank, true);
-        let look = || is_due(ticket, region.load(lock + 4), kind).then_some(());
+        let look = || is_served(target.near.front()?, ticket, kind).then_some(());
         let outcome = engine.wait_until(|| look().or_else(|| self.lacks_lock(engine, rank)));
         waiters.mark(region, self.rank, false);
         outcome
     }
 
+    /// `access` says how the lock was held.
     #[inline(always)]
     pub(super) fn return_ticket(
         &self,
         engine: &Engine,
         rank: usize,
-        target: &Member,
-        kind: LockKind,
+        front: Region<'_>,
+        access: u8,
     ) {
-        let (region, lock) = (
-            engine.fabric().region(),
-            target.control.lock(self.members.len()),
-        );
-        let is_alone =
-            kind == LockKind::Exclusive && engine.fabric().features().has(Features::SLEEPER_FENCES);
-        let releases = if is_alone {
-            // Nobody else can be releasing, and a waiter fences this rank before it sleeps.
-            let releases = count(region.load(lock + 4), kind);
-            region.store(lock + 4, releases);
-            compiler_fence(SeqCst);
-            releases
-        } else {
+        let release = |kind| {
             count(
-                update(region, lock + 4, |releases| count(releases, kind)),
+                update(front, RELEASES, |releases| count(releases, kind)),
                 kind,
             )
         };
-        if region.load(lock) != releases {
+        let releases = if access == Access::SHARED {
+            release(LockKind::Shared)
+        } else if engine.fabric().features().has(Features::SLEEPER_FENCES) {
+            // Nobody else can be releasing, and a waiter fences this rank before it sleeps.
+            let releases = count(front.load(RELEASES), LockKind::Exclusive);
+            front.store(RELEASES, releases);
+            compiler_fence(SeqCst);
+            releases
+        } else {
+            release(LockKind::Exclusive)
+        };
+        if front.load(REQUESTS) != releases {
             self.wake_next(engine, rank, releases);
         }
     }
 
     /// Wakes those who have no exclusive request ahead of them.
     #[cold]
+    #[inline(never)]
     fn wake_next(&self, engine: &Engine, rank: usize, releases: u32) {
         let (fabric, region) = (engine.fabric(), engine.fabric().region());
         (self.members[rank].control.waiters(self.members.len())).for_each(region, |waiter| {
