@@ -7,6 +7,7 @@ mod access;
 mod disk;
 mod mode;
 mod peers;
+mod pointers;
 mod representation;
 mod shared;
 #[cfg(test)]
@@ -23,6 +24,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use ht_core::Store;
 
 pub use access::{Data, Direction};
+pub use pointers::{Place, Whence};
 pub use representation::{Conversion, Representation};
 pub use view::View;
 
@@ -56,30 +58,6 @@ struct State {
     unsynced: bool,
 }
 
-/// Where in the view an access starts.
-#[derive(Clone, Copy)]
-pub enum Place {
-    /// At this offset, in etypes.
-    At(u64),
-    /// At this rank's pointer, which moves on.
-    Own,
-    /// At the shared pointer, which moves on.
-    Shared,
-    /// At the shared pointer, after the lower ranks' data. Collective.
-    Ordered,
-}
-
-/// What a seek counts from.
-#[derive(Clone, Copy)]
-pub enum Whence {
-    /// The start of the view.
-    Start,
-    /// The pointer.
-    Current,
-    /// The end of the file.
-    End,
-}
-
 /// The path in a file name, without a prefix that tells other MPIs its file system.
 fn path_of(name: &[u8]) -> Result<PathBuf> {
     let name = [b"ufs:", b"nfs:"]
@@ -90,17 +68,6 @@ fn path_of(name: &[u8]) -> Result<PathBuf> {
         return Err(Error::new(ErrorClass::BadFile, "it is empty"));
     }
     path::absolute(OsStr::from_bytes(name)).map_err(failed)
-}
-
-fn moved(offset: u64, by: i64) -> Result<u64> {
-    let moved = offset
-        .checked_add_signed(by)
-        .filter(|&moved| moved <= i64::MAX as u64);
-    moved.ok_or(Error::argument(
-        ErrorClass::Arg,
-        "the file pointer would leave the view: offset",
-        by,
-    ))
 }
 
 impl File {
@@ -297,54 +264,6 @@ impl File {
             .extent())
     }
 
-    /// This rank's pointer, in etypes.
-    pub fn position(&self) -> Result<u64> {
-        self.mode.require_seeking().map(|()| self.state().pointer)
-    }
-
-    /// The shared pointer, in etypes.
-    pub fn shared_position(&self) -> Result<u64> {
-        self.move_shared(|_, old| Ok(old))
-    }
-
-    fn shared(&self) -> Result<&SharedPointer> {
-        self.shared.as_ref().map_err(|error| *error)
-    }
-
-    fn move_shared(&self, change: impl FnOnce(&View, u64) -> Result<u64>) -> Result<u64> {
-        let state = self.state();
-        self.shared()?.update(|old| change(&state.view, old))
-    }
-
-    fn sought(&self, view: &View, current: u64, by: i64, whence: Whence) -> Result<u64> {
-        self.mode.require_seeking()?;
-        match whence {
-            Whence::Start => moved(0, by),
-            Whence::Current => moved(current, by),
-            Whence::End => moved(view.end(self.size()?), by),
-        }
-    }
-
-    /// Moves this rank's pointer.
-    pub fn seek(&self, by: i64, whence: Whence) -> Result<()> {
-        let mut state = self.state();
-        state.pointer = self.sought(&state.view, state.pointer, by, whence)?;
-        Ok(())
-    }
-
-    /// Collective. Moves the shared pointer.
-    pub fn seek_shared(&self, by: i64, whence: Whence) -> Result<()> {
-        same(
-            &*self.peers,
-            "offset or whence",
-            Ok([by as u64, whence as u64, 0]),
-        )?;
-        on_first(&*self.peers, || {
-            self.move_shared(|view, old| self.sought(view, old, by, whence))
-        })
-        .map(drop)
-    }
-
     /// Reads or writes, and gives the packed bytes moved. Only a read that meets the end of the
     /// file moves fewer than it was asked to.
     ///
@@ -366,31 +285,5 @@ impl File {
         state.unsynced |= direction == Direction::Write;
         // SAFETY: the caller's promise.
         unsafe { access?.run(&self.disk, offset, state.atomic) }
-    }
-
-    /// The offset of an access of so many etypes. Moves the pointer past it.
-    fn claim(&self, place: Place, etypes: Result<u64>) -> Result<u64> {
-        let past = |offset: u64, etypes: u64| moved(offset, etypes.try_into().unwrap_or(i64::MAX));
-        match place {
-            Place::At(offset) => self.mode.require_seeking().and(etypes).map(|_| offset),
-            Place::Own => {
-                self.mode.require_seeking()?;
-                let pointer = &mut self.state().pointer;
-                Ok(core::mem::replace(pointer, past(*pointer, etypes?)?))
-            }
-            Place::Shared => self.move_shared(|_, old| past(old, etypes?)),
-            Place::Ordered => {
-                let all = agree(&*self.peers, etypes.map(|etypes| [etypes, 0, 0]))?;
-                let sum = |ranks: &[[u64; 3]]| {
-                    ranks
-                        .iter()
-                        .fold(0, |sum, words| words[0].saturating_add(sum))
-                };
-                let start = on_first(&*self.peers, || {
-                    self.move_shared(|_, old| past(old, sum(&all)))
-                })?;
-                past(start, sum(&all[..self.peers.rank()]))
-            }
-        }
     }
 }
