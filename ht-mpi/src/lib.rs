@@ -64,6 +64,11 @@ pub mod internal {
     #[cfg(feature = "host")]
     pub use crate::host::run_test;
 
+    /// What `comm` is made of.
+    pub fn parts_of<'c>(comm: &'c crate::Comm<'_>) -> (&'c raw::Engine, &'c raw::Communicator) {
+        (comm.engine(), comm.raw())
+    }
+
     pub mod buffered {
         pub use crate::buffered::*;
     }
