@@ -11,6 +11,7 @@ const BELL: usize = 0;
 const SLEEPERS: usize = 4;
 const UNWINDING: usize = 8;
 const SERVICE_BELL: usize = 12;
+const CHECKING: usize = 16;
 
 const STAGE: usize = 64;
 const ABORT_CODE: usize = 68;
@@ -76,6 +77,11 @@ impl<'a> Desk<'a> {
     /// How many of the rank's threads sleep in the middle of a panic.
     pub fn unwinding(self) -> &'a AtomicU32 {
         self.region.word(self.start + UNWINDING)
+    }
+
+    /// On the desk of rank 0, for the whole job: whether it is checked.
+    pub fn checking(self) -> &'a AtomicU32 {
+        self.region.word(self.start + CHECKING)
     }
 
     pub fn stage(self) -> Stage {

@@ -10,11 +10,13 @@ use rustix::process::{PTracer, Pid};
 use rustix::thread::{MembarrierCommand, membarrier};
 use rustix::time::{ClockId, clock_gettime};
 
+use crate::checking::{Checking, ONLY_PROCESSES};
 use crate::copy::{Copier, Direction};
 use crate::desk::{Desk, Stage};
 use crate::error::{Error, Result};
+use crate::journal::Pen;
 use crate::named::{Named, Seat};
-use crate::options::{DETECT_DEADLOCK, Options, SINGLE_COPY};
+use crate::options::{CHECK, DETECT_DEADLOCK, Options, SINGLE_COPY};
 use crate::patience::Patience;
 use crate::service::ServiceThread;
 use crate::wakers::Wakers;
@@ -34,6 +36,8 @@ pub struct Host {
     patience: Patience,
     copier: Copier,
     wakers: OnceLock<Wakers>,
+    checking: Option<Checking>,
+    pub(crate) pen: Option<Pen>,
 }
 
 /// What all the ranks of a job have been told about each other.
@@ -151,6 +155,9 @@ impl Host {
 
     /// One rank of a job over a named region.
     pub(crate) fn seated(seat: &Seat, options: &Options) -> Result<Self> {
+        if options.get(&CHECK) != 0 {
+            return Err(Error::JobFailed(ONLY_PROCESSES.into()));
+        }
         let desk = Arc::new(Memory::create(1, &Settings::SMALL)?);
         let company = Company {
             crowded: seat.ranks > usable_cpus(),
@@ -191,6 +198,8 @@ impl Host {
             )));
         }
         Ok(Self {
+            checking: Checking::agree(&memory, rank, options.get(&CHECK) != 0)?,
+            pen: None,
             service: ServiceThread::default(),
             bed: Bed {
                 memory,
@@ -227,6 +236,18 @@ impl Host {
     #[doc(hidden)]
     pub fn status_line(&self) -> StatusLine {
         StatusLine::new(self.memory(), self.bed.rank, self.supervised)
+    }
+
+    /// Its part in the checks, if the job is checked.
+    #[doc(hidden)]
+    pub fn checking(&self) -> Option<Checking> {
+        self.checking.clone()
+    }
+
+    /// Its way into the launcher's journal, if there is one.
+    #[doc(hidden)]
+    pub fn take_pen(&mut self) -> Option<Pen> {
+        self.pen.take()
     }
 
     pub(crate) fn memory(&self) -> &Arc<Memory> {

@@ -12,6 +12,7 @@ use crate::handshake::{
     self, Answer, Hello, PROGRAM_VARIABLE, RANK_VARIABLE, SIZE_VARIABLE, SOCKET_VARIABLE,
 };
 use crate::host::Company;
+use crate::journal::Pen;
 use crate::named::Seat;
 use crate::{Host, Memory, Options, process};
 
@@ -71,7 +72,8 @@ pub fn join_with(options: Options) -> Result<Host> {
         return Err(Error::Join(format!("the job belongs to user {user}")));
     }
     handshake::send(&socket, &hello.encode(), &[]).context("ask the launcher for a rank")?;
-    let (packet, files) = handshake::receive(&socket).context("hear the launcher's answer")?;
+    let (packet, mut files) = handshake::receive(&socket).context("hear the launcher's answer")?;
+    let has_journal = files.len() == 3;
     match Answer::decode(&packet).map_err(Error::Join)? {
         Answer::Refused(reason) => Err(Error::Join(reason)),
         Answer::Alone => alone(&options),
@@ -79,6 +81,7 @@ pub fn join_with(options: Options) -> Result<Host> {
             crowded,
             sleepers_fence,
         } => {
+            let journal = files.pop_if(|_| has_journal);
             let Ok([region, lifeline]) = <[OwnedFd; 2]>::try_from(files) else {
                 return Err(Error::Join(
                     "the region did not arrive; is this process out of file descriptors?".into(),
@@ -94,12 +97,11 @@ pub fn join_with(options: Options) -> Result<Host> {
                 supervised: true,
                 program: number(PROGRAM_VARIABLE).unwrap_or(0) as usize,
             };
-            Host::new(
-                Arc::new(Memory::open(region)?),
-                rank as usize,
-                &options,
-                company,
-            )
+            let (rank, size) = (rank as usize, size as usize);
+            let mut host = Host::new(Arc::new(Memory::open(region)?), rank, &options, company)?;
+            let pen = journal.map(|journal| Pen::open(journal, rank, size));
+            host.pen = pen.transpose().context("open the launcher's journal")?;
+            Ok(host)
         }
     }
 }

@@ -12,6 +12,7 @@
 
 mod bounce;
 mod cgroup;
+mod checking;
 #[allow(unsafe_code)]
 mod copy;
 mod cpus;
@@ -26,6 +27,8 @@ mod handshake;
 #[allow(unsafe_code)]
 mod host;
 mod join;
+#[allow(unsafe_code)]
+mod journal;
 mod launch;
 mod meeting;
 #[allow(unsafe_code)]
@@ -60,6 +63,7 @@ use status::StatusLine;
 /// trusts its callers.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::checking::Checking;
     pub use crate::copy::check_single_copy;
     pub use crate::cpus::usable_cpus;
     pub use crate::meeting::Usher;
@@ -72,6 +76,9 @@ pub mod internal {
     }
     pub mod handshake {
         pub use crate::handshake::*;
+    }
+    pub mod journal {
+        pub use crate::journal::*;
     }
     pub mod launch {
         pub use crate::launch::*;

@@ -48,7 +48,14 @@ pub(crate) const DETECT_DEADLOCK: HostSetting = HostSetting {
     default: 1,
     max: 1,
 };
-const HOST_SETTINGS: [HostSetting; 4] = [SINGLE_COPY, SPIN_TIME, YIELD_TIME, DETECT_DEADLOCK];
+pub(crate) const CHECK: HostSetting = HostSetting {
+    name: "check",
+    meaning: "Whether the ranks look for mistakes in their use of MPI, as with `htrun --check`",
+    default: 0,
+    max: 1,
+};
+const HOST_SETTINGS: [HostSetting; 5] =
+    [SINGLE_COPY, SPIN_TIME, YIELD_TIME, DETECT_DEADLOCK, CHECK];
 
 /// The settings of a job on a host. What is not set has a default that suits the rank count.
 ///

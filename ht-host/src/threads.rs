@@ -78,7 +78,9 @@ where
                         }
                     };
                     let table = table::render((0..ranks).map(activity));
-                    return Err(Error::JobFailed(format!("{HEADLINE}\n{table}")).into());
+                    return Err(
+                        Error::JobFailed(format!("{HEADLINE}\n{table}{}", watch.advice())).into(),
+                    );
                 }
             }
         }

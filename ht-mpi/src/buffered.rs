@@ -23,6 +23,10 @@ unsafe fn send_from(
         data.pack_into(place);
         Buffer::bytes(place, data.len())
     };
+    #[cfg(feature = "host")]
+    if let Some(observed) = engine.observed() {
+        return observed.send((peer, context, tag), copy, Some(data), Mode::Standard);
+    }
     engine.isend(peer, context, tag, copy, Mode::Standard)
 }
 

@@ -65,7 +65,7 @@ impl Mpi {
     /// Not public, since safe code that has held a `Host` may have written the region.
     fn on_host(host: Host) -> Result<Self> {
         Ok(Self {
-            engine: crate::engine::Engine::on_host(host)?,
+            engine: crate::engine::Engine::on_host(host, crate::engine::Binding::Rust)?,
         })
     }
 }

@@ -54,6 +54,15 @@ pub struct Part {
     /// End the job after this long: seconds, or a time such as 90s or 2h; 0 for never
     #[arg(long, value_name = "TIME", value_parser = duration)]
     pub timeout: Option<Duration>,
+    /// Look for mistakes in the use of MPI, and end the job at the first; slower
+    #[arg(long)]
+    pub check: bool,
+    /// Write a timeline of calls and messages, for ui.perfetto.dev
+    #[arg(long, value_name = "FILE")]
+    pub trace: Option<PathBuf>,
+    /// At the end, print each rank's time in MPI and the bytes between each pair
+    #[arg(long)]
+    pub stats: bool,
     /// Run the host programs and bare-metal nodes that this file names
     #[arg(long, value_name = "FILE", conflicts_with_all = ["ranks", "wdir", "env", "genv", "export", "command"])]
     pub job: Option<PathBuf>,

@@ -5,6 +5,7 @@
 mod arguments;
 mod info;
 mod job_file;
+mod journal;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
@@ -39,6 +40,9 @@ fn run(parts: &[Part]) -> Result<u8, Box<dyn std::error::Error>> {
             .split_once('=')
             .ok_or_else(|| format!("--set takes NAME=VALUE, not {assignment:?}"))?;
         options.set(name, value)?;
+    }
+    if parts.iter().any(|part| part.check) {
+        options.set("check", "on")?;
     }
     let plan = match parts.iter().find_map(|part| part.job.as_deref()) {
         Some(_) if parts.len() > 1 => {
@@ -79,5 +83,18 @@ fn run(parts: &[Part]) -> Result<u8, Box<dyn std::error::Error>> {
             job = job.output(Output::Tagged);
         }
     }
-    Ok(job.run_as_htrun()?)
+    let trace = parts.iter().rev().find_map(|part| part.trace.as_deref());
+    let stats = parts.iter().any(|part| part.stats);
+    if trace.is_none() && !stats {
+        return Ok(job.run_as_htrun()?);
+    }
+    let reports = journal::Reports::prepare(job.ranks(), trace, stats)?;
+    let status = job.journal(reports.journal.clone()).run_as_htrun()?;
+    Ok(reports.write().map_or_else(
+        |error| {
+            eprintln!("htrun: {error}");
+            status.max(1)
+        },
+        |()| status,
+    ))
 }

@@ -20,6 +20,7 @@ pub(crate) mod watch;
 
 use std::io::Write;
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
 use ht_core::{Contents, Layout};
@@ -29,10 +30,12 @@ pub use binding::Binding;
 pub use output::Output;
 pub use program::Program;
 
+use crate::checking::ONLY_PROCESSES;
 use crate::error::{Context, Error, Result};
 use crate::handshake::{PROGRAM_VARIABLE, RANK_VARIABLE, SIZE_VARIABLE, SOCKET_VARIABLE};
+use crate::journal::Journal;
 use crate::named::Seat;
-use crate::options::{Options, VALGRIND_WINDOW};
+use crate::options::{CHECK, Options, VALGRIND_WINDOW};
 use output::{Forwarder, Forwarding, Stream};
 use signals::Signals;
 use supervisor::Supervisor;
@@ -49,6 +52,7 @@ pub struct Job {
     binding: Binding,
     output: Output,
     timeout: Option<Duration>,
+    journal: Option<Arc<Journal>>,
 }
 
 /// How a job ended.
@@ -103,6 +107,7 @@ impl Job {
             binding: Binding::default(),
             output: Output::default(),
             timeout: None,
+            journal: None,
         }
     }
 
@@ -125,6 +130,14 @@ impl Job {
     pub fn timeout(self, timeout: Duration) -> Self {
         Self {
             timeout: Some(timeout),
+            ..self
+        }
+    }
+
+    /// Has the ranks record in `journal`, which is for a job of this size.
+    pub fn journal(self, journal: Arc<Journal>) -> Self {
+        Self {
+            journal: Some(journal),
             ..self
         }
     }
@@ -194,6 +207,7 @@ impl Job {
         let crowded = size > crate::usable_cpus();
         let mut supervisor =
             Supervisor::new(&self.programs, signals, crowded).context("listen for ranks")?;
+        supervisor.journal = self.journal.as_deref();
         let mut output = Forwarder::new(self.output);
 
         let programs = self
@@ -255,6 +269,9 @@ impl Job {
                 &options.settings(self.ranks())?,
                 Contents::Zeroed,
             )?;
+            if program.seat.is_some() && (self.journal.is_some() || options.get(&CHECK) != 0) {
+                return Err(Error::JobFailed(ONLY_PROCESSES.into()));
+            }
             window_chosen |= options.chosen("window_size").is_some();
         }
         let mut options = self.options.clone();

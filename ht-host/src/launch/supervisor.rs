@@ -20,6 +20,7 @@ use super::signals::{self, Received, Signals};
 use super::verdict::{Lingerers, Subject, Verdict};
 use super::watch::Watch;
 use crate::handshake::Answer;
+use crate::journal::Journal;
 
 /// How often the supervisor looks at a job in which nothing happens.
 const TICK: Duration = Duration::from_millis(200);
@@ -39,6 +40,7 @@ const WRAPPED: u64 = 1 << 32;
 
 pub(super) struct Supervisor<'a> {
     programs: &'a [Program],
+    pub journal: Option<&'a Journal>,
     watch: Watch,
     signals: Option<&'a Signals>,
     door: Door,
@@ -65,6 +67,7 @@ impl<'a> Supervisor<'a> {
     ) -> io::Result<Self> {
         let supervisor = Self {
             programs,
+            journal: None,
             watch: Watch::default(),
             signals,
             door: Door::open()?,
@@ -148,7 +151,7 @@ impl<'a> Supervisor<'a> {
             } else if deadlocks
                 .is_certain(&self.watch, |index| Some(self.ranks[index].process().pid))
             {
-                let report = format!("{HEADLINE}\n{}", self.table());
+                let report = format!("{HEADLINE}\n{}{}", self.table(), self.watch.advice());
                 self.fail(Outcome::failure(Outcome::DEADLOCK, report), Duration::ZERO);
             } else if start.elapsed() >= next_inspection {
                 next_inspection = start.elapsed() * 2;
@@ -249,6 +252,7 @@ impl<'a> Supervisor<'a> {
             .map(AsFd::as_fd)
             .into_iter()
             .chain([watched.as_fd()])
+            .chain(self.journal.map(AsFd::as_fd))
             .collect();
         claim.answer(
             &Answer::Welcome {

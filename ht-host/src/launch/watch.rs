@@ -81,6 +81,32 @@ impl Watch {
         }
     }
 
+    /// Lines to follow the table of a deadlock that `--check` may have brought about.
+    pub fn advice(&self) -> String {
+        let Some(memory) = self
+            .memory()
+            .filter(|memory| crate::checking::is_on(memory))
+        else {
+            return String::new();
+        };
+        let is_sending = |&rank: &usize| {
+            let Reading {
+                call,
+                note,
+                note_is_current,
+                ..
+            } = self.status(rank);
+            note_is_current && note.starts_with("to ") && !call.starts_with("MPI_Ssend")
+        };
+        match (0..memory.layout().ranks()).find(is_sending) {
+            Some(rank) => format!(
+                "\n  check: rank {rank}'s send can end only if it is buffered, which MPI does not promise\n  \
+                 post the receive first, or use MPI_Isend or MPI_Sendrecv"
+            ),
+            None => "\n  check: no send is buffered and every collective waits for all ranks, as MPI allows".into(),
+        }
+    }
+
     /// The rank's line in a table.
     pub fn activity(&self, rank: usize) -> String {
         let Reading {

@@ -7,6 +7,8 @@
 //!
 //! Every way combines operands in the order that `fold` defines, so all give the same bits.
 
+#[cfg(feature = "host")]
+mod agreement;
 mod blocks;
 #[cfg(feature = "host")]
 mod direct;
@@ -15,13 +17,19 @@ mod fold;
 mod inter;
 mod movement;
 mod neighbors;
+#[cfg(feature = "host")]
+mod observed;
 mod packed;
 mod reduce;
 mod safe;
 mod scan;
 mod team;
+#[cfg(feature = "host")]
+mod terms;
 mod tree;
 
+#[cfg(feature = "host")]
+pub(crate) use agreement::{Form, agree};
 pub use blocks::Blocks;
 #[cfg(feature = "host")]
 pub(crate) use direct::Claim;
@@ -32,14 +40,22 @@ pub use reduce::{AllReduce, Reduce, ReduceScatter};
 pub use safe::*;
 pub use scan::Scan;
 pub use team::{Tag, Team};
+#[cfg(feature = "host")]
+pub use terms::HasTerms;
 pub use tree::{Barrier, Broadcast};
 
 use crate::Result;
 use crate::comm::Communicator;
 use crate::engine::{Engine, Request};
 
+/// Boards do not compare their arguments.
+#[cfg(not(feature = "host"))]
+pub trait HasTerms {}
+#[cfg(not(feature = "host"))]
+impl<C> HasTerms for C {}
+
 /// One rank's part in a collective operation.
-pub trait Collective: Sized {
+pub trait Collective: Sized + HasTerms {
     /// Carries it out with messages. The future does not own the team, which can go on to more.
     fn on(&self, team: &Team<'_>) -> impl Future<Output = Result<()>>;
 
@@ -54,6 +70,10 @@ pub trait Collective: Sized {
     /// The blocking form.
     #[inline]
     fn run(&self, engine: &Engine, comm: &Communicator) -> Result<()> {
+        #[cfg(feature = "host")]
+        if engine.is_observed() {
+            observed::before_blocking(engine, comm, self.terms())?;
+        }
         // Only where all ranks are processes: a board has no such way, and all must take tags alike.
         #[cfg(feature = "host")]
         if engine.fabric().layout().contents() == ht_core::Contents::Zeroed
@@ -69,10 +89,27 @@ pub trait Collective: Sized {
     /// # Safety
     /// The engine, the buffers and a reduction's closure stay in place until the request is done.
     unsafe fn start(self, engine: &Engine, comm: &Communicator, tag: Tag) -> Result<Request> {
-        let comm = comm.clone();
-        let task = async move { self.on(&Team::tagged(engine, &comm, tag)).await };
+        #[cfg(feature = "host")]
         // SAFETY: the caller's promise.
-        unsafe { engine.spawn(task) }
+        let sent = (engine.is_observed())
+            .then(|| unsafe { observed::before_start(engine, comm, self.terms()) })
+            .transpose()?;
+        let kept = comm.clone();
+        let task = async move {
+            let team = Team::tagged(engine, &kept, tag);
+            #[cfg(feature = "host")]
+            if engine.is_checked() {
+                std::boxed::Box::pin(agree(&team, self.terms(), Form::Nonblocking)).await?;
+            }
+            self.on(&team).await
+        };
+        // SAFETY: the caller's promise.
+        let request = unsafe { engine.spawn(task) }?;
+        #[cfg(feature = "host")]
+        if let (Some(observed), Some(sent)) = (engine.observed(), sent) {
+            return Ok(observed.watch_collective(request, comm.context(), sent));
+        }
+        Ok(request)
     }
 }
 

@@ -12,6 +12,12 @@ use crate::{Error, ErrorClass, Result};
 pub struct Tag(u32);
 
 impl Tag {
+    /// What goes into its messages.
+    #[cfg(feature = "host")]
+    pub(crate) fn number(self) -> u32 {
+        self.0
+    }
+
     /// The tag of the collective that is called now.
     #[inline]
     pub fn next(comm: &Communicator) -> Self {
@@ -60,6 +66,12 @@ impl<'a> Team<'a> {
             peers: self.comm.peers(),
             ..*self
         }
+    }
+
+    /// The same collective, in the local group of another communicator.
+    #[cfg(feature = "host")]
+    pub(super) fn within(&self, comm: &'a Communicator) -> Self {
+        Self::tagged(self.engine, comm, self.tag)
     }
 
     pub(super) fn engine(&self) -> &'a Engine {

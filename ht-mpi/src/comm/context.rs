@@ -48,7 +48,7 @@ impl Context {
 
     /// Where ranks that have only this context and `label` in common can meet. It is a hash, under
     /// a rank that no job has: two meetings at the same time are confused once in 2^46.
-    pub(super) fn labelled(self, label: &[u8]) -> Self {
+    pub(crate) fn labelled(self, label: &[u8]) -> Self {
         // FNV-1a.
         let mix = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x100_0000_01b3);
         let hash = (self.0.to_le_bytes().iter().chain(label)).fold(0xcbf2_9ce4_8422_2325, mix);

@@ -4,6 +4,8 @@ use ht_core::internal::List;
 
 use super::{Communicator, Context, Group};
 use crate::collective::{AllGather, AllReduce, Blocks, Broadcast, Collective, Tag, Team};
+#[cfg(feature = "host")]
+use crate::collective::{Form, HasTerms, agree};
 use crate::engine::{Buffer, Engine};
 use crate::{Element, Error, ErrorClass, Operation, Result, Sum};
 
@@ -33,6 +35,16 @@ pub(super) unsafe fn buffer_of(words: &mut [u32]) -> Result<Buffer> {
 }
 
 impl Communicator {
+    /// Its ranks, on both sides if it has two, with the same context.
+    pub(crate) fn as_one_group(&self, engine: &Engine) -> Result<Self> {
+        match self.remote_group() {
+            None => Ok(self.clone()),
+            Some(remote) => {
+                Self::including_me(engine, self.context(), both(self.group(), remote)?, None)
+            }
+        }
+    }
+
     /// This rank's side of a new communicator, if it is in `group`.
     pub(super) fn of_member(
         engine: &Engine,
@@ -61,15 +73,7 @@ impl<'e> Meeting<'e> {
     /// Every rank of `comm`, on both sides if it has two.
     pub fn of_all(engine: &'e Engine, comm: &Communicator) -> Result<Self> {
         let tag = Tag::next(comm);
-        let attendees = match comm.remote_group() {
-            None => comm.clone(),
-            Some(remote) => Communicator::including_me(
-                engine,
-                comm.context(),
-                both(comm.group(), remote)?,
-                None,
-            )?,
-        };
+        let attendees = comm.as_one_group(engine)?;
         Ok(Self {
             engine,
             attendees,
@@ -102,6 +106,11 @@ impl<'e> Meeting<'e> {
     }
 
     fn run(&self, collective: impl Collective) -> Result<()> {
+        #[cfg(feature = "host")]
+        if self.engine.is_checked() {
+            let (team, terms) = (self.team(), collective.terms());
+            self.engine.block_on(agree(&team, terms, Form::Blocking))?;
+        }
         self.engine.block_on(collective.on(&self.team()))
     }
 
@@ -113,7 +122,13 @@ impl<'e> Meeting<'e> {
         let mut halves = self.engine.new_context().halves();
         // SAFETY: the words are part of the future, and outlive the broadcast.
         let buffer = unsafe { buffer_of(&mut halves) }?;
-        Broadcast { buffer, root: 0 }.on(&self.team()).await?;
+        let broadcast = Broadcast { buffer, root: 0 };
+        // The names of their calls tell a duplicate that blocks from one that does not.
+        #[cfg(feature = "host")]
+        if self.engine.is_checked() {
+            std::boxed::Box::pin(agree(&self.team(), broadcast.terms(), Form::Blocking)).await?;
+        }
+        broadcast.on(&self.team()).await?;
         Ok(Context::from_halves(halves))
     }
 

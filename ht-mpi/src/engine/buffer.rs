@@ -7,9 +7,38 @@ use crate::datatype::Datatype;
 #[derive(Clone)]
 pub struct Buffer {
     /// The first byte of a contiguous buffer, or else the base that the datatype is laid over.
-    start: *mut u8,
-    length: usize,
-    scattered: Option<Datatype>,
+    pub(super) start: *mut u8,
+    pub(super) length: usize,
+    pub(super) form: Form,
+}
+
+#[derive(Clone)]
+pub(super) enum Form {
+    /// One run of bytes. A constant shape costs nothing to keep, and tells the checks its type.
+    #[cfg(feature = "host")]
+    Run(Option<&'static crate::datatype::Shape>),
+    #[cfg(not(feature = "host"))]
+    Run,
+    Scattered(Datatype),
+}
+
+impl Form {
+    #[cfg(feature = "host")]
+    const BYTES: Self = Self::Run(None);
+    #[cfg(not(feature = "host"))]
+    const BYTES: Self = Self::Run;
+
+    /// For elements that are one run, unless the checks need them to keep their datatype.
+    #[inline(always)]
+    fn run_of(_datatype: &Datatype) -> Option<Self> {
+        #[cfg(feature = "host")]
+        return match _datatype.constant_shape() {
+            None if super::observe::keeps_datatypes() => None,
+            shape => Some(Self::Run(shape)),
+        };
+        #[cfg(not(feature = "host"))]
+        Some(Self::Run)
+    }
 }
 
 // SAFETY: whoever made it promised the memory to the operation, on whichever thread that runs.
@@ -23,17 +52,19 @@ impl Buffer {
     #[inline(always)]
     pub unsafe fn new(base: *const u8, count: usize, datatype: &Datatype) -> Result<Self> {
         let (start, length) = (base.cast_mut(), datatype.bytes(count)?);
-        Ok(match datatype.contiguous(count) {
-            Some(first) => Self {
-                start: start.wrapping_offset(first),
-                length,
-                scattered: None,
-            },
-            None => Self {
-                start,
-                length,
-                scattered: (length > 0).then(|| datatype.clone()),
-            },
+        let (start, form) = if let Some(first) = datatype.contiguous(count)
+            && let Some(run) = Form::run_of(datatype)
+        {
+            (start.wrapping_offset(first), run)
+        } else if length > 0 {
+            (start, Form::Scattered(datatype.clone()))
+        } else {
+            (start, Form::BYTES)
+        };
+        Ok(Self {
+            start,
+            length,
+            form,
         })
     }
 
@@ -47,7 +78,7 @@ impl Buffer {
         Self {
             start: start.cast_mut(),
             length,
-            scattered: None,
+            form: Form::BYTES,
         }
     }
 
@@ -55,7 +86,7 @@ impl Buffer {
     pub const EMPTY: Self = Self {
         start: core::ptr::dangling_mut(),
         length: 0,
-        scattered: None,
+        form: Form::BYTES,
     };
 
     /// The packed size in bytes.
@@ -63,6 +94,15 @@ impl Buffer {
     #[expect(clippy::len_without_is_empty, reason = "nothing asks")]
     pub fn len(&self) -> usize {
         self.length
+    }
+
+    /// Its datatype, unless it is one run of bytes.
+    #[inline(always)]
+    pub(super) fn scattered(&self) -> Option<&Datatype> {
+        match &self.form {
+            Form::Scattered(datatype) => Some(datatype),
+            _ => None,
+        }
     }
 
     /// The same shape, `bytes` further on.
@@ -84,7 +124,7 @@ impl Buffer {
         let count = |buffer: &Self, datatype: &Datatype| buffer.length / datatype.size().max(1);
         // SAFETY: passed on from the caller.
         unsafe {
-            match (&self.scattered, &to.scattered) {
+            match (self.scattered(), to.scattered()) {
                 _ if self.length == 0 => {}
                 (None, None) if self.start.addr().abs_diff(to.start.addr()) < self.length => {
                     to.start.copy_from(self.start, self.length)
@@ -124,13 +164,13 @@ unsafe impl ht_core::internal::Buffer for Buffer {
 
     #[inline(always)]
     fn contiguous(&self) -> Option<*mut u8> {
-        self.scattered.is_none().then_some(self.start)
+        self.scattered().is_none().then_some(self.start)
     }
 
     unsafe fn pack(&self, position: usize, to: *mut u8, length: usize) {
         // SAFETY: the caller keeps within the buffer.
         unsafe {
-            match &self.scattered {
+            match self.scattered() {
                 _ if length == 0 => {}
                 Some(datatype) => datatype.pack(
                     self.start,
@@ -147,7 +187,7 @@ unsafe impl ht_core::internal::Buffer for Buffer {
     unsafe fn unpack(&self, position: usize, from: *const u8, length: usize) {
         // SAFETY: the caller keeps within the buffer.
         unsafe {
-            match &self.scattered {
+            match self.scattered() {
                 _ if length == 0 => {}
                 Some(datatype) => datatype.unpack(
                     self.start,

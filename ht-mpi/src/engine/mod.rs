@@ -3,6 +3,8 @@
 mod buffer;
 mod lock;
 mod matching;
+#[cfg(feature = "host")]
+mod observe;
 mod port;
 mod status;
 mod tasks;
@@ -13,6 +15,13 @@ use core::time::Duration;
 
 pub use buffer::Buffer;
 pub(crate) use buffer::copy;
+#[cfg(feature = "host")]
+pub use observe::Binding;
+#[cfg(feature = "host")]
+pub(crate) use observe::{
+    Access, Completion, Contents, Effect, Observed, SHEET, Sheet, Snapshot, WindowName,
+    current_call,
+};
 pub use port::Port;
 pub use status::{Awaited, Call};
 pub use transfer::{Claimed, Mode, Received, Request, Transfer};
@@ -37,8 +46,11 @@ pub struct Engine {
     fabric: Fabric<Port>,
     store: Store,
     world: Communicator,
+    /// If there is an observer, that has it.
     #[cfg(feature = "host")]
     status_line: Option<ht_host::internal::StatusLine>,
+    #[cfg(feature = "host")]
+    observer: Option<std::boxed::Box<observe::Observer>>,
     /// Last, because all of the above use it.
     _platform: Owner,
 }
@@ -90,6 +102,8 @@ impl Engine {
             world,
             #[cfg(feature = "host")]
             status_line: None,
+            #[cfg(feature = "host")]
+            observer: None,
             _platform: owner,
         };
         Ok(Boxed::new(store, engine)?)
@@ -179,6 +193,15 @@ impl Engine {
         self.state.is_threaded()
     }
 
+    /// Whether the job runs under `htrun --check`, `--trace` or `--stats`.
+    #[inline(always)]
+    pub fn is_observed(&self) -> bool {
+        #[cfg(feature = "host")]
+        return self.observer.is_some();
+        #[cfg(not(feature = "host"))]
+        false
+    }
+
     /// Sets how long any one wait may last, and returns the earlier limit.
     pub fn set_timeout(&self, timeout: Option<Duration>) -> Option<Duration> {
         self.with(|state| core::mem::replace(&mut state.timeout, timeout))
@@ -196,12 +219,16 @@ impl Engine {
             return Ok(());
         }
         let _call = self.enter("MPI_Finalize");
+        #[cfg(feature = "host")]
+        self.observed().map_or(Ok(()), Observed::wind_up)?;
         self.with(|state| state.messenger.cancel_released_receives());
         self.wait_until(|| {
             self.with(|state| state.messenger.is_idle() && !state.tasks.has_detached())
                 .then_some(())
         })?;
         self.with(|state| state.messenger.finalize());
+        #[cfg(feature = "host")]
+        self.observed().into_iter().for_each(Observed::finalized);
         Ok(())
     }
 

@@ -35,8 +35,9 @@ impl Engine {
     #[inline(always)]
     pub fn enter(&self, _name: &'static str) -> Call<'_> {
         #[cfg(feature = "host")]
-        if let Some(line) = &self.status_line {
-            line.enter(_name);
+        match &self.status_line {
+            Some(line) => line.enter(_name),
+            None => self.enter_observed(_name),
         }
         Call(self)
     }
@@ -56,25 +57,36 @@ impl Engine {
     /// Has the launcher call the communicator of `context` by this name.
     pub fn name_context(&self, _context: Context, _name: &str) {
         #[cfg(feature = "host")]
-        self.with(|state| state.report.name(_context, _name));
+        {
+            self.with(|state| state.report.name(_context, _name));
+            self.observed()
+                .inspect(|observed| observed.named(_context, _name));
+        }
     }
 
     /// Just before the rank sleeps.
     #[inline(always)]
     pub(super) fn explain_sleep(&self) {
         #[cfg(feature = "host")]
-        if let Some(line) = &self.status_line {
+        if let Some(line) =
+            (self.status_line.as_ref()).or(self.observer.as_ref().map(|it| it.status_line()))
+        {
             self.with(|state| line.wait_for(&state.report));
         }
     }
 
     /// Joins the job that `host` is a rank of, and keeps its launcher informed.
     #[cfg(feature = "host")]
-    pub fn on_host(host: ht_host::Host) -> crate::Result<ht_core::internal::Boxed<Self>> {
+    pub fn on_host(
+        mut host: ht_host::Host,
+        binding: super::Binding,
+    ) -> crate::Result<ht_core::internal::Boxed<Self>> {
         let (settings, status_line) = (*host.settings(), host.status_line());
+        let observer = super::observe::Observer::of(&mut host, binding);
         let mut engine = Self::new(host, &settings, ht_host::STORE)
             .map_err(|error| error.in_call("MPI_Init"))?;
-        engine.status_line = Some(status_line);
+        engine.status_line = observer.is_none().then_some(status_line);
+        engine.observer = observer;
         drop(engine.enter("MPI_Init"));
         Ok(engine)
     }
@@ -103,8 +115,9 @@ impl Drop for Call<'_> {
     #[inline(always)]
     fn drop(&mut self) {
         #[cfg(feature = "host")]
-        if let Some(line) = &self.0.status_line {
-            line.leave();
+        match &self.0.status_line {
+            Some(line) => line.leave(),
+            None => self.0.leave_observed(),
         }
     }
 }

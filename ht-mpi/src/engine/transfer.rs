@@ -29,6 +29,9 @@ enum Kind {
     Ended,
     Transfer(Id),
     Task(u32),
+    /// The observer keeps it under this number, and the state never sees it.
+    #[cfg(feature = "host")]
+    Observed(u32),
 }
 
 impl Request {
@@ -43,6 +46,11 @@ impl Request {
 
     pub(super) const fn task(id: u32) -> Self {
         Self(Kind::Task(id))
+    }
+
+    #[cfg(feature = "host")]
+    pub(super) const fn observed(serial: u32) -> Self {
+        Self(Kind::Observed(serial))
     }
 
     #[inline]
@@ -120,7 +128,9 @@ impl Received {
 /// A message that a matched probe has taken, for [`Engine::receive_claimed`].
 #[derive(Debug)]
 #[must_use]
-pub struct Claimed(Id);
+pub struct Claimed(pub(super) Id);
+
+pub(super) const NOT_ENDED: Error = Error::new(ErrorClass::Pending, "the request has not ended");
 
 impl State {
     /// The oldest held message that matches, and that its sender has not cancelled.
@@ -162,6 +172,8 @@ impl State {
     fn outcome(&self, request: &Request) -> Option<Result<Received>> {
         match request.0 {
             Kind::Ended => Some(Ok(Received::NOTHING)),
+            #[cfg(feature = "host")]
+            Kind::Observed(_) => None,
             Kind::Task(id) => Some(self.tasks.outcome(id)?.map(|()| Received::NOTHING)),
             Kind::Transfer(id) => match self.messenger.outcome(id) {
                 Ok(Some(message)) => Some(Ok(Received::of(
@@ -182,6 +194,8 @@ impl State {
     fn release(&mut self, request: Request) {
         match request.0 {
             Kind::Ended => {}
+            #[cfg(feature = "host")]
+            Kind::Observed(_) => {}
             Kind::Transfer(id) => drop(self.messenger.release(id)),
             Kind::Task(id) => self.tasks.release(id),
         }
@@ -192,6 +206,22 @@ impl Engine {
     /// Starts a send. The tag has at most 31 bits.
     #[inline(always)]
     pub fn isend(
+        &self,
+        peer: usize,
+        context: Context,
+        tag: u32,
+        buffer: Buffer,
+        mode: Mode,
+    ) -> Result<Request> {
+        #[cfg(feature = "host")]
+        if let Some(observed) = self.observed() {
+            return observed.send((peer, context, tag), buffer, None, mode);
+        }
+        self.isend_unobserved(peer, context, tag, buffer, mode)
+    }
+
+    #[inline(always)]
+    pub(super) fn isend_unobserved(
         &self,
         peer: usize,
         context: Context,
@@ -239,6 +269,21 @@ impl Engine {
     /// Starts a receive. `None` matches any peer, or any tag.
     #[inline]
     pub fn irecv(
+        &self,
+        peer: Option<usize>,
+        context: Context,
+        tag: Option<u32>,
+        buffer: Buffer,
+    ) -> Result<Request> {
+        #[cfg(feature = "host")]
+        if let Some(observed) = self.observed() {
+            return observed.receive((peer, context, tag), buffer);
+        }
+        self.irecv_unobserved(peer, context, tag, buffer)
+    }
+
+    #[inline(always)]
+    pub(super) fn irecv_unobserved(
         &self,
         peer: Option<usize>,
         context: Context,
@@ -300,7 +345,7 @@ impl Engine {
         tag: Option<u32>,
         claim: bool,
     ) -> Result<Option<(Id, Received)>> {
-        self.with(
+        let found = self.with(
             |state| match state.find_held(Key::new(peer, context, tag), claim) {
                 Some(id) => Ok(Some((
                     id,
@@ -312,11 +357,28 @@ impl Engine {
                     Ok(None)
                 }
             },
-        )
+        );
+        #[cfg(feature = "host")]
+        if let (Some(observed), Ok(Some((id, found)))) = (self.observed(), found) {
+            return Ok(Some((
+                id,
+                observed.probed(context, found, claim.then_some(id)),
+            )));
+        }
+        found
     }
 
     /// Starts to receive a claimed message.
     pub fn receive_claimed(&self, message: Claimed, buffer: Buffer) -> Request {
+        #[cfg(feature = "host")]
+        if let Some(observed) = self.observed() {
+            return observed.receive_claimed(message, buffer);
+        }
+        self.receive_claimed_unobserved(message, buffer)
+    }
+
+    #[inline]
+    pub(super) fn receive_claimed_unobserved(&self, message: Claimed, buffer: Buffer) -> Request {
         self.change(|state| state.messenger.accept(message.0, buffer));
         Request(Kind::Transfer(message.0))
     }
@@ -334,11 +396,17 @@ impl Engine {
                 done
             }),
             Kind::Task(id) => self.with(|state| state.tasks.outcome(id).is_some()),
+            #[cfg(feature = "host")]
+            Kind::Observed(serial) => self.observing().is_done(serial),
         }
     }
 
     /// How `request` ended, if it has.
     pub fn outcome(&self, request: &Request) -> Option<Result<Received>> {
+        #[cfg(feature = "host")]
+        if let Kind::Observed(serial) = request.0 {
+            return self.observing().outcome(serial);
+        }
         self.is_done(request)
             .then(|| self.with(|state| state.outcome(request)))?
     }
@@ -367,18 +435,23 @@ impl Engine {
         if request == Request::ENDED {
             return Ok(Received::NOTHING);
         }
+        #[cfg(feature = "host")]
+        if let Kind::Observed(serial) = request.0 {
+            return self.observing().finish(serial);
+        }
         self.with(|state| {
             let outcome = state.outcome(&request);
             state.release(request);
-            outcome.unwrap_or(Err(Error::new(
-                ErrorClass::Pending,
-                "the request has not ended",
-            )))
+            outcome.unwrap_or(Err(NOT_ENDED))
         })
     }
 
     /// Cancels a send or receive unless it has been matched. It must still be finished.
     pub fn cancel(&self, request: &Request) {
+        #[cfg(feature = "host")]
+        if let Kind::Observed(serial) = request.0 {
+            return self.observing().cancel(serial);
+        }
         if let Some(id) = request.id() {
             self.change(|state| state.messenger.cancel(id));
         }
@@ -386,6 +459,10 @@ impl Engine {
 
     /// Lets an operation run on by itself; finalizing waits for it.
     pub fn detach(&self, request: Request) {
+        #[cfg(feature = "host")]
+        if let Kind::Observed(serial) = request.0 {
+            return self.observing().detach(serial);
+        }
         self.with(|state| state.release(request));
     }
 
@@ -394,6 +471,10 @@ impl Engine {
     /// address, and for a task to end.
     #[cold]
     pub fn abandon(&self, request: Request) -> Option<Received> {
+        #[cfg(feature = "host")]
+        if let Kind::Observed(serial) = request.0 {
+            return self.observing().abandon(serial);
+        }
         if self.is_done(&request) {
             return self.finish_lenient(request).ok();
         }

@@ -47,15 +47,23 @@ impl Report {
 
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let (relation, peer, tag, context) = match self.awaited {
-            None => return Ok(()),
-            Some(Awaited::Message(peer, tag, context)) => ("from", peer, Some(tag), context),
-            Some(Awaited::Receiver(peer, tag, context)) => {
-                ("to", Some(peer), Some(Some(tag)), context)
-            }
-            Some(Awaited::Member(None, context)) => return self.communicator(context).fmt(f),
-            Some(Awaited::Member(peer, context)) => ("for", peer, None, context),
-            Some(Awaited::Lock(peer, context)) => ("for the lock of", Some(peer), None, context),
+        self.awaited
+            .map_or(Ok(()), |awaited| self.write(awaited, f))
+    }
+}
+
+impl Report {
+    pub fn words(&self, awaited: Awaited) -> impl Display {
+        fmt::from_fn(move |f| self.write(awaited, f))
+    }
+
+    fn write(&self, awaited: Awaited, f: &mut Formatter<'_>) -> fmt::Result {
+        let (relation, peer, tag, context) = match awaited {
+            Awaited::Message(peer, tag, context) => ("from", peer, Some(tag), context),
+            Awaited::Receiver(peer, tag, context) => ("to", Some(peer), Some(Some(tag)), context),
+            Awaited::Member(None, context) => return self.communicator(context).fmt(f),
+            Awaited::Member(peer, context) => ("for", peer, None, context),
+            Awaited::Lock(peer, context) => ("for the lock of", Some(peer), None, context),
         };
         // The tags and directions of HT's own messages would mean nothing to the user.
         let is_internal = tag.is_some() && context != context.channel(Context::USER);

@@ -1,0 +1,268 @@
+//! Under `htrun --check` the ranks compare their arguments before each collective.
+//!
+//! What must be the same everywhere is compared with the first rank's, and no rank goes on before
+//! all have. Then each block's sender tells its receiver what it holds.
+
+use core::hash::{BuildHasher, BuildHasherDefault};
+use std::hash::DefaultHasher;
+use std::string::{String, ToString};
+use std::vec::Vec;
+use std::{format, vec};
+
+use serde::{Deserialize, Serialize};
+
+use super::exchange::exchange;
+use super::team::Way;
+use super::terms::{Kind, Side, Terms};
+use super::{Barrier, Blocks, Broadcast, Collective, Inter, Neighbors, Team};
+use crate::Result;
+use crate::comm::Communicator;
+use crate::datatype::Datatype;
+use crate::engine::{Binding, Buffer, Contents, Observed, SHEET, Sheet, current_call};
+use crate::op::Op;
+
+/// The blocking form of a collective matches no other.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Form {
+    Blocking,
+    Nonblocking,
+}
+
+/// What must be the same on all ranks that know it.
+#[derive(Serialize, Deserialize)]
+struct Card {
+    binding: Binding,
+    call: String,
+    form: Form,
+    kind: Kind,
+    /// A world rank.
+    root: Option<usize>,
+    operation: Option<String>,
+    common: Option<Contents>,
+    /// A hash of the counts into which a result is divided.
+    parts: Option<u64>,
+}
+
+impl Card {
+    fn new(observed: Observed<'_>, comm: &Communicator, terms: Terms<'_>, form: Form) -> Self {
+        let world_rank = |root| match root {
+            Inter::HERE => comm.group().world_rank(comm.rank()),
+            root => comm.peer(root),
+        };
+        let operation = terms.reduction.map(|reduction| match reduction.op() {
+            Some(op) => name_of(op),
+            None if reduction.is_commutative() => "a commutative operation of the program",
+            None => "an operation of the program",
+        });
+        let hasher = BuildHasherDefault::<DefaultHasher>::new();
+        let parts = terms.parts.filter(|_| !comm.is_inter());
+        Self {
+            binding: observed.binding(),
+            call: current_call()
+                .trim_end_matches("_c")
+                .replace("Startall", "Start"),
+            form,
+            kind: terms.kind,
+            root: terms.root.map(world_rank),
+            operation: operation.map(String::from),
+            common: terms.common.map(Contents::of),
+            parts: parts.map(|it| {
+                let ends = (0..comm.size()).map(|rank| it.part_of(rank).end);
+                hasher.hash_one(ends.collect::<Vec<_>>())
+            }),
+        }
+    }
+
+    /// What the two disagree on, and what each of them says.
+    fn difference(&self, other: &Self) -> Option<(&'static str, [String; 2])> {
+        fn differ<T: PartialEq>(a: &Option<T>, b: &Option<T>) -> bool {
+            a.is_some() && b.is_some() && a != b
+        }
+        let each =
+            |say: fn(&Self) -> Option<String>| [self, other].map(|it| say(it).unwrap_or_default());
+        let kind = |card: &Self| Some(card.kind).filter(|&kind| kind != Kind::Unknown);
+        if self.form != other.form {
+            let form = |it: &Self| (it.form == Form::Nonblocking).then(|| "nonblocking".into());
+            Some(("the call", each(form)))
+        // Rust has one name for several of C's functions.
+        } else if differ(&kind(self), &kind(other))
+            || self.binding == other.binding && self.call != other.call
+        {
+            Some(("the call", each(|_| None)))
+        } else if differ(&self.root, &other.root) {
+            Some((
+                "the root",
+                each(|it| Some(format!("the root is rank {}", it.root?))),
+            ))
+        } else if differ(&self.operation, &other.operation) {
+            Some(("the operation", each(|it| it.operation.clone())))
+        } else if (self.common.as_ref().zip(other.common.as_ref()))
+            .is_some_and(|(a, b)| !a.matches(b))
+        {
+            Some((
+                "count or type",
+                each(|it| Some(it.common.as_ref()?.words.clone())),
+            ))
+        } else {
+            differ(&self.parts, &other.parts).then(|| ("recvcounts", each(|_| None)))
+        }
+    }
+}
+
+fn name_of(op: Op) -> &'static str {
+    match op {
+        Op::Sum => "MPI_SUM",
+        Op::Min => "MPI_MIN",
+        Op::Max => "MPI_MAX",
+        Op::Product => "MPI_PROD",
+        Op::BitAnd => "MPI_BAND",
+        Op::BitOr => "MPI_BOR",
+        Op::BitXor => "MPI_BXOR",
+        Op::LogicalAnd => "MPI_LAND",
+        Op::LogicalOr => "MPI_LOR",
+        Op::LogicalXor => "MPI_LXOR",
+        Op::MinLoc => "MPI_MINLOC",
+        Op::MaxLoc => "MPI_MAXLOC",
+        Op::Replace => "MPI_REPLACE",
+        Op::NoOp => "MPI_NO_OP",
+    }
+}
+
+/// Ends the job unless all ranks of `team`'s communicator have come with terms that fit these.
+/// The first poll must be in the program's call.
+pub(crate) async fn agree(team: &Team<'_>, terms: Terms<'_>, form: Form) -> Result<()> {
+    let (engine, comm) = (team.engine(), team.comm());
+    let Some(observed) = engine.observed().filter(|observed| observed.checks()) else {
+        return Ok(());
+    };
+    let (everyone, mine) = (
+        comm.as_one_group(engine)?,
+        Card::new(observed, comm, terms, form),
+    );
+    let all = team.within(&everyone);
+    let mut first = Sheet::of(&mine);
+    // SAFETY: the sheet is part of the future, and outlives the broadcast.
+    let buffer = unsafe { Buffer::bytes((&raw mut first).cast(), SHEET) };
+    Broadcast { buffer, root: 0 }.on(&all).await?;
+    if let Some(first) = first.read::<Card>()
+        && let Some((subject, [theirs, ours])) = first.difference(&mine)
+    {
+        let rows = [
+            (everyone.peer(0), &*first.call, theirs),
+            (engine.rank(), &*mine.call, ours),
+        ];
+        disagree(observed, comm, subject, rows);
+    }
+    Barrier.on(&all).await?;
+
+    if let (Side::Nothing, Side::Nothing) = (terms.send, terms.receive) {
+        return Ok(());
+    }
+    for (peer, sent, expected) in trade_contents(team, terms).await? {
+        if let Some(sent) = sent
+            .read::<Contents>()
+            .filter(|sent| !sent.matches(&expected))
+        {
+            let (peer, me) = (comm.peer(peer), engine.rank());
+            let sends = format!("sends {} to rank {me}", sent.words);
+            let receives = format!("receives {} from rank {peer}", expected.words);
+            let rows = [(peer, &*mine.call, sends), (me, &*mine.call, receives)];
+            disagree(observed, comm, "count or type", rows);
+        }
+    }
+    Ok(())
+}
+
+fn disagree(
+    observed: Observed<'_>,
+    comm: &Communicator,
+    subject: &str,
+    rows: [(usize, &str, String); 2],
+) -> ! {
+    let comm = observed.communicator(comm.context());
+    let rows = rows.map(|(rank, call, says)| {
+        format!("rank {rank}  {call}  {says}")
+            .trim_end()
+            .to_string()
+    });
+    observed.report(
+        format!("the ranks disagree on {subject} in a collective on {comm}"),
+        &rows,
+    )
+}
+
+/// For each block that this rank receives: its sender, what that sends, and what this rank expects.
+async fn trade_contents(
+    team: &Team<'_>,
+    terms: Terms<'_>,
+) -> Result<Vec<(usize, Sheet, Contents)>> {
+    let comm = team.comm();
+    let topology = comm.topology().filter(|_| terms.kind == Kind::Neighbors);
+    let (destinations, sources): (usize, Vec<_>) = match topology {
+        Some(it) => (
+            it.destinations().len(),
+            it.sources().iter().map(|it| it.map(usize::from)).collect(),
+        ),
+        None => (
+            comm.peers().len(),
+            (0..comm.peers().len()).map(Some).collect(),
+        ),
+    };
+    let contents = |side, index| {
+        terms
+            .block(side, comm.rank(), index)
+            .as_ref()
+            .map(Contents::of)
+    };
+    let sheet = |index| {
+        contents(terms.send, index)
+            .as_ref()
+            .map_or(Sheet::BLANK, Sheet::of)
+    };
+    let (outgoing, mut incoming): (Vec<_>, _) = (
+        (0..destinations).map(sheet).collect(),
+        vec![Sheet::BLANK; sources.len()],
+    );
+    // SAFETY: each list has a sheet for each block, and outlives the messages.
+    let sheets = unsafe {
+        Neighbors {
+            send: Blocks::even(
+                outgoing.as_ptr().cast(),
+                SHEET,
+                Datatype::BYTE,
+                destinations,
+            )?,
+            receive: Blocks::even(
+                incoming.as_mut_ptr().cast(),
+                SHEET,
+                Datatype::BYTE,
+                sources.len(),
+            )?,
+        }
+    };
+    let has = |side, peer| terms.block(side, comm.rank(), peer).is_some();
+    // A root that is in place has only one end of its own block.
+    let is_cut = |peer| {
+        topology.is_none()
+            && !comm.is_inter()
+            && peer == comm.rank()
+            && has(terms.send, peer) != has(terms.receive, peer)
+    };
+    let plan = |way, peer| match way {
+        _ if is_cut(peer) => None,
+        Way::Out => has(terms.send, peer).then(|| sheets.send.get(peer)),
+        Way::In => has(terms.receive, peer).then(|| sheets.receive.get(peer)),
+    };
+    match topology {
+        Some(_) => sheets.on(team).await?,
+        None => exchange(&team.across(), &plan).await?,
+    }
+    let received = sources
+        .into_iter()
+        .enumerate()
+        .filter_map(|(index, source)| {
+            let source = source.filter(|&source| !is_cut(source))?;
+            Some((source, incoming[index], contents(terms.receive, index)?))
+        });
+    Ok(received.collect())
+}
