@@ -55,6 +55,15 @@ impl Blocks {
         }
     }
 
+    /// The packed length of each block, if the call gives one count for all.
+    #[cfg(feature = "host")]
+    pub(super) fn even_len(&self) -> Option<usize> {
+        match &self.0 {
+            Kind::Even { first, .. } => Some(first.len()),
+            Kind::Listed(_) => None,
+        }
+    }
+
     /// The block of `rank`, which is below the number of blocks.
     pub(super) fn get(&self, rank: usize) -> Buffer {
         match &self.0 {

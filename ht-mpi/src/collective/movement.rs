@@ -1,6 +1,6 @@
 //! Gathers, scatters and all-to-alls, with blocks of any kind.
 
-use ht_core::Buffer as _;
+use ht_core::internal::Buffer as _;
 
 use super::exchange::{exchange, swap};
 use super::packed::{Scratch, copy};
@@ -8,7 +8,12 @@ use super::team::Way;
 use super::tree::wrap;
 use super::{Blocks, Collective, Team};
 use crate::Result;
-use crate::raw::Buffer;
+use crate::engine::Buffer;
+#[cfg(feature = "host")]
+use {
+    super::direct,
+    crate::{comm::Communicator, engine::Engine},
+};
 
 /// `MPI_Gather` and `MPI_Gatherv`.
 pub struct Gather {
@@ -95,6 +100,11 @@ impl Collective for AllGather {
         };
         copied.and(exchange(team, &plan).await)
     }
+
+    #[cfg(feature = "host")]
+    fn through_region(&self, engine: &Engine, comm: &Communicator) -> Result<bool> {
+        direct::all_gather(engine, comm, self.send.as_ref(), &self.receive)
+    }
 }
 
 /// Bruck's algorithm: a rank holds the blocks from its own onwards, and each round doubles them.
@@ -150,6 +160,11 @@ impl Collective for AllToAll {
             Way::Out => Some(send.get(peer)),
         };
         copied.and(exchange(team, &plan).await)
+    }
+
+    #[cfg(feature = "host")]
+    fn through_region(&self, engine: &Engine, comm: &Communicator) -> Result<bool> {
+        direct::all_to_all(engine, comm, self.send.as_ref(), &self.receive)
     }
 }
 

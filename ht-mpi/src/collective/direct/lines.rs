@@ -10,12 +10,13 @@
 
 use core::sync::atomic::{AtomicU64, Ordering, compiler_fence, fence};
 
-use ht_core::storage::List;
+use ht_core::internal::List;
 use ht_core::{Features, Region};
 
+use super::trade::Table;
 use crate::collective::tree::wrap;
 use crate::comm::Communicator;
-use crate::raw::{Awaited, Engine};
+use crate::engine::{Awaited, Engine};
 use crate::{Error, ErrorClass, Result};
 
 // Processors fetch lines in pairs, so words with different readers lie 128 bytes apart.
@@ -67,7 +68,7 @@ struct Post {
     readers: Ranks,
 }
 
-/// Where this rank puts data that is too long for a slot.
+/// Memory for data that is too long for a slot.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Stage {
     NotNeededYet,
@@ -82,6 +83,10 @@ pub(super) struct Lines {
     pub start: usize,
     pub rank: usize,
     pub stage: Stage,
+    /// The cells in which pairs of ranks [trade](super::trade), in rank 0's window memory.
+    pub table: Stage,
+    /// Whether each pair's two cells have changed hands.
+    is_traded: bool,
     step: u64,
     /// For each rank, a step that it is known to be done with.
     done: List<u64>,
@@ -100,6 +105,8 @@ impl Lines {
             start: 0,
             rank,
             stage: Stage::NotNeededYet,
+            table: Stage::NotNeededYet,
+            is_traded: false,
             step: 0,
             done: List::filled(engine.store(), size, 0)?,
             slots: Default::default(),
@@ -165,6 +172,8 @@ pub(super) enum Kind {
     AllReduce,
     Scan,
     ClaimStage,
+    AllToAll,
+    AllGather,
 }
 
 impl Kind {
@@ -178,6 +187,8 @@ impl Kind {
             Self::AllReduce => (3, 0),
             Self::Scan => (4, 0),
             Self::ClaimStage => (5, 0),
+            Self::AllToAll => (6, 0),
+            Self::AllGather => (7, 0),
         };
         code | (root as u64) << 3 | (len as u64) << 16
     }
@@ -259,6 +270,21 @@ impl<'a> Call<'a> {
     #[inline]
     fn slot(&self, rank: usize, step: u64) -> usize {
         self.lines.start + rank * RANK_BYTES + FIRST_SLOT + step as usize % SLOTS * SLOT
+    }
+
+    /// The table for one trade, after which its cells have changed hands.
+    #[inline]
+    pub fn next_table(&mut self) -> Result<Table<'a>> {
+        let Stage::At(start) = self.lines.table else {
+            return Err(Error::new(ErrorClass::Intern, "a trade has no room"));
+        };
+        self.lines.is_traded ^= true;
+        Ok(Table::new(
+            self.region,
+            start,
+            self.size,
+            self.lines.is_traded,
+        ))
     }
 
     /// Room for this rank's post in `step`, of at most [`CHUNK`] bytes.

@@ -1,4 +1,4 @@
-//! Blocking barriers, broadcasts and reductions through the region, with no messages.
+//! Blocking barriers, broadcasts, reductions and all-to-alls through the region, with no messages.
 //!
 //! A communicator that is used often claims lines from a bounded `pool`. There each rank has a
 //! few slots that it alone writes (`lines`), and the algorithms here post into them and read each
@@ -9,18 +9,21 @@
 mod lines;
 mod pool;
 mod reduce;
+mod trade;
 mod tree;
 
 pub(crate) use pool::Claim;
 pub(super) use reduce::{Audience, reduce};
+pub(super) use trade::{all_gather, all_to_all};
 
-use ht_core::Buffer as _;
+use ht_core::internal::Buffer as _;
 
 use super::packed::pieces;
 use crate::Result;
 use crate::comm::Communicator;
-use crate::raw::{Buffer, Engine};
+use crate::engine::{Buffer, Engine};
 use lines::Kind;
+use pool::Room;
 use tree::{Turn, climb, descend};
 
 /// Up to this many ranks all read each other's lines. More form a tree with this many branches.
@@ -33,7 +36,7 @@ const BROADCAST_PIECE: usize = 32 << 10;
 const PAIR_BROADCAST_LIMIT: usize = 32 << 10;
 
 pub(super) fn barrier(engine: &Engine, comm: &Communicator) -> Result<bool> {
-    pool::with_lines(engine, comm, Kind::Barrier, 0, |call| {
+    pool::with_lines(engine, comm, (Kind::Barrier, 0), Room::Slot, |call| {
         if call.size > RADIX {
             climb(call, 0, 0, |call, step, turn| match turn {
                 Turn::Collect(holders) => {
@@ -67,7 +70,9 @@ pub(super) fn broadcast(
     if comm.size() == 2 && buffer.len() >= PAIR_BROADCAST_LIMIT {
         return Ok(false);
     }
-    pool::with_lines(engine, comm, Kind::Broadcast(root), buffer.len(), |call| {
+    let what = (Kind::Broadcast(root), buffer.len());
+    let room = Room::Stage.for_bytes(buffer.len());
+    pool::with_lines(engine, comm, what, room, |call| {
         pieces(buffer.len(), BROADCAST_PIECE).try_for_each(|piece| {
             let (position, len) = (piece.start, piece.len());
             // SAFETY: the piece lies within the buffer, and `descend` gives room for it.

@@ -5,15 +5,16 @@
 
 use core::sync::atomic::{AtomicU32, Ordering};
 
-use ht_core::storage::{List, Shared};
+use ht_core::internal::{List, Shared};
 use spin::{Mutex, Once};
 
 use super::lines::{Call, INLINE, Kind, Lines, RANK_BYTES, STAGE_BYTES, Stage};
 use super::reduce::{Audience, Job};
+use super::trade::Table;
 use crate::collective::{AllReduce, Team, block_on};
 use crate::comm::Communicator;
+use crate::engine::{Buffer, Engine};
 use crate::op::{Max, Operation};
-use crate::raw::{Buffer, Engine};
 use crate::{Error, ErrorClass, Result};
 
 /// The most communicators for which a rank holds lines.
@@ -66,7 +67,7 @@ impl Pool {
                 continue;
             };
             let (start, stage, is_owner) = (lines.start, lines.stage, lines.rank == 0);
-            let bytes = lines.size() * RANK_BYTES;
+            let (table, size) = (lines.table, lines.size());
             if is_owner && !lines.is_deserted(region) || !lines.try_leave(region) {
                 continue;
             }
@@ -74,7 +75,10 @@ impl Pool {
                 self.free(engine, stage, STAGE_BYTES);
             }
             if is_owner {
-                self.free(engine, start, bytes);
+                self.free(engine, start, size * RANK_BYTES);
+                if let Stage::At(table) = table {
+                    self.free(engine, table, Table::bytes(size));
+                }
             }
             self.claims.swap_remove(index);
         }
@@ -124,13 +128,29 @@ pub(crate) struct Claim {
     pool: Mutex<Option<Pool>>,
 }
 
-/// Runs `body` if the communicator has lines, and a stage too if `len` bytes need one.
+/// Where a collective puts its data.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Room {
+    Slot,
+    Stage,
+    Table,
+}
+
+impl Room {
+    /// This room, unless `len` bytes fit in a slot.
+    #[inline]
+    pub fn for_bytes(self, len: usize) -> Self {
+        if len <= INLINE { Self::Slot } else { self }
+    }
+}
+
+/// Runs `body`, a collective of `len` bytes, if the communicator has lines and `room`.
 #[inline]
 pub(super) fn with_lines(
     engine: &Engine,
     comm: &Communicator,
-    kind: Kind,
-    len: usize,
+    (kind, len): (Kind, usize),
+    room: Room,
     body: impl FnOnce(&mut Call<'_>) -> Result<()>,
 ) -> Result<bool> {
     let lines = match comm.claim().lines.get() {
@@ -144,13 +164,15 @@ pub(super) fn with_lines(
         let cause = "two blocking collectives run on one communicator at once";
         return Err(Error::new(ErrorClass::Other, cause));
     };
-    if len > INLINE {
-        if lines.stage == Stage::NotNeededYet {
-            claim_stage(engine, comm, &mut lines)?;
-        }
-        if lines.stage == Stage::Refused {
-            return Ok(false);
-        }
+    let stage = match room {
+        Room::Slot => Stage::At(0),
+        Room::Stage if lines.stage == Stage::NotNeededYet => claim_stage(engine, comm, &mut lines)?,
+        Room::Stage => lines.stage,
+        Room::Table if lines.table == Stage::NotNeededYet => claim_table(engine, comm, &mut lines)?,
+        Room::Table => lines.table,
+    };
+    if stage == Stage::Refused {
+        return Ok(false);
     }
     body(&mut Call::new(engine, comm, &mut lines, kind, len))?;
     Ok(true)
@@ -169,45 +191,71 @@ fn claim_lines<'c>(
     let offer = with_pool(engine, |pool| pool.offer(engine, comm));
     // The greatest vote is a refusal, or else the offset that rank 0 gives.
     let mut vote = (offer.as_ref()).map_or(u64::MAX, |lines| lines.lock().start as u64);
-    let window = (engine.fabric().layout()).window(comm.group().world_rank(0));
     let voted = block_on(&greatest(&raw mut vote), &team);
     let Some(offer) = offer else {
         return voted.map(|()| None);
     };
-    let start = vote as usize;
-    let fits = window.contains(&start) && comm.size() * RANK_BYTES <= window.end - start;
-    if voted.is_err() || !fits || !start.is_multiple_of(ht_core::LINE) {
+    let start = checked_offset(engine, comm, vote, comm.size() * RANK_BYTES);
+    let (Ok(()), Some(start)) = (voted, start) else {
         with_pool(engine, |pool| pool.withdraw(engine, &offer));
         return voted.map(|()| None);
-    }
+    };
     offer.lock().start = start;
     Ok(Some(comm.claim().lines.call_once(|| offer)))
 }
 
+/// The offset that a vote gave, if `bytes` from there lie in the window memory of rank 0.
+fn checked_offset(engine: &Engine, comm: &Communicator, vote: u64, bytes: usize) -> Option<usize> {
+    let window = (engine.fabric().layout()).window(comm.group().world_rank(0));
+    let start = usize::try_from(vote).ok()?;
+    (window.contains(&start) && bytes <= window.end - start && start.is_multiple_of(ht_core::LINE))
+        .then_some(start)
+}
+
 #[cold]
-fn claim_stage(engine: &Engine, comm: &Communicator, lines: &mut Lines) -> Result<()> {
+fn claim_stage(engine: &Engine, comm: &Communicator, lines: &mut Lines) -> Result<Stage> {
     let stage = with_pool(engine, |pool| pool.allocate(engine, STAGE_BYTES));
-    let mut refusals = u64::from(stage.is_none());
-    let vote = greatest(&raw mut refusals);
-    let job = Job {
-        send: &vote.send,
-        receive: Some((&vote.receive, 0)),
-        reduction: &vote.reduction,
-        audience: Audience::Everyone,
-    };
-    let voted = job.run(&mut Call::new(engine, comm, lines, Kind::ClaimStage, 0));
-    match (voted, stage) {
-        (Ok(()), Some(stage)) if refusals == 0 => {
-            lines.stage = Stage::At(stage);
-            return Ok(());
-        }
-        (Ok(()), _) => lines.stage = Stage::Refused,
-        (Err(_), _) => {}
-    }
-    if let Some(stage) = stage {
+    let refusals = vote_in_lines(engine, comm, lines, stage.is_none().into());
+    if let Some(stage) = stage.filter(|_| refusals != Ok(0)) {
         with_pool(engine, |pool| pool.free(engine, stage, STAGE_BYTES));
     }
-    voted
+    let stage = stage.filter(|_| refusals == Ok(0));
+    lines.stage = refusals.map(|_| stage.map_or(Stage::Refused, Stage::At))?;
+    Ok(lines.stage)
+}
+
+/// Every rank writes in the table, so it belongs to rank 0 and lasts as long as the lines.
+#[cold]
+fn claim_table(engine: &Engine, comm: &Communicator, lines: &mut Lines) -> Result<Stage> {
+    let bytes = Table::bytes(comm.size());
+    let offer = (comm.rank() == 0)
+        .then(|| with_pool(engine, |pool| pool.allocate(engine, bytes)))
+        .flatten();
+    // Even if the vote fails here, another rank may have heard of it.
+    lines.table = offer.map_or(Stage::Refused, Stage::At);
+    let vote = vote_in_lines(engine, comm, lines, offer.unwrap_or(0) as u64)?;
+    if comm.rank() != 0 {
+        lines.table = checked_offset(engine, comm, vote, bytes).map_or(Stage::Refused, Stage::At);
+    }
+    Ok(lines.table)
+}
+
+/// The greatest of all ranks' votes.
+fn vote_in_lines(
+    engine: &Engine,
+    comm: &Communicator,
+    lines: &mut Lines,
+    mut vote: u64,
+) -> Result<u64> {
+    let all = greatest(&raw mut vote);
+    let job = Job {
+        send: &all.send,
+        receive: Some((&all.receive, 0)),
+        reduction: &all.reduction,
+        audience: Audience::Everyone,
+    };
+    job.run(&mut Call::new(engine, comm, lines, Kind::ClaimStage, 0))?;
+    Ok(vote)
 }
 
 /// Replaces a local variable with the greatest of all ranks'.

@@ -2,17 +2,18 @@
 
 use core::ops::Range;
 
-use ht_core::Buffer as _;
+use ht_core::internal::Buffer as _;
 
 use super::lines::{CHUNK, Call, Kind, Ranks};
+use super::pool::Room;
 use super::tree::{Turn, climb, descend};
 use super::{RADIX, pool};
 use crate::Result;
 use crate::collective::fold::{Fold, spare_pieces};
 use crate::collective::packed::{deliver, part, pieces, view};
 use crate::comm::Communicator;
+use crate::engine::{Buffer, Engine};
 use crate::op::Reduction;
-use crate::raw::{Buffer, Engine};
 
 /// Who gets a result.
 #[derive(Clone, Copy)]
@@ -30,9 +31,6 @@ const LEAST_TO_SPLIT: usize = 2048;
 /// The fewest bytes that are worth a rank's part of a split chunk.
 const LEAST_PART: usize = 256;
 
-/// From this many bytes, two ranks are better off with messages, which are copied only once.
-const PAIR_LIMIT: usize = 256 << 10;
-
 /// `receive` is this rank's buffer, and the position in the packed result that it starts at.
 #[inline]
 pub(in crate::collective) fn reduce(
@@ -47,7 +45,6 @@ pub(in crate::collective) fn reduce(
         _ if send.len() == 0 => return Ok(true),
         _ if reduction.unit() > CHUNK => return Ok(false),
         Audience::Root(root) => Kind::Reduce(root),
-        Audience::Everyone if comm.size() == 2 && send.len() >= PAIR_LIMIT => return Ok(false),
         Audience::Everyone => Kind::AllReduce,
         Audience::Prefixes { .. } if comm.size() <= RADIX => Kind::Scan,
         Audience::Prefixes { .. } => return Ok(false),
@@ -58,7 +55,8 @@ pub(in crate::collective) fn reduce(
         reduction,
         audience,
     };
-    pool::with_lines(engine, comm, kind, send.len(), |call| job.run(call))
+    let room = job.room(comm.size());
+    pool::with_lines(engine, comm, (kind, send.len()), room, |call| job.run(call))
 }
 
 pub(super) struct Job<'a> {
@@ -69,6 +67,15 @@ pub(super) struct Job<'a> {
 }
 
 impl Job<'_> {
+    #[inline]
+    fn room(&self, size: usize) -> Room {
+        match (size, self.audience) {
+            (2, Audience::Everyone) => Room::Table,
+            _ => Room::Stage,
+        }
+        .for_bytes(self.send.len())
+    }
+
     #[inline]
     pub fn run(&self, call: &mut Call<'_>) -> Result<()> {
         let (len, size) = (self.send.len(), call.size);
@@ -83,6 +90,7 @@ impl Job<'_> {
             unsafe {
                 match size {
                     _ if splits => self.split(call, chunk),
+                    _ if self.room(size) == Room::Table => self.pair(call, chunk),
                     ..=RADIX => self.flat(call, chunk),
                     _ => self.tree(call, chunk),
                 }
@@ -133,30 +141,70 @@ impl Job<'_> {
                 }
                 call.post(step, readers);
             }
-            let wanted = self.wanted(&chunk);
-            if !wanted.is_empty() {
-                let (skip, len) = (wanted.start - chunk.start, wanted.len());
-                let scratch = call.scratch((1 + spare_pieces(count)) * len)?;
-                // A buffer that starts further on in the result may overlap the operand.
-                let home = match self.receive {
-                    Some((buffer, 0)) => buffer.contiguous(),
-                    _ => None,
-                };
-                let out = home.map_or(scratch, |home| home.add(wanted.start));
-                let operand = |peer| match peer == rank {
-                    true => Ok(own.add(skip)),
-                    false => Ok(call.read(step, peer, whole)?.add(skip)),
-                };
-                let reduction = self.reduction;
-                let mut fold = Fold {
-                    reduction,
-                    len,
-                    operand,
-                };
-                self.keep(&wanted, fold.run(0, count, out, scratch.add(len))?);
-            }
+            let operand = |call: &mut Call<'_>, peer| match peer == rank {
+                true => Ok(own),
+                false => call.read(step, peer, whole),
+            };
+            self.fold_wanted(call, &chunk, count, operand)?;
         }
         call.finish(step, 0..count);
+        Ok(())
+    }
+
+    /// Like [`flat`](Self::flat) for two ranks that both want the result, and so can trade.
+    unsafe fn pair(&self, call: &mut Call<'_>, chunk: Range<usize>) -> Result<()> {
+        let (step, table, rank) = (call.next_step(), call.next_table()?, call.rank);
+        let (other, whole) = (1 - rank, chunk.len());
+        call.open(step, 0)?;
+        // SAFETY: the caller's promise. A pair's cells hold a chunk, and so does the scratch
+        // memory past what the fold takes of it.
+        unsafe {
+            self.send.pack(chunk.start, table.cell(rank, other), whole);
+            call.post(step, Ranks::one(other));
+            // The other rank may fill the cell again before this one has folded.
+            let for_fold = (1 + spare_pieces(2)) * whole;
+            let spare = call.scratch(for_fold + whole)?.add(for_fold);
+            let own = view(self.send, chunk.clone(), spare);
+            call.read(step, other, 0)?;
+            self.fold_wanted(call, &chunk, 2, |_, peer| match peer == rank {
+                true => Ok(own),
+                false => Ok(table.cell(other, rank).cast_const()),
+            })?;
+        }
+        call.finish(step, [other]);
+        Ok(())
+    }
+
+    /// Folds what this rank wants of `chunk`, from the first `count` ranks' operands for it.
+    #[inline(always)]
+    unsafe fn fold_wanted(
+        &self,
+        call: &mut Call<'_>,
+        chunk: &Range<usize>,
+        count: usize,
+        mut operand: impl FnMut(&mut Call<'_>, usize) -> Result<*const u8>,
+    ) -> Result<()> {
+        let wanted = self.wanted(chunk);
+        if wanted.is_empty() {
+            return Ok(());
+        }
+        let (skip, len) = (wanted.start - chunk.start, wanted.len());
+        let scratch = call.scratch((1 + spare_pieces(count)) * len)?;
+        // A buffer that starts further on in the result may overlap the operand.
+        let home = match self.receive {
+            Some((buffer, 0)) => buffer.contiguous(),
+            _ => None,
+        };
+        let mut fold = Fold {
+            reduction: self.reduction,
+            len,
+            operand: |peer| Ok(operand(call, peer)?.wrapping_add(skip)),
+        };
+        // SAFETY: every operand holds the chunk, of which `wanted` is a part.
+        unsafe {
+            let out = home.map_or(scratch, |home| home.add(wanted.start));
+            self.keep(&wanted, fold.run(0, count, out, scratch.add(len))?);
+        }
         Ok(())
     }
 
