@@ -24,6 +24,9 @@ extern const kernel point_to_point_kernels[], collective_kernels[], one_sided_ke
 /* The median time of one iteration, in microseconds. Collective. */
 double time_loop(loop_fn *loop);
 
+/* The same for ranks 0 and 1 alone. Any others are waiting for the row to end. */
+double time_pair(loop_fn *loop);
+
 /* Ends the job unless `holds`. */
 void check(int holds, const char *what);
 

@@ -8,6 +8,7 @@ int rank, ranks;
 static const char *row;
 static double budget;
 static loop_fn *timed_loop;
+static MPI_Comm pair, timed_ranks;
 
 void check(int holds, const char *what) {
     if (holds) return;
@@ -40,18 +41,23 @@ void check_filled(const unsigned char *bytes, size_t size, int seed) {
 
 /* The slowest rank's time. */
 static double sample(long count) {
-    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Barrier(timed_ranks);
     double start = now();
     timed_loop(count);
     double mine = now() - start, slowest;
-    MPI_Allreduce(&mine, &slowest, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+    MPI_Allreduce(&mine, &slowest, 1, MPI_DOUBLE, MPI_MAX, timed_ranks);
     return slowest;
 }
 
-double time_loop(loop_fn *loop) {
+static double time_on(MPI_Comm comm, loop_fn *loop) {
+    timed_ranks = comm;
     timed_loop = loop;
     return median_time(sample, budget);
 }
+
+double time_loop(loop_fn *loop) { return time_on(MPI_COMM_WORLD, loop); }
+
+double time_pair(loop_fn *loop) { return time_on(pair, loop); }
 
 static double measure_row(void) {
     const kernel *lists[] = {point_to_point_kernels, collective_kernels, one_sided_kernels,
@@ -68,6 +74,8 @@ int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    pair = MPI_COMM_WORLD;
+    if (ranks > 2 && argc > 2) MPI_Comm_split(MPI_COMM_WORLD, rank > 1, 0, &pair);
     for (int arg = 2; arg < argc; arg++) {
         budget = atof(argv[1]) / 1000;
         row = argv[arg];
@@ -78,6 +86,7 @@ int main(int argc, char **argv) {
         if (rank == 0) printf("%s %g\n", row, figure);
         fflush(stdout);
     }
+    if (pair != MPI_COMM_WORLD) MPI_Comm_free(&pair);
     MPI_Finalize();
     return 0;
 }

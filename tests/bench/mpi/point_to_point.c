@@ -17,11 +17,9 @@ static void receive_into(void *buffer) {
     MPI_Recv(buffer, (int)size, MPI_BYTE, peer, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
-static void idle(long count) { (void)count; }
-
 /* Times a loop that leaves the peer's `span` outgoing bytes in `incoming`. */
 static double time_transfer(loop_fn *loop, size_t bytes, size_t span, size_t misalignment) {
-    if (rank > 1) return time_loop(idle);
+    if (rank > 1) return 0;
     size = bytes;
     peer = 1 - rank;
     unsigned char *source = allocate(span + misalignment);
@@ -29,7 +27,7 @@ static double time_transfer(loop_fn *loop, size_t bytes, size_t span, size_t mis
     outgoing = source + misalignment;
     incoming = destination + 2 * misalignment;
     fill(outgoing, span, rank);
-    double time = time_loop(loop);
+    double time = time_pair(loop);
     check_filled(incoming, span, peer);
     /* New contents show that later messages move data too. */
     fill(outgoing, span, rank + 2);
@@ -82,12 +80,12 @@ static void touched_loop(long count) {
 
 /* Times a loop that checks its own data, between two buffers of `span` bytes. */
 static double time_checked(loop_fn *loop, size_t bytes, size_t span) {
-    if (rank > 1) return time_loop(idle);
+    if (rank > 1) return 0;
     size = bytes;
     peer = 1 - rank;
     outgoing = allocate(span);
     incoming = allocate(span);
-    double time = time_loop(loop);
+    double time = time_pair(loop);
     free(outgoing);
     free(incoming);
     return time;
@@ -174,7 +172,7 @@ static void strided_loop(long count) {
 
 /* `bytes` is what is sent; the arrays are four times as long. */
 static double strided(size_t bytes) {
-    if (rank > 1) return time_loop(idle);
+    if (rank > 1) return 0;
     size_t length = bytes / sizeof(double) * STRIDE;
     double *from = allocate(bytes * STRIDE), *into = allocate(bytes * STRIDE);
     peer = 1 - rank;
@@ -183,7 +181,7 @@ static double strided(size_t bytes) {
     for (size_t i = 0; i < length; i++) from[i] = (double)i + rank + 1;
     MPI_Type_vector((int)(length / STRIDE), 1, STRIDE, MPI_DOUBLE, &every_fourth);
     MPI_Type_commit(&every_fourth);
-    double time = time_loop(strided_loop) / 2;
+    double time = time_pair(strided_loop) / 2;
     for (size_t i = 0; i < length; i++)
         check(into[i] == (i % STRIDE ? 0 : (double)i + peer + 1), "every fourth double, no other");
     MPI_Type_free(&every_fourth);
