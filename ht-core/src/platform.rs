@@ -210,6 +210,10 @@ impl Features {
     /// Every rank calls [`Platform::fence_all_ranks`] before it sleeps, so this one needs no
     /// fence before it looks whether a peer sleeps.
     pub const SLEEPER_FENCES: Self = Self(1 << 3);
+    /// The processor moves a cache line whole to its reader if readers have been writing to it.
+    /// Only for a zeroed region, where features are not sent to peers.
+    #[doc(hidden)]
+    pub const LINES_MIGRATE: Self = Self(1 << 31);
 
     /// Both sets of features.
     #[must_use]

@@ -7,6 +7,8 @@ use core::sync::atomic::AtomicU32;
 #[cfg(loom)]
 use loom::sync::atomic::AtomicU32;
 
+use crate::LINE;
+
 /// Memory shared between ranks, addressed by offset.
 ///
 /// It proves that an access stays inside the memory. It proves nothing about the contents:
@@ -71,6 +73,23 @@ impl<'a> Region<'a> {
             out_of_bounds()
         }
         self.base.as_ptr().wrapping_add(offset)
+    }
+
+    /// The cache line that holds `offset`, in which constant offsets need no further check.
+    #[inline(always)]
+    pub(crate) fn line(self, offset: usize) -> Self {
+        let offset = offset & !(LINE - 1);
+        if offset | (LINE - 1) >= self.size {
+            out_of_bounds()
+        }
+        Self {
+            // SAFETY: the line lies within the memory.
+            base: unsafe { self.base.add(offset) },
+            size: LINE,
+            #[cfg(loom)]
+            words: &self.words[offset / 4..][..LINE / 4],
+            memory: PhantomData,
+        }
     }
 
     /// The offset of the `length` bytes at `start`, if they lie in the region.

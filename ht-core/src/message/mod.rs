@@ -15,6 +15,8 @@ mod piece;
 mod receive;
 mod record;
 mod send;
+#[allow(unsafe_code)]
+mod short;
 mod wire;
 
 use core::time::Duration;
@@ -30,7 +32,7 @@ use record::{Data, Ending, Queue, Records, State};
 /// Pairs messages with receives. It knows only ids and envelopes.
 pub trait Matcher {
     /// The waiting receive that should get this message.
-    fn find_receive(&self, peer: usize, envelope: &Envelope) -> Option<Id>;
+    fn find_receive(&mut self, peer: usize, envelope: &Envelope) -> Option<Id>;
 
     /// Keeps a message for which there is no receive, until [`Messenger::accept`].
     fn hold(&mut self, message: Id, peer: usize, envelope: &Envelope) -> Result<()>;
@@ -412,15 +414,21 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// Fails if the link to `peer` is down, or broke since the last operation on it.
     #[inline]
     pub fn check_link(&mut self, peer: usize) -> Result<()> {
-        self.transport.check_peer(peer)?;
-        if self.peer(peer).unreported == Ending::Delivered && self.transport.at(peer).is_up() {
+        if self.is_sound(peer) {
             return Ok(());
         }
         self.report_link(peer)
     }
 
+    #[inline(always)]
+    fn is_sound(&self, peer: usize) -> bool {
+        (self.peers.get(peer)).is_some_and(|state| state.unreported == Ending::Delivered)
+            && self.transport.at(peer).is_up()
+    }
+
     #[cold]
     fn report_link(&mut self, peer: usize) -> Result<()> {
+        self.transport.check_peer(peer)?;
         let ending = core::mem::replace(&mut self.peer(peer).unreported, Ending::Delivered);
         match self.error_of(ending, peer) {
             Error::Busy => Ok(()),

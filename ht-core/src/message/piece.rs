@@ -2,7 +2,7 @@
 
 use super::Buffer;
 use super::record::Data;
-use crate::{Error, Fabric, Features, Fragment, Frame, Head, Platform, Region, Result, Transport};
+use crate::{Error, Fabric, Features, Fragment, Frame, Head, Platform, Result, Transport};
 
 /// Bytes moved at a time where a scattered buffer may not touch the region itself.
 const BOUNCE: usize = 64;
@@ -12,7 +12,7 @@ const BOUNCE: usize = 64;
 /// # Safety
 /// As for [`core::ptr::copy_nonoverlapping`].
 #[inline(always)]
-unsafe fn copy_short(from: *const u8, to: *mut u8, length: usize) {
+pub(super) unsafe fn copy_short(from: *const u8, to: *mut u8, length: usize) {
     /// Covers `N` to `2 * N` bytes with two copies that may overlap.
     #[inline(always)]
     unsafe fn ends<const N: usize>(from: *const u8, to: *mut u8, length: usize) {
@@ -146,20 +146,6 @@ unsafe fn fill_fragment<B: Buffer>(
             fabric.publish(offset, length);
         }
     }
-}
-
-/// Copies a whole message from the region, if `buffer` is contiguous and has room for it.
-#[inline(always)]
-pub(super) fn deliver_whole(
-    region: Region<'_>,
-    offset: usize,
-    length: usize,
-    buffer: &impl Buffer,
-) -> Option<()> {
-    let to = buffer.contiguous().filter(|_| length <= buffer.length())?;
-    // SAFETY: `length` fits both sides, and the buffer is there to be written.
-    unsafe { copy_short(region.pointer(offset, length), to, length) };
-    Some(())
 }
 
 /// The data of a frame whose head starts with `skip` bytes of fields.

@@ -1,7 +1,5 @@
 //! The receiver's side of the protocols.
 
-use core::ops::ControlFlow;
-
 use super::piece::{self, Payload};
 use super::record::{ANY_PEER, Data, Ending, Record, State};
 use super::wire::{Abort, Accept, Claimed, Finish, First, OVERHEAD, Offer, Piece, Whole, Wire};
@@ -92,7 +90,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     }
 
     #[inline]
-    fn release_budget(&mut self, peer: usize, charge: u32) {
+    pub(super) fn release_budget(&mut self, peer: usize, charge: u32) {
         let state = at(&mut self.peers, peer);
         state.released = state.released.wrapping_add(charge);
         self.transport.release_budget(peer, state.released);
@@ -110,53 +108,8 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         B::LENDABLE && self.drain_whole(peer, until) || self.drain_any(peer, until)
     }
 
-    /// Delivers one-frame messages straight into their posted receives. False if the first
-    /// frame is something else.
-    #[inline(always)]
-    fn drain_whole(&mut self, peer: usize, until: Id) -> bool {
-        let (records, matcher) = (&mut self.records, &mut self.matcher);
-        let (mut released, mut ended) = (0, false);
-        let taken = self.transport.take_burst(
-            peer,
-            &Whole {
-                envelope: Envelope::default(),
-            }
-            .head(),
-            #[inline(always)]
-            |region, head, data| {
-                let length = data.len();
-                let envelope = Envelope([0, 4, 8].map(|word| region.load(head + word)));
-                let id = matcher.find_receive(peer, &envelope)?;
-                let record = &mut records[id];
-                if record.state != State::Posted || record.detached {
-                    return None;
-                }
-                piece::deliver_whole(region, data.start, length, record.buffer()?)?;
-                (record.state, record.peer) = (State::Done(Ending::Delivered), peer as u16);
-                (record.envelope, record.length) = (envelope, length);
-                matcher.forget(id);
-                released += length as u32 + OVERHEAD;
-                ended = id == until;
-                Some(if ended {
-                    ControlFlow::Break(())
-                } else {
-                    ControlFlow::Continue(())
-                })
-            },
-        );
-        if taken == 0 {
-            return false;
-        }
-        self.release_budget(peer, released);
-        self.transport.acknowledge(peer);
-        if !ended && self.transport.may_have_frame(peer) {
-            self.drain_any(peer, until);
-        }
-        true
-    }
-
     #[inline(never)]
-    fn drain_any(&mut self, peer: usize, until: Id) -> bool {
+    pub(super) fn drain_any(&mut self, peer: usize, until: Id) -> bool {
         let mut handled = 0;
         while handled < self.transport.fabric().layout().ring_slots {
             match self.take_frame(peer) {
@@ -199,7 +152,10 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             _ => self.on_other(peer, &frame),
         };
         match handled {
-            Ok(finished) => self.transport.advance(peer).map(|()| Some(finished)),
+            Ok(finished) => {
+                self.transport.soil_fragment(&frame);
+                self.transport.advance(peer).map(|()| Some(finished))
+            }
             Err(Refusal::Invalid) => Err(self.transport.condemn(peer)),
             Err(Refusal::NoStorage) => {
                 self.stalled = true;
@@ -287,7 +243,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     }
 
     #[inline]
-    fn find_receive(&self, peer: usize, envelope: &Envelope) -> Option<Id> {
+    fn find_receive(&mut self, peer: usize, envelope: &Envelope) -> Option<Id> {
         self.matcher
             .find_receive(peer, envelope)
             .filter(|&id| self.records[id].state == State::Posted)

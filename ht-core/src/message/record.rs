@@ -155,12 +155,23 @@ impl<B: Buffer> Records<B> {
             .filter(|record| usize::from(record.peer) == peer)
     }
 
+    /// The id that [`insert`](Self::insert) gives next, if it needs no memory.
+    #[inline(always)]
+    pub fn vacancy(&self) -> Option<Id> {
+        ((self.free.0 as usize) < self.table.len()).then_some(self.free)
+    }
+
     /// The record is made last, so that it is written straight into its place.
     #[inline]
     pub fn insert(&mut self, record: impl FnOnce() -> Record<B>) -> Result<Id> {
         if self.free == Id::NONE {
             self.grow()?;
         }
+        Ok(self.fill_vacancy(record))
+    }
+
+    #[inline(always)]
+    pub fn fill_vacancy(&mut self, record: impl FnOnce() -> Record<B>) -> Id {
         let id = self.free;
         let place = self
             .table
@@ -169,7 +180,7 @@ impl<B: Buffer> Records<B> {
         self.free = place.next;
         // A free record holds no data, so there is nothing to drop.
         core::mem::forget(core::mem::replace(place, record()));
-        Ok(id)
+        id
     }
 
     #[cold]

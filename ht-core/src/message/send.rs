@@ -6,7 +6,7 @@ use super::{Buffer, Envelope, Id, Matcher, Messenger, at, piece};
 use crate::{Head, LINE, Platform, Result};
 
 /// The most data that shares a cache line with its envelope.
-const TINY: usize = Head::MAX - size_of::<Whole>();
+pub(super) const TINY: usize = Head::MAX - size_of::<Whole>();
 /// A message goes in about this many pieces, so that the receiver copies out while the sender
 /// copies in, unless that makes them so small that the frames cost more than is gained.
 const PIECES: usize = 4;
@@ -22,7 +22,7 @@ fn piece_size(message: usize, left: usize) -> usize {
 
 impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// Sends a tiny message now, with no record, if nothing stands in the way.
-    #[inline(always)]
+    #[inline]
     pub fn send_at_once(&mut self, peer: usize, envelope: Envelope, buffer: &B) -> bool {
         let length = buffer.length();
         if length > TINY || !self.may_send_at_once(peer, length) || !self.charge(peer, length) {
@@ -30,7 +30,6 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         }
         let mut head = Whole { envelope }.head();
         piece::fill_head(&mut head, buffer, 0, length);
-        self.transport.prefetch_later_slot(peer);
         self.transport.push(peer, &head, None);
         true
     }
@@ -62,7 +61,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     }
 
     #[inline(always)]
-    fn may_send_at_once(&self, peer: usize, length: usize) -> bool {
+    pub(super) fn may_send_at_once(&self, peer: usize, length: usize) -> bool {
         let clear = |state: &super::Peer| {
             state.envelopes.first().is_none() && state.unreported == Ending::Delivered
         };
@@ -93,7 +92,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     /// Takes `length` bytes out of the peer's budget, if it has them.
     #[inline]
-    fn charge(&mut self, peer: usize, length: usize) -> bool {
+    pub(super) fn charge(&mut self, peer: usize, length: usize) -> bool {
         let budget = self.transport.at(peer).eager_budget;
         let state = at(&mut self.peers, peer);
         let charged = state.charged.wrapping_add(length as u32 + OVERHEAD);

@@ -1,86 +1,111 @@
-//! Reads small frames where they lie, with none of the upkeep that a zeroed region never needs.
+//! Reads and writes small frames where they lie, with none of the upkeep that a zeroed region
+//! never needs.
 
-use core::ops::{ControlFlow, Range};
+use core::ops::ControlFlow;
 
 use super::{Head, Tables, Transport};
 use crate::{Features, LINE, Platform, Region};
 
 /// How many slots ahead a receiver reads once it has found two frames in a row. A sender keeps
 /// further ahead, so that they do not fight over a line.
-const READ_AHEAD: u32 = 4;
+const READ_AHEAD: u32 = 8;
+
+#[inline(always)]
+fn stamp_of(kind: u8, length: usize, sequence: u32, has_fragment: bool) -> u32 {
+    let mut head = Head::of_words(kind, &[]);
+    head.length = length as u8;
+    head.stamp(sequence, has_fragment)
+}
 
 impl<P: Platform, T: Tables> Transport<P, T> {
-    /// Hands `take` each frame from `peer` whose head is like `model` with data after it, in the
-    /// slot or in a fragment: the head's offset, and the data's range. It stops when `take`
+    /// Whether the region is ordinary memory, and no rank is ever reset.
+    #[inline(always)]
+    pub(crate) fn is_plain(&self) -> bool {
+        let upkeep = Features::ALIGNED_ONLY.with(Features::NON_COHERENT);
+        self.fabric.is_zeroed() && !self.fabric.features().has(upkeep)
+    }
+
+    /// Like [`push`](Self::push) in a [plain](Self::is_plain) region, for a head of `length`
+    /// bytes that `fill` writes straight into the slot.
+    #[inline(always)]
+    pub(crate) fn push_in_place(
+        &mut self,
+        peer: usize,
+        kind: u8,
+        length: usize,
+        fill: impl FnOnce(*mut u8),
+    ) {
+        self.prefetch_later_slot(peer);
+        let sent = &mut self.at_mut(peer).sent;
+        let sequence = core::mem::replace(sent, sent.wrapping_add(1));
+        let fabric = &self.fabric;
+        let slot = fabric.layout().slot(fabric.rank(), peer, sequence);
+        let slot = fabric.region().line(slot);
+        fill(slot.pointer(4, Head::MAX));
+        slot.store(0, stamp_of(kind, length, sequence, false));
+        self.fabric.notify(peer);
+    }
+
+    /// Hands `take` each frame from `peer` of this `kind` that has `fields` bytes and then data, in
+    /// the slot or in a fragment: the slot, and the data's address and length. It stops when `take`
     /// declines one with `None` or takes its last, and returns how many it took, which are not
     /// acknowledged yet.
     #[inline(always)]
     pub(crate) fn take_burst(
         &mut self,
         peer: usize,
-        model: &Head,
-        mut take: impl FnMut(Region<'_>, usize, Range<usize>) -> Option<ControlFlow<()>>,
+        (kind, fields): (u8, usize),
+        mut take: impl FnMut(Region<'_>, *const u8, usize) -> Option<ControlFlow<()>>,
     ) -> u32 {
         let (layout, region, endpoint) =
             (self.fabric.layout(), self.fabric.region(), self.at(peer));
-        let plain = !self
-            .fabric
-            .features()
-            .has(Features::ALIGNED_ONLY.with(Features::NON_COHERENT));
-        if !(layout.is_zeroed() && plain && endpoint.is_up()) {
+        if !(self.is_plain() && endpoint.is_up()) {
             return 0;
         }
-        let (ring, slots, first) = (
-            layout.mailbox(peer, self.fabric.rank()),
-            layout.ring_slots,
-            endpoint.received,
-        );
-        let slot = |later: u32| ring + (first.wrapping_add(later) & (slots - 1)) as usize * LINE;
-        let mut taken = 0;
-        while taken < slots {
+        let ring = layout.mailbox(peer, self.fabric.rank());
+        let (first, mask) = (endpoint.received, layout.ring_slots - 1);
+        let offset = |sequence: u32| ring + (sequence & mask) as usize * LINE;
+        let mut sequence = first;
+        loop {
+            let slot = region.line(offset(sequence));
             // Acquire pairs with the release of the stamp in `push`.
-            let stamp = region.load(slot(taken));
-            let (sequence, head, fields) = (
-                first.wrapping_add(taken),
-                slot(taken) + 4,
-                usize::from(model.length),
-            );
+            let stamp = slot.load(0);
             // What is left of a stamp without its number and kind is the head's length.
-            let length = (stamp ^ Head::of_words(model.kind, &[]).stamp(sequence, false))
-                .rotate_right(24) as usize;
+            let length = (stamp ^ stamp_of(kind, 0, sequence, false)).rotate_right(24) as usize;
             let in_slot = (fields..=Head::MAX).contains(&length);
-            let data = if in_slot {
-                head + fields..head + length
-            } else if stamp == model.stamp(sequence, true) {
-                let [index, length] =
-                    [0, 4].map(|word| region.load(head + Head::MAX_WITH_FRAGMENT + word) as usize);
+            let (data, length) = if in_slot {
+                (slot.pointer(4 + fields, 0), length - fields)
+            } else if stamp == stamp_of(kind, fields, sequence, true) {
+                let [index, length] = [LINE - 8, LINE - 4].map(|word| slot.load(word) as usize);
                 if index >= layout.fragment_count || length > layout.fragment_size {
                     break;
                 }
                 let start = layout.fragment(peer, index);
                 self.prefetch_data(start, length);
-                start..start + length
+                (region.pointer(start, length), length)
             } else {
                 break;
             };
+            let taken = sequence.wrapping_sub(first);
+            let read_ahead = |later| region.prefetch(offset(sequence.wrapping_add(later)));
             match taken {
+                2.. => read_ahead(READ_AHEAD),
+                1 => (1..=READ_AHEAD).for_each(read_ahead),
                 0 if in_slot => self.prefetch_answer(peer),
                 0 => {}
-                1 => (2..=1 + READ_AHEAD).for_each(|later| region.prefetch(slot(later))),
-                _ => region.prefetch(slot(taken + READ_AHEAD)),
             }
-            let Some(flow) = take(region, head, data) else {
+            let Some(flow) = take(slot, data, length) else {
                 break;
             };
             if taken == 0 && !in_slot {
                 self.prefetch_answer(peer);
             }
-            taken += 1;
-            if flow.is_break() {
+            sequence = sequence.wrapping_add(1);
+            if flow.is_break() || taken == mask {
                 break;
             }
         }
-        self.at_mut(peer).received = first.wrapping_add(taken);
-        taken
+        self.at_mut(peer).received = sequence;
+        sequence.wrapping_sub(first)
     }
 }

@@ -1,12 +1,14 @@
 //! Asks for cache lines before they are needed, so that their transfers overlap other work.
 
-use super::{Tables, Transport};
-use crate::{LINE, Platform};
+use super::{Frame, Tables, Transport};
+use crate::{Features, LINE, Platform};
 
 /// How many slots ahead a sender takes lines.
-const WRITE_AHEAD: u32 = 12;
+const WRITE_AHEAD: u32 = 16;
 /// Past this the processor's own prefetcher has caught on.
 const FRAGMENT_BYTES: usize = 1024;
+/// The lines of a shorter fragment all move at once, whichever way they move.
+const LEAST_TO_SOIL: usize = 512;
 
 impl<P: Platform, T: Tables> Transport<P, T> {
     /// Takes the slot of a later frame to `peer`, so that a burst does not wait for each in turn.
@@ -38,6 +40,20 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     pub(crate) fn prefetch_data(&self, start: usize, length: usize) {
         for at in (0..length.min(FRAGMENT_BYTES)).step_by(LINE) {
             self.fabric.region().prefetch(start + at);
+        }
+    }
+
+    /// Writes to each line of a fragment that has been read, where that makes the lines move
+    /// from core to core once a message and not twice.
+    #[inline(always)]
+    pub(crate) fn soil_fragment(&self, frame: &Frame) {
+        if frame.fragment_length >= LEAST_TO_SOIL
+            && self.fabric.is_zeroed()
+            && self.fabric.features().has(Features::LINES_MIGRATE)
+        {
+            for at in frame.fragment().step_by(LINE) {
+                self.fabric.region().store(at, 0);
+            }
         }
     }
 

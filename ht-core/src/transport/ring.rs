@@ -258,6 +258,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     #[inline]
     pub fn consume(&mut self, frame: &Frame) -> Result<()> {
         if self.at(frame.peer).received == frame.sequence {
+            self.soil_fragment(frame);
             self.advance(frame.peer)?;
             self.acknowledge(frame.peer);
         }

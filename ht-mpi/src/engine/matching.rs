@@ -1,358 +1,231 @@
 //! Pairs messages with receives in the order that the standard asks (MPI 5.0, section 3.5).
 //!
-//! A receive has one of four patterns: source and tag are each given or not. A posted receive is
-//! filed under its own pattern, and a held message under all four that would match it. So any
-//! search looks up exact keys, in chains that keep their order. A table is a single chain until
-//! it is deep, and hashed from then on.
+//! Posted receives and held messages each wait in one queue, oldest first. Mostly the first entry
+//! is the match. A short queue is searched from there, and a long one through an `index`.
 
-use ht_core::Result;
-use ht_core::internal::{Envelope, Id, Matcher};
-use ht_core::internal::{List, Store};
-
-use crate::comm::Context;
-
+#[cfg(feature = "host")]
+mod index;
+mod key;
 #[cfg(test)]
 mod tests;
 
-const ANY: u32 = u32::MAX;
-const PATTERNS: usize = 4;
-/// The table of posted receives comes after the four of held messages.
-const POSTED: usize = PATTERNS;
-/// The mean length of a chain at which a table grows.
-const DEEP: usize = 8;
-/// Up to this many, entries mostly match in order, and hashing costs more than it saves.
-const SHALLOW: usize = 64;
+pub(super) use key::{Key, envelope, tag_of};
 
+use ht_core::internal::{Envelope, Id, List, Matcher};
+use ht_core::{Result, Store};
+
+use crate::comm::Context;
+
+/// Up to this many entries, searching them all costs less than hashing.
+#[cfg(feature = "host")]
+const SHALLOW: u32 = 16;
+
+/// Each queue is a ring of nodes, through an extra one whose place is the queue's number.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Key {
-    context: [u32; 2],
-    tag: u32,
-    peer: u32,
+enum Queue {
+    Posted,
+    Held,
 }
 
-impl Key {
-    #[inline]
-    pub fn new(peer: Option<usize>, context: Context, tag: Option<u32>) -> Self {
-        let Envelope([low, high, tag]) = envelope(context, tag.unwrap_or(ANY));
-        Self {
-            context: [low, high],
-            tag,
-            peer: peer.map_or(ANY, |peer| peer as u32),
-        }
-    }
-
-    #[inline]
-    fn of_message(peer: usize, &Envelope([low, high, tag]): &Envelope) -> Self {
-        Self {
-            context: [low, high],
-            tag,
-            peer: peer as u32,
-        }
-    }
-
-    #[inline]
-    fn pattern(self) -> usize {
-        usize::from(self.peer == ANY) | usize::from(self.tag == ANY) << 1
-    }
-
-    /// The key of a receive with `pattern` that matches this message. `POSTED` changes nothing.
-    #[inline]
-    fn widen(self, pattern: usize) -> Self {
-        let any_if = |bit: usize, value| if pattern & bit == 0 { value } else { ANY };
-        Self {
-            peer: any_if(1, self.peer),
-            tag: any_if(2, self.tag),
-            ..self
-        }
-    }
-
-    #[inline]
-    fn hash(self) -> usize {
-        // The products do not wait for each other.
-        let hash = self.context[0].wrapping_mul(0x85eb_ca6b)
-            ^ self.context[1].wrapping_mul(0xc2b2_ae35)
-            ^ self.peer.wrapping_mul(0x27d4_eb2f)
-            ^ self.tag.wrapping_mul(0x9e37_79b1);
-        (hash ^ hash >> 15) as usize
-    }
-}
-
-#[inline]
-pub(super) fn envelope(context: Context, tag: u32) -> Envelope {
-    Envelope([context.bits() as u32, (context.bits() >> 32) as u32, tag])
-}
-
-#[inline]
-pub(super) fn tag_of(envelope: Envelope) -> u32 {
-    envelope.0[2]
-}
-
-/// A node's neighbours, or a chain's last and first nodes.
-#[derive(Clone, Copy)]
-struct Links {
-    previous: Id,
-    next: Id,
-}
-
-const UNLINKED: Links = Links {
-    previous: Id::NONE,
-    next: Id::NONE,
-};
+/// A node's number: its id, after the queues' own.
+type Place = u32;
+const FIRST_PLACE: Place = 2;
 
 #[derive(Clone, Copy)]
 struct Node {
     key: Key,
-    role: Role,
-    /// A posted receive uses only the first.
-    links: [Links; PATTERNS],
+    previous: Place,
+    next: Place,
+    queue: Option<Queue>,
+    /// A bit for each of the index's tables that has it.
+    #[cfg(feature = "host")]
+    indexed: u8,
 }
 
-#[derive(Clone, Copy)]
-enum Role {
-    Absent,
-    Posted { order: u64 },
-    Held,
+struct Nodes(List<Node>);
+
+impl Nodes {
+    #[inline(always)]
+    fn at(&mut self, place: Place) -> &mut Node {
+        (self.0.get_mut(place as usize)).unwrap_or_else(|| no_such_node())
+    }
+}
+
+#[cold]
+fn no_such_node() -> ! {
+    panic!("no such node")
 }
 
 pub(super) struct Matching {
-    /// By id.
-    nodes: List<Node>,
-    /// The five tables while they are single chains, and their buckets, in turn, once hashed.
-    chains: [Links; PATTERNS + 1],
-    buckets: List<Links>,
-    /// Buckets in each table, less one.
-    mask: usize,
-    filed: usize,
-    posted: usize,
-    wildcards: usize,
-    next_order: u64,
+    nodes: Nodes,
+    lengths: [u32; 2],
+    #[cfg(feature = "host")]
+    index: index::Index,
 }
 
 impl Matching {
     pub const fn new(store: Store) -> Self {
         Self {
-            nodes: List::new(store),
-            chains: [UNLINKED; PATTERNS + 1],
-            buckets: List::new(store),
-            mask: 0,
-            filed: 0,
-            posted: 0,
-            wildcards: 0,
-            next_order: 0,
+            nodes: Nodes(List::new(store)),
+            lengths: [0; 2],
+            #[cfg(feature = "host")]
+            index: index::Index::new(store),
         }
     }
 
     /// Files a receive, after all that are there.
     #[inline]
     pub fn post(&mut self, id: Id, key: Key) -> Result<()> {
-        self.file(
-            id,
-            key,
-            Role::Posted {
-                order: self.next_order,
-            },
-        )?;
-        self.next_order += 1;
-        self.posted += 1;
-        self.wildcards += usize::from(key.pattern() != 0);
-        self.link(POSTED, id);
+        self.make_node(id)?;
+        self.append(Queue::Posted, id, key);
         Ok(())
+    }
+
+    /// Like [`post`](Self::post), if that needs no memory and no held message can match.
+    #[cfg(any())]
+    #[inline(always)]
+    pub fn post_at_once(&mut self, id: Id, key: Key) -> bool {
+        let at_once = self.lengths[Queue::Held as usize] == 0 && self.has_node(id);
+        if at_once {
+            self.append(Queue::Posted, id, key);
+        }
+        at_once
     }
 
     /// How many receives wait for a message.
     #[inline]
     pub fn posted(&self) -> usize {
-        self.posted
+        self.lengths[Queue::Posted as usize] as usize
     }
 
     /// The oldest held message that a receive with `key` matches.
     #[inline]
-    pub fn find_held(&self, key: Key) -> Option<Id> {
-        self.find(key.pattern(), key)
+    pub fn find_held(&mut self, key: Key) -> Option<Id> {
+        self.find(Queue::Held, key)
     }
 
-    /// The source, context and tag that a posted receive waits for.
+    /// The context and tag that a posted receive waits for.
     pub fn wanted_by(&self, id: Id) -> Option<(Context, Option<u32>)> {
-        let Node {
-            key,
-            role: Role::Posted { .. },
-            ..
-        } = *self.nodes.get(id.0 as usize)?
-        else {
-            return None;
-        };
-        let context =
-            Context::from_bits(u64::from(key.context[1]) << 32 | u64::from(key.context[0]));
-        Some((context, (key.tag != ANY).then_some(key.tag)))
+        let node = self.nodes.0.get(place_of(id) as usize)?;
+        (node.queue == Some(Queue::Posted)).then(|| (node.key.context(), node.key.tag()))
+    }
+
+    #[inline(always)]
+    fn has_node(&self, id: Id) -> bool {
+        (place_of(id) as usize) < self.nodes.0.len()
     }
 
     #[inline]
-    fn file(&mut self, id: Id, key: Key, role: Role) -> Result<()> {
-        if self.nodes.len() <= id.0 as usize || self.is_crowded() {
-            self.grow(id)?;
+    fn make_node(&mut self, id: Id) -> Result<()> {
+        if self.has_node(id) {
+            Ok(())
+        } else {
+            self.grow(id)
         }
-        let node = self.node_mut(id);
-        (node.key, node.role) = (key, role);
-        self.filed += 1;
-        Ok(())
-    }
-
-    #[inline]
-    fn is_crowded(&self) -> bool {
-        self.filed > SHALLOW && self.filed > DEEP * (self.mask + 1)
     }
 
     #[cold]
     fn grow(&mut self, id: Id) -> Result<()> {
-        while self.nodes.len() <= id.0 as usize {
-            self.nodes.push(Node {
+        while !self.has_node(id) {
+            let place = self.nodes.0.len() as Place;
+            self.nodes.0.push(Node {
                 key: Key::new(None, Context::WORLD, None),
-                role: Role::Absent,
-                links: [UNLINKED; PATTERNS],
+                previous: place,
+                next: place,
+                queue: None,
+                #[cfg(feature = "host")]
+                indexed: 0,
             })?;
-        }
-        // Without room for more buckets the chains just get longer.
-        if self.is_crowded()
-            && let Ok(buckets) = List::filled(
-                self.nodes.store(),
-                (PATTERNS + 1) * DEEP * (self.mask + 1),
-                UNLINKED,
-            )
-        {
-            let old = core::mem::replace(&mut self.buckets, buckets);
-            let chains = self.chains;
-            self.mask = DEEP * (self.mask + 1) - 1;
-            for (index, chain) in if old.is_empty() { &chains[..] } else { &old }
-                .iter()
-                .enumerate()
-            {
-                let (table, mut id) = (index % (PATTERNS + 1), chain.next);
-                while id != Id::NONE {
-                    let next = self.node_mut(id).links[table % PATTERNS].next;
-                    self.link(table, id);
-                    id = next;
-                }
-            }
         }
         Ok(())
     }
 
-    #[inline]
-    fn bucket(&self, table: usize, key: Key) -> usize {
-        if self.mask == 0 {
-            usize::MAX
-        } else {
-            (key.hash() & self.mask) * (PATTERNS + 1) + table
-        }
-    }
-
-    #[inline]
-    fn find(&self, table: usize, key: Key) -> Option<Id> {
-        let mut id = self
-            .buckets
-            .get(self.bucket(table, key))
-            .unwrap_or(&self.chains[table])
-            .next;
-        loop {
-            let node = self.nodes.get(id.0 as usize)?;
-            if node.key.widen(table) == key {
-                return Some(id);
-            }
-            id = node.links[table % PATTERNS].next;
-        }
-    }
-
-    #[inline]
-    fn node_mut(&mut self, id: Id) -> &mut Node {
-        self.nodes
-            .get_mut(id.0 as usize)
-            .unwrap_or_else(|| panic!("no such node"))
-    }
-
-    /// The links of node `id`, or with no id the ends of the chain in `bucket`.
-    #[inline]
-    fn links(&mut self, table: usize, bucket: usize, id: Id) -> &mut Links {
-        match self.nodes.get_mut(id.0 as usize) {
-            Some(node) => &mut node.links[table % PATTERNS],
-            None => self
-                .buckets
-                .get_mut(bucket)
-                .unwrap_or(&mut self.chains[table]),
-        }
-    }
-
-    #[inline]
-    fn link(&mut self, table: usize, id: Id) {
-        let key = self.node_mut(id).key.widen(table);
-        let bucket = self.bucket(table, key);
-        let last = core::mem::replace(&mut self.links(table, bucket, Id::NONE).previous, id);
-        self.links(table, bucket, last).next = id;
-        *self.links(table, bucket, id) = Links {
-            previous: last,
-            next: Id::NONE,
-        };
-    }
-
     #[cfg_attr(feature = "host", inline(always))]
-    fn unlink(&mut self, table: usize, id: Id) {
-        let node = self.node_mut(id);
-        let (key, Links { previous, next }) = (node.key.widen(table), node.links[table % PATTERNS]);
-        let bucket = self.bucket(table, key);
-        self.links(table, bucket, previous).next = next;
-        self.links(table, bucket, next).previous = previous;
+    fn append(&mut self, queue: Queue, id: Id, key: Key) {
+        let (place, end) = (place_of(id), queue as Place);
+        let last = core::mem::replace(&mut self.nodes.at(end).previous, place);
+        self.nodes.at(last).next = place;
+        let node = self.nodes.at(place);
+        (node.key, node.previous, node.next, node.queue) = (key, last, end, Some(queue));
+        self.lengths[queue as usize] += 1;
     }
 
-    #[inline(never)]
-    fn find_with_wildcards(&self, key: Key) -> Option<Id> {
-        let order = |id: &Id| match self.nodes.get(id.0 as usize) {
-            Some(Node {
-                role: Role::Posted { order },
-                ..
-            }) => *order,
-            _ => u64::MAX,
+    /// The oldest entry of `queue` that goes with `key`, which is of the other kind.
+    #[cfg_attr(feature = "host", inline(always))]
+    fn find(&mut self, queue: Queue, key: Key) -> Option<Id> {
+        if self.lengths[queue as usize] == 0 {
+            return None;
+        }
+        let first = self.nodes.at(queue as Place).next;
+        let place = match cfg!(feature = "host") && pairs(queue, self.nodes.at(first).key, key) {
+            true => first,
+            false => self.search(queue, key)?,
         };
-        (0..PATTERNS)
-            .filter_map(|pattern| self.find(POSTED, key.widen(pattern)))
-            .min_by_key(order)
+        Some(Id(place - FIRST_PLACE))
     }
 
-    #[inline(never)]
-    fn unlink_held(&mut self, id: Id) {
-        (0..PATTERNS).for_each(|table| self.unlink(table, id));
+    #[cfg_attr(feature = "host", inline(never))]
+    fn search(&mut self, queue: Queue, key: Key) -> Option<Place> {
+        // Without room for an index, the search is only slower.
+        #[cfg(feature = "host")]
+        if let length @ SHALLOW.. = self.lengths[queue as usize]
+            && let Ok(found) = self.index.find(&mut self.nodes, (queue, length), key)
+        {
+            return found;
+        }
+        let mut place = self.nodes.at(queue as Place).next;
+        while place != queue as Place {
+            let node = self.nodes.at(place);
+            if pairs(queue, node.key, key) {
+                return Some(place);
+            }
+            place = node.next;
+        }
+        None
+    }
+}
+
+#[inline(always)]
+fn place_of(id: Id) -> Place {
+    id.0.saturating_add(FIRST_PLACE)
+}
+
+/// Whether an `entry` of `queue` goes with `other`.
+#[inline(always)]
+fn pairs(queue: Queue, entry: Key, other: Key) -> bool {
+    match queue {
+        Queue::Posted => entry.accepts(other),
+        Queue::Held => other.accepts(entry),
     }
 }
 
 impl Matcher for Matching {
     #[cfg_attr(feature = "host", inline(always))]
-    fn find_receive(&self, peer: usize, envelope: &Envelope) -> Option<Id> {
-        let key = Key::of_message(peer, envelope);
-        if self.wildcards == 0 {
-            self.find(POSTED, key)
-        } else {
-            self.find_with_wildcards(key)
-        }
+    fn find_receive(&mut self, peer: usize, envelope: &Envelope) -> Option<Id> {
+        self.find(Queue::Posted, Key::of_message(peer, envelope))
     }
 
     fn hold(&mut self, message: Id, peer: usize, envelope: &Envelope) -> Result<()> {
-        self.file(message, Key::of_message(peer, envelope), Role::Held)?;
-        (0..PATTERNS).for_each(|table| self.link(table, message));
+        self.make_node(message)?;
+        self.append(Queue::Held, message, Key::of_message(peer, envelope));
         Ok(())
     }
 
     #[cfg_attr(feature = "host", inline(always))]
     fn forget(&mut self, id: Id) {
-        let Some(node) = self.nodes.get_mut(id.0 as usize) else {
+        let Some(node) = self.nodes.0.get_mut(place_of(id) as usize) else {
             return;
         };
-        match core::mem::replace(&mut node.role, Role::Absent) {
-            Role::Absent => return,
-            Role::Posted { .. } => {
-                self.wildcards -= usize::from(node.key.pattern() != 0);
-                self.posted -= 1;
-                self.unlink(POSTED, id);
-            }
-            Role::Held => self.unlink_held(id),
+        let Some(queue) = node.queue.take() else {
+            return;
+        };
+        let Node { previous, next, .. } = *node;
+        #[cfg(feature = "host")]
+        if node.indexed != 0 {
+            self.index.remove(place_of(id), node);
         }
-        self.filed -= 1;
+        self.nodes.at(previous).next = next;
+        self.nodes.at(next).previous = previous;
+        self.lengths[queue as usize] -= 1;
     }
 }

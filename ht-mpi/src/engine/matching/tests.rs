@@ -1,4 +1,4 @@
-//! The hashed tables against two plain lists.
+//! The queues and their index against two plain lists.
 
 use std::vec::Vec;
 
@@ -81,9 +81,9 @@ fn matching_agrees_with_two_lists() {
                     posted.push((id, wanted));
                 }
             }
-            assert_eq!(matching.filed, posted.len() + held.len());
+            assert_eq!(matching.lengths, [posted.len() as u32, held.len() as u32]);
         }
-        deepest = deepest.max(matching.mask);
+        deepest = deepest.max(matching.index.fewest_chains());
     }
-    assert!(deepest >= 63, "the tables were never hashed twice");
+    assert!(deepest >= 128, "some table never had to grow");
 }

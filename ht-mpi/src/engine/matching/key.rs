@@ -1,0 +1,94 @@
+//! What messages and receives are matched by.
+
+use ht_core::internal::Envelope;
+
+use crate::comm::Context;
+
+const ANY: u32 = u32::MAX;
+
+/// A message's context, tag and source, or a receive's, in which the last two may be wildcards.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::engine) struct Key {
+    context: [u32; 2],
+    tag: u32,
+    peer: u32,
+}
+
+impl Key {
+    #[inline]
+    pub fn new(peer: Option<usize>, context: Context, tag: Option<u32>) -> Self {
+        Self::of_message(
+            peer.unwrap_or(ANY as usize),
+            &envelope(context, tag.unwrap_or(ANY)),
+        )
+    }
+
+    #[inline]
+    pub(super) fn of_message(peer: usize, &Envelope([low, high, tag]): &Envelope) -> Self {
+        Self {
+            context: [low, high],
+            tag,
+            peer: peer as u32,
+        }
+    }
+
+    pub(super) fn context(self) -> Context {
+        Context::from_bits(u64::from(self.context[1]) << 32 | u64::from(self.context[0]))
+    }
+
+    pub(super) fn tag(self) -> Option<u32> {
+        (self.tag != ANY).then_some(self.tag)
+    }
+
+    /// Whether a receive with this key matches `message`.
+    #[inline(always)]
+    pub(super) fn accepts(self, message: Self) -> bool {
+        self.context == message.context
+            && (self.tag == message.tag || self.tag == ANY)
+            && (self.peer == message.peer || self.peer == ANY)
+    }
+}
+
+#[cfg(feature = "host")]
+impl Key {
+    /// The ways in which a receive can have wildcards.
+    pub(super) const PATTERNS: usize = 4;
+
+    #[inline]
+    pub(super) fn pattern(self) -> usize {
+        usize::from(self.peer == ANY) | usize::from(self.tag == ANY) << 1
+    }
+
+    /// The key of a receive with `pattern` that matches this message.
+    #[inline]
+    pub(super) fn widen(self, pattern: usize) -> Self {
+        let any_if = |bit: usize, value| if pattern & bit == 0 { value } else { ANY };
+        Self {
+            peer: any_if(1, self.peer),
+            tag: any_if(2, self.tag),
+            ..self
+        }
+    }
+
+    /// Runs of tags get neighbouring values, so that their buckets share cache lines.
+    #[inline]
+    pub(super) fn hash(self) -> usize {
+        const RUN: u32 = 16;
+        // The products do not wait for each other.
+        let hash = self.context[0].wrapping_mul(0x85eb_ca6b)
+            ^ self.context[1].wrapping_mul(0xc2b2_ae35)
+            ^ self.peer.wrapping_mul(0x27d4_eb2f)
+            ^ (self.tag / RUN).wrapping_mul(0x9e37_79b1);
+        (hash ^ hash >> 15).wrapping_add(self.tag % RUN) as usize
+    }
+}
+
+#[inline]
+pub(in crate::engine) fn envelope(context: Context, tag: u32) -> Envelope {
+    Envelope([context.bits() as u32, (context.bits() >> 32) as u32, tag])
+}
+
+#[inline]
+pub(in crate::engine) fn tag_of(envelope: Envelope) -> u32 {
+    envelope.0[2]
+}
