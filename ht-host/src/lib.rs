@@ -4,6 +4,24 @@
 //! [`join`] gives the rank of a process that `htrun` started, and [`run_threads`] makes a job of
 //! threads.
 //!
+//! ```
+//! use ht_core::{Platform, Stored, Transport};
+//!
+//! ht_host::run_threads(2, Default::default(), |host| {
+//!     let (peer, settings) = (1 - host.rank(), *host.settings());
+//!     let tables = Stored::new(ht_host::STORE, host.layout())?;
+//!     let mut transport = Transport::new(host, &settings, tables)?;
+//!     transport.connect(std::time::Duration::from_secs(30))?;
+//!     transport.wait(None, |transport| transport.send_immediate(peer, 0, b"hello"))?;
+//!     let mut buffer = [0; 5];
+//!     transport.wait(None, |transport| transport.receive(&mut buffer))?;
+//!     assert_eq!(&buffer, b"hello");
+//!     transport.finalize();
+//!     Ok::<_, ht_host::Error>(())
+//! })?;
+//! # Ok::<(), ht_host::Error>(())
+//! ```
+//!
 //! The region is a memfd, so nothing is left of a job when its last process is gone. A rank starts
 //! one thread, `ht-waker`, and only if one of its requests is awaited. With a UIO doorbell it
 //! starts another, `ht-uio`, and with a window over memory outside the region, `ht-window`.

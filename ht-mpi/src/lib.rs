@@ -1,4 +1,23 @@
-//! MPI for anything that shares memory.
+//! MPI for anything that shares memory: Linux processes, threads and bare-metal cores.
+//!
+//! ```
+//! let mpi = ht_mpi::init()?;
+//! let world = mpi.world();
+//! let ranks = world.all_reduce_one(1u64, ht_mpi::Sum)?;
+//! assert_eq!(ranks, world.size() as u64);
+//! # Ok::<(), ht_mpi::Error>(())
+//! ```
+//!
+//! | For | Start at |
+//! |---|---|
+//! | Becoming a rank | [`init`] under `htrun`; [`run_threads`], [`run_processes`] or [`macro@test`] without it; [`Mpi::new`] on a board |
+//! | Messages and collectives | [`Comm`]; [`Comm::scope`] and [`Request`] not to block |
+//! | What can be sent | [`trait@Element`], and [`Layout`] for parts of a slice |
+//! | One-sided communication | [`Window`] |
+//! | Ranks as devices | [`queue`] |
+//!
+//! The default feature `host` adds Linux. Without it the crate needs neither `std` nor an
+//! allocator. The feature `defmt` makes errors loggable on a board.
 
 #![no_std]
 #![deny(missing_docs)]

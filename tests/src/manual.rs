@@ -14,6 +14,7 @@ pages! {
     communicators: "docs/communicators.md",
     datatypes: "docs/datatypes.md",
     firmware: "docs/firmware.md",
+    one_sided: "docs/one-sided.md",
     point_to_point: "docs/point-to-point.md",
     transport: "docs/transport.md",
 }

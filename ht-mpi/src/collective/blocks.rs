@@ -1,9 +1,9 @@
 //! One buffer for each rank.
 
-use ht_core::storage::{List, Store};
+use ht_core::internal::{List, Store};
 
 use crate::datatype::Datatype;
-use crate::raw::Buffer;
+use crate::engine::Buffer;
 use crate::{Error, ErrorClass, Result};
 
 /// The blocks that a rank sends to, or receives from, each of its peers.

@@ -10,7 +10,7 @@ use ht_core::{Features, Region};
 use super::control::{RELEASES, REQUESTS, update};
 use super::{Access, LockKind, State};
 use crate::Result;
-use crate::raw::Engine;
+use crate::engine::Engine;
 
 const EXCLUSIVE: u32 = 0xffff_0000;
 const _: () = assert!(ht_core::MAX_RANKS < 1 << 16);
