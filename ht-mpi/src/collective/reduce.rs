@@ -59,10 +59,13 @@ pub struct AllReduce {
 }
 
 /// A reduction is split among the ranks once each gets this many bytes.
+#[cfg(feature = "host")]
 const SPLIT_SHARE: usize = 4096;
 
 impl Collective for AllReduce {
     async fn on(&self, team: &Team<'_>) -> Result<()> {
+        // A future links all that it might await, whatever the condition.
+        #[cfg(feature = "host")]
         if team.is_roomy() && self.send.len() >= team.size() * SPLIT_SHARE {
             return self.split(team).await;
         }
@@ -79,6 +82,7 @@ impl Collective for AllReduce {
     }
 }
 
+#[cfg(feature = "host")]
 impl AllReduce {
     /// Each rank reduces one part, and then sends it to all.
     async fn split(&self, team: &Team<'_>) -> Result<()> {

@@ -11,11 +11,8 @@ use crate::{comm::Communicator, engine::Engine};
 pub struct Barrier;
 
 impl Collective for Barrier {
-    async fn on(&self, team: &Team<'_>) -> Result<()> {
-        for flow in [Flow::ToRoot, Flow::FromRoot] {
-            walk(team, &Buffer::EMPTY, 0, flow).await?;
-        }
-        Ok(())
+    fn on(&self, team: &Team<'_>) -> impl Future<Output = Result<()>> {
+        walk(team, const { &Buffer::EMPTY }, 0, Flow::ToRootAndBack)
     }
 
     #[cfg(feature = "host")]
@@ -48,6 +45,7 @@ impl Collective for Broadcast {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Flow {
     ToRoot,
+    ToRootAndBack,
     FromRoot,
 }
 
@@ -55,19 +53,17 @@ pub(super) enum Flow {
 pub(super) async fn walk(team: &Team<'_>, buffer: &Buffer, root: usize, flow: Flow) -> Result<()> {
     let size = team.size();
     let me = wrap(team.rank() + size - root, size);
-    let (mut rising, mut falling) = (1, size.next_power_of_two() / 2);
-    while falling != 0 {
-        let bit = match flow {
-            Flow::ToRoot => rising,
-            Flow::FromRoot => falling,
-        };
-        if me & (bit - 1) == 0 && me ^ bit < size {
-            let sends = (me & bit != 0) == (flow == Flow::ToRoot);
+    let (mut bit, mut rising) = (1, true);
+    while bit != 0 {
+        rising &= bit < size;
+        let other_way = if rising { Flow::FromRoot } else { Flow::ToRoot };
+        if me & (bit - 1) == 0 && me ^ bit < size && flow != other_way {
+            let sends = (me & bit != 0) == rising;
             let way = if sends { Way::Out } else { Way::In };
             let peer = wrap((me ^ bit) + root, size);
             team.pass(way, peer, buffer.clone()).await?;
         }
-        (rising, falling) = (rising * 2, falling / 2);
+        bit = if rising { bit * 2 } else { bit / 2 };
     }
     Ok(())
 }

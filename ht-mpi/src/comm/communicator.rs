@@ -1,9 +1,9 @@
 //! The engine's side of a communicator.
 
 use core::any::Any;
+use core::sync::atomic::{AtomicU32, Ordering};
 
 use ht_core::internal::{Boxed, Shared, Store};
-use portable_atomic::{AtomicU32, Ordering};
 use spin::Once;
 
 use super::extras::Extras;

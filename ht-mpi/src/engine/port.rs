@@ -3,7 +3,9 @@
 use core::{ptr::NonNull, task::Waker, time::Duration};
 
 use ht_core::internal::{Boxed, Store};
-use ht_core::{CopyError, Features, Layout, Pause, Platform, Reach, Region};
+use ht_core::{Contents, CopyError, Features, Layout, Pause, Platform, Reach, Region};
+
+use crate::{Error, ErrorClass};
 
 type AnyPlatform = dyn Platform + Send + Sync;
 
@@ -14,7 +16,15 @@ impl Owner {
     pub fn new(
         store: Store,
         platform: impl Platform + Send + Sync + 'static,
-    ) -> ht_core::Result<Self> {
+    ) -> crate::Result<Self> {
+        // `Port` answers for what this build leaves out.
+        let refuse = |reason| Err(Error::new(ErrorClass::UnsupportedOperation, reason));
+        if !Port::HAS_UPKEEP && platform.features().has(Port::DELICATE) {
+            return refuse("this platform needs the feature `special-memory`");
+        }
+        if !Port::may_be_zeroed() && platform.layout().contents() == Contents::Zeroed {
+            return refuse("a zeroed region needs the feature `host`");
+        }
         let platform = Boxed::into_raw(Boxed::new(store, platform)?) as NonNull<AnyPlatform>;
         // SAFETY: the pointer has just come from a box in this store.
         Ok(Self(unsafe { Boxed::from_raw(store, platform) }))
@@ -47,6 +57,11 @@ pub struct Port {
 }
 
 impl Port {
+    /// With either of these, ordinary loads and stores do not reach a peer's memory.
+    pub(crate) const DELICATE: Features = Features::NON_COHERENT.with(Features::ALIGNED_ONLY);
+    /// Whether this build has the upkeep that they call for.
+    pub(crate) const HAS_UPKEEP: bool = true;
+
     /// The platform itself.
     pub fn inner(&self) -> &(dyn Platform + Send + Sync) {
         self.platform
@@ -77,7 +92,15 @@ unsafe impl Platform for Port {
 
     #[inline(always)]
     fn features(&self) -> Features {
-        self.features
+        match Self::HAS_UPKEEP {
+            true => self.features,
+            false => self.features.without(Self::DELICATE),
+        }
+    }
+
+    #[inline(always)]
+    fn may_be_zeroed() -> bool {
+        cfg!(feature = "host")
     }
 
     fn now(&self) -> Duration {

@@ -4,7 +4,7 @@ use ht_core::{Pause, Platform, Region};
 use portable_atomic::Ordering::Relaxed;
 
 use super::control::{ARRIVALS, add_one, has_reached};
-use super::{Access, Fence, Member, State, Window, out_of_turn};
+use super::{Access, Fence, Member, OutOfTurn, State, Window, out_of_turn};
 use crate::Result;
 use crate::engine::{Awaited, Engine};
 
@@ -226,25 +226,25 @@ impl State {
         }
     }
 
-    pub(super) fn check_no_access(&self) -> Result<()> {
+    pub(super) fn check_no_access(&self) -> Result<(), OutOfTurn> {
         let is_open = |member: &Member| member.access.load(Relaxed) != Access::NONE;
         match self.started.load(Relaxed) || self.members.iter().any(is_open) {
-            true => Err(out_of_turn("a lock or a start is still open")),
+            true => Err(OutOfTurn("a lock or a start is still open")),
             false => Ok(()),
         }
     }
 
-    pub(super) fn check_no_epoch(&self) -> Result<()> {
+    pub(super) fn check_no_epoch(&self) -> Result<(), OutOfTurn> {
         match self.posted.load(Relaxed) {
-            true => Err(out_of_turn("the last post has not been waited for")),
+            true => Err(OutOfTurn("the last post has not been waited for")),
             false => self.check_no_access(),
         }
     }
 
     #[inline]
-    pub(super) fn check_no_operations(&self) -> Result<()> {
+    pub(super) fn check_no_operations(&self) -> Result<(), OutOfTurn> {
         match self.fence.load(Relaxed) {
-            Fence::USED => Err(out_of_turn("operations since the last fence need another")),
+            Fence::USED => Err(OutOfTurn("operations since the last fence need another")),
             _ => Ok(()),
         }
     }

@@ -48,6 +48,7 @@ impl Control {
     }
 
     #[inline]
+    #[cfg(feature = "host")]
     pub const fn start(self, hosted: bool) -> usize {
         self.0 - if hosted { FRONT } else { 0 }
     }

@@ -6,18 +6,16 @@ use core::ptr::null_mut;
 use ht_core::internal::{Boxed, List};
 use ht_core::{Contents, Features};
 
+use super::service::{SERVING, Serving};
 use super::{Control, Fence, Member, Near, Ranges, Route, State, Window, outbox};
 use crate::collective::{AllReduce, Barrier, Collective, Tag, Team};
 use crate::comm::Communicator;
-use crate::engine::{Buffer, Engine};
+use crate::engine::{Buffer, Engine, Port};
 use crate::op::ExtraKernels;
 use crate::{BitOr, Error, ErrorClass, Operation, Result};
 
 /// Whether this build has the protocol of hosted windows, with every kernel that it may need.
 pub(super) const CAN_HOST: bool = cfg!(feature = "host");
-
-/// With either of these, ordinary loads and stores do not reach a peer's window memory.
-const DELICATE: Features = Features::NON_COHERENT.with(Features::ALIGNED_ONLY);
 
 /// How a window got its memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +38,24 @@ pub struct Backing {
     size: usize,
     unit: usize,
     owned: Option<usize>,
+    serving: Option<&'static Serving>,
+}
+
+/// The window memory that goes with a window.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Blocks {
+    memory: Option<usize>,
+    control: Option<usize>,
+    pub outbox: Option<usize>,
+}
+
+impl Blocks {
+    /// Frees them. The window's memory has `size` bytes.
+    fn release(&self, engine: &Engine, size: usize) {
+        release(engine, self.memory, size);
+        release(engine, self.control, 0);
+        release(engine, self.outbox, 0);
+    }
 }
 
 impl Backing {
@@ -52,6 +68,7 @@ impl Backing {
             size,
             unit,
             owned: None,
+            serving: Some(&SERVING),
         }
     }
 
@@ -68,7 +85,11 @@ impl Backing {
     pub fn allocate(engine: &Engine, size: usize, unit: usize) -> Result<Self> {
         let mut backing = Self {
             flavor: Flavor::Allocate,
-            ..Self::lent(null_mut(), size, unit)
+            base: null_mut(),
+            size,
+            unit,
+            owned: None,
+            serving: Port::HAS_UPKEEP.then_some(&SERVING),
         };
         if size != 0 {
             let offset = allocate(engine, size)?;
@@ -87,7 +108,7 @@ impl Backing {
         wish: Result<(usize, usize)>,
         contiguous: bool,
     ) -> Result<Self> {
-        let wish = wish.and_then(|wish| match any_has(engine, comm, DELICATE) {
+        let wish = wish.and_then(|wish| match any_has(engine, comm, Port::DELICATE) {
             false => Ok(wish),
             true => Err(Error::new(
                 ErrorClass::RmaShared,
@@ -127,10 +148,14 @@ impl Backing {
             0 => null_mut(),
             _ => engine.fabric().region().pointer(offset, size),
         };
-        Ok(shared(Self {
+        Ok(Self {
+            flavor: Flavor::Shared,
+            base,
+            size,
+            unit,
             owned,
-            ..Self::lent(base, size, unit)
-        }))
+            serving: None,
+        })
     }
 
     /// Where the memory starts.
@@ -202,6 +227,7 @@ fn merge(engine: &Engine, comm: &Communicator, words: &mut [u64]) -> Result<()> 
 }
 
 /// Gives every rank the words of every rank, or an error if any of them has one instead.
+#[inline(never)]
 fn share<const N: usize>(
     engine: &Engine,
     comm: &Communicator,
@@ -255,29 +281,22 @@ impl Window {
         backing: Result<Backing>,
         kernels: ExtraKernels,
     ) -> Result<Self> {
-        let last_tag = Tag::next(comm);
-        let mut blocks = [None; 2];
+        let (last_tag, mut card) = (Tag::next(comm), Card::default());
         let prepared = backing
-            .and_then(|backing| prepare(engine, comm, backing, kernels, last_tag, &mut blocks));
-        let made = share(
-            engine,
-            comm,
-            prepared.as_ref().map(|made| made.1).map_err(|error| *error),
-        )
-        .and_then(|cards| {
-            let (mut state, _) = prepared?;
-            state.meet(engine, &cards)?;
-            Ok(state)
-        });
-        let state = made.inspect_err(|_| {
-            blocks.iter().for_each(|&block| release(engine, block, 0));
-            if let Ok(backing) = backing {
-                release(engine, backing.owned, backing.size);
-            }
-        })?;
-        if state.serves {
+            .and_then(|backing| prepare(engine, comm, &backing, kernels, last_tag, &mut card));
+        let mine = prepared.as_ref().map(|_| card).map_err(|error| *error);
+        let cards = share(engine, comm, mine);
+        let mut state = match prepared {
+            Ok(state) => state,
+            Err(error) => return Err(cards.err().unwrap_or(error)),
+        };
+        if let Err(error) = cards.and_then(|cards| state.meet(engine, &cards)) {
+            state.blocks.release(engine, card[1] as usize);
+            return Err(error);
+        }
+        if let Some(serving) = state.serving.filter(|_| state.serves) {
             // SAFETY: the state is boxed, and stays until `free` has withdrawn it.
-            unsafe { engine.service().offer(Boxed::as_ptr(&state)) };
+            unsafe { (serving.offer)(engine.service(), Boxed::as_ptr(&state)) };
         }
         Ok(Self(ManuallyDrop::new(state)))
     }
@@ -285,7 +304,7 @@ impl Window {
     /// Fails if an epoch of this rank is still open.
     pub fn check_idle(&self) -> Result<()> {
         self.0.check_no_epoch()?;
-        self.0.check_no_operations()
+        Ok(self.0.check_no_operations()?)
     }
 
     /// Waits until every rank has stopped using the window, and ends it. After an error this rank
@@ -297,73 +316,40 @@ impl Window {
         let outcome = state
             .check_members(engine)
             .and_then(|()| engine.block_on(Barrier.on(&team)));
-        if state.serves {
-            engine.service().withdraw(&state);
+        if let Some(serving) = state.serving.filter(|_| state.serves) {
+            (serving.withdraw)(engine.service(), &state);
         }
-        outcome?;
-        let me = state.me();
-        release(engine, state.owned, me.size);
-        let outbox = Some(me.outbox).filter(|&outbox| outbox != 0);
-        for block in [Some(me.control.start(state.is_hosted())), outbox] {
-            release(engine, block, 0);
-        }
-        Ok(())
+        outcome.map(|()| state.blocks.release(engine, state.me().size))
     }
 }
 
-/// Does all that can fail on one rank alone. It notes what it allocates in `blocks`.
+/// Does all that can fail on one rank alone, and fills in its `card`. If it fails, it frees the
+/// backing.
+#[inline(never)]
 fn prepare(
     engine: &Engine,
     comm: &Communicator,
-    Backing {
-        flavor,
-        base,
-        size,
-        unit,
-        owned,
-    }: Backing,
+    backing: &Backing,
     kernels: ExtraKernels,
     last_tag: Tag,
-    blocks: &mut [Option<usize>; 2],
-) -> Result<(Boxed<State>, Card)> {
+    card: &mut Card,
+) -> Result<Boxed<State>> {
     let (fabric, store) = (engine.fabric(), engine.store());
+    let Backing {
+        flavor, base, size, ..
+    } = *backing;
     let coherent = !any_has(engine, comm, Features::NON_COHERENT);
-    let hosted = fabric.layout().contents() == Contents::Zeroed && !any_has(engine, comm, DELICATE);
-    if hosted && !CAN_HOST {
-        return Err(Error::new(
-            ErrorClass::UnsupportedOperation,
-            "windows in a zeroed region need the feature `host`",
-        ));
-    }
-    let control_size = Control::size(comm.size(), hosted && CAN_HOST);
-    let control = *blocks[0].insert(allocate(engine, control_size)?);
-    for offset in (control..control + control_size).step_by(4) {
-        fabric.region().store(offset, 0);
-    }
-    fabric.publish(control, control_size);
-
-    let mut outbox = 0;
-    if !coherent || matches!(flavor, Flavor::Create | Flavor::Dynamic) {
-        outbox = *blocks[1].insert(allocate(engine, outbox::size(fabric))?);
-        fabric.store(outbox, 0);
-    }
+    let hosted = CAN_HOST
+        && fabric.layout().contents() == Contents::Zeroed
+        && !any_has(engine, comm, Port::DELICATE);
     let offset = fabric.region().offset_of(base, size).filter(|_| coherent);
-    let serves = offset.is_none() && size != 0;
-    let address = base.expose_provenance();
-    let mut ranges = Ranges::new(store);
-    if serves {
-        engine.service().reserve(engine)?;
-        if flavor != Flavor::Dynamic {
-            ranges.set(address, size)?;
-        }
-    }
     let state = State {
-        members: List::with_capacity(store, comm.size())?,
+        members: List::new(store),
         fence: Fence::CLOSED.into(),
         unfenced: false.into(),
         ticks: 0.into(),
         hosted,
-        serves,
+        serves: offset.is_none() && size != 0,
         allows_single_copy: coherent && flavor != Flavor::Dynamic,
         flavor,
         all_locked: false.into(),
@@ -373,32 +359,69 @@ fn prepare(
         fence_steps: 0.into(),
         rank: comm.rank(),
         base,
-        owned,
-        ranges: ranges.into(),
+        blocks: Blocks {
+            memory: backing.owned,
+            ..Blocks::default()
+        },
+        serving: backing.serving,
+        ranges: Ranges::new(store).into(),
         next: null_mut::<State>().into(),
         kernels,
         comm: comm.clone(),
         last_tag,
     };
-    let card = [
-        address as u64,
+    let mut state =
+        Boxed::new(store, state).inspect_err(|_| release(engine, backing.owned, size))?;
+    let asks = !coherent || matches!(flavor, Flavor::Create | Flavor::Dynamic);
+    if let Err(error) = state.take_room(engine, size, asks) {
+        state.blocks.release(engine, size);
+        return Err(error);
+    }
+    let Blocks {
+        control, outbox, ..
+    } = state.blocks;
+    let [offset, control, outbox] = [
+        offset.unwrap_or(0),
+        control.unwrap_or(0),
+        outbox.unwrap_or(0),
+    ];
+    *card = [
+        base.expose_provenance() as u64,
         size as u64,
-        unit as u64,
-        offset.unwrap_or(0) as u64,
+        backing.unit as u64,
+        offset as u64,
         control as u64,
         outbox as u64,
     ];
-    Ok((Boxed::new(store, state)?, card))
+    Ok(state)
 }
 
 impl State {
+    /// Allocates what a window of `size` bytes needs besides; `asks` if members may be served.
+    fn take_room(&mut self, engine: &Engine, size: usize, asks: bool) -> Result<()> {
+        let members = self.comm.size();
+        self.members.reserve(members)?;
+        let control_size = Control::size(members, self.is_hosted());
+        let control = self.blocks.control.insert(allocate(engine, control_size)?);
+        engine.fabric().clear(*control, control_size);
+        match self.serving {
+            _ if !asks => Ok(()),
+            Some(serving) => (serving.prepare)(self, engine, size),
+            None => Err(Error::new(
+                ErrorClass::UnsupportedOperation,
+                "a non-coherent peer needs the feature `special-memory`",
+            )),
+        }
+    }
+
     /// Fills in the members.
+    #[inline(never)]
     fn meet(&mut self, engine: &Engine, cards: &[Card]) -> Result<()> {
         let fabric = engine.fabric();
         let control_size = Control::size(cards.len(), self.is_hosted());
         for (rank, &[address, size, unit, offset, control, outbox]) in cards.iter().enumerate() {
-            let [size, unit] =
-                [size, unit].map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
+            let narrow = |bytes| usize::try_from(bytes).unwrap_or(usize::MAX);
+            let (size, unit) = (narrow(size), narrow(unit));
             let (route, mut memory) = match offset {
                 0 if rank == self.rank => (Route::Served, self.base),
                 0 => (Route::Served, null_mut()),

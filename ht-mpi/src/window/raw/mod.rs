@@ -30,8 +30,11 @@ mod ticket;
 mod transfer;
 mod typed;
 
+use core::sync::atomic::{
+    AtomicBool, AtomicPtr, AtomicU8, AtomicU16, AtomicU32, Ordering::Relaxed,
+};
+
 use ht_core::internal::{Boxed, List};
-use portable_atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU16, AtomicU32, Ordering::Relaxed};
 
 pub use accumulate::can_swap;
 pub use active::Assertions;
@@ -51,6 +54,7 @@ use crate::{Error, ErrorClass, Result};
 use control::Control;
 use near::Near;
 use ranges::Ranges;
+use service::Serving;
 
 type Fabric = ht_core::Fabric<Port>;
 
@@ -59,8 +63,9 @@ type Fabric = ht_core::Fabric<Port>;
 /// Only [`free`](Self::free) ends it: peers may use it until then, so dropping it leaks.
 pub struct Window(core::mem::ManuallyDrop<Boxed<State>>);
 
+// Small cores reach the first bytes with shorter code.
+#[repr(C)]
 struct State {
-    members: List<Member>,
     /// A [`Fence`].
     fence: AtomicU8,
     /// Calls that a program may make in a loop while it waits for a peer.
@@ -78,12 +83,14 @@ struct State {
     started: AtomicBool,
     posted: AtomicBool,
     /// Whether a thread is using the outbox or the claim.
-    busy: AtomicBool,
+    busy: portable_atomic::AtomicBool,
+    members: List<Member>,
     fence_steps: AtomicU32,
     rank: usize,
     base: *mut u8,
-    /// Window memory that goes with the window.
-    owned: Option<usize>,
+    blocks: create::Blocks,
+    /// `None` if loads and stores reach all of the window.
+    serving: Option<&'static Serving>,
     /// Where requests may lead.
     ranges: spin::mutex::SpinMutex<Ranges>,
     /// The next window that this rank serves.
@@ -163,6 +170,15 @@ impl Fence {
     /// The last fence starts an epoch if an operation follows.
     const OPEN: u8 = 1;
     const USED: u8 = 2;
+}
+
+/// Why a call is out of turn. It is small enough for the checks to return in registers.
+struct OutOfTurn(&'static str);
+
+impl From<OutOfTurn> for Error {
+    fn from(OutOfTurn(reason): OutOfTurn) -> Self {
+        out_of_turn(reason)
+    }
 }
 
 #[cold]

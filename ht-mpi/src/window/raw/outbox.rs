@@ -41,6 +41,11 @@ const PROMPT: Duration = Duration::from_micros(4);
 const LATE_ANSWERS: u16 = 2;
 const DETOURS: u16 = 512;
 
+pub(super) const CANNOT_ASK: Error = Error::new(
+    ErrorClass::Win,
+    "the window has failed, or its ranks made it differently",
+);
+
 /// The same on all ranks.
 pub(super) fn size(fabric: &Fabric) -> usize {
     (fabric.layout().window(0).len() / 16).clamp(2 * LINE, 32 << 10) / LINE * LINE
@@ -148,10 +153,7 @@ impl State {
         let (fabric, outbox) = (engine.fabric(), self.me().outbox);
         let (region, size, address) = (fabric.region(), size(fabric), self.members[rank].address);
         if outbox == 0 || region.load(outbox) >= POSTED {
-            return Err(Error::new(
-                ErrorClass::Win,
-                "the window has failed, or its ranks made it differently",
-            ));
+            return Err(CANNOT_ASK);
         }
         let mut next = Some(first);
         while next.is_some() {

@@ -4,16 +4,49 @@
 //! a peer rings for it. Neither takes the engine's entry lock.
 
 use core::ptr::{NonNull, null_mut};
+use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use ht_core::Platform;
 use ht_core::internal::Boxed;
-use portable_atomic::{AtomicPtr, Ordering::Relaxed};
 use spin::Once;
 use spin::mutex::{SpinMutex, SpinMutexGuard};
 
-use super::{Fabric, State, spin_until};
+use super::{Direction, Fabric, Flavor, State, outbox, spin_until};
 use crate::engine::Engine;
 use crate::{Error, ErrorClass, Result};
+
+/// What a window needs if loads and stores may not reach all of it. It is behind pointers, so
+/// that only programs which make such windows link it.
+pub(super) struct Serving {
+    /// Gets a new window of so many bytes ready to ask, and to be asked.
+    pub prepare: fn(&mut State, &Engine, usize) -> Result<()>,
+    pub offer: unsafe fn(&ServiceSlot, NonNull<State>),
+    pub withdraw: fn(&ServiceSlot, &State),
+    pub transfer_run:
+        unsafe fn(&State, &Engine, Direction, *mut u8, usize, usize, usize) -> Result<()>,
+}
+
+pub(super) static SERVING: Serving = Serving {
+    prepare: State::prepare_to_serve,
+    offer: ServiceSlot::offer,
+    withdraw: ServiceSlot::withdraw,
+    transfer_run: State::transfer_run,
+};
+
+impl State {
+    fn prepare_to_serve(&mut self, engine: &Engine, size: usize) -> Result<()> {
+        let outbox = super::allocate(engine, outbox::size(engine.fabric()))?;
+        self.blocks.outbox = Some(outbox);
+        engine.fabric().store(outbox, 0);
+        if self.serves {
+            engine.service().reserve(engine)?;
+            if self.flavor != Flavor::Dynamic {
+                (self.ranges.get_mut()).set(self.base.expose_provenance(), size)?;
+            }
+        }
+        Ok(())
+    }
+}
 
 /// The engine's part of the service, which is empty until a window needs it.
 pub struct ServiceSlot(Once<Running>);
@@ -44,7 +77,7 @@ impl ServiceSlot {
     }
 
     /// Makes sure that [`offer`](Self::offer) can be called.
-    pub(super) fn reserve(&self, engine: &Engine) -> Result<()> {
+    fn reserve(&self, engine: &Engine) -> Result<()> {
         let start = || {
             let service = Service {
                 fabric: *engine.fabric(),
@@ -73,7 +106,7 @@ impl ServiceSlot {
 
     /// # Safety
     /// The window stays where it is until it is withdrawn.
-    pub(super) unsafe fn offer(&self, window: NonNull<State>) {
+    unsafe fn offer(&self, window: NonNull<State>) {
         let Some(Running { service, .. }) = self.0.get() else {
             return;
         };
@@ -92,7 +125,7 @@ impl ServiceSlot {
     }
 
     /// Once this returns, nothing is at work on `window`.
-    pub(super) fn withdraw(&self, window: &State) {
+    fn withdraw(&self, window: &State) {
         let Some(Running { service, .. }) = self.0.get() else {
             return;
         };

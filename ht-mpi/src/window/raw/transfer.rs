@@ -4,7 +4,7 @@ use core::iter::once;
 
 use ht_core::{Platform, Reach};
 
-use super::outbox::{Ask, Request};
+use super::outbox::{Ask, CANNOT_ASK, Request};
 use super::typed::{Direction, Typed, copy};
 use super::{Fabric, Flavor, Member, Route, State, Window};
 use crate::datatype::Datatype;
@@ -183,7 +183,8 @@ impl State {
         unsafe {
             match direction {
                 _ if memory.is_null() => {
-                    return self.transfer_run(engine, direction, here, rank, offset, len);
+                    let transfer_run = self.serving.ok_or(CANNOT_ASK)?.transfer_run;
+                    return transfer_run(self, engine, direction, here, rank, offset, len);
                 }
                 Direction::Put => copy(here, memory.add(offset), len),
                 Direction::Get => copy(memory.add(offset), here, len),
@@ -194,8 +195,7 @@ impl State {
 
     /// # Safety
     /// `here` has `len` bytes, and the run is inside the window of `rank`.
-    #[inline(never)]
-    unsafe fn transfer_run(
+    pub(super) unsafe fn transfer_run(
         &self,
         engine: &Engine,
         direction: Direction,
