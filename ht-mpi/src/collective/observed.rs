@@ -7,7 +7,7 @@ use super::terms::{Kind, Side, Terms};
 use super::{Inter, Tag, Team};
 use crate::Result;
 use crate::comm::Communicator;
-use crate::engine::{Buffer, Engine, Snapshot};
+use crate::engine::{Buffer, Engine, Snapshot, current_call};
 
 /// Before a blocking collective of an observed rank.
 #[cold]
@@ -79,6 +79,13 @@ fn count(engine: &Engine, comm: &Communicator, terms: Terms<'_>) {
     let Some(observed) = engine.observed().filter(|observed| observed.records()) else {
         return;
     };
+    // What windows and files tell each other is not the program's data.
+    if ["MPI_Win_", "MPI_File_"]
+        .iter()
+        .any(|chapter| current_call().starts_with(chapter))
+    {
+        return;
+    }
     let me = if comm.is_inter() {
         Inter::HERE
     } else {

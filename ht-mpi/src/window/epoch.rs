@@ -3,7 +3,7 @@
 use core::fmt;
 use core::marker::PhantomData;
 
-use super::raw::{self, Place, Typed};
+use super::raw::{self, Deed, Place, Typed};
 use crate::engine::Engine;
 use crate::{Element, Layout, Operation, Result, View, ViewMut};
 
@@ -56,6 +56,7 @@ impl<'e, 'env, T: Element> Epoch<'e, 'env, T> {
     #[doc(alias = "MPI_Win_flush_all")]
     #[inline]
     pub fn flush(self) -> Result<()> {
+        self.window.observe(self.engine, Deed::Flushing(None, true));
         self.window.sync(self.engine)
     }
 }
@@ -101,7 +102,8 @@ impl<'env, T: Element> Target<'_, 'env, T> {
     #[doc(alias = "MPI_Get")]
     #[inline]
     pub fn get(self, buffer: &'env mut [T], offset: usize) -> Result<()> {
-        self.read(buffer, offset)
+        let place = self.run(offset, buffer.len());
+        self.read_from(sink(buffer), place)
     }
 
     /// Fills `buffer` from `offset`, and waits for that.
@@ -109,7 +111,7 @@ impl<'env, T: Element> Target<'_, 'env, T> {
     #[inline]
     pub fn read(self, buffer: &mut [T], offset: usize) -> Result<()> {
         let place = self.run(offset, buffer.len());
-        self.read_from(sink(buffer), place)
+        self.fetched(self.read_from(sink(buffer), place))
     }
 
     /// Combines `data` into the elements at `offset`, with a predefined operation.
@@ -144,7 +146,7 @@ impl<'env, T: Element> Target<'_, 'env, T> {
             Some(crate::op::Op::NoOp) => old.len(),
             _ => data.len(),
         };
-        self.combine(source(data), Some(sink(old)), self.run(offset, count), op)
+        self.fetched(self.combine(source(data), Some(sink(old)), self.run(offset, count), op))
     }
 
     /// Combines `value` into the element at `offset`, and returns what was there.
@@ -174,7 +176,7 @@ impl<'env, T: Element> Target<'_, 'env, T> {
                 &op.reduction(),
             )
         };
-        outcome
+        self.fetched(outcome)
             .map(|()| old[0])
             .map_err(|error| error.in_call("MPI_Fetch_and_op"))
     }
@@ -205,7 +207,7 @@ impl<'env, T: Element> Target<'_, 'env, T> {
                 self.run(offset, 1),
             )
         };
-        outcome
+        self.fetched(outcome)
             .map(|()| old)
             .map_err(|error| error.in_call("MPI_Compare_and_swap"))
     }
@@ -250,6 +252,12 @@ impl<'env, T: Element> Target<'_, 'env, T> {
     #[inline]
     pub fn flush(self) -> Result<()> {
         self.epoch.flush()
+    }
+
+    /// After an operation whose result the caller gets at once.
+    #[inline(always)]
+    fn fetched(self, outcome: Result<()>) -> Result<()> {
+        outcome.map(|()| self.epoch.window.observe(self.epoch.engine, Deed::Fetched))
     }
 
     #[inline(always)]

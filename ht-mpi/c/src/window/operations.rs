@@ -238,10 +238,16 @@ fn one(buffer: *const u8, name: &'static str, datatype: &Datatype) -> Result<()>
 fn with_request(
     win: MPI_Win,
     request: Out<MPI_Request>,
-    operation: impl FnOnce(&Window) -> Result<()>,
+    operation: impl Fn(&Window) -> Result<()>,
 ) -> Result<()> {
     request.set(MPI_REQUEST_NULL);
-    operation(win.object("win")?)?;
+    let window = win.object("win")?;
+    #[cfg(feature = "host")]
+    if engine().is_observed() {
+        let observed = engine().observed_access(&|| operation(window))?;
+        return crate::request::hand_out(request, win.0, observed);
+    }
+    operation(window)?;
     hand_out_complete(
         request,
         win.0,

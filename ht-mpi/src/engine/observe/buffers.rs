@@ -217,7 +217,12 @@ pub(super) type Filling = RangeMap<usize, User>;
 
 impl Observed<'_> {
     pub(super) fn name(self, user: User) -> String {
-        format!("{} {}", user.call, self.words(user.what))
+        let on = if let Awaited::Member(None, _) = user.what {
+            "on "
+        } else {
+            ""
+        };
+        format!("{} {on}{}", user.call, self.words(user.what))
     }
 
     /// Reports if `buffer` is to be filled by a pending operation. With `fills` it is from now on.

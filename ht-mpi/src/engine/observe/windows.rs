@@ -132,6 +132,7 @@ impl Observed<'_> {
         } = access;
         // A put may be shorter than the room at its target.
         let len = operands.first().map_or(access.there.len(), Buffer::len);
+        LATEST.set(None);
         self.count(target, |traffic| {
             traffic.put += (len * usize::from(effect.writes())) as u64;
             traffic.got += (len * usize::from(access.result.is_some())) as u64;
@@ -407,7 +408,7 @@ impl Observed<'_> {
 impl Engine {
     /// Runs a one-sided `operation` of an observed rank, and gives the request that completes it.
     #[cold]
-    pub fn observed_access(&self, operation: &mut dyn FnMut() -> Result<()>) -> Result<Request> {
+    pub fn observed_access(&self, operation: &dyn Fn() -> Result<()>) -> Result<Request> {
         LATEST.set(None);
         operation()?;
         Ok(LATEST.take().map_or(Request::ENDED, |loan| {

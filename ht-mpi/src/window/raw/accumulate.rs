@@ -9,7 +9,7 @@ use super::change::{Change, WIDEST};
 use super::outbox::{Ask, Request};
 use super::transfer::{Runs, check_fits};
 use super::typed::{Direction, copy};
-use super::{Flavor, LockKind, Place, Route, State, Typed, Window, stripes};
+use super::{Deed, Flavor, LockKind, Place, Route, State, Typed, Window, stripes};
 use crate::datatype::{Category, Datatype, Primitive};
 use crate::engine::Engine;
 use crate::op::Reduction;
@@ -86,8 +86,13 @@ impl Window {
                     base,
                     len,
                 },
-            )
+            )?;
+            let call = result.map_or("MPI_Accumulate", |_| "MPI_Get_accumulate");
+            self.observe_access(engine, || {
+                Deed::Updated(call, [origin, None], result, place)
+            });
         }
+        Ok(())
     }
 
     /// [`accumulate`](Self::accumulate) on one element of a predefined type.
@@ -123,7 +128,19 @@ impl Window {
                     place,
                     reduction,
                 ),
-                Some(_) => self.0.update_one(engine, change, operand, result, place),
+                Some(_) => {
+                    self.0.update_one(engine, change, operand, result, place)?;
+                    self.observe_access(engine, || {
+                        let operand = (!change.only_reads()).then(|| one(operand.cast_mut()));
+                        Deed::Updated(
+                            "MPI_Fetch_and_op",
+                            [operand, None],
+                            Some(one(result)),
+                            place,
+                        )
+                    });
+                    Ok(())
+                }
             }
         }
     }
@@ -162,8 +179,24 @@ impl Window {
                 operands,
                 result,
                 place,
-            )
+            )?;
+            self.observe_access(engine, || {
+                let one = |base: *const u8| {
+                    Some(Typed {
+                        base: base.cast_mut(),
+                        count: 1,
+                        datatype: place.datatype,
+                    })
+                };
+                Deed::Updated(
+                    "MPI_Compare_and_swap",
+                    [one(new), one(expected)],
+                    one(result),
+                    place,
+                )
+            });
         }
+        Ok(())
     }
 }
 

@@ -4,7 +4,7 @@ use ht_core::{Pause, Platform, Region};
 use portable_atomic::Ordering::Relaxed;
 
 use super::control::{ARRIVALS, add_one, has_reached};
-use super::{Access, Fence, Member, OutOfTurn, State, Window, out_of_turn};
+use super::{Access, Deed, Fence, Member, OutOfTurn, State, Window, out_of_turn};
 use crate::Result;
 use crate::engine::{Awaited, Engine};
 
@@ -30,6 +30,7 @@ impl Window {
         if assertions.no_precede {
             state.check_no_operations()?;
         }
+        self.observe(engine, Deed::Fencing);
         match state.members.first().and_then(|first| first.near.front()) {
             Some(front) if state.members.len() <= FEW => state.meet_at_count(engine, front)?,
             _ => state.meet_in_rounds(engine)?,
@@ -40,6 +41,7 @@ impl Window {
             Fence::OPEN
         };
         state.fence.store(next, Relaxed);
+        self.observe(engine, Deed::Exposed);
         Ok(())
     }
 
@@ -65,6 +67,7 @@ impl Window {
                 count_up(engine, state.me().control.posts(rank), origin.world_rank);
             }
         }
+        self.observe(engine, Deed::Posted);
         Ok(())
     }
 
@@ -89,6 +92,7 @@ impl Window {
         if !state.started.load(Relaxed) {
             return Err(out_of_turn("there was no start to complete"));
         }
+        self.observe(engine, Deed::Completing);
         for (rank, target) in state.members.iter().enumerate() {
             if target.access.load(Relaxed) != Access::NONE {
                 target.access.store(Access::NONE, Relaxed);
@@ -106,15 +110,18 @@ impl Window {
     /// Ends the epoch of [`post`](Self::post), once all its origins have completed.
     pub fn wait(&self, engine: &Engine) -> Result<()> {
         self.0.check_posted()?;
-        self.0.wait(engine, || self.0.try_to_end_exposure(engine))
+        self.0.wait(engine, || self.0.try_to_end_exposure(engine))?;
+        self.observe(engine, Deed::Exposed);
+        Ok(())
     }
 
     /// Ends the epoch of [`post`](Self::post) if all its origins have completed.
     pub fn test(&self, engine: &Engine) -> Result<bool> {
         self.0.check_posted()?;
         let ended = self.0.try_to_end_exposure(engine).is_some();
-        if !ended {
-            super::passive::give_way(engine);
+        match ended {
+            true => self.observe(engine, Deed::Exposed),
+            false => super::passive::give_way(engine),
         }
         Ok(ended)
     }

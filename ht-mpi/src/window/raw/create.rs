@@ -298,7 +298,9 @@ impl Window {
             // SAFETY: the state is boxed, and stays until `free` has withdrawn it.
             unsafe { (serving.offer)(engine.service(), Boxed::as_ptr(&state)) };
         }
-        Ok(Self(ManuallyDrop::new(state)))
+        let window = Self(ManuallyDrop::new(state));
+        window.observe(engine, super::Deed::Made);
+        Ok(window)
     }
 
     /// Fails if an epoch of this rank is still open.
@@ -310,6 +312,7 @@ impl Window {
     /// Waits until every rank has stopped using the window, and ends it. After an error this rank
     /// no longer serves it, but its window memory is not reused.
     pub fn free(self, engine: &Engine) -> Result<()> {
+        self.observe(engine, super::Deed::Freeing);
         let state = ManuallyDrop::into_inner(self.0);
         // Not a fence, so that no peer can take it for the start of an epoch.
         let team = Team::tagged(engine, &state.comm, state.last_tag);
@@ -437,7 +440,7 @@ impl State {
             let near = Near::new(
                 fabric.region(),
                 self.is_hosted().then_some(control),
-                (route != Route::Served).then_some(size),
+                (route != Route::Served && !engine.is_observed()).then_some(size),
             );
             self.members.push(Member {
                 memory,

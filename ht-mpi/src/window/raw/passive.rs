@@ -6,7 +6,7 @@ use ht_core::Platform;
 use portable_atomic::Ordering::Relaxed;
 
 use super::bakery::Prize;
-use super::{Access, Member, State, Window, out_of_turn};
+use super::{Access, Deed, Member, State, Window, out_of_turn};
 use crate::Result;
 use crate::engine::Engine;
 
@@ -41,6 +41,7 @@ impl Window {
         if state.all_locked.load(Relaxed) {
             return Err(out_of_turn("the lock belongs to a lock of all ranks"));
         }
+        self.observe(engine, Deed::Flushing(Some(rank), true));
         state.release(engine, rank, target);
         state.tick(engine);
         Ok(())
@@ -65,6 +66,7 @@ impl Window {
         if !self.0.all_locked.load(Relaxed) {
             return Err(out_of_turn("the ranks were not all locked together"));
         }
+        self.observe(engine, Deed::Flushing(None, true));
         self.0.release_all(engine);
         self.0.all_locked.store(false, Relaxed);
         self.0.tick(engine);
@@ -81,6 +83,7 @@ impl Window {
             None if state.members.iter().any(is_locked) => {}
             None => return Err(out_of_turn("no rank is locked")),
         }
+        self.observe(engine, Deed::Flushing(rank, remotely));
         if remotely && (!state.is_hosted() || state.needs_fence(engine)) {
             fence(SeqCst);
         }

@@ -6,7 +6,7 @@ use ht_core::{Platform, Reach};
 
 use super::outbox::{Ask, CANNOT_ASK, Request};
 use super::typed::{Direction, Typed, copy};
-use super::{Fabric, Flavor, Member, Route, State, Window};
+use super::{Deed, Fabric, Flavor, Member, Route, State, Window};
 use crate::datatype::Datatype;
 use crate::engine::Engine;
 use crate::{Error, ErrorClass, Result};
@@ -63,7 +63,11 @@ impl Window {
     #[inline(always)]
     pub unsafe fn put(&self, engine: &Engine, origin: Typed<'_>, target: Place<'_>) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.0.transfer(engine, Direction::Put, origin, target) }
+        unsafe {
+            self.0.transfer(engine, Direction::Put, origin, target)?;
+            self.observe_access(engine, || Deed::Moved(Direction::Put, origin, target));
+        }
+        Ok(())
     }
 
     /// Copies `target` to `origin`.
@@ -73,7 +77,11 @@ impl Window {
     #[inline(always)]
     pub unsafe fn get(&self, engine: &Engine, origin: Typed<'_>, target: Place<'_>) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.0.transfer(engine, Direction::Get, origin, target) }
+        unsafe {
+            self.0.transfer(engine, Direction::Get, origin, target)?;
+            self.observe_access(engine, || Deed::Moved(Direction::Get, origin, target));
+        }
+        Ok(())
     }
 }
 

@@ -1,0 +1,160 @@
+//! Tells the observer of `htrun --check` and `--stats` what is done with a window.
+
+use super::{Direction, Place, Typed, Window};
+use crate::engine::Engine;
+
+/// Something that a rank does with a window. Ranks are those of the window.
+#[cfg_attr(not(feature = "host"), expect(dead_code))]
+pub(in crate::window) enum Deed<'a> {
+    Made,
+    Freeing,
+    Moved(Direction, Typed<'a>, Place<'a>),
+    /// An atomic operation: its call, its operands if it writes, and its result if it fetches.
+    Updated(
+        &'static str,
+        [Option<Typed<'a>>; 2],
+        Option<Typed<'a>>,
+        Place<'a>,
+    ),
+    /// The safe API has waited for the result of this thread's latest operation.
+    Fetched,
+    /// At one rank or at all, and remotely too or only here. An unlock is one.
+    Flushing(Option<usize>, bool),
+    Fencing,
+    Posted,
+    Completing,
+    /// A fence or a wait has seen all origins end their epochs.
+    Exposed,
+}
+
+impl Window {
+    /// # Safety
+    /// An operation's buffers are valid, and in C stay so until it is complete.
+    #[inline(always)]
+    pub(in crate::window) unsafe fn observe_access<'a>(
+        &self,
+        _engine: &Engine,
+        _deed: impl FnOnce() -> Deed<'a>,
+    ) {
+        #[cfg(feature = "host")]
+        if _engine.is_observed() {
+            // SAFETY: the caller's promise.
+            unsafe { host::tell(self, _engine, _deed()) };
+        }
+    }
+
+    #[inline(always)]
+    pub(in crate::window) fn observe(&self, engine: &Engine, deed: Deed<'static>) {
+        debug_assert!(!matches!(deed, Deed::Moved(..) | Deed::Updated(..)));
+        // SAFETY: it has no buffers.
+        unsafe { self.observe_access(engine, || deed) }
+    }
+}
+
+#[cfg(feature = "host")]
+mod host {
+    use portable_atomic::Ordering::Relaxed;
+    use std::vec::Vec;
+
+    use super::super::{Access as Epoch, Member, State};
+    use super::{Deed, Direction, Place, Typed, Window};
+    use crate::Result;
+    use crate::engine::{Access, Buffer, Completion, Effect, Engine, Observed, WindowName};
+
+    #[cold]
+    #[inline(never)]
+    pub(super) unsafe fn tell(window: &Window, engine: &Engine, deed: Deed<'_>) {
+        let Some(observed) = engine.observed() else {
+            return;
+        };
+        // SAFETY: the caller's promise.
+        if let Err(error) = unsafe { window.0.tell(observed, deed) } {
+            observed.report(error, &[]);
+        }
+    }
+
+    impl State {
+        fn name(&self) -> WindowName {
+            (self.comm.context(), self.last_tag.number())
+        }
+
+        fn world_ranks(&self, is_wanted: impl Fn(&Member) -> bool) -> Vec<usize> {
+            let members = self.members.iter().filter(|member| is_wanted(member));
+            members.map(|member| member.world_rank).collect()
+        }
+
+        unsafe fn tell(&self, observed: Observed<'_>, deed: Deed<'_>) -> Result<()> {
+            let name = self.name();
+            let (call, effect, operands, result, place) = match deed {
+                Deed::Moved(Direction::Put, here, there) => {
+                    ("MPI_Put", Effect::Write, [Some(here), None], None, there)
+                }
+                Deed::Moved(Direction::Get, here, there) => {
+                    ("MPI_Get", Effect::Read, [None; 2], Some(here), there)
+                }
+                Deed::Updated(call, [None, _], result, there) => {
+                    (call, Effect::AtomicRead, [None; 2], result, there)
+                }
+                Deed::Updated(call, operands, result, there) => {
+                    (call, Effect::AtomicWrite, operands, result, there)
+                }
+                deed => return self.tell_synchronisation(observed, deed),
+            };
+            let target = &self.members[place.rank];
+            let Place {
+                displacement,
+                count,
+                datatype,
+                ..
+            } = place;
+            let offset = core::ptr::without_provenance(displacement.wrapping_mul(target.unit));
+            // SAFETY: the caller's promise, and the target's buffer is never read or written.
+            unsafe {
+                let buffer = |it: Typed<'_>| Buffer::new(it.base, it.count, it.datatype);
+                let operands = operands.into_iter().flatten().map(buffer);
+                let access = Access {
+                    call,
+                    effect,
+                    target: target.world_rank,
+                    there: Buffer::new(offset, count, datatype)?,
+                    operands: &operands.collect::<Result<Vec<_>>>()?,
+                    result: result.map(buffer).transpose()?,
+                    is_passive: target.access.load(Relaxed) >= Epoch::ASSUMED,
+                };
+                observed.access(name, access)
+            }
+        }
+
+        fn tell_synchronisation(&self, observed: Observed<'_>, deed: Deed<'_>) -> Result<()> {
+            let name = self.name();
+            match deed {
+                _ if !observed.checks() => {}
+                Deed::Made => observed.open_window(name),
+                Deed::Freeing => observed.close_window(name),
+                Deed::Fetched => observed.complete_latest(),
+                Deed::Flushing(rank, remotely) => {
+                    let completion = if remotely {
+                        Completion::Everywhere
+                    } else {
+                        Completion::Origin
+                    };
+                    observed.complete(name, rank.map(|rank| self.comm.peer(rank)), completion);
+                }
+                Deed::Fencing => {
+                    observed.end_access_epoch(name, &self.world_ranks(|_| true))?;
+                    observed.expose(name, self.world_ranks(|_| true));
+                }
+                Deed::Posted => {
+                    observed.expose(name, self.world_ranks(|it| it.invited.load(Relaxed)));
+                }
+                Deed::Completing => {
+                    let targets = self.world_ranks(|it| it.access.load(Relaxed) != Epoch::NONE);
+                    observed.end_access_epoch(name, &targets)?;
+                }
+                Deed::Exposed => observed.end_exposure_epoch(name)?,
+                Deed::Moved(..) | Deed::Updated(..) => {}
+            }
+            Ok(())
+        }
+    }
+}
