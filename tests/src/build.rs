@@ -108,6 +108,10 @@ fn cargo_build(args: &[&str]) -> PathBuf {
 
 /// `cargo build ARGS`, whose results go to [`debug_dir`].
 pub fn cargo_command(args: &[&str]) -> Command {
+    // Set for a user who cannot run Cargo, by one who has built everything.
+    if env::var_os("HT_TEST_BUILT").is_some() {
+        return Command::new("true");
+    }
     let mut cargo = Command::new(env!("CARGO"));
     cargo
         .current_dir(root())

@@ -11,6 +11,7 @@ mod mpi4py;
 mod peers;
 mod run;
 mod shell;
+mod surface;
 mod test;
 mod test_host;
 mod tools;
@@ -44,6 +45,8 @@ enum Task {
     Install(install::Args),
     /// Pack an installed tree as a tarball
     Dist(dist::Args),
+    /// Record the public API, symbols, flags and settings in tests/surface
+    Surface,
     /// Build mpi4py against HT and run its test suite
     Mpi4py(mpi4py::Args),
 }
@@ -60,6 +63,7 @@ fn main() -> ExitCode {
         Task::Bench(args) => bench::run(&args),
         Task::Install(args) => install::run(&args),
         Task::Dist(args) => dist::run(&args),
+        Task::Surface => surface::run(),
         Task::Mpi4py(args) => mpi4py::run(&args),
     };
     match outcome {

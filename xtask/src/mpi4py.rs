@@ -9,7 +9,7 @@ use anyhow::Result;
 use crate::abi::Library;
 use crate::peers;
 use crate::shell::Run;
-use crate::tools::Tool;
+use crate::tools::{Missing, Tool};
 use crate::workspace::{Profile, target_dir};
 
 const VERSION: &str = "4.1.2";
@@ -87,6 +87,12 @@ fn build(home: &Path, ht: &Library) -> Result<PathBuf> {
     if stamp.exists() {
         return Ok(source);
     }
+    let can_build =
+        "import ensurepip, os, sysconfig; os.stat(sysconfig.get_path('include') + '/Python.h')";
+    (Command::new(PYTHON.require()?)
+        .args(["-c", can_build])
+        .read())
+    .map_err(|_| Missing::new("Python's venv or its headers", PYTHON.install))?;
     println!("building {name}");
     Command::new(PYTHON.require()?)
         .args(["-m", "venv"])

@@ -3,6 +3,9 @@
 use std::path::PathBuf;
 use std::{env, error, fmt};
 
+use crate::shell::Run;
+use crate::workspace::cargo;
+
 /// A program, and the command that installs it.
 #[derive(Clone, Copy, Debug)]
 pub struct Tool {
@@ -43,6 +46,16 @@ impl Tool {
     pub fn require(self) -> Result<PathBuf, Missing> {
         which::which(self.program).map_err(|_| Missing::new(self.program, self.install))
     }
+}
+
+/// Checks for rustfmt and Clippy, which rustup's minimal profile leaves out.
+pub fn lints() -> anyhow::Result<()> {
+    for command in ["fmt", "clippy"] {
+        let install = "rustup component add rustfmt clippy";
+        (cargo([command, "--version"]).read())
+            .map_err(|_| Missing::new(format!("`cargo {command}`"), install))?;
+    }
+    Ok(())
 }
 
 /// Whether `CI=true` is set.

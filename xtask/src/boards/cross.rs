@@ -14,7 +14,7 @@ use crate::shell::Run;
 use crate::tools::Missing;
 use crate::workspace::{cargo, files_with_extension, root};
 
-/// A Rust target without an operating system.
+/// A Rust target other than this machine's.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Target(pub &'static str);
 
@@ -44,13 +44,18 @@ impl Target {
         self.private_sysroot().map(drop)
     }
 
+    /// Whether rustup has installed it.
+    pub fn is_installed(self) -> Result<bool> {
+        Ok(self.libraries(&toolchain()?).is_dir())
+    }
+
     fn libraries(self, sysroot: &Path) -> PathBuf {
         sysroot.join("lib/rustlib").join(self.0).join("lib")
     }
 
     /// `None` if the toolchain has this target.
     fn private_sysroot(self) -> Result<Option<PathBuf>> {
-        if self.libraries(&toolchain()?).is_dir() {
+        if self.is_installed()? {
             return Ok(None);
         }
         let cache = cache()?;

@@ -8,6 +8,7 @@ use super::catalog::{BOARDS, Hardware, MPS2_AN521_V6M};
 use super::emulator::log_decoder;
 use super::firmware::in_boards_workspace;
 use crate::shell::Run;
+pub use crate::test_host::Args;
 use crate::tools::Tool;
 use crate::workspace::{cargo, files_with_extension, root};
 
@@ -15,15 +16,6 @@ const RISCV_GCC: Tool = Tool {
     program: "riscv64-unknown-elf-gcc",
     install: "sudo apt-get install gcc-riscv64-unknown-elf",
 };
-
-#[derive(clap::Args)]
-pub struct Args {
-    /// Also run the long tests
-    #[arg(long)]
-    pub full: bool,
-    /// Run only the tests whose names contain one of these
-    pub filters: Vec<String>,
-}
 
 pub fn run(args: &Args) -> Result<()> {
     for board in BOARDS {

@@ -27,10 +27,14 @@ pub fn find(mpicc: Option<&Path>) -> Result<Installation> {
     Ok(Installation { mpicc, mpiexec })
 }
 
-pub fn install(prefix: &Path, open_mpi: &Installation, profile: Profile) -> Result<()> {
+pub fn build(open_mpi: &Installation, profile: Profile) -> Result<()> {
     cargo(["build", "--package=ht-openmpi", "--profile", profile.name()])
         .env("HT_BUILD_OPEN_MPI", &open_mpi.mpicc)
-        .run()?;
+        .run()
+}
+
+pub fn install(prefix: &Path, open_mpi: &Installation, profile: Profile) -> Result<()> {
+    build(open_mpi, profile)?;
     let tree = Tree(prefix);
     let built = profile.directory().join("libmca_btl_ht.so");
     tree.copy(&built, "lib/openmpi/mca_btl_ht.so")?;

@@ -1,5 +1,7 @@
 //! `cargo xtask test`: runs the steps in turn, and sums up.
 
+mod machines;
+mod packages;
 mod sanitizers;
 mod steps;
 

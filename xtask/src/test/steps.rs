@@ -18,18 +18,22 @@ pub struct Step {
 }
 
 /// The steps that run only with `--full`, or by name.
-pub const LONG: [&str; 2] = ["asan", "tsan"];
+pub const LONG: &[&str] = &["asan", "tsan", "cramped", "aarch64", "packages"];
 
 pub const STEPS: &[Step] = &[
     Step {
         name: "fmt",
         about: "rustfmt",
-        run: |_| cargo(["fmt", "--all", "--check"]).run(),
+        run: |_| tools::lints().and_then(|()| cargo(["fmt", "--all", "--check"]).run()),
     },
     Step {
         name: "clippy",
         about: "Clippy, tests included",
-        run: |_| cargo(["clippy", "--workspace", "--all-targets", "--", "-Dwarnings"]).run(),
+        run: |_| {
+            tools::lints().and_then(|()| {
+                cargo(["clippy", "--workspace", "--all-targets", "--", "-Dwarnings"]).run()
+            })
+        },
     },
     Step {
         name: "doc",
@@ -72,9 +76,29 @@ pub const STEPS: &[Step] = &[
         run: |_| super::sanitizers::thread(),
     },
     Step {
+        name: "cramped",
+        about: "the host tests as an ordinary user, on one core, with a small /dev/shm (long)",
+        run: |_| super::machines::cramped(),
+    },
+    Step {
+        name: "aarch64",
+        about: "the libraries' tests for 64-bit Arm, under qemu-user (long)",
+        run: |_| super::machines::aarch64(),
+    },
+    Step {
+        name: "packages",
+        about: "a job with Cargo alone, from the Git URL and from the crates' archives (long)",
+        run: |_| super::packages::test(),
+    },
+    Step {
+        name: "surface",
+        about: "the API, symbols, flags and settings are those in tests/surface",
+        run: |_| crate::surface::test(),
+    },
+    Step {
         name: "boards-lint",
         about: "rustfmt and Clippy for the boards",
-        run: |_| boards::test::lint(),
+        run: |_| tools::lints().and_then(|()| boards::test::lint()),
     },
     Step {
         name: "boards",

@@ -1,0 +1,23 @@
+#!/bin/sh
+# Cargo's runner for `cargo xtask test cramped`: runs a test as an ordinary user, on one core, with
+# a /dev/shm of 64 MB. The mounts are private, and go with the test.
+set -eu
+
+if [ -z "${HT_TEST_USER-}" ]; then
+    HT_TEST_USER=$(id -u)
+    export HT_TEST_USER
+    [ "$HT_TEST_USER" = 0 ] || exec unshare --map-root-user --mount "$0" "$@"
+    exec unshare --mount "$0" "$@"
+fi
+
+mount -t tmpfs -o size=64M,mode=1777 shm /dev/shm
+# A test is TARGET/debug/deps/NAME, and keeps the programs that it compiles beside that.
+for name in c-tests open-mpi-tests; do
+    mkdir -p "${1%/deps/*}/$name"
+    mount -t tmpfs -o mode=1777 programs "${1%/deps/*}/$name"
+done
+
+core=$(taskset --cpu-list --pid $$ | sed 's/.*[ ,-]//')
+set -- env HT_TEST_BUILT=1 HOME=/dev/shm taskset --cpu-list "$core" "$@"
+[ "$HT_TEST_USER" = 0 ] || exec unshare --map-user="$HT_TEST_USER" --map-group="$HT_TEST_USER" "$@"
+exec setpriv --reuid=65534 --regid=65534 --clear-groups "$@"
