@@ -10,6 +10,8 @@
 #[cfg(feature = "host")]
 mod agreement;
 mod blocks;
+#[cfg(test)]
+mod census;
 #[cfg(feature = "host")]
 mod direct;
 mod exchange;

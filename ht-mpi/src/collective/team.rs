@@ -117,6 +117,11 @@ impl<'a> Team<'a> {
     /// Starts one message. It is given up if the result is dropped.
     pub(super) fn start(&self, way: Way, peer: usize, buffer: Buffer) -> Result<Transfer<'a>> {
         let peer = self.peers.world_rank(peer);
+        #[cfg(test)]
+        super::census::note(match way {
+            Way::In => super::census::Event::Receive { from: peer },
+            Way::Out => super::census::Event::Send { to: peer },
+        });
         let (context, tag) = (self.comm.context().channel(Context::COLLECTIVE), self.tag.0);
         let request = match way {
             Way::In => self.engine.irecv(Some(peer), context, Some(tag), buffer),

@@ -14,6 +14,8 @@ use ht_core::internal::List;
 use ht_core::{Features, Region};
 
 use super::trade::Table;
+#[cfg(test)]
+use crate::collective::census;
 use crate::collective::tree::wrap;
 use crate::comm::Communicator;
 use crate::engine::{Awaited, Engine};
@@ -308,6 +310,8 @@ impl<'a> Call<'a> {
     /// Shows `readers` what was written since [`open`](Self::open).
     #[inline]
     pub fn post(&mut self, step: u64, readers: Ranks) {
+        #[cfg(test)]
+        census::note(census::Event::Post { step });
         let slot = self.slot(self.rank, step);
         store(word(self.region, slot + SIGNATURE), self.signature);
         store(word(self.region, slot), step);
@@ -325,6 +329,8 @@ impl<'a> Call<'a> {
     /// Waits for the `len` bytes that `peer` posts in `step`. They stay until this rank finishes it.
     #[inline]
     pub fn read(&mut self, step: u64, peer: usize, len: usize) -> Result<*const u8> {
+        #[cfg(test)]
+        census::note(census::Event::Read { step, from: peer });
         let slot = self.slot(peer, step);
         let stamp = word(self.region, slot);
         if load(stamp) != step {
