@@ -11,7 +11,7 @@ const PAGE: usize = 4096;
 /// Small enough to stay in the second-level cache.
 const PIECE: usize = 64 << 10;
 
-static AFFECTED: LazyLock<bool> = LazyLock::new(|| {
+pub(crate) static IS_AMD: LazyLock<bool> = LazyLock::new(|| {
     #[cfg(target_arch = "x86_64")]
     return std::arch::x86_64::__cpuid(0).ebx == u32::from_le_bytes(*b"Auth");
     #[cfg(not(target_arch = "x86_64"))]
@@ -23,7 +23,7 @@ thread_local! {
 }
 
 pub(crate) fn is_slow(from: usize, to: usize, length: usize) -> bool {
-    length >= PAGE && (1..32).contains(&(to.wrapping_sub(from) % PAGE)) && *AFFECTED
+    length >= PAGE && (1..32).contains(&(to.wrapping_sub(from) % PAGE)) && *IS_AMD
 }
 
 /// Calls `copy` with a buffer, a position and a length for each piece of a copy from `from`.

@@ -12,6 +12,7 @@ const SLEEPERS: usize = 4;
 const UNWINDING: usize = 8;
 const SERVICE_BELL: usize = 12;
 const CHECKING: usize = 16;
+const RESTING: usize = 20;
 
 const STAGE: usize = 64;
 const ABORT_CODE: usize = 68;
@@ -21,6 +22,7 @@ const ACCESS: usize = 76;
 const PROOF_ADDRESS: usize = 80;
 const NONCE: usize = 88;
 const REGION_ADDRESS: usize = 96;
+const RESTING_RANKS: usize = 104;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Desk<'a> {
@@ -82,6 +84,17 @@ impl<'a> Desk<'a> {
     /// On the desk of rank 0, for the whole job: whether it is checked.
     pub fn checking(self) -> &'a AtomicU32 {
         self.region.word(self.start + CHECKING)
+    }
+
+    /// In a crowded job, 1 while the rank needs no CPU.
+    pub fn resting(self) -> &'a AtomicU32 {
+        self.region.word(self.start + RESTING)
+    }
+
+    /// On the desk of rank 0, for the whole job: how many ranks are [resting](Self::resting).
+    #[inline]
+    pub fn resting_ranks(self) -> &'a AtomicU32 {
+        self.region.word(self.start + RESTING_RANKS)
     }
 
     pub fn stage(self) -> Stage {

@@ -10,8 +10,10 @@ use rustix::process::{PTracer, Pid};
 use rustix::thread::{MembarrierCommand, membarrier};
 use rustix::time::{ClockId, clock_gettime};
 
+use crate::bounce::IS_AMD;
 use crate::checking::{Checking, ONLY_PROCESSES};
 use crate::copy::{Copier, Direction};
+use crate::crowd::Crowd;
 use crate::desk::{Desk, Stage};
 use crate::error::{Error, Result};
 use crate::journal::Pen;
@@ -34,6 +36,8 @@ pub struct Host {
     supervised: bool,
     features: Features,
     patience: Patience,
+    /// In a crowded job: the crowd, and the patience for when it has thinned.
+    crowd: Option<(Crowd, Patience)>,
     copier: Copier,
     wakers: OnceLock<Wakers>,
     checking: Option<Checking>,
@@ -169,6 +173,7 @@ impl Host {
         })?;
         host.settings = named.settings;
         host.features = named.features();
+        host.crowd = None;
         host.bed.named = Some(Arc::new(named));
         Ok(host)
     }
@@ -197,6 +202,7 @@ impl Host {
                 "rank {rank} of this region is taken"
             )));
         }
+        let feature_if = |present, feature| if present { feature } else { Features::BASE };
         Ok(Self {
             checking: Checking::agree(&memory, rank, options.get(&CHECK) != 0)?,
             pen: None,
@@ -211,10 +217,12 @@ impl Host {
             settings,
             supervised: company.supervised,
             program: company.program,
-            features: Features::SHARED_ATOMICS.with(if fences {
-                Features::SLEEPER_FENCES
-            } else {
-                Features::BASE
+            features: Features::SHARED_ATOMICS
+                .with(feature_if(fences, Features::SLEEPER_FENCES))
+                .with(feature_if(*IS_AMD, Features::LINES_MIGRATE)),
+            crowd: company.crowded.then(|| {
+                let cpus = usable_cpus();
+                (Crowd { cpus }, Patience::new(options, false))
             }),
             patience: Patience::new(options, company.crowded),
             copier,
@@ -310,7 +318,12 @@ unsafe impl Platform for Host {
 
     fn ring(&self, peer: usize) {
         match &self.bed.named {
-            None => _ = Desk::of(self.memory(), peer).doorbell().ring(),
+            None => {
+                if let Some((crowd, _)) = self.crowd {
+                    crowd.rouse(self.memory(), peer);
+                }
+                Desk::of(self.memory(), peer).doorbell().ring();
+            }
             Some(named) if peer == named.rank => _ = self.bed.desk().doorbell().ring(),
             Some(named) => named.ring(peer),
         }
@@ -321,7 +334,12 @@ unsafe impl Platform for Host {
     }
 
     fn sleep(&self, ticket: u32, deadline: Option<Duration>) {
+        let Some((crowd, _)) = self.crowd else {
+            return self.bed.sleep(ticket, deadline);
+        };
+        crowd.rest(self.memory(), self.bed.rank);
         self.bed.sleep(ticket, deadline);
+        crowd.rouse(self.memory(), self.bed.rank);
     }
 
     #[inline]
@@ -329,7 +347,10 @@ unsafe impl Platform for Host {
         if let (0, Some(named)) = (polls, &self.bed.named) {
             named.backoff.reset();
         }
-        self.patience.pause(polls)
+        match &self.crowd {
+            Some((crowd, thinned)) if !crowd.is_dense(self.memory()) => thinned.pause(polls),
+            _ => self.patience.pause(polls),
+        }
     }
 
     fn wake_on_ring(&self, ticket: u32, waker: &Waker, deadline: Option<Duration>) {

@@ -34,6 +34,7 @@ mod checking;
 #[allow(unsafe_code)]
 mod copy;
 mod cpus;
+mod crowd;
 mod desk;
 mod doorbell;
 mod error;
