@@ -2,6 +2,7 @@
 
 pub mod constructors;
 pub mod contents;
+pub mod dense;
 pub mod fortran;
 pub mod pack;
 

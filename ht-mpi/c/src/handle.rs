@@ -22,11 +22,15 @@ pub trait Handle: Copy + PartialEq + 'static {
     /// The object. `name` is the parameter's, for the error message.
     #[inline(always)]
     fn object(self, name: &'static str) -> Result<&'static Self::Object> {
-        let found = match is_predefined(self.number()) {
+        (self.find()).ok_or_else(|| invalid(Self::CLASS, name, self.number(), self == Self::NULL))
+    }
+
+    #[inline(always)]
+    fn find(self) -> Option<&'static Self::Object> {
+        match is_predefined(self.number()) {
             true => self.predefined(),
             false => Self::table().get(self.number()),
-        };
-        found.ok_or_else(|| invalid(Self::CLASS, name, self.number(), self == Self::NULL))
+        }
     }
 
     /// A handle for a new object. A window, file or communicator starts with the standard's

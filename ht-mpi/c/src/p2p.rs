@@ -2,6 +2,7 @@
 
 pub mod exchange;
 pub mod probe;
+pub mod quick;
 
 use ht_mpi::internal::raw::{self, Buffer, Mode};
 

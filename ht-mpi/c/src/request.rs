@@ -34,7 +34,7 @@ enum Body {
 unsafe impl Sync for Request {}
 
 /// The one handle of all requests that ended as they began and have nothing to report.
-const ENDED: MPI_Request = MPI_Request(MPI_REQUEST_NULL.0 + 1);
+pub const ENDED: MPI_Request = MPI_Request(MPI_REQUEST_NULL.0 + 1);
 
 handle!(MPI_Request => Request, Kind::Request, MPI_REQUEST_NULL, ErrorClass::Request, |handle| {
     static REQUEST: Request = Request {
@@ -224,22 +224,19 @@ fn finish_if_whole(place: Out<MPI_Request>, status: StatusOut) -> bool {
         MPI_Status::EMPTY.report(status);
         return true;
     }
-    let Some(Request {
-        body: Body::Plain(request, origin),
-        ..
-    }) = MPI_Request::table().get(place.get().0)
-    else {
-        return false;
+    let finish = |request: &Request| {
+        let Body::Plain(request, origin) = &request.body else {
+            return false;
+        };
+        let received = engine().finish_if_whole(request);
+        if let Some(received) = received.filter(|_| status.is_some()) {
+            origin.status(&received).report(status);
+        }
+        received.is_some()
     };
-    let Some(received) = engine().finish_if_whole(request) else {
-        return false;
-    };
-    if status.is_some() {
-        origin.status(&received).report(status);
-    }
     // SAFETY: the request is not used again.
-    drop(unsafe { take(place) });
-    true
+    let finished = unsafe { MPI_Request::table().remove_if(Kind::Request, place.get().0, finish) };
+    finished.map(|_| place.set(MPI_REQUEST_NULL)).is_some()
 }
 
 /// Waits for a request, and frees it or, if it is persistent, makes it inactive.
@@ -312,6 +309,21 @@ pub fn hand_out_receive(
         Err(_) => return Err(crate::table::FULL),
     }
     Ok(())
+}
+
+/// The handle of the receive that `start` gives, which runs only if there is room for one.
+#[cfg(feature = "host")]
+#[inline(always)]
+pub fn hand_out_if(
+    owner: usize,
+    origin: Origin,
+    start: impl FnOnce() -> Option<raw::Request>,
+) -> Option<MPI_Request> {
+    let make = || {
+        let body = Body::Plain(start()?, origin);
+        Some(Request { owner, body })
+    };
+    (MPI_Request::table().insert_if(Kind::Request, make)).map(MPI_Request)
 }
 
 /// The program will not know of the operation, so it must not go on using the program's memory.

@@ -63,13 +63,29 @@ struct Slot<T> {
     /// The object's number. A free slot has its last number with the lowest bit flipped, which
     /// no number that leads to this slot can equal.
     number: AtomicU32,
-    next_free: AtomicU32,
+    next_free: AtomicPtr<Self>,
     object: UnsafeCell<MaybeUninit<T>>,
 }
 
-struct Vacancies {
-    /// The index of a free slot, or 0.
-    first: u32,
+/// A slot that is neither live nor on the free list, so that nothing else uses it.
+struct Vacant<'a, T>(&'a Slot<T>);
+
+impl<T> Vacant<'_, T> {
+    /// Gives the object its number.
+    #[inline(always)]
+    fn fill(self, object: T) -> usize {
+        let last = self.0.number.load(Relaxed) ^ 1;
+        let number = (last & !GENERATION) | ((last + (1 << INDEX_BITS)) & GENERATION);
+        // SAFETY: nothing else uses the slot.
+        unsafe { (*self.0.object.get()).write(object) };
+        self.0.number.store(number, Release);
+        number as usize
+    }
+}
+
+struct Vacancies<T> {
+    /// A free slot, or null.
+    first: *mut Slot<T>,
     /// The highest index that has been used.
     used: u32,
 }
@@ -78,7 +94,7 @@ pub struct Table<T> {
     chunks: [AtomicPtr<Slot<T>>; CHUNKS],
     /// The first slots again, since most programs have few objects and every call finds some.
     first: [AtomicPtr<Slot<T>>; FIRST],
-    vacancies: Locked<Vacancies>,
+    vacancies: Locked<Vacancies<T>>,
 }
 
 impl<T> Table<T> {
@@ -86,7 +102,10 @@ impl<T> Table<T> {
         Self {
             chunks: [const { AtomicPtr::new(null_mut()) }; CHUNKS],
             first: [const { AtomicPtr::new(null_mut()) }; FIRST],
-            vacancies: Locked::new(Vacancies { first: 0, used: 0 }),
+            vacancies: Locked::new(Vacancies {
+                first: null_mut(),
+                used: 0,
+            }),
         }
     }
 
@@ -144,22 +163,24 @@ impl<T> Table<T> {
     /// Like [`insert`](Self::insert), but gives the object back if there is no room.
     #[inline(always)]
     pub fn try_insert(&self, kind: Kind, object: T) -> Result<usize, T> {
-        let slot = self.with_vacancies(kind, |vacancies| match self.slot(vacancies.first) {
-            Some(slot) => {
-                vacancies.first = slot.next_free.load(Relaxed);
-                Some(slot)
+        match self.take_vacancy(kind) {
+            Some(slot) => Ok(slot.fill(object)),
+            None => Err(object),
+        }
+    }
+
+    /// Stores the object that `make` gives, if any. It runs only if there is room.
+    #[cfg(feature = "host")]
+    #[inline(always)]
+    pub fn insert_if(&self, kind: Kind, make: impl FnOnce() -> Option<T>) -> Option<usize> {
+        let slot = self.take_vacancy(kind)?;
+        match make() {
+            Some(object) => Some(slot.fill(object)),
+            None => {
+                self.vacate(kind, slot);
+                None
             }
-            None => self.grow(kind, vacancies),
-        });
-        let Some(slot) = slot else {
-            return Err(object);
-        };
-        let last = slot.number.load(Relaxed) ^ 1;
-        let number = (last & !GENERATION) | ((last + (1 << INDEX_BITS)) & GENERATION);
-        // SAFETY: the slot is off the free list and not yet live, so nothing else uses it.
-        unsafe { (*slot.object.get()).write(object) };
-        slot.number.store(number, Release);
-        Ok(number as usize)
+        }
     }
 
     /// Takes the object out, so that `number` is no longer valid.
@@ -168,19 +189,58 @@ impl<T> Table<T> {
     /// No reference from [`get`](Self::get) of this number is used again.
     #[inline(always)]
     pub unsafe fn remove(&self, kind: Kind, number: usize) -> Option<T> {
+        // SAFETY: the caller's promise.
+        unsafe { self.remove_if(kind, number, |_| true) }
+    }
+
+    /// Like [`remove`](Self::remove), if `is_over` says so.
+    ///
+    /// # Safety
+    /// As for that.
+    #[inline(always)]
+    pub unsafe fn remove_if(
+        &self,
+        kind: Kind,
+        number: usize,
+        is_over: impl FnOnce(&T) -> bool,
+    ) -> Option<T> {
         let slot = self.live_slot(number)?;
+        // SAFETY: a live slot holds an object.
+        if !is_over(unsafe { (*slot.object.get()).assume_init_ref() }) {
+            return None;
+        }
         slot.number.store(number as u32 ^ 1, Relaxed);
         // SAFETY: the slot was live, and no longer is.
         let object = unsafe { (*slot.object.get()).assume_init_read() };
-        self.with_vacancies(kind, |vacancies| {
-            slot.next_free.store(vacancies.first, Relaxed);
-            vacancies.first = number as u32 & INDEX;
-        });
+        self.vacate(kind, Vacant(slot));
         Some(object)
     }
 
     #[inline(always)]
-    fn with_vacancies<R>(&self, kind: Kind, body: impl FnOnce(&mut Vacancies) -> R) -> R {
+    fn take_vacancy(&self, kind: Kind) -> Option<Vacant<'_, T>> {
+        let slot = self.with_vacancies(kind, |vacancies| {
+            // SAFETY: it is null, or a slot, which is never freed.
+            match unsafe { vacancies.first.as_ref() } {
+                Some(slot) => {
+                    vacancies.first = slot.next_free.load(Relaxed);
+                    Some(slot)
+                }
+                None => self.grow(kind, vacancies),
+            }
+        });
+        slot.map(Vacant)
+    }
+
+    #[inline(always)]
+    fn vacate(&self, kind: Kind, Vacant(slot): Vacant<'_, T>) {
+        self.with_vacancies(kind, |vacancies| {
+            slot.next_free.store(vacancies.first, Relaxed);
+            vacancies.first = core::ptr::from_ref(slot).cast_mut();
+        });
+    }
+
+    #[inline(always)]
+    fn with_vacancies<R>(&self, kind: Kind, body: impl FnOnce(&mut Vacancies<T>) -> R) -> R {
         match kind {
             // SAFETY: no function that makes or frees a request is `anytime`.
             Kind::Request => unsafe { self.vacancies.with_if_threaded(body) },
@@ -190,7 +250,7 @@ impl<T> Table<T> {
 
     /// A slot that has never been used.
     #[cold]
-    fn grow(&self, kind: Kind, vacancies: &mut Vacancies) -> Option<&Slot<T>> {
+    fn grow(&self, kind: Kind, vacancies: &mut Vacancies<T>) -> Option<&Slot<T>> {
         let index = Some(vacancies.used + 1).filter(|&index| index <= INDEX)?;
         if index.is_power_of_two() {
             let layout = Layout::array::<Slot<T>>(index as usize).ok()?;
@@ -198,7 +258,7 @@ impl<T> Table<T> {
             for offset in 0..index {
                 let slot = Slot {
                     number: AtomicU32::new((((kind as u32) << KIND_SHIFT) | (index + offset)) ^ 1),
-                    next_free: AtomicU32::new(0),
+                    next_free: AtomicPtr::new(null_mut()),
                     object: UnsafeCell::new(MaybeUninit::uninit()),
                 };
                 // SAFETY: the block has room for `index` slots.

@@ -82,7 +82,7 @@ impl Matching {
     }
 
     /// Like [`post`](Self::post), if that needs no memory and no held message can match.
-    #[cfg(any())]
+    #[cfg(feature = "host")]
     #[inline(always)]
     pub fn post_at_once(&mut self, id: Id, key: Key) -> bool {
         let at_once = self.lengths[Queue::Held as usize] == 0 && self.has_node(id);

@@ -6,6 +6,8 @@ mod matching;
 #[cfg(feature = "host")]
 mod observe;
 mod port;
+#[cfg(feature = "host")]
+mod short;
 mod status;
 mod tasks;
 mod transfer;

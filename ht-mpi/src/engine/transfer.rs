@@ -44,6 +44,11 @@ impl Request {
         Self(self.0)
     }
 
+    #[cfg(feature = "host")]
+    pub(super) const fn transfer(id: Id) -> Self {
+        Self(Kind::Transfer(id))
+    }
+
     pub(super) const fn task(id: u32) -> Self {
         Self(Kind::Task(id))
     }
@@ -214,13 +219,18 @@ impl Engine {
         mode: Mode,
     ) -> Result<Request> {
         #[cfg(feature = "host")]
-        if let Some(observed) = self.observed() {
+        if let (Mode::Standard, Some(run)) = (mode, buffer.as_run())
+            // SAFETY: the buffer's maker has promised that.
+            && unsafe { self.send_short(peer, context, tag, run) }
+        {
+            return Ok(Request::ENDED);
+        } else if let Some(observed) = self.observed() {
             return observed.send((peer, context, tag), buffer, None, mode);
         }
         self.isend_unobserved(peer, context, tag, buffer, mode)
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn isend_unobserved(
         &self,
         peer: usize,
@@ -230,32 +240,13 @@ impl Engine {
         mode: Mode,
     ) -> Result<Request> {
         let envelope = matching::envelope(context, tag);
-        if mode == Mode::Standard
-            && self.with(
-                #[inline(always)]
-                |state| state.messenger.send_at_once(peer, envelope, &buffer),
-            )
-        {
-            return Ok(Request::ENDED);
-        }
-        self.queue_send(peer, envelope, buffer, mode)
-    }
-
-    #[inline(never)]
-    fn queue_send(
-        &self,
-        peer: usize,
-        envelope: ht_core::internal::Envelope,
-        buffer: Buffer,
-        mode: Mode,
-    ) -> Result<Request> {
-        if mode == Mode::Standard
-            && self.with(|state| {
-                state
+        let at_once = |state: &mut State| {
+            state.messenger.send_at_once(peer, envelope, &buffer)
+                || state
                     .messenger
                     .send_in_one_fragment(peer, envelope, &buffer)
-            })
-        {
+        };
+        if mode == Mode::Standard && self.with(at_once) {
             return Ok(Request::ENDED);
         }
         let id = self.change(|state| {
@@ -267,7 +258,7 @@ impl Engine {
     }
 
     /// Starts a receive. `None` matches any peer, or any tag.
-    #[inline]
+    #[inline(always)]
     pub fn irecv(
         &self,
         peer: Option<usize>,
@@ -276,13 +267,18 @@ impl Engine {
         buffer: Buffer,
     ) -> Result<Request> {
         #[cfg(feature = "host")]
-        if let Some(observed) = self.observed() {
+        if let Some(run) = buffer.as_run()
+            // SAFETY: the buffer's maker has promised that.
+            && let Some(request) = unsafe { self.receive_short(peer, context, tag, run) }
+        {
+            return Ok(request);
+        } else if let Some(observed) = self.observed() {
             return observed.receive((peer, context, tag), buffer);
         }
         self.irecv_unobserved(peer, context, tag, buffer)
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn irecv_unobserved(
         &self,
         peer: Option<usize>,

@@ -2,7 +2,7 @@
 
 use core::cell::Cell;
 
-use super::{Outcome, Progress, Request, finish};
+use super::{Outcome, Progress, Request, finish, finish_if_whole};
 use crate::arguments::{FromC, Span};
 use crate::entry::Failure;
 use crate::prelude::*;
@@ -185,6 +185,9 @@ impl Statuses {
 }
 
 pub fn MPI_Wait(request: Out<MPI_Request>, status: StatusOut) -> Done {
+    if finish_if_whole(request, status) {
+        return Ok(());
+    }
     finish(request)?.report(status)
 }
 
@@ -195,9 +198,7 @@ pub fn MPI_Waitall(
 ) -> Done {
     for request in array_of_requests {
         let (request, statuses) = (Cell::from_mut(request), &mut array_of_statuses);
-        if statuses.first_failure.is_none()
-            && super::finish_if_whole(request, statuses.at(statuses.len))
-        {
+        if statuses.first_failure.is_none() && finish_if_whole(request, statuses.at(statuses.len)) {
             statuses.len += 1;
         } else {
             statuses.push(finish(request)?);

@@ -8,76 +8,11 @@ use core::ptr::null_mut;
 
 use ht_host::internal::faults::{Names, touching};
 use ht_mpi::LockKind;
-use ht_mpi::internal::datatype::Primitive;
-use ht_mpi::internal::op::{Kernel, Op};
-use ht_mpi::internal::window::raw::{self, Run, can_swap};
+use ht_mpi::internal::window::raw::{self, Run};
 
+use crate::datatype::dense::Dense;
 use crate::prelude::*;
 use crate::runtime::engine;
-
-/// A predefined datatype whose elements lie end to end.
-#[derive(Clone, Copy)]
-#[repr(align(4))]
-struct Dense {
-    /// 0 for any other datatype.
-    size: u8,
-    /// Its place in [`Primitive::ALL`].
-    row: u8,
-    can_swap: bool,
-}
-
-/// By the distance of their handles from the null handle.
-static DENSE: [Dense; 256] = {
-    let mut table = [Dense {
-        size: 0,
-        row: 0,
-        can_swap: false,
-    }; 256];
-    let mut row = 0;
-    while row < Primitive::ALL.len() {
-        let primitive = Primitive::ALL[row];
-        if primitive.datatype().is_dense() {
-            table[primitive.code() as usize] = Dense {
-                size: primitive.size() as u8,
-                row: row as u8,
-                can_swap: can_swap(primitive),
-            };
-        }
-        row += 1;
-    }
-    table
-};
-
-/// For each primitive, by the distance of the operation's handle from the null handle.
-static KERNELS: [[Option<Kernel>; 32]; Primitive::ALL.len()] = {
-    let mut table = [[None; 32]; Primitive::ALL.len()];
-    let mut cell = 0;
-    while cell < Primitive::ALL.len() * Op::ALL.len() {
-        let (row, op) = (cell / Op::ALL.len(), Op::ALL[cell % Op::ALL.len()]);
-        table[row][op.code() as usize - MPI_OP_NULL.0] = op.kernel(Primitive::ALL[row]);
-        cell += 1;
-    }
-    table
-};
-
-impl Dense {
-    #[inline(always)]
-    fn of(datatype: MPI_Datatype) -> Option<Self> {
-        let found = DENSE.get(datatype.0.wrapping_sub(MPI_DATATYPE_NULL.0))?;
-        (found.size != 0).then_some(*found)
-    }
-
-    #[inline(always)]
-    fn bytes(self, count: impl Into<i64>) -> Option<usize> {
-        (u32::try_from(count.into()).ok()? as usize).checked_mul(self.size.into())
-    }
-
-    #[inline(always)]
-    fn kernel(self, op: MPI_Op) -> Option<Kernel> {
-        let row = KERNELS.get(usize::from(self.row))?;
-        *row.get(op.0.wrapping_sub(MPI_OP_NULL.0))?
-    }
-}
 
 #[inline(always)]
 fn require(condition: bool) -> Option<()> {

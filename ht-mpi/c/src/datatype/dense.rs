@@ -1,0 +1,73 @@
+//! What the short ways need to know of a predefined datatype, in tables that a handle indexes.
+
+#![cfg(feature = "host")]
+
+use ht_mpi::internal::datatype::Primitive;
+use ht_mpi::internal::op::{Kernel, Op};
+use ht_mpi::internal::window::raw::can_swap;
+
+use crate::prelude::*;
+
+/// A predefined datatype whose elements lie end to end.
+#[derive(Clone, Copy)]
+#[repr(align(4))]
+pub struct Dense {
+    /// 0 for any other datatype.
+    pub size: u8,
+    /// Its place in [`Primitive::ALL`].
+    row: u8,
+    pub can_swap: bool,
+}
+
+/// By the distance of their handles from the null handle.
+static DENSE: [Dense; 256] = {
+    let mut table = [Dense {
+        size: 0,
+        row: 0,
+        can_swap: false,
+    }; 256];
+    let mut row = 0;
+    while row < Primitive::ALL.len() {
+        let primitive = Primitive::ALL[row];
+        if primitive.datatype().is_dense() {
+            table[primitive.code() as usize] = Dense {
+                size: primitive.size() as u8,
+                row: row as u8,
+                can_swap: can_swap(primitive),
+            };
+        }
+        row += 1;
+    }
+    table
+};
+
+/// For each primitive, by the distance of the operation's handle from the null handle.
+static KERNELS: [[Option<Kernel>; 32]; Primitive::ALL.len()] = {
+    let mut table = [[None; 32]; Primitive::ALL.len()];
+    let mut cell = 0;
+    while cell < Primitive::ALL.len() * Op::ALL.len() {
+        let (row, op) = (cell / Op::ALL.len(), Op::ALL[cell % Op::ALL.len()]);
+        table[row][op.code() as usize - MPI_OP_NULL.0] = op.kernel(Primitive::ALL[row]);
+        cell += 1;
+    }
+    table
+};
+
+impl Dense {
+    #[inline(always)]
+    pub fn of(datatype: MPI_Datatype) -> Option<Self> {
+        let found = DENSE.get(datatype.0.wrapping_sub(MPI_DATATYPE_NULL.0))?;
+        (found.size != 0).then_some(*found)
+    }
+
+    #[inline(always)]
+    pub fn bytes(self, count: impl Into<i64>) -> Option<usize> {
+        (u32::try_from(count.into()).ok()? as usize).checked_mul(self.size.into())
+    }
+
+    #[inline(always)]
+    pub fn kernel(self, op: MPI_Op) -> Option<Kernel> {
+        let row = KERNELS.get(usize::from(self.row))?;
+        *row.get(op.0.wrapping_sub(MPI_OP_NULL.0))?
+    }
+}
