@@ -1,6 +1,7 @@
 //! The region as every rank must use it: with cache upkeep, legal access sizes and the doorbell.
 
 use core::sync::atomic::{Ordering, compiler_fence};
+use core::time::Duration;
 
 #[cfg(not(loom))]
 use core::sync::atomic::fence;
@@ -54,6 +55,18 @@ impl<P: Platform> Fabric<P> {
     #[inline(always)]
     pub(crate) fn is_zeroed(&self) -> bool {
         P::may_be_zeroed() && self.layout().is_zeroed()
+    }
+
+    /// The time at which `timeout` from now has passed.
+    #[doc(hidden)]
+    pub fn deadline(&self, timeout: Duration) -> Duration {
+        self.0.now().saturating_add(timeout)
+    }
+
+    /// Whether the time has reached `deadline`.
+    #[doc(hidden)]
+    pub fn is_past(&self, deadline: Duration) -> bool {
+        self.0.now() >= deadline
     }
 
     /// Makes the next reads of a range see what peers have published.

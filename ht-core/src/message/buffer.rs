@@ -12,6 +12,9 @@ pub unsafe trait Buffer {
     /// Whether peers may be given the address. False leaves the single-copy code unlinked.
     const LENDABLE: bool = true;
 
+    /// Whether to link the second ways that only make common cases faster.
+    const SHORTCUTS: bool = Self::LENDABLE;
+
     /// The bytes in the message.
     fn length(&self) -> usize;
 
@@ -44,10 +47,10 @@ impl StaticBuffer {
         Self(NonNull::from_mut(bytes))
     }
 
-    /// Gives them back.
-    pub fn into_inner(mut self) -> &'static mut [u8] {
-        // SAFETY: it came from such a reference, and this was its only user.
-        unsafe { self.0.as_mut() }
+    /// Shows them.
+    pub fn bytes(&self) -> &[u8] {
+        // SAFETY: it came from such a reference, and a messenger that has it is borrowed meanwhile.
+        unsafe { self.0.as_ref() }
     }
 }
 

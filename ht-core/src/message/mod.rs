@@ -54,7 +54,13 @@ pub struct Message {
 }
 
 /// Sends and receives under way with one peer.
+// Small cores reach only the first 32 bytes with a byte load.
+#[derive(Clone, Copy)]
+#[repr(C)]
 struct Peer {
+    /// A failure that no operation has reported yet.
+    unreported: Ending,
+    is_busy: bool,
     /// Sends whose envelopes have not gone; the first may be an eager one, half sent.
     envelopes: Queue,
     /// Accepted sends with data still to go through the ring.
@@ -78,9 +84,6 @@ struct Peer {
     answers: u32,
     /// The peer's count of withdrawals when its offers were last swept.
     swept: u32,
-    /// A failure that no operation has reported yet.
-    unreported: Ending,
-    is_busy: bool,
 }
 
 impl Peer {
@@ -102,32 +105,33 @@ impl Peer {
     };
 
     fn has_work(&self) -> bool {
-        let queues = [
-            self.envelopes,
-            self.streams,
-            self.withdrawing,
-            self.replies,
-            self.pulls,
-        ];
-        self.helping != Id::NONE || queues.iter().any(|queue| queue.first().is_some())
+        let waits = |queue: Queue| queue.first().is_some();
+        waits(self.envelopes)
+            || waits(self.streams)
+            || waits(self.withdrawing)
+            || waits(self.replies)
+            || waits(self.pulls)
+            || self.helping != Id::NONE
     }
 }
 
 /// One rank's sends and receives. Only [`connect`](Self::connect) blocks: the rest moves on
 /// with each [`poll`](Self::poll).
+// Small cores reach the first fields with shorter code.
+#[repr(C)]
 pub struct Messenger<P, M, B: Buffer> {
-    transport: Transport<P>,
-    matcher: M,
+    /// A message had to stay in its ring for want of storage.
+    stalled: bool,
     records: Records<B>,
     peers: List<Peer>,
     /// The peers with something left to send or copy.
     busy: List<u16>,
-    settings: Settings,
     /// The source that [`poll_near`](Self::poll_near) looks at next.
     turn: usize,
-    /// A message had to stay in its ring for want of storage.
-    stalled: bool,
     unfinished_detached: usize,
+    matcher: M,
+    transport: Transport<P>,
+    settings: Settings,
     /// The longest single copy that this rank has received since it last offered one.
     pulled: usize,
     /// The latest send to be offered. While it is lent, this rank is in an exchange.
@@ -135,21 +139,16 @@ pub struct Messenger<P, M, B: Buffer> {
 }
 
 impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
-    /// Starts a rank, and waits up to `start_timeout` for the others if there is a handshake.
-    pub fn connect(platform: P, settings: &Settings, store: Store, matcher: M) -> Result<Self> {
-        let ranks = platform.layout().ranks();
+    /// Starts a rank, which must [`connect`](Self::connect) next.
+    #[inline(never)]
+    pub fn new(platform: P, settings: &Settings, store: Store, matcher: M) -> Result<Self> {
         let tables = Stored::new(store, platform.layout())?;
-        let mut transport = Transport::new(platform, settings, tables)?;
-        let peers = List::collect(store, (0..ranks).map(|_| Peer::NEW))?;
-        let busy = List::with_capacity(store, ranks)?;
-        transport.clear_cancel_words();
-        transport.connect(Duration::from_secs(settings.start_timeout.into()))?;
         Ok(Self {
-            transport,
+            transport: Transport::new(platform, settings, tables)?,
             matcher,
             records: Records::new(store),
-            peers,
-            busy,
+            peers: List::new(store),
+            busy: List::new(store),
             settings: *settings,
             turn: 0,
             stalled: false,
@@ -157,6 +156,17 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             pulled: 0,
             last_offered: Id::NONE,
         })
+    }
+
+    /// Waits up to `start_timeout` for the other ranks, if there is a handshake.
+    #[inline(never)]
+    pub fn connect(&mut self) -> Result<()> {
+        let ranks = self.transport.fabric().layout().ranks();
+        self.peers.push_copies(ranks, &Peer::NEW)?;
+        self.busy.reserve(ranks)?;
+        self.transport.clear_cancel_words();
+        let timeout = Duration::from_secs(self.settings.start_timeout.into());
+        self.transport.connect(timeout)
     }
 
     /// The transport underneath.
@@ -173,10 +183,14 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     /// Reads every ring and sends what can be sent. True if anything moved.
     pub fn poll(&mut self) -> bool {
+        self.poll_all(Id::NONE)
+    }
+
+    fn poll_all(&mut self, until: Id) -> bool {
         self.stalled = false;
         let mut moved = false;
         for index in 0..self.transport.sources() {
-            moved |= self.drain(self.transport.source(index), Id::NONE);
+            moved |= self.drain(self.transport.source(index), until);
         }
         self.pump_busy() | moved
     }
@@ -185,8 +199,11 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// than the end of `until`, and one other ring in turn.
     #[inline]
     pub fn poll_near(&mut self, peer: Option<usize>, until: Option<Id>) -> bool {
-        let sources = self.transport.sources();
         let until = until.unwrap_or(Id::NONE);
+        if !B::SHORTCUTS {
+            return self.poll_all(until);
+        }
+        let sources = self.transport.sources();
         let mut moved = peer.is_some_and(|peer| self.drain(peer, until));
         if sources > 0 {
             self.turn = if self.turn + 1 < sources {
@@ -328,17 +345,15 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         Some(message)
     }
 
-    /// Lets go of `id`. An operation that has ended hands its buffer back; any other carries on
-    /// and drops its buffer at the end.
-    #[inline]
-    pub fn release(&mut self, id: Id) -> Option<B> {
+    /// Lets go of `id`, and drops its buffer. An operation that has not ended carries on first.
+    #[cfg_attr(not(target_os = "none"), inline)]
+    #[cfg_attr(target_os = "none", inline(never))]
+    pub fn release(&mut self, id: Id) {
         if self.is_done(id) {
-            return self.records.remove(id);
-        }
-        if !core::mem::replace(&mut self.records[id].detached, true) {
+            self.records.remove(id);
+        } else if !core::mem::replace(&mut self.records[id].detached, true) {
             self.unfinished_detached += 1;
         }
-        None
     }
 
     /// Whether nothing is left to send, and every released operation has ended.
@@ -452,7 +467,8 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 }
 
 /// Indexes the peers while other fields are borrowed.
-#[inline]
+#[cfg_attr(not(target_os = "none"), inline)]
+#[cfg_attr(target_os = "none", inline(never))]
 fn at(peers: &mut [Peer], peer: usize) -> &mut Peer {
     peers.get_mut(peer).unwrap_or_else(|| crate::broken())
 }

@@ -169,7 +169,8 @@ impl<'a> Payload<'a> {
         self.frame.head.bytes().get(self.skip..).unwrap_or_default()
     }
 
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline)]
+    #[cfg_attr(target_os = "none", inline(never))]
     pub fn length(self) -> usize {
         if self.frame.fragment_length > 0 {
             self.frame.fragment_length
@@ -187,7 +188,7 @@ impl<'a> Payload<'a> {
         position: usize,
     ) {
         match data {
-            Data::User(buffer) if self.frame.fragment_length == 0 => {
+            Data::User(buffer) if B::SHORTCUTS && self.frame.fragment_length == 0 => {
                 let bytes = self.inline();
                 let length = bytes.len().min(buffer.length().saturating_sub(position));
                 // SAFETY: `length` fits both sides, and the buffer is there to be written.
@@ -230,6 +231,9 @@ impl<'a> Payload<'a> {
                         .copy_from_nonoverlapping(self.inline().as_ptr(), length);
                 }
                 (Some(start), _) => fabric.copy_out(offset, start.add(position), length),
+                (None, Data::User(buffer)) if self.frame.fragment_length == 0 => {
+                    buffer.unpack(position, self.inline().as_ptr(), length);
+                }
                 (None, Data::User(buffer)) if fabric.features().has(Features::ALIGNED_ONLY) => {
                     let mut bounce = [0; BOUNCE];
                     for done in (0..length).step_by(BOUNCE) {

@@ -5,9 +5,12 @@ use super::record::{ANY_PEER, Data, Ending, Record, State};
 use super::wire::{Abort, Accept, Claimed, Finish, First, OVERHEAD, Offer, Piece, Whole, Wire};
 use super::{Buffer, Envelope, Id, Matcher, Messenger, at};
 use crate::storage::List;
-use crate::{Error, Frame, Platform, Result};
+use crate::transport::Seen;
+use crate::{Frame, Platform, Result};
 
 /// Why a frame stays in its ring.
+// A whole word, so that a `Handled` comes back in registers.
+#[repr(u32)]
 enum Refusal {
     Invalid,
     NoStorage,
@@ -25,8 +28,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             self.check_link(peer)?;
         }
         let peer = peer.map_or(ANY_PEER, |peer| peer as u16);
-        self.records
-            .insert(|| Record::new(State::Posted, peer, Data::User(buffer)))
+        Ok((self.records).insert(State::Posted, peer, Data::User(buffer))?)
     }
 
     /// Takes a held message from the matcher, so that its sender can no longer cancel it.
@@ -104,8 +106,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     #[inline(never)]
     fn drain_frames(&mut self, peer: usize, until: Id) -> bool {
-        // A board saves the flash of the second path.
-        B::LENDABLE && self.drain_whole(peer, until) || self.drain_any(peer, until)
+        B::SHORTCUTS && self.drain_whole(peer, until) || self.drain_any(peer, until)
     }
 
     #[inline(never)]
@@ -139,9 +140,12 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     #[inline(always)]
     fn take_frame(&mut self, peer: usize) -> Result<Option<Id>> {
-        let Some(frame) = self.transport.peek(peer)? else {
-            return Ok(None);
-        };
+        let mut frame = Frame::BLANK;
+        match self.transport.look(peer, &mut frame) {
+            Seen::Nothing => return Ok(None),
+            Seen::Frame => {}
+            Seen::Break => return Err(self.transport.why_broken(peer)),
+        }
         self.transport
             .prefetch_data(frame.fragment_offset, frame.fragment_length);
         let handled = match Whole::read(&frame.head) {
@@ -214,7 +218,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         self.on_eager(peer, envelope, length, payload)
     }
 
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn on_eager(
         &mut self,
         peer: usize,
@@ -262,17 +266,20 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// Makes a record, with room for `length` bytes, for a message that has no receive.
     #[inline(never)]
     fn hold(&mut self, peer: usize, envelope: &Envelope, length: usize, charge: u32) -> Handled {
-        let mut hold = || {
-            let bytes = List::with_capacity(self.records.store(), length)?;
-            let mut record = Record::new(State::Receiving, peer as u16, Data::Held(bytes));
-            record.charge = charge;
-            let id = self.records.insert(|| record)?;
-            self.matcher
-                .hold(id, peer, envelope)
-                .inspect_err(|_| drop(self.records.remove(id)))?;
-            Ok(id)
-        };
-        hold().map_err(|_: Error| Refusal::NoStorage)
+        let store = self.records.store();
+        let id = (self.records)
+            .insert(State::Receiving, peer as u16, Data::Held(List::new(store)))
+            .map_err(|_| Refusal::NoStorage)?;
+        let record = &mut self.records[id];
+        record.charge = charge;
+        if let Data::Held(bytes) = &mut record.data
+            && bytes.reserve(length).is_ok()
+            && self.matcher.hold(id, peer, envelope).is_ok()
+        {
+            return Ok(id);
+        }
+        self.records.remove(id);
+        Err(Refusal::NoStorage)
     }
 
     /// The receive that a piece or an abort is for.

@@ -3,8 +3,7 @@
 use core::ops::{Index, IndexMut};
 
 use super::{Buffer, Envelope};
-use crate::storage::{List, Store};
-use crate::{Capacity, Error, Result};
+use crate::storage::{Full, List, Store};
 
 pub(super) const ANY_PEER: u16 = u16::MAX;
 
@@ -63,18 +62,22 @@ pub(super) enum Data<B> {
     Held(List<u8>),
 }
 
+// Small cores reach only the first 32 bytes with a byte load.
+#[repr(C)]
 pub(super) struct Record<B> {
-    previous: Id,
-    next: Id,
-    pub state: State,
     pub peer: u16,
+    pub state: State,
     pub synchronous: bool,
     /// The offer has been matched.
     pub claimed: bool,
     /// The peer has the buffer's address.
     pub lent: bool,
     pub detached: bool,
+    previous: Id,
+    next: Id,
     pub envelope: Envelope,
+    /// The budget that a held message uses.
+    pub charge: u32,
     pub data: Data<B>,
     pub length: usize,
     /// Pieces have covered the bytes before `cursor`, and are to cover those before `end`.
@@ -88,12 +91,11 @@ pub(super) struct Record<B> {
     /// By state: an offer's cancel word, the claims that a withdrawal waits for, or a single
     /// copy's generation.
     pub number: u32,
-    /// The budget that a held message uses.
-    pub charge: u32,
 }
 
 impl<B> Record<B> {
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline)]
+    #[cfg_attr(target_os = "none", inline(never))]
     pub const fn new(state: State, peer: u16, data: Data<B>) -> Self {
         Self {
             previous: Id::NONE,
@@ -161,15 +163,16 @@ impl<B: Buffer> Records<B> {
         ((self.free.0 as usize) < self.table.len()).then_some(self.free)
     }
 
-    /// The record is made last, so that it is written straight into its place.
-    #[inline]
-    pub fn insert(&mut self, record: impl FnOnce() -> Record<B>) -> Result<Id> {
+    #[cfg_attr(not(target_os = "none"), inline)]
+    #[cfg_attr(target_os = "none", inline(never))]
+    pub fn insert(&mut self, state: State, peer: u16, data: Data<B>) -> Result<Id, Full> {
         if self.free == Id::NONE {
             self.grow()?;
         }
-        Ok(self.fill_vacancy(record))
+        Ok(self.fill_vacancy(|| Record::new(state, peer, data)))
     }
 
+    /// The record is made last, so that it is written straight into its place.
     #[inline(always)]
     pub fn fill_vacancy(&mut self, record: impl FnOnce() -> Record<B>) -> Id {
         let id = self.free;
@@ -184,26 +187,24 @@ impl<B: Buffer> Records<B> {
     }
 
     #[cold]
-    fn grow(&mut self) -> Result<()> {
+    fn grow(&mut self) -> Result<(), Full> {
         let id = Id(u32::try_from(self.table.len())
             .ok()
             .filter(|&id| id < 1 << 30)
-            .ok_or(Error::Full(Capacity::Storage))?);
+            .ok_or(Full)?);
         self.table
             .push(Record::new(State::Free, ANY_PEER, Data::None))?;
         self.free = id;
         Ok(())
     }
 
-    #[inline]
-    pub fn remove(&mut self, id: Id) -> Option<B> {
+    #[cfg_attr(not(target_os = "none"), inline)]
+    #[cfg_attr(target_os = "none", inline(never))]
+    pub fn remove(&mut self, id: Id) {
         let next = core::mem::replace(&mut self.free, id);
         let record = &mut self[id];
         (record.state, record.next) = (State::Free, next);
-        match core::mem::replace(&mut record.data, Data::None) {
-            Data::User(buffer) => Some(buffer),
-            _ => None,
-        }
+        record.data = Data::None;
     }
 }
 
@@ -222,7 +223,8 @@ impl<B: Buffer> Drop for Records<B> {
 impl<B: Buffer> Index<Id> for Records<B> {
     type Output = Record<B>;
 
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline)]
+    #[cfg_attr(target_os = "none", inline(never))]
     fn index(&self, id: Id) -> &Record<B> {
         self.table
             .get(id.0 as usize)
@@ -231,7 +233,8 @@ impl<B: Buffer> Index<Id> for Records<B> {
 }
 
 impl<B: Buffer> IndexMut<Id> for Records<B> {
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline)]
+    #[cfg_attr(target_os = "none", inline(never))]
     fn index_mut(&mut self, id: Id) -> &mut Record<B> {
         self.table
             .get_mut(id.0 as usize)

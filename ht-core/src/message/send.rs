@@ -65,7 +65,8 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let clear = |state: &super::Peer| {
             state.envelopes.first().is_none() && state.unreported == Ending::Delivered
         };
-        length <= self.settings.eager_limit as usize
+        B::SHORTCUTS
+            && length <= self.settings.eager_limit as usize
             && self.peers.get(peer).is_some_and(clear)
             && self.transport.has_room(peer)
     }
@@ -80,9 +81,9 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     ) -> Result<Id> {
         self.check_link(peer)?;
         let length = buffer.length();
-        let mut record = Record::new(State::Queued, peer as u16, Data::User(buffer));
+        let id = (self.records).insert(State::Queued, peer as u16, Data::User(buffer))?;
+        let record = &mut self.records[id];
         (record.envelope, record.length, record.synchronous) = (envelope, length, synchronous);
-        let id = self.records.insert(|| record)?;
         at(&mut self.peers, peer)
             .envelopes
             .push(&mut self.records, id);
@@ -247,7 +248,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                 .streams
                 .push(&mut self.records, id);
             self.mark_busy(peer);
-        } else if record.lent {
+        } else if B::LENDABLE && record.lent {
             record.state = State::AwaitingFinish;
         } else {
             self.end(id, Ending::Delivered);
@@ -282,7 +283,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         );
         let copies = copy_end > end;
         if !(record.cursor <= end && end <= copy_end && copy_end <= record.length)
-            || copies && !record.lent
+            || copies && !(B::LENDABLE && record.lent)
         {
             return None;
         }

@@ -19,10 +19,8 @@ pub(super) trait Wire: Sized + FromBytes + IntoBytes + Immutable {
 
     #[inline]
     fn head(&self) -> Head {
-        let mut head = Head::of_words(Self::KIND, &[]);
-        head.words.as_mut_bytes()[..size_of::<Self>()].copy_from_slice(self.as_bytes());
-        head.length = size_of::<Self>() as u8;
-        head
+        const { assert!(size_of::<Self>() <= Head::MAX) };
+        Head::of_fields(Self::KIND, self.as_bytes())
     }
 
     #[inline]

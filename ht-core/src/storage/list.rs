@@ -95,13 +95,23 @@ impl<T> List<T> {
     where
         T: Clone,
     {
-        let mut list = Self::with_capacity(store, len)?;
-        while list.len < len {
-            // SAFETY: there is room for `len` items.
-            unsafe { list.start().add(list.len).write(item.clone()) };
-            list.len += 1;
-        }
+        let mut list = Self::new(store);
+        list.push_copies(len, &item)?;
         Ok(list)
+    }
+
+    /// Appends `count` copies of `item`.
+    pub fn push_copies(&mut self, count: usize, item: &T) -> Result<()>
+    where
+        T: Clone,
+    {
+        self.reserve(count)?;
+        for _ in 0..count {
+            // SAFETY: there is room for them all.
+            unsafe { self.start().add(self.len).write(item.clone()) };
+            self.len += 1;
+        }
+        Ok(())
     }
 
     /// The store that the list lives in.

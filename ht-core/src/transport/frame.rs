@@ -37,6 +37,16 @@ impl Head {
         Ok(head)
     }
 
+    /// A head that starts with `fields`, which fit.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    #[cfg_attr(target_os = "none", inline(never))]
+    pub(crate) fn of_fields(kind: u8, fields: &[u8]) -> Self {
+        let mut head = Frame::BLANK.head;
+        head.kind = kind;
+        head.fill(fields);
+        head
+    }
+
     /// Replaces the data, if `bytes` fit.
     #[inline]
     pub(super) fn fill(&mut self, bytes: &[u8]) -> Option<()> {
@@ -107,7 +117,7 @@ pub struct Frame {
 
 impl Frame {
     /// Room for a frame that is about to be read.
-    pub(super) const BLANK: Self = Self {
+    pub(crate) const BLANK: Self = Self {
         head: Head {
             words: [0; WORDS],
             length: 0,

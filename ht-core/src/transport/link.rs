@@ -247,7 +247,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     /// The error of a link that has failed. One that is connecting again was reset.
     #[cold]
-    pub(super) fn why_broken(&self, peer: usize) -> Error {
+    pub(crate) fn why_broken(&self, peer: usize) -> Error {
         match self.at(peer).link {
             Link::Up | Link::Connecting => Error::PeerReset { peer },
             Link::NotAdded => Error::NotConnected { peer },

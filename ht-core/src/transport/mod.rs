@@ -16,6 +16,7 @@ pub use endpoint::Endpoint;
 pub use fragments::Fragment;
 pub use frame::{Frame, Head};
 pub use ring::Receipt;
+pub(crate) use ring::Seen;
 pub use tables::{Fixed, Stored, Tables};
 
 use crate::{Capacity, Error, Fabric, Features, Pause, Platform, Result, Settings, status};
@@ -108,7 +109,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     /// Adds every rank, and waits until all the links are up.
     pub fn connect(&mut self, timeout: Duration) -> Result<()> {
         let ranks = self.fabric.layout().ranks();
-        let deadline = self.fabric.platform().now().saturating_add(timeout);
+        let deadline = self.fabric.deadline(timeout);
         let mut missing = 0;
         let connected = self.wait(Some(deadline), |transport| {
             let mut outcome = Ok(());
@@ -152,8 +153,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         loop {
             let outcome = attempt(self);
             let busy = matches!(outcome, Err(Error::Busy));
-            let again =
-                busy && deadline.is_none_or(|deadline| self.fabric.platform().now() < deadline);
+            let again = busy && deadline.is_none_or(|deadline| !self.fabric.is_past(deadline));
             self.between_attempts(&mut idle, again, deadline);
             if !again {
                 return if busy { Err(Error::TimedOut) } else { outcome };
@@ -196,7 +196,8 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline)]
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(crate) fn at(&self, peer: usize) -> &Endpoint {
         match self.tables.endpoints().get(peer) {
             Some(endpoint) => endpoint,
@@ -204,7 +205,8 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline)]
+    #[cfg_attr(target_os = "none", inline(never))]
     fn at_mut(&mut self, peer: usize) -> &mut Endpoint {
         match self.tables.endpoints_mut().get_mut(peer) {
             Some(endpoint) => endpoint,

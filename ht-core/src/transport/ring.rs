@@ -19,7 +19,7 @@ pub struct Receipt {
 }
 
 /// What [`Transport::look`] has found.
-enum Seen {
+pub(crate) enum Seen {
     Nothing,
     Frame,
     /// The link has just [broken](Transport::why_broken).
@@ -215,7 +215,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     /// Like [`peek`](Self::peek) for a peer that is a rank, and with no copy of the frame.
     #[inline]
-    fn look(&mut self, peer: usize, frame: &mut Frame) -> Seen {
+    pub(crate) fn look(&mut self, peer: usize, frame: &mut Frame) -> Seen {
         if !self.link_holds(peer) {
             return Seen::Break;
         }

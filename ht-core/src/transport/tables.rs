@@ -43,11 +43,15 @@ pub struct Stored {
 
 impl Stored {
     /// Tables that fit `layout`.
+    #[inline(never)]
     pub fn new(store: Store, layout: &Layout) -> Result<Self> {
-        Ok(Self {
-            endpoints: List::filled(store, layout.ranks(), Endpoint::NEW)?,
-            fragments: List::filled(store, layout.fragment_count, FragmentRecord::NEW)?,
-        })
+        let mut tables = Self {
+            endpoints: List::new(store),
+            fragments: List::new(store),
+        };
+        (tables.endpoints).push_copies(layout.ranks(), &Endpoint::NEW)?;
+        (tables.fragments).push_copies(layout.fragment_count, &FragmentRecord::NEW)?;
+        Ok(tables)
     }
 }
 

@@ -117,8 +117,9 @@ pub trait Collective: Sized + HasTerms {
 
 // Out of line, so that a call through the region does not set up the future's stack.
 #[inline(never)]
-fn block_on(collective: &impl Collective, team: &Team<'_>) -> Result<()> {
-    team.engine().block_on(collective.on(team))
+pub(crate) fn block_on(collective: &impl Collective, team: &Team<'_>) -> Result<()> {
+    team.engine()
+        .block_on_any(core::pin::pin!(collective.on(team)))
 }
 
 /// The starts of a persistent collective share its arguments.

@@ -1,5 +1,8 @@
 //! The ranks of one collective, and the messages between them.
 
+use core::pin::Pin;
+use core::task::{self, Poll, ready};
+
 use ht_core::Contents;
 use ht_core::Store;
 
@@ -107,11 +110,15 @@ impl<'a> Team<'a> {
 
     /// The most bytes that one round of a reduction may hold: a whole number of `unit`s.
     pub(super) fn piece(&self, unit: usize, shares: usize) -> usize {
-        let (room, least) = match self.is_roomy() {
-            true => (512usize << 10, 8 << 10),
-            false => (256, 0),
-        };
-        (room.div_ceil(shares).max(least) / unit).max(1) * unit
+        if self.is_roomy() {
+            return ((512usize << 10).div_ceil(shares).max(8 << 10) / unit).max(1) * unit;
+        }
+        // Small cores cannot divide.
+        let mut piece = unit;
+        while unit <= 256 && (piece + unit - 1) * shares < 256 {
+            piece += unit;
+        }
+        piece
     }
 
     /// Starts one message. It is given up if the result is dropped.
@@ -133,9 +140,30 @@ impl<'a> Team<'a> {
     }
 
     /// Sends or receives one message, which must fill the buffer.
-    pub(super) async fn pass(&self, way: Way, peer: usize, buffer: Buffer) -> Result<()> {
-        let expected = if way == Way::In { buffer.len() } else { 0 };
-        check_length(self.start(way, peer, buffer)?.await?.length, expected, peer)
+    pub(super) fn pass(&self, way: Way, peer: usize, buffer: Buffer) -> Pass<'a> {
+        Pass {
+            expected: if way == Way::In { buffer.len() } else { 0 },
+            peer,
+            transfer: self.start(way, peer, buffer),
+        }
+    }
+}
+
+/// A message of [`Team::pass`]. As an `async fn` it would keep its arguments twice.
+#[must_use]
+pub(super) struct Pass<'a> {
+    transfer: Result<Transfer<'a>>,
+    expected: usize,
+    peer: usize,
+}
+
+impl Future for Pass<'_> {
+    type Output = Result<()>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut task::Context<'_>) -> Poll<Result<()>> {
+        let transfer = self.transfer.as_mut().map_err(|error| *error)?;
+        let received = ready!(Pin::new(transfer).poll(context))?;
+        Poll::Ready(check_length(received.length, self.expected, self.peer))
     }
 }
 

@@ -55,8 +55,9 @@ impl Communicator {
         group: Group,
         remote: Option<Group>,
     ) -> Result<Self> {
+        let [low, high] = context.halves();
         let state = State {
-            context: context.halves().map(AtomicU32::new),
+            context: [low.into(), high.into()],
             rank: rank as u16,
             is_inter: remote.is_some(),
             peers: remote.unwrap_or_else(|| group.clone()),

@@ -68,9 +68,39 @@ impl Datatype {
         unsafe { self.transfer(count, job) }
     }
 
+    /// [`pack`](Self::pack) or [`unpack`](Self::unpack) for elements of `total` packed bytes,
+    /// which spares a division by their size.
+    ///
+    /// # Safety
+    /// The same.
+    #[inline]
+    pub(crate) unsafe fn exchange(
+        &self,
+        (base, total): (*mut u8, usize),
+        position: usize,
+        (packed, len): (*mut u8, usize),
+        packing: bool,
+    ) {
+        let job = Job {
+            base,
+            position,
+            packed,
+            len,
+            packing,
+        };
+        // SAFETY: the caller's promise. Two elements are a run only if any number is.
+        unsafe { self.carry_out(if total > self.size() { 2 } else { 1 }, job) }
+    }
+
     #[inline(always)]
     unsafe fn transfer(&self, count: usize, job: Job) {
         debug_assert!(job.position + job.len <= count * self.size());
+        // SAFETY: the caller's promise.
+        unsafe { self.carry_out(count, job) }
+    }
+
+    #[inline(always)]
+    unsafe fn carry_out(&self, count: usize, job: Job) {
         if job.len == 0 {
             return;
         }

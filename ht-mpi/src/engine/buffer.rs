@@ -4,7 +4,6 @@ use crate::Result;
 use crate::datatype::Datatype;
 
 /// The memory of a send or a receive. It does not own it.
-#[derive(Clone)]
 pub struct Buffer {
     /// The first byte of a contiguous buffer, or else the base that the datatype is laid over.
     pub(super) start: *mut u8,
@@ -38,6 +37,15 @@ impl Form {
         };
         #[cfg(not(feature = "host"))]
         Some(Self::Run)
+    }
+}
+
+// Derived, it would be inlined, and a board would link a copy for each crate.
+impl Clone for Buffer {
+    #[cfg_attr(feature = "host", inline)]
+    fn clone(&self) -> Self {
+        let form = self.form.clone();
+        Self { form, ..*self }
     }
 }
 
@@ -142,6 +150,22 @@ impl Buffer {
         }
     }
 
+    /// # Safety
+    /// As for packing `length` bytes from `position` on, or for unpacking them.
+    #[cfg_attr(feature = "host", inline(always))]
+    unsafe fn exchange(&self, position: usize, packed: *mut u8, length: usize, packing: bool) {
+        let whole = (self.start, self.length);
+        // SAFETY: the caller keeps within the buffer.
+        unsafe {
+            match self.scattered() {
+                _ if length == 0 => {}
+                Some(datatype) => datatype.exchange(whole, position, (packed, length), packing),
+                None if packing => copy(self.start.add(position), packed, length),
+                None => copy(packed, self.start.add(position), length),
+            }
+        }
+    }
+
     /// Packs the whole buffer.
     ///
     /// # Safety
@@ -168,37 +192,13 @@ unsafe impl ht_core::internal::Buffer for Buffer {
     }
 
     unsafe fn pack(&self, position: usize, to: *mut u8, length: usize) {
-        // SAFETY: the caller keeps within the buffer.
-        unsafe {
-            match self.scattered() {
-                _ if length == 0 => {}
-                Some(datatype) => datatype.pack(
-                    self.start,
-                    self.length / datatype.size().max(1),
-                    position,
-                    to,
-                    length,
-                ),
-                None => copy(self.start.add(position), to, length),
-            }
-        }
+        // SAFETY: passed on from the caller.
+        unsafe { self.exchange(position, to, length, true) }
     }
 
     unsafe fn unpack(&self, position: usize, from: *const u8, length: usize) {
-        // SAFETY: the caller keeps within the buffer.
-        unsafe {
-            match self.scattered() {
-                _ if length == 0 => {}
-                Some(datatype) => datatype.unpack(
-                    self.start,
-                    self.length / datatype.size().max(1),
-                    position,
-                    from,
-                    length,
-                ),
-                None => copy(from, self.start.add(position), length),
-            }
-        }
+        // SAFETY: passed on from the caller.
+        unsafe { self.exchange(position, from.cast_mut(), length, false) }
     }
 }
 

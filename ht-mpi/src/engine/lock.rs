@@ -7,6 +7,7 @@ use portable_atomic::{AtomicBool, Ordering};
 use super::Port;
 
 /// It is not `Sync`: whoever shares it between threads must call `allow_threads` first.
+#[repr(C)]
 pub(super) struct EntryLock<T> {
     threaded: Cell<bool>,
     held: AtomicBool,

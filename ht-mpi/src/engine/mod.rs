@@ -6,6 +6,7 @@ mod matching;
 #[cfg(feature = "host")]
 mod observe;
 mod port;
+mod service;
 #[cfg(feature = "host")]
 mod short;
 mod status;
@@ -25,6 +26,7 @@ pub(crate) use observe::{
     current_call,
 };
 pub use port::Port;
+pub(crate) use service::Service;
 pub use status::{Awaited, Call};
 pub use transfer::{Claimed, Mode, Received, Request, Transfer};
 pub use wait::Listener;
@@ -35,18 +37,20 @@ use ht_core::{Fabric, Features, Platform, Settings, WindowHeap};
 
 use crate::Result;
 use crate::comm::{Communicator, Context};
-use crate::window::ServiceSlot;
 use lock::EntryLock;
 use matching::Matching;
 use port::Owner;
+use service::ServiceSlot;
 use tasks::Tasks;
 
 /// Everything of one rank. It stays at one address, since tasks borrow it.
+// Small cores reach the first fields with shorter code.
+#[repr(C)]
 pub struct Engine {
-    service: ServiceSlot,
-    state: EntryLock<State>,
     fabric: Fabric<Port>,
     store: Store,
+    service: ServiceSlot,
+    state: EntryLock<State>,
     world: Communicator,
     /// If there is an observer, that has it.
     #[cfg(feature = "host")]
@@ -58,15 +62,16 @@ pub struct Engine {
 }
 
 /// What the entry lock guards. No code of the program runs while it is held.
+#[repr(C)]
 struct State {
+    /// Something happened outside a poll that a waiter may be waiting for.
+    stirred: bool,
+    finalized: bool,
     messenger: Messenger<Port, Matching, Buffer>,
     tasks: Tasks,
     heap: WindowHeap,
     contexts_made: u64,
     timeout: Option<Duration>,
-    /// Something happened outside a poll that a waiter may be waiting for.
-    stirred: bool,
-    finalized: bool,
     #[cfg(feature = "host")]
     report: status::Report,
 }
@@ -78,14 +83,18 @@ impl Engine {
         settings: &Settings,
         store: Store,
     ) -> Result<Boxed<Self>> {
-        Self::start(Owner::new(store, platform)?, settings, store)
+        let engine = Self::assemble(Owner::new(store, platform)?, settings, store)?;
+        engine.with(|state| state.messenger.connect())?;
+        Ok(engine)
     }
 
-    fn start(owner: Owner, settings: &Settings, store: Store) -> Result<Boxed<Self>> {
+    #[inline(never)]
+    fn assemble(owner: Owner, settings: &Settings, store: Store) -> Result<Boxed<Self>> {
         // SAFETY: the engine keeps the owner, and drops it after all that has a port.
         let port = unsafe { owner.port() };
+        let world = Communicator::world(store, port.rank(), port.layout().ranks())?;
         let state = State {
-            messenger: Messenger::connect(port, settings, store, Matching::new(store))?,
+            messenger: Messenger::new(port, settings, store, Matching::new(store))?,
             tasks: Tasks::new(store),
             heap: WindowHeap::new(store),
             contexts_made: 0,
@@ -95,7 +104,6 @@ impl Engine {
             #[cfg(feature = "host")]
             report: Default::default(),
         };
-        let world = Communicator::world(store, port.rank(), port.layout().ranks())?;
         let engine = Self {
             service: ServiceSlot::new(),
             state: EntryLock::new(state),
@@ -267,12 +275,5 @@ impl Engine {
     #[inline(never)]
     fn wake_sleeping_threads(&self) {
         self.fabric.notify(self.rank());
-    }
-}
-
-impl Drop for Engine {
-    fn drop(&mut self) {
-        // Tasks that are left may borrow memory that is gone, so they are never run or dropped.
-        self.with(|state| state.tasks.forget());
     }
 }

@@ -60,7 +60,7 @@ impl Port {
     /// With either of these, ordinary loads and stores do not reach a peer's memory.
     pub(crate) const DELICATE: Features = Features::NON_COHERENT.with(Features::ALIGNED_ONLY);
     /// Whether this build has the upkeep that they call for.
-    pub(crate) const HAS_UPKEEP: bool = true;
+    pub(crate) const HAS_UPKEEP: bool = cfg!(feature = "special-memory");
 
     /// The platform itself.
     pub fn inner(&self) -> &(dyn Platform + Send + Sync) {

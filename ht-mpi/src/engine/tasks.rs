@@ -1,5 +1,6 @@
 //! Operations of several steps, such as non-blocking collectives, that run inside progress.
 
+use core::mem::ManuallyDrop;
 use core::pin::Pin;
 use core::ptr::NonNull;
 use core::task::{Context, Poll, Waker};
@@ -15,9 +16,10 @@ enum Slot {
     Free {
         next: Option<u32>,
     },
-    /// The future is out of its slot while a thread polls it.
+    /// The future is out of its slot while a thread polls it. One that outlasts the engine may
+    /// borrow memory that is gone, so it is never dropped.
     Running {
-        future: Option<Boxed<AnyFuture<'static>>>,
+        future: ManuallyDrop<Option<Boxed<AnyFuture<'static>>>>,
         detached: bool,
     },
     Done(Result<()>),
@@ -51,12 +53,6 @@ impl Tasks {
         self.detached > 0
     }
 
-    pub fn forget(&mut self) {
-        for slot in self.slots.iter_mut() {
-            core::mem::forget(core::mem::replace(slot, Slot::Free { next: None }));
-        }
-    }
-
     /// Adds a task whose future the caller is about to poll.
     fn add(&mut self) -> Result<u32> {
         self.running.reserve(1)?;
@@ -67,7 +63,7 @@ impl Tasks {
         if let Slot::Free { next } = core::mem::replace(
             self.slot(id),
             Slot::Running {
-                future: None,
+                future: ManuallyDrop::new(None),
                 detached: false,
             },
         ) {
@@ -100,7 +96,7 @@ impl Tasks {
                 self.detached += 1;
             }
             slot => {
-                core::mem::forget(core::mem::replace(slot, Slot::Free { next }));
+                *slot = Slot::Free { next };
                 self.free = Some(id);
             }
         }
@@ -160,7 +156,7 @@ impl Engine {
             Poll::Pending => {
                 self.with(|state| {
                     if let Slot::Running { future: place, .. } = state.tasks.slot(id) {
-                        *place = Some(future);
+                        **place = Some(future);
                     }
                 });
                 false

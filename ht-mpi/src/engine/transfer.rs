@@ -112,11 +112,7 @@ impl Received {
     /// Fails if the message was truncated.
     #[inline]
     pub fn whole(self) -> Result<Self> {
-        if self.length == self.sent_length {
-            Ok(self)
-        } else {
-            Err(self.truncation())
-        }
+        whole(Ok(self))
     }
 
     #[cold]
@@ -130,6 +126,15 @@ impl Received {
     }
 }
 
+/// Counts truncation as a failure.
+#[cfg_attr(feature = "host", inline(always))]
+pub(super) fn whole(outcome: Result<Received>) -> Result<Received> {
+    match outcome {
+        Ok(received) if received.length != received.sent_length => Err(received.truncation()),
+        _ => outcome,
+    }
+}
+
 /// A message that a matched probe has taken, for [`Engine::receive_claimed`].
 #[derive(Debug)]
 #[must_use]
@@ -139,7 +144,7 @@ pub(super) const NOT_ENDED: Error = Error::new(ErrorClass::Pending, "the request
 
 impl State {
     /// The oldest held message that matches, and that its sender has not cancelled.
-    #[inline]
+    #[cfg_attr(feature = "host", inline)]
     fn find_held(&mut self, key: Key, claim: bool) -> Option<Id> {
         let first = self.messenger.matcher().find_held(key)?;
         self.first_standing(first, key, claim)
@@ -173,26 +178,25 @@ impl State {
         }
     }
 
-    #[inline]
-    fn outcome(&self, request: &Request) -> Option<Result<Received>> {
+    #[cfg_attr(feature = "host", inline)]
+    fn outcome(&self, request: &Request) -> Result<Received> {
+        let mut received = Received::NOTHING;
         match request.0 {
-            Kind::Ended => Some(Ok(Received::NOTHING)),
+            Kind::Ended => {}
             #[cfg(feature = "host")]
-            Kind::Observed(_) => None,
-            Kind::Task(id) => Some(self.tasks.outcome(id)?.map(|()| Received::NOTHING)),
+            Kind::Observed(_) => return Err(NOT_ENDED),
+            Kind::Task(id) => self.tasks.outcome(id).ok_or(NOT_ENDED)??,
             Kind::Transfer(id) => match self.messenger.outcome(id) {
-                Ok(Some(message)) => Some(Ok(Received::of(
-                    message,
-                    self.messenger.buffer(id).map_or(0, Buffer::len),
-                ))),
-                Ok(None) => Some(Ok(Received {
-                    cancelled: true,
-                    ..Received::NOTHING
-                })),
-                Err(ht_core::Error::Busy) => None,
-                Err(error) => Some(Err(error.into())),
+                Ok(Some(message)) => {
+                    let room = self.messenger.buffer(id).map_or(0, Buffer::len);
+                    received = Received::of(message, room);
+                }
+                Ok(None) => received.cancelled = true,
+                Err(ht_core::Error::Busy) => return Err(NOT_ENDED),
+                Err(error) => return Err(error.into()),
             },
         }
+        Ok(received)
     }
 
     #[inline]
@@ -201,7 +205,7 @@ impl State {
             Kind::Ended => {}
             #[cfg(feature = "host")]
             Kind::Observed(_) => {}
-            Kind::Transfer(id) => drop(self.messenger.release(id)),
+            Kind::Transfer(id) => self.messenger.release(id),
             Kind::Task(id) => self.tasks.release(id),
         }
     }
@@ -380,7 +384,7 @@ impl Engine {
     }
 
     /// Whether `request` has ended. It makes no progress.
-    #[inline(always)]
+    #[cfg_attr(feature = "host", inline(always))]
     pub fn is_done(&self, request: &Request) -> bool {
         match request.0 {
             Kind::Ended => true,
@@ -404,13 +408,13 @@ impl Engine {
             return self.observing().outcome(serial);
         }
         self.is_done(request)
-            .then(|| self.with(|state| state.outcome(request)))?
+            .then(|| self.with(|state| state.outcome(request)))
     }
 
     /// Frees a request that [is done](Self::is_done), and says how it ended.
-    #[inline]
+    #[cfg_attr(feature = "host", inline)]
     pub fn finish(&self, request: Request) -> Result<Received> {
-        self.finish_lenient(request)?.whole()
+        whole(self.finish_lenient(request))
     }
 
     /// Finishes a send or receive if it has ended well, which is the common case and needs no
@@ -426,7 +430,7 @@ impl Engine {
     }
 
     /// Like [`finish`](Self::finish), but truncation is no error.
-    #[inline]
+    #[cfg_attr(feature = "host", inline)]
     pub fn finish_lenient(&self, request: Request) -> Result<Received> {
         if request == Request::ENDED {
             return Ok(Received::NOTHING);
@@ -438,7 +442,7 @@ impl Engine {
         self.with(|state| {
             let outcome = state.outcome(&request);
             state.release(request);
-            outcome.unwrap_or(Err(NOT_ENDED))
+            outcome
         })
     }
 
@@ -508,7 +512,7 @@ pub struct Transfer<'e> {
 impl Future for Transfer<'_> {
     type Output = Result<Received>;
 
-    #[inline]
+    #[cfg_attr(feature = "host", inline)]
     fn poll(mut self: Pin<&mut Self>, _: &mut task::Context<'_>) -> Poll<Self::Output> {
         if !self.engine.is_done(&self.request) {
             return Poll::Pending;

@@ -1,6 +1,6 @@
 //! Progress, and waiting for it: poll, then let the platform spin, yield or sleep.
 
-use core::pin::pin;
+use core::pin::{Pin, pin};
 use core::task::{Context, Poll, Waker};
 use core::time::Duration;
 
@@ -35,7 +35,7 @@ impl Engine {
     }
 
     /// With a focus it takes constant time, and gets round all peers only over several calls.
-    #[inline(always)]
+    #[cfg_attr(feature = "host", inline(always))]
     fn step(&self, focus: Option<Focus>) -> bool {
         let (mut moved, tasks) = self.with(|state| {
             let moved = match focus {
@@ -95,9 +95,9 @@ impl Engine {
         let platform = self.fabric.platform();
         let deadline = *idle.deadline.get_or_insert_with(|| {
             self.with(|state| state.timeout)
-                .map(|timeout| platform.now().saturating_add(timeout))
+                .map(|timeout| self.fabric.deadline(timeout))
         });
-        if deadline.is_some_and(|deadline| platform.now() >= deadline) {
+        if deadline.is_some_and(|deadline| self.fabric.is_past(deadline)) {
             return Err(ht_core::Error::TimedOut.into());
         }
         if platform.pause(idle.polls) == Pause::Sleep {
@@ -153,7 +153,7 @@ impl Engine {
         timeout: Duration,
         mut done: impl FnMut() -> Option<T>,
     ) -> Result<Option<T>> {
-        let deadline = self.fabric.platform().now().saturating_add(timeout);
+        let deadline = self.fabric.deadline(timeout);
         let mut idle = Idle {
             deadline: Some(Some(deadline)),
             ..Idle::default()
@@ -161,7 +161,7 @@ impl Engine {
         self.progress();
         loop {
             let value = done();
-            if value.is_some() || self.fabric.platform().now() >= deadline {
+            if value.is_some() || self.fabric.is_past(deadline) {
                 self.stay_awake(&mut idle);
                 return Ok(value);
             }
@@ -187,6 +187,15 @@ impl Engine {
         })?
     }
 
+    /// [`block_on`](Self::block_on), linked once for all futures.
+    #[inline(never)]
+    pub(crate) fn block_on_any(
+        &self,
+        future: Pin<&mut (dyn Future<Output = Result<()>> + '_)>,
+    ) -> Result<()> {
+        self.block_on(future)
+    }
+
     /// Waits for `request` to end, and keeps it.
     #[inline]
     pub fn wait_done(&self, request: &Request) -> Result<()> {
@@ -201,33 +210,31 @@ impl Engine {
 
     /// Waits for `request` and finishes it, but does not count truncation as an error. If the
     /// wait itself fails, the request is abandoned.
-    #[inline]
+    #[cfg_attr(feature = "host", inline)]
     pub fn wait_lenient(&self, request: Request) -> Result<Received> {
-        if let Some(id) = request.id() {
-            if self.is_done(&request) {
-                return self.finish_lenient(request);
-            }
-            let focus = self.with(|state| Focus {
-                peer: state.messenger.peer_of(id),
-                until: (state.messenger.matcher().posted() <= 1).then_some(id),
+        if !self.is_done(&request) {
+            let focus = request.id().map_or(Focus::default(), |id| {
+                self.with(|state| Focus {
+                    peer: state.messenger.peer_of(id),
+                    until: (state.messenger.matcher().posted() <= 1).then_some(id),
+                })
             });
             if let Err(error) = self.wait_focused(focus, || self.is_done(&request).then_some(())) {
                 let error = focus.peer.map_or(error, |peer| error.with_peer(peer));
                 return self.abandon(request).ok_or(error);
             }
-        } else if let Err(error) = self.wait_done(&request) {
-            return self.abandon(request).ok_or(error);
+            #[cfg(feature = "host")]
+            if let Some(received) = self.finish_if_whole(&request) {
+                return Ok(received);
+            }
         }
-        match self.finish_if_whole(&request) {
-            Some(received) => Ok(received),
-            None => self.finish_lenient(request),
-        }
+        self.finish_lenient(request)
     }
 
     /// Waits for `request` and finishes it.
-    #[inline]
+    #[cfg_attr(feature = "host", inline)]
     pub fn wait(&self, request: Request) -> Result<Received> {
-        self.wait_lenient(request)?.whole()
+        super::transfer::whole(self.wait_lenient(request))
     }
 }
 

@@ -18,7 +18,6 @@ use core::ptr::NonNull;
 pub use epoch::{Epoch, Target};
 pub use memory::Memory;
 pub use raw::LockKind;
-pub(crate) use raw::ServiceSlot;
 
 use crate::comm::Group;
 use crate::engine::Engine;

@@ -26,7 +26,7 @@ fn the_free_list_starts_grows_and_stops_as_set() {
 struct Posted(Option<Id>);
 
 impl Matcher for Posted {
-    fn find_receive(&self, _: usize, _: &Envelope) -> Option<Id> {
+    fn find_receive(&mut self, _: usize, _: &Envelope) -> Option<Id> {
         self.0
     }
 
@@ -44,7 +44,9 @@ impl Matcher for Posted {
 fn watch(settings: &str, length: usize) -> (bool, usize) {
     let connect = |host: Host| {
         let settings = *host.settings();
-        Messenger::connect(host, &settings, STORE, Posted(None)).unwrap()
+        let mut messenger = Messenger::new(host, &settings, STORE, Posted(None)).unwrap();
+        messenger.connect().unwrap();
+        messenger
     };
     let mut both: Vec<Messenger<_, _, StaticBuffer>> =
         hosts(2, settings).into_iter().map(connect).collect();
@@ -69,9 +71,9 @@ fn watch(settings: &str, length: usize) -> (bool, usize) {
     }
     assert!(
         receiver
-            .release(receive)
+            .buffer(receive)
             .unwrap()
-            .into_inner()
+            .bytes()
             .iter()
             .all(|&byte| byte == 7)
     );

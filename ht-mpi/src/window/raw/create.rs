@@ -8,7 +8,7 @@ use ht_core::{Contents, Features};
 
 use super::service::{SERVING, Serving};
 use super::{Control, Fence, Member, Near, Ranges, Route, State, Window, outbox};
-use crate::collective::{AllReduce, Barrier, Collective, Tag, Team};
+use crate::collective::{AllReduce, Barrier, Collective, Tag, Team, block_on};
 use crate::comm::Communicator;
 use crate::engine::{Buffer, Engine, Port};
 use crate::op::ExtraKernels;
@@ -296,7 +296,7 @@ impl Window {
         }
         if let Some(serving) = state.serving.filter(|_| state.serves) {
             // SAFETY: the state is boxed, and stays until `free` has withdrawn it.
-            unsafe { (serving.offer)(engine.service(), Boxed::as_ptr(&state)) };
+            unsafe { (serving.offer)(engine, Boxed::as_ptr(&state)) };
         }
         let window = Self(ManuallyDrop::new(state));
         window.observe(engine, super::Deed::Made);
@@ -318,9 +318,9 @@ impl Window {
         let team = Team::tagged(engine, &state.comm, state.last_tag);
         let outcome = state
             .check_members(engine)
-            .and_then(|()| engine.block_on(Barrier.on(&team)));
+            .and_then(|()| block_on(&Barrier, &team));
         if let Some(serving) = state.serving.filter(|_| state.serves) {
-            (serving.withdraw)(engine.service(), &state);
+            (serving.withdraw)(engine, &state);
         }
         outcome.map(|()| state.blocks.release(engine, state.me().size))
     }

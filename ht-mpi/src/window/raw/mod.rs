@@ -44,7 +44,6 @@ pub use create::{Backing, Flavor, allocate, release};
 pub use direct::Run;
 pub(super) use observed::Deed;
 pub use passive::LockKind;
-pub use service::ServiceSlot;
 pub use transfer::Place;
 pub use typed::{Direction, Typed};
 

@@ -8,11 +8,10 @@ use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use ht_core::Platform;
 use ht_core::internal::Boxed;
-use spin::Once;
 use spin::mutex::{SpinMutex, SpinMutexGuard};
 
 use super::{Direction, Fabric, Flavor, State, outbox, spin_until};
-use crate::engine::Engine;
+use crate::engine::{self, Engine};
 use crate::{Error, ErrorClass, Result};
 
 /// What a window needs if loads and stores may not reach all of it. It is behind pointers, so
@@ -20,16 +19,16 @@ use crate::{Error, ErrorClass, Result};
 pub(super) struct Serving {
     /// Gets a new window of so many bytes ready to ask, and to be asked.
     pub prepare: fn(&mut State, &Engine, usize) -> Result<()>,
-    pub offer: unsafe fn(&ServiceSlot, NonNull<State>),
-    pub withdraw: fn(&ServiceSlot, &State),
+    pub offer: unsafe fn(&Engine, NonNull<State>),
+    pub withdraw: fn(&Engine, &State),
     pub transfer_run:
         unsafe fn(&State, &Engine, Direction, *mut u8, usize, usize, usize) -> Result<()>,
 }
 
 pub(super) static SERVING: Serving = Serving {
     prepare: State::prepare_to_serve,
-    offer: ServiceSlot::offer,
-    withdraw: ServiceSlot::withdraw,
+    offer: offer,
+    withdraw: withdraw,
     transfer_run: State::transfer_run,
 };
 
@@ -39,7 +38,9 @@ impl State {
         self.blocks.outbox = Some(outbox);
         engine.fabric().store(outbox, 0);
         if self.serves {
-            engine.service().reserve(engine)?;
+            engine
+                .service()
+                .fill(engine.store(), || Running::start(engine))?;
             if self.flavor != Flavor::Dynamic {
                 (self.ranges.get_mut()).set(self.base.expose_provenance(), size)?;
             }
@@ -48,12 +49,9 @@ impl State {
     }
 }
 
-/// The engine's part of the service, which is empty until a window needs it.
-pub struct ServiceSlot(Once<Running>);
-
 struct Running {
-    /// Calls `service`. Behind a pointer, so that programs without windows do not link that.
-    serve: Boxed<dyn Fn() -> bool + Send + Sync>,
+    /// What the platform calls.
+    _serve: Boxed<dyn Fn() -> bool + Send + Sync>,
     service: Boxed<Service>,
 }
 
@@ -65,79 +63,73 @@ struct Service {
     first: AtomicPtr<State>,
 }
 
-impl ServiceSlot {
-    pub(crate) const fn new() -> Self {
-        Self(Once::new())
-    }
-
-    /// Answers peers' requests. True if there was one, or if there may be.
-    #[inline]
-    pub(crate) fn poll(&self) -> bool {
-        self.0.get().is_some_and(|running| (running.serve)())
-    }
-
-    /// Makes sure that [`offer`](Self::offer) can be called.
-    fn reserve(&self, engine: &Engine) -> Result<()> {
-        let start = || {
-            let service = Service {
-                fabric: *engine.fabric(),
-                lock: SpinMutex::new(()),
-                first: AtomicPtr::new(null_mut()),
-            };
-            let service = Boxed::new(engine.store(), service)?;
-            // SAFETY: boxes do not move, and `Running` stops the platform before they are dropped.
-            let (serve, lent) = unsafe {
-                let service: &'static Service = Boxed::as_ptr(&service).as_ref();
-                let serve =
-                    Boxed::new(engine.store(), move || service.try_answer().unwrap_or(true))?;
-                let serve = Boxed::into_raw(serve) as NonNull<dyn Fn() -> bool + Send + Sync>;
-                (Boxed::from_raw(engine.store(), serve), serve.as_ref())
-            };
-            match engine.fabric().platform().start_service(lent) {
-                true => Ok(Running { serve, service }),
-                false => Err(Error::new(
-                    ErrorClass::NoMem,
-                    "the thread that serves windows cannot start",
-                )),
-            }
+impl Running {
+    fn start(engine: &Engine) -> Result<Self> {
+        let service = Service {
+            fabric: *engine.fabric(),
+            lock: SpinMutex::new(()),
+            first: AtomicPtr::new(null_mut()),
         };
-        self.0.try_call_once(start).map(drop)
-    }
-
-    /// # Safety
-    /// The window stays where it is until it is withdrawn.
-    unsafe fn offer(&self, window: NonNull<State>) {
-        let Some(Running { service, .. }) = self.0.get() else {
-            return;
+        let service = Boxed::new(engine.store(), service)?;
+        // SAFETY: boxes do not move, and `Running` stops the platform before they are dropped.
+        let (serve, lent) = unsafe {
+            let service: &'static Service = Boxed::as_ptr(&service).as_ref();
+            let serve = Boxed::new(engine.store(), move || service.try_answer().unwrap_or(true))?;
+            let serve = Boxed::into_raw(serve) as NonNull<dyn Fn() -> bool + Send + Sync>;
+            (Boxed::from_raw(engine.store(), serve), serve.as_ref())
         };
-        let held = service.lock();
-        // SAFETY: the caller's promise.
-        unsafe { window.as_ref() }
-            .next
-            .store(service.first.load(Relaxed), Relaxed);
-        service.first.store(window.as_ptr(), Relaxed);
-        drop(held);
-        // A quick peer may have rung already.
-        service
-            .fabric
-            .platform()
-            .ring_service(service.fabric.rank());
-    }
-
-    /// Once this returns, nothing is at work on `window`.
-    fn withdraw(&self, window: &State) {
-        let Some(Running { service, .. }) = self.0.get() else {
-            return;
-        };
-        let _held = service.lock();
-        let mut link = &service.first;
-        // SAFETY: windows in the list are alive, and the lock keeps them there.
-        while let Some(listed) = unsafe { link.load(Relaxed).as_ref() } {
-            if core::ptr::eq(listed, window) {
-                return link.store(window.next.load(Relaxed), Relaxed);
-            }
-            link = &listed.next;
+        match engine.fabric().platform().start_service(lent) {
+            true => Ok(Self {
+                _serve: serve,
+                service,
+            }),
+            false => Err(Error::new(
+                ErrorClass::NoMem,
+                "the thread that serves windows cannot start",
+            )),
         }
+    }
+}
+
+impl engine::Service for Running {
+    fn poll(&self) -> bool {
+        self.service.try_answer().unwrap_or(true)
+    }
+}
+
+/// # Safety
+/// The window stays where it is until it is withdrawn.
+unsafe fn offer(engine: &Engine, window: NonNull<State>) {
+    let Some(Running { service, .. }) = engine.service().get() else {
+        return;
+    };
+    let held = service.lock();
+    // SAFETY: the caller's promise.
+    unsafe { window.as_ref() }
+        .next
+        .store(service.first.load(Relaxed), Relaxed);
+    service.first.store(window.as_ptr(), Relaxed);
+    drop(held);
+    // A quick peer may have rung already.
+    service
+        .fabric
+        .platform()
+        .ring_service(service.fabric.rank());
+}
+
+/// Once this returns, nothing is at work on `window`.
+fn withdraw(engine: &Engine, window: &State) {
+    let Some(Running { service, .. }) = engine.service().get() else {
+        return;
+    };
+    let _held = service.lock();
+    let mut link = &service.first;
+    // SAFETY: windows in the list are alive, and the lock keeps them there.
+    while let Some(listed) = unsafe { link.load(Relaxed).as_ref() } {
+        if core::ptr::eq(listed, window) {
+            return link.store(window.next.load(Relaxed), Relaxed);
+        }
+        link = &listed.next;
     }
 }
 
