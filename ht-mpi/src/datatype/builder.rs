@@ -36,13 +36,6 @@ pub(super) struct Piece {
 }
 
 impl Piece {
-    pub const fn bytes(len: usize) -> Self {
-        Self {
-            bounds: Bounds::solid(len, 1),
-            plan: Plan::run(0, len),
-        }
-    }
-
     pub fn of(datatype: &Datatype) -> Self {
         Self {
             bounds: datatype.shape().bounds.widen(),

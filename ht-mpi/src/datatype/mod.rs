@@ -22,7 +22,6 @@ mod signature;
 #[cfg(test)]
 pub(crate) mod tests;
 mod transfer;
-mod wire;
 
 use core::fmt;
 use core::mem::ManuallyDrop;

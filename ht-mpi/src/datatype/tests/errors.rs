@@ -2,7 +2,7 @@
 
 use ht_core::internal::{Arena, List};
 
-use super::{STORE, build};
+use super::build;
 use crate::ErrorClass;
 use crate::datatype::Combiner::*;
 use crate::datatype::{Datatype, MAX_NESTING, Primitive, Recipe};
@@ -77,11 +77,8 @@ fn nesting_stops_at_the_stated_depth() {
         build(Dup, &[], &[&datatype]).unwrap_err().class(),
         ErrorClass::Type
     );
-    let copy = Datatype::deserialize(STORE, &datatype.serialize(STORE).unwrap()).unwrap();
-    assert!(
-        copy.runs(0..copy.size())
-            .eq(datatype.runs(0..MAX_NESTING + 1))
-    );
+    let bytes = datatype.runs(0..MAX_NESTING + 1).map(|(_, len)| len);
+    assert_eq!(bytes.sum::<usize>(), MAX_NESTING + 1);
 }
 
 #[test]
@@ -101,8 +98,7 @@ fn cost_follows_the_description() {
     }
     let size = 1 << 40;
     assert_eq!(datatype.scalars_in(size - 1), Some(size - 1));
-    let copy = Datatype::deserialize(STORE, &datatype.serialize(&ARENA).unwrap()).unwrap();
-    assert_eq!(copy.runs(size - 1..size).next(), Some((0, 1)));
+    assert_eq!(datatype.runs(size - 1..size).next(), Some((0, 1)));
 }
 
 #[test]

@@ -5,8 +5,8 @@ use std::vec::Vec;
 
 use fastrand::Rng;
 
+use super::build;
 use super::model::{Typemap, random};
-use super::{STORE, build};
 use crate::datatype::{Category, Combiner, Datatype, Primitive};
 
 /// `count` elements of a random type, in memory full of random bytes.
@@ -290,41 +290,5 @@ fn external32_is_big_endian_and_round_trips() {
         }
         assert_eq!(external, expected);
         assert_eq!(memory, case.unpacked(&native));
-    });
-}
-
-#[test]
-fn serialised_types_keep_their_runs() {
-    for_all(|case| {
-        let bytes = case.datatype.serialize(STORE).unwrap();
-        let copy = Datatype::deserialize(STORE, &bytes).unwrap();
-        assert_eq!(spelled_out(copy.runs(0..case.bytes.len())), case.bytes);
-        assert_eq!(copy.span(case.count), case.datatype.span(case.count));
-        let kind = |primitive: Primitive| (primitive.category(), primitive.size());
-        assert_eq!(
-            copy.primitive().map(kind),
-            Some(kind(case.datatype.primitive().unwrap_or(Primitive::Byte)))
-        );
-    });
-}
-
-#[test]
-fn damaged_serialised_types_are_refused_or_consistent() {
-    for_all(|case| {
-        let good = case.datatype.serialize(STORE).unwrap();
-        assert!(Datatype::deserialize(STORE, &good[..case.rng.usize(..good.len())]).is_err());
-        for _ in 0..8 {
-            let mut bytes = good.to_vec();
-            let choices = [case.rng.i64(-3..9), case.rng.i64(..), i64::MAX, i64::MIN];
-            let word = case.rng.choice(choices).unwrap();
-            bytes.as_chunks_mut().0[case.rng.usize(..good.len() / 8)] = word.to_le_bytes();
-            if let Ok(datatype) = Datatype::deserialize(STORE, &bytes) {
-                let (low, len) = datatype.span(1);
-                let start = case.rng.usize(..=datatype.size());
-                datatype.for_each_run(start..datatype.size().min(start + 999), &mut |at, run| {
-                    assert!(at >= low && at.abs_diff(low) + run <= len);
-                });
-            }
-        }
     });
 }
