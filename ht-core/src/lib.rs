@@ -65,8 +65,7 @@ mod region;
 mod settings;
 mod status;
 #[allow(unsafe_code)]
-#[doc(hidden)]
-pub mod storage;
+mod storage;
 mod transport;
 mod window;
 
@@ -74,8 +73,6 @@ pub use backoff::Backoff;
 pub use error::{Capacity, Error, Result};
 pub use fabric::Fabric;
 pub use layout::{Contents, FORMAT_VERSION, LINE, Layout, MAX_RANKS};
-#[doc(hidden)]
-pub use message::Buffer;
 pub use platform::{CopyError, Features, Pause, Platform, Reach};
 pub use region::Region;
 pub use settings::Settings;

@@ -39,8 +39,7 @@ mod desk;
 mod doorbell;
 mod error;
 #[allow(unsafe_code)]
-#[doc(hidden)]
-pub mod faults;
+mod faults;
 #[allow(unsafe_code)]
 mod handshake;
 #[allow(unsafe_code)]

@@ -17,7 +17,8 @@
 //! | Ranks as devices | [`queue`] |
 //!
 //! The default feature `host` adds Linux. Without it the crate needs neither `std` nor an
-//! allocator. The feature `defmt` makes errors loggable on a board.
+//! allocator. On a board, the feature `defmt` makes errors loggable, and `special-memory` adds
+//! regions that are device memory or are cached without coherence.
 
 #![no_std]
 #![deny(missing_docs)]
@@ -32,8 +33,7 @@ extern crate self as ht_mpi;
 mod buffered;
 mod collective;
 mod comm;
-#[doc(hidden)]
-pub mod datatype;
+mod datatype;
 mod engine;
 mod error;
 #[cfg(feature = "host")]
@@ -41,13 +41,11 @@ mod file;
 #[cfg(feature = "host")]
 mod host;
 mod mpi;
-#[doc(hidden)]
-pub mod op;
+mod op;
 mod p2p;
 mod partitioned;
 pub mod queue;
-#[doc(hidden)]
-pub mod window;
+mod window;
 
 pub use collective::{
     InPlace, Nonblocking, OrInPlace, Partition, Parts, PartsMut, Pending, Persistent,
@@ -73,11 +71,8 @@ pub use op::{
 pub use p2p::*;
 pub use window::{Epoch, LockKind, Memory, Target, Window};
 
-#[doc(hidden)]
-pub use internal::raw;
-
-/// What HT's bindings and macros need. It is no part of the API: it may change in any release, and it
-/// trusts its callers.
+/// What HT's bindings and macros need. It is no part of the API: it may change in any release,
+/// and it trusts its callers.
 #[doc(hidden)]
 pub mod internal {
     #[cfg(feature = "host")]

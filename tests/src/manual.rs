@@ -16,5 +16,6 @@ pages! {
     firmware: "docs/firmware.md",
     one_sided: "docs/one-sided.md",
     point_to_point: "docs/point-to-point.md",
+    queues: "docs/queues.md",
     transport: "docs/transport.md",
 }
