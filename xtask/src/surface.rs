@@ -80,13 +80,14 @@ fn rust_api(package: &str) -> Result<Lines> {
         bail!(Missing::new(format!("Rust {wanted}"), install));
     }
     let name = package.replace('-', "_");
-    cargo(["rustdoc", "--quiet", "--lib", "--package", package, "--"])
-        .args(["-Zunstable-options", "--output-format=json"])
-        // For this crate alone, or its dependencies' build scripts would run again.
-        .env("RUSTC_BOOTSTRAP", &name)
+    let json = target_dir().join(format!("doc/{name}.json"));
+    // The argument only makes Cargo see that this is not the build of the HTML pages.
+    cargo(["rustdoc", "--quiet", "--lib", "--package", package])
+        .args(["--", "--cfg=json"])
+        .env("RUSTDOC", root().join("xtask/src/rustdoc-json.sh"))
         .run()?;
     let items = cargo(["run", "--quiet", "--package=xtask", "--example=rust_api"])
-        .arg(target_dir().join(format!("doc/{name}.json")))
+        .arg(json)
         .read()?;
     // These two are unstable, so no program can name them.
     let is_stable = |line: &&str| !line.contains("::Freeze ") && !line.contains("::UnsafeUnpin ");
