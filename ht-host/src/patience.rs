@@ -7,7 +7,7 @@ use ht_core::Pause;
 
 use crate::options::{Options, SPIN_TIME, YIELD_TIME};
 
-/// Most waits end within this many polls, and never read the clock.
+/// Most waits end within this many polls, before their time starts to count.
 const QUICK_SPINS: u32 = 64;
 const QUICK_YIELDS: u32 = 8;
 /// A yield that takes this long has let another thread run.
@@ -15,9 +15,15 @@ const SLOW_YIELD: Duration = Duration::from_micros(8);
 /// A yield that takes this long has lost a whole time slice to a thread that never waits. A
 /// sleeper would have had its CPU back as soon as it was rung, so for a while the rank sleeps.
 const LOST_SLICE: Duration = Duration::from_millis(1);
+/// Fewer than this, close together, are accidents such as another rank's start.
+const LOSSES_TO_BE_WARY: u32 = 3;
+/// So many quick yields make up for a loss.
+const YIELDS_A_LOSS: u32 = 8;
 const WARY_TIME: Duration = Duration::from_millis(30);
 
 thread_local! {
+    /// Lost slices, in yields that would make up for them.
+    static LOSSES: Cell<u32> = const { Cell::new(0) };
     static WARY_UNTIL: Cell<Option<Instant>> = const { Cell::new(None) };
     static WAITING_SINCE: Cell<Option<Instant>> = const { Cell::new(None) };
     /// Whether this thread's last yield showed that something else, such as another job, wants
@@ -54,10 +60,9 @@ impl Patience {
             return self.timed_pause(polls == self.quick_polls);
         }
         if self.spin.is_zero() {
-            rustix::thread::sched_yield();
-        } else {
-            std::hint::spin_loop();
+            return offer_cpu(Instant::now());
         }
+        std::hint::spin_loop();
         Pause::Poll
     }
 
@@ -88,8 +93,14 @@ fn offer_cpu(now: Instant) -> Pause {
 fn note_yield(start: Instant, end: Instant) {
     let took = end - start;
     CONTENDED.set((SLOW_YIELD..LOST_SLICE).contains(&took));
-    if took >= LOST_SLICE {
+    if took < LOST_SLICE {
+        return LOSSES.set(LOSSES.get().saturating_sub(1));
+    }
+    let enough = (LOSSES_TO_BE_WARY - 1) * YIELDS_A_LOSS;
+    if LOSSES.get() >= enough {
         WARY_UNTIL.set(Some(end + WARY_TIME));
+    } else {
+        LOSSES.set(LOSSES.get() + YIELDS_A_LOSS);
     }
 }
 
@@ -109,11 +120,13 @@ mod tests {
     }
 
     #[test]
-    fn a_lost_time_slice_makes_a_rank_sleep_for_a_while() {
+    fn lost_time_slices_make_a_rank_sleep_for_a_while() {
         let start = Instant::now();
         note_yield(start, start + SLOW_YIELD);
-        assert_eq!(WARY_UNTIL.get(), None);
-        note_yield(start, start + LOST_SLICE);
+        for _ in 0..LOSSES_TO_BE_WARY {
+            assert_eq!(WARY_UNTIL.get(), None);
+            note_yield(start, start + LOST_SLICE);
+        }
         assert_eq!(offer_cpu(start + WARY_TIME), Pause::Sleep);
         assert_eq!(offer_cpu(start + LOST_SLICE + WARY_TIME), Pause::Poll);
     }
