@@ -204,7 +204,7 @@ impl<P: Platform> Fabric<P> {
         self.notify_if(peer, status::ASLEEP);
     }
 
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn notify_if(&self, peer: usize, reason: u32) {
         // Pairs with the fence in `say_asleep`: the sleeper sees the write, or this sees it sleep.
         if self.features().has(Features::SLEEPER_FENCES) {

@@ -23,6 +23,7 @@ use core::time::Duration;
 
 pub use buffer::{Buffer, StaticBuffer};
 pub use record::Id;
+pub use send::{TINY, UNSPLIT};
 pub use wire::Envelope;
 
 use crate::storage::{List, Store};
@@ -203,18 +204,21 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         if !B::SHORTCUTS {
             return self.poll_all(until);
         }
-        let sources = self.transport.sources();
+        let other = self.next_in_turn().filter(|&other| Some(other) != peer);
         let mut moved = peer.is_some_and(|peer| self.drain(peer, until));
-        if sources > 0 {
-            self.turn = if self.turn + 1 < sources {
-                self.turn + 1
-            } else {
-                0
-            };
-            let other = self.transport.source(self.turn);
-            moved |= Some(other) != peer && self.drain(other, until);
-        }
+        moved |= other.is_some_and(|other| self.drain(other, until));
         (!self.busy.is_empty() && self.pump_busy()) | moved
+    }
+
+    #[inline(always)]
+    fn next_in_turn(&mut self) -> Option<usize> {
+        let sources = self.transport.sources();
+        self.turn = if self.turn + 1 < sources {
+            self.turn + 1
+        } else {
+            0
+        };
+        (sources > 0).then(|| self.transport.source(self.turn))
     }
 
     #[inline(never)]
@@ -341,7 +345,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             return None;
         }
         let message = self.message(id);
-        self.records.remove(id);
+        self.records.vacate(id).data = Data::None;
         Some(message)
     }
 

@@ -91,7 +91,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         self.records.remove(id);
     }
 
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(super) fn release_budget(&mut self, peer: usize, charge: u32) {
         let state = at(&mut self.peers, peer);
         state.released = state.released.wrapping_add(charge);

@@ -119,6 +119,12 @@ impl<B> Record<B> {
         }
     }
 
+    #[cold]
+    #[inline(never)]
+    fn drop_data(&mut self) {
+        self.data = Data::None;
+    }
+
     #[inline]
     pub fn buffer(&self) -> Option<&B> {
         match &self.data {
@@ -169,20 +175,28 @@ impl<B: Buffer> Records<B> {
         if self.free == Id::NONE {
             self.grow()?;
         }
-        Ok(self.fill_vacancy(|| Record::new(state, peer, data)))
+        Ok(self.fill_vacancy(state, peer, data))
     }
 
-    /// The record is made last, so that it is written straight into its place.
+    /// Field by field, since a whole record would be built on the stack and copied.
     #[inline(always)]
-    pub fn fill_vacancy(&mut self, record: impl FnOnce() -> Record<B>) -> Id {
+    pub fn fill_vacancy(&mut self, state: State, peer: u16, data: Data<B>) -> Id {
         let id = self.free;
         let place = self
             .table
             .get_mut(id.0 as usize)
             .unwrap_or_else(|| crate::broken());
         self.free = place.next;
-        // A free record holds no data, so there is nothing to drop.
-        core::mem::forget(core::mem::replace(place, record()));
+        (place.peer, place.state) = (peer, state);
+        (place.synchronous, place.claimed) = (false, false);
+        (place.lent, place.detached) = (false, false);
+        (place.envelope, place.charge) = (Envelope([0; 3]), 0);
+        (place.length, place.cursor, place.end, place.copy_end) = (0, 0, 0, 0);
+        (place.address, place.remote, place.number) = (0, Id::NONE.0, 0);
+        if B::SHORTCUTS && !matches!(place.data, Data::None) {
+            place.drop_data();
+        }
+        core::mem::forget(core::mem::replace(&mut place.data, data));
         id
     }
 
@@ -201,10 +215,16 @@ impl<B: Buffer> Records<B> {
     #[cfg_attr(not(target_os = "none"), inline)]
     #[cfg_attr(target_os = "none", inline(never))]
     pub fn remove(&mut self, id: Id) {
+        self.vacate(id).data = Data::None;
+    }
+
+    /// Frees a record, which keeps its data until it is used again.
+    #[inline(always)]
+    pub fn vacate(&mut self, id: Id) -> &mut Record<B> {
         let next = core::mem::replace(&mut self.free, id);
         let record = &mut self[id];
         (record.state, record.next) = (State::Free, next);
-        record.data = Data::None;
+        record
     }
 }
 

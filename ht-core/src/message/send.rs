@@ -6,11 +6,13 @@ use super::{Buffer, Envelope, Id, Matcher, Messenger, at, piece};
 use crate::{Head, LINE, Platform, Result};
 
 /// The most data that shares a cache line with its envelope.
-pub(super) const TINY: usize = Head::MAX - size_of::<Whole>();
+pub const TINY: usize = Head::MAX - size_of::<Whole>();
 /// A message goes in about this many pieces, so that the receiver copies out while the sender
 /// copies in, unless that makes them so small that the frames cost more than is gained.
 const PIECES: usize = 4;
 const SMALLEST_PIECE: usize = 1024;
+/// A message shorter than this goes in one frame, if a fragment has room for it.
+pub const UNSPLIT: usize = SMALLEST_PIECE * 3 / 2;
 
 #[inline]
 fn piece_size(message: usize, left: usize) -> usize {
@@ -37,8 +39,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// Like [`send_at_once`](Self::send_at_once), for a message that is not worth splitting.
     pub fn send_in_one_fragment(&mut self, peer: usize, envelope: Envelope, buffer: &B) -> bool {
         let length = buffer.length();
-        let whole =
-            length <= self.transport.fragment_size() && piece_size(length, length) == length;
+        let whole = length < UNSPLIT && length <= self.transport.fragment_size();
         if !whole || !self.may_send_at_once(peer, length) {
             return false;
         }
@@ -92,7 +93,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     }
 
     /// Takes `length` bytes out of the peer's budget, if it has them.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(super) fn charge(&mut self, peer: usize, length: usize) -> bool {
         let budget = self.transport.at(peer).eager_budget;
         let state = at(&mut self.peers, peer);

@@ -5,11 +5,12 @@
 use core::ops::ControlFlow;
 
 use super::piece::copy_short;
-use super::record::{ANY_PEER, Data, Ending, Record, State};
+use super::record::{ANY_PEER, Data, Ending, Records, State};
 use super::send::TINY;
 use super::wire::{OVERHEAD, Whole, Wire};
-use super::{Buffer, Envelope, Id, Matcher, Messenger};
-use crate::Platform;
+use super::{Buffer, Envelope, Id, Matcher, Message, Messenger};
+use crate::storage::List;
+use crate::{Platform, Region};
 
 const FIELDS: usize = size_of::<Whole>();
 
@@ -31,35 +32,109 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             && self.may_send_at_once(peer, length)
             && self.charge(peer, length);
         if goes {
-            let fill = |head: *mut u8| {
+            self.transport.push_in_place(
+                peer,
+                (Whole::KIND, FIELDS + length),
+                #[inline(always)]
                 // SAFETY: a head has room for the fields and a tiny message.
-                unsafe {
+                |head| unsafe {
                     head.cast::<Envelope>().write(envelope);
                     copy_short(start, head.add(FIELDS), length);
-                }
-            };
-            (self.transport).push_in_place(peer, Whole::KIND, FIELDS + length, fill);
+                },
+            );
         }
         goes
     }
 
-    /// Like [`receive`](Self::receive), if that needs no memory and `post` takes the id.
+    /// The id that a receive from `peer` would get, if it would need no memory and not fail.
     #[inline(always)]
-    pub fn receive_at_once(
-        &mut self,
-        peer: Option<usize>,
-        post: impl FnOnce(&mut M, Id) -> bool,
-        buffer: impl FnOnce() -> B,
-    ) -> Option<Id> {
-        let sound = peer.is_none_or(|peer| self.is_sound(peer));
-        let id = self.records.vacancy().filter(|_| sound)?;
-        let peer = peer.map_or(ANY_PEER, |peer| peer as u16);
-        let record = || Record::new(State::Posted, peer, Data::User(buffer()));
-        post(&mut self.matcher, id).then(|| self.records.fill_vacancy(record))
+    pub fn next_receive(&self, peer: Option<usize>) -> Option<Id> {
+        match peer {
+            Some(peer) if !self.is_sound(peer) => None,
+            _ => self.records.vacancy(),
+        }
     }
 
-    /// Delivers one-frame messages straight into their posted receives. False if the first
-    /// frame is something else.
+    /// Makes the [`next_receive`](Self::next_receive).
+    #[inline(always)]
+    pub fn receive_at_once(&mut self, peer: Option<usize>, buffer: B) {
+        let peer = peer.map_or(ANY_PEER, |peer| peer as u16);
+        (self.records).fill_vacancy(State::Posted, peer, Data::User(buffer));
+    }
+
+    /// Receives a held message that has all come and fits in `room` bytes at `to`, and frees it.
+    ///
+    /// # Safety
+    /// `to` is valid for writing `room` bytes.
+    #[inline(always)]
+    pub unsafe fn receive_held(&mut self, id: Id, to: *mut u8, room: usize) -> Option<Message> {
+        let (message, record) = (self.message(id), &mut self.records[id]);
+        let (State::HeldEager, Data::Held(bytes)) = (record.state, &mut record.data) else {
+            return None;
+        };
+        if record.claimed || record.length > room {
+            return None;
+        }
+        // SAFETY: the whole message lies in the list's spare room, and fits the caller's.
+        unsafe { copy_short(bytes.start(), to, record.length) };
+        let (is_tiny, charge) = (bytes.spare_capacity().len() == TINY, record.charge);
+        self.release_budget(message.peer, charge);
+        self.matcher.forget(id);
+        // The next tiny message to be held can have its memory.
+        if is_tiny {
+            self.records.vacate(id);
+        } else {
+            self.records.remove(id);
+        }
+        Some(message)
+    }
+
+    /// Whether some rank but `peer` has sent something. It looks at one ring, in turn.
+    #[inline]
+    pub fn has_other_news(&mut self, peer: usize) -> bool {
+        (self.next_in_turn())
+            .is_some_and(|other| other != peer && self.transport.may_have_frame(other))
+    }
+
+    /// Receives the next frame from `peer` with no record, if that is a whole message which
+    /// `accepts` takes and which fits in `room` bytes at `to`. No receive may be posted.
+    ///
+    /// # Safety
+    /// `to` is valid for writing `room` bytes.
+    #[inline(always)]
+    pub unsafe fn receive_next(
+        &mut self,
+        peer: usize,
+        accepts: impl Fn(&Envelope) -> bool,
+        (to, room): (*mut u8, usize),
+    ) -> Option<Message> {
+        let mut received = None;
+        self.transport.take_burst(
+            peer,
+            (Whole::KIND, FIELDS),
+            #[inline(always)]
+            |slot, data, length| {
+                let envelope = envelope_in(slot);
+                if length > room || !accepts(&envelope) {
+                    return None;
+                }
+                // SAFETY: `length` fits both sides.
+                unsafe { copy_short(data, to, length) };
+                received = Some(Message {
+                    peer,
+                    envelope,
+                    length,
+                });
+                Some(ControlFlow::Break(()))
+            },
+        );
+        self.release_budget(peer, received?.length as u32 + OVERHEAD);
+        self.transport.acknowledge(peer);
+        received
+    }
+
+    /// Delivers one-frame messages straight into their posted receives, and holds tiny ones that
+    /// have none. False if the first frame is something else.
     #[inline(always)]
     pub(super) fn drain_whole(&mut self, peer: usize, until: Id) -> bool {
         let (records, matcher) = (&mut self.records, &mut self.matcher);
@@ -69,8 +144,13 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             (Whole::KIND, FIELDS),
             #[inline(always)]
             |slot, data, length| {
-                let envelope = Envelope([slot.load(4), slot.load(8), slot.load(12)]);
-                let id = matcher.find_receive(peer, &envelope)?;
+                let envelope = envelope_in(slot);
+                let Some(id) = matcher.find_receive(peer, &envelope) else {
+                    // SAFETY: the frame has that much data.
+                    let held =
+                        unsafe { hold_tiny(records, matcher, (peer, envelope), data, length) };
+                    return held.map(ControlFlow::Continue);
+                };
                 let record = &mut records[id];
                 if record.state != State::Posted || record.detached {
                     return None;
@@ -101,4 +181,34 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         }
         true
     }
+}
+
+#[inline(always)]
+fn envelope_in(slot: Region<'_>) -> Envelope {
+    Envelope([slot.load(4), slot.load(8), slot.load(12)])
+}
+
+/// # Safety
+/// `data` is valid for reading `length` bytes.
+#[inline(never)]
+unsafe fn hold_tiny<B: Buffer>(
+    records: &mut Records<B>,
+    matcher: &mut impl Matcher,
+    (peer, envelope): (usize, Envelope),
+    data: *const u8,
+    length: usize,
+) -> Option<()> {
+    let id = records.vacancy().filter(|_| length <= TINY)?;
+    let bytes = match core::mem::replace(&mut records[id].data, Data::None) {
+        Data::Held(kept) => kept,
+        _ => List::with_capacity(records.store(), TINY).ok()?,
+    };
+    matcher.hold(id, peer, &envelope).ok()?;
+    // SAFETY: a free record keeps only a list with room for a tiny message.
+    unsafe { copy_short(data, bytes.start(), length) };
+    records.fill_vacancy(State::HeldEager, peer as u16, Data::Held(bytes));
+    let record = &mut records[id];
+    (record.envelope, record.charge) = (envelope, length as u32 + OVERHEAD);
+    (record.length, record.cursor, record.end) = (length, length, length);
+    Some(())
 }

@@ -31,8 +31,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     pub(crate) fn push_in_place(
         &mut self,
         peer: usize,
-        kind: u8,
-        length: usize,
+        (kind, length): (u8, usize),
         fill: impl FnOnce(*mut u8),
     ) {
         self.prefetch_later_slot(peer);

@@ -176,6 +176,13 @@ impl Outcome {
 }
 
 impl Request {
+    /// For one operation of the engine.
+    #[inline(always)]
+    pub fn plain(owner: usize, request: raw::Request, origin: Origin) -> Self {
+        let body = Body::Plain(request, origin);
+        Self { owner, body }
+    }
+
     fn progress(&self) -> Progress {
         match &self.body {
             Body::Plain(request, _) => Progress::complete_if(engine().is_done(request)),
@@ -224,19 +231,22 @@ fn finish_if_whole(place: Out<MPI_Request>, status: StatusOut) -> bool {
         MPI_Status::EMPTY.report(status);
         return true;
     }
-    let finish = |request: &Request| {
-        let Body::Plain(request, origin) = &request.body else {
-            return false;
-        };
-        let received = engine().finish_if_whole(request);
-        if let Some(received) = received.filter(|_| status.is_some()) {
+    #[cfg(feature = "host")]
+    if let Some(short) = engine().short()
+        && let Some(slot) = MPI_Request::table().live_slot(place.get().0)
+        // These origins hold nothing that would have to be dropped.
+        && let Body::Plain(request, origin @ (Origin::Known(_) | Origin::World)) = &slot.object().body
+        && let Some(received) = short.finish(request)
+    {
+        if status.is_some() {
             origin.status(&received).report(status);
         }
-        received.is_some()
-    };
-    // SAFETY: the request is not used again.
-    let finished = unsafe { MPI_Request::table().remove_if(Kind::Request, place.get().0, finish) };
-    finished.map(|_| place.set(MPI_REQUEST_NULL)).is_some()
+        // SAFETY: the short ways are open only to one thread, and the request is not used again.
+        unsafe { MPI_Request::table().forget_alone(slot) };
+        place.set(MPI_REQUEST_NULL);
+        return true;
+    }
+    false
 }
 
 /// Waits for a request, and frees it or, if it is persistent, makes it inactive.
@@ -299,8 +309,7 @@ pub fn hand_out_receive(
     request: raw::Request,
     origin: Origin,
 ) -> Result<()> {
-    let body = Body::Plain(request, origin);
-    match MPI_Request::table().try_insert(Kind::Request, Request { owner, body }) {
+    match MPI_Request::table().try_insert(Kind::Request, Request::plain(owner, request, origin)) {
         Ok(number) => place.set(MPI_Request(number)),
         Err(Request {
             body: Body::Plain(request, _),
@@ -309,21 +318,6 @@ pub fn hand_out_receive(
         Err(_) => return Err(crate::table::FULL),
     }
     Ok(())
-}
-
-/// The handle of the receive that `start` gives, which runs only if there is room for one.
-#[cfg(feature = "host")]
-#[inline(always)]
-pub fn hand_out_if(
-    owner: usize,
-    origin: Origin,
-    start: impl FnOnce() -> Option<raw::Request>,
-) -> Option<MPI_Request> {
-    let make = || {
-        let body = Body::Plain(start()?, origin);
-        Some(Request { owner, body })
-    };
-    (MPI_Request::table().insert_if(Kind::Request, make)).map(MPI_Request)
 }
 
 /// The program will not know of the operation, so it must not go on using the program's memory.

@@ -57,7 +57,7 @@ pub fn is_predefined(number: usize) -> bool {
     number >> KIND_SHIFT == 0
 }
 
-const FIRST: usize = if cfg!(feature = "host") { 64 } else { 0 };
+const FIRST: usize = if cfg!(feature = "host") { 128 } else { 0 };
 
 struct Slot<T> {
     /// The object's number. A free slot has its last number with the lowest bit flipped, which
@@ -83,11 +83,46 @@ impl<T> Vacant<'_, T> {
     }
 }
 
+/// A slot that holds an object.
+pub struct Live<'a, T>(&'a Slot<T>);
+
+impl<'a, T> Live<'a, T> {
+    #[inline(always)]
+    pub fn object(&self) -> &'a T {
+        // SAFETY: a live slot holds an object.
+        unsafe { (*self.0.object.get()).assume_init_ref() }
+    }
+}
+
+/// The first free slot of a table that nothing else is using.
+#[cfg(feature = "host")]
+pub struct LoneVacancy<'a, T>(&'a Slot<T>, &'a mut Vacancies<T>);
+
+#[cfg(feature = "host")]
+impl<T> LoneVacancy<'_, T> {
+    /// Gives the object its number.
+    #[inline(always)]
+    pub fn fill(self, object: T) -> usize {
+        self.1.first = self.0.next_free.load(Relaxed);
+        Vacant(self.0).fill(object)
+    }
+}
+
 struct Vacancies<T> {
     /// A free slot, or null.
     first: *mut Slot<T>,
     /// The highest index that has been used.
     used: u32,
+}
+
+impl<T> Vacancies<T> {
+    /// Ends the number of a live slot.
+    #[inline(always)]
+    fn add(&mut self, slot: &Slot<T>) {
+        slot.number.store(slot.number.load(Relaxed) ^ 1, Relaxed);
+        slot.next_free.store(self.first, Relaxed);
+        self.first = core::ptr::from_ref(slot).cast_mut();
+    }
 }
 
 pub struct Table<T> {
@@ -128,18 +163,18 @@ impl<T> Table<T> {
         (!slots.is_null()).then(|| unsafe { &*slots.add((index ^ (1 << chunk)) as usize) })
     }
 
-    #[inline]
-    fn live_slot(&self, number: usize) -> Option<&Slot<T>> {
-        // Acquire pairs with the release in `insert`.
-        (self.slot(number as u32)).filter(|slot| slot.number.load(Acquire) as usize == number)
+    /// The slot of the object, which stays in place until it is removed. The standard forbids a
+    /// program to free an object while another call uses it, and that is what keeps it valid.
+    #[inline(always)]
+    pub fn live_slot(&self, number: usize) -> Option<Live<'_, T>> {
+        // Acquire pairs with the release in `fill`.
+        let slot = self.slot(number as u32)?;
+        (slot.number.load(Acquire) as usize == number).then_some(Live(slot))
     }
 
-    /// The object, which stays in place until it is removed. The standard forbids a program to
-    /// free an object while another call uses it, and that is what keeps the reference valid.
     #[inline]
     pub fn get(&self, number: usize) -> Option<&T> {
-        // SAFETY: a live slot holds an object.
-        (self.live_slot(number)).map(|slot| unsafe { (*slot.object.get()).assume_init_ref() })
+        self.live_slot(number).map(|slot| slot.object())
     }
 
     /// Like [`get`](Self::get) but quicker, and blind to all but the first slots.
@@ -169,17 +204,18 @@ impl<T> Table<T> {
         }
     }
 
-    /// Stores the object that `make` gives, if any. It runs only if there is room.
+    /// A place for an object, if there is one that has been used before. It stays free until it
+    /// is filled.
+    ///
+    /// # Safety
+    /// Nothing else uses the table until the result is filled or dropped.
     #[cfg(feature = "host")]
     #[inline(always)]
-    pub fn insert_if(&self, kind: Kind, make: impl FnOnce() -> Option<T>) -> Option<usize> {
-        let slot = self.take_vacancy(kind)?;
-        match make() {
-            Some(object) => Some(slot.fill(object)),
-            None => {
-                self.vacate(kind, slot);
-                None
-            }
+    pub unsafe fn lone_vacancy(&self) -> Option<LoneVacancy<'_, T>> {
+        // SAFETY: the caller's promise. A slot is never freed.
+        unsafe {
+            let vacancies = &mut *self.vacancies.unlocked();
+            Some(LoneVacancy(vacancies.first.as_ref()?, vacancies))
         }
     }
 
@@ -189,31 +225,22 @@ impl<T> Table<T> {
     /// No reference from [`get`](Self::get) of this number is used again.
     #[inline(always)]
     pub unsafe fn remove(&self, kind: Kind, number: usize) -> Option<T> {
-        // SAFETY: the caller's promise.
-        unsafe { self.remove_if(kind, number, |_| true) }
+        let Live(slot) = self.live_slot(number)?;
+        // SAFETY: the slot is live, and is about to be free.
+        let object = unsafe { (*slot.object.get()).assume_init_read() };
+        self.with_vacancies(kind, |vacancies| vacancies.add(slot));
+        Some(object)
     }
 
-    /// Like [`remove`](Self::remove), if `is_over` says so.
+    /// Frees a slot without dropping its object.
     ///
     /// # Safety
-    /// As for that.
+    /// No other thread uses the table, and no reference to the object is used again.
+    #[cfg(feature = "host")]
     #[inline(always)]
-    pub unsafe fn remove_if(
-        &self,
-        kind: Kind,
-        number: usize,
-        is_over: impl FnOnce(&T) -> bool,
-    ) -> Option<T> {
-        let slot = self.live_slot(number)?;
-        // SAFETY: a live slot holds an object.
-        if !is_over(unsafe { (*slot.object.get()).assume_init_ref() }) {
-            return None;
-        }
-        slot.number.store(number as u32 ^ 1, Relaxed);
-        // SAFETY: the slot was live, and no longer is.
-        let object = unsafe { (*slot.object.get()).assume_init_read() };
-        self.vacate(kind, Vacant(slot));
-        Some(object)
+    pub unsafe fn forget_alone(&self, Live(slot): Live<'_, T>) {
+        // SAFETY: the caller's promise.
+        unsafe { (*self.vacancies.unlocked()).add(slot) }
     }
 
     #[inline(always)]
@@ -229,14 +256,6 @@ impl<T> Table<T> {
             }
         });
         slot.map(Vacant)
-    }
-
-    #[inline(always)]
-    fn vacate(&self, kind: Kind, Vacant(slot): Vacant<'_, T>) {
-        self.with_vacancies(kind, |vacancies| {
-            slot.next_free.store(vacancies.first, Relaxed);
-            vacancies.first = core::ptr::from_ref(slot).cast_mut();
-        });
     }
 
     #[inline(always)]

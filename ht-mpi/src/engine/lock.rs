@@ -36,6 +36,13 @@ impl<T> EntryLock<T> {
         cfg!(feature = "host") && self.threaded.get()
     }
 
+    /// The value, unless threads are allowed.
+    #[cfg(feature = "host")]
+    #[inline(always)]
+    pub fn if_alone(&self) -> Option<*mut T> {
+        (!self.is_threaded()).then(|| self.value.get())
+    }
+
     /// # Safety
     /// `action` does not use this lock.
     #[inline(always)]

@@ -18,7 +18,7 @@ use crate::comm::Context;
 
 /// Up to this many entries, searching them all costs less than hashing.
 #[cfg(feature = "host")]
-const SHALLOW: u32 = 16;
+const SHALLOW: u32 = 24;
 
 /// Each queue is a ring of nodes, through an extra one whose place is the queue's number.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,6 +32,7 @@ type Place = u32;
 const FIRST_PLACE: Place = 2;
 
 #[derive(Clone, Copy)]
+#[cfg_attr(feature = "host", repr(align(32)))]
 struct Node {
     key: Key,
     previous: Place,
@@ -99,7 +100,7 @@ impl Matching {
     }
 
     /// The oldest held message that a receive with `key` matches.
-    #[inline]
+    #[cfg_attr(feature = "host", inline(always))]
     pub fn find_held(&mut self, key: Key) -> Option<Id> {
         self.find(Queue::Held, key)
     }
@@ -187,7 +188,8 @@ impl Matching {
 
 #[inline(always)]
 fn place_of(id: Id) -> Place {
-    id.0.saturating_add(FIRST_PLACE)
+    // No id at all leads to a queue's own node, which is in none.
+    id.0.wrapping_add(FIRST_PLACE)
 }
 
 /// Whether an `entry` of `queue` goes with `other`.

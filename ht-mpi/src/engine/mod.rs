@@ -27,6 +27,8 @@ pub(crate) use observe::{
 };
 pub use port::Port;
 pub(crate) use service::Service;
+#[cfg(feature = "host")]
+pub use short::Short;
 pub use status::{Awaited, Call};
 pub use transfer::{Claimed, Mode, Received, Request, Transfer};
 pub use wait::Listener;

@@ -1,67 +1,160 @@
 //! The short ways of a send and a receive, for contiguous memory.
 //!
 //! They take plain numbers and cannot fail: where anything is out of the ordinary they decline,
-//! having done nothing, and the general way follows.
+//! having done nothing, and the general way follows. Tags have at most 31 bits, and `None` matches
+//! any peer or any tag.
 
-use ht_core::internal::Id;
+use ht_core::internal::{Envelope, Message, TINY, UNSPLIT};
+use ht_core::{Pause, Platform};
 
 use super::matching::{self, Key};
-use super::{Buffer, Engine, Request};
+use super::{Buffer, Engine, Received, Request, State};
 use crate::comm::Context;
 
+/// How often a receive looks for its message before it is posted.
+const GLANCES: u32 = 64;
+/// After so many it also looks at another ring.
+const GLANCES_A_TURN: u32 = 8;
+
+/// The first byte of some memory, and its length.
+type Run = (*mut u8, usize);
+
 impl Buffer {
-    /// Its first byte and its length, if it is one run.
+    /// Its memory, if that is one run.
     #[inline(always)]
-    pub(super) fn as_run(&self) -> Option<(*mut u8, usize)> {
+    pub(crate) fn as_run(&self) -> Option<Run> {
         (self.scattered().is_none()).then_some((self.start, self.length))
     }
 }
 
+/// An engine that has one thread and no observer. It lasts for one operation.
+pub struct Short<'e> {
+    engine: &'e Engine,
+    state: *mut State,
+}
+
 impl Engine {
-    /// Sends a message that fits in a ring's slot. The tag has at most 31 bits.
+    /// The short ways, if they are open.
+    #[inline(always)]
+    pub fn short(&self) -> Option<Short<'_>> {
+        let state = self.state.if_alone().filter(|_| !self.is_observed())?;
+        Some(Short {
+            engine: self,
+            state,
+        })
+    }
+}
+
+impl<'e> Short<'e> {
+    #[inline(always)]
+    fn state(self) -> &'e mut State {
+        // SAFETY: there is one thread, and each short way lets go of the state before it returns.
+        unsafe { &mut *self.state }
+    }
+
+    /// Sends a message that goes in one frame.
     ///
     /// # Safety
-    /// `start` is valid for reading `length` bytes.
+    /// The memory is valid for reading.
     #[inline(always)]
-    pub unsafe fn send_short(
-        &self,
+    pub unsafe fn send(
+        self,
         peer: usize,
         context: Context,
         tag: u32,
-        (start, length): (*mut u8, usize),
+        (start, length): Run,
     ) -> bool {
-        let envelope = matching::envelope(context, tag);
-        !self.is_observed()
-            && self.with(
-                #[inline(always)]
-                // SAFETY: the caller's promise.
-                |state| unsafe { state.messenger.send_in_place(peer, envelope, start, length) },
-            )
+        #[inline(never)]
+        unsafe fn in_fragment(
+            state: &mut State,
+            peer: usize,
+            envelope: Envelope,
+            run: Run,
+        ) -> bool {
+            // SAFETY: the caller's promise.
+            let buffer = unsafe { Buffer::bytes(run.0, run.1) };
+            state
+                .messenger
+                .send_in_one_fragment(peer, envelope, &buffer)
+        }
+        let (state, envelope) = (self.state(), matching::envelope(context, tag));
+        // SAFETY: the caller's promise.
+        unsafe {
+            match length {
+                ..=TINY => state.messenger.send_in_place(peer, envelope, start, length),
+                ..UNSPLIT => in_fragment(state, peer, envelope, (start, length)),
+                _ => false,
+            }
+        }
     }
 
-    /// Posts a receive, when no message waits for one. `None` matches any peer, or any tag.
+    /// Posts a receive, when no message waits for one.
     ///
     /// # Safety
     /// As for [`Buffer::bytes`].
     #[inline(always)]
-    pub unsafe fn receive_short(
-        &self,
+    pub unsafe fn post(
+        self,
         peer: Option<usize>,
         context: Context,
         tag: Option<u32>,
-        (start, length): (*mut u8, usize),
+        (start, length): Run,
     ) -> Option<Request> {
-        if self.is_observed() {
+        let messenger = &mut self.state().messenger;
+        let id = messenger.next_receive(peer)?;
+        if !(messenger.matcher()).post_at_once(id, Key::new(peer, context, tag)) {
             return None;
         }
-        let key = Key::new(peer, context, tag);
-        let post = |matcher: &mut matching::Matching, id: Id| matcher.post_at_once(id, key);
         // SAFETY: the caller's promise.
-        let buffer = || unsafe { Buffer::bytes(start, length) };
-        self.with(
-            #[inline(always)]
-            |state| state.messenger.receive_at_once(peer, post, buffer),
-        )
-        .map(Request::transfer)
+        messenger.receive_at_once(peer, unsafe { Buffer::bytes(start, length) });
+        Some(Request::transfer(id))
     }
+
+    /// Like [`Engine::finish_if_whole`].
+    #[inline(always)]
+    pub fn finish(self, request: &Request) -> Option<Received> {
+        (self.state().messenger.release_if_whole(request.id()?)).map(whole)
+    }
+
+    /// Receives a message that has come, or that comes in a moment while nothing else goes on.
+    ///
+    /// # Safety
+    /// The memory is valid for writing.
+    #[inline(always)]
+    pub unsafe fn receive(
+        self,
+        peer: Option<usize>,
+        context: Context,
+        tag: Option<u32>,
+        (start, room): Run,
+    ) -> Option<Received> {
+        let (platform, key) = (self.engine.fabric.platform(), Key::new(peer, context, tag));
+        let State {
+            messenger, tasks, ..
+        } = self.state();
+        if let Some(id) = messenger.matcher().find_held(key) {
+            // SAFETY: the caller's promise.
+            return unsafe { messenger.receive_held(id, start, room) }.map(whole);
+        }
+        let is_quiet = messenger.matcher().posted() == 0 && messenger.is_idle();
+        let peer = peer.filter(|_| room < UNSPLIT && is_quiet && tasks.poll.is_none())?;
+        for polls in 0..GLANCES {
+            if messenger.transport().may_have_frame(peer) {
+                let accepts = |envelope: &Envelope| key.accepts(Key::of_message(peer, envelope));
+                // SAFETY: the caller's promise.
+                return unsafe { messenger.receive_next(peer, accepts, (start, room)) }.map(whole);
+            }
+            if polls % GLANCES_A_TURN == 0 && messenger.has_other_news(peer)
+                || platform.pause(polls) == Pause::Sleep
+            {
+                break;
+            }
+        }
+        None
+    }
+}
+
+#[inline(always)]
+fn whole(message: Message) -> Received {
+    Received::of(message, usize::MAX)
 }

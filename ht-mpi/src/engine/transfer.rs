@@ -93,7 +93,7 @@ impl Received {
     };
 
     #[inline]
-    fn of(message: Message, room: usize) -> Self {
+    pub(super) fn of(message: Message, room: usize) -> Self {
         let Message {
             peer,
             envelope,
@@ -223,9 +223,9 @@ impl Engine {
         mode: Mode,
     ) -> Result<Request> {
         #[cfg(feature = "host")]
-        if let (Mode::Standard, Some(run)) = (mode, buffer.as_run())
+        if let (Mode::Standard, Some(run), Some(short)) = (mode, buffer.as_run(), self.short())
             // SAFETY: the buffer's maker has promised that.
-            && unsafe { self.send_short(peer, context, tag, run) }
+            && unsafe { short.send(peer, context, tag, run) }
         {
             return Ok(Request::ENDED);
         } else if let Some(observed) = self.observed() {
@@ -271,9 +271,9 @@ impl Engine {
         buffer: Buffer,
     ) -> Result<Request> {
         #[cfg(feature = "host")]
-        if let Some(run) = buffer.as_run()
+        if let (Some(run), Some(short)) = (buffer.as_run(), self.short())
             // SAFETY: the buffer's maker has promised that.
-            && let Some(request) = unsafe { self.receive_short(peer, context, tag, run) }
+            && let Some(request) = unsafe { short.post(peer, context, tag, run) }
         {
             return Ok(request);
         } else if let Some(observed) = self.observed() {

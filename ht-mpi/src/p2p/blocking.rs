@@ -1,7 +1,7 @@
 //! Calls that return when their buffers are free.
 
 use super::{Destination, ReceiveBuffer, SendBuffer, Source, Status, Tag};
-use crate::engine::{Buffer, Mode, Request};
+use crate::engine::{Buffer, Mode, Received, Request};
 use crate::{Comm, Error, Result};
 use ht_core::internal::List;
 
@@ -121,12 +121,18 @@ impl Comm<'_> {
         self.call("MPI_Recv", || {
             // SAFETY: the receive ends or is abandoned before this returns.
             let buffer = unsafe { data.to_receive() }?;
-            self.wait_for(self.engine().start_receive(
-                self.raw(),
-                from.into(),
-                tag.into(),
-                buffer,
-            )?)
+            let (engine, comm) = (self.engine(), self.raw());
+            let Some((peer, tag)) = from.into().resolve(comm, tag.into())? else {
+                return Ok(Status::new(comm, Received::NOTHING));
+            };
+            #[cfg(feature = "host")]
+            if let (Some(run), Some(short)) = (buffer.as_run(), engine.short())
+                // SAFETY: the buffer is there to be written.
+                && let Some(received) = unsafe { short.receive(peer, comm.context(), tag, run) }
+            {
+                return Ok(Status::new(comm, received));
+            }
+            self.wait_for(engine.irecv(peer, comm.context(), tag, buffer)?)
         })
     }
 

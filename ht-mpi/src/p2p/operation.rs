@@ -72,7 +72,7 @@ impl<'a> Operation<'a> {
             .is_some_and(|(request, _)| self.comm.engine().is_done(request))
     }
 
-    #[inline]
+    #[cfg_attr(feature = "host", inline(always))]
     pub(super) fn start(&mut self) -> Result<()> {
         if self.is_active() {
             return Err(Error::new(
@@ -109,7 +109,8 @@ impl<'a> Operation<'a> {
                 }
             },
         };
-        let place = self.ledger.map_or(0, |ledger| ledger.enter(&request));
+        let ledger = self.ledger.filter(|_| request != engine::Request::ENDED);
+        let place = ledger.map_or(0, |ledger| ledger.enter(&request));
         self.active = Some((request, place));
         Ok(())
     }
@@ -117,7 +118,7 @@ impl<'a> Operation<'a> {
     #[inline]
     fn deactivate(&mut self) -> Option<engine::Request> {
         let (request, place) = self.active.take()?;
-        if let Some(ledger) = self.ledger {
+        if let Some(ledger) = self.ledger.filter(|_| request != engine::Request::ENDED) {
             ledger.strike(place);
         }
         Some(request)
@@ -141,8 +142,30 @@ impl<'a> Operation<'a> {
         received.whole().map(|_| status)
     }
 
-    #[inline]
+    /// Finishes it if it has ended well, which is the common case and needs no room for an error.
+    #[cfg(feature = "host")]
+    #[inline(always)]
+    fn finish_if_whole(&mut self) -> Option<Status> {
+        let (request, _) = self.active.as_ref()?;
+        let received = match self.plan {
+            _ if *request == engine::Request::ENDED => Received::NOTHING,
+            Plan::Receive(..) => self.comm.engine().short()?.finish(request)?,
+            _ => return None,
+        };
+        let _void = self.deactivate();
+        Some(*self.status.insert(Status::new(self.comm.raw(), received)))
+    }
+
+    #[inline(always)]
     pub(super) fn wait(&mut self) -> Result<Status> {
+        #[cfg(feature = "host")]
+        if let Some(status) = self.finish_if_whole() {
+            return Ok(status);
+        }
+        self.wait_for_end()
+    }
+
+    fn wait_for_end(&mut self) -> Result<Status> {
         if let Some((request, _)) = &self.active {
             self.comm.engine().wait_done(request)?;
         }

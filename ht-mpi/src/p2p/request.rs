@@ -33,7 +33,7 @@ impl<'a, B: Lend> Request<'a, B> {
     /// # Safety
     /// `describe` gives memory of the target, or memory that it borrows, fit for `plan`. Either
     /// `B` is `'static`, or it outlives the scope of `ledger`.
-    #[inline]
+    #[cfg_attr(feature = "host", inline(always))]
     pub(super) unsafe fn new(
         comm: &'a Comm<'a>,
         ledger: Option<&'a Ledger>,
@@ -57,10 +57,13 @@ impl<'a, B: Lend> Request<'a, B> {
         }
     }
 
-    #[inline]
+    #[cfg_attr(feature = "host", inline(always))]
     pub(super) fn started(mut self, call: &'static str) -> Result<Self> {
-        self.operation.comm.call(call, || self.operation.start())?;
-        Ok(self)
+        let _call = self.operation.comm.engine().enter(call);
+        match self.operation.start() {
+            Ok(()) => Ok(self),
+            Err(error) => Err(error.in_call(call)),
+        }
     }
 
     /// Starts a request that is not active.

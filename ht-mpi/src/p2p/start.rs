@@ -10,7 +10,7 @@ use crate::{Comm, Result};
 
 /// # Safety
 /// Either `B` is `'static`, or it outlives the scope of the ledger.
-#[inline]
+#[cfg_attr(feature = "host", inline(always))]
 unsafe fn sending<'a, B: Lend<Target: SendBuffer>>(
     (comm, ledger): Home<'a>,
     plan: Plan,
@@ -22,7 +22,7 @@ unsafe fn sending<'a, B: Lend<Target: SendBuffer>>(
 
 /// # Safety
 /// As for [`sending`].
-#[inline]
+#[cfg_attr(feature = "host", inline(always))]
 unsafe fn receiving<'a, B: LendMut<Target: ReceiveBuffer>>(
     (comm, ledger): Home<'a>,
     plan: Plan,
@@ -41,26 +41,26 @@ type Home<'a> = (&'a Comm<'a>, Option<&'a Ledger>);
 macro_rules! starters {
     ([$($send:tt)*] $outgoing:ty, [$($receive:tt)*] $incoming:ty) => {
         /// Starts a standard send.
-        #[inline]
+        #[cfg_attr(feature = "host", inline(always))]
         pub fn start_send<$($send)*>(&self, to: impl Into<Destination>, tag: u32, data: $outgoing) -> Result<Request<'_, $outgoing>> {
             self.prepare_send(to, tag, data, SendMode::Standard)?.started("MPI_Isend")
         }
 
         /// Starts a receive.
-        #[inline]
+        #[cfg_attr(feature = "host", inline(always))]
         pub fn start_receive<$($receive)*>(&self, from: impl Into<Source>, tag: impl Into<Tag>, data: $incoming) -> Result<Request<'_, $incoming>> {
             self.prepare_receive(from, tag, data)?.started("MPI_Irecv")
         }
 
         /// Makes a send in any mode, to be [started](Request::start) once or many times.
-        #[inline]
+        #[cfg_attr(feature = "host", inline(always))]
         pub fn prepare_send<$($send)*>(&self, to: impl Into<Destination>, tag: u32, data: $outgoing, mode: SendMode) -> Result<Request<'_, $outgoing>> {
             // SAFETY: the bounds make the buffer last long enough.
             unsafe { sending(self.home(), Plan::Send(to.into(), tag, mode), data) }
         }
 
         /// Makes a receive, to be [started](Request::start) once or many times.
-        #[inline]
+        #[cfg_attr(feature = "host", inline(always))]
         pub fn prepare_receive<$($receive)*>(&self, from: impl Into<Source>, tag: impl Into<Tag>, data: $incoming) -> Result<Request<'_, $incoming>> {
             // SAFETY: the bounds make the buffer last long enough.
             unsafe { receiving(self.home(), Plan::Receive(from.into(), tag.into()), data) }

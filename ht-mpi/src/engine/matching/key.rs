@@ -9,7 +9,9 @@ const ANY: u32 = u32::MAX;
 /// A message's context, tag and source, or a receive's, in which the last two may be wildcards.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::engine) struct Key {
-    context: [u32; 2],
+    // Two halves, which stay in registers where an array would not.
+    low: u32,
+    high: u32,
     tag: u32,
     peer: u32,
 }
@@ -24,16 +26,17 @@ impl Key {
     }
 
     #[inline]
-    pub(super) fn of_message(peer: usize, &Envelope([low, high, tag]): &Envelope) -> Self {
+    pub fn of_message(peer: usize, &Envelope([low, high, tag]): &Envelope) -> Self {
         Self {
-            context: [low, high],
+            low,
+            high,
             tag,
             peer: peer as u32,
         }
     }
 
     pub(super) fn context(self) -> Context {
-        Context::from_bits(u64::from(self.context[1]) << 32 | u64::from(self.context[0]))
+        Context::from_bits(u64::from(self.high) << 32 | u64::from(self.low))
     }
 
     pub(super) fn tag(self) -> Option<u32> {
@@ -42,8 +45,8 @@ impl Key {
 
     /// Whether a receive with this key matches `message`.
     #[inline(always)]
-    pub(super) fn accepts(self, message: Self) -> bool {
-        self.context == message.context
+    pub fn accepts(self, message: Self) -> bool {
+        (self.low ^ message.low) | (self.high ^ message.high) == 0
             && (self.tag == message.tag || self.tag == ANY)
             && (self.peer == message.peer || self.peer == ANY)
     }
@@ -75,8 +78,8 @@ impl Key {
     pub(super) fn hash(self) -> usize {
         const RUN: u32 = 16;
         // The products do not wait for each other.
-        let hash = self.context[0].wrapping_mul(0x85eb_ca6b)
-            ^ self.context[1].wrapping_mul(0xc2b2_ae35)
+        let hash = self.low.wrapping_mul(0x85eb_ca6b)
+            ^ self.high.wrapping_mul(0xc2b2_ae35)
             ^ self.peer.wrapping_mul(0x27d4_eb2f)
             ^ (self.tag / RUN).wrapping_mul(0x9e37_79b1);
         (hash ^ hash >> 15).wrapping_add(self.tag % RUN) as usize
