@@ -16,7 +16,7 @@ pub(super) struct Fold<'a, S> {
 }
 
 /// How many operands' worth of spare room a fold of `count` needs.
-pub(super) fn spare_pieces(count: usize) -> usize {
+pub(super) const fn spare_pieces(count: usize) -> usize {
     2 * count.next_power_of_two().trailing_zeros() as usize
 }
 
@@ -27,7 +27,7 @@ impl<S: FnMut(usize) -> Result<*const u8>> Fold<'_, S> {
     /// # Safety
     /// The operands and `out` are valid for `len` bytes, and `spare` for [`spare_pieces`] times
     /// that. None overlaps another, except that `out` may equal an operand.
-    #[inline]
+    #[cfg_attr(feature = "host", inline(always))]
     pub unsafe fn run(
         &mut self,
         first: usize,
@@ -37,6 +37,11 @@ impl<S: FnMut(usize) -> Result<*const u8>> Fold<'_, S> {
     ) -> Result<*const u8> {
         match count {
             1 => (self.operand)(first),
+            2 => {
+                let (left, right) = ((self.operand)(first)?, (self.operand)(first + 1)?);
+                // SAFETY: the caller's promise.
+                unsafe { self.reduction.combine(left, right, out, self.len) }.map(|()| out as _)
+            }
             // SAFETY: the caller's promise.
             _ => unsafe { self.halves(first, count, out, spare) },
         }

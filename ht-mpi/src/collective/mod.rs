@@ -35,6 +35,8 @@ pub(crate) use agreement::{Form, agree};
 pub use blocks::Blocks;
 #[cfg(feature = "host")]
 pub(crate) use direct::Claim;
+#[cfg(feature = "host")]
+pub use direct::all_reduce_short;
 pub use inter::{Inter, Role};
 pub use movement::{AllGather, AllToAll, Gather, Scatter};
 pub use neighbors::Neighbors;

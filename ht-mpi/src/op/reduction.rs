@@ -34,8 +34,9 @@ unsafe impl Send for Reduction {}
 unsafe impl Sync for Reduction {}
 
 impl Reduction {
+    /// A predefined operation, with its kernel for elements of `unit` bytes.
     #[inline]
-    pub(super) const fn of_kernel(op: Op, kernel: Kernel, unit: usize) -> Self {
+    pub const fn of_kernel(op: Op, kernel: Kernel, unit: usize) -> Self {
         let commutative = op.is_commutative();
         Self {
             action: Action::Predefined(op, kernel),

@@ -27,6 +27,34 @@ unsafe fn elements(
     unsafe { block(base, name, 0, count, datatype.object("datatype")?) }
 }
 
+/// The short way of a blocking allreduce, for a predefined type and operation.
+#[cfg(feature = "host")]
+#[inline(always)]
+unsafe fn short(
+    call: Call,
+    (sendbuf, recvbuf, count): (*const u8, *mut u8, usize),
+    datatype: MPI_Datatype,
+    op: &Op,
+) -> Option<Result<()>> {
+    use ht_host::internal::faults::{Names, touching};
+    use ht_mpi::internal::collective::all_reduce_short;
+
+    let (Form::Blocking, &Op::Predefined(op), false) = (call.form, op, call.comm.is_inter()) else {
+        return None;
+    };
+    let dense = crate::datatype::dense::Dense::of(datatype)?;
+    let (len, reduction) = (dense.bytes(count as i64)?, dense.reduction(op)?);
+    let from = operand(call, sendbuf, recvbuf).0.cast_const();
+    if from.addr().min(recvbuf.addr()) <= MPI_IN_PLACE.addr() {
+        return None;
+    }
+    let names = &Names("MPI_Allreduce", &["recvbuf", "sendbuf"]);
+    let _noted = touching(names, [recvbuf.cast_const(), from], len);
+    let engine = crate::runtime::engine();
+    // SAFETY: the caller's promise.
+    unsafe { all_reduce_short(engine, call.comm, (from, recvbuf, len), &reduction) }
+}
+
 #[inline(always)]
 pub unsafe fn MPI_Allreduce(
     sendbuf: *const u8,
@@ -38,6 +66,11 @@ pub unsafe fn MPI_Allreduce(
     form: Form,
 ) -> Result<()> {
     let call = Call::new(comm, form)?;
+    #[cfg(feature = "host")]
+    // SAFETY: the program's promise.
+    if let Some(outcome) = unsafe { short(call, (sendbuf, recvbuf, count), datatype, op) } {
+        return outcome;
+    }
     // SAFETY: the program's promise.
     let buffer = |argument| unsafe { elements(argument, count, datatype) };
     call.run_either(AllReduce {

@@ -3,7 +3,7 @@
 #![cfg(feature = "host")]
 
 use ht_mpi::internal::datatype::Primitive;
-use ht_mpi::internal::op::{Kernel, Op};
+use ht_mpi::internal::op::{Kernel, Op, Reduction};
 use ht_mpi::internal::window::raw::can_swap;
 
 use crate::prelude::*;
@@ -69,5 +69,13 @@ impl Dense {
     pub fn kernel(self, op: MPI_Op) -> Option<Kernel> {
         let row = KERNELS.get(usize::from(self.row))?;
         *row.get(op.0.wrapping_sub(MPI_OP_NULL.0))?
+    }
+
+    /// For a collective, which the one-sided operations are not for.
+    #[inline(always)]
+    pub fn reduction(self, op: Op) -> Option<Reduction> {
+        let kernel = self.kernel(MPI_Op(op.code() as usize))?;
+        let reduces = !matches!(op, Op::Replace | Op::NoOp);
+        reduces.then(|| Reduction::of_kernel(op, kernel, self.size.into()))
     }
 }

@@ -11,7 +11,7 @@
 use core::sync::atomic::{AtomicU64, Ordering, compiler_fence, fence};
 
 use ht_core::internal::List;
-use ht_core::{Features, Region};
+use ht_core::{Features, Pause, Platform, Region};
 
 use super::trade::Table;
 #[cfg(test)]
@@ -29,6 +29,9 @@ const BLOCKED: usize = 128;
 /// Not zero once this rank will never touch the lines again.
 const LEFT: usize = 136;
 const FIRST_SLOT: usize = 256;
+
+/// How often a wait looks at its word before it sees to other traffic too.
+const GLANCES: u32 = 12;
 
 const SLOTS: usize = 16;
 const SLOT: usize = 256;
@@ -290,7 +293,7 @@ impl<'a> Call<'a> {
     }
 
     /// Room for this rank's post in `step`, of at most [`CHUNK`] bytes.
-    #[inline]
+    #[inline(always)]
     pub fn open(&mut self, step: u64, len: usize) -> Result<*mut u8> {
         self.await_readers(self.lines.slots[step as usize % SLOTS])?;
         let data = self.slot(self.rank, step) + DATA;
@@ -308,7 +311,7 @@ impl<'a> Call<'a> {
     }
 
     /// Shows `readers` what was written since [`open`](Self::open).
-    #[inline]
+    #[inline(always)]
     pub fn post(&mut self, step: u64, readers: Ranks) {
         #[cfg(test)]
         census::note(census::Event::Post { step });
@@ -327,7 +330,7 @@ impl<'a> Call<'a> {
     }
 
     /// Waits for the `len` bytes that `peer` posts in `step`. They stay until this rank finishes it.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, step: u64, peer: usize, len: usize) -> Result<*const u8> {
         #[cfg(test)]
         census::note(census::Event::Read { step, from: peer });
@@ -356,7 +359,7 @@ impl<'a> Call<'a> {
     }
 
     /// Lets the `writers` that this rank has read in `step` use that room again.
-    #[inline]
+    #[inline(always)]
     pub fn finish(&mut self, step: u64, writers: impl IntoIterator<Item = usize>) {
         store(self.lines.word(self.region, self.rank, DONE), step);
         // Either a writer sees that before it sleeps, or this rank sees that it is blocked.
@@ -373,16 +376,24 @@ impl<'a> Call<'a> {
     }
 
     /// Waits until a word that `peer` writes reaches `step`.
+    #[inline(never)]
     fn await_step(&self, peer: usize, word: &AtomicU64, step: u64) -> Result<u64> {
         let awaited = || Awaited::Member(Some(self.comm.peer(peer)), self.comm.context());
         let seen = || Some(load(word)).filter(|&seen| seen >= step);
+        for polls in 0..GLANCES {
+            if let Some(seen) = seen() {
+                return Ok(seen);
+            } else if self.engine.fabric().platform().pause(polls) == Pause::Sleep {
+                break;
+            }
+        }
         (self
             .engine
             .wait_until(|| seen().or_else(|| self.engine.lacks(awaited))))
         .map_err(|error| error.with_peer(peer))
     }
 
-    #[inline]
+    #[inline(always)]
     fn await_readers(&mut self, post: Post) -> Result<()> {
         for reader in post.readers.iter(self.size) {
             if self.lines.done[reader] < post.step {

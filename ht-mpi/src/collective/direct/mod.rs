@@ -9,11 +9,13 @@
 mod lines;
 mod pool;
 mod reduce;
+mod short;
 mod trade;
 mod tree;
 
 pub(crate) use pool::Claim;
 pub(super) use reduce::{Audience, reduce};
+pub use short::all_reduce_short;
 pub(super) use trade::{all_gather, all_to_all};
 
 use ht_core::internal::Buffer as _;

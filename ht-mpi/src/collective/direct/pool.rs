@@ -128,6 +128,13 @@ pub(crate) struct Claim {
     pool: Mutex<Option<Pool>>,
 }
 
+impl Claim {
+    #[inline(always)]
+    pub(super) fn lines(&self) -> Option<&Mutex<Lines>> {
+        self.lines.get().map(|lines| &**lines)
+    }
+}
+
 /// Where a collective puts its data.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Room {
@@ -160,6 +167,17 @@ pub(super) fn with_lines(
             None => return Ok(false),
         },
     };
+    on_lines((engine, comm, lines), (kind, len), room, body)
+}
+
+/// Like [`with_lines`], for a communicator that has them.
+#[inline(always)]
+pub(super) fn on_lines(
+    (engine, comm, lines): (&Engine, &Communicator, &Mutex<Lines>),
+    (kind, len): (Kind, usize),
+    room: Room,
+    body: impl FnOnce(&mut Call<'_>) -> Result<()>,
+) -> Result<bool> {
     let Some(mut lines) = lines.try_lock() else {
         let cause = "two blocking collectives run on one communicator at once";
         return Err(Error::new(ErrorClass::Other, cause));
