@@ -1,5 +1,8 @@
 //! Windows, small enough for a board. Most run on allocated memory and then on the stack.
 
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::{Acquire, Release};
+
 use ht_mpi::LockKind::{Exclusive, Shared};
 use ht_mpi::{
     Complex, Element, ErrorClass, Layout, Located, MaxLoc, Mpi, NoOp, Replace, Result, Sum, UserOp,
@@ -253,24 +256,33 @@ fn readers_do_not_starve_a_writer(mpi: &Mpi) -> Result<()> {
 /// Rank 0 makes no MPI call until every other rank has been through a whole epoch there.
 fn an_absent_owner_holds_nobody_up(mpi: &Mpi) -> Result<()> {
     let (rank, _, _, size) = ring(mpi);
-    let window = mpi.world().allocate_window::<u32>(2)?;
+    let window = mpi.world().allocate_window::<u32>(2 + size)?;
     let memory = window.memory_of(0)?;
     let out_of_reach = mpi
         .world()
         .all_reduce_one(u32::from(memory.is_none()), Sum)?;
-    match memory {
-        Some(memory) if rank == 0 && out_of_reach == 0 => {
-            // SAFETY: the window is open, and the word is only compared.
-            while unsafe { memory.cast::<u32>().read_volatile() } != size as u32 - 1 {}
-            Ok(())
-        }
-        _ if rank == 0 => Ok(()),
-        _ => window.lock(0, Exclusive, |target| {
+    // Accumulates are atomic only against each other, so the owner polls words of their own.
+    let word = memory.filter(|_| out_of_reach == 0).map(|memory| {
+        // SAFETY: the window is open and has the word. The first is read only after every epoch.
+        move |index: usize| unsafe { AtomicU32::from_ptr(memory.cast::<u32>().add(index).as_ptr()) }
+    });
+    if rank != 0 {
+        window.lock(0, Exclusive, |target| {
             target.put(&[7], 1)?;
+            target.flush()?;
             assert!(target.fetch_and_op(1, 1, Sum)? == 7);
             target.accumulate(&[1], 0, Sum)
-        }),
+        })?;
     }
+    match word {
+        Some(word) if rank != 0 => word(2 + rank).store(1, Release),
+        Some(word) => {
+            while (1..size).any(|peer| word(2 + peer).load(Acquire) == 0) {}
+            assert!(word(0).load(Acquire) == size as u32 - 1);
+        }
+        None => {}
+    }
+    Ok(())
 }
 
 fn dynamic_memory_is_open_while_attached(mpi: &Mpi) -> Result<()> {
