@@ -5,6 +5,7 @@ mod crashes;
 mod ending;
 mod hangs;
 mod joining;
+mod limits;
 mod running;
 mod streams;
 
