@@ -23,13 +23,22 @@ fn runs_as_two_ranks(script: &str) {
     assert_eq!(ranks, ["rank 0 of 2", "rank 1 of 2"], "{outcome}");
 }
 
+fn in_ci() -> bool {
+    std::env::var_os("CI").is_some_and(|ci| ci == "true")
+}
+
+/// What goes before a command that takes root. Only CI is raised to root for it.
+fn as_root() -> &'static str {
+    match in_ci() && !rustix::process::geteuid().is_root() {
+        true => "sudo -n",
+        false => "",
+    }
+}
+
 /// Whether `probe` succeeds. In CI it has to.
 fn available(probe: &str, remedy: &str) -> bool {
     let found = user_types(probe).status.success();
-    assert!(
-        found || std::env::var_os("CI").is_none_or(|ci| ci != "true"),
-        "`{probe}` fails; {remedy}"
-    );
+    assert!(found || !in_ci(), "`{probe}` fails; {remedy}");
     if !found {
         eprintln!("skipped: `{probe}` fails; {remedy}");
     }
@@ -66,11 +75,12 @@ fn received_data_is_initialised_under_valgrind() {
 
 #[test]
 fn ranks_in_separate_pid_namespaces_do_not_mistake_each_other() {
-    if rustix::process::geteuid().is_root() && user_types("unshare -pf true").status.success() {
+    let root = as_root();
+    if available(&format!("{root} unshare -pf true"), "run it as root") {
         // Both are pid 1, and without randomisation both keep their nonce at one address.
-        runs_as_two_ranks("htrun -n 2 unshare -pf setarch -R $P");
-    } else {
-        eprintln!("skipped: making a PID namespace takes root");
+        runs_as_two_ranks(&format!(
+            "{root} \"$(command -v htrun)\" -n 2 unshare -pf setarch -R $P"
+        ));
     }
 }
 
@@ -152,11 +162,15 @@ fn another_mpi_is_named_whether_it_is_linked_or_loaded() {
 /// The other user's process skips the check that a rank makes of its launcher.
 #[test]
 fn another_user_is_refused() {
-    if !rustix::process::geteuid().is_root() {
-        return eprintln!("skipped: changing the user takes root");
+    let (root, program) = (as_root(), build::c_program("stranger"));
+    if available(&format!("test $({root} id -u) = 0"), "run it as root") {
+        let script = format!(
+            "{root} \"$(command -v htrun)\" -n 1 '{}'",
+            program.display()
+        );
+        let outcome = user_types(&script).succeeded();
+        assert_eq!(outcome.stdout, "the job belongs to user 0\n");
     }
-    let outcome = Job::c("stranger").ranks(1).run().succeeded();
-    assert_eq!(outcome.stdout, "the job belongs to user 0\n");
 }
 
 #[test]
