@@ -192,7 +192,7 @@ static void reduce_scatter(void)
 {
     /* The groups of an intercommunicator must have the same total. */
     int each = t.inter ? (most_items / size + 1) * t.peers : most_items;
-    int counts[MOST_RANKS], total = 0, first = 0;
+    int counts[MOST_RANKS] = {0}, total = 0, first = 0;
     for (int p = 0; p < t.size; p++) counts[p] = each;
     for (int p = 0; varied && p + 1 < t.size; p++) {
         int moved = items_between(p, 1) == 0 ? counts[p] : items_between(p, 1) % (counts[p] + 1);

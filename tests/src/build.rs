@@ -1,6 +1,6 @@
 //! Builds what the tests run, once for each test process.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -51,27 +51,45 @@ fn sanitized_library() -> Option<PathBuf> {
 /// The directory that holds `libmpi_abi.so` and `libmpi_abi.so.1`.
 pub fn c_library_dir() -> &'static Path {
     static DIRECTORY: LazyLock<PathBuf> = LazyLock::new(|| {
-        let directory = sanitized_library().unwrap_or_else(|| cargo_build(&["--package=ht-mpi-c"]));
-        match std::os::unix::fs::symlink("libmpi_abi.so", directory.join("libmpi_abi.so.1")) {
-            Err(error) if error.kind() != ErrorKind::AlreadyExists => panic!("{error}"),
-            _ => directory,
-        }
+        with_soname(sanitized_library().unwrap_or_else(|| cargo_build(&["--package=ht-mpi-c"])))
     });
     &DIRECTORY
 }
 
-/// The program built from `tests/c/NAME.c` and linked with HT.
-pub fn c_program(name: &str) -> PathBuf {
-    static BUILT: Mutex<BTreeMap<String, PathBuf>> = Mutex::new(BTreeMap::new());
-    let mut built = BUILT.lock().unwrap_or_else(PoisonError::into_inner);
-    built
-        .entry(name.to_owned())
-        .or_insert_with(|| compile_c(name))
-        .clone()
+fn with_soname(directory: PathBuf) -> PathBuf {
+    match std::os::unix::fs::symlink("libmpi_abi.so", directory.join("libmpi_abi.so.1")) {
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => panic!("{error}"),
+        _ => directory,
+    }
 }
 
-fn compile_c(name: &str) -> PathBuf {
-    let program = debug_dir().join("c-tests").join(name);
+/// The program built from `tests/c/NAME.c` and linked with HT.
+pub fn c_program(name: &str) -> PathBuf {
+    compile_c(name, c_library_dir(), "-O0")
+}
+
+/// Like [`c_program`], optimised and linked with the library that users install.
+pub fn optimised_c_program(name: &str) -> PathBuf {
+    static DIRECTORY: LazyLock<PathBuf> = LazyLock::new(|| {
+        // The same build as `cargo xtask install` makes, so that neither undoes the other.
+        let library = [
+            "--package=ht-mpi-c",
+            "--lib",
+            "--crate-type=cdylib,staticlib",
+        ];
+        succeed(cargo("rustc").arg("--release").args(library));
+        with_soname(debug_dir().with_file_name("release"))
+    });
+    compile_c(name, &DIRECTORY, "-O2")
+}
+
+fn compile_c(name: &str, library: &Path, level: &str) -> PathBuf {
+    static BUILT: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+    let mut built = BUILT.lock().unwrap_or_else(PoisonError::into_inner);
+    let program = library.join("c-tests").join(name);
+    if built.contains(&program) {
+        return program;
+    }
     fs::create_dir_all(program.parent().expect("a directory")).expect("a writable target");
     // Another test process may be running the old file.
     let draft = program.with_extension(std::process::id().to_string());
@@ -79,6 +97,7 @@ fn compile_c(name: &str) -> PathBuf {
         Command::new("cc")
             .args([
                 "-std=gnu11",
+                level,
                 "-g",
                 "-Wall",
                 "-Wextra",
@@ -91,13 +110,14 @@ fn compile_c(name: &str) -> PathBuf {
             .arg("-o")
             .arg(&draft)
             .arg("-L")
-            .arg(c_library_dir())
+            .arg(library)
             .args(["-Xlinker", "-rpath", "-Xlinker"])
-            .arg(c_library_dir())
+            .arg(library)
             .args(sanitized_library().map(|_| "-fsanitize=address"))
             .args(["-lmpi_abi", "-lm"]),
     );
     fs::rename(draft, &program).expect("a writable target");
+    built.insert(program.clone());
     program
 }
 
@@ -108,15 +128,18 @@ fn cargo_build(args: &[&str]) -> PathBuf {
 
 /// `cargo build ARGS`, whose results go to [`debug_dir`].
 pub fn cargo_command(args: &[&str]) -> Command {
+    let mut command = cargo("build");
+    command.args(args);
+    command
+}
+
+fn cargo(subcommand: &str) -> Command {
     // Set for a user who cannot run Cargo, by one who has built everything.
     if env::var_os("HT_TEST_BUILT").is_some() {
         return Command::new("true");
     }
     let mut cargo = Command::new(env!("CARGO"));
-    cargo
-        .current_dir(root())
-        .args(["build", "--quiet"])
-        .args(args);
+    cargo.current_dir(root()).args([subcommand, "--quiet"]);
     // These describe the tests' own package. Build scripts that watch them would run again.
     for (name, _) in env::vars_os() {
         let text = name.to_string_lossy();

@@ -39,6 +39,11 @@ impl Job {
         Self::new(build::c_program(name))
     }
 
+    /// Like [`c`](Self::c), with the program and the library optimised, for a long test.
+    pub fn optimised_c(name: &str) -> Self {
+        Self::new(build::optimised_c_program(name))
+    }
+
     /// Two ranks of `ht-mpi/examples/NAME`.
     pub fn example(name: &str) -> Self {
         Self::new(build::example(name))

@@ -27,11 +27,11 @@ fn little_window_memory_changes_no_result() {
 #[ignore = "long"]
 fn many_ranks() {
     for ranks in [16, 17, 33, 70] {
-        Job::c("collective_model")
+        Job::optimised_c("collective_model")
             .ranks(ranks)
             .timeout(LONG)
             .succeeds();
-        Job::c("collective_order")
+        Job::optimised_c("collective_order")
             .ranks(ranks)
             .timeout(LONG)
             .succeeds();
@@ -42,7 +42,7 @@ fn many_ranks() {
 #[ignore = "long"]
 fn many_cases() {
     for ranks in 1..=9 {
-        let job = Job::c("collective_model").ranks(ranks);
+        let job = Job::optimised_c("collective_model").ranks(ranks);
         job.arg("20000").timeout(LONG).succeeds();
     }
 }
@@ -52,6 +52,9 @@ fn many_cases() {
 #[ignore = "long"]
 fn large_counts() {
     for ranks in [2, 3] {
-        Job::c("large_counts").ranks(ranks).timeout(LONG).succeeds();
+        Job::optimised_c("large_counts")
+            .ranks(ranks)
+            .timeout(LONG)
+            .succeeds();
     }
 }

@@ -11,7 +11,7 @@ c_test!(window_contention, [2, 5]);
 #[ignore = "long"]
 fn long_contention() {
     for ranks in [2, 4, 9] {
-        Job::c("window_contention")
+        Job::optimised_c("window_contention")
             .ranks(ranks)
             .arg("5000")
             .succeeds();
