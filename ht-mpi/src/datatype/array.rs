@@ -99,15 +99,15 @@ pub(super) fn darray(
     let count = dimensions(values)?;
     let (sizes, distributions) = (values.take(count)?, values.take(count)?);
     let (arguments, grid) = (values.take(count)?, values.take(count)?);
-    let mut cells = 1isize;
+    let mut cells = Some(1isize);
     for &processes in grid {
         require(processes >= 1, "array_of_psizes[]", processes)?;
-        cells = cells.saturating_mul(processes);
+        cells = cells.and_then(|cells| cells.checked_mul(processes));
     }
     require(
-        cells == ranks,
+        cells == Some(ranks),
         "differs from size: the product of array_of_psizes",
-        cells,
+        cells.unwrap_or(isize::MAX),
     )?;
 
     // The grid is row-major in either order.

@@ -30,6 +30,8 @@ fn bad_arguments_get_their_class() {
         (Darray, &[2, 0, 1, 8, 17, 19, 3, 12], Arg),
         (Darray, &[2, 0, 1, 8, 17, 3, 2, 12], Arg),
         (Darray, &[2, 0, 1, 8, 18, 0, 2, 12], Arg),
+        // The product of the grid's sides overflows, which is not to equal the largest size.
+        (Darray, &[MOST, 0, 2, 8, 8, 18, 18, 1, 1, MOST, 2, 12], Arg),
         (Contiguous, &[MOST / 8 + 1], ValueTooLarge),
         (Vector, &[2, 1, MOST / 8], ValueTooLarge),
         (Vector, &[MOST, 1, 0], ValueTooLarge),
