@@ -243,6 +243,18 @@ static void corrupts(void)
     }
 }
 
+/* A stray write fills the rank's status lines with one byte, and then the rank dies. */
+static void scribbles(void)
+{
+    if (!faulty)
+        return;
+    MPI_Comm_test_inter(MPI_COMM_WORLD, &(int){0});
+    char *found = memmem(region(), 1 << 16, "MPI_Comm_test_inter", 19);
+    CHECK(found);
+    memset((char *)((uintptr_t)found & ~(uintptr_t)63), number, 256);
+    raise(SIGKILL);
+}
+
 #define CASE(name) {#name, name}
 
 int main(int argc, char **argv)
@@ -256,6 +268,7 @@ int main(int argc, char **argv)
                  CASE(aborts),     CASE(own_handler),         CASE(exits),
                  CASE(asserts),    CASE(is_killed),           CASE(fails_late),
                  CASE(chatters),   CASE(corrupts),            CASE(alone),
+                 CASE(scribbles),
                  CASE(bad_result), CASE(bad_served_result),   CASE(bad_compare)};
     if (!strcmp(argv[1], "own_handler"))
         signal(SIGSEGV, recover);

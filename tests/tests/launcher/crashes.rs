@@ -152,6 +152,20 @@ fn a_corrupted_ring_is_an_error_that_names_its_writer() {
 }
 
 #[test]
+fn a_corrupted_status_line_spoils_neither_the_report_nor_the_terminal() {
+    for byte in [0x01, 0x0b, 0x1b, 0x9b, 0xff] {
+        let outcome = assert_fails(
+            case("scribbles", byte).run(),
+            137,
+            &["htrun: rank 1 (", "SIGKILL"],
+        );
+        let text = outcome.stderr.replace('\n', "");
+        assert!(!text.contains(char::is_control), "{outcome}");
+    }
+    assert_silent(&case("scribbles", 0).arg("correct"));
+}
+
+#[test]
 fn without_a_launcher_the_rank_names_its_bad_buffer_itself() {
     let script = format!("'{}' alone 20000", build::c_program("crashes").display());
     crate::user_types(&script)

@@ -336,8 +336,12 @@ impl<'a> Call<'a> {
         census::note(census::Event::Read { step, from: peer });
         let slot = self.slot(peer, step);
         let stamp = word(self.region, slot);
-        if load(stamp) != step {
-            self.await_step(peer, stamp, step)?;
+        // No rank posts over what its readers still need, unless it is in another call.
+        if load(stamp) != step
+            && self.await_step(peer, stamp, step)? != step
+            && load(word(self.region, slot + SIGNATURE)) == self.signature
+        {
+            return Err(ht_core::Error::Corrupt { peer }.into());
         }
         // No rank posts in a step before it has finished the one before.
         self.lines.done[peer] = self.lines.done[peer].max(step - 1);

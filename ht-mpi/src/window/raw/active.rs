@@ -168,6 +168,9 @@ impl State {
             others.for_each(|member| fabric.notify(member.world_rank));
             return Ok(());
         }
+        if goal.wrapping_sub(count) as usize >= self.members.len() {
+            return Err(ht_core::Error::Corrupt { peer: 0 }.into());
+        }
         let look = || has_reached(front.load(ARRIVALS), goal).then_some(());
         for polls in 0..if self.serves { 0 } else { GLANCES } {
             if look().is_some() {
@@ -187,8 +190,15 @@ impl State {
     /// Waits until a word of `writer` has counted up to `goal`.
     #[inline]
     fn await_count(&self, engine: &Engine, writer: &Member, word: usize, goal: u32) -> Result<()> {
+        /// No rank gets further ahead than the rounds of two fences.
+        const LEAD: u32 = 2 * ht_core::MAX_RANKS.ilog2();
         let look = || has_reached(engine.fabric().load(word), goal).then_some(());
-        self.wait(engine, || look().or_else(|| self.lacks(engine, writer)))
+        self.wait(engine, || look().or_else(|| self.lacks(engine, writer)))?;
+        if self.is_hosted() && engine.fabric().load(word).wrapping_sub(goal) > LEAD {
+            let peer = writer.world_rank;
+            return Err(ht_core::Error::Corrupt { peer }.into());
+        }
+        Ok(())
     }
 
     #[cold]

@@ -57,8 +57,33 @@ impl State {
         let ticket = update(front, REQUESTS, |requests| count(requests, kind));
         match is_served(front, ticket, kind) {
             true => Ok(()),
-            false => self.await_ticket(engine, rank, ticket, kind),
+            false => self.await_if_possible(engine, rank, front, ticket, kind),
         }
+    }
+
+    /// Refuses to wait behind more requests than there can be ranks.
+    #[cold]
+    #[inline(never)]
+    fn await_if_possible(
+        &self,
+        engine: &Engine,
+        rank: usize,
+        front: Region<'_>,
+        ticket: u32,
+        kind: LockKind,
+    ) -> Result<()> {
+        let releases = front.load(RELEASES);
+        let ahead = |shift: u32| (ticket >> shift).wrapping_sub(releases >> shift) as u16;
+        // Later readers may overtake a reader.
+        let readers = if kind == LockKind::Shared {
+            0
+        } else {
+            ahead(0)
+        };
+        if usize::from(readers.max(ahead(16))) > ht_core::MAX_RANKS {
+            return Err(ht_core::Error::Corrupt { peer: rank }.into());
+        }
+        self.await_ticket(engine, rank, ticket, kind)
     }
 
     /// For a ticket from [`take_if_free`], if the count went all the way round while it looked.
