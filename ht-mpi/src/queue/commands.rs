@@ -199,6 +199,7 @@ impl<'c> Queue<'c> {
         })
     }
 
+    #[inline]
     fn draft_run(&self, kernel: &str, buffers: &[&dyn AnyBuffer]) -> Result<List<u8>> {
         let number = (self.context().scheduler().device(self.device())?).kernel_number(kernel);
         let number = number.ok_or_else(|| {
@@ -213,10 +214,11 @@ impl<'c> Queue<'c> {
         self.draft(wire::RUN, number, spans)
     }
 
+    #[inline]
     fn draft(
         &self,
         kind: u8,
-        number: usize,
+        number: u32,
         spans: impl ExactSizeIterator<Item = Span>,
     ) -> Result<List<u8>> {
         let head = Head {
@@ -224,10 +226,13 @@ impl<'c> Queue<'c> {
             number,
             timed: self.properties().profiled,
         };
-        wire::draft(self.context().comm.engine().store(), head, spans)
+        let spare = self.context().scheduler().graph.spare_order.take();
+        let mut order = spare.unwrap_or_else(|| List::new(self.context().comm.engine().store()));
+        wire::draft(&mut order, head, spans).map(|()| order)
     }
 
     /// Adds a command that borrows none of the host's memory.
+    #[inline]
     fn command(
         &self,
         name: &'static str,
@@ -258,6 +263,7 @@ impl<'c> Queue<'c> {
     }
 }
 
+#[inline]
 fn named<T>(name: &'static str, body: impl FnOnce() -> Result<T>) -> Result<T> {
     body().map_err(|error| error.in_call(name))
 }

@@ -6,6 +6,7 @@ use core::time::Duration;
 use ht_core::internal::List;
 use ht_core::{Features, Platform};
 
+use super::link::post;
 use super::memory::{self, Meeting};
 use super::wire::{self, Answer, Order, Span};
 use super::{Arguments, Kernel};
@@ -47,7 +48,7 @@ fn serve_as_device(comm: &Comm<'_>, bytes: usize, kernels: &[Kernel<'_>]) -> Res
                 is_farewell: true,
                 ..Answer::default()
             };
-            _ = device.answer(&farewell, &mut [0; _]);
+            _ = post(&comm, host, wire::ANSWER, farewell.encode(&mut [0; _]));
         }
         return Err(error);
     }
@@ -57,14 +58,14 @@ fn serve_as_device(comm: &Comm<'_>, bytes: usize, kernels: &[Kernel<'_>]) -> Res
 fn list_names(comm: &Comm<'_>, kernels: &[Kernel<'_>]) -> Result<List<u8>> {
     let mut names = List::new(comm.engine().store());
     for (index, Kernel { name, .. }) in kernels.iter().enumerate() {
-        if name.contains('\0') || kernels[..index].iter().any(|other| other.name == *name) {
+        if name.len() > u8::MAX.into() || kernels[..index].iter().any(|other| other.name == *name) {
             return Err(Error::argument(
                 ErrorClass::Arg,
-                "a kernel's name is taken, or has a zero byte: index",
+                "a kernel's name is taken, or is over 255 bytes: index",
                 index,
             ));
         }
-        names.extend(name.bytes().chain([0]))?;
+        names.extend([name.len() as u8].into_iter().chain(name.bytes()))?;
     }
     Ok(names)
 }
@@ -106,13 +107,12 @@ impl Device<'_> {
             };
             failed_seats = failed_seats & !seat | outcome.map_or(seat, |()| 0);
             seat = seat.rotate_left(1);
-            self.answer(&Answer::new([started, now()], outcome), &mut outbox)?;
+            let answer = match outcome {
+                Ok(()) if !order.head.timed => &[],
+                _ => Answer::new([started, now()], outcome).encode(&mut outbox),
+            };
+            post(self.comm, self.host, wire::ANSWER, answer)?;
         }
-    }
-
-    /// It does not wait, so that the next order can start while the host is away.
-    fn answer(&self, answer: &Answer<'_>, outbox: &mut [u8; wire::MAX_ANSWER]) -> Result<()> {
-        (self.comm).send_buffered(self.host, wire::ANSWER, answer.encode(outbox))
     }
 
     fn carry_out(&self, order: &Order<'_>) -> Result<()> {
@@ -120,7 +120,9 @@ impl Device<'_> {
         // it is answered, and no other rank has an epoch in the window.
         unsafe {
             match (order.head.kind, order.spans) {
-                (wire::RUN, spans) if let Some(kernel) = self.kernels.get(order.head.number) => {
+                (wire::RUN, spans)
+                    if let Some(kernel) = self.kernels.get(order.head.number as usize) =>
+                {
                     return (kernel.function)(&mut Arguments::new(self.memory, spans, order.value));
                 }
                 (wire::FILL, [span]) if !order.value.is_empty() => {

@@ -64,7 +64,8 @@ impl Command {
     }
 
     /// Whether it waits for nothing, or only for orders that its device will finish first.
-    fn is_ready(&self) -> bool {
+    #[inline]
+    pub fn is_ready(&self) -> bool {
         self.unmet == 0 || self.failure.is_none() && self.unmet == self.needs.count_ones() as usize
     }
 }
@@ -80,6 +81,7 @@ impl Line {
         self.0.map(|(first, _)| first)
     }
 
+    #[inline]
     pub fn push(&mut self, commands: &mut [Command], id: Id) {
         commands[id].next = None;
         let first = self.0.map_or(id, |(first, last)| {
@@ -89,6 +91,7 @@ impl Line {
         self.0 = Some((first, id));
     }
 
+    #[inline]
     pub fn pop(&mut self, commands: &[Command]) -> Option<Id> {
         let (first, last) = self.0?;
         self.0 = commands[first].next.map(|next| (next, last));
@@ -102,6 +105,8 @@ pub struct Graph {
     ready: Line,
     /// These come last, since a device can work while the host copies.
     ready_transfers: Line,
+    /// The memory of an order that has gone, for the next.
+    pub spare_order: Option<List<u8>>,
 }
 
 impl Graph {
@@ -111,11 +116,13 @@ impl Graph {
             free: Line::EMPTY,
             ready: Line::EMPTY,
             ready_transfers: Line::EMPTY,
+            spare_order: None,
         }
     }
 
     /// Adds a command that the caller holds. It does not start until it is
     /// [considered](Self::consider).
+    #[inline]
     pub fn add(&mut self, name: &'static str, work: Work) -> Result<Id> {
         if self.free.first().is_none() {
             self.grow()?;
@@ -149,11 +156,13 @@ impl Graph {
         Ok(())
     }
 
+    #[inline]
     pub fn hold(&mut self, id: Id) -> Id {
         self[id].holders += 1;
         id
     }
 
+    #[inline]
     pub fn release(&mut self, id: Id) {
         self[id].holders -= 1;
         if self[id].holders == 0 {
@@ -162,6 +171,7 @@ impl Graph {
     }
 
     /// Gives a command that has not ended its failure, unless it has one.
+    #[inline]
     pub fn fail(&mut self, id: Id, failure: Option<Error>) {
         if failure.is_some() && self[id].stage != Stage::Ended && self[id].failure.is_none() {
             self[id].failure = failure;
@@ -169,6 +179,7 @@ impl Graph {
     }
 
     /// Makes the newest command wait for `earlier`.
+    #[inline]
     pub fn depend(&mut self, id: Id, earlier: Id) {
         if self[earlier].stage == Stage::Ended {
             return self.fail(id, self[earlier].failure);
@@ -194,6 +205,7 @@ impl Graph {
     }
 
     /// Lines a waiting command up if it is ready.
+    #[inline]
     pub fn consider(&mut self, id: Id) {
         if self[id].stage == Stage::Waiting && self[id].is_ready() {
             self[id].stage = Stage::Lined;
@@ -201,6 +213,7 @@ impl Graph {
         }
     }
 
+    #[inline]
     pub fn line_up(&mut self, id: Id) {
         let line = match self[id].work {
             Work::Transfer(_) => &mut self.ready_transfers,
@@ -209,11 +222,21 @@ impl Graph {
         line.push(&mut self.commands, id);
     }
 
+    #[inline]
+    pub fn has_ready(&self) -> bool {
+        self.ready
+            .first()
+            .or(self.ready_transfers.first())
+            .is_some()
+    }
+
+    #[inline]
     pub fn next_ready(&mut self) -> Option<Id> {
         (self.ready.pop(&self.commands)).or_else(|| self.ready_transfers.pop(&self.commands))
     }
 
     /// Whether a command out of a line is still ready. If not, it goes back to waiting.
+    #[inline]
     pub fn confirm(&mut self, id: Id) -> bool {
         let is_ready = self[id].is_ready();
         if !is_ready {
@@ -225,6 +248,10 @@ impl Graph {
     /// Notes that an order has gone to its device.
     pub fn submit(&mut self, id: Id, seat: u32) {
         (self[id].stage, self[id].seat) = (Stage::Submitted, seat);
+        let empty = List::new(self.commands.store());
+        if let Work::Order(_, order) = &mut self[id].work {
+            self.spare_order = Some(core::mem::replace(order, empty));
+        }
         for index in 0..self[id].dependents.len() {
             let later = self[id].dependents[index];
             self[later].needs |= self.seat_for(later, id);
@@ -279,14 +306,16 @@ impl Roster {
         }
     }
 
-    /// Makes sure that the next [`enter`](Self::enter) has a place.
-    pub fn reserve(&mut self, graph: &mut Graph) -> Result<()> {
+    /// Prunes it now and then.
+    #[inline]
+    pub fn tidy(&mut self, graph: &mut Graph) {
         if self.ids.len() >= self.prune_at {
             self.prune(graph);
         }
-        Ok(self.ids.reserve(1)?)
     }
 
+    /// `ids` must have room.
+    #[inline]
     pub fn enter(&mut self, graph: &mut Graph, id: Id) {
         self.ids.push(graph.hold(id)).expect("a reserved place");
     }

@@ -20,7 +20,7 @@ pub struct Kernel<'k> {
 }
 
 impl<'k> Kernel<'k> {
-    /// Offers `function` as `name`.
+    /// Offers `function` as `name`, which has at most 255 bytes.
     pub const fn new(
         name: &'k str,
         function: &'k dyn Fn(&mut Arguments<'_>) -> Result<()>,

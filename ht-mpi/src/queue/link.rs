@@ -1,4 +1,4 @@
-//! The host's receive of one device's answers.
+//! The messages between a host and a device.
 
 use core::mem::ManuallyDrop;
 
@@ -8,55 +8,78 @@ use super::wire;
 use crate::engine::{Buffer, Engine, Request};
 use crate::{Comm, Result};
 
-/// Only [`close`](Self::close) frees it, because the engine has its inbox.
+/// Sends `bytes` and never waits, so that neither side holds the other up.
+#[inline]
+pub fn post(comm: &Comm<'_>, to: usize, tag: u32, bytes: &[u8]) -> Result<()> {
+    #[cfg(feature = "host")]
+    {
+        let (raw, run) = (comm.raw(), (bytes.as_ptr().cast_mut(), bytes.len()));
+        // SAFETY: it only reads the bytes, and at once.
+        if unsafe { (comm.engine()).send_short(raw.peer(to), raw.context(), tag, run) } {
+            return Ok(());
+        }
+    }
+    comm.send_buffered(to, tag, bytes)
+}
+
+/// The host's receive of one device's answers. Only [`close`](Self::close) frees it, because the
+/// engine has its inbox.
 pub struct Link {
-    device: usize,
+    world_rank: usize,
+    incarnation: u32,
     inbox: ManuallyDrop<List<u8>>,
-    /// `None` once the link has failed.
+    /// Posted as late as can be, which is after the next order has gone.
     receive: Option<Request>,
 }
 
 impl Link {
-    pub fn open(comm: &Comm<'_>, device: usize) -> Result<Self> {
-        let inbox = List::filled(comm.engine().store(), wire::MAX_ANSWER, 0)?;
-        let mut link = Self {
-            device,
-            inbox: ManuallyDrop::new(inbox),
+    pub fn new(comm: &Comm<'_>, device: usize) -> Result<Self> {
+        let (engine, world_rank) = (comm.engine(), comm.raw().peer(device));
+        Ok(Self {
+            world_rank,
+            incarnation: engine.incarnation_of(world_rank),
+            inbox: ManuallyDrop::new(List::filled(engine.store(), wire::MAX_ANSWER, 0)?),
             receive: None,
-        };
-        link.listen(comm)?;
-        Ok(link)
+        })
     }
 
-    fn listen(&mut self, comm: &Comm<'_>) -> Result<()> {
-        // SAFETY: the inbox is neither read nor freed while there is a receive.
-        let buffer = unsafe { Buffer::bytes(self.inbox.start(), wire::MAX_ANSWER) };
-        let (from, tag) = (self.device.into(), wire::ANSWER.into());
-        self.receive = Some((comm.engine()).start_receive(comm.raw(), from, tag, buffer)?);
-        Ok(())
+    pub fn is_reset(&self, engine: &Engine) -> bool {
+        engine.incarnation_of(self.world_rank) != self.incarnation
     }
 
-    pub fn is_open(&self) -> bool {
-        self.receive.is_some()
+    /// What ends when the next answer comes, once [`poll`](Self::poll) has found none.
+    pub fn receive(&self) -> Option<&Request> {
+        self.receive.as_ref()
     }
 
+    /// The next answer, if it has come. It makes no progress.
     #[inline]
-    pub fn has_news(&self, engine: &Engine) -> bool {
-        (self.receive.as_ref()).is_some_and(|request| engine.is_done(request))
-    }
-
-    /// Has `read` look at the answer that [has come](Self::has_news), and listens for the next.
-    pub fn take<T>(&mut self, comm: &Comm<'_>, read: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
+    pub fn poll(&mut self, comm: &Comm<'_>) -> Result<Option<&[u8]>> {
         let engine = comm.engine();
-        assert!(self.has_news(engine));
-        let request = self.receive.take().unwrap_or(Request::ENDED);
+        let request = match self.receive.take() {
+            Some(request) => request,
+            None => self.listen(comm)?,
+        };
+        if !engine.is_done(&request) {
+            self.receive = Some(request);
+            return Ok(None);
+        }
         let received = match engine.finish_if_whole(&request) {
             Some(received) => received,
             None => engine.finish(request)?,
         };
-        let value = read(&self.inbox[..received.length])?;
-        self.listen(comm)?;
-        Ok(value)
+        Ok(Some(&self.inbox[..received.length]))
+    }
+
+    fn listen(&self, comm: &Comm<'_>) -> Result<Request> {
+        let (engine, peer) = (comm.engine(), self.world_rank);
+        // The engine reports a reset once, and perhaps to another call.
+        if self.is_reset(engine) {
+            return Err(ht_core::Error::PeerReset { peer }.into());
+        }
+        // SAFETY: the inbox is neither read nor freed while there is a receive.
+        let buffer = unsafe { Buffer::bytes(self.inbox.start(), wire::MAX_ANSWER) };
+        engine.irecv(Some(peer), comm.raw().context(), Some(wire::ANSWER), buffer)
     }
 
     pub fn close(self, engine: &Engine) {

@@ -82,7 +82,8 @@ impl Transfer {
             // SAFETY: each caller below has `len` bytes at `here`.
             _ => unsafe {
                 let offset = there.offset + skip;
-                window.move_bytes(engine, direction, here, len, there.device, offset)
+                window.move_bytes(engine, direction, here, len, there.device, offset)?;
+                window.flush(engine, Some(there.device), true)
             },
         };
         let mapped = |place: Place| {

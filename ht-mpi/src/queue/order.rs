@@ -167,9 +167,9 @@ impl<'c> Queue<'c> {
             .try_for_each(|event| context.check_owns(event.context, ErrorClass::Request))?;
         let (mut scheduler, mut unfinished) = (context.scheduler(), self.unfinished.borrow_mut());
         let mut borrowers = entry.scope.map(RefCell::borrow_mut);
-        unfinished.reserve(&mut scheduler.graph)?;
+        unfinished.ids.reserve(1)?;
         if let Some(borrowers) = &mut borrowers {
-            borrowers.reserve(&mut scheduler.graph)?;
+            borrowers.ids.reserve(1)?;
         }
 
         // From here on a lack of storage is the command's failure, and not the call's.
@@ -199,8 +199,12 @@ impl<'c> Queue<'c> {
         if let Some(borrowers) = &mut borrowers {
             borrowers.enter(graph, id);
         }
-        graph.consider(id);
-        scheduler.poll(comm);
+        scheduler.admit(comm, id);
+        // After the start, so that it costs a lone command no time.
+        unfinished.tidy(&mut scheduler.graph);
+        if let Some(borrowers) = &mut borrowers {
+            borrowers.tidy(&mut scheduler.graph);
+        }
         Ok(Event { context, id })
     }
 }

@@ -43,7 +43,7 @@ impl Remote {
         let mut names = List::filled(store, message.status().bytes(), 0u8)?;
         message.receive(&mut *names)?;
         Ok(Self {
-            link: Link::open(comm, rank)?,
+            link: Link::new(comm, rank)?,
             heap: Heap::new(store, size),
             names,
             unanswered: Line::EMPTY,
@@ -57,32 +57,41 @@ impl Remote {
         })
     }
 
-    pub fn kernel_number(&self, name: &str) -> Option<usize> {
-        (self.names.split_inclusive(|&byte| byte == 0))
-            .position(|entry| entry.strip_suffix(&[0]) == Some(name.as_bytes()))
+    #[inline]
+    pub fn kernel_number(&self, name: &str) -> Option<u32> {
+        let (mut rest, mut number) = (&self.names[..], 0);
+        loop {
+            let (&len, after) = rest.split_first()?;
+            let (entry, after) = after.split_at_checked(len.into())?;
+            if entry == name.as_bytes() {
+                return Some(number);
+            }
+            (rest, number) = (after, number + 1);
+        }
     }
 
-    /// The answer that has come: the device's clock readings, and the order's failure.
-    pub fn take_answer(&mut self, comm: &Comm<'_>) -> Result<([u64; 2], Option<Error>)> {
-        self.link.take(comm, |bytes| {
-            let answer = Answer::decode(bytes)?;
-            if answer.is_farewell {
-                return Err(Error::new(
-                    ErrorClass::ProcAborted,
-                    "the device has stopped serving",
-                ));
-            }
-            let failure = answer.failure.map(|(class, value, _cause)| {
-                let class = ErrorClass::from_code(class.into()).unwrap_or(ErrorClass::Unknown);
-                let cause = "the kernel failed";
-                #[cfg(feature = "host")]
-                let cause = keep(&mut self.causes, _cause).unwrap_or(cause);
-                value.map_or(Error::new(class, cause), |value| {
-                    Error::argument(class, cause, value)
-                })
-            });
-            Ok((answer.times, failure))
-        })
+    /// The next answer, if it has come: the device's clock readings, and the order's failure.
+    #[inline]
+    pub fn take_answer(&mut self, comm: &Comm<'_>) -> Result<Option<([u64; 2], Option<Error>)>> {
+        let Some(answer) = self.link.poll(comm)?.map(Answer::decode).transpose()? else {
+            return Ok(None);
+        };
+        if answer.is_farewell {
+            return Err(Error::new(
+                ErrorClass::ProcAborted,
+                "the device has stopped serving",
+            ));
+        }
+        let failure = answer.failure.map(|(class, value, _cause)| {
+            let class = ErrorClass::from_code(class.into()).unwrap_or(ErrorClass::Unknown);
+            let cause = "the kernel failed";
+            #[cfg(feature = "host")]
+            let cause = keep(&mut self.causes, _cause).unwrap_or(cause);
+            value.map_or(Error::new(class, cause), |value| {
+                Error::argument(class, cause, value)
+            })
+        });
+        Ok(Some((answer.times, failure)))
     }
 
     /// Puts an order's `times` on the host's clock. It ran between its submission and `now`, and

@@ -11,6 +11,7 @@ use ht_core::internal::List;
 
 use super::graph::{Graph, Id, Roster, Stage, Work};
 use super::heap::Block;
+use super::link::post;
 use super::memory::{Place, Transfer};
 use super::remote::Remote;
 use super::wire::{self, Head};
@@ -90,6 +91,19 @@ impl Scheduler {
             .is_some_and(|rank| remote(&mut self.remotes, rank).unanswered.first() == Some(id))
     }
 
+    /// Takes up a new command, and [polls](Self::poll).
+    #[inline]
+    pub fn admit(&mut self, comm: &Comm<'_>, id: Id) {
+        if self.busy.is_empty() && self.graph[id].is_ready() && !self.graph.has_ready() {
+            self.graph[id].stage = Stage::Lined;
+            self.start(comm, id);
+            self.advance(comm);
+        } else {
+            self.graph.consider(id);
+            self.poll(comm);
+        }
+    }
+
     /// Does all that needs no waiting for a device.
     pub fn poll(&mut self, comm: &Comm<'_>) {
         if !self.busy.is_empty() {
@@ -125,12 +139,17 @@ impl Scheduler {
                     "a command waits for a user event that is not set",
                 ));
             };
-            let has_news = |&rank: &usize| {
-                (self.remotes[rank].as_ref()).is_some_and(|remote| remote.link.has_news(engine))
+            let receive_of = |rank: usize| self.remotes[rank].as_ref()?.link.receive();
+            let waited = match receive_of(first) {
+                Some(receive) if self.busy.len() == 1 => engine.wait_done(receive),
+                _ => engine.wait_near(Some(comm.raw().peer(first)), || {
+                    let has_news = |&rank: &usize| {
+                        receive_of(rank).is_none_or(|receive| engine.is_done(receive))
+                    };
+                    self.busy.iter().any(has_news).then_some(())
+                }),
             };
-            let any_news = || self.busy.iter().any(has_news).then_some(());
-            (engine.wait_near(Some(comm.raw().peer(first)), any_news))
-                .map_err(|error| error.with_peer(first))?;
+            waited.map_err(|error| error.with_peer(first))?;
         }
         Ok(())
     }
@@ -219,7 +238,7 @@ impl Scheduler {
         let command = &mut self.graph[id];
         if let (None, Work::Order(_, order)) = (device.lost, &mut command.work) {
             wire::set_needs(order, command.needs);
-            if let Err(error) = comm.send_buffered(rank, wire::ORDER, &order[..]) {
+            if let Err(error) = post(comm, rank, wire::ORDER, order) {
                 command.failure = Some(error.in_call(command.name));
                 if error.class() == ErrorClass::ProcAborted {
                     self.lose(rank, error);
@@ -253,12 +272,13 @@ impl Scheduler {
     fn hear(&mut self, comm: &Comm<'_>, rank: usize) {
         loop {
             let device = remote(&mut self.remotes, rank);
-            if device.lost.is_some() || !device.link.has_news(comm.engine()) {
+            if device.lost.is_some() {
                 return;
             }
             let (id, times, failure) = match (device.take_answer(comm), device.unanswered.first()) {
-                (Ok((times, failure)), Some(id)) => (id, times, failure),
-                (Ok(_), None) => return self.lose(rank, wire::garbled()),
+                (Ok(None), _) => return,
+                (Ok(Some((times, failure))), Some(id)) => (id, times, failure),
+                (Ok(Some(_)), None) => return self.lose(rank, wire::garbled()),
                 (Err(error), _) => return self.lose(rank, error),
             };
             if let Some(profile) = &mut self.graph[id].profile {
@@ -271,9 +291,13 @@ impl Scheduler {
             {
                 self.start(comm, id);
             }
+            if remote(&mut self.remotes, rank).load == 0 {
+                return;
+            }
         }
     }
 
+    #[inline]
     fn end_oldest_order(&mut self, rank: usize, failure: Option<Error>) {
         let device = remote(&mut self.remotes, rank);
         let id = (device.unanswered.pop(&self.graph.commands)).expect("an unanswered order");
@@ -337,11 +361,12 @@ impl Scheduler {
             kind: outcome.map_or(wire::DESERT, |()| wire::STOP),
             ..Head::default()
         };
-        let order = wire::draft(engine.store(), head, core::iter::empty())?;
+        let mut order = List::new(engine.store());
+        wire::draft(&mut order, head, core::iter::empty())?;
         for rank in (0..comm.size()).filter(|&rank| rank != comm.rank()) {
             let link = (self.remotes.get_mut(rank).and_then(Option::take)).map(|gone| gone.link);
-            if link.as_ref().is_none_or(|link| link.is_open()) {
-                outcome = outcome.and(comm.send_buffered(rank, wire::ORDER, &order[..]));
+            if link.as_ref().is_none_or(|link| !link.is_reset(engine)) {
+                outcome = outcome.and(post(comm, rank, wire::ORDER, &order));
             }
             if let Some(link) = link {
                 link.close(engine);

@@ -1,19 +1,19 @@
-//! What a host and its devices tell each other, in postcard's encoding.
+//! What a host and its devices tell each other.
 //!
+//! An order is a head of 12 bytes, then its spans and its value in postcard's encoding.
 //! A device carries out its orders one by one, and answers each. The nth order has *seat*
 //! n mod [`DEPTH`]. An order names the seats of the unanswered orders that it needs, and the device
 //! skips it if one of those has failed. So a chain of kernels runs without the host.
 
 use core::time::Duration;
 
-use ht_core::Store;
 use ht_core::internal::List;
 use serde::Serialize;
 
 use super::Access;
 use crate::{Error, ErrorClass, Result};
 
-/// The tag of a device's kernel names, each followed by a zero byte.
+/// The tag of a device's kernel names, each after a byte with its length.
 pub const NAMES: u32 = 0;
 pub const ORDER: u32 = 1;
 pub const ANSWER: u32 = 2;
@@ -22,8 +22,10 @@ pub const ANSWER: u32 = 2;
 pub const DEPTH: u32 = u32::BITS;
 pub const MAX_BUFFERS: usize = 16;
 pub const MAX_VALUE: usize = 1024;
-/// The head, and each span, take less than 32 bytes.
-pub const MAX_ORDER: usize = 32 * (1 + MAX_BUFFERS) + MAX_VALUE;
+/// The seats that it needs; its kind, whether it is timed and how many spans it has; its number.
+const HEAD: usize = 12;
+/// A span takes less than 32 bytes.
+pub const MAX_ORDER: usize = HEAD + 32 * MAX_BUFFERS + MAX_VALUE;
 /// An error's cause has up to 255 bytes.
 pub const MAX_ANSWER: usize = 300;
 
@@ -50,7 +52,7 @@ pub struct Span {
 #[derive(Clone, Copy, Default)]
 pub struct Head {
     pub kind: u8,
-    pub number: usize,
+    pub number: u32,
     /// Whether the answer is to have the device's clock readings.
     pub timed: bool,
 }
@@ -67,29 +69,31 @@ pub fn garbled() -> Error {
     Error::new(ErrorClass::ProcAborted, "it wrote invalid data")
 }
 
-/// An order that lacks only its value, and the seats that it needs.
+/// Writes an order that lacks only its value, and the seats that it needs.
+#[inline]
 pub fn draft(
-    store: Store,
+    order: &mut List<u8>,
     head: Head,
     spans: impl ExactSizeIterator<Item = Span>,
-) -> Result<List<u8>> {
-    let mut order = List::with_capacity(store, 64)?;
-    let count = spans.len() as u8;
-    append(
-        &mut order,
-        &([0u8; 4], head.kind, head.number, head.timed, count),
-    )?;
+) -> Result<()> {
+    let kind = u32::from_le_bytes([head.kind, head.timed.into(), spans.len() as u8, 0]);
+    let words = [0, kind, head.number].map(u32::to_le_bytes);
+    // An order that is used again has its room, and most have nothing but a head.
+    order.truncate(HEAD);
+    if order.len() < HEAD {
+        order.truncate(0);
+        order.extend([0; HEAD])?;
+    }
+    order.copy_from_slice(words.as_flattened());
     for span in spans {
         let access = span.access as u8;
-        append(
-            &mut order,
-            &(span.start, span.bytes, span.element_size, access),
-        )?;
+        append(order, &(span.start, span.bytes, span.element_size, access))?;
     }
-    Ok(order)
+    Ok(())
 }
 
 /// Adds `value`, if it takes at most [`MAX_VALUE`] bytes.
+#[inline]
 pub fn append(order: &mut List<u8>, value: &(impl Serialize + ?Sized)) -> Result<()> {
     struct Appender<'a> {
         order: &'a mut List<u8>,
@@ -141,9 +145,12 @@ pub fn set_needs(order: &mut [u8], needs: u32) {
 
 impl<'a> Order<'a> {
     /// Checks `bytes` against a device with `size` bytes of memory.
+    #[inline]
     pub fn decode(bytes: &'a [u8], spans: &'a mut [Span], size: usize) -> Option<Self> {
-        let ((needs, kind, number, timed, count), mut rest) =
-            postcard::take_from_bytes::<([u8; 4], u8, usize, bool, u8)>(bytes).ok()?;
+        let (head, mut rest) = bytes.split_first_chunk::<HEAD>()?;
+        let &[needs, [kind, timed, count, _], number] = head.as_chunks().0 else {
+            return None;
+        };
         let spans = spans.get_mut(..count.into())?;
         for span in &mut *spans {
             let access: u8;
@@ -158,8 +165,8 @@ impl<'a> Order<'a> {
             needs: u32::from_le_bytes(needs),
             head: Head {
                 kind,
-                number,
-                timed,
+                number: u32::from_le_bytes(number),
+                timed: timed != 0,
             },
             spans,
             value: rest,
@@ -168,7 +175,8 @@ impl<'a> Order<'a> {
 }
 
 /// How an order went. The usual one, a success that was not timed, has no bytes.
-#[derive(Default, PartialEq)]
+#[derive(Default)]
+#[cfg_attr(test, derive(PartialEq))]
 pub struct Answer<'a> {
     /// When it started and ended, in nanoseconds on the device's clock.
     pub times: [u64; 2],
@@ -192,13 +200,11 @@ impl<'a> Answer<'a> {
     }
 
     pub fn encode<'b>(&self, bytes: &'b mut [u8; MAX_ANSWER]) -> &'b [u8] {
-        if *self == Self::default() {
-            return &[];
-        }
         postcard::to_slice(&(self.times, self.failure, self.is_farewell), bytes)
             .expect("an answer fits")
     }
 
+    #[inline]
     pub fn decode(bytes: &'a [u8]) -> Result<Self> {
         if bytes.is_empty() {
             return Ok(Self::default());
@@ -225,10 +231,11 @@ mod tests {
             access: Access::WriteOnly,
         };
         let head = Head {
-            number: usize::MAX,
+            number: u32::MAX,
             ..Head::default()
         };
-        let mut order = draft(ht_host::STORE, head, [span; MAX_BUFFERS].into_iter()).unwrap();
+        let mut order = List::new(ht_host::STORE);
+        draft(&mut order, head, [span; MAX_BUFFERS].into_iter()).unwrap();
         append(&mut order, &[[0u8; 32]; 32]).unwrap();
         assert!(order.len() <= MAX_ORDER);
         let spans = &mut [Span::default(); MAX_BUFFERS];
@@ -247,7 +254,8 @@ mod tests {
             bytes: 200,
             ..Span::default()
         };
-        let order = draft(ht_host::STORE, Head::default(), [span].into_iter()).unwrap();
+        let mut order = List::new(ht_host::STORE);
+        draft(&mut order, Head::default(), [span].into_iter()).unwrap();
         let decodes = |bytes, size| Order::decode(bytes, &mut [span], size).is_some();
         assert!(decodes(&order, 264) && !decodes(&order, 263) && !decodes(&order, 63));
         assert!((0..order.len()).all(|len| !decodes(&order[..len], 264)));

@@ -1,11 +1,12 @@
 //! What the model does not see: states, times, lifetimes and overlap.
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use ht_mpi::ErrorClass;
-use ht_mpi::queue::{Access, Properties, Status};
+use ht_mpi::queue::{Access, Arguments, Context, Kernel, Properties, Status, serve};
+use ht_mpi::{ErrorClass, Mpi};
 
 use crate::{DEVICE_BYTES, wait_until, with_devices};
 
@@ -125,29 +126,26 @@ fn a_profile_has_the_time_on_the_device() {
     with_devices(|mpi, context, signals| {
         let queue = context.queue_with(1, Properties::IN_ORDER.with_profiling())?;
         let before = mpi.now();
-        queue.run("count", &[], &(), &[])?;
         let held = queue.run("hold", &[], &(), &[])?;
         let next = queue.run("count", &[], &(), &[])?;
-        wait_until(|| signals.count.load(SeqCst) == 1);
         std::thread::sleep(PAUSE);
         assert_eq!(held.profile(), None);
-        signals.go.store(1, SeqCst);
         queue.run("count", &[], &(), &[])?;
-        wait_until(|| signals.count.load(SeqCst) == 3);
-        // The host may hear of the end much later.
-        let noticed = mpi.now() + PAUSE;
-        std::thread::sleep(PAUSE);
+        signals.go.store(1, SeqCst);
+        wait_until(|| signals.count.load(SeqCst) == 2);
+        // The host hears of the end later than this.
+        let after = mpi.now();
 
         queue.finish()?;
         let (held, next) = (held.profile().unwrap(), next.profile().unwrap());
         let times = [before, held.queued, held.submitted, held.started];
         assert!(times.is_sorted(), "{times:?}");
         let times = [
-            held.submitted + PAUSE / 2,
+            held.submitted + PAUSE,
             held.ended,
             next.started,
             next.ended,
-            noticed,
+            after,
         ];
         assert!(times.is_sorted(), "{times:?}");
 
@@ -202,33 +200,26 @@ fn a_scope_that_panics_gives_up_its_transfers() {
 }
 
 #[test]
-fn closing_runs_what_is_left() {
-    let count = std::sync::Arc::new(std::sync::atomic::AtomicU32::new(0));
-    let counted = count.clone();
-    let rank = move |mpi: &ht_mpi::Mpi| {
-        use ht_mpi::queue::{Context, Kernel, serve};
-        let world = mpi.world();
-        if world.rank() == 1 {
-            let kernel = Kernel::new("count", &|_| Ok(()));
-            serve(&world, 0, &[kernel])?;
-            return serve(
-                &world,
-                0,
-                &[Kernel::new("count", &|_| {
-                    counted.fetch_add(1, SeqCst);
-                    Ok(())
-                })],
-            );
+fn a_context_runs_what_is_left_when_it_is_dropped_and_another_may_follow() {
+    let rank = |mpi: &Mpi| {
+        let (world, runs) = (mpi.world(), Cell::new(0));
+        let count = |_: &mut Arguments<'_>| {
+            runs.set(runs.get() + 1);
+            Ok(())
+        };
+        for _ in 0..2 {
+            if world.rank() == 1 {
+                serve(&world, 0, &[Kernel::new("count", &count)])?;
+                continue;
+            }
+            let context = Context::new(&world)?;
+            let queue = context.queue(1)?;
+            for _ in 0..100 {
+                queue.run("count", &[], &(), &[])?;
+                queue.marker(&[])?;
+            }
         }
-        // A communicator may have one context after another.
-        drop(Context::new(&world)?);
-        let context = Context::new(&world)?;
-        let queue = context.queue(1)?;
-        (0..100).try_for_each(|_| {
-            queue.run("count", &[], &(), &[])?;
-            queue.marker(&[]).map(drop)
-        })
+        Ok(runs.get())
     };
-    ht_mpi::run_threads(2, rank).unwrap();
-    assert_eq!(count.load(SeqCst), 100);
+    assert_eq!(ht_mpi::run_threads(2, rank).unwrap(), [0, 200]);
 }
