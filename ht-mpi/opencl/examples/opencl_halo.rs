@@ -113,9 +113,10 @@ fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
                 .enqueue_nd_range(&queue)?;
             exchanged = exchange(&world, scope, new, &[&relaxed])?;
         }
-        let after = exchanged.each_ref().map(Event::get);
-        Ok(queue.enqueue_read_buffer(&bands[STEPS % 2], CL_BLOCKING, 0, &mut cells, &after)?)
+        Ok(())
     })?;
+    // SAFETY: the last exchange is over, and the read blocks.
+    unsafe { queue.enqueue_read_buffer(&bands[STEPS % 2], CL_BLOCKING, 0, &mut cells, &[]) }?;
 
     let expected = &serial(world.size() * ROWS)[mine];
     let wrong = cells[WIDTH..].iter().zip(expected).filter(|(a, b)| a != b);

@@ -23,10 +23,10 @@
 //!     let mut buffer = Buffer::create(&context, CL_MEM_READ_WRITE, 4, std::ptr::null_mut())?;
 //!     let written = queue.enqueue_write_buffer(&mut buffer, 0, 0, &[1u32, 2], &[])?;
 //!     bridge.scope(|scope| {
-//!         let sent = scope.send(me, 7, &buffer, 0..2, &[&written])?;
-//!         let received = scope.receive(me, 7, &buffer, 2..4, &[&written])?;
-//!         Ok(queue.enqueue_read_buffer(&buffer, 1, 0, &mut seen, &[sent.get(), received.get()])?)
+//!         scope.send(me, 7, &buffer, 0..2, &[&written])?;
+//!         scope.receive(me, 7, &buffer, 2..4, &[&written])
 //!     })?;
+//!     queue.enqueue_read_buffer(&buffer, 1, 0, &mut seen, &[])?;
 //! }
 //! assert_eq!(seen, [1, 2, 1, 2]);
 //! # Ok::<(), ht_mpi_opencl::Error>(())
@@ -43,6 +43,10 @@ mod scope;
 mod transfers;
 mod window;
 mod worker;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/opencl.md")]
+mod manual {}
 
 pub use bridge::Bridge;
 pub use error::{Error, Result};

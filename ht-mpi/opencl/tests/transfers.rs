@@ -343,3 +343,26 @@ fn a_failure_gives_up_the_transfers_that_are_left() {
         set_user_event_status(never.get(), CL_COMPLETE).map_err(Error::OpenCl)
     });
 }
+
+#[test]
+fn a_failed_transfer_ends_the_commands_that_wait_for_it() {
+    on_all_paths(|rank| {
+        let (buffer, go) = (rank.buffer(vec![0; 4])?, rank.user_event());
+        rank.world.send(rank.other, 0, &[1u32, 2])?;
+        // PoCL 3.1 uses a command's event after ending it, so that must outlive the worker.
+        let mut kept = None;
+        // SAFETY: only the transfer uses the buffer.
+        let outcome = rank.bridge.scope(|scope| unsafe {
+            let received = scope.receive(rank.other, 0, &buffer, 0..1, &[&go])?;
+            let next = kept.insert((rank.queue).enqueue_marker_with_wait_list(&[received.get()])?);
+            set_user_event_status(go.get(), CL_COMPLETE).map_err(Error::OpenCl)?;
+            assert!(next.wait().is_err() && status(next) < 0);
+            // The cause is what a later call gives, and what the scope does.
+            let later = scope.send(None, 0, &buffer, 0..0, &[]);
+            fails(later, ErrorClass::Truncate, "Scope::receive");
+            Ok(())
+        });
+        fails(outcome, ErrorClass::Truncate, "Scope::receive");
+        Ok(())
+    });
+}
