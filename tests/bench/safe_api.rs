@@ -1,11 +1,13 @@
-//! Three kernels of the C benchmark in the safe Rust API, with the same command line.
+//! Kernels in the safe Rust API, with the C benchmark's command line.
 
 use std::time::Instant;
 
-use ht_mpi::{Comm, Max, Result, Sum, wait_all};
+use ht_mpi::queue::{Access, Arguments, Context, Kernel, serve};
+use ht_mpi::{Comm, LockKind, Max, Result, Sum, wait_all};
 
 const SAMPLES: usize = 15;
 const WINDOW: usize = 64;
+const MIB: usize = 1 << 20;
 
 fn main() -> Result<()> {
     let mpi = ht_mpi::init()?;
@@ -20,11 +22,20 @@ fn main() -> Result<()> {
         peer: 1 - world.rank(),
         budget: milliseconds / 1000.0,
     };
+    // Times rank 0 alone, while rank 1 is its target or its device.
+    let solo = Bench {
+        world: &mpi.self_comm()?,
+        ..bench
+    };
     for row in args {
         let figure = match row.as_str() {
             "latency_8B" => bench.latency()?,
             "rate_8B" => bench.rate()?,
             "allreduce_8B" => bench.all_reduce()?,
+            "round_trip_8B" => 2.0 * bench.latency()?,
+            "put_1M" => solo.put(&world)?,
+            "queue_write_1M" => solo.queue_write(&world)?,
+            "queue_empty_kernel" => solo.empty_kernel(&world)?,
             _ => panic!("there is no kernel {row}"),
         };
         world.barrier()?;
@@ -126,4 +137,62 @@ impl Bench<'_> {
         assert_eq!(sum, 3.0);
         Ok(time)
     }
+
+    fn put(&self, pair: &Comm<'_>) -> Result<f64> {
+        let (window, data) = (pair.allocate_window::<u8>(MIB)?, mebibyte());
+        let mut time = 0.0;
+        if pair.rank() == 0 {
+            time = window.lock(1, LockKind::Exclusive, |target| {
+                self.time(|count| {
+                    (0..count).try_for_each(|_| target.put(&data, 0).and_then(|()| target.flush()))
+                })
+            })?;
+        }
+        pair.barrier()?;
+        assert!(window.local(|mine| pair.rank() == 0 || *mine == *data)?);
+        Ok(time)
+    }
+
+    fn queue_write(&self, pair: &Comm<'_>) -> Result<f64> {
+        if pair.rank() == 1 {
+            return serve(pair, MIB, &[]).map(|()| 0.0);
+        }
+        let (context, data) = (Context::new(pair)?, mebibyte());
+        let (queue, buffer) = (
+            context.queue(1)?,
+            context.buffer(1, Access::ReadWrite, MIB)?,
+        );
+        let time = self.time(|count| {
+            (0..count).try_for_each(|_| queue.write(&buffer, 0, &data, &[]).map(drop))
+        })?;
+        let mut seen = vec![0; MIB];
+        queue.read(&buffer, 0, &mut seen, &[])?;
+        assert!(seen == data);
+        Ok(time)
+    }
+
+    fn empty_kernel(&self, pair: &Comm<'_>) -> Result<f64> {
+        let runs = std::cell::Cell::new(0u64);
+        let mut time = 0.0;
+        if pair.rank() == 1 {
+            let empty = |_: &mut Arguments<'_>| {
+                runs.update(|runs| runs + 1);
+                Ok(())
+            };
+            serve(pair, 0, &[Kernel::new("empty", &empty)])?;
+        } else {
+            let context = Context::new(pair)?;
+            let queue = context.queue(1)?;
+            time = self.time(|count| {
+                runs.update(|runs| runs + u64::from(count));
+                (0..count).try_for_each(|_| queue.run("empty", &[], &(), &[])?.wait())
+            })?;
+        }
+        assert_eq!(pair.all_reduce_one(runs.get(), Sum)?, 2 * runs.get());
+        Ok(time)
+    }
+}
+
+fn mebibyte() -> Vec<u8> {
+    (0..MIB).map(|at| (at % 251 + 1) as u8).collect()
 }

@@ -1,5 +1,6 @@
 //! The steps of `cargo xtask test`, in the order in which they run.
 
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
@@ -64,6 +65,11 @@ pub const STEPS: &[Step] = &[
         name: "host",
         about: "jobs of several processes, with single copy allowed and denied",
         run: host,
+    },
+    Step {
+        name: "opencl",
+        about: "OpenCL buffers as message and window memory, on PoCL",
+        run: opencl,
     },
     Step {
         name: "asan",
@@ -160,6 +166,7 @@ fn unit(args: &Args) -> Result<()> {
         "test",
         "--workspace",
         "--exclude=ht-tests",
+        "--exclude=ht-mpi-opencl",
         "--no-fail-fast",
         "--",
     ])
@@ -180,6 +187,23 @@ fn host(args: &Args) -> Result<()> {
         full: args.full,
         filters: Vec::new(),
     })
+}
+
+fn opencl(_: &Args) -> Result<()> {
+    if !Path::new("/etc/OpenCL/vendors/pocl.icd").exists() {
+        let install = "sudo apt-get install pocl-opencl-icd";
+        return Err(tools::Missing::new("PoCL", install).into());
+    }
+    cargo(["test", "--package=ht-mpi-opencl"]).run()?;
+    for (ranks, path) in [(2, None), (3, Some("staged"))] {
+        let job = crate::run::job("opencl_halo", ranks, Profile::Debug)?;
+        Command::new(job.get_program())
+            .args(["--timeout", "300"])
+            .args(job.get_args())
+            .args(path)
+            .run()?;
+    }
+    Ok(())
 }
 
 fn installed(_: &Args) -> Result<()> {
