@@ -15,7 +15,7 @@ scenarios! {
 fn expect(mpi: &Mpi, comm: &Comm<'_>, members: impl Iterator<Item = usize> + Clone) -> Result<()> {
     assert!(comm.group().world_ranks().eq(members.clone()));
     let (rank, size) = (comm.rank(), comm.size());
-    let mut heard = [0];
+    let mut heard = [0u32];
     let status = comm.send_receive(
         ((rank + 1) % size, 0, &[mpi.world().rank() as u32]),
         (Any, Any, &mut heard),

@@ -16,7 +16,7 @@ scenarios! {
     bad_arguments_are_named: 1,
     cancelled_operations_move_nothing: 1,
     every_wait_and_test_form: 1,
-    values_travel_through_postcard: 1,
+    values_travel_through_postcard: 2,
     waits_keep_their_deadlines: 1,
     requests_can_be_awaited: 1,
 }
@@ -294,17 +294,22 @@ fn every_wait_and_test_form(mpi: &Mpi) -> Result<()> {
 fn values_travel_through_postcard(mpi: &Mpi) -> Result<()> {
     let world = mpi.world();
     let (left, right) = neighbours(&world);
-    world.send_value(right, 20, &(world.rank(), Some(-1.5f32)))?;
+    let send = || {
+        world.send_value(right, 20, &(world.rank(), Some(-1.5f32)))?;
+        world.send_value(right, 20, &7u8)
+    };
+    if world.rank() == 0 {
+        send()?;
+    }
     assert_eq!(
         world.receive_value::<(usize, Option<f32>)>(left, 20)?.0,
         (left, Some(-1.5))
     );
-    world.send_value(right, 20, &7u8)?;
     assert_eq!(
         world.receive_value::<bool>(left, 20).unwrap_err().class(),
         ErrorClass::Type
     );
-    Ok(())
+    if world.rank() == 0 { Ok(()) } else { send() }
 }
 
 fn waits_keep_their_deadlines(mpi: &Mpi) -> Result<()> {

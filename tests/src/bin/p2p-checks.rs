@@ -119,9 +119,11 @@ fn await_file(path: &std::path::Path) {
 
 fn old_message(world: &Comm<'_>, flag: &std::path::Path) -> Result<()> {
     if world.rank() == 0 {
-        (0..20).try_for_each(|tag| world.send(1, tag, &[0u8; 100]))?;
-        std::fs::write(flag, "").unwrap();
-        return Ok(());
+        return world.scope(|scope| {
+            (0..20).try_for_each(|tag| scope.start_send(1, tag, &[0u8; 100]).map(drop))?;
+            std::fs::write(flag, "").unwrap();
+            Ok(())
+        });
     }
     await_file(flag);
     assert_eq!(

@@ -1,5 +1,6 @@
 //! `cargo xtask test`: runs the steps in turn, and sums up.
 
+mod checked;
 mod machines;
 mod packages;
 mod sanitizers;

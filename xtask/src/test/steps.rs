@@ -19,7 +19,7 @@ pub struct Step {
 }
 
 /// The steps that run only with `--full`, or by name.
-pub const LONG: &[&str] = &["asan", "tsan", "cramped", "aarch64", "packages"];
+pub const LONG: &[&str] = &["checked", "asan", "tsan", "cramped", "aarch64", "packages"];
 
 pub const STEPS: &[Step] = &[
     Step {
@@ -70,6 +70,11 @@ pub const STEPS: &[Step] = &[
         name: "opencl",
         about: "OpenCL buffers as message and window memory, on PoCL",
         run: opencl,
+    },
+    Step {
+        name: "checked",
+        about: "the tests of correct programs under --check (long)",
+        run: |_| super::checked::run(),
     },
     Step {
         name: "asan",

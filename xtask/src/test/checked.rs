@@ -1,0 +1,34 @@
+//! The tests of correct programs again, under `--check`. Any finding ends its job, and fails its test.
+
+use anyhow::Result;
+
+use crate::shell::Run;
+use crate::workspace::cargo;
+
+const SUITES: [&str; 8] = [
+    "c_library",
+    "collectives",
+    "communicators",
+    "datatypes",
+    "one_sided",
+    "p2p",
+    "queues",
+    "threads",
+];
+
+const SKIPPED: [&str; 3] = [
+    // Its ranks disagree on purpose.
+    "collective_errors",
+    // These test ways of moving a message that a checked one does not take.
+    "ten_million_sends_to_a_slow_receiver",
+    "a_send_given_up_after_its_match",
+];
+
+pub fn run() -> Result<()> {
+    cargo(["test", "--package=ht-tests", "--package=ht-scenarios"])
+        .args(SUITES.map(|suite| format!("--test={suite}")))
+        .args(["--no-fail-fast", "--"])
+        .args(SKIPPED.map(|test| format!("--skip={test}")))
+        .env("HT_CHECK", "on")
+        .run()
+}
