@@ -12,10 +12,10 @@ use crate::{Comm, Result};
 #[inline]
 pub fn post(comm: &Comm<'_>, to: usize, tag: u32, bytes: &[u8]) -> Result<()> {
     #[cfg(feature = "host")]
-    {
+    if let Some(short) = comm.engine().short() {
         let (raw, run) = (comm.raw(), (bytes.as_ptr().cast_mut(), bytes.len()));
         // SAFETY: it only reads the bytes, and at once.
-        if unsafe { (comm.engine()).send_short(raw.peer(to), raw.context(), tag, run) } {
+        if unsafe { short.send(raw.peer(to), raw.context(), tag, run) } {
             return Ok(());
         }
     }
