@@ -123,7 +123,10 @@ fn c_symbols() -> Result<Lines> {
 fn fortran_symbols() -> Result<Lines> {
     GFORTRAN.require()?;
     install::everything(&prefix(), Profile::Debug)?;
-    exports(&prefix().join("lib/libht_fortran.so"))
+    let mut symbols = exports(&prefix().join("lib/libht_fortran.so"))?;
+    // The compiler's own helpers for derived types change with its version.
+    symbols.retain(|name| !name.contains("_MOD___"));
+    Ok(symbols)
 }
 
 fn component_symbols() -> Result<Lines> {
