@@ -127,6 +127,10 @@ impl Op {
             Self::Max if signed => sized!(Max: i8, i16, i32, i64),
             Self::Min => sized!(Min),
             Self::Max => sized!(Max),
+            // Bytes would do, but a single wide element would then be a loop.
+            Self::BitAnd if cfg!(feature = "host") => sized!(BitAnd),
+            Self::BitOr if cfg!(feature = "host") => sized!(BitOr),
+            Self::BitXor if cfg!(feature = "host") => sized!(BitXor),
             Self::BitAnd => kernel::<BitAnd, u8>,
             Self::BitOr => kernel::<BitOr, u8>,
             Self::BitXor => kernel::<BitXor, u8>,

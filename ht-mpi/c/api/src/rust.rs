@@ -78,13 +78,16 @@ fn export(function: &Function, implemented: &Implementations) -> Result<String, 
             arguments(function, implementation)?.join(", "),
         ),
     };
-    let body = match implemented.quick(function) {
-        None => body,
-        Some(path) => format!(
-            "#[inline(never)] unsafe extern \"C\" fn general{signature} {{ {body} }} \
-             if entry::quick(|| {path}({names})) {{ MPI_SUCCESS }} else {{ general({names}) }}"
-        ),
-    };
+    // Each attempt is a function of its own, which jumps to the next if it declines.
+    let body = implemented
+        .quick(function)
+        .iter()
+        .rfold(body, |next, path| {
+            format!(
+                "#[inline(never)] unsafe extern \"C\" fn next{signature} {{ {next} }} \
+             if entry::quick(|| {path}({names})) {{ MPI_SUCCESS }} else {{ next({names}) }}"
+            )
+        });
     let symbol = |prefix| {
         format!(
             "#[unsafe(no_mangle)]\n\

@@ -2,7 +2,8 @@
 //!
 //! An implementation is a `fn MPI_Name(`. It also serves `MPI_Name_c`, unless that has its own.
 //! If its last parameter is called `form`, it serves the nonblocking and persistent forms too.
-//! A `fn quick_MPI_Name` is tried before it, with the program's own arguments.
+//! A `fn quick_MPI_Name` is tried before it, with the program's own arguments. If that has a
+//! `<const WORD: bool>` it is tried twice: with `true`, and then with `false`.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -24,8 +25,8 @@ const HOST_ONLY: &str = "#![cfg(feature = \"host\")]";
 #[derive(Default)]
 pub struct Implementations {
     general: BTreeMap<String, Implementation>,
-    /// The paths of the quick ones.
-    quick: BTreeMap<String, String>,
+    /// The paths of the quick ones, in the order in which they are tried.
+    quick: BTreeMap<String, Vec<String>>,
 }
 
 pub(crate) struct Implementation {
@@ -57,8 +58,10 @@ impl Implementations {
         (self.general.get(&function.name)).or(self.general.get(function.base_name()))
     }
 
-    pub(crate) fn quick(&self, function: &Function) -> Option<&String> {
-        self.quick.get(function.base_name())
+    pub(crate) fn quick(&self, function: &Function) -> &[String] {
+        self.quick
+            .get(function.base_name())
+            .map_or(&[], |paths| paths)
     }
 
     fn visit(&mut self, directory: &Path, parent: &str, platform: Platform) -> io::Result<()> {
@@ -79,7 +82,14 @@ impl Implementations {
             }
             for rest in code.split("fn quick_").skip(1) {
                 let name = rest.split(|c| !is_word(c)).next().unwrap_or_default();
-                (self.quick).insert(name.to_owned(), format!("{module}::quick_{name}"));
+                let stages: &[_] = match rest[name.len()..].starts_with("<const WORD") {
+                    true => &["::<true>", "::<false>"],
+                    false => &[""],
+                };
+                let paths = stages
+                    .iter()
+                    .map(|stage| format!("{module}::quick_{name}{stage}"));
+                self.quick.insert(name.to_owned(), paths.collect());
             }
             if file.with_extension("").is_dir() {
                 self.visit(&file.with_extension(""), &module, platform)?;

@@ -61,7 +61,7 @@ fn has_operand(op: &Op) -> bool {
     !matches!(op, Op::Predefined(Predefined::NoOp))
 }
 
-/// The short way, for the request forms and for derived types that are plain bytes.
+/// The short way, for the request forms.
 #[inline(always)]
 fn direct<'w>(win: &'w Window, origin: Typed, place: Place) -> Option<Run<'w>> {
     let is_alike = core::ptr::eq(origin.datatype, place.datatype) && origin.count == place.count;

@@ -1,6 +1,7 @@
 //! Locks, and operations on predefined types, at memory in the region: straight from the program's arguments.
 //!
 //! Each returns `None`, having written nothing, for any other call and for any that is wrong.
+//! With `WORD` it takes only one of 4 or 8 bytes, which makes it short enough to stay in registers.
 
 #![cfg(feature = "host")]
 
@@ -30,125 +31,160 @@ fn run(win: MPI_Win, rank: i32, displacement: isize, len: usize) -> Option<Run<'
     window(win)?.direct(rank as usize, displacement as usize, len)
 }
 
-/// A call that moves this many bytes lasts long enough to be in the status line.
-const LONG: usize = 4096;
-
-/// Runs `body` in a function of its own, so that the common case needs no stack frame.
-#[inline(never)]
-fn aside<const N: usize>(
-    names: &'static Names,
-    buffers: [*const u8; N],
-    len: usize,
-    body: impl FnOnce(),
-) {
-    let _call = (len >= LONG).then(|| engine().enter(names.0));
-    let _noted = touching(names, buffers, len);
-    body();
-}
-
-/// Runs `body`, which copies `len` bytes to or from `buffer`.
+/// Has `body` work on `len` bytes, which are a constant if `WORD`.
 #[inline(always)]
-fn copying(names: &'static Names, buffer: *const u8, len: usize, body: impl FnOnce()) {
-    if len != 8 && len != 4 {
-        return aside(names, [buffer], len, body);
+fn with_length<const WORD: bool>(len: usize, body: impl FnOnce(usize) -> Option<()>) -> Option<()> {
+    match len {
+        8 if WORD => body(8),
+        4 if WORD => body(4),
+        _ if WORD => None,
+        _ => body(len),
     }
-    let _noted = touching(names, [buffer], len);
-    body();
 }
 
-/// An accumulate of `count` elements. `buffers` are the origin's and, if there is one, the result's.
+/// Names the call while it uses `buffers`: for a fault, and in the status line if it lasts long.
+#[inline(always)]
+#[must_use]
+fn enter<const N: usize>(names: &'static Names, buffers: [*const u8; N], len: usize) -> impl Sized {
+    const LONG: usize = 4096;
+    let call = (len >= LONG).then(|| engine().enter(names.0));
+    (touching(names, buffers, len), call)
+}
+
+/// A put or get, which `copy` carries out.
+#[inline(always)]
+fn transfer<const WORD: bool>(
+    names: &'static Names,
+    buffer: *const u8,
+    [origin, (count, datatype)]: [(i64, MPI_Datatype); 2],
+    (win, rank, displacement): (MPI_Win, i32, isize),
+    copy: impl FnOnce(Run),
+) -> Option<()> {
+    require(origin == (count, datatype) && !buffer.is_null())?;
+    let len = match Dense::of(datatype) {
+        Some(dense) => dense.bytes(count)?,
+        None if WORD => return None,
+        None => {
+            let derived = (MPI_Datatype::table().get(datatype.0)).filter(|it| it.is_dense())?;
+            derived.bytes(count.try_into().ok()?).ok()?
+        }
+    };
+    with_length::<WORD>(
+        len,
+        #[inline(always)]
+        |len| {
+            let run = run(win, rank, displacement, len)?;
+            let _call = enter(names, [buffer], len);
+            copy(run);
+            Some(())
+        },
+    )
+}
+
+/// An accumulate. `buffers` are the origin's and, if there is one, the result's.
 ///
 /// # Safety
 /// They are as the standard asks, and apart.
 #[inline(always)]
-unsafe fn update<const N: usize>(
+unsafe fn update<const WORD: bool, const N: usize>(
     names: &'static Names,
     buffers: [*const u8; N],
-    (count, datatype, op): (impl Into<i64>, MPI_Datatype, MPI_Op),
+    (count, datatype, op): (i64, MPI_Datatype, MPI_Op),
     (win, rank, displacement): (MPI_Win, i32, isize),
 ) -> Option<()> {
     let dense = Dense::of(datatype)?;
-    let (len, kernel) = (dense.bytes(count)?, dense.kernel(op)?);
-    let run = run(win, rank, displacement, len)?;
     let (operand, old) = (
         buffers[0],
         buffers.get(1).map_or(null_mut(), |old| old.cast_mut()),
     );
-    let noted = touching(names, buffers, len);
-    // SAFETY: the caller's promise, and the kernel is for this type.
-    unsafe {
-        if run.try_update(kernel, operand, old).is_none() {
-            drop(noted);
-            let update = move || run.update(engine(), kernel, dense.size.into(), operand, old);
-            aside(names, buffers, len, update);
-        }
-    }
-    Some(())
+    with_length::<WORD>(
+        dense.bytes(count)?,
+        #[inline(always)]
+        |len| {
+            let kernel = dense.kernel(op)?;
+            let run = run(win, rank, displacement, len)?;
+            let _call = enter(names, buffers, len);
+            // SAFETY: the caller's promise, and the kernel is for this type.
+            unsafe {
+                let tried = run.try_update(kernel, operand, old);
+                if WORD || tried.is_some() {
+                    return tried;
+                }
+                run.update(engine(), kernel, dense.size.into(), operand, old);
+            }
+            Some(())
+        },
+    )
 }
 
 #[inline(always)]
-pub unsafe fn quick_MPI_Put<N: Into<i64> + PartialEq>(
+pub unsafe fn quick_MPI_Put<const WORD: bool>(
     origin_addr: *const u8,
-    origin_count: N,
+    origin_count: impl Into<i64>,
     origin_datatype: MPI_Datatype,
     target_rank: i32,
     target_disp: isize,
-    target_count: N,
+    target_count: impl Into<i64>,
     target_datatype: MPI_Datatype,
     win: MPI_Win,
 ) -> Option<()> {
-    require(origin_count == target_count && origin_datatype == target_datatype)?;
-    require(!origin_addr.is_null())?;
-    let len = Dense::of(origin_datatype)?.bytes(origin_count)?;
-    let run = run(win, target_rank, target_disp, len)?;
-    let names = &Names("MPI_Put", &["origin_addr"]);
-    // SAFETY: the standard asks this of the program.
-    copying(names, origin_addr, len, move || unsafe {
-        run.put(origin_addr)
-    });
-    Some(())
+    transfer::<WORD>(
+        &Names("MPI_Put", &["origin_addr"]),
+        origin_addr,
+        [
+            (origin_count.into(), origin_datatype),
+            (target_count.into(), target_datatype),
+        ],
+        (win, target_rank, target_disp),
+        // SAFETY: the standard asks this of the program.
+        #[inline(always)]
+        |run| unsafe { run.put(origin_addr) },
+    )
 }
 
 #[inline(always)]
-pub unsafe fn quick_MPI_Get<N: Into<i64> + PartialEq>(
+pub unsafe fn quick_MPI_Get<const WORD: bool>(
     origin_addr: *mut u8,
-    origin_count: N,
+    origin_count: impl Into<i64>,
     origin_datatype: MPI_Datatype,
     target_rank: i32,
     target_disp: isize,
-    target_count: N,
+    target_count: impl Into<i64>,
     target_datatype: MPI_Datatype,
     win: MPI_Win,
 ) -> Option<()> {
-    require(origin_count == target_count && origin_datatype == target_datatype)?;
-    require(!origin_addr.is_null())?;
-    let len = Dense::of(origin_datatype)?.bytes(origin_count)?;
-    let run = run(win, target_rank, target_disp, len)?;
-    let names = &Names("MPI_Get", &["origin_addr"]);
-    // SAFETY: the standard asks this of the program.
-    copying(names, origin_addr, len, move || unsafe {
-        run.get(origin_addr)
-    });
-    Some(())
+    transfer::<WORD>(
+        &Names("MPI_Get", &["origin_addr"]),
+        origin_addr,
+        [
+            (origin_count.into(), origin_datatype),
+            (target_count.into(), target_datatype),
+        ],
+        (win, target_rank, target_disp),
+        // SAFETY: the standard asks this of the program.
+        #[inline(always)]
+        |run| unsafe { run.get(origin_addr) },
+    )
 }
 
 #[inline(always)]
-pub unsafe fn quick_MPI_Accumulate<N: Into<i64> + PartialEq>(
+pub unsafe fn quick_MPI_Accumulate<const WORD: bool>(
     origin_addr: *const u8,
-    origin_count: N,
+    origin_count: impl Into<i64>,
     origin_datatype: MPI_Datatype,
     target_rank: i32,
     target_disp: isize,
-    target_count: N,
+    target_count: impl Into<i64>,
     target_datatype: MPI_Datatype,
     op: MPI_Op,
     win: MPI_Win,
 ) -> Option<()> {
-    require(origin_count == target_count && origin_datatype == target_datatype)?;
+    let target_count = target_count.into();
+    require(origin_count.into() == target_count && origin_datatype == target_datatype)?;
     require(!origin_addr.is_null())?;
     // SAFETY: the standard asks this of the program.
     unsafe {
-        update(
+        update::<WORD, _>(
             &Names("MPI_Accumulate", &["origin_addr"]),
             [origin_addr],
             (target_count, target_datatype, op),
@@ -158,27 +194,28 @@ pub unsafe fn quick_MPI_Accumulate<N: Into<i64> + PartialEq>(
 }
 
 #[inline(always)]
-pub unsafe fn quick_MPI_Get_accumulate<N: Into<i64> + PartialEq>(
+pub unsafe fn quick_MPI_Get_accumulate<const WORD: bool>(
     origin_addr: *const u8,
-    origin_count: N,
+    origin_count: impl Into<i64>,
     origin_datatype: MPI_Datatype,
     result_addr: *mut u8,
-    result_count: N,
+    result_count: impl Into<i64>,
     result_datatype: MPI_Datatype,
     target_rank: i32,
     target_disp: isize,
-    target_count: N,
+    target_count: impl Into<i64>,
     target_datatype: MPI_Datatype,
     op: MPI_Op,
     win: MPI_Win,
 ) -> Option<()> {
+    let (origin_count, target_count) = (origin_count.into(), target_count.into());
     let is_alike = |count, datatype| count == target_count && datatype == target_datatype;
-    require(is_alike(result_count, result_datatype))?;
+    require(is_alike(result_count.into(), result_datatype))?;
     require(!result_addr.is_null() && result_addr.cast_const() != origin_addr)?;
     require(op == MPI_NO_OP || !origin_addr.is_null() && is_alike(origin_count, origin_datatype))?;
     // SAFETY: the standard asks this of the program.
     unsafe {
-        update(
+        update::<WORD, _>(
             &Names("MPI_Get_accumulate", &["origin_addr", "result_addr"]),
             [origin_addr, result_addr],
             (target_count, target_datatype, op),
@@ -188,7 +225,7 @@ pub unsafe fn quick_MPI_Get_accumulate<N: Into<i64> + PartialEq>(
 }
 
 #[inline(always)]
-pub unsafe fn quick_MPI_Fetch_and_op(
+pub unsafe fn quick_MPI_Fetch_and_op<const WORD: bool>(
     origin_addr: *const u8,
     result_addr: *mut u8,
     datatype: MPI_Datatype,
@@ -198,10 +235,13 @@ pub unsafe fn quick_MPI_Fetch_and_op(
     win: MPI_Win,
 ) -> Option<()> {
     require(!result_addr.is_null() && result_addr.cast_const() != origin_addr)?;
-    require(!origin_addr.is_null() || op == MPI_NO_OP)?;
+    if origin_addr.is_null() {
+        core::hint::cold_path();
+        require(op == MPI_NO_OP)?;
+    }
     // SAFETY: the standard asks this of the program.
     unsafe {
-        update(
+        update::<WORD, _>(
             &Names("MPI_Fetch_and_op", &["origin_addr", "result_addr"]),
             [origin_addr, result_addr],
             (1, datatype, op),

@@ -31,7 +31,8 @@ impl Window {
     pub fn direct(&self, rank: usize, displacement: usize, len: usize) -> Option<Run<'_>> {
         let state = &**self.0;
         let target = state.members.get(rank)?;
-        let offset = displacement.checked_mul(target.unit)?;
+        // A signed product takes fewer registers, and a negative one is out of range too.
+        let offset = (displacement as isize).checked_mul(target.unit as isize)? as usize;
         (offset.checked_add(len)? < target.near.limit() && state.try_admit(target)).then_some(Run {
             state,
             target,
