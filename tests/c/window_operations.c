@@ -222,7 +222,7 @@ int main(void)
     start();
     left = (rank + size - 1) % size, right = (rank + 1) % size;
     on_every_kind(sizes_under_fence, sizeof out);
-    /* Over any transport, it gives wrong data in the first and crashes in the second. */
+    /* Over its own vader too, it gives wrong data in the first and crashes in the second. */
     if (!IN_OPEN_MPI) on_every_kind(derived_types, sizeof out);
     if (!IN_OPEN_MPI) on_every_kind(awkward_elements, 4096);
     on_every_kind(single_elements_and_requests, 16);

@@ -14,20 +14,24 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     /// Takes the slot of a later frame to `peer`, so that a burst does not wait for each in turn.
     #[inline(always)]
     pub(crate) fn prefetch_later_slot(&self, peer: usize) {
+        self.prefetch_slot(peer, WRITE_AHEAD);
+    }
+
+    /// Takes the slot that comes `ahead` frames after the next one to `peer`, if it is free.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn prefetch_slot(&self, peer: usize, ahead: u32) {
         let (layout, endpoint) = (self.fabric.layout(), self.at(peer));
-        if endpoint.limit.wrapping_sub(endpoint.sent) > WRITE_AHEAD {
-            let slot = layout.slot(
-                self.fabric.rank(),
-                peer,
-                endpoint.sent.wrapping_add(WRITE_AHEAD),
-            );
+        if endpoint.limit.wrapping_sub(endpoint.sent) > ahead {
+            let slot = layout.slot(self.fabric.rank(), peer, endpoint.sent.wrapping_add(ahead));
             self.fabric.region().prefetch_to_write(slot);
         }
     }
 
     /// Takes the slot of an answer to `peer` while its frame is still being handled.
+    #[doc(hidden)]
     #[inline(always)]
-    pub(crate) fn prefetch_answer(&self, peer: usize) {
+    pub fn prefetch_answer(&self, peer: usize) {
         let slot = self
             .fabric
             .layout()
@@ -36,8 +40,9 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     }
 
     /// Reads the first lines of a frame's fragment while its receive is being found.
+    #[doc(hidden)]
     #[inline(always)]
-    pub(crate) fn prefetch_data(&self, start: usize, length: usize) {
+    pub fn prefetch_data(&self, start: usize, length: usize) {
         for at in (0..length.min(FRAGMENT_BYTES)).step_by(LINE) {
             self.fabric.region().prefetch(start + at);
         }
@@ -58,8 +63,9 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     }
 
     /// Takes back the first lines of the next free fragment from the peer that last read them.
+    #[doc(hidden)]
     #[inline(always)]
-    pub(crate) fn prefetch_fragment(&self, length: usize) {
+    pub fn prefetch_fragment(&self, length: usize) {
         if let Some(index) = self.free_list.next() {
             let start = self.fabric.layout().fragment(self.fabric.rank(), index);
             for at in (0..length.min(FRAGMENT_BYTES)).step_by(LINE) {

@@ -175,16 +175,6 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         Ok(self.was_read(peer, receipt.sequence))
     }
 
-    /// Where in the region a frame to `peer` will go after `skipped` others, to prefetch it.
-    #[doc(hidden)]
-    #[inline]
-    pub fn later_slot(&self, peer: usize, skipped: u32) -> usize {
-        let sequence = self.at(peer).sent.wrapping_add(skipped);
-        self.fabric
-            .layout()
-            .slot(self.fabric.rank(), peer, sequence)
-    }
-
     /// False if [`peek`](Self::peek) has nothing to do. It is all that an idle poll runs.
     ///
     /// # Panics

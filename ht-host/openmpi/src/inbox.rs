@@ -6,12 +6,15 @@ use ht_core::{Frame, Result};
 use zerocopy::IntoBytes;
 
 use crate::control::{self, Control};
+use crate::module;
 use crate::node::{Node, State};
 use crate::opal::{self, Descriptor, Segment};
-use crate::{module, prefetch};
 
 /// The most frames from one peer in one call, so that the others get their turn.
 const BATCH: usize = 32;
+
+/// After a longer fragment, an answer is so far off that its line would be lost again.
+const SHORT_FRAGMENT: usize = 512;
 
 impl State {
     #[inline]
@@ -27,6 +30,12 @@ impl State {
         first.or(self.is_sending().then_some(sources))
     }
 
+    /// Whether this process has sent to `peer` since the last frame, and so may answer this one.
+    #[inline(always)]
+    fn is_taking_turns(&self, peer: usize) -> bool {
+        self.links[peer].burst > 0
+    }
+
     /// The next frame from `peer`, which no other call gets until it is released.
     #[inline(always)]
     fn claim_frame(&mut self, peer: usize) -> Result<Option<Frame>> {
@@ -34,7 +43,15 @@ impl State {
             return Ok(None);
         }
         let frame = self.transport.peek(peer)?;
-        self.links[peer].is_delivering = frame.is_some();
+        if let Some(frame) = &frame {
+            self.links[peer].is_delivering = true;
+            let data = frame.fragment();
+            if !data.is_empty() {
+                self.transport.prefetch_data(data.start, data.len());
+            } else if self.is_taking_turns(peer) {
+                self.transport.prefetch_answer(peer);
+            }
+        }
         Ok(frame)
     }
 
@@ -136,7 +153,9 @@ impl Node {
         }
         let bytes = head.bytes();
         if !fragment.is_empty() {
-            prefetch::to_read(data, fragment.len());
+            if fragment.len() <= SHORT_FRAGMENT {
+                self.prepare_answer(frame.peer(), fragment.start);
+            }
             self.trigger(frame, data, fragment.len());
         } else if bytes.as_ptr().cast::<u64>().is_aligned() {
             // Open MPI reads its headers in place, as aligned structures.
@@ -147,6 +166,19 @@ impl Node {
             self.trigger(frame, copy.as_mut_ptr().cast(), bytes.len());
         }
         release()
+    }
+
+    /// Takes the slot of an answer once the fragment at `start` has arrived. Any earlier, and the
+    /// polling peer would have the line back first.
+    #[inline(always)]
+    fn prepare_answer(&self, peer: usize, start: usize) {
+        // It is 0, but the processor learns that only from the fragment.
+        let zero = std::hint::black_box(0) & self.region.load(start) as usize;
+        self.state.with(|state| {
+            if state.is_taking_turns(peer) {
+                state.transport.prefetch_answer(peer + zero);
+            }
+        });
     }
 
     /// Hands an active message to whichever part of Open MPI has its tag.

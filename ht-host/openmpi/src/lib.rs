@@ -26,4 +26,3 @@ mod opal;
 mod outbox;
 mod parameters;
 mod pool;
-mod prefetch;

@@ -101,6 +101,7 @@ pub struct Awake {
     rank: usize,
     layout: Layout,
     region: Region<'static>,
+    lines_migrate: bool,
 }
 
 // SAFETY: the answers are the host's. No rank of the region sleeps, so all of its sleepers fence.
@@ -122,7 +123,12 @@ unsafe impl Platform for Awake {
 
     #[inline]
     fn features(&self) -> Features {
-        Features::SHARED_ATOMICS.with(Features::SLEEPER_FENCES)
+        // Constants, so that the tests for all other features fold away.
+        let always = Features::SHARED_ATOMICS.with(Features::SLEEPER_FENCES);
+        match self.lines_migrate {
+            true => always.with(Features::LINES_MIGRATE),
+            false => always,
+        }
     }
 
     fn now(&self) -> Duration {
@@ -173,6 +179,7 @@ impl Node {
             rank,
             layout,
             region,
+            lines_migrate: host.features().has(Features::LINES_MIGRATE),
         };
         let transport = Transport::new(platform, &settings, Stored::new(STORE, &layout)?)?;
         if layout.ranks() != ranks || transport.fragment_size() < settings.max_send_size as usize {

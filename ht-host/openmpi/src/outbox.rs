@@ -2,12 +2,12 @@
 
 use std::slice;
 
-use ht_core::{Error, Head, LINE, Result};
+use ht_core::{Error, Head, Result};
 
 use crate::control::Control;
 use crate::message::Message;
 use crate::node::State;
-use crate::{opal, prefetch};
+use crate::opal;
 
 /// An entry of a peer's backlog. None holds a fragment, or it could starve those ahead of it.
 pub enum Outgoing {
@@ -62,14 +62,10 @@ impl State {
         *burst = burst.saturating_add(1);
         // Not the next slot, which the peer polls, and not while the two take turns.
         if *burst > 1 {
-            let slot = self.transport.later_slot(peer, 2);
-            prefetch::to_write(self.transport.fabric().region().pointer(slot, LINE), LINE);
+            self.transport.prefetch_slot(peer, 2);
         }
-        if (Head::MAX + 1..=prefetch::MOST).contains(&length)
-            && let Ok(next) = self.transport.allocate(peer, length)
-        {
-            prefetch::to_write(self.address_of(&next), length);
-            self.transport.free(next);
+        if length > Head::MAX {
+            self.transport.prefetch_fragment(length);
         }
     }
 
@@ -141,6 +137,7 @@ impl State {
                     .send(peer, &Head::new(tag, &[])?, &mut message.fragment)?
             }
         };
+        self.prepare_for_more(peer, length);
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 #![cfg(feature = "host")]
 
-use ht_mpi::internal::datatype::Primitive;
+use ht_mpi::internal::datatype::{Category, Primitive};
 use ht_mpi::internal::op::{Kernel, Op, Reduction};
 use ht_mpi::internal::window::raw::can_swap;
 
@@ -17,6 +17,7 @@ pub struct Dense {
     /// Its place in [`Primitive::ALL`].
     row: u8,
     pub can_swap: bool,
+    pub is_integer: bool,
 }
 
 /// By the distance of their handles from the null handle.
@@ -25,6 +26,7 @@ static DENSE: [Dense; 256] = {
         size: 0,
         row: 0,
         can_swap: false,
+        is_integer: false,
     }; 256];
     let mut row = 0;
     while row < Primitive::ALL.len() {
@@ -34,6 +36,7 @@ static DENSE: [Dense; 256] = {
                 size: primitive.size() as u8,
                 row: row as u8,
                 can_swap: can_swap(primitive),
+                is_integer: matches!(primitive.category(), Category::Signed | Category::Unsigned),
             };
         }
         row += 1;

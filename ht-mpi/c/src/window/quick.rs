@@ -93,28 +93,45 @@ unsafe fn update<const WORD: bool, const N: usize>(
     (win, rank, displacement): (MPI_Win, i32, isize),
 ) -> Option<()> {
     let dense = Dense::of(datatype)?;
-    let (operand, old) = (
-        buffers[0],
-        buffers.get(1).map_or(null_mut(), |old| old.cast_mut()),
-    );
+    let old = buffers.get(1).map_or(null_mut(), |old| old.cast_mut());
+    let is_counter = WORD && op == MPI_SUM && count == 1 && dense.is_integer;
     with_length::<WORD>(
         dense.bytes(count)?,
         #[inline(always)]
         |len| {
-            let kernel = dense.kernel(op)?;
-            let run = run(win, rank, displacement, len)?;
+            if is_counter {
+                let run = run(win, rank, displacement, len)?;
+                let _call = enter(names, buffers, len);
+                // SAFETY: the caller's promise, and the run is one integer.
+                return unsafe { run.try_update(add_word, buffers[0], old) };
+            }
+            let (kernel, run) = (dense.kernel(op)?, run(win, rank, displacement, len)?);
             let _call = enter(names, buffers, len);
             // SAFETY: the caller's promise, and the kernel is for this type.
             unsafe {
-                let tried = run.try_update(kernel, operand, old);
+                let tried = run.try_update(kernel, buffers[0], old);
                 if WORD || tried.is_some() {
                     return tried;
                 }
-                run.update(engine(), kernel, dense.size.into(), operand, old);
+                run.update(engine(), kernel, dense.size.into(), buffers[0], old);
             }
             Some(())
         },
     )
+}
+
+/// The kernel of a sum of one integer of at most 8 bytes, which needs no call.
+#[inline(always)]
+unsafe extern "C" fn add_word(left: *const u8, right: *const u8, out: *mut u8, bytes: usize) {
+    // SAFETY: the contract of a kernel.
+    unsafe {
+        let [left, right] = [left, right].map(|from| {
+            let mut word = [0; 8];
+            from.copy_to_nonoverlapping(word.as_mut_ptr(), bytes);
+            u64::from_le_bytes(word)
+        });
+        out.copy_from_nonoverlapping(left.wrapping_add(right).to_le_bytes().as_ptr(), bytes);
+    }
 }
 
 #[inline(always)]

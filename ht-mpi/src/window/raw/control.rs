@@ -146,9 +146,9 @@ pub(super) fn update(region: Region<'_>, offset: usize, change: impl Fn(u32) -> 
 #[inline]
 pub(super) fn add_one(region: Region<'_>, offset: usize) -> u32 {
     // One instruction fetches the line once, where a load before it would fetch it twice.
-    #[cfg(all(feature = "host", target_endian = "little"))]
+    #[cfg(feature = "host")]
     let old = (region.word(offset)).fetch_add(1, core::sync::atomic::Ordering::SeqCst);
-    #[cfg(not(all(feature = "host", target_endian = "little")))]
+    #[cfg(not(feature = "host"))]
     let old = update(region, offset, |count| count.wrapping_add(1));
     old.wrapping_add(1)
 }
