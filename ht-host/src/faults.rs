@@ -99,7 +99,7 @@ impl InUse {
         let mut buffers = arguments.iter().zip(&self.starts);
         buffers.find_map(|(&argument, start)| {
             let start = start.load(Relaxed);
-            (fault.wrapping_sub(start) < length).then(|| Culprit {
+            (fault.wrapping_sub(start) < length).then_some(Culprit {
                 call,
                 argument,
                 start,
