@@ -106,7 +106,11 @@ fn a_region_that_is_too_small_is_explained() {
 #[test]
 fn the_measured_footprints_work() {
     capture(&mut xtask(["size", "footprint"]), BUILD_PATIENCE).succeeded();
-    for name in ["footprint-transport.elf", "footprint-mpi.elf"] {
+    for name in [
+        "footprint-transport.elf",
+        "footprint-p2p.elf",
+        "footprint-mpi.elf",
+    ] {
         Image::linked("mps2-an521-v6m", built("mps2-an521-v6m", name))
             .boot(&[])
             .succeeded();

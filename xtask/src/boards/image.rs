@@ -18,6 +18,8 @@ pub struct Image {
     pub static_ram: u64,
     /// The size of the static called `HT_REGION`.
     pub region: u64,
+    /// The names of its functions and statics, demangled.
+    pub symbols: Vec<String>,
 }
 
 impl Image {
@@ -41,15 +43,30 @@ impl Image {
             bytes.resize(bytes.len().max(end), ERASED);
             bytes[start..end].copy_from_slice(contents);
         }
-        let statics: u64 = [".data", ".bss", ".uninit"]
+        let sections: Vec<_> = [".data", ".bss", ".uninit"]
             .into_iter()
-            .filter_map(|name| file.section_by_name(name))
-            .map(|section| section.size())
+            .filter_map(|name| Some(file.section_by_name(name)?.index()))
+            .collect();
+        // By symbol, since the padding in one image could hide a part of another's statics.
+        let statics: u64 = file
+            .symbols()
+            .filter(|symbol| {
+                symbol
+                    .section_index()
+                    .is_some_and(|at| sections.contains(&at))
+            })
+            .map(|symbol| symbol.size())
             .sum();
         let region = file
             .symbol_by_name("HT_REGION")
             .map_or(0, |symbol| symbol.size());
+        let symbols = file
+            .symbols()
+            .filter(|symbol| symbol.size() > 0)
+            .map(|symbol| Ok(format!("{:#}", rustc_demangle::demangle(symbol.name()?))))
+            .collect::<Result<_>>()?;
         Ok(Self {
+            symbols,
             address,
             bytes,
             static_ram: statics - region,
@@ -116,6 +133,7 @@ mod tests {
             bytes,
             static_ram: 0,
             region: 0,
+            symbols: Vec::new(),
         };
         let file = image.to_uf2(0xe48b_ff56);
         let word = |at: usize| u32::from_le_bytes(file[at..at + 4].try_into().unwrap());

@@ -31,7 +31,10 @@ struct Budgets {
 struct Footprint {
     image: String,
     budget: Sizes,
-    goal: Sizes,
+    goal: Option<Sizes>,
+    /// Modules of which the image must hold no symbol.
+    #[serde(default)]
+    without: Vec<String>,
 }
 
 #[derive(Deserialize, Clone, Copy)]
@@ -43,13 +46,12 @@ struct Sizes {
 }
 
 impl Sizes {
-    fn of(firmware: &Firmware) -> Result<Self> {
-        let image = Image::read(&firmware.elf)?;
-        Ok(Self {
+    fn of(image: &Image) -> Self {
+        Self {
             flash: image.bytes.len() as u64,
             ram: image.static_ram,
             region: image.region,
-        })
+        }
     }
 
     fn columns(self) -> [(&'static str, u64); 3] {
@@ -74,6 +76,32 @@ struct Row {
     used: Sizes,
     budget: Sizes,
     goal: Option<Sizes>,
+    /// Symbols that it must not hold.
+    strays: Vec<String>,
+}
+
+/// Those of `symbols` that are in one of `modules`, or are made for a type that is.
+fn strays(symbols: &[String], modules: &[String]) -> Result<Vec<String>> {
+    ensure!(!symbols.is_empty(), "the image has no symbols to check");
+    let mut found = Vec::new();
+    for module in modules {
+        // A module that has moved would pass for ever.
+        let (package, path) = module.split_once("::").unwrap_or((module, ""));
+        let source = root().join(package.replace('_', "-")).join("src");
+        let source = source.join(path.replace("::", "/"));
+        ensure!(
+            source.join("mod.rs").is_file() || source.with_extension("rs").is_file(),
+            "{BUDGETS} names `{module}`, which is no module"
+        );
+        let prefix = format!("{module}::");
+        found.extend(
+            symbols
+                .iter()
+                .filter(|name| name.contains(&prefix))
+                .cloned(),
+        );
+    }
+    Ok(found)
 }
 
 /// One of the programs in `boards/footprint`.
@@ -97,20 +125,25 @@ pub fn run(args: &Args) -> Result<()> {
             name: format!("{} on {}", budgets.app, board.name),
             budget: *budget
                 .with_context(|| format!("{BUDGETS} has no budget for {}", board.name))?,
-            used: Sizes::of(&Firmware::of_app(board, &App::named(&budgets.app)?)?)?,
+            used: Sizes::of(&Image::read(
+                &Firmware::of_app(board, &App::named(&budgets.app)?)?.elf,
+            )?),
             goal: None,
+            strays: Vec::new(),
         });
     }
     for Footprint {
         image,
         budget,
         goal,
+        without,
     } in budgets.footprint
     {
         let name = format!("footprint of {image}");
         if wanted(&name) {
-            let empty = Sizes::of(&footprint_image("empty")?)?;
-            let whole = Sizes::of(&footprint_image(&image)?)?;
+            let empty = Sizes::of(&Image::read(&footprint_image("empty")?.elf)?);
+            let image = Image::read(&footprint_image(&image)?.elf)?;
+            let whole = Sizes::of(&image);
             // Both ranks run the one copy of the code, and each has its own statics.
             let used = Sizes {
                 flash: whole.flash - empty.flash,
@@ -121,7 +154,8 @@ pub fn run(args: &Args) -> Result<()> {
                 name,
                 used,
                 budget,
-                goal: Some(goal),
+                goal,
+                strays: strays(&image.symbols, &without)?,
             });
         }
     }
@@ -156,6 +190,11 @@ fn report(rows: &[Row]) -> Result<()> {
                 .iter()
                 .map(|excess| format!("{}: {excess}", row.name)),
         );
+        breaches.extend(
+            row.strays
+                .iter()
+                .map(|symbol| format!("{}: links {symbol}", row.name)),
+        );
     }
     ensure!(
         breaches.is_empty(),
@@ -183,6 +222,7 @@ mod tests {
                 used,
                 budget,
                 goal,
+                strays: Vec::new(),
             }])
             .map_err(|error| error.to_string())
         };
@@ -207,6 +247,40 @@ mod tests {
             })
             .unwrap_err()
             .ends_with("a: region by 1 B")
+        );
+    }
+
+    #[test]
+    fn a_symbol_of_a_barred_module_fails() {
+        let symbols = [
+            "ht_mpi::engine::Engine::start",
+            "ht_mpi::windowless::run",
+            "core::ptr::drop_in_place<ht_mpi::window::Window<u32>>",
+        ]
+        .map(String::from);
+        let outcome = |module: &str| {
+            let used = Sizes {
+                flash: 1,
+                ram: 1,
+                region: 1,
+            };
+            let row = |strays| Row {
+                name: "a".into(),
+                used,
+                budget: used,
+                goal: None,
+                strays,
+            };
+            (strays(&symbols, &[module.into()]).and_then(|strays| report(&[row(strays)])))
+                .map_err(|error| error.to_string())
+        };
+        assert_eq!(outcome("ht_mpi::collective"), Ok(()));
+        let expected = format!("over the budgets in {BUDGETS}:\n  a: links {}", symbols[2]);
+        assert_eq!(outcome("ht_mpi::window"), Err(expected));
+        assert!(
+            outcome("ht_mpi::windows")
+                .unwrap_err()
+                .ends_with("which is no module")
         );
     }
 }
