@@ -27,8 +27,8 @@ pub(super) struct Serving {
 
 pub(super) static SERVING: Serving = Serving {
     prepare: State::prepare_to_serve,
-    offer: offer,
-    withdraw: withdraw,
+    offer,
+    withdraw,
     transfer_run: State::transfer_run,
 };
 
