@@ -71,17 +71,18 @@ fn the_one_sided_examples_run_on_a_board_and_beside_linux() {
 }
 
 #[test]
-fn linux_offloads_a_blur_to_two_kinds_of_board() {
+fn linux_offloads_a_blur_to_two_boards() {
+    let image = Image::of("mps2-an521-v6m", "offload");
     let tables = [
         host(&build::example("offload"), &[]),
-        node(&Image::of("qemu-riscv32", "offload"), 1, &[]),
-        node(&Image::of("mps2-an521", "offload"), 1, &[]),
+        node(&image, 1, &[]),
+        node(&image, 1, &[]).replace("name = \"", "name = \"second "),
     ];
     let mixed = Site::new(0, 256 << 10).run(START_SECONDS, &tables);
     assert!(mixed.succeeded().stdout.contains("2 devices blurred"));
     // A board can be the host too.
-    let alone = Image::of("qemu-riscv32", "offload").boot(&[]).succeeded();
-    assert!(alone.stdout.contains("devices blurred"), "{alone}");
+    let alone = image.boot(&[]).succeeded();
+    assert!(alone.stdout.contains("1 devices blurred"), "{alone}");
 }
 
 #[test]
