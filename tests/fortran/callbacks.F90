@@ -81,6 +81,7 @@ program callbacks
   call start
   call operation
   call attributes
+  call freed_keys_take_no_memory
   call generalized_request
   call error_handler
   call finish
@@ -116,8 +117,31 @@ contains
     call MPI_Comm_get_attr(copy, dropped, value, found, ierror)
     call check(.not. found, 'MPI_COMM_NULL_COPY_FN')
     call MPI_Comm_free_keyval(key, ierror)
+    call make_and_free_keys(1000)
     call MPI_Comm_free(copy, ierror)
     call check(deleted == -3, 'a delete callback, after its key was freed')
+  end subroutine
+
+  subroutine make_and_free_keys(count)
+    integer :: count, key, i
+    do i = 1, count
+      call MPI_Comm_create_keyval(add_state, note_deletion, key, state + i, ierror)
+      call MPI_Comm_free_keyval(key, ierror)
+    end do
+  end subroutine
+
+  integer function resident_pages()
+    integer :: unit, mapped
+    open(newunit=unit, file='/proc/self/statm', action='read')
+    read(unit, *) mapped, resident_pages
+    close(unit)
+  end function
+
+  subroutine freed_keys_take_no_memory
+    integer :: before
+    before = resident_pages()
+    call make_and_free_keys(500000)
+    call check(resident_pages() - before < 500, 'the memory of freed keys')
   end subroutine
 
   subroutine generalized_request

@@ -1,19 +1,45 @@
 /* Adapters that C calls and that call Fortran procedures, and the predefined procedures. */
+#include <pthread.h>
+#include <search.h>
 #include <stdlib.h>
 
 #include "runtime.h"
 
-/* The procedures are in the order of the arguments that gave them. A keyval's closure is never
- * freed, because MPI does not say when the last attribute that uses it has gone. */
+/* The procedures are in the order of the arguments that gave them. */
 typedef struct {
     MPI_Aint extra_state;
     ht_procedure *procedures[3];
+    int keyval;
 } closure;
 
 void *ht_closure_of(MPI_Aint extra_state, ht_procedure *procedures[3]) {
     closure *made = ht_allocate(sizeof *made);
-    *made = (closure){extra_state, {procedures[0], procedures[1], procedures[2]}};
+    *made = (closure){extra_state, {procedures[0], procedures[1], procedures[2]}, 0};
     return made;
+}
+
+static int by_keyval(const void *left, const void *right) {
+    int a = ((const closure *)left)->keyval, b = ((const closure *)right)->keyval;
+    return (a > b) - (a < b);
+}
+
+/* MPI does not say when a key's last attribute has gone, but it gives out the number again only
+ * after that. So each number keeps the closure of its latest key. */
+void ht_settle_closure(void *made, int error, const int *keyval) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static void *kept;
+    if (error != MPI_SUCCESS) {
+        free(made);
+    } else if (keyval) {
+        ((closure *)made)->keyval = *keyval;
+        pthread_mutex_lock(&lock);
+        void **place = tsearch(made, &kept, by_keyval);
+        if (place && *place != made) {
+            free(*place);
+            *place = made;
+        }
+        pthread_mutex_unlock(&lock);
+    }
 }
 
 /* `value` is MPI_Aint, or int for the routines of MPI-1. */

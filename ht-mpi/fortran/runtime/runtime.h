@@ -108,6 +108,9 @@ typedef void ht_procedure(void);
 /* The extra state that the adapters below expect. */
 void *ht_closure_of(MPI_Aint extra_state, ht_procedure *procedures[3]);
 
+/* After the call that was given the closure. `keyval` is the key that it made, or null. */
+void ht_settle_closure(void *closure, int error, const int *keyval);
+
 /* Whether it is not MPI_CONVERSION_FN_NULL. */
 int ht_converts(ht_procedure *procedure);
 

@@ -330,18 +330,21 @@ impl Glue {
     fn state(&mut self, parameter: &Parameter) -> String {
         let name = parameter.name;
         let parameters = self.routine.function.parameters.iter();
+        let mut names = parameters.clone().map(|other| other.name);
+        let key = names.find(|name| name.ends_with("keyval"));
         if name == "extra_state" {
             let callbacks = parameters.filter(|other| matches!(other.kind, Kind::Callback(_)));
             let callbacks: Vec<_> = callbacks.map(|callback| callback.name).collect();
-            format!(
-                "ht_closure_of(*{name}, (ht_procedure *[3]){{{}}})",
+            self.before.push(format!(
+                "void *closure = ht_closure_of(*{name}, (ht_procedure *[3]){{{}}});",
                 callbacks.join(", ")
-            )
+            ));
+            let key = key.unwrap_or("NULL");
+            self.after
+                .push(format!("ht_settle_closure(closure, outcome, {key});"));
+            "closure".to_owned()
         } else if parameter.direction == Direction::Out {
-            let mut names = parameters.map(|other| other.name);
-            let key = names
-                .find(|name| name.ends_with("keyval"))
-                .expect("an attribute has a key");
+            let key = key.expect("an attribute has a key");
             self.before.push(format!("void *c_{name} = NULL;"));
             self.after.push(format!(
                 "if (outcome == MPI_SUCCESS && *flag) *{name} = ht_attribute(*{key}, c_{name});"
