@@ -7,6 +7,7 @@ use ht_tests::{Job, c_test};
 c_test!(collective_model, 1..=9);
 c_test!(collective_neighbors, [1, 2, 3, 4, 9]);
 c_test!(collective_order, [1, 2, 3, 7, 8, 11]);
+c_test!(crossed_collectives, [2, 3]);
 c_test!(collective_errors, [1, 2, 3]);
 
 const LONG: Duration = Duration::from_secs(900);

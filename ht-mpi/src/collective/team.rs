@@ -46,9 +46,15 @@ pub(super) enum Way {
 }
 
 impl<'a> Team<'a> {
-    /// The local group of `comm`, for the collective that is called now.
+    /// The local group of `comm`, for the blocking collective that is called now.
     #[inline]
     pub fn new(engine: &'a Engine, comm: &'a Communicator) -> Self {
+        // The standard forbids ranks to order a blocking and a nonblocking collective differently,
+        // but other MPIs allow it and programs do it.
+        #[cfg(feature = "host")]
+        if engine.fabric().layout().contents() == Contents::Zeroed {
+            return Self::tagged(engine, comm, Tag(comm.next_blocking_tag()));
+        }
         Self::tagged(engine, comm, Tag::next(comm))
     }
 

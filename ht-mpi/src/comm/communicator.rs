@@ -24,6 +24,8 @@ struct State {
     is_inter: bool,
     collectives_started: AtomicU32,
     #[cfg(feature = "host")]
+    blocking_started: AtomicU32,
+    #[cfg(feature = "host")]
     claim: crate::collective::Claim,
     /// An [`Extras`] once there are any, behind a trait so that only their users link them.
     extras: Once<Boxed<dyn Any + Send + Sync>>,
@@ -63,6 +65,8 @@ impl Communicator {
             peers: remote.unwrap_or_else(|| group.clone()),
             group,
             collectives_started: AtomicU32::new(0),
+            #[cfg(feature = "host")]
+            blocking_started: AtomicU32::new(0),
             #[cfg(feature = "host")]
             claim: Default::default(),
             extras: Once::new(),
@@ -156,15 +160,29 @@ impl Communicator {
         &self.0.claim
     }
 
-    /// The tag, of 31 bits, for the collective that starts now.
+    /// The tag, of 30 bits, for the collective that starts now.
     ///
     /// Members start collectives in the same order, so they all get the same tag.
     #[inline]
     pub fn next_collective_tag(&self) -> u32 {
-        // The standard has the program order the collectives of one communicator.
-        let started = &self.0.collectives_started;
-        let tag = started.load(Ordering::Relaxed);
-        started.store((tag + 1) & i32::MAX as u32, Ordering::Relaxed);
-        tag
+        count(&self.0.collectives_started)
     }
+
+    /// The same from a series of its own, for a blocking collective.
+    #[cfg(feature = "host")]
+    #[inline]
+    pub(crate) fn next_blocking_tag(&self) -> u32 {
+        TAGS + count(&self.0.blocking_started)
+    }
+}
+
+/// The length of a series of collectives' tags.
+const TAGS: u32 = 1 << 30;
+
+#[inline]
+fn count(started: &AtomicU32) -> u32 {
+    // The standard has the program order the collectives of one communicator.
+    let tag = started.load(Ordering::Relaxed);
+    started.store((tag + 1) % TAGS, Ordering::Relaxed);
+    tag
 }
