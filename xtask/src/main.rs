@@ -6,6 +6,7 @@ mod abi;
 mod bench;
 mod boards;
 mod dist;
+mod fuzz;
 mod install;
 mod mpi4py;
 mod peers;
@@ -49,6 +50,8 @@ enum Task {
     Surface,
     /// Build mpi4py against HT and run its test suite
     Mpi4py(mpi4py::Args),
+    /// Fuzz all that a rank reads from its peers
+    Fuzz(fuzz::Args),
 }
 
 fn main() -> ExitCode {
@@ -65,6 +68,7 @@ fn main() -> ExitCode {
         Task::Dist(args) => dist::run(&args),
         Task::Surface => surface::run(),
         Task::Mpi4py(args) => mpi4py::run(&args),
+        Task::Fuzz(args) => fuzz::run(&args),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
