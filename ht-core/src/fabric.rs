@@ -70,7 +70,7 @@ impl<P: Platform> Fabric<P> {
     }
 
     /// Makes the next reads of a range see what peers have published.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn refresh(&self, offset: usize, length: usize) {
         if self.features().has(Features::NON_COHERENT) {
             self.0
@@ -81,7 +81,7 @@ impl<P: Platform> Fabric<P> {
 
     /// Lets peers see what this rank wrote to a range.
     #[doc(hidden)]
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn publish(&self, offset: usize, length: usize) {
         if self.features().has(Features::NON_COHERENT) {
             self.0.clean(self.region().pointer(offset, length), length);
@@ -91,7 +91,7 @@ impl<P: Platform> Fabric<P> {
 
     /// Reads a word as a peer last stored it.
     #[doc(hidden)]
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn load(&self, offset: usize) -> u32 {
         self.refresh(offset, 4);
         self.region().load(offset)
@@ -99,7 +99,7 @@ impl<P: Platform> Fabric<P> {
 
     /// Writes a word for peers to see, after all that was published before.
     #[doc(hidden)]
-    #[cfg_attr(not(target_os = "none"), inline)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     #[cfg_attr(target_os = "none", inline(never))]
     pub fn store(&self, offset: usize, value: u32) {
         self.region().store(offset, value);
@@ -199,7 +199,7 @@ impl<P: Platform> Fabric<P> {
     }
 
     /// Wakes `peer` if it sleeps. Call it after writing anything that `peer` may wait for.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn notify(&self, peer: usize) {
         self.notify_if(peer, status::ASLEEP);
     }

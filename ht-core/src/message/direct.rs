@@ -95,6 +95,12 @@ impl Share {
         }
     }
 
+    /// Asks for the claims word's line to write to it, which a load and then a swap would do in
+    /// two transfers.
+    fn take_line(&self, fabric: &Fabric<impl Platform>) {
+        fabric.region().prefetch_to_write(self.word);
+    }
+
     /// Claims the next chunk and sets `flags`, or returns the word if there is none.
     fn claim(
         &self,
@@ -210,6 +216,8 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             && reaches(fabric, peer, record.address, Reach::Read);
         if copies {
             record.end = start;
+            let claims = fabric.layout().chunk_claims(peer, fabric.rank());
+            fabric.region().prefetch_to_write(claims);
         }
         copies
     }
@@ -322,11 +330,13 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             .filter(|share| self.pulled < share.end / 2)
             .filter(|_| reaches(fabric, peer, record.address, Reach::ReadWrite));
         let Some(share) = share else { return false };
+        share.take_line(fabric);
         let Ok(chunk) = share.claim(fabric, Claims::HELPING) else {
             return false;
         };
         let copied = share.copy(fabric, chunk, false);
         let give_back = if copied { 0 } else { share.step() };
+        share.take_line(fabric);
         let mut word = fabric.region().load(share.word);
         while let Err(found) = fabric.region().compare_and_swap(
             share.word,

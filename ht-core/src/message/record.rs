@@ -175,12 +175,12 @@ impl<B: Buffer> Records<B> {
         if self.free == Id::NONE {
             self.grow()?;
         }
-        Ok(self.fill_vacancy(state, peer, data))
+        Ok(self.fill_vacancy(state, peer, || data))
     }
 
     /// Field by field, since a whole record would be built on the stack and copied.
     #[inline(always)]
-    pub fn fill_vacancy(&mut self, state: State, peer: u16, data: Data<B>) -> Id {
+    pub fn fill_vacancy(&mut self, state: State, peer: u16, data: impl FnOnce() -> Data<B>) -> Id {
         let id = self.free;
         let place = self
             .table
@@ -196,7 +196,7 @@ impl<B: Buffer> Records<B> {
         if B::SHORTCUTS && !matches!(place.data, Data::None) {
             place.drop_data();
         }
-        core::mem::forget(core::mem::replace(&mut place.data, data));
+        core::mem::forget(core::mem::replace(&mut place.data, data()));
         id
     }
 

@@ -36,10 +36,11 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                 peer,
                 (Whole::KIND, FIELDS + length),
                 #[inline(always)]
-                // SAFETY: a head has room for the fields and a tiny message.
-                |head| unsafe {
-                    head.cast::<Envelope>().write(envelope);
-                    copy_short(start, head.add(FIELDS), length);
+                |slot| {
+                    // Word by word: a wider copy would wait for every earlier store to land.
+                    slot.store_words(4, &envelope.0);
+                    // SAFETY: the caller's promise.
+                    unsafe { copy_short(start, slot.pointer(4 + FIELDS, length), length) };
                 },
             );
         }
@@ -57,9 +58,9 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     /// Makes the [`next_receive`](Self::next_receive).
     #[inline(always)]
-    pub fn receive_at_once(&mut self, peer: Option<usize>, buffer: B) {
+    pub fn receive_at_once(&mut self, peer: Option<usize>, buffer: impl FnOnce() -> B) {
         let peer = peer.map_or(ANY_PEER, |peer| peer as u16);
-        (self.records).fill_vacancy(State::Posted, peer, Data::User(buffer));
+        (self.records).fill_vacancy(State::Posted, peer, || Data::User(buffer()));
     }
 
     /// Receives a held message that has all come and fits in `room` bytes at `to`, and frees it.
@@ -206,7 +207,7 @@ unsafe fn hold_tiny<B: Buffer>(
     matcher.hold(id, peer, &envelope).ok()?;
     // SAFETY: a free record keeps only a list with room for a tiny message.
     unsafe { copy_short(data, bytes.start(), length) };
-    records.fill_vacancy(State::HeldEager, peer as u16, Data::Held(bytes));
+    records.fill_vacancy(State::HeldEager, peer as u16, || Data::Held(bytes));
     let record = &mut records[id];
     (record.envelope, record.charge) = (envelope, length as u32 + OVERHEAD);
     (record.length, record.cursor, record.end) = (length, length, length);

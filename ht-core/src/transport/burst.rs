@@ -32,7 +32,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         &mut self,
         peer: usize,
         (kind, length): (u8, usize),
-        fill: impl FnOnce(*mut u8),
+        fill: impl FnOnce(Region<'_>),
     ) {
         self.prefetch_later_slot(peer);
         let sent = &mut self.at_mut(peer).sent;
@@ -40,7 +40,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         let fabric = &self.fabric;
         let slot = fabric.layout().slot(fabric.rank(), peer, sequence);
         let slot = fabric.region().line(slot);
-        fill(slot.pointer(4, Head::MAX));
+        fill(slot);
         slot.store(0, stamp_of(kind, length, sequence, false));
         self.fabric.notify(peer);
     }

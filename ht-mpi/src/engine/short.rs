@@ -106,7 +106,7 @@ impl<'e> Short<'e> {
             return None;
         }
         // SAFETY: the caller's promise.
-        messenger.receive_at_once(peer, unsafe { Buffer::bytes(start, length) });
+        messenger.receive_at_once(peer, || unsafe { Buffer::bytes(start, length) });
         Some(Request::transfer(id))
     }
 
