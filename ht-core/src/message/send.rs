@@ -3,7 +3,7 @@
 use super::record::{Data, Ending, Record, State};
 use super::wire::{Abort, Accept, Finish, First, OVERHEAD, Offer, Piece, Whole, Wire};
 use super::{Buffer, Envelope, Id, Matcher, Messenger, at, piece};
-use crate::{Head, LINE, Platform, Result};
+use crate::{Fragment, Head, LINE, Platform, Result};
 
 /// The most data that shares a cache line with its envelope.
 pub const TINY: usize = Head::MAX - size_of::<Whole>();
@@ -39,17 +39,9 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// Like [`send_at_once`](Self::send_at_once), for a message that is not worth splitting.
     pub fn send_in_one_fragment(&mut self, peer: usize, envelope: Envelope, buffer: &B) -> bool {
         let length = buffer.length();
-        let whole = length < UNSPLIT && length <= self.transport.fragment_size();
-        if !whole || !self.may_send_at_once(peer, length) {
-            return false;
-        }
-        let Ok(fragment) = self.transport.allocate(peer, length) else {
+        let Some(fragment) = self.pay_for_fragment(peer, length) else {
             return false;
         };
-        if !self.charge(peer, length) {
-            self.transport.free(fragment);
-            return false;
-        }
         piece::send_fragment(
             &mut self.transport,
             peer,
@@ -59,6 +51,20 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             0,
         );
         true
+    }
+
+    /// A fragment for a whole message that may go now, which is charged to the peer's budget.
+    #[inline(always)]
+    pub(super) fn pay_for_fragment(&mut self, peer: usize, length: usize) -> Option<Fragment> {
+        if length >= UNSPLIT || !self.may_send_at_once(peer, length) {
+            return None;
+        }
+        let fragment = self.transport.allocate(peer, length).ok()?;
+        if self.charge(peer, length) {
+            return Some(fragment);
+        }
+        self.transport.free(fragment);
+        None
     }
 
     #[inline(always)]

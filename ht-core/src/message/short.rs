@@ -35,6 +35,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             self.transport.push_in_place(
                 peer,
                 (Whole::KIND, FIELDS + length),
+                None,
                 #[inline(always)]
                 |slot| {
                     // Word by word: a wider copy would wait for every earlier store to land.
@@ -45,6 +46,39 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             );
         }
         goes
+    }
+
+    /// Sends a message that is not worth splitting now, with no record.
+    ///
+    /// # Safety
+    /// `start` is valid for reading `length` bytes.
+    #[inline(always)]
+    pub unsafe fn send_in_fragment(
+        &mut self,
+        peer: usize,
+        envelope: Envelope,
+        start: *const u8,
+        length: usize,
+    ) -> bool {
+        let is_plain = self.transport.is_plain();
+        let Some(fragment) = is_plain
+            .then(|| self.pay_for_fragment(peer, length))
+            .flatten()
+        else {
+            return false;
+        };
+        let to = (self.transport.fabric().region()).pointer(fragment.offset, length);
+        // SAFETY: the caller's promise, and the fragment is this rank's to write.
+        unsafe { to.copy_from_nonoverlapping(start, length) };
+        self.transport.push_in_place(
+            peer,
+            (Whole::KIND, FIELDS),
+            Some(fragment),
+            #[inline(always)]
+            |slot| slot.store_words(4, &envelope.0),
+        );
+        self.transport.prefetch_fragment(length);
+        true
     }
 
     /// The id that a receive from `peer` would get, if it would need no memory and not fail.

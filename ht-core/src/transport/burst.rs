@@ -3,7 +3,7 @@
 
 use core::ops::ControlFlow;
 
-use super::{Head, Tables, Transport};
+use super::{Fragment, Head, Tables, Transport};
 use crate::{Features, LINE, Platform, Region};
 
 /// How many slots ahead a receiver reads once it has found two frames in a row. A sender keeps
@@ -32,17 +32,25 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         &mut self,
         peer: usize,
         (kind, length): (u8, usize),
+        fragment: Option<Fragment>,
         fill: impl FnOnce(Region<'_>),
     ) {
         self.prefetch_later_slot(peer);
         let sent = &mut self.at_mut(peer).sent;
         let sequence = core::mem::replace(sent, sent.wrapping_add(1));
+        let stamp = stamp_of(kind, length, sequence, fragment.is_some());
         let fabric = &self.fabric;
         let slot = fabric.layout().slot(fabric.rank(), peer, sequence);
         let slot = fabric.region().line(slot);
         fill(slot);
-        slot.store(0, stamp_of(kind, length, sequence, false));
+        if let Some(fragment) = &fragment {
+            slot.store_words(LINE - 8, &[fragment.index.into(), fragment.length]);
+        }
+        slot.store(0, stamp);
         self.fabric.notify(peer);
+        if let Some(fragment) = fragment {
+            self.lend(fragment, sequence);
+        }
     }
 
     /// Hands `take` each frame from `peer` of this `kind` that has `fields` bytes and then data, in
@@ -75,7 +83,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
             let (data, length) = if in_slot {
                 (slot.pointer(4 + fields, 0), length - fields)
             } else if stamp == stamp_of(kind, fields, sequence, true) {
-                let [index, length] = [LINE - 8, LINE - 4].map(|word| slot.load(word) as usize);
+                let [index, length] = [slot.load(LINE - 8) as usize, slot.load(LINE - 4) as usize];
                 if index >= layout.fragment_count || length > layout.fragment_size {
                     break;
                 }

@@ -72,10 +72,7 @@ impl<'e> Short<'e> {
             run: Run,
         ) -> bool {
             // SAFETY: the caller's promise.
-            let buffer = unsafe { Buffer::bytes(run.0, run.1) };
-            state
-                .messenger
-                .send_in_one_fragment(peer, envelope, &buffer)
+            unsafe { (state.messenger).send_in_fragment(peer, envelope, run.0, run.1) }
         }
         let (state, envelope) = (self.state(), matching::envelope(context, tag));
         // SAFETY: the caller's promise.
