@@ -268,7 +268,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     /// Returns credit for all frames read. The peer looks only when it runs short, so the line
     /// mostly stays in this rank's cache.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn acknowledge(&mut self, peer: usize) {
         // Release keeps the reads of the frames before the peer's next writes to them.
         self.fabric.store(
@@ -279,7 +279,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     }
 
     /// Tells `peer` the total of eager budget given back.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn release_budget(&self, peer: usize, total: u32) {
         self.fabric.store(
             self.fabric.layout().credit(self.fabric.rank(), peer) + RELEASED,

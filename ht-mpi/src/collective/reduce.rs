@@ -76,12 +76,13 @@ impl Collective for AllReduce {
     #[cfg(feature = "host")]
     #[inline]
     fn through_region(&self, engine: &Engine, comm: &Communicator) -> Result<bool> {
-        if let (Some((from, len)), Some((to, _))) = (self.send.as_run(), self.receive.as_run())
+        if let (Some((from, len)), Some((to, _))) = (self.send.as_run(), self.receive.as_run()) {
+            let data = (from.cast_const(), to, len);
             // SAFETY: the buffers are equally long, and are the same or apart.
-            && let Some(outcome) =
-                unsafe { direct::all_reduce_short(engine, comm, (from, to, len), &self.reduction) }
-        {
-            return outcome.map(|()| true);
+            let short = unsafe { direct::all_reduce_short(engine, comm, data, &self.reduction) };
+            if let Some(outcome) = short {
+                return outcome.map(|()| true);
+            }
         }
         let receive = Some((&self.receive, 0));
         let audience = Audience::Everyone;

@@ -79,7 +79,7 @@ impl<'e> Short<'e> {
         unsafe {
             match length {
                 ..=TINY => state.messenger.send_in_place(peer, envelope, start, length),
-                ..UNSPLIT => in_fragment(state, peer, envelope, (start, length)),
+                _ if length < UNSPLIT => in_fragment(state, peer, envelope, (start, length)),
                 _ => false,
             }
         }
