@@ -185,7 +185,7 @@ fn reductions_match_by_their_calls_and_not_by_when_they_start() {
             // SAFETY: only the transfers use the buffers.
             rank.bridge.scope(|scope| unsafe {
                 scope.all_reduce(&sums, 3..3 + len, Sum, after[rank.me])?;
-                scope.all_reduce(&maxima, 0..2, &greatest, after[rank.other])?;
+                scope.all_reduce(&maxima, 0..2, greatest, after[rank.other])?;
                 assert_eq!(rank.world.all_reduce_one(1u8, Sum)?, 2);
                 set_user_event_status(go.get(), CL_COMPLETE).map_err(Error::OpenCl)
             })?;
