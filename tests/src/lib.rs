@@ -12,6 +12,7 @@ pub mod build;
 mod job;
 #[cfg(doctest)]
 mod manual;
+pub mod open_mpi;
 mod process;
 mod seccomp;
 

@@ -8,22 +8,15 @@ use std::time::Duration;
 use std::{env, fs};
 
 use ht_tests::build::{cargo_command, debug_dir, root, succeed};
-use ht_tests::{Outcome, capture, deny_single_copy};
+use ht_tests::{Outcome, capture, deny_single_copy, open_mpi};
 
-const PACKAGES: &str =
-    "sudo apt-get install hpcc iproute2 libopenmpi-dev netpipe-openmpi openmpi-bin";
 const DEADLINE: Duration = Duration::from_secs(300);
 
 /// Ends the test, with a note, unless all these programs are there. In CI they must be.
 macro_rules! require {
     ($($program:literal),*) => {
-        for program in ["mpicc.openmpi", "mpirun.openmpi", $($program),*] {
-            let path = env::var("PATH").unwrap_or_default() + ":/usr/sbin";
-            if !env::split_paths(&path).any(|directory| directory.join(program).exists()) {
-                let in_ci = env::var("CI").is_ok_and(|value| value.eq_ignore_ascii_case("true"));
-                assert!(!in_ci, "{program} is missing: {PACKAGES}");
-                return eprintln!("skipped, since {program} is missing: {PACKAGES}");
-            }
+        if !open_mpi::is_installed(&[$($program),*]) {
+            return;
         }
     };
 }
@@ -75,7 +68,7 @@ fn compile(source: &str) -> PathBuf {
             ])
             .arg(root().join("tests/open_mpi/persistent.h"))
             .arg(root().join(format!("tests/{source}.c")))
-            .args(["-lm", "-o"])
+            .args(["-lm", "-lopen-pal", "-o"])
             .arg(&program),
     );
     program
@@ -86,17 +79,11 @@ fn with_component(program: impl Into<OsString>) -> Command {
     let mut command = Command::new(program.into());
     command
         .env("OMPI_MCA_mca_base_component_path", &*SEARCH_PATH)
+        .envs(open_mpi::ENVIRONMENT)
         .envs([
-            ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
-            ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
             ("OMPI_MCA_pml", "ob1"),
             ("OMPI_MCA_btl", "self,ht"),
             ("OMPI_MCA_osc", "rdma"),
-            ("OMPI_MCA_oob_tcp_if_include", "lo"),
-            ("OMPI_MCA_hwloc_base_binding_policy", "none"),
-            ("OMPI_MCA_mpi_yield_when_idle", "1"),
-            // Before the test's own deadline, which would leave the ranks running.
-            ("MPIEXEC_TIMEOUT", "240"),
         ]);
     command
 }
@@ -155,7 +142,7 @@ fn point_to_point() {
 #[test]
 fn collectives() {
     require!();
-    // Version 4.1's tuned in-place reduce-scatter gives wrong sums, over any transport.
+    // Version 4.1's tuned in-place reduce-scatter gives wrong sums, over vader too.
     succeeds(mpirun(3, &["coll=^tuned"]).arg(compile("c/collective_model")));
 }
 
@@ -184,6 +171,15 @@ fn every_path() {
         "btl_ht_max_send_size=4k",
     ];
     succeeds(mpirun(3, &scarce).arg(&program));
+}
+
+#[test]
+fn a_dump_shows_each_link_and_checkpoints_are_refused() {
+    require!();
+    let program = compile("open_mpi/entry_points");
+    let outcome = capture(mpirun(2, &[]).arg(program), DEADLINE).succeeded();
+    let dump = "btl ht: rank 0 to rank 1: 3 messages, 0 bytes copied directly, 0 delayed, ";
+    assert!(outcome.stderr.contains(dump), "{outcome}");
 }
 
 #[test]

@@ -2,5 +2,6 @@
 
 mod build_systems;
 mod fortran;
+mod open_mpi;
 mod site;
 mod wrappers;

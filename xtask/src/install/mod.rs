@@ -36,11 +36,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     let prefix = std::path::absolute(&args.prefix)?;
     let profile = Profile::from_debug_flag(args.debug);
-    match open_mpi::find(args.open_mpi_cc.as_deref()) {
-        Ok(found) => open_mpi::install(&prefix, &found, profile)?,
-        Err(error) if args.open_mpi_cc.is_some() => return Err(error),
-        Err(error) => eprintln!("note: the Open MPI component is left out: {error}"),
-    }
+    open_mpi::install_if_found(&prefix, args.open_mpi_cc.as_deref(), profile)?;
     everything(&prefix, profile)?;
     println!(
         "Installed. Put {} first on your PATH.",

@@ -33,6 +33,16 @@ pub fn build(open_mpi: &Installation, profile: Profile) -> Result<()> {
         .run()
 }
 
+/// It is an error only if the Open MPI that `mpicc` names does not do.
+pub fn install_if_found(prefix: &Path, mpicc: Option<&Path>, profile: Profile) -> Result<()> {
+    match find(mpicc) {
+        Ok(found) => install(prefix, &found, profile)?,
+        Err(error) if mpicc.is_some() => return Err(error),
+        Err(error) => eprintln!("note: the Open MPI component is left out: {error}"),
+    }
+    Ok(())
+}
+
 pub fn install(prefix: &Path, open_mpi: &Installation, profile: Profile) -> Result<()> {
     build(open_mpi, profile)?;
     let tree = Tree(prefix);
