@@ -26,8 +26,9 @@ pub const MAX_VALUE: usize = 1024;
 const HEAD: usize = 12;
 /// A span takes less than 32 bytes.
 pub const MAX_ORDER: usize = HEAD + 32 * MAX_BUFFERS + MAX_VALUE;
-/// An error's cause has up to 255 bytes.
-pub const MAX_ANSWER: usize = 300;
+/// An error's cause is cut to this many bytes.
+const MAX_CAUSE: usize = 255;
+pub const MAX_ANSWER: usize = MAX_CAUSE + 45;
 
 /// Runs kernel `number`.
 pub const RUN: u8 = 0;
@@ -190,7 +191,8 @@ impl<'a> Answer<'a> {
     pub fn new(times: [Duration; 2], outcome: Result<()>) -> Self {
         let parts = |error: Error| {
             let value = error.value().map(|value| value as i64);
-            (error.class().code() as u8, value, error.cause())
+            let cause = &error.cause()[..error.cause().floor_char_boundary(MAX_CAUSE)];
+            (error.class().code() as u8, value, cause)
         };
         Self {
             times: times.map(|time| time.as_nanos() as u64),
@@ -242,7 +244,7 @@ mod tests {
         let decoded = Order::decode(&order, spans, usize::MAX).unwrap();
         assert_eq!(decoded.value.len(), MAX_VALUE);
 
-        let error = Error::argument(ErrorClass::Abi, "x".repeat(300).leak(), isize::MIN);
+        let error = Error::argument(ErrorClass::Abi, "€".repeat(300).leak(), isize::MAX);
         let answer = Answer::new([Duration::from_nanos(u64::MAX); 2], Err(error));
         assert!(Answer::decode(answer.encode(&mut [0; MAX_ANSWER])).unwrap() == answer);
     }
