@@ -9,7 +9,7 @@ use std::time::Duration;
 use ht_host::internal::Memory;
 use ht_host::{Host, Options};
 use ht_mpi::LockKind::{self, Exclusive, Shared};
-use ht_mpi::{Error, Mpi, Result, Window};
+use ht_mpi::{Error, Mpi, Result, Sum, Window};
 
 const GARBAGE: u32 = 0x5a5a_5a5a;
 
@@ -138,4 +138,14 @@ fn a_damaged_lock_names_its_owner() {
     }
     names_rank_0(|window, damage| lock(window, damage, Shared));
     names_rank_0(|window, damage| lock(window, damage, Exclusive));
+}
+
+#[test]
+fn a_damaged_stripe_names_its_owner() {
+    names_rank_0(|window, damage| {
+        window.lock(0, Shared, |target| {
+            damage();
+            target.accumulate(&[1; 100], 0, Sum)
+        })
+    });
 }

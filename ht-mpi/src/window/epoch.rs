@@ -319,7 +319,7 @@ impl<'env, T: Element> Target<'_, 'env, T> {
         // SAFETY: as in `combine`, and the slices are as long as the run.
         unsafe {
             if run.try_update(kernel, operand, old).is_none() {
-                run.update(self.epoch.engine, kernel, unit, operand, old);
+                run.update(self.epoch.engine, kernel, unit, operand, old)?;
             }
         }
         Some(())

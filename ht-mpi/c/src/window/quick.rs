@@ -113,7 +113,7 @@ unsafe fn update<const WORD: bool, const N: usize>(
                 if WORD || tried.is_some() {
                     return tried;
                 }
-                run.update(engine(), kernel, dense.size.into(), buffers[0], old);
+                run.update(engine(), kernel, dense.size.into(), buffers[0], old)?;
             }
             Some(())
         },

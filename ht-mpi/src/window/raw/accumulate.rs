@@ -286,7 +286,8 @@ impl State {
                 && target.route != Route::Served
             {
                 return update.in_pieces(&mut |offset, len, operand, old| {
-                    let _held = stripes::lock(fabric, front, offset);
+                    let _held = stripes::lock(fabric, front, offset)
+                        .ok_or(ht_core::Error::Corrupt { peer: rank })?;
                     (update.change).apply(operand, target.memory.add(offset), old, len);
                     Ok(())
                 });

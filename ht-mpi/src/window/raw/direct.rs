@@ -146,6 +146,7 @@ impl<'w> Run<'w> {
     }
 
     /// As [`try_update`](Self::try_update) for any run, with elements of `unit` bytes.
+    /// It stops at a damaged stripe, for the general path to report.
     ///
     /// # Safety
     /// The same.
@@ -157,11 +158,11 @@ impl<'w> Run<'w> {
         unit: usize,
         operand: *const u8,
         old: *mut u8,
-    ) {
+    ) -> Option<()> {
         let after = |at: usize| at + stripes::cut(self.offset + at, self.len - at, unit);
         let mut done = 0;
         while done < self.len {
-            let _first = stripes::lock(engine.fabric(), self.front(), self.offset + done);
+            let _first = stripes::lock(engine.fabric(), self.front(), self.offset + done)?;
             let mut end = after(done);
             let mut others = [const { None }; STRIDE - 1];
             for other in &mut others {
@@ -179,6 +180,7 @@ impl<'w> Run<'w> {
             unsafe { apply(kernel, operand, memory, old, end - done) };
             done = end;
         }
+        Some(())
     }
 
     /// Replaces the run with `new` if it equals `expected`, and returns what it was. It does so

@@ -37,11 +37,15 @@ pub(super) fn try_lock(front: Region<'_>, offset: usize) -> Option<Held<'_>> {
     (front.compare_and_swap(word, 0, 1).ok()).map(|()| Held(front, word))
 }
 
+/// Waits for the stripe. `None` if its word is neither free nor locked.
 #[inline(always)]
-pub(super) fn lock<'a>(fabric: &Fabric, front: Region<'a>, offset: usize) -> Held<'a> {
-    try_lock(front, offset).unwrap_or_else(|| {
-        let is_free = || front.load(word_of(offset)) == 0;
-        spin_until(fabric, || is_free().then(|| try_lock(front, offset))?)
+pub(super) fn lock<'a>(fabric: &Fabric, front: Region<'a>, offset: usize) -> Option<Held<'a>> {
+    try_lock(front, offset).or_else(|| {
+        spin_until(fabric, || match front.load(word_of(offset)) {
+            0 => try_lock(front, offset).map(Some),
+            1 => None,
+            _ => Some(None),
+        })
     })
 }
 
