@@ -151,7 +151,7 @@ impl Job {
     }
 
     fn on<T>(&mut self, rank: usize, action: impl FnOnce(&Engine) -> T) -> T {
-        let action = || action(&*self.ranks[rank]);
+        let action = || action(&self.ranks[rank]);
         match rank {
             SUSPECT => self.trail.follow(self.bench.region(), action),
             _ => action(),
@@ -267,7 +267,7 @@ impl Job {
 
     fn check<T>(&self, rank: usize, outcome: Result<T, Error>) -> Option<T> {
         let is_explained = |error: &Error| {
-            let blamed = error.peer().map(|peer| peer as usize);
+            let blamed = error.peer();
             // The suspect cannot know that the fault is its own.
             let is_fair = blamed == Some(SUSPECT) || rank == SUSPECT && blamed.is_some();
             self.damaged && error.class() == ErrorClass::ProcAborted && is_fair
