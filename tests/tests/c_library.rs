@@ -6,6 +6,7 @@ use std::process::Command;
 use ht_tests::{Job, build, c_test};
 
 c_test!(p2p, [1, 2, 3]);
+c_test!(short_ways, [2, 3]);
 c_test!(requests, [1, 2, 3]);
 c_test!(bad_arguments, [2]);
 c_test!(environment, [1, 2]);
