@@ -10,6 +10,16 @@ use crate::{Features, LINE, Platform, Region};
 /// further ahead, so that they do not fight over a line.
 const READ_AHEAD: u32 = 8;
 
+/// Has `ask` prefetch the slots that are due when `taken` frames have come in a row.
+#[inline(always)]
+fn ask_ahead(taken: u32, ask: impl Fn(u32)) {
+    match taken {
+        2.. => ask(READ_AHEAD),
+        1 => (1..=READ_AHEAD).for_each(ask),
+        0 => {}
+    }
+}
+
 #[inline(always)]
 fn stamp_of(kind: u8, length: usize, sequence: u32, has_fragment: bool) -> u32 {
     let mut head = Head::of_words(kind, &[]);
@@ -25,10 +35,11 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         self.fabric.is_zeroed() && !self.fabric.features().has(upkeep)
     }
 
-    /// Like [`push`](Self::push) in a [plain](Self::is_plain) region, for a head of `length`
+    /// Like `push` in a plain region, for a head of `length`
     /// bytes that `fill` writes straight into the slot.
+    #[doc(hidden)]
     #[inline(always)]
-    pub(crate) fn push_in_place(
+    pub fn push_in_place(
         &mut self,
         peer: usize,
         (kind, length): (u8, usize),
@@ -51,6 +62,17 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         if let Some(fragment) = fragment {
             self.lend(fragment, sequence);
         }
+    }
+
+    /// Asks for the frames after the next one from `peer`, of which `taken` have come in a row.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn read_ahead(&self, peer: usize, taken: usize) {
+        let (layout, next) = (self.fabric.layout(), self.at(peer).received);
+        let slot = |later| layout.slot(peer, self.fabric.rank(), next.wrapping_add(later));
+        ask_ahead(taken as u32, |later| {
+            self.fabric.region().prefetch(slot(later))
+        });
     }
 
     /// Hands `take` each frame from `peer` of this `kind` that has `fields` bytes and then data, in
@@ -95,12 +117,10 @@ impl<P: Platform, T: Tables> Transport<P, T> {
             };
             let taken = sequence.wrapping_sub(first);
             let read_ahead = |later| region.prefetch(offset(sequence.wrapping_add(later)));
-            match taken {
-                2.. => read_ahead(READ_AHEAD),
-                1 => (1..=READ_AHEAD).for_each(read_ahead),
-                0 if in_slot => self.prefetch_answer(peer),
-                0 => {}
+            if taken == 0 && in_slot {
+                self.prefetch_answer(peer);
             }
+            ask_ahead(taken, read_ahead);
             let Some(flow) = take(slot, data, length) else {
                 break;
             };

@@ -38,13 +38,14 @@ impl State {
 
     /// The next frame from `peer`, which no other call gets until it is released.
     #[inline(always)]
-    fn claim_frame(&mut self, peer: usize) -> Result<Option<Frame>> {
+    fn claim_frame(&mut self, peer: usize, taken: usize) -> Result<Option<Frame>> {
         if !self.transport.may_have_frame(peer) || self.links[peer].is_delivering {
             return Ok(None);
         }
         let frame = self.transport.peek(peer)?;
         if let Some(frame) = &frame {
             self.links[peer].is_delivering = true;
+            self.transport.read_ahead(peer, taken);
             let data = frame.fragment();
             if !data.is_empty() {
                 self.transport.prefetch_data(data.start, data.len());
@@ -85,10 +86,10 @@ impl Node {
             let is_answer = self
                 .state
                 .with(|state| state.links[state.transport.source(index)].burst == 1);
-            for _ in 0..if is_answer { 1 } else { BATCH } {
+            for taken in 0..if is_answer { 1 } else { BATCH } {
                 let claimed = self
                     .state
-                    .with(|state| state.claim_frame(state.transport.source(index)));
+                    .with(|state| state.claim_frame(state.transport.source(index), taken));
                 let outcome = match &claimed {
                     Ok(None) => break,
                     Ok(Some(frame)) => self.deliver(frame),

@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use ht_core::{Error, Head, Result};
+use ht_core::{Error, Head, Region, Result};
 
 use crate::control::Control;
 use crate::message::Message;
@@ -40,7 +40,13 @@ impl State {
         if !self.can_send(peer) {
             return Err(Error::Busy);
         }
-        if length <= Head::MAX {
+        if length <= Head::MAX && self.links[peer].burst > 1 {
+            // A copy from the stack would wait for the last frame's line. A first frame is better
+            // off with one, since the peer is polling its slot.
+            let fill = |slot: Region<'_>| fill(slot.pointer(4, length));
+            self.transport
+                .push_in_place(peer, (tag, length), None, fill);
+        } else if length <= Head::MAX {
             let mut head = Head::new(tag, &[])?;
             fill(head.resize(length).as_mut_ptr());
             self.transport.send(peer, &head, &mut None)?;
