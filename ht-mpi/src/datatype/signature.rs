@@ -203,8 +203,11 @@ impl Datatype {
     #[cfg(feature = "host")]
     #[inline(always)]
     pub(crate) fn constant_shape(&self) -> Option<&'static super::Shape> {
-        // SAFETY: a shape with no owner is a constant.
-        self.owner.is_none().then(|| unsafe { self.shape.as_ref() })
+        match *self.owner {
+            // SAFETY: a shape with no owner is a constant.
+            None => Some(unsafe { self.shape.as_ref() }),
+            Some(_) => None,
+        }
     }
 
     fn prefix_of(&self, bytes: usize) -> Summary {

@@ -141,6 +141,7 @@ impl Buffer {
                 (None, Some(_)) => {
                     ht_core::internal::Buffer::unpack(to, 0, self.start, self.length)
                 }
+                (Some(ours), Some(theirs)) if self.start == to.start && ours.is(theirs) => {}
                 (Some(ours), Some(theirs)) => Datatype::copy(
                     (self.start, count(self, ours), ours),
                     (to.start, count(to, theirs), theirs),
