@@ -106,11 +106,23 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     #[inline(never)]
     fn drain_frames(&mut self, peer: usize, until: Id) -> bool {
-        B::SHORTCUTS && self.drain_whole(peer, until) || self.drain_any(peer, until)
+        let mut handled = 0;
+        // A burst ends whenever this rank catches up with the sender, which is no reason to
+        // leave the short way.
+        while B::SHORTCUTS
+            && let (taken @ 1.., ended) = self.drain_whole(peer, until)
+        {
+            handled += taken;
+            let is_enough = ended || handled >= self.transport.fabric().layout().ring_slots;
+            if is_enough || !self.transport.may_have_frame(peer) {
+                return true;
+            }
+        }
+        self.drain_any(peer, until) || handled > 0
     }
 
     #[inline(never)]
-    pub(super) fn drain_any(&mut self, peer: usize, until: Id) -> bool {
+    fn drain_any(&mut self, peer: usize, until: Id) -> bool {
         let mut handled = 0;
         while handled < self.transport.fabric().layout().ring_slots {
             match self.take_frame(peer) {

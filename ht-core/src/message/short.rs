@@ -169,9 +169,9 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     }
 
     /// Delivers one-frame messages straight into their posted receives, and holds tiny ones that
-    /// have none. False if the first frame is something else.
+    /// have none. Returns how many, and whether the last of them ended `until`.
     #[inline(always)]
-    pub(super) fn drain_whole(&mut self, peer: usize, until: Id) -> bool {
+    pub(super) fn drain_whole(&mut self, peer: usize, until: Id) -> (u32, bool) {
         let (records, matcher) = (&mut self.records, &mut self.matcher);
         let (mut released, mut ended) = (0, false);
         let taken = self.transport.take_burst(
@@ -206,15 +206,11 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                 })
             },
         );
-        if taken == 0 {
-            return false;
+        if taken != 0 {
+            self.release_budget(peer, released);
+            self.transport.acknowledge(peer);
         }
-        self.release_budget(peer, released);
-        self.transport.acknowledge(peer);
-        if !ended && self.transport.may_have_frame(peer) {
-            self.drain_any(peer, until);
-        }
-        true
+        (taken, ended)
     }
 }
 
