@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "command_line.h"
+#include "line_cost.h"
 
 enum { CROWD = 8, PIECE = 1024, PIPELINE_BYTES = 16384, LINE_PAYLOAD = 56 };
 
@@ -130,10 +130,11 @@ static void take_part(const char *row, double budget) {
     shared->pids[me] = getpid();
     memset(outgoing, me + 1, size);
     memset(incoming, 0, size);
-    double time = median_time(sample, budget);
+    double before = processes == 2 ? line_cost(me) : 0, time = median_time(sample, budget);
+    double after = processes == 2 ? line_cost(me) : 0;
     for (size_t at = 0; at < size; at++) require(incoming[at] == 2 - me, "the data check");
     barrier();
-    if (me == 0) printf("%s %g\n", row, iteration == ping_pong ? time / 2 : time);
+    if (me == 0) printf("%s %g %g %g\n", row, iteration == ping_pong ? time / 2 : time, before, after);
     exit(0);
 }
 

@@ -1,5 +1,6 @@
 /* The arguments and the clock of the benchmark programs: PROGRAM MILLISECONDS [ROW...].
- * Each prints one line a row, with its name and its figure. */
+ * Each prints one line a row, with its name, its figure, and what a cache line cost before and
+ * after it, or 0. */
 #ifndef COMMAND_LINE_H
 #define COMMAND_LINE_H
 

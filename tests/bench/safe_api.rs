@@ -1,9 +1,12 @@
 //! Kernels in the safe Rust API, with the C benchmark's command line.
 
+mod line_cost;
+
 use std::time::Instant;
 
 use ht_mpi::queue::{Access, Arguments, Context, Kernel, serve};
 use ht_mpi::{Comm, LockKind, Max, Result, Sum, wait_all};
+use line_cost::line_cost;
 
 const SAMPLES: usize = 15;
 const WINDOW: usize = 64;
@@ -28,6 +31,8 @@ fn main() -> Result<()> {
         ..bench
     };
     for row in args {
+        world.barrier()?;
+        let before = line_cost(world.rank());
         let figure = match row.as_str() {
             "latency_8B" => bench.latency()?,
             "rate_8B" => bench.rate()?,
@@ -39,8 +44,9 @@ fn main() -> Result<()> {
             _ => panic!("there is no kernel {row}"),
         };
         world.barrier()?;
+        let after = line_cost(world.rank());
         if world.rank() == 0 {
-            println!("{row} {figure}");
+            println!("{row} {figure} {before} {after}");
         }
     }
     Ok(())

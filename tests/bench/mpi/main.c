@@ -2,11 +2,11 @@
 #include <stdio.h>
 
 #include "bench.h"
-#include "../command_line.h"
+#include "../line_cost.h"
 
 int rank, ranks;
 static const char *row;
-static double budget;
+static double budget, line_before, line_after;
 static loop_fn *timed_loop;
 static MPI_Comm pair, timed_ranks;
 
@@ -52,7 +52,15 @@ static double sample(long count) {
 static double time_on(MPI_Comm comm, loop_fn *loop) {
     timed_ranks = comm;
     timed_loop = loop;
-    return median_time(sample, budget);
+    int size;
+    MPI_Comm_size(comm, &size);
+    if (size > 2) return median_time(sample, budget);
+    /* Neither may still need the other's progress. */
+    MPI_Barrier(comm);
+    line_before = line_cost(rank);
+    double time = median_time(sample, budget);
+    line_after = line_cost(rank);
+    return time;
 }
 
 double time_loop(loop_fn *loop) { return time_on(MPI_COMM_WORLD, loop); }
@@ -80,10 +88,11 @@ int main(int argc, char **argv) {
         budget = atof(argv[1]) / 1000;
         row = argv[arg];
         check(ranks >= 2, "two ranks or more");
+        line_before = line_after = 0;
         double figure = measure_row();
         /* A figure is printed only once every rank has checked its data. */
         MPI_Barrier(MPI_COMM_WORLD);
-        if (rank == 0) printf("%s %g\n", row, figure);
+        if (rank == 0) printf("%s %g %g %g\n", row, figure, line_before, line_after);
         fflush(stdout);
     }
     if (pair != MPI_COMM_WORLD) MPI_Comm_free(&pair);

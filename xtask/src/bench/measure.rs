@@ -1,51 +1,14 @@
 //! Runs the jobs, and keeps their figures.
 
+use std::fs;
 use std::process::Stdio;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use super::contender::Contender;
+use super::cell::{Cell, Figure, commonest_line};
+use super::contender::{Contender, directory};
 use super::rows::Row;
-
-/// What one contender gave for one row.
-#[derive(Clone)]
-pub enum Cell {
-    /// One for each round, in rising order; none if the contender does not run the row.
-    Figures(Vec<f64>),
-    Unsupported,
-    Failed,
-}
-
-impl Cell {
-    fn add(&mut self, figure: f64) {
-        if let Self::Figures(figures) = self {
-            figures.push(figure);
-            figures.sort_by(f64::total_cmp);
-        }
-    }
-
-    fn figures(&self) -> &[f64] {
-        match self {
-            Self::Figures(figures) => figures,
-            _ => &[],
-        }
-    }
-
-    pub fn median(&self) -> Option<f64> {
-        let figures = self.figures();
-        let upper = figures.get(figures.len() / 2)?;
-        Some((upper + figures[(figures.len() - 1) / 2]) / 2.0)
-    }
-
-    /// Half the range of the rounds, as a fraction of their median.
-    pub fn spread(&self) -> Option<f64> {
-        let [lowest, .., highest] = self.figures() else {
-            return None;
-        };
-        Some((highest - lowest) / 2.0 / self.median()?)
-    }
-}
 
 /// The table. HT is its first contender.
 pub struct Results<'a> {
@@ -53,6 +16,10 @@ pub struct Results<'a> {
     pub rows: &'a [Row],
     /// By row, then by contender.
     pub cells: Vec<Vec<Cell>>,
+    /// By row: what a cache line cost while its figures were taken, if that is known.
+    pub lines: Vec<Option<f64>>,
+    /// By row: the figure that HT's is divided by.
+    references: Vec<Option<f64>>,
 }
 
 impl Results<'_> {
@@ -64,16 +31,31 @@ impl Results<'_> {
 
     /// HT's median over the faster peer's, or over its own for the row's baseline.
     pub fn ratio(&self, row: usize) -> Option<f64> {
-        let reference = match &self.rows[row].baseline {
-            Some(name) => {
-                self.cells[self.rows.iter().position(|row| row.name == *name)?][0].median()
+        Some(self.cells[row][0].median()? / self.references[row]?)
+    }
+
+    /// Keeps, of each row and of what it is compared with, the figures of one cost of a line.
+    fn compare(&mut self) {
+        let all = self.cells.clone();
+        for (row, cells) in self.rows.iter().zip(&mut self.cells) {
+            let mut others: Vec<Cell> = match &row.baseline {
+                Some(name) => (self.rows.iter().zip(&all))
+                    .filter(|(row, _)| row.name == *name)
+                    .map(|(_, cells)| cells[0].clone())
+                    .collect(),
+                None => (self.contenders.iter().zip(&*cells))
+                    .filter(|(contender, _)| contender.is_peer())
+                    .map(|(_, cell)| cell.clone())
+                    .collect(),
+            };
+            let line = commonest_line(&Vec::from_iter(others.iter().chain([&cells[0]])));
+            if let Some(line) = line {
+                (cells.iter_mut().chain(&mut others)).for_each(|cell| cell.keep_at(line));
             }
-            None => (self.contenders.iter().zip(&self.cells[row]))
-                .filter(|(contender, _)| contender.is_peer())
-                .filter_map(|(_, cell)| cell.median())
-                .min_by(f64::total_cmp),
-        };
-        Some(self.cells[row][0].median()? / reference?)
+            self.lines.push(line);
+            let medians = others.iter().filter_map(Cell::median);
+            self.references.push(medians.min_by(f64::total_cmp));
+        }
     }
 
     /// Measures `waiting` rows in as few jobs as can be. A row that ends a job is not tried again.
@@ -85,24 +67,33 @@ impl Results<'_> {
                 job.arg(milliseconds.to_string());
                 job.args(waiting.iter().map(|&row| self.rows[row].kernel()));
             }
+            let line_file = directory().join("line");
+            fs::write(&line_file, [0; 4])?;
             let start = Instant::now();
             let output = job
+                .env("BENCH_LINE_FILE", line_file)
                 .stdin(Stdio::null())
                 .output()
                 .context("cannot start timeout")?;
             let microseconds = start.elapsed().as_secs_f64() * 1e6;
             if self.rows[first].is_launch() && output.status.success() {
-                self.cells[first][column].add(microseconds);
+                self.cells[first][column].add(Figure {
+                    value: microseconds,
+                    lines: [0.0; 2],
+                });
                 return Ok(());
             }
 
             let mut culprit = first;
             for line in String::from_utf8_lossy(&output.stdout).lines() {
                 if let Some((&row, later)) = waiting.split_first()
-                    && let Some((kernel, figure)) = line.split_once(' ')
+                    && let [kernel, value, before, after] = Vec::from_iter(line.split(' '))[..]
                     && kernel == self.rows[row].kernel()
                 {
-                    self.cells[row][column].add(figure.parse()?);
+                    self.cells[row][column].add(Figure {
+                        value: value.parse()?,
+                        lines: [before.parse()?, after.parse()?],
+                    });
                     culprit = *later.first().unwrap_or(&row);
                     waiting = later;
                 }
@@ -144,6 +135,8 @@ pub fn in_turns<'a>(
         contenders,
         rows,
         cells,
+        lines: Vec::new(),
+        references: Vec::new(),
     };
     let indices: Vec<usize> = (0..rows.len()).collect();
     for round in 1..=rounds {
@@ -171,22 +164,6 @@ pub fn in_turns<'a>(
             }
         }
     }
+    results.compare();
     Ok(results)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn median_and_spread() {
-        let mut cell = Cell::Figures(Vec::new());
-        assert_eq!(cell.median(), None);
-        cell.add(9.0);
-        assert_eq!((cell.median(), cell.spread()), (Some(9.0), None));
-        for figure in [1.0, 5.0, 3.0] {
-            cell.add(figure);
-        }
-        assert_eq!((cell.median(), cell.spread()), (Some(4.0), Some(1.0)));
-    }
 }

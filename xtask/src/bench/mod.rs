@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: one C source, built against HT and each peer, and run in turns.
 
+mod cell;
 mod contender;
 pub mod instructions;
 mod measure;

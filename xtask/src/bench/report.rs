@@ -2,12 +2,13 @@
 
 use anyhow::Result;
 
+use super::cell::Cell;
 use super::contender::Contender;
-use super::measure::{Cell, Results};
+use super::measure::Results;
 
 pub fn print(results: &Results) -> Result<()> {
     let names = results.contenders.iter().map(Contender::name);
-    let headings = ["Row", "Unit"]
+    let headings = ["Row", "Line", "Unit"]
         .into_iter()
         .chain(names)
         .chain(["Ratio", "Target", "Met"]);
@@ -35,6 +36,7 @@ pub fn print(results: &Results) -> Result<()> {
         .collect::<Result<Vec<_>>>()?;
     println!("\n{}.", versions.join(", "));
     println!("Median of the rounds ± half their range. Ratio: HT over the faster peer.");
+    println!("Line: µs for a cache line from core to core, in the rounds that count.");
     Ok(())
 }
 
@@ -62,7 +64,8 @@ fn line(results: &Results, index: usize) -> Vec<String> {
         ),
         (None, None) => (String::new(), None),
     };
-    let mut line = vec![row.name.clone(), row.unit.clone()];
+    let cost = results.lines[index].map(|cost| digits(cost, 2));
+    let mut line = vec![row.name.clone(), cost.unwrap_or_default(), row.unit.clone()];
     line.extend(cells.iter().map(cell_text));
     line.push(ratio.map(|ratio| digits(ratio, 2)).unwrap_or_default());
     line.push(target);

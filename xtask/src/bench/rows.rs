@@ -137,10 +137,10 @@ pub fn select(suites: &[String], patterns: &[String], ranks: u32) -> Result<Vec<
             }
         };
         if !rows.iter().any(covers) {
-            let listed = table
-                .suites
-                .values()
-                .flatten()
+            // The component's rows have the same names and other targets.
+            let listed = (table.suites.iter())
+                .filter(|(suite, _)| *suite != "component")
+                .flat_map(|(_, rows)| rows)
                 .find(|row| row.name == *name && !row.sweep);
             rows.push(listed.cloned().unwrap_or(Row {
                 name: name.clone(),
