@@ -88,6 +88,12 @@ impl Communicator {
         }
     }
 
+    /// Makes the messages of a new duplicate HT's own, which the checks leave as they are.
+    pub(crate) fn make_private(&self) {
+        // Nothing else will use that channel.
+        self.set_context(self.context().channel(Context::PARTITIONED));
+    }
+
     /// Whether both are the same communicator.
     #[inline]
     pub fn is(&self, other: &Self) -> bool {

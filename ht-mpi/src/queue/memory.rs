@@ -20,6 +20,7 @@ pub struct Meeting<'m> {
 /// Makes a context; collective. A device offers its memory's size, or why it cannot serve.
 pub fn meet<'m>(comm: &Comm<'m>, offer: Option<Result<usize>>) -> Result<Meeting<'m>> {
     let (engine, comm) = (comm.engine(), comm.duplicate()?);
+    comm.raw().make_private();
     let claim = offer.map_or([1, comm.rank() as u32], |_| [0; 2]);
     let [hosts, host] = comm.all_reduce_one(claim, Sum)?;
     if hosts != 1 {

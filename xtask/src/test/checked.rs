@@ -5,14 +5,14 @@ use anyhow::Result;
 use crate::shell::Run;
 use crate::workspace::cargo;
 
-/// The tests of queues are missing: some wait outside MPI, where a checked queue stands still.
-const SUITES: [&str; 7] = [
+const SUITES: [&str; 8] = [
     "c_library",
     "collectives",
     "communicators",
     "datatypes",
     "one_sided",
     "p2p",
+    "queues",
     "threads",
 ];
 
