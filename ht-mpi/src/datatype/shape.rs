@@ -13,7 +13,7 @@ pub struct Shape {
     pub(super) extent: isize,
     /// The most elements that together are one run of bytes.
     pub(super) run_limit: usize,
-    /// The most elements whose size and span fit an address.
+    /// The most elements whose size, span and offsets fit an address.
     pub(super) count_limit: usize,
     pub(super) plan: Plan,
     /// The plan interpreter, named only by types that need it, so that it is linked only then.
@@ -35,7 +35,11 @@ impl Shape {
             bounds: bounds.padded().narrow(),
             extent,
             run_limit,
-            count_limit: count_limit(size, (bounds.data.1 - bounds.data.0) as usize, extent),
+            count_limit: count_limit(
+                size,
+                (bounds.data.0 as isize, bounds.data.1 as isize),
+                extent,
+            ),
             plan,
             transfer: match run_limit {
                 usize::MAX => None,
@@ -66,12 +70,23 @@ impl Shape {
     }
 }
 
-const fn count_limit(size: usize, span: usize, extent: isize) -> usize {
+const fn count_limit(size: usize, (low, high): (isize, isize), extent: isize) -> usize {
     const MOST: usize = isize::MAX as usize;
     let Some(by_size) = MOST.checked_div(size) else {
         return MOST;
     };
-    match (MOST - span).checked_div(extent.unsigned_abs()) {
+    // How far the last element may lie from the first.
+    let by_span = MOST - high.abs_diff(low);
+    let by_offset = match extent {
+        ..0 => low.abs_diff(isize::MIN),
+        _ => high.abs_diff(isize::MAX),
+    };
+    let reach = if by_span < by_offset {
+        by_span
+    } else {
+        by_offset
+    };
+    match reach.checked_div(extent.unsigned_abs()) {
         Some(steps) if steps < by_size => steps + 1,
         _ => by_size,
     }

@@ -69,6 +69,17 @@ fn communication_needs_a_commit_and_a_count_that_fits() {
 }
 
 #[test]
+fn a_count_whose_last_offset_overflows_is_refused() {
+    for (offset, extent) in [(MOST - 108, 50), (isize::MIN + 100, -50)] {
+        let far = build(Hindexed, &[1, 1, offset], &[DOUBLE]).unwrap();
+        let spaced = build(Resized, &[0, extent], &[&far]).unwrap();
+        spaced.commit();
+        assert_eq!(spaced.bytes(3), Ok(24));
+        assert_eq!(spaced.bytes(4).unwrap_err().class(), ErrorClass::Count);
+    }
+}
+
+#[test]
 fn nesting_stops_at_the_stated_depth() {
     let mut datatype = Datatype::BYTE.clone();
     for _ in 0..MAX_NESTING {
