@@ -1,7 +1,7 @@
 //! Transfers on both paths, with threads as ranks. They need an OpenCL device.
 
 use std::num::NonZeroUsize;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ht_mpi::{Comm, ErrorClass, LockKind, Mpi, Sum, UserOp};
 use ht_mpi_opencl::opencl3::command_queue::CommandQueue;
@@ -102,6 +102,15 @@ fn fails<T: std::fmt::Debug>(outcome: Result<T>, class: ErrorClass, phrase: &str
     }
 }
 
+/// PoCL's count of mappings can lag behind the end of the command that unmaps.
+fn is_unmapped(buffer: &Buffer<u32>) -> Result<bool> {
+    let start = Instant::now();
+    while buffer.map_count()? != 0 && start.elapsed() < Duration::from_secs(10) {
+        std::thread::yield_now();
+    }
+    Ok(buffer.map_count()? == 0)
+}
+
 #[test]
 fn messages_of_any_length_arrive_and_leave_the_rest_alone() {
     on_all_paths(|rank| {
@@ -116,7 +125,7 @@ fn messages_of_any_length_arrive_and_leave_the_rest_alone() {
                 rank.contents(&incoming, &[&nothing])
             })?;
             assert!(seen == framed(&pattern(rank.other, len)), "{len}");
-            assert_eq!((outgoing.map_count()?, incoming.map_count()?), (0, 0));
+            assert!(is_unmapped(&outgoing)? && is_unmapped(&incoming)?);
         }
         Ok(())
     });
@@ -280,7 +289,7 @@ fn bad_arguments_are_refused_by_name() {
             })?;
             fails(put, ErrorClass::RmaRange, "Scope::put");
         }
-        assert_eq!(buffer.map_count()?, 0);
+        assert!(is_unmapped(&buffer)?);
         Ok(())
     });
 }
@@ -339,7 +348,7 @@ fn a_failure_gives_up_the_transfers_that_are_left() {
             Ok(())
         });
         fails(outcome, ErrorClass::Pending, "the deadline passed");
-        assert!(events.iter().all(|event| status(event) < 0) && buffer.map_count()? == 0);
+        assert!(events.iter().all(|event| status(event) < 0) && is_unmapped(&buffer)?);
         set_user_event_status(never.get(), CL_COMPLETE).map_err(Error::OpenCl)
     });
 }
