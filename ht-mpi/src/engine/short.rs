@@ -45,6 +45,7 @@ impl Engine {
     }
 }
 
+// An unoptimised program is better off calling these than compiling its own copies.
 impl<'e> Short<'e> {
     #[inline(always)]
     fn state(self) -> &'e mut State {
@@ -56,7 +57,7 @@ impl<'e> Short<'e> {
     ///
     /// # Safety
     /// The memory is valid for reading.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn send(
         self,
         peer: usize,
@@ -89,7 +90,7 @@ impl<'e> Short<'e> {
     ///
     /// # Safety
     /// As for [`Buffer::bytes`].
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn post(
         self,
         peer: Option<usize>,
@@ -108,7 +109,7 @@ impl<'e> Short<'e> {
     }
 
     /// Like [`Engine::finish_if_whole`].
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn finish(self, request: &Request) -> Option<Received> {
         (self.state().messenger.release_if_whole(request.id()?)).map(whole)
     }
@@ -117,7 +118,7 @@ impl<'e> Short<'e> {
     ///
     /// # Safety
     /// The memory is valid for writing.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn receive(
         self,
         peer: Option<usize>,

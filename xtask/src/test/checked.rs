@@ -16,9 +16,12 @@ const SUITES: [&str; 8] = [
     "threads",
 ];
 
-const SKIPPED: [&str; 3] = [
-    // Its ranks disagree on purpose.
+const SKIPPED: [&str; 5] = [
+    // Their ranks disagree on purpose.
     "collective_errors",
+    "crossed_collectives",
+    // A device leaves its window behind on purpose.
+    "a_device_that_has_left",
     // These test ways of moving a message that a checked one does not take.
     "ten_million_sends_to_a_slow_receiver",
     "a_send_given_up_after_its_match",
