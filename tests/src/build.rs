@@ -111,7 +111,8 @@ fn compile_c(name: &str, library: &Path, level: &str) -> PathBuf {
             .arg(&draft)
             .arg("-L")
             .arg(library)
-            .args(["-Xlinker", "-rpath", "-Xlinker"])
+            // The newer kind of path would lose to Cargo's LD_LIBRARY_PATH, and its debug library.
+            .args(["-Wl,--disable-new-dtags", "-Xlinker", "-rpath", "-Xlinker"])
             .arg(library)
             .args(sanitized_library().map(|_| "-fsanitize=address"))
             .args(["-lmpi_abi", "-lm"]),
