@@ -12,7 +12,7 @@ fi
 
 mount -t tmpfs -o size=64M,mode=1777 shm /dev/shm
 # A test is TARGET/debug/deps/NAME, and keeps the programs that it compiles beside that.
-for name in c-tests open-mpi-tests; do
+for name in c-library open-mpi-tests; do
     mkdir -p "${1%/deps/*}/$name"
     mount -t tmpfs -o mode=1777 programs "${1%/deps/*}/$name"
 done

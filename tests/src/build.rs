@@ -56,11 +56,18 @@ pub fn c_library_dir() -> &'static Path {
     &DIRECTORY
 }
 
-fn with_soname(directory: PathBuf) -> PathBuf {
-    match std::os::unix::fs::symlink("libmpi_abi.so", directory.join("libmpi_abi.so.1")) {
-        Err(error) if error.kind() != ErrorKind::AlreadyExists => panic!("{error}"),
-        _ => directory,
+/// Links to the library in a directory of their own. Cargo puts the one above on `LD_LIBRARY_PATH`,
+/// where a debug library would be loaded in place of the optimised, sanitized or installed one.
+fn with_soname(built: PathBuf) -> PathBuf {
+    let directory = built.join("c-library");
+    fs::create_dir_all(&directory).expect("a writable target");
+    for name in ["libmpi_abi.so", "libmpi_abi.so.1"] {
+        match std::os::unix::fs::symlink("../libmpi_abi.so", directory.join(name)) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => panic!("{error}"),
+            _ => {}
+        }
     }
+    directory
 }
 
 /// The program built from `tests/c/NAME.c` and linked with HT.
@@ -111,8 +118,7 @@ fn compile_c(name: &str, library: &Path, level: &str) -> PathBuf {
             .arg(&draft)
             .arg("-L")
             .arg(library)
-            // The newer kind of path would lose to Cargo's LD_LIBRARY_PATH, and its debug library.
-            .args(["-Wl,--disable-new-dtags", "-Xlinker", "-rpath", "-Xlinker"])
+            .args(["-Xlinker", "-rpath", "-Xlinker"])
             .arg(library)
             .args(sanitized_library().map(|_| "-fsanitize=address"))
             .args(["-lmpi_abi", "-lm"]),

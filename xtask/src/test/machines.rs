@@ -28,10 +28,6 @@ pub fn cramped() -> Result<()> {
     Profile::Debug.build(["--package=htrun"])?;
     Profile::Debug.build(["--package=ht-mpi-c"])?;
     Profile::Debug.build(["--package=ht-mpi", "--examples"])?;
-    let library = Profile::Debug.directory().join("libmpi_abi.so.1");
-    if !library.is_symlink() {
-        std::os::unix::fs::symlink("libmpi_abi.so", library)?;
-    }
     if let Ok(found) = crate::install::open_mpi::find(None) {
         crate::install::open_mpi::build(&found, Profile::Debug)?;
     }
