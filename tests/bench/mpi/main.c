@@ -55,6 +55,8 @@ static double time_on(MPI_Comm comm, loop_fn *loop) {
     int size;
     MPI_Comm_size(comm, &size);
     if (size > 2) return median_time(sample, budget);
+    /* The other ranks take a while to fall asleep, and until then the two may share a core. */
+    if (ranks > size) median_time(sample, budget);
     /* Neither may still need the other's progress. */
     MPI_Barrier(comm);
     line_before = line_cost(rank);
