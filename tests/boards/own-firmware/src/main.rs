@@ -9,7 +9,7 @@ mod platform;
 
 use core::time::Duration;
 
-use ht_core::Arena;
+use ht_core::{Arena, Features};
 use ht_mpi::{Comm, Mpi, Result};
 use platform::{Hart, SETTINGS};
 use semihosting::println;
@@ -35,7 +35,12 @@ extern "C" fn main() -> ! {
 
 fn be_rank() -> Result<()> {
     // SAFETY: only the ranks write the region.
-    let mpi = unsafe { Mpi::new(Hart, &SETTINGS, &ARENAS[hart::id()]) }?;
+    let start = |features| unsafe { Mpi::new(Hart(features), &SETTINGS, &ARENAS[hart::id()]) };
+    for special in [Features::NON_COHERENT, Features::ALIGNED_ONLY] {
+        let cause = start(special).err().map(|error| error.cause());
+        assert!(cause == Some("this platform needs the feature `special-memory`"));
+    }
+    let mpi = start(Features::SHARED_ATOMICS)?;
     let world = mpi.world();
     // SAFETY: each hart takes its own, once.
     let inbox = unsafe { &mut INBOXES[hart::id()] };

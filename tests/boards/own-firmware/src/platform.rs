@@ -44,7 +44,7 @@ extern "C" fn interrupt() {
     }
 }
 
-pub struct Hart;
+pub struct Hart(pub Features);
 
 // SAFETY: each hart makes one and keeps it, the linker script reserves the region, and the harts
 // are coherent.
@@ -66,7 +66,7 @@ unsafe impl Platform for Hart {
     }
 
     fn features(&self) -> Features {
-        Features::SHARED_ATOMICS
+        self.0
     }
 
     fn now(&self) -> Duration {
