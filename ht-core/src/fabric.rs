@@ -206,6 +206,9 @@ impl<P: Platform> Fabric<P> {
 
     #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn notify_if(&self, peer: usize, reason: u32) {
+        if !P::may_sleep() {
+            return;
+        }
         // Pairs with the fence in `say_asleep`: the sleeper sees the write, or this sees it sleep.
         if self.features().has(Features::SLEEPER_FENCES) {
             compiler_fence(Ordering::SeqCst);

@@ -59,6 +59,8 @@ mod layout;
 mod loom_tests;
 mod message;
 #[allow(unsafe_code)]
+mod migration;
+#[allow(unsafe_code)]
 mod platform;
 #[allow(unsafe_code)]
 mod region;
@@ -85,8 +87,10 @@ pub use window::WindowHeap;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::message::*;
+    pub use crate::region::prefetch_to_write;
     pub use crate::settings::Setting;
     pub use crate::storage::*;
+    pub use crate::transport::{InPlace, Inlet};
 }
 
 const _: () = assert!(

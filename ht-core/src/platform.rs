@@ -54,6 +54,16 @@ pub unsafe trait Platform {
         true
     }
 
+    /// False if no rank of the region ever sleeps, so that none has to be woken.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn may_sleep() -> bool
+    where
+        Self: Sized,
+    {
+        true
+    }
+
     /// Spins or yields after a poll that found nothing; `polls` counts those in a row from 0.
     fn pause(&self, polls: u32) -> Pause {
         core::hint::spin_loop();
@@ -211,9 +221,16 @@ impl Features {
     /// fence before it looks whether a peer sleeps.
     pub const SLEEPER_FENCES: Self = Self(1 << 3);
     /// The processor moves a cache line whole to its reader if readers have been writing to it.
-    /// Only for a zeroed region, where features are not sent to peers.
+    /// It has AVX too. Only for ordinary, zeroed memory, where features are not sent to peers.
     #[doc(hidden)]
     pub const LINES_MIGRATE: Self = Self(1 << 31);
+    /// Between cores that share a cache, two overlapped copies beat a single one: that takes system
+    /// calls, and every rank has a core. Only for a zeroed region too.
+    #[doc(hidden)]
+    pub const STREAMS_WHEN_NEAR: Self = Self(1 << 30);
+    /// The ranks are threads of one process. Only for a zeroed region too.
+    #[doc(hidden)]
+    pub const ONE_PROCESS: Self = Self(1 << 29);
 
     /// Both sets of features.
     #[must_use]

@@ -3,9 +3,9 @@
 use core::{marker::PhantomData, ptr::NonNull, sync::atomic::Ordering};
 
 #[cfg(not(loom))]
-use core::sync::atomic::AtomicU32;
+pub(crate) use core::sync::atomic::AtomicU32;
 #[cfg(loom)]
-use loom::sync::atomic::AtomicU32;
+pub(crate) use loom::sync::atomic::AtomicU32;
 
 use crate::LINE;
 
@@ -33,6 +33,16 @@ unsafe impl Sync for Region<'_> {}
 #[inline(never)]
 const fn out_of_bounds() -> ! {
     panic!("access outside the region")
+}
+
+/// Hints that a line will be written soon. Only x86-64 acts on it.
+#[inline(always)]
+pub fn prefetch_to_write(_address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and changes no memory.
+    unsafe {
+        core::arch::asm!("prefetchw [{}]", in(reg) _address, options(nostack, readonly, preserves_flags));
+    }
 }
 
 impl<'a> Region<'a> {
@@ -158,15 +168,10 @@ impl<'a> Region<'a> {
         }
     }
 
-    /// Hints that the line at `offset` will be written soon. Only x86-64 acts on it.
+    /// Hints that the line at `offset` will be written soon.
     #[inline(always)]
     pub(crate) fn prefetch_to_write(self, offset: usize) {
-        let _address = self.base.as_ptr().wrapping_add(offset);
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: a prefetch never faults, and changes no memory.
-        unsafe {
-            core::arch::asm!("prefetchw [{}]", in(reg) _address, options(nostack, readonly, preserves_flags));
-        }
+        prefetch_to_write(self.base.as_ptr().wrapping_add(offset));
     }
 
     /// Reads aligned words, with no ordering.

@@ -43,5 +43,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rustc-link-lib=open-pal");
     // Open MPI unloads components, but memory from the pool may still be in use.
     println!("cargo::rustc-link-arg=-Wl,-z,nodelete");
+    // Where the pool's file is a copy and not a link, each library must keep to its own statics.
+    println!("cargo::rustc-link-arg=-Wl,-Bsymbolic");
     Ok(())
 }

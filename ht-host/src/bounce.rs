@@ -1,6 +1,6 @@
 //! Avoids a slow case of AMD processors' string copy, which the kernel and glibc both use.
 //!
-//! It runs four times slower when the target lies 1 to 31 bytes ahead of the source within a page,
+//! It runs up to fifteen times slower when the target lies 1 to 31 bytes ahead of the source within a page,
 //! as it does for two `malloc` blocks of whole pages. Two copies by way of a buffer that is far
 //! from both are much quicker than that one.
 
@@ -11,9 +11,11 @@ const PAGE: usize = 4096;
 /// Small enough to stay in the second-level cache.
 const PIECE: usize = 64 << 10;
 
+/// Whether it is an AMD processor with AVX.
 pub(crate) static IS_AMD: LazyLock<bool> = LazyLock::new(|| {
     #[cfg(target_arch = "x86_64")]
-    return std::arch::x86_64::__cpuid(0).ebx == u32::from_le_bytes(*b"Auth");
+    return std::arch::x86_64::__cpuid(0).ebx == u32::from_le_bytes(*b"Auth")
+        && is_x86_feature_detected!("avx");
     #[cfg(not(target_arch = "x86_64"))]
     false
 });
@@ -24,6 +26,19 @@ thread_local! {
 
 pub(crate) fn is_slow(from: usize, to: usize, length: usize) -> bool {
     length >= PAGE && (1..32).contains(&(to.wrapping_sub(from) % PAGE)) && *IS_AMD
+}
+
+/// A block that sets the rest of this rank's heap off against its peers'. Ranks tend to allocate
+/// alike, so that one's send buffer would lie just behind another's receive buffer.
+pub(crate) fn heap_shift(rank: usize) -> Vec<u8> {
+    /// Too large for a hole, and too small for a mapping of its own. It is never touched.
+    const LEAST: usize = 32 << 10;
+    const STEP: usize = 17 * ht_core::LINE;
+    Vec::with_capacity(if *IS_AMD {
+        LEAST + rank * STEP % PAGE
+    } else {
+        0
+    })
 }
 
 /// Calls `copy` with a buffer, a position and a length for each piece of a copy from `from`.

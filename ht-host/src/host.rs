@@ -1,6 +1,5 @@
 //! The [`Platform`] of a Linux rank.
 
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 use std::time::Duration;
@@ -8,9 +7,9 @@ use std::time::Duration;
 use ht_core::{CopyError, Features, Layout, Pause, Platform, Reach, Region, Settings};
 use rustix::process::{PTracer, Pid};
 use rustix::thread::{MembarrierCommand, membarrier};
-use rustix::time::{ClockId, clock_gettime};
 
-use crate::bounce::IS_AMD;
+use crate::bed::{Bed, NAP, now};
+use crate::bounce::{IS_AMD, heap_shift};
 use crate::checking::{Checking, ONLY_PROCESSES};
 use crate::copy::{Copier, Direction};
 use crate::crowd::Crowd;
@@ -23,9 +22,6 @@ use crate::patience::Patience;
 use crate::service::ServiceThread;
 use crate::wakers::Wakers;
 use crate::{Memory, StatusLine, usable_cpus};
-
-/// The longest sleep of a rank that may miss a ring.
-const NAP: Duration = Duration::from_millis(10);
 
 /// One rank of a job on Linux.
 pub struct Host {
@@ -42,6 +38,7 @@ pub struct Host {
     wakers: OnceLock<Wakers>,
     checking: Option<Checking>,
     pub(crate) pen: Option<Pen>,
+    _heap_shift: Vec<u8>,
 }
 
 /// What all the ranks of a job have been told about each other.
@@ -59,61 +56,6 @@ pub(crate) struct Company {
     pub supervised: bool,
     /// The process from which they all descend.
     pub launcher: Option<Pid>,
-}
-
-/// Where a rank's threads sleep.
-#[derive(Clone)]
-pub(crate) struct Bed {
-    memory: Arc<Memory>,
-    rank: usize,
-    /// Peers count on a `membarrier` that this process is denied.
-    may_miss_rings: bool,
-    /// Whether the launcher is told of a sleep that only a peer can end.
-    watched: bool,
-    /// The job's region, if it has a name. `memory` then holds only this rank's desk, which could
-    /// not live in memory that may hold garbage and takes neither atomics nor futexes.
-    named: Option<Arc<Named>>,
-}
-
-pub(crate) fn now() -> Duration {
-    clock_gettime(ClockId::Monotonic)
-        .try_into()
-        .unwrap_or_default()
-}
-
-impl Bed {
-    #[inline]
-    pub fn desk(&self) -> Desk<'_> {
-        Desk::of(&self.memory, self.rank)
-    }
-
-    /// The longest sleep of a thread that peers cannot ring, if they cannot.
-    pub fn longest_poll(&self) -> Option<Duration> {
-        self.named.as_ref().map(|named| named.poll)
-    }
-
-    pub fn sleep(&self, ticket: u32, deadline: Option<Duration>) {
-        let desk = self.desk();
-        let left = deadline.map(|deadline| deadline.saturating_sub(now()));
-        let timeout = left
-            .into_iter()
-            .chain(self.may_miss_rings.then_some(NAP))
-            .chain(self.named.as_deref().map(Named::nap))
-            .min();
-        let counts = [
-            (self.watched && timeout.is_none()).then(|| desk.sleepers()),
-            std::thread::panicking().then(|| desk.unwinding()),
-        ];
-        counts
-            .iter()
-            .flatten()
-            .for_each(|count| _ = count.fetch_add(1, Ordering::SeqCst));
-        desk.doorbell().sleep(ticket, timeout);
-        counts
-            .iter()
-            .flatten()
-            .for_each(|count| _ = count.fetch_sub(1, Ordering::SeqCst));
-    }
 }
 
 impl Host {
@@ -202,6 +144,7 @@ impl Host {
                 "rank {rank} of this region is taken"
             )));
         }
+        let streams = *IS_AMD && !company.crowded && !company.threads;
         let feature_if = |present, feature| if present { feature } else { Features::BASE };
         Ok(Self {
             checking: Checking::agree(&memory, rank, options.get(&CHECK) != 0)?,
@@ -219,7 +162,10 @@ impl Host {
             program: company.program,
             features: Features::SHARED_ATOMICS
                 .with(feature_if(fences, Features::SLEEPER_FENCES))
-                .with(feature_if(*IS_AMD, Features::LINES_MIGRATE)),
+                .with(feature_if(*IS_AMD, Features::LINES_MIGRATE))
+                .with(feature_if(company.threads, Features::ONE_PROCESS))
+                .with(feature_if(streams, Features::STREAMS_WHEN_NEAR)),
+            _heap_shift: heap_shift(rank),
             crowd: company.crowded.then(|| {
                 let cpus = usable_cpus();
                 (Crowd { cpus }, Patience::new(options, false))

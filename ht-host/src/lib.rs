@@ -28,6 +28,7 @@
 
 #![deny(unsafe_code, missing_docs)]
 
+mod bed;
 mod bounce;
 mod cgroup;
 mod checking;

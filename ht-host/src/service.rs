@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use ht_core::Backoff;
 
-use crate::host::Bed;
+use crate::bed::Bed;
 
 /// How soon it looks again when asked to.
 const RETRY: Duration = Duration::from_micros(50);

@@ -5,7 +5,7 @@ use std::task::Waker;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use crate::host::{Bed, now};
+use crate::bed::{Bed, now};
 
 pub(crate) struct Wakers {
     shared: Arc<Shared>,

@@ -174,6 +174,24 @@ fn every_path() {
 }
 
 #[test]
+fn a_copy_in_place_of_the_link_only_loses_the_pool() {
+    require!();
+    let mut path: Vec<_> = env::split_paths(&*SEARCH_PATH).collect();
+    let copies = directory().join("copied-components");
+    fs::create_dir_all(&copies).unwrap();
+    for name in ["mca_btl_ht.so", "mca_mpool_ht.so"] {
+        fs::copy(path[0].join(name), copies.join(name)).unwrap();
+    }
+    path[0] = copies;
+    let mut command = mpirun(2, &[]);
+    command.env(
+        "OMPI_MCA_mca_base_component_path",
+        env::join_paths(path).unwrap(),
+    );
+    capture(command.arg(compile("open_mpi/pairs")), DEADLINE).succeeded();
+}
+
+#[test]
 fn a_dump_shows_each_link_and_checkpoints_are_refused() {
     require!();
     let program = compile("open_mpi/entry_points");

@@ -191,7 +191,7 @@ fn reaches(fabric: &Fabric<impl Platform>, peer: usize, address: u64, needed: Re
 
 impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// The address for a send's offer, or 0 if it is not to be copied directly.
-    pub(super) fn address_to_lend(&mut self, id: Id) -> u64 {
+    pub(super) fn address_to_lend(&mut self, peer: usize, id: Id) -> u64 {
         (self.pulled, self.last_offered) = (0, id);
         let fabric = self.transport.fabric();
         let large = |buffer: &&B| buffer.length() >= self.settings.min_rdma_pipeline_size as usize;
@@ -199,7 +199,10 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             .buffer()
             .filter(large)
             .filter(|_| fabric.layout().is_zeroed());
-        buffer.map_or(0, |buffer| address_of(fabric, buffer))
+        match buffer.map_or(0, |buffer| address_of(fabric, buffer)) {
+            address if address & IN_REGION == 0 && self.streams_faster(peer, id) => 0,
+            address => address,
+        }
     }
 
     /// Leaves the tail of an accepted message to a single copy, if that can work.
@@ -241,17 +244,17 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         match (record.state, Share::new(fabric, record, true)) {
             // The sender has a copy of its own to do, so splitting this one would gain nothing.
             (State::Accepting, Some(share)) if exchanging && share.chunks() <= 2 => {
-                self.send_accept(peer, id, 0);
                 let whole = Share {
                     chunk: share.end - share.start,
                     ..share
                 };
-                let copied = whole.copy(self.transport.fabric(), 0, true);
-                let record = &mut self.records[id];
-                record.state = State::Finishing;
-                if !copied {
-                    record.address = 0;
+                // The answer asks for pieces only if the copy has failed.
+                match whole.copy(fabric, 0, true) {
+                    true => record.copy_end = record.end,
+                    false => record.end = record.copy_end,
                 }
+                self.send_accept(peer, id, 0);
+                self.end_pull(peer, id);
             }
             (State::Accepting, Some(share)) => {
                 let generation = Claims(
@@ -300,13 +303,17 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                     };
                     self.transport.push(peer, &finish.head(), None);
                 }
-                at(&mut self.peers, peer)
-                    .pulls
-                    .remove(&mut self.records, id);
-                self.await_pieces(id);
+                self.end_pull(peer, id);
             }
         }
         Ok(true)
+    }
+
+    fn end_pull(&mut self, peer: usize, id: Id) {
+        at(&mut self.peers, peer)
+            .pulls
+            .remove(&mut self.records, id);
+        self.await_pieces(id);
     }
 
     /// Copies one chunk of the send that `peer` is pulling.

@@ -1,15 +1,16 @@
 //! Messages of any size over frames: the eager, pipelined and rendezvous protocols.
 //!
-//! - Up to `eager_limit`, and within the peer's budget, a message goes at once, in pieces so that
-//!   the copies in and out of the region overlap.
+//! - Up to `eager_limit`, and within the peer's budget, a message goes at once, a fragment at a
+//!   time, so that the copies in and out of the region overlap.
 //! - Any other is offered. Once a receive accepts it, it flows through fragments or, if both
-//!   sides can, is copied once by both together.
+//!   sides can and that is faster, is copied once by both together.
 
 #[allow(unsafe_code)]
 mod buffer;
 mod cancel;
 #[allow(unsafe_code)]
 mod direct;
+mod distance;
 #[allow(unsafe_code)]
 mod piece;
 mod receive;
@@ -22,12 +23,14 @@ mod wire;
 use core::time::Duration;
 
 pub use buffer::{Buffer, StaticBuffer};
+pub use piece::copy_short;
 pub use record::Id;
-pub use send::{TINY, UNSPLIT};
+pub use send::{Mode, TINY};
 pub use wire::Envelope;
 
 use crate::storage::{List, Store};
 use crate::{Error, Platform, Result, Settings, Stored, Transport};
+use distance::Nearness;
 use record::{Data, Ending, Queue, Records, State};
 
 /// Pairs messages with receives. It knows only ids and envelopes.
@@ -62,6 +65,7 @@ struct Peer {
     /// A failure that no operation has reported yet.
     unreported: Ending,
     is_busy: bool,
+    nearness: Nearness,
     /// Sends whose envelopes have not gone; the first may be an eager one, half sent.
     envelopes: Queue,
     /// Accepted sends with data still to go through the ring.
@@ -103,6 +107,7 @@ impl Peer {
         swept: 0,
         unreported: Ending::Delivered,
         is_busy: false,
+        nearness: Nearness::UNKNOWN,
     };
 
     fn has_work(&self) -> bool {

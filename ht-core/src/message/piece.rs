@@ -6,13 +6,15 @@ use crate::{Error, Fabric, Features, Fragment, Frame, Head, Platform, Result, Tr
 
 /// Bytes moved at a time where a scattered buffer may not touch the region itself.
 const BOUNCE: usize = 64;
+/// Bytes unpacked at a time where lines are soiled, so that they are still in the nearest cache.
+const SOIL_STEP: usize = 4096;
 
-/// Copies up to 64 bytes without a call.
+/// Copies bytes, and up to 32 without a call.
 ///
 /// # Safety
 /// As for [`core::ptr::copy_nonoverlapping`].
 #[inline(always)]
-pub(super) unsafe fn copy_short(from: *const u8, to: *mut u8, length: usize) {
+pub unsafe fn copy_short(from: *const u8, to: *mut u8, length: usize) {
     /// Covers `N` to `2 * N` bytes with two copies that may overlap.
     #[inline(always)]
     unsafe fn ends<const N: usize>(from: *const u8, to: *mut u8, length: usize) {
@@ -133,7 +135,11 @@ unsafe fn fill_fragment<B: Buffer>(
     // SAFETY: the caller vouches for the buffer's range, and the fabric checks the region's.
     unsafe {
         if let Some(start) = buffer.contiguous() {
-            fabric.copy_in(offset, start.add(position), length);
+            let (from, migration) = (start.add(position), fabric.migration());
+            match migration.applies() {
+                true => migration.give(from, fabric.region().pointer(offset, length), length),
+                false => fabric.copy_in(offset, from, length),
+            }
         } else if fabric.features().has(Features::ALIGNED_ONLY) {
             let mut bounce = [0; BOUNCE];
             for done in (0..length).step_by(BOUNCE) {
@@ -230,6 +236,10 @@ impl<'a> Payload<'a> {
                         .add(position)
                         .copy_from_nonoverlapping(self.inline().as_ptr(), length);
                 }
+                (Some(start), _) if fabric.migration().applies() => {
+                    let from = fabric.region().pointer(offset, length);
+                    fabric.migration().take(from, start.add(position), length);
+                }
                 (Some(start), _) => fabric.copy_out(offset, start.add(position), length),
                 (None, Data::User(buffer)) if self.frame.fragment_length == 0 => {
                     buffer.unpack(position, self.inline().as_ptr(), length);
@@ -240,6 +250,13 @@ impl<'a> Payload<'a> {
                         let step = BOUNCE.min(length - done);
                         fabric.copy_out(offset + done, bounce.as_mut_ptr(), step);
                         buffer.unpack(position + done, bounce.as_ptr(), step);
+                    }
+                }
+                (None, Data::User(buffer)) if fabric.migration().applies() => {
+                    for done in (0..length).step_by(SOIL_STEP) {
+                        let (at, step) = (offset + done, SOIL_STEP.min(length - done));
+                        buffer.unpack(position + done, fabric.region().pointer(at, step), step);
+                        fabric.soil(at..at + step);
                     }
                 }
                 (None, Data::User(buffer)) => {

@@ -77,7 +77,12 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                         .remove(&mut self.records, id);
                 }
                 self.queue_accept(peer, id);
-                self.pump(peer);
+                // A rank that has sent since it last received may be about to again. If it copied
+                // first, its peer would have nothing to copy meanwhile.
+                let takes_turns = B::LENDABLE && self.pulled == 0 && self.last_offered != Id::NONE;
+                if !(takes_turns && self.peer(peer).pulls.first().is_some()) {
+                    self.pump(peer);
+                }
             }
             _ => {}
         }
@@ -169,8 +174,12 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         };
         match handled {
             Ok(finished) => {
-                self.transport.soil_fragment(&frame);
-                self.transport.advance(peer).map(|()| Some(finished))
+                self.transport.advance(peer)?;
+                // A sender that waits for fragments must not wait until its whole stream is read.
+                if B::SHORTCUTS && frame.fragment_length > 0 {
+                    self.transport.acknowledge(peer);
+                }
+                Ok(Some(finished))
             }
             Err(Refusal::Invalid) => Err(self.transport.condemn(peer)),
             Err(Refusal::NoStorage) => {

@@ -2,7 +2,7 @@
 
 use core::ops::{Index, IndexMut};
 
-use super::{Buffer, Envelope};
+use super::{Buffer, Envelope, Mode};
 use crate::storage::{Full, List, Store};
 
 pub(super) const ANY_PEER: u16 = u16::MAX;
@@ -67,7 +67,7 @@ pub(super) enum Data<B> {
 pub(super) struct Record<B> {
     pub peer: u16,
     pub state: State,
-    pub synchronous: bool,
+    pub mode: Mode,
     /// The offer has been matched.
     pub claimed: bool,
     /// The peer has the buffer's address.
@@ -102,7 +102,7 @@ impl<B> Record<B> {
             next: Id::NONE,
             state,
             peer,
-            synchronous: false,
+            mode: Mode::Standard,
             claimed: false,
             lent: false,
             detached: false,
@@ -188,7 +188,7 @@ impl<B: Buffer> Records<B> {
             .unwrap_or_else(|| crate::broken());
         self.free = place.next;
         (place.peer, place.state) = (peer, state);
-        (place.synchronous, place.claimed) = (false, false);
+        (place.mode, place.claimed) = (Mode::Standard, false);
         (place.lent, place.detached) = (false, false);
         (place.envelope, place.charge) = (Envelope([0; 3]), 0);
         (place.length, place.cursor, place.end, place.copy_end) = (0, 0, 0, 0);

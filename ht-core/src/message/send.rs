@@ -3,24 +3,21 @@
 use super::record::{Data, Ending, Record, State};
 use super::wire::{Abort, Accept, Finish, First, OVERHEAD, Offer, Piece, Whole, Wire};
 use super::{Buffer, Envelope, Id, Matcher, Messenger, at, piece};
-use crate::{Fragment, Head, LINE, Platform, Result};
+use crate::{Fragment, Head, Platform, Result};
+
+/// When a send may end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Once its buffer is free. A ready send is a standard one.
+    Standard,
+    /// The same, and the rank polls until then. So the receiver need not be able to finish alone.
+    Awaited,
+    /// Once its buffer is free and a receive has matched it.
+    Synchronous,
+}
 
 /// The most data that shares a cache line with its envelope.
 pub const TINY: usize = Head::MAX - size_of::<Whole>();
-/// A message goes in about this many pieces, so that the receiver copies out while the sender
-/// copies in, unless that makes them so small that the frames cost more than is gained.
-const PIECES: usize = 4;
-const SMALLEST_PIECE: usize = 1024;
-/// A message shorter than this goes in one frame, if a fragment has room for it.
-pub const UNSPLIT: usize = SMALLEST_PIECE * 3 / 2;
-
-#[inline]
-fn piece_size(message: usize, left: usize) -> usize {
-    let size = (message / PIECES)
-        .next_multiple_of(LINE)
-        .max(SMALLEST_PIECE);
-    if left < size + size / 2 { left } else { size }
-}
 
 impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// Sends a tiny message now, with no record, if nothing stands in the way.
@@ -36,7 +33,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         true
     }
 
-    /// Like [`send_at_once`](Self::send_at_once), for a message that is not worth splitting.
+    /// Like [`send_at_once`](Self::send_at_once), for a message that fits in a fragment.
     pub fn send_in_one_fragment(&mut self, peer: usize, envelope: Envelope, buffer: &B) -> bool {
         let length = buffer.length();
         let Some(fragment) = self.pay_for_fragment(peer, length) else {
@@ -56,7 +53,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// A fragment for a whole message that may go now, which is charged to the peer's budget.
     #[inline(always)]
     pub(super) fn pay_for_fragment(&mut self, peer: usize, length: usize) -> Option<Fragment> {
-        if length >= UNSPLIT || !self.may_send_at_once(peer, length) {
+        if !self.may_send_at_once(peer, length) {
             return None;
         }
         let fragment = self.transport.allocate(peer, length).ok()?;
@@ -78,19 +75,13 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             && self.transport.has_room(peer)
     }
 
-    /// Starts a send. A `synchronous` one ends only after it has been matched.
-    pub fn send(
-        &mut self,
-        peer: usize,
-        envelope: Envelope,
-        buffer: B,
-        synchronous: bool,
-    ) -> Result<Id> {
+    /// Starts a send.
+    pub fn send(&mut self, peer: usize, envelope: Envelope, buffer: B, mode: Mode) -> Result<Id> {
         self.check_link(peer)?;
         let length = buffer.length();
         let id = (self.records).insert(State::Queued, peer as u16, Data::User(buffer))?;
         let record = &mut self.records[id];
-        (record.envelope, record.length, record.synchronous) = (envelope, length, synchronous);
+        (record.envelope, record.length, record.mode) = (envelope, length, mode);
         at(&mut self.peers, peer)
             .envelopes
             .push(&mut self.records, id);
@@ -143,11 +134,11 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let Record {
             envelope,
             length,
-            synchronous,
+            mode,
             ..
         } = self.records[id];
         let charged = self.peer(peer).charged;
-        let eager = !synchronous
+        let eager = mode != Mode::Synchronous
             && length <= self.settings.eager_limit as usize
             && self.charge(peer, length);
         let (head, wanted, address) = if eager {
@@ -160,7 +151,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                 }
                 .head()
             };
-            (head, piece_size(length, length), 0)
+            (head, length, 0)
         } else {
             let lead = length.min(self.settings.rndv_eager_limit as usize);
             let lead = if lead > 0 && self.charge(peer, lead) {
@@ -169,7 +160,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                 0
             };
             let address = if B::LENDABLE {
-                self.address_to_lend(id)
+                self.address_to_lend(peer, id)
             } else {
                 0
             };
@@ -229,7 +220,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let record = &mut self.records[id];
         let (receive, position) = (record.remote, record.cursor);
         if let Some(buffer) = record.buffer() {
-            let wanted = piece_size(record.length, record.end - position);
+            let wanted = record.end - position;
             record.cursor += piece::send(
                 &mut self.transport,
                 peer,
@@ -283,6 +274,9 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     pub(super) fn on_accept(&mut self, peer: usize, accept: Accept) -> Option<()> {
         let id = Id(accept.send);
         self.on_claimed(peer, id)?;
+        if B::LENDABLE {
+            self.sound_distance(peer, id);
+        }
         let record = &mut self.records[id];
         let (end, copy_end) = (
             usize::try_from(accept.stream_end).ok()?,

@@ -48,7 +48,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         goes
     }
 
-    /// Sends a message that is not worth splitting now, with no record.
+    /// Sends a message that fits in a fragment now, with no record.
     ///
     /// # Safety
     /// `start` is valid for reading `length` bytes.
@@ -69,7 +69,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         };
         let to = (self.transport.fabric().region()).pointer(fragment.offset, length);
         // SAFETY: the caller's promise, and the fragment is this rank's to write.
-        unsafe { to.copy_from_nonoverlapping(start, length) };
+        unsafe { self.transport.fabric().migration().give(start, to, length) };
         self.transport.push_in_place(
             peer,
             (Whole::KIND, FIELDS),
@@ -143,7 +143,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         accepts: impl Fn(&Envelope) -> bool,
         (to, room): (*mut u8, usize),
     ) -> Option<Message> {
-        let mut received = None;
+        let (mut received, migration) = (None, self.transport.fabric().migration());
         self.transport.take_burst(
             peer,
             (Whole::KIND, FIELDS),
@@ -154,7 +154,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                     return None;
                 }
                 // SAFETY: `length` fits both sides.
-                unsafe { copy_short(data, to, length) };
+                unsafe { migration.take(data, to, length) };
                 received = Some(Message {
                     peer,
                     envelope,
@@ -174,6 +174,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     pub(super) fn drain_whole(&mut self, peer: usize, until: Id) -> (u32, bool) {
         let (records, matcher) = (&mut self.records, &mut self.matcher);
         let (mut released, mut ended) = (0, false);
+        let migration = self.transport.fabric().migration();
         let taken = self.transport.take_burst(
             peer,
             (Whole::KIND, FIELDS),
@@ -193,7 +194,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                 let buffer = record.buffer()?;
                 let to = buffer.contiguous().filter(|_| length <= buffer.length())?;
                 // SAFETY: `length` fits both sides, and the buffer is there to be written.
-                unsafe { copy_short(data, to, length) };
+                unsafe { migration.take(data, to, length) };
                 (record.state, record.peer) = (State::Done(Ending::Delivered), peer as u16);
                 (record.envelope, record.length) = (envelope, length);
                 matcher.forget(id);

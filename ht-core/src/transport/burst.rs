@@ -1,7 +1,7 @@
 //! Reads and writes small frames where they lie, with none of the upkeep that a zeroed region
 //! never needs.
 
-use core::ops::ControlFlow;
+use core::ops::{ControlFlow, Range};
 
 use super::{Fragment, Head, Tables, Transport};
 use crate::{Features, LINE, Platform, Region};
@@ -12,7 +12,7 @@ const READ_AHEAD: u32 = 8;
 
 /// Has `ask` prefetch the slots that are due when `taken` frames have come in a row.
 #[inline(always)]
-fn ask_ahead(taken: u32, ask: impl Fn(u32)) {
+pub(super) fn ask_ahead(taken: u32, ask: impl Fn(u32)) {
     match taken {
         2.. => ask(READ_AHEAD),
         1 => (1..=READ_AHEAD).for_each(ask),
@@ -46,7 +46,6 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         fragment: Option<Fragment>,
         fill: impl FnOnce(Region<'_>),
     ) {
-        self.prefetch_later_slot(peer);
         let sent = &mut self.at_mut(peer).sent;
         let sequence = core::mem::replace(sent, sent.wrapping_add(1));
         let stamp = stamp_of(kind, length, sequence, fragment.is_some());
@@ -62,17 +61,20 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         if let Some(fragment) = fragment {
             self.lend(fragment, sequence);
         }
+        self.prefetch_later_slot(peer);
     }
 
-    /// Asks for the frames after the next one from `peer`, of which `taken` have come in a row.
-    #[doc(hidden)]
+    /// Checks the fragment that a slot of `peer` names, and starts to read it.
     #[inline(always)]
-    pub fn read_ahead(&self, peer: usize, taken: usize) {
-        let (layout, next) = (self.fabric.layout(), self.at(peer).received);
-        let slot = |later| layout.slot(peer, self.fabric.rank(), next.wrapping_add(later));
-        ask_ahead(taken as u32, |later| {
-            self.fabric.region().prefetch(slot(later))
-        });
+    pub(super) fn fragment_of(&self, peer: usize, slot: Region<'_>) -> Option<Range<usize>> {
+        let layout = self.fabric.layout();
+        let [index, length] = [slot.load(LINE - 8) as usize, slot.load(LINE - 4) as usize];
+        if index >= layout.fragment_count || length > layout.fragment_size {
+            return None;
+        }
+        let start = layout.fragment(peer, index);
+        self.prefetch_data(start, length);
+        Some(start..start + length)
     }
 
     /// Hands `take` each frame from `peer` of this `kind` that has `fields` bytes and then data, in
@@ -84,7 +86,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         &mut self,
         peer: usize,
         (kind, fields): (u8, usize),
-        mut take: impl FnMut(Region<'_>, *const u8, usize) -> Option<ControlFlow<()>>,
+        mut take: impl FnMut(Region<'_>, *mut u8, usize) -> Option<ControlFlow<()>>,
     ) -> u32 {
         let (layout, region, endpoint) =
             (self.fabric.layout(), self.fabric.region(), self.at(peer));
@@ -104,14 +106,10 @@ impl<P: Platform, T: Tables> Transport<P, T> {
             let in_slot = (fields..=Head::MAX).contains(&length);
             let (data, length) = if in_slot {
                 (slot.pointer(4 + fields, 0), length - fields)
-            } else if stamp == stamp_of(kind, fields, sequence, true) {
-                let [index, length] = [slot.load(LINE - 8) as usize, slot.load(LINE - 4) as usize];
-                if index >= layout.fragment_count || length > layout.fragment_size {
-                    break;
-                }
-                let start = layout.fragment(peer, index);
-                self.prefetch_data(start, length);
-                (region.pointer(start, length), length)
+            } else if stamp == stamp_of(kind, fields, sequence, true)
+                && let Some(data) = self.fragment_of(peer, slot)
+            {
+                (region.pointer(data.start, data.len()), data.len())
             } else {
                 break;
             };

@@ -78,7 +78,8 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     ///
     /// No peer gets more fragments than are left for the others, so one that stops reading
     /// cannot starve them.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    #[cfg_attr(target_os = "none", inline)]
     pub fn allocate(&mut self, peer: usize, length: usize) -> Result<Fragment> {
         self.check_peer(peer)?;
         let room = self.fragment_size();

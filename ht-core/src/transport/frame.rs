@@ -66,15 +66,6 @@ impl Head {
         }
     }
 
-    /// Sets the length, to [`MAX`](Self::MAX) at most, and gives the data to be written in place.
-    #[doc(hidden)]
-    #[inline]
-    pub fn resize(&mut self, length: usize) -> &mut [u8] {
-        let length = length.min(Self::MAX);
-        self.length = length as u8;
-        &mut self.words.as_mut_bytes()[..length]
-    }
-
     /// The kind that the sender chose.
     #[inline]
     pub fn kind(&self) -> u8 {
@@ -97,6 +88,16 @@ impl Head {
 #[inline]
 fn number(sequence: u32) -> u32 {
     (sequence | 0x8000) & NUMBER
+}
+
+#[inline(always)]
+pub(super) fn kind_of(stamp: u32) -> u8 {
+    (stamp >> 16) as u8
+}
+
+#[inline(always)]
+pub(super) fn length_of(stamp: u32) -> u8 {
+    (stamp >> 24) as u8 & 0x3f
 }
 
 /// Whether `stamp` belongs to frame number `sequence`.
@@ -133,7 +134,7 @@ impl Frame {
     /// wrote. False if they are invalid.
     #[inline]
     pub(super) fn decode(&mut self, layout: &crate::Layout, stamp: u32) -> bool {
-        (self.head.length, self.head.kind) = ((stamp >> 24) as u8 & 0x3f, (stamp >> 16) as u8);
+        (self.head.length, self.head.kind) = (length_of(stamp), kind_of(stamp));
         (self.fragment_offset, self.fragment_length) = (0, 0);
         let mut room = Head::MAX;
         if stamp & HAS_FRAGMENT != 0 {

@@ -1,31 +1,29 @@
 //! Asks for cache lines before they are needed, so that their transfers overlap other work.
 
-use super::{Frame, Tables, Transport};
-use crate::{Features, LINE, Platform};
+use super::{Endpoint, Tables, Transport};
+use crate::{LINE, Platform};
 
 /// How many slots ahead a sender takes lines.
 const WRITE_AHEAD: u32 = 16;
 /// Past this the processor's own prefetcher has caught on.
 const FRAGMENT_BYTES: usize = 1024;
-/// The lines of a shorter fragment all move at once, whichever way they move.
-const LEAST_TO_SOIL: usize = 512;
 
 impl<P: Platform, T: Tables> Transport<P, T> {
-    /// Takes the slot of a later frame to `peer`, so that a burst does not wait for each in turn.
+    /// After a send: takes the slot of a later frame to `peer` if it is free, so that a burst does
+    /// not wait for each in turn.
     #[inline(always)]
-    pub(crate) fn prefetch_later_slot(&self, peer: usize) {
-        self.prefetch_slot(peer, WRITE_AHEAD);
-    }
-
-    /// Takes the slot that comes `ahead` frames after the next one to `peer`, if it is free.
-    #[doc(hidden)]
-    #[inline(always)]
-    pub fn prefetch_slot(&self, peer: usize, ahead: u32) {
-        let (layout, endpoint) = (self.fabric.layout(), self.at(peer));
-        if endpoint.limit.wrapping_sub(endpoint.sent) > ahead {
-            let slot = layout.slot(self.fabric.rank(), peer, endpoint.sent.wrapping_add(ahead));
-            self.fabric.region().prefetch_to_write(slot);
+    pub(crate) fn prefetch_later_slot(&mut self, peer: usize) {
+        let room = |endpoint: &Endpoint| endpoint.limit.wrapping_sub(endpoint.sent);
+        if room(self.at(peer)) <= WRITE_AHEAD {
+            // Credit is read early, or the slots at each end of a lap would not be taken. The
+            // next send reports a failure.
+            if room(self.at(peer)) < WRITE_AHEAD || self.make_room(peer).is_err() {
+                return;
+            }
         }
+        let later = self.at(peer).sent.wrapping_add(WRITE_AHEAD - 1);
+        let slot = self.fabric.layout().slot(self.fabric.rank(), peer, later);
+        self.fabric.region().prefetch_to_write(slot);
     }
 
     /// Takes the slot of an answer to `peer` while its frame is still being handled.
@@ -40,25 +38,10 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     }
 
     /// Reads the first lines of a frame's fragment while its receive is being found.
-    #[doc(hidden)]
     #[inline(always)]
-    pub fn prefetch_data(&self, start: usize, length: usize) {
+    pub(crate) fn prefetch_data(&self, start: usize, length: usize) {
         for at in (0..length.min(FRAGMENT_BYTES)).step_by(LINE) {
             self.fabric.region().prefetch(start + at);
-        }
-    }
-
-    /// Writes to each line of a fragment that has been read, where that makes the lines move
-    /// from core to core once a message and not twice.
-    #[inline(always)]
-    pub(crate) fn soil_fragment(&self, frame: &Frame) {
-        if frame.fragment_length >= LEAST_TO_SOIL
-            && self.fabric.is_zeroed()
-            && self.fabric.features().has(Features::LINES_MIGRATE)
-        {
-            for at in frame.fragment().step_by(LINE) {
-                self.fabric.region().store(at, 0);
-            }
         }
     }
 

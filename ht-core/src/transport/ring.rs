@@ -6,7 +6,7 @@ use crate::fabric::copy_to_start;
 use crate::{Error, LINE, Platform, Result, status};
 
 /// In a credit line: how many frames its writer has read.
-const READ: usize = 0;
+pub(super) const READ: usize = 0;
 /// In a credit line: how much eager budget its writer has given back.
 const RELEASED: usize = 4;
 
@@ -46,7 +46,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     }
 
     #[inline(never)]
-    fn make_room(&mut self, peer: usize) -> Result<()> {
+    pub(super) fn make_room(&mut self, peer: usize) -> Result<()> {
         match self.at(peer).link {
             Link::Up => self.announce_to(peer),
             Link::Connecting => return Err(Error::Busy),
@@ -248,7 +248,6 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     #[inline]
     pub fn consume(&mut self, frame: &Frame) -> Result<()> {
         if self.at(frame.peer).received == frame.sequence {
-            self.soil_fragment(frame);
             self.advance(frame.peer)?;
             self.acknowledge(frame.peer);
         }

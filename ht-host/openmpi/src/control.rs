@@ -75,8 +75,14 @@ impl Control {
         Head::new(TAG, self.as_bytes())
     }
 
-    pub fn read(head: &Head) -> Option<Self> {
-        Self::try_read_from_bytes(head.bytes()).ok()
+    /// # Safety
+    /// `start` has `length` bytes.
+    #[inline]
+    pub unsafe fn read((start, length): (*mut u8, usize)) -> Option<Self> {
+        // SAFETY: the caller's promise.
+        let copy = (length == size_of::<Self>())
+            .then(|| unsafe { start.cast::<[u8; size_of::<Self>()]>().read() })?;
+        zerocopy::try_transmute!(copy).ok()
     }
 
     pub fn target(&self) -> *mut u8 {
@@ -180,23 +186,26 @@ impl<T> Waiting<T> {
 
 impl Node {
     /// Sends `first`, if there is one, and a request whose answer completes the operation.
+    #[inline]
     pub fn ask(&self, peer: usize, first: Option<Outgoing>, request: Control, done: Completion) {
         self.state.with(|state| {
             let id = state.waiting.insert(done.into());
-            let request = Outgoing::Control(Control { id, ..request });
-            (first.into_iter().chain([request])).for_each(|outgoing| state.post(peer, outgoing));
+            if let Some(first) = first {
+                state.post(peer, first);
+            }
+            state.post_control(peer, &Control { id, ..request });
         });
     }
 
-    pub fn serve(&self, peer: usize, request: Control) {
+    #[inline(never)]
+    pub fn serve(&self, peer: usize, request: &Control) {
         let answer = |value| {
             let answer = Control {
                 id: request.id,
                 value,
                 ..Control::new(Kind::Answer)
             };
-            self.state
-                .with(|state| state.post(peer, Outgoing::Control(answer)));
+            self.state.with(|state| state.post_control(peer, &answer));
         };
         let length = request.length as usize;
         match request.kind {
@@ -207,7 +216,7 @@ impl Node {
                     .with(|state| state.post(peer, Outgoing::Stream { from, to, length }));
                 answer(0);
             }
-            Kind::Atomic => match Atomic::from_request(&request) {
+            Kind::Atomic => match Atomic::from_request(request) {
                 // SAFETY: this process gave the peer the address, for a window.
                 Some(atomic) => answer(unsafe { atomic.apply(request.target()) }),
                 None => self.fail(peer, "a malformed atomic operation"),

@@ -185,7 +185,7 @@ impl Node {
                 value: word as u64,
                 ..offered.request(kind)
             };
-            state.post(peer, Outgoing::Control(request));
+            state.post_control(peer, &request);
             (id, ticket)
         });
         // SAFETY: the caller's promise.

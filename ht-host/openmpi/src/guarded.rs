@@ -1,7 +1,7 @@
 //! A lock that costs nothing unless the program asked for threads.
 
 use std::cell::UnsafeCell;
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub struct Guarded<T> {
     lock: Mutex<()>,
@@ -24,9 +24,23 @@ impl<T> Guarded<T> {
 
     #[inline(always)]
     pub fn with<R>(&self, body: impl FnOnce(&mut T) -> R) -> R {
-        // A panic ends the process at the C boundary, so poison does not matter.
-        let _held = crate::opal::uses_threads().then(|| self.lock.lock());
+        let held = crate::opal::uses_threads().then(|| self.lock());
         // SAFETY: see `new`.
-        body(unsafe { &mut *self.value.get() })
+        let result = body(unsafe { &mut *self.value.get() });
+        if let Some(held) = held {
+            unlock(held);
+        }
+        result
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn lock(&self) -> MutexGuard<'_, ()> {
+        // A panic ends the process at the C boundary, so poison does not matter.
+        self.lock.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
+
+#[cold]
+#[inline(never)]
+fn unlock(_: MutexGuard<'_, ()>) {}

@@ -2,65 +2,118 @@
 
 use std::ffi::c_int;
 
-use ht_core::{Frame, Result};
-use zerocopy::IntoBytes;
+use ht_core::internal::{InPlace, Inlet};
+use ht_core::{Region, Result};
 
 use crate::control::{self, Control};
+use crate::message::PADDING;
 use crate::module;
 use crate::node::{Node, State};
 use crate::opal::{self, Descriptor, Segment};
 
 /// The most frames from one peer in one call, so that the others get their turn.
-const BATCH: usize = 32;
+const BATCH: u32 = 32;
 
 /// After a longer fragment, an answer is so far off that its line would be lost again.
 const SHORT_FRAGMENT: usize = 512;
 
+pub struct Source {
+    inlet: Inlet<'static>,
+    /// Whether a callback is reading its first frame.
+    is_delivering: bool,
+}
+
+/// A frame that no other call gets until it is released. It is `None` if it is not valid.
+struct Claim {
+    peer: usize,
+    frame: Option<InPlace>,
+    /// An answer to what this process sent tends to come alone. A look at the next slot would miss
+    /// the cache while the program waits to act on it.
+    is_last: bool,
+}
+
 impl State {
+    pub fn add(&mut self, peer: usize) -> Result<()> {
+        self.listed = usize::MAX;
+        self.transport.add(peer)
+    }
+
+    pub fn remove(&mut self, peer: usize) -> Result<()> {
+        self.transport.remove(peer)?;
+        self.sources.retain(|source| source.inlet.peer() != peer);
+        self.links[peer].is_source = false;
+        Ok(())
+    }
+
+    #[cold]
+    fn list_sources(&mut self, region: Region<'static>) {
+        self.listed = self.transport.sources();
+        for peer in (0..self.listed).map(|index| self.transport.source(index)) {
+            if let Some(inlet) = self.transport.inlet(region, peer)
+                && !std::mem::replace(&mut self.links[peer].is_source, true)
+            {
+                self.sources.push(Source {
+                    inlet,
+                    is_delivering: false,
+                });
+            }
+        }
+    }
+
     #[inline]
     fn is_sending(&self) -> bool {
         !(self.delayed.is_empty() && self.sent.is_empty())
     }
 
-    /// The index of the first source that is worth a look, unless there is nothing to do at all.
+    /// The index of the first source from `start` on that has a frame.
     #[inline(always)]
-    fn first_busy_source(&mut self) -> Option<usize> {
-        let (sources, transport) = (self.transport.sources(), &self.transport);
-        let first = (0..sources).find(|&index| transport.may_have_frame(transport.source(index)));
-        first.or(self.is_sending().then_some(sources))
+    fn next_busy(&self, start: usize) -> Option<usize> {
+        (start..self.sources.len()).find(|&index| self.sources[index].inlet.has_frame())
     }
 
-    /// Whether this process has sent to `peer` since the last frame, and so may answer this one.
+    /// The next frame of a source, of which `taken` have just come in a row.
     #[inline(always)]
-    fn is_taking_turns(&self, peer: usize) -> bool {
-        self.links[peer].burst > 0
-    }
-
-    /// The next frame from `peer`, which no other call gets until it is released.
-    #[inline(always)]
-    fn claim_frame(&mut self, peer: usize, taken: usize) -> Result<Option<Frame>> {
-        if !self.transport.may_have_frame(peer) || self.links[peer].is_delivering {
-            return Ok(None);
+    fn claim(&mut self, index: usize, taken: u32) -> Option<Claim> {
+        let source = self.sources.get_mut(index)?;
+        if !source.inlet.has_frame() || std::mem::replace(&mut source.is_delivering, true) {
+            return None;
         }
-        let frame = self.transport.peek(peer)?;
-        if let Some(frame) = &frame {
-            self.links[peer].is_delivering = true;
-            self.transport.read_ahead(peer, taken);
-            let data = frame.fragment();
-            if !data.is_empty() {
-                self.transport.prefetch_data(data.start, data.len());
-            } else if self.is_taking_turns(peer) {
-                self.transport.prefetch_answer(peer);
+        let (peer, frame) = (
+            source.inlet.peer(),
+            self.transport.peek_in_place(&source.inlet, taken),
+        );
+        let burst = std::mem::take(&mut self.links[peer].burst);
+        // A process that has sent since the last frame may well answer this one.
+        if let (1.., Some(frame)) = (burst, &frame) {
+            self.prepare_answer(peer, frame);
+        }
+        Some(Claim {
+            peer,
+            frame,
+            is_last: burst == 1,
+        })
+    }
+
+    /// Takes the slot of an answer once the data has arrived. Any earlier, and the polling peer
+    /// would have the line back first.
+    #[inline(always)]
+    fn prepare_answer(&self, peer: usize, frame: &InPlace) {
+        let zero = match &frame.fragment {
+            None => 0,
+            Some(data) if data.len() > SHORT_FRAGMENT => return,
+            // The processor learns that it is 0 only from the fragment.
+            Some(data) => {
+                std::hint::black_box(0) & self.transport.fabric().region().load(data.start)
             }
-        }
-        Ok(frame)
+        };
+        self.transport.prefetch_answer(peer + zero as usize);
     }
 
-    #[inline]
-    fn release_frame(&mut self, frame: &Frame) -> Result<()> {
-        let link = &mut self.links[frame.peer()];
-        (link.is_delivering, link.burst) = (false, 0);
-        self.transport.consume(frame)
+    #[inline(always)]
+    fn release(&mut self, index: usize, frame: InPlace) {
+        let source = &mut self.sources[index];
+        source.is_delivering = false;
+        self.transport.consume_in_place(&mut source.inlet, frame);
     }
 }
 
@@ -68,43 +121,42 @@ impl Node {
     /// Returns how much happened.
     #[inline]
     pub fn progress(&self) -> c_int {
-        match self.state.with(State::first_busy_source) {
-            None => 0,
-            Some(first) => self.work(first),
-        }
+        let (first, is_sending) = self.state.with(|state| {
+            if state.transport.sources() != state.listed {
+                state.list_sources(self.region);
+            }
+            (state.next_busy(0), state.is_sending())
+        });
+        let sent = if is_sending { self.finish_sends() } else { 0 };
+        sent + first.map_or(0, |first| self.receive(first))
     }
 
+    /// Delivers the frames of the sources from `index` on.
     #[inline(never)]
-    fn work(&self, first: usize) -> c_int {
-        let (sources, is_sending) = self
-            .state
-            .with(|state| (state.transport.sources(), state.is_sending()));
-        let mut events = if is_sending { self.finish_sends() } else { 0 };
-        for index in first..sources {
-            // An answer to what this process sent tends to come alone. A look at the next slot
-            // would miss the cache while the program waits to act on it.
-            let is_answer = self
-                .state
-                .with(|state| state.links[state.transport.source(index)].burst == 1);
-            for taken in 0..if is_answer { 1 } else { BATCH } {
-                let claimed = self
-                    .state
-                    .with(|state| state.claim_frame(state.transport.source(index), taken));
-                let outcome = match &claimed {
-                    Ok(None) => break,
-                    Ok(Some(frame)) => self.deliver(frame),
-                    Err(error) => Err(*error),
+    fn receive(&self, mut index: usize) -> c_int {
+        let mut events = 0;
+        loop {
+            for taken in 0..BATCH {
+                let Some(claim) = self.state.with(|state| state.claim(index, taken)) else {
+                    break;
                 };
-                if let Err(error) = outcome {
-                    self.fail(
-                        self.state.with(|state| state.transport.source(index)),
-                        error,
-                    );
+                match claim.frame {
+                    Some(frame) if frame.kind == control::TAG => {
+                        self.obey(index, claim.peer, frame)
+                    }
+                    Some(frame) => self.deliver(index, claim.peer, frame),
+                    None => self.fail(claim.peer, ht_core::Error::Corrupt { peer: claim.peer }),
                 }
                 events += 1;
+                if claim.is_last {
+                    break;
+                }
+            }
+            match self.state.with(|state| state.next_busy(index + 1)) {
+                Some(next) => index = next,
+                None => return events,
             }
         }
-        events
     }
 
     /// Waits for every put, get and atomic of this process.
@@ -138,76 +190,53 @@ impl Node {
         due as c_int
     }
 
+    /// Serves a request of the transport's own.
     #[inline(always)]
-    fn deliver(&self, frame: &Frame) -> Result<()> {
-        let release = || self.state.with(|state| state.release_frame(frame));
-        let (head, fragment) = (frame.head(), frame.fragment());
-        let data = self.region.pointer(fragment.start, fragment.len());
-        if head.kind() == control::TAG {
-            let control = Control::read(head)
-                .unwrap_or_else(|| self.fail(frame.peer(), "a malformed request"));
-            // SAFETY: the fragment is this process's to read until the frame is released.
-            unsafe { control.store(data, fragment.len()) };
-            release()?;
-            self.serve(frame.peer(), control);
-            return Ok(());
+    fn obey(&self, index: usize, peer: usize, frame: InPlace) {
+        // SAFETY: the frame is this process's to read until it is released.
+        let Some(request) = (unsafe { Control::read(frame.head) }) else {
+            self.fail(peer, "a malformed request");
+        };
+        if let Some(data) = &frame.fragment {
+            // SAFETY: as above.
+            unsafe { request.store(self.region.pointer(data.start, data.len()), data.len()) };
         }
-        let bytes = head.bytes();
-        if !fragment.is_empty() {
-            if fragment.len() <= SHORT_FRAGMENT {
-                self.prepare_answer(frame.peer(), fragment.start);
-            }
-            self.trigger(frame, data, fragment.len());
-        } else if bytes.as_ptr().cast::<u64>().is_aligned() {
-            // Open MPI reads its headers in place, as aligned structures.
-            self.trigger(frame, bytes.as_ptr().cast_mut(), bytes.len());
-        } else {
-            let mut copy = [0u64; 8];
-            copy.as_mut_bytes()[..bytes.len()].copy_from_slice(bytes);
-            self.trigger(frame, copy.as_mut_ptr().cast(), bytes.len());
-        }
-        release()
-    }
-
-    /// Takes the slot of an answer once the fragment at `start` has arrived. Any earlier, and the
-    /// polling peer would have the line back first.
-    #[inline(always)]
-    fn prepare_answer(&self, peer: usize, start: usize) {
-        // It is 0, but the processor learns that only from the fragment.
-        let zero = std::hint::black_box(0) & self.region.load(start) as usize;
-        self.state.with(|state| {
-            if state.is_taking_turns(peer) {
-                state.transport.prefetch_answer(peer + zero);
-            }
-        });
+        self.state.with(|state| state.release(index, frame));
+        self.serve(peer, &request);
     }
 
     /// Hands an active message to whichever part of Open MPI has its tag.
     #[inline(always)]
-    fn trigger(&self, frame: &Frame, start: *mut u8, length: usize) {
-        let tag = frame.head().kind();
-        let table = &raw const opal::mca_btl_base_active_message_trigger;
+    fn deliver(&self, index: usize, peer: usize, frame: InPlace) {
+        let (tag, table) = (
+            frame.kind,
+            &raw const opal::mca_btl_base_active_message_trigger,
+        );
         // SAFETY: Open MPI fills the table before messages flow.
         let trigger = unsafe { &*table }.get(usize::from(tag));
         let Some((Some(callback), data)) = trigger.map(|trigger| (trigger.callback, trigger.data))
         else {
-            self.fail(
-                frame.peer(),
-                format_args!("a message has the unknown tag {tag}"),
-            );
+            self.refuse_tag(peer, tag);
+        };
+        let (start, length) = match &frame.fragment {
+            Some(data) => (self.region.pointer(data.start, data.len()), data.len()),
+            None => (
+                frame.head.0.wrapping_add(PADDING),
+                frame.head.1.saturating_sub(PADDING),
+            ),
         };
         let mut segment = Segment {
             start,
             length: length as u64,
         };
+        let descriptor = &mut Descriptor::of(&mut segment, 0);
         // SAFETY: the callback is for this tag, and keeps neither the descriptor nor the data.
-        unsafe {
-            callback(
-                module::pointer(),
-                tag,
-                &mut Descriptor::of(&mut segment, 0),
-                data,
-            )
-        }
+        unsafe { callback(module::pointer(), tag, descriptor, data) };
+        self.state.with(|state| state.release(index, frame));
+    }
+
+    #[cold]
+    fn refuse_tag(&self, peer: usize, tag: u8) -> ! {
+        self.fail(peer, format_args!("a message has the unknown tag {tag}"))
     }
 }

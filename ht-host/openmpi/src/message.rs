@@ -9,6 +9,12 @@ use crate::module;
 use crate::node::State;
 use crate::opal::{self, Descriptor, Segment};
 
+/// Bytes of a frame's head that come before a message. Open MPI reads its headers where they lie,
+/// as structures with 8-byte fields.
+pub const PADDING: usize = 4;
+/// The longest message that needs no fragment.
+pub const IN_SLOT: usize = Head::MAX - PADDING;
+
 /// Open MPI sees only the descriptor.
 #[repr(C)]
 pub struct Message {
@@ -116,7 +122,7 @@ impl State {
                 private: Vec::new(),
             })
         });
-        if length > Head::MAX && self.can_send(peer) {
+        if length > IN_SLOT && self.can_send(peer) {
             message.fragment = self.transport.allocate(peer, length).ok();
         }
         let start = match &message.fragment {

@@ -6,6 +6,7 @@ use std::ffi::c_int;
 use std::ptr::{self, null_mut};
 use std::sync::atomic::Ordering;
 
+use ht_core::internal::copy_short;
 use ht_core::{Platform, Reach};
 use zerocopy::{FromZeros, IntoBytes};
 
@@ -130,10 +131,7 @@ unsafe extern "C" fn del_procs(
     for index in 0..count {
         // SAFETY: the array has `count` entries.
         if let Some(peer) = unsafe { *endpoints.add(index) }.checked_sub(1)
-            && node()
-                .state
-                .with(|state| state.transport.remove(peer))
-                .is_err()
+            && node().state.with(|state| state.remove(peer)).is_err()
         {
             return opal::ERROR;
         }
@@ -209,18 +207,25 @@ unsafe extern "C" fn sendi(
     instead: Option<&mut *mut Descriptor>,
 ) -> c_int {
     let (peer, length) = (peer_of(endpoint), header_length + payload_length);
+    // Looked up first: the peer polls the slot, and would take its line between slow stores.
+    let payload = match payload_length {
+        0 => header,
+        // SAFETY: a message with a payload has a convertor.
+        _ => unsafe { opal::ht_opal_contiguous(convertor) },
+    };
     // SAFETY: `start` has room for both parts.
     let fill = |start: *mut u8| unsafe {
-        start.copy_from_nonoverlapping(header, header_length);
-        if payload_length > 0 {
-            opal::ht_opal_pack_all(convertor, start.add(header_length), payload_length);
+        copy_short(header, start, header_length);
+        match payload.is_null() {
+            true => _ = opal::ht_opal_pack(convertor, start.add(header_length), payload_length),
+            false => copy_short(payload, start.add(header_length), payload_length),
         }
     };
-    if node()
-        .state
-        .with(|state| state.send_now(peer, tag, length, fill))
-        .is_ok()
-    {
+    let is_sent = node().state.with(
+        #[inline(always)]
+        |state| state.links[peer].backlog.is_empty() && state.push(peer, tag, length, fill).is_ok(),
+    );
+    if is_sent {
         return SUCCESS;
     }
     if let Some(instead) = instead {

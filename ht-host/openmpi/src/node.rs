@@ -19,6 +19,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::control::{Operation, Waiting};
 use crate::guarded::Guarded;
+use crate::inbox::Source;
 use crate::message::Message;
 use crate::opal::{self, ErrorCallback, Place};
 use crate::outbox::Outgoing;
@@ -64,6 +65,10 @@ pub struct State {
     pub heap: WindowHeap,
     /// By local rank.
     pub links: Box<[Link]>,
+    /// The peers that have been added and have begun to send.
+    pub sources: Vec<Source>,
+    /// The transport's count of sources when that list was made, unless it is out of date.
+    pub listed: usize,
     /// The peers whose backlog is not empty.
     pub delayed: Vec<usize>,
     /// Sent messages whose callbacks are due.
@@ -88,8 +93,7 @@ unsafe impl Send for State {}
 #[derive(Default)]
 pub struct Link {
     pub backlog: VecDeque<Outgoing>,
-    /// Whether a callback is reading the first frame from this peer.
-    pub is_delivering: bool,
+    pub is_source: bool,
     /// Messages sent since one arrived.
     pub burst: u8,
     pub messages_sent: u64,
@@ -104,7 +108,7 @@ pub struct Awake {
     lines_migrate: bool,
 }
 
-// SAFETY: the answers are the host's. No rank of the region sleeps, so all of its sleepers fence.
+// SAFETY: the answers are the host's. No rank of the region sleeps.
 unsafe impl Platform for Awake {
     #[inline]
     fn rank(&self) -> usize {
@@ -124,11 +128,16 @@ unsafe impl Platform for Awake {
     #[inline]
     fn features(&self) -> Features {
         // Constants, so that the tests for all other features fold away.
-        let always = Features::SHARED_ATOMICS.with(Features::SLEEPER_FENCES);
+        let always = Features::SHARED_ATOMICS;
         match self.lines_migrate {
             true => always.with(Features::LINES_MIGRATE),
             false => always,
         }
+    }
+
+    #[inline]
+    fn may_sleep() -> bool {
+        false
     }
 
     fn now(&self) -> Duration {
@@ -191,6 +200,8 @@ impl Node {
             transport,
             heap,
             links: (0..ranks).map(|_| Link::default()).collect(),
+            sources: Vec::new(),
+            listed: 0,
             delayed: Vec::new(),
             sent: VecDeque::new(),
             spare: Vec::new(),
@@ -222,7 +233,7 @@ impl Node {
         let neighbour =
             (self.neighbours.get(peer)).filter(|_| card.region_id == self.card.region_id)?;
         neighbour.card.get_or_init(|| card);
-        self.state.with(|state| state.transport.add(peer)).ok()?;
+        self.state.with(|state| state.add(peer)).ok()?;
         Some(peer)
     }
 
@@ -230,6 +241,7 @@ impl Node {
         let first_time = self.state.with(|state| {
             state.usher = None;
             state.transport.finalize();
+            state.sources.clear();
             !std::mem::replace(&mut state.has_left, true)
         });
         if first_time && parameters::STATISTICS.get() != 0 {

@@ -2,10 +2,11 @@
 
 use std::slice;
 
-use ht_core::{Error, Head, Region, Result};
+use ht_core::internal::copy_short;
+use ht_core::{Error, Fragment, Region, Result};
 
-use crate::control::Control;
-use crate::message::Message;
+use crate::control::{self, Control};
+use crate::message::{IN_SLOT, Message, PADDING};
 use crate::node::State;
 use crate::opal;
 
@@ -28,58 +29,48 @@ impl State {
         self.links[peer].backlog.is_empty() && self.transport.check_room(peer).is_ok()
     }
 
-    /// Sends the `length` bytes that `fill` writes, if that needs no waiting.
+    /// Sends the `length` bytes that `fill` writes, if the ring has room and no fragment is lacking.
     #[inline(always)]
-    pub fn send_now(
+    pub fn push(
         &mut self,
         peer: usize,
         tag: u8,
         length: usize,
         fill: impl FnOnce(*mut u8),
     ) -> Result<()> {
-        if !self.can_send(peer) {
-            return Err(Error::Busy);
-        }
-        if length <= Head::MAX && self.links[peer].burst > 1 {
-            // A copy from the stack would wait for the last frame's line. A first frame is better
-            // off with one, since the peer is polling its slot.
-            let fill = |slot: Region<'_>| fill(slot.pointer(4, length));
-            self.transport
-                .push_in_place(peer, (tag, length), None, fill);
-        } else if length <= Head::MAX {
-            let mut head = Head::new(tag, &[])?;
-            fill(head.resize(length).as_mut_ptr());
-            self.transport.send(peer, &head, &mut None)?;
+        self.transport.check_room(peer)?;
+        if length <= IN_SLOT {
+            let fill = |slot: Region<'_>| fill(slot.pointer(4 + PADDING, length));
+            (self.transport).push_in_place(peer, (tag, PADDING + length), None, fill);
+            self.count_sent(peer);
         } else {
             let fragment = self.transport.allocate(peer, length)?;
             fill(self.address_of(&fragment));
-            self.transport
-                .send(peer, &Head::new(tag, &[])?, &mut Some(fragment))?;
+            self.send_fragment(peer, tag, fragment);
         }
-        self.links[peer].messages_sent += 1;
-        self.prepare_for_more(peer, length);
         Ok(())
     }
 
-    /// Takes over the lines that another message like the last would go into.
+    /// The ring must have room.
     #[inline(always)]
-    fn prepare_for_more(&mut self, peer: usize, length: usize) {
-        let burst = &mut self.links[peer].burst;
-        *burst = burst.saturating_add(1);
-        // Not the next slot, which the peer polls, and not while the two take turns.
-        if *burst > 1 {
-            self.transport.prefetch_slot(peer, 2);
-        }
-        if length > Head::MAX {
-            self.transport.prefetch_fragment(length);
-        }
+    fn send_fragment(&mut self, peer: usize, tag: u8, fragment: Fragment) {
+        let length = fragment.range().len();
+        (self.transport).push_in_place(peer, (tag, PADDING), Some(fragment), |_| ());
+        self.transport.prefetch_fragment(length);
+        self.count_sent(peer);
+    }
+
+    #[inline(always)]
+    fn count_sent(&mut self, peer: usize) {
+        let link = &mut self.links[peer];
+        link.messages_sent += 1;
+        link.burst = link.burst.saturating_add(1);
     }
 
     /// Sends or queues a message. Returns whether it is done with, and no callback will come.
     #[inline]
     pub fn send(&mut self, mut message: Box<Message>) -> bool {
         let peer = message.peer;
-        self.links[peer].messages_sent += 1;
         if !self.can_send(peer) || self.transmit(&mut message).is_err() {
             if let Some(fragment) = message.spill() {
                 self.transport.free(fragment);
@@ -101,6 +92,29 @@ impl State {
         }
     }
 
+    #[inline(always)]
+    pub fn post_control(&mut self, peer: usize, control: &Control) {
+        if !self.links[peer].backlog.is_empty() || self.push_control(peer, control).is_err() {
+            self.delay(peer, Outgoing::Control(*control));
+        }
+    }
+
+    #[inline(always)]
+    fn push_control(&mut self, peer: usize, control: &Control) -> Result<()> {
+        self.transport.check_room(peer)?;
+        let head = (control::TAG, size_of::<Control>());
+        // SAFETY: the slot is this process's to write, and a request has no padding.
+        let fill = |slot: Region<'_>| unsafe {
+            slot.pointer(4, head.1)
+                .cast::<Control>()
+                .write_unaligned(*control)
+        };
+        self.transport.push_in_place(peer, head, None, fill);
+        self.links[peer].burst = self.links[peer].burst.saturating_add(1);
+        Ok(())
+    }
+
+    #[cold]
     fn delay(&mut self, peer: usize, outgoing: Outgoing) {
         let backlog = &mut self.links[peer].backlog;
         if backlog.is_empty() {
@@ -135,15 +149,14 @@ impl State {
     #[inline]
     fn transmit(&mut self, message: &mut Message) -> Result<()> {
         let (peer, tag, length) = (message.peer, message.tag, message.bytes().len());
-        match &mut message.fragment {
-            None => self.transport.send_immediate(peer, tag, message.bytes())?,
-            Some(fragment) => {
-                fragment.truncate(length);
-                self.transport
-                    .send(peer, &Head::new(tag, &[])?, &mut message.fragment)?
-            }
+        self.transport.check_room(peer)?;
+        let Some(mut fragment) = message.fragment.take() else {
+            // SAFETY: both hold `length` bytes.
+            let fill = |to| unsafe { copy_short(message.start(), to, length) };
+            return self.push(peer, tag, length, fill);
         };
-        self.prepare_for_more(peer, length);
+        fragment.truncate(length);
+        self.send_fragment(peer, tag, fragment);
         Ok(())
     }
 
@@ -151,10 +164,7 @@ impl State {
     fn advance(&mut self, peer: usize, outgoing: &mut Outgoing) -> Result<()> {
         match outgoing {
             Outgoing::Message(message) => self.transmit(message),
-            Outgoing::Control(control) => self
-                .transport
-                .send(peer, &control.head()?, &mut None)
-                .map(drop),
+            Outgoing::Control(control) => self.push_control(peer, control),
             Outgoing::Stream { from, to, length } => {
                 while *length > 0 {
                     self.transport.check_room(peer)?;

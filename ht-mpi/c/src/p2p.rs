@@ -7,6 +7,7 @@ pub mod quick;
 use ht_mpi::internal::raw::{self, Buffer, Mode};
 
 use crate::buffer::buffer;
+use crate::buffered;
 use crate::prelude::*;
 use crate::request::persistent::hand_out_persistent_receive;
 use crate::request::{Origin, hand_out, hand_out_persistent, hand_out_receive};
@@ -112,9 +113,10 @@ fn await_receive(request: raw::Request, origin: &Origin, status: StatusOut) -> R
     received.whole().map(drop)
 }
 
-/// The blocking, nonblocking and persistent functions of one mode. `$start` starts one send.
+/// The blocking, nonblocking and persistent functions of one mode. `$start` starts one send, and
+/// `$awaited` the one that the call waits for.
 macro_rules! sends {
-    ($start:expr, fn $blocking:ident, fn $nonblocking:ident, fn $persistent:ident) => {
+    ($awaited:expr, $start:expr, fn $blocking:ident, fn $nonblocking:ident, fn $persistent:ident) => {
         #[inline(always)]
         pub unsafe fn $blocking(
             buf: *const u8,
@@ -126,7 +128,7 @@ macro_rules! sends {
         ) -> Result<()> {
             // SAFETY: the program lends the buffer until the send ends.
             let (to, data) = unsafe { message(buf, count, datatype, dest, tag, comm) }?;
-            await_send($start(comm, to, data)?)
+            await_send($awaited(comm, to, data)?)
         }
 
         #[inline(always)]
@@ -181,14 +183,19 @@ fn standard(_: MPI_Comm, to: To, data: Buffer) -> Result<raw::Request> {
     to.start(data, Mode::Standard)
 }
 
+#[inline(always)]
+fn awaited(_: MPI_Comm, to: To, data: Buffer) -> Result<raw::Request> {
+    to.start(data, Mode::Awaited)
+}
+
 fn synchronous(_: MPI_Comm, to: To, data: Buffer) -> Result<raw::Request> {
     to.start(data, Mode::Synchronous)
 }
 
-sends!(standard, fn MPI_Send, fn MPI_Isend, fn MPI_Send_init);
-sends!(standard, fn MPI_Rsend, fn MPI_Irsend, fn MPI_Rsend_init);
-sends!(synchronous, fn MPI_Ssend, fn MPI_Issend, fn MPI_Ssend_init);
-sends!(crate::buffered::send, fn MPI_Bsend, fn MPI_Ibsend, fn MPI_Bsend_init);
+sends!(awaited, standard, fn MPI_Send, fn MPI_Isend, fn MPI_Send_init);
+sends!(awaited, standard, fn MPI_Rsend, fn MPI_Irsend, fn MPI_Rsend_init);
+sends!(synchronous, synchronous, fn MPI_Ssend, fn MPI_Issend, fn MPI_Ssend_init);
+sends!(buffered::send, buffered::send, fn MPI_Bsend, fn MPI_Ibsend, fn MPI_Bsend_init);
 
 /// A receive, checked and not started.
 struct Receive {

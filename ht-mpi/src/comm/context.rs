@@ -68,12 +68,12 @@ impl Context {
     }
 
     #[inline]
-    pub(super) const fn halves(self) -> [u32; 2] {
+    pub(crate) const fn halves(self) -> [u32; 2] {
         [self.0 as u32, (self.0 >> 32) as u32]
     }
 
     #[inline]
-    pub(super) const fn from_halves([low, high]: [u32; 2]) -> Self {
+    pub(crate) const fn from_halves([low, high]: [u32; 2]) -> Self {
         Self((high as u64) << 32 | low as u64)
     }
 }

@@ -10,8 +10,6 @@ mod builder;
 mod construct;
 mod element;
 mod external;
-#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-mod gather;
 mod layout;
 mod plan;
 mod primitive;
@@ -19,6 +17,8 @@ mod record;
 mod runs;
 mod shape;
 mod signature;
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+mod strided;
 #[cfg(test)]
 pub(crate) mod tests;
 mod transfer;

@@ -1,11 +1,13 @@
-//! Packing strided doubles on x86-64, a cache line at a time.
+//! Packing and unpacking strided doubles on x86-64, a cache line at a time.
 //!
-//! The lines of a fragment were last read by another core, and each must be won back before a
-//! store to it completes. Asking for them early, and filling them with half as many stores,
-//! keeps the store buffer from running full meanwhile.
+//! The packed lines were last in another core's cache, so they are asked for early. Filling them
+//! with half as many stores keeps the store buffer from running full meanwhile.
 
-use core::arch::asm;
-use core::arch::x86_64::{_mm_loadl_epi64, _mm_storeu_si128, _mm_unpacklo_epi64};
+use core::arch::x86_64::{
+    _MM_HINT_T0, _mm_loadl_epi64, _mm_prefetch, _mm_storeu_si128, _mm_unpacklo_epi64,
+};
+
+use ht_core::internal::prefetch_to_write;
 
 /// Words in a cache line.
 pub(super) const LINE: usize = 8;
@@ -17,16 +19,12 @@ const AHEAD: usize = 16;
 ///
 /// # Safety
 /// Those words are readable, and `packed` has room for them.
-pub(super) unsafe fn words(mut typed: *const u8, stride: isize, packed: *mut u8, lines: usize) {
+pub(super) unsafe fn gather(mut typed: *const u8, stride: isize, packed: *mut u8, lines: usize) {
     let start_of = |line: usize| packed.wrapping_add(line * LINE * 8);
-    // SAFETY: a prefetch never faults, and processors without this one ignore it.
-    let ask = |line| unsafe {
-        asm!("prefetchw [{}]", in(reg) start_of(line), options(nostack, readonly, preserves_flags));
-    };
-    (0..lines.min(AHEAD)).for_each(ask);
+    (0..lines.min(AHEAD)).for_each(|line| prefetch_to_write(start_of(line)));
     for line in 0..lines {
         if line + AHEAD < lines {
-            ask(line + AHEAD);
+            prefetch_to_write(start_of(line + AHEAD));
         }
         for pair in 0..LINE / 2 {
             let second = typed.wrapping_offset(stride);
@@ -39,6 +37,23 @@ pub(super) unsafe fn words(mut typed: *const u8, stride: isize, packed: *mut u8,
                 _mm_storeu_si128(start_of(line).add(16 * pair).cast(), both);
             }
             typed = second.wrapping_offset(stride);
+        }
+    }
+}
+
+/// Unpacks what [`gather`] packs.
+///
+/// # Safety
+/// Those words are writable, and `packed` has them.
+pub(super) unsafe fn scatter(mut typed: *mut u8, stride: isize, packed: *const u8, lines: usize) {
+    for line in (0..lines).map(|line| packed.wrapping_add(line * LINE * 8)) {
+        // SAFETY: a prefetch never faults, and the rest is the caller's promise.
+        unsafe {
+            _mm_prefetch(line.wrapping_add(AHEAD * LINE * 8).cast(), _MM_HINT_T0);
+            for word in 0..LINE {
+                typed.copy_from_nonoverlapping(line.add(8 * word), 8);
+                typed = typed.wrapping_offset(stride);
+            }
         }
     }
 }

@@ -272,11 +272,18 @@ impl<const PACKING: bool> Visitor for Mover<PACKING> {
 
     fn strided(&mut self, at: isize, len: usize, count: usize, stride: isize) {
         #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-        if PACKING && len == 8 && count >= super::gather::LINE {
-            let (lines, rest) = (count / super::gather::LINE, count % super::gather::LINE);
+        if len == 8 && count >= super::strided::LINE {
+            use super::strided::{LINE, gather, scatter};
+            let (lines, rest) = (count / LINE, count % LINE);
             let (typed, done) = (self.base.wrapping_offset(at), count - rest);
+            let packed = self.advance(8 * done);
             // SAFETY: runs of the plan and their packed bytes, which `interpret`'s caller vouches for.
-            unsafe { super::gather::words(typed, stride, self.advance(8 * done), lines) };
+            unsafe {
+                match PACKING {
+                    true => gather(typed, stride, packed, lines),
+                    false => scatter(typed, stride, packed, lines),
+                }
+            }
             return self.strided(
                 at.wrapping_add(stride.wrapping_mul(done as isize)),
                 len,

@@ -4,8 +4,7 @@
 //! having done nothing, and the general way follows. Tags have at most 31 bits, and `None` matches
 //! any peer or any tag.
 
-use ht_core::internal::{Envelope, Message, TINY, UNSPLIT};
-use ht_core::{Pause, Platform};
+use ht_core::internal::{Envelope, Message, TINY};
 
 use super::matching::{self, Key};
 use super::{Buffer, Engine, Received, Request, State};
@@ -80,8 +79,7 @@ impl<'e> Short<'e> {
         unsafe {
             match length {
                 ..=TINY => state.messenger.send_in_place(peer, envelope, start, length),
-                _ if length < UNSPLIT => in_fragment(state, peer, envelope, (start, length)),
-                _ => false,
+                _ => in_fragment(state, peer, envelope, (start, length)),
             }
         }
     }
@@ -126,7 +124,7 @@ impl<'e> Short<'e> {
         tag: Option<u32>,
         (start, room): Run,
     ) -> Option<Received> {
-        let (platform, key) = (self.engine.fabric.platform(), Key::new(peer, context, tag));
+        let (engine, key) = (self.engine, Key::new(peer, context, tag));
         let State {
             messenger, tasks, ..
         } = self.state();
@@ -135,20 +133,22 @@ impl<'e> Short<'e> {
             return unsafe { messenger.receive_held(id, start, room) }.map(whole);
         }
         let is_quiet = messenger.matcher().posted() == 0 && messenger.is_idle();
-        let peer = peer.filter(|_| room < UNSPLIT && is_quiet && tasks.poll.is_none())?;
-        for polls in 0..GLANCES {
-            if messenger.transport().may_have_frame(peer) {
-                let accepts = |envelope: &Envelope| key.accepts(Key::of_message(peer, envelope));
-                // SAFETY: the caller's promise.
-                return unsafe { messenger.receive_next(peer, accepts, (start, room)) }.map(whole);
-            }
-            if polls % GLANCES_A_TURN == 0 && messenger.has_other_news(peer)
-                || platform.pause(polls) == Pause::Sleep
-            {
-                break;
-            }
-        }
-        None
+        let is_short = room <= messenger.transport().fragment_size();
+        let peer = peer.filter(|_| is_short && is_quiet && tasks.poll.is_none())?;
+        let has_come = engine.glance(
+            GLANCES,
+            #[inline(always)]
+            |polls| match messenger.transport().may_have_frame(peer) {
+                true => Some(true),
+                false => {
+                    (polls % GLANCES_A_TURN == 0 && messenger.has_other_news(peer)).then_some(false)
+                }
+            },
+        );
+        has_come.filter(|&has_come| has_come)?;
+        let accepts = |envelope: &Envelope| key.accepts(Key::of_message(peer, envelope));
+        // SAFETY: the caller's promise.
+        unsafe { messenger.receive_next(peer, accepts, (start, room)) }.map(whole)
     }
 }
 

@@ -42,6 +42,17 @@ impl Engine {
         Call(self)
     }
 
+    /// Runs `body` as the call `name`, for the status line and for errors.
+    #[inline(always)]
+    pub(crate) fn call<T>(
+        &self,
+        name: &'static str,
+        body: impl FnOnce() -> crate::Result<T>,
+    ) -> crate::Result<T> {
+        let _call = self.enter(name);
+        body().map_err(|error| error.in_call(name))
+    }
+
     /// For the condition of a wait that looks at no request: says what it has found missing.
     /// Returns `None`, as the condition then does.
     #[inline(always)]

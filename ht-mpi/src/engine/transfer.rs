@@ -3,21 +3,13 @@
 use core::pin::Pin;
 use core::task::{self, Poll};
 
+pub use ht_core::internal::Mode;
 use ht_core::internal::{Id, Message};
 
 use super::matching::{self, Key};
 use super::{Awaited, Buffer, Engine, State};
 use crate::comm::Context;
 use crate::{Error, ErrorClass, Result};
-
-/// When a send may end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
-    /// Once its buffer is free. A ready send is a standard one.
-    Standard,
-    /// Once its buffer is free and a receive has matched it.
-    Synchronous,
-}
 
 /// An operation under way. It must go back to its engine, to be finished, detached or abandoned.
 #[derive(Debug, PartialEq, Eq)]
@@ -170,7 +162,7 @@ impl State {
             envelope: ht_core::internal::Envelope([low, high, tag]),
             ..
         } = self.messenger.message(id);
-        let context = Context::from_bits(u64::from(high) << 32 | u64::from(low));
+        let context = Context::from_halves([low, high]);
         match self.messenger.matcher().wanted_by(id) {
             Some((context, tag)) => Awaited::Message(self.messenger.peer_of(id), tag, context),
             None if self.messenger.is_sending(id) => Awaited::Receiver(peer, tag, context),
@@ -223,7 +215,7 @@ impl Engine {
         mode: Mode,
     ) -> Result<Request> {
         #[cfg(feature = "host")]
-        if let (Mode::Standard, Some(run), Some(short)) = (mode, buffer.as_run(), self.short())
+        if let (Mode::Standard | Mode::Awaited, Some(run), Some(short)) = (mode, buffer.as_run(), self.short())
             // SAFETY: the buffer's maker has promised that.
             && unsafe { short.send(peer, context, tag, run) }
         {
@@ -250,15 +242,28 @@ impl Engine {
                     .messenger
                     .send_in_one_fragment(peer, envelope, &buffer)
         };
-        if mode == Mode::Standard && self.with(at_once) {
+        if mode != Mode::Synchronous && self.with(at_once) {
             return Ok(Request::ENDED);
         }
-        let id = self.change(|state| {
-            state
-                .messenger
-                .send(peer, envelope, buffer, mode == Mode::Synchronous)
-        })?;
+        let id = self.change(|state| state.messenger.send(peer, envelope, buffer, mode))?;
         Ok(Request(Kind::Transfer(id)))
+    }
+
+    /// Receives a message that has come, or that comes in a moment. `None` if nothing was done,
+    /// and it takes an [`irecv`](Self::irecv).
+    #[inline(always)]
+    pub fn receive_now(
+        &self,
+        _peer: Option<usize>,
+        _context: Context,
+        _tag: Option<u32>,
+        _buffer: &Buffer,
+    ) -> Option<Received> {
+        #[cfg(feature = "host")]
+        // SAFETY: the buffer's maker has promised that it can be written.
+        return unsafe { (self.short()?).receive(_peer, _context, _tag, _buffer.as_run()?) };
+        #[cfg(not(feature = "host"))]
+        None
     }
 
     /// Starts a receive. `None` matches any peer, or any tag.

@@ -53,6 +53,22 @@ impl Engine {
         moved | self.service.poll()
     }
 
+    /// Tries `look` up to so many times, and makes no progress: most waits are over by then.
+    #[inline(always)]
+    pub(crate) fn glance<T>(
+        &self,
+        times: u32,
+        mut look: impl FnMut(u32) -> Option<T>,
+    ) -> Option<T> {
+        for polls in 0..times {
+            let seen = look(polls);
+            if seen.is_some() || self.fabric.platform().pause(polls) == Pause::Sleep {
+                return seen;
+            }
+        }
+        None
+    }
+
     /// Makes progress until `done` gives a value. It runs without the lock, and is tried again
     /// after anything that a peer notifies of. Fails when the engine's timeout passes, or when
     /// storage is too full to go on.

@@ -2,19 +2,17 @@
 
 use super::{Destination, ReceiveBuffer, SendBuffer, Source, Status, Tag};
 use crate::engine::{Buffer, Mode, Received, Request};
-use crate::{Comm, Error, Result};
+use crate::{Comm, ErrorClass, Result};
 use ht_core::internal::List;
 
 impl Comm<'_> {
-    /// Runs `body` as the call `name`, for the status line and for errors.
     #[inline(always)]
     pub(crate) fn call<T>(
         &self,
         name: &'static str,
         body: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        let _call = self.engine().enter(name);
-        body().map_err(|error: Error| error.in_call(name))
+        self.engine().call(name, body)
     }
 
     #[inline(always)]
@@ -58,7 +56,7 @@ impl Comm<'_> {
         self.call("MPI_Send", || {
             // SAFETY: the send ends or is abandoned before this returns.
             let buffer = unsafe { data.to_send() }?;
-            self.send_in_mode(to.into(), tag, buffer, Mode::Standard)
+            self.send_in_mode(to.into(), tag, buffer, Mode::Awaited)
         })
     }
 
@@ -121,19 +119,25 @@ impl Comm<'_> {
         self.call("MPI_Recv", || {
             // SAFETY: the receive ends or is abandoned before this returns.
             let buffer = unsafe { data.to_receive() }?;
-            let (engine, comm) = (self.engine(), self.raw());
-            let Some((peer, tag)) = from.into().resolve(comm, tag.into())? else {
-                return Ok(Status::new(comm, Received::NOTHING));
-            };
-            #[cfg(feature = "host")]
-            if let (Some(run), Some(short)) = (buffer.as_run(), engine.short())
-                // SAFETY: the buffer is there to be written.
-                && let Some(received) = unsafe { short.receive(peer, comm.context(), tag, run) }
-            {
-                return Ok(Status::new(comm, received));
-            }
-            self.wait_for(engine.irecv(peer, comm.context(), tag, buffer)?)
+            self.receive_wanted(from.into().resolve(self.raw(), tag.into())?, buffer)
         })
+    }
+
+    /// `wanted` is a world rank and a tag, unless the source is the null rank.
+    #[inline(always)]
+    fn receive_wanted(
+        &self,
+        wanted: Option<(Option<usize>, Option<u32>)>,
+        buffer: Buffer,
+    ) -> Result<Status> {
+        let (engine, comm) = (self.engine(), self.raw());
+        let Some((peer, tag)) = wanted else {
+            return Ok(Status::new(comm, Received::NOTHING));
+        };
+        match engine.receive_now(peer, comm.context(), tag, &buffer) {
+            Some(received) => Ok(Status::new(comm, received)),
+            None => self.wait_for(engine.irecv(peer, comm.context(), tag, buffer)?),
+        }
     }
 
     /// Sends and receives at once, so that a ring of ranks cannot deadlock.
@@ -181,15 +185,15 @@ impl Comm<'_> {
         (to, send_tag, outgoing): (Destination, u32, Buffer),
         (from, tag, incoming): (Source, Tag, Buffer),
     ) -> Result<Status> {
-        let engine = self.engine();
-        to.resolve(self.raw(), send_tag)?;
-        let receive = engine.start_receive(self.raw(), from, tag, incoming)?;
-        match self.send_in_mode(to, send_tag, outgoing, Mode::Standard) {
-            Ok(()) => self.wait_for(receive),
-            Err(error) => {
-                engine.abandon(receive);
+        let (engine, wanted) = (self.engine(), from.resolve(self.raw(), tag)?);
+        let send = engine.start_send(self.raw(), to, send_tag, outgoing, Mode::Awaited)?;
+        match self.receive_wanted(wanted, incoming) {
+            // The peer is not to lose its message because this rank's buffer was too small.
+            Err(error) if error.class() != ErrorClass::Truncate => {
+                engine.abandon(send);
                 Err(error)
             }
+            received => engine.wait(send).and(received),
         }
     }
 }

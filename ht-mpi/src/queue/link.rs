@@ -30,6 +30,8 @@ pub struct Link {
     inbox: ManuallyDrop<List<u8>>,
     /// Posted as late as can be, which is after the next order has gone.
     receive: Option<Request>,
+    /// The length of an answer that has come with no receive.
+    caught: Option<usize>,
 }
 
 impl Link {
@@ -40,6 +42,7 @@ impl Link {
             incarnation: engine.incarnation_of(world_rank),
             inbox: ManuallyDrop::new(List::filled(engine.store(), wire::MAX_ANSWER, 0)?),
             receive: None,
+            caught: None,
         })
     }
 
@@ -52,9 +55,28 @@ impl Link {
         self.receive.as_ref()
     }
 
+    /// Waits a moment for an answer, which then needs no receive. A [`poll`](Self::poll) must follow.
+    #[inline]
+    pub fn expect(&mut self, comm: &Comm<'_>) {
+        let (engine, context) = (comm.engine(), comm.raw().context());
+        if self.receive.is_none() && self.caught.is_none() && !self.is_reset(engine) {
+            let (peer, tag) = (Some(self.world_rank), Some(wire::ANSWER));
+            let received = engine.receive_now(peer, context, tag, &self.room());
+            self.caught = received.map(|received| received.length);
+        }
+    }
+
+    fn room(&self) -> Buffer {
+        // SAFETY: the inbox is neither read nor freed while there is a receive.
+        unsafe { Buffer::bytes(self.inbox.start(), wire::MAX_ANSWER) }
+    }
+
     /// The next answer, if it has come. It makes no progress.
     #[inline]
     pub fn poll(&mut self, comm: &Comm<'_>) -> Result<Option<&[u8]>> {
+        if let Some(length) = self.caught.take() {
+            return Ok(Some(&self.inbox[..length]));
+        }
         let engine = comm.engine();
         let request = match self.receive.take() {
             Some(request) => request,
@@ -77,9 +99,12 @@ impl Link {
         if self.is_reset(engine) {
             return Err(ht_core::Error::PeerReset { peer }.into());
         }
-        // SAFETY: the inbox is neither read nor freed while there is a receive.
-        let buffer = unsafe { Buffer::bytes(self.inbox.start(), wire::MAX_ANSWER) };
-        engine.irecv(Some(peer), comm.raw().context(), Some(wire::ANSWER), buffer)
+        engine.irecv(
+            Some(peer),
+            comm.raw().context(),
+            Some(wire::ANSWER),
+            self.room(),
+        )
     }
 
     pub fn close(self, engine: &Engine) {

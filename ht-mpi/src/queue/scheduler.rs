@@ -97,7 +97,10 @@ impl Scheduler {
         if self.busy.is_empty() && self.graph[id].is_ready() && !self.graph.has_ready() {
             self.graph[id].stage = Stage::Lined;
             self.start(comm, id);
-            self.advance(comm);
+            // It is too early for an answer.
+            if self.graph.has_ready() {
+                self.advance(comm);
+            }
         } else {
             self.graph.consider(id);
             self.poll(comm);
@@ -129,6 +132,9 @@ impl Scheduler {
     fn wait_until(&mut self, comm: &Comm<'_>, done: impl Fn(&Self) -> bool) -> Result<()> {
         let engine = comm.engine();
         while !done(self) {
+            if let (&[only], false) = (&self.busy[..], self.graph.has_ready()) {
+                remote(&mut self.remotes, only).link.expect(comm);
+            }
             self.advance(comm);
             if done(self) {
                 break;

@@ -119,10 +119,10 @@ impl<'env, T: Element> Target<'_, 'env, T> {
     #[doc(alias("MPI_Accumulate", "MPI_Raccumulate"))]
     #[inline]
     pub fn accumulate(self, data: &[T], offset: usize, op: impl Operation<T>) -> Result<()> {
-        if self.combine_directly(data, None, offset, &op).is_some() {
-            return Ok(());
-        }
-        self.combine(source(data), None, self.run(offset, data.len()), op)
+        self.apart(|| match self.combine_directly(data, None, offset, &op) {
+            Some(()) => Ok(()),
+            None => self.combine(source(data), None, self.run(offset, data.len()), op),
+        })
     }
 
     /// As [`accumulate`](Self::accumulate), and waits for `old` to get what was there.
@@ -136,17 +136,16 @@ impl<'env, T: Element> Target<'_, 'env, T> {
         offset: usize,
         op: impl Operation<T>,
     ) -> Result<()> {
-        if self
-            .combine_directly(data, Some(old), offset, &op)
-            .is_some()
-        {
-            return Ok(());
-        }
-        let count = match op.reduction().op() {
-            Some(crate::op::Op::NoOp) => old.len(),
-            _ => data.len(),
-        };
-        self.fetched(self.combine(source(data), Some(sink(old)), self.run(offset, count), op))
+        self.apart(|| {
+            if (self.combine_directly(data, Some(old), offset, &op)).is_some() {
+                return Ok(());
+            }
+            let count = match op.reduction().op() {
+                Some(crate::op::Op::NoOp) => old.len(),
+                _ => data.len(),
+            };
+            self.fetched(self.combine(source(data), Some(sink(old)), self.run(offset, count), op))
+        })
     }
 
     /// Combines `value` into the element at `offset`, and returns what was there.
@@ -159,26 +158,17 @@ impl<'env, T: Element> Target<'_, 'env, T> {
                 .get_accumulate(&[value], &mut old, offset, op)
                 .map(|()| old[0]);
         }
-        if self
-            .combine_directly(&[value], Some(&mut old), offset, &op)
-            .is_some()
-        {
-            return Ok(old[0]);
-        }
-        let (operand, place) = ((&raw const value).cast(), self.run(offset, 1));
-        // SAFETY: both are one element, and the reduction is for that type.
-        let outcome = unsafe {
-            window.fetch_and_op(
-                engine,
-                operand,
-                old.as_mut_ptr().cast(),
-                place,
-                &op.reduction(),
-            )
-        };
-        self.fetched(outcome)
-            .map(|()| old[0])
-            .map_err(|error| error.in_call("MPI_Fetch_and_op"))
+        self.apart(|| {
+            if (self.combine_directly(&[value], Some(&mut old), offset, &op)).is_some() {
+                return Ok(());
+            }
+            let (operand, place) = ((&raw const value).cast(), self.run(offset, 1));
+            let (old, reduction) = (old.as_mut_ptr().cast(), &op.reduction());
+            // SAFETY: both are one element, and the reduction is for that type.
+            self.fetched(unsafe { window.fetch_and_op(engine, operand, old, place, reduction) })
+        })
+        .map(|()| old[0])
+        .map_err(|error| error.in_call("MPI_Fetch_and_op"))
     }
 
     /// Replaces the integer at `offset` with `new` if it is `expected`, and returns what it was.
@@ -189,27 +179,21 @@ impl<'env, T: Element> Target<'_, 'env, T> {
         T: Ord,
     {
         let (Epoch { engine, window, .. }, mut old) = (self.epoch, new);
-        if const { matches!(T::DATATYPE.named(), Some(named) if raw::can_swap(named)) }
-            && let Some(run) = window.direct(self.rank, offset, size_of::<T>())
-            // SAFETY: the run is one element, and elements take any bits.
-            && let Some(old) = unsafe { run.try_swap(expected, new) }
-        {
-            return Ok(old);
-        }
-        let (new, expected) = ((&raw const new).cast(), (&raw const expected).cast());
-        // SAFETY: each is one element.
-        let outcome = unsafe {
-            window.compare_and_swap(
-                engine,
-                new,
-                expected,
-                (&raw mut old).cast(),
-                self.run(offset, 1),
-            )
-        };
-        self.fetched(outcome)
-            .map(|()| old)
-            .map_err(|error| error.in_call("MPI_Compare_and_swap"))
+        self.apart(|| {
+            if const { matches!(T::DATATYPE.named(), Some(named) if raw::can_swap(named)) }
+                && let Some(run) = window.direct(self.rank, offset, size_of::<T>())
+                // SAFETY: the run is one element, and elements take any bits.
+                && let Some(old) = unsafe { run.try_swap(expected, new) }
+            {
+                return Ok(old);
+            }
+            let (new, expected) = ((&raw const new).cast(), (&raw const expected).cast());
+            let (result, place) = ((&raw mut old).cast(), self.run(offset, 1));
+            // SAFETY: each is one element.
+            let outcome = unsafe { window.compare_and_swap(engine, new, expected, result, place) };
+            self.fetched(outcome).map(|()| old)
+        })
+        .map_err(|error| error.in_call("MPI_Compare_and_swap"))
     }
 
     /// Writes what `data` selects to the elements that `layout` selects from `offset` on.
@@ -244,7 +228,7 @@ impl<'env, T: Element> Target<'_, 'env, T> {
         layout: &Layout<T>,
         op: impl Operation<T>,
     ) -> Result<()> {
-        self.combine(viewed(data), None, self.selection(offset, layout), op)
+        self.apart(|| self.combine(viewed(data), None, self.selection(offset, layout), op))
     }
 
     /// Makes the operations so far visible at the target before any later one.
@@ -252,6 +236,11 @@ impl<'env, T: Element> Target<'_, 'env, T> {
     #[inline]
     pub fn flush(self) -> Result<()> {
         self.epoch.flush()
+    }
+
+    #[inline(always)]
+    fn apart<R>(self, access: impl FnOnce() -> Result<R>) -> Result<R> {
+        (self.epoch.window).apart(self.epoch.engine, self.rank, access)
     }
 
     /// After an operation whose result the caller gets at once.
@@ -279,16 +268,18 @@ impl<'env, T: Element> Target<'_, 'env, T> {
 
     #[inline(always)]
     fn write_to(self, origin: Typed<'_>, place: Place<'_>) -> Result<()> {
+        let Epoch { engine, window, .. } = self.epoch;
         // SAFETY: it describes a borrowed slice, and no slice is in a window during an epoch there.
-        unsafe { self.epoch.window.put(self.epoch.engine, origin, place) }
-            .map_err(|error| error.in_call("MPI_Put"))
+        let copy = || unsafe { window.put(engine, origin, place) };
+        (window.copy_apart(engine, self.rank, copy)).map_err(|error| error.in_call("MPI_Put"))
     }
 
     #[inline(always)]
     fn read_from(self, origin: Typed<'_>, place: Place<'_>) -> Result<()> {
+        let Epoch { engine, window, .. } = self.epoch;
         // SAFETY: as in `write_to`, with a mutable slice whose elements take any bits.
-        unsafe { self.epoch.window.get(self.epoch.engine, origin, place) }
-            .map_err(|error| error.in_call("MPI_Get"))
+        let copy = || unsafe { window.get(engine, origin, place) };
+        (window.copy_apart(engine, self.rank, copy)).map_err(|error| error.in_call("MPI_Get"))
     }
 
     /// The short way, if these elements and this target have it.

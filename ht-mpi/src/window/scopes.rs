@@ -40,7 +40,7 @@ impl<T: Element> Window<'_, T> {
     }
 
     fn pass_fence(&self, opening: bool) -> Result<()> {
-        self.call("MPI_Win_fence", || {
+        self.engine.call("MPI_Win_fence", || {
             if opening {
                 self.check_inactive()?;
                 self.raw.check_idle()?;
@@ -68,7 +68,7 @@ impl<T: Element> Window<'_, T> {
         targets: &[usize],
         body: impl FnOnce(Epoch<'_, 'env, T>) -> Result<R>,
     ) -> Result<R> {
-        self.call("MPI_Win_post", || {
+        self.engine.call("MPI_Win_post", || {
             self.check_inactive()?;
             self.raw.check_idle()?;
             // Nothing has begun if a rank in either list is refused.
@@ -80,7 +80,7 @@ impl<T: Element> Window<'_, T> {
             self.raw.start(targets.iter().copied())
         })?;
         let outcome = body(Epoch::new(self.engine, &self.raw));
-        let closed = self.call("MPI_Win_wait", || {
+        let closed = self.engine.call("MPI_Win_wait", || {
             self.raw.complete(self.engine)?;
             self.raw.wait(self.engine).map(|()| self.active.set(false))
         });
@@ -97,7 +97,7 @@ impl<T: Element> Window<'_, T> {
         body: impl FnOnce(Target<'_, 'env, T>) -> Result<R>,
     ) -> Result<R> {
         if self.active.get() || self.raw.try_lock(self.engine, rank, kind).is_none() {
-            self.call("MPI_Win_lock", || {
+            self.engine.call("MPI_Win_lock", || {
                 self.check_inactive()?;
                 self.raw.lock(self.engine, rank, Some(kind))
             })?;
@@ -114,7 +114,7 @@ impl<T: Element> Window<'_, T> {
         &self,
         body: impl FnOnce(Epoch<'_, 'env, T>) -> Result<R>,
     ) -> Result<R> {
-        self.call("MPI_Win_lock_all", || {
+        self.engine.call("MPI_Win_lock_all", || {
             self.check_inactive()?;
             self.raw.lock_all(self.engine, true)
         })?;
@@ -163,12 +163,6 @@ impl<T: Element> Window<'_, T> {
                 NonNull::slice_from_raw_parts(start, len).as_mut()
             }))
         })
-    }
-
-    #[inline(always)]
-    fn call(&self, name: &'static str, body: impl FnOnce() -> Result<()>) -> Result<()> {
-        let _call = self.engine.enter(name);
-        body().map_err(|error| error.in_call(name))
     }
 
     #[inline]

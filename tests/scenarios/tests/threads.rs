@@ -154,6 +154,38 @@ fn the_doorbell_wakes_an_executor(mpi: &Mpi) -> Result<()> {
     panic!("the executor was woken again and again");
 }
 
+/// ThreadSanitizer is the judge of the races.
+#[ht_mpi::test(ranks = 3)]
+fn conflicting_accesses_only_mix_their_bytes(mpi: &Mpi) -> Result<()> {
+    let (world, mine) = (mpi.world(), [1 + mpi.world().rank() as u8; 100]);
+    let conflict = |window: &ht_mpi::Window<'_, u8>| {
+        window.fence(|epoch| {
+            (0..50).try_for_each(|_| {
+                let (target, mut seen) = (epoch.at(0), [0; 100]);
+                target.put(&mine, 0)?;
+                target.accumulate(&mine, 0, ht_mpi::Max)?;
+                target.fetch_and_op(mine[0], 7, ht_mpi::Replace)?;
+                target.compare_and_swap(1, mine[0], 9)?;
+                target.read(&mut seen, 0)?;
+                assert!(seen.iter().all(|byte| (1..=3).contains(byte)), "{seen:?}");
+                Ok(())
+            })
+        })
+    };
+    conflict(&world.allocate_window(100)?)?;
+    world.with_window(&mut [0; 100], conflict)
+}
+
+#[ht_mpi::test(ranks = 2)]
+fn a_truncated_exchange_still_delivers_its_message(mpi: &Mpi) {
+    let (world, outgoing) = (mpi.world(), vec![5u8; LARGE]);
+    let (other, mut incoming) = (1 - world.rank(), vec![0u8; [4, LARGE][world.rank()]]);
+    let outcome = world.send_receive((other, 0, &outgoing), (other, 0, &mut incoming));
+    let failure = outcome.err().map(|error| error.class());
+    assert_eq!(failure, [Some(ErrorClass::Truncate), None][world.rank()]);
+    assert!(incoming.iter().all(|&byte| byte == 5));
+}
+
 #[ht_mpi::test(ranks = 3)]
 fn every_scenario(mpi: &Mpi) -> Result<()> {
     ht_scenarios::all(3).try_for_each(|scenario| {

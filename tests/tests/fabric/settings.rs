@@ -62,7 +62,7 @@ fn watch(settings: &str, length: usize) -> (bool, usize) {
             1,
             Envelope::default(),
             StaticBuffer::new(vec![7; length].leak()),
-            false,
+            ht_core::internal::Mode::Standard,
         )
         .unwrap();
     let eager = sender.is_done(send);

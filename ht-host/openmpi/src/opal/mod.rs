@@ -42,7 +42,7 @@ unsafe extern "C" {
         card: *mut u8,
         size: usize,
     ) -> bool;
-    pub fn ht_opal_pack_all(convertor: Opaque, to: *mut u8, size: usize);
+    pub fn ht_opal_contiguous(convertor: Opaque) -> *const u8;
     pub fn ht_opal_pack(convertor: Opaque, to: *mut u8, size: usize) -> usize;
 }
 

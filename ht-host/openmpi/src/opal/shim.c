@@ -63,14 +63,11 @@ size_t ht_opal_pack(opal_convertor_t *convertor, void *to, size_t size)
     return size;
 }
 
-/* The same for a whole message, after which the convertor is not used. */
-void ht_opal_pack_all(opal_convertor_t *convertor, void *to, size_t size)
+/* Where the rest of a message lies, or NULL if it has to be packed. */
+void *ht_opal_contiguous(opal_convertor_t *convertor)
 {
-    if (opal_convertor_need_buffers(convertor)) {
-        ht_opal_pack(convertor, to, size);
-    } else {
-        void *from;
-        opal_convertor_get_current_pointer(convertor, &from);
-        memcpy(to, from, size);
-    }
+    void *start = NULL;
+    if (!opal_convertor_need_buffers(convertor))
+        opal_convertor_get_current_pointer(convertor, &start);
+    return start;
 }

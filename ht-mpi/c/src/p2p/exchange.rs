@@ -16,20 +16,14 @@ struct Started {
     origin: Origin,
 }
 
-/// Starts both, or neither.
+/// Starts the receive too, or else gives the send up.
 #[inline(always)]
-fn start(send: impl FnOnce() -> Result<raw::Request>, receive: Receive) -> Result<Started> {
-    let Receive {
-        wanted,
-        room,
-        origin,
-    } = receive;
-    let send = send()?;
-    match Wanted::start(wanted, room) {
-        Ok(receive) => Ok(Started {
+fn start(send: raw::Request, receive: Receive) -> Result<Started> {
+    match Wanted::start(receive.wanted, receive.room) {
+        Ok(request) => Ok(Started {
             send,
-            receive,
-            origin,
+            receive: request,
+            origin: receive.origin,
         }),
         Err(error) => {
             engine().abandon(send);
@@ -38,25 +32,29 @@ fn start(send: impl FnOnce() -> Result<raw::Request>, receive: Receive) -> Resul
     }
 }
 
-fn start_apart(to: To, data: Buffer, receive: Receive) -> Result<Started> {
-    start(|| to.start(data, Mode::Standard), receive)
+fn send_replacing(to: To, data: &Buffer) -> Result<raw::Request> {
+    match to.peer {
+        Some(peer) => send_copy(engine(), peer, to.context, to.tag, data),
+        None => Ok(raw::Request::ENDED),
+    }
 }
 
-fn start_replacing(to: To, receive: Receive) -> Result<Started> {
-    let data = receive.room.clone();
-    let send = || match to.peer {
-        Some(peer) => send_copy(engine(), peer, to.context, to.tag, &data),
-        None => Ok(raw::Request::ENDED),
-    };
-    start(send, receive)
+#[inline(always)]
+fn finish(send: raw::Request, receive: Receive, status: StatusOut) -> Result<()> {
+    if let Some(Wanted { peer, context, tag }) = receive.wanted
+        && let Some(received) = engine().receive_now(peer, context, tag, &receive.room)
+    {
+        if status.is_some() {
+            receive.origin.status(&received).report(status);
+        }
+        return await_send(send);
+    }
+    let started = start(send, receive)?;
+    let received = await_receive(started.receive, &started.origin, status);
+    received.and(await_send(started.send))
 }
 
 impl Started {
-    fn wait(self, status: StatusOut) -> Result<()> {
-        let received = await_receive(self.receive, &self.origin, status);
-        received.and(await_send(self.send))
-    }
-
     fn hand_out(self, comm: MPI_Comm, request: Out<MPI_Request>) -> Result<()> {
         let exchange = Exchange {
             send: Activation::new(Some(self.send)),
@@ -94,7 +92,7 @@ impl Operation for Exchange {
 }
 
 macro_rules! exchanges {
-    (fn $apart:ident, fn $replacing:ident, $last:ident: $last_type:ty, |$started:ident, $comm:pat_param| $end:expr) => {
+    (fn $apart:ident, fn $replacing:ident, $mode:expr, $last:ident: $last_type:ty, |$send:ident, $receive:ident, $comm:pat_param| $end:expr) => {
         pub unsafe fn $apart(
             sendbuf: *const u8,
             sendcount: usize,
@@ -111,16 +109,17 @@ macro_rules! exchanges {
         ) -> Result<()> {
             let to = To::new(comm.object("comm")?, dest, sendtag)?;
             // SAFETY: the program lends both buffers until the exchange ends.
-            let $started = unsafe {
-                let data = buffer(sendbuf, "sendbuf", sendcount, sendtype)?;
-                let room = (recvbuf, "recvbuf");
-                start_apart(
-                    to,
+            let (data, $receive) = unsafe {
+                let (data, room) = (
+                    buffer(sendbuf, "sendbuf", sendcount, sendtype)?,
+                    (recvbuf, "recvbuf"),
+                );
+                (
                     data,
                     Receive::new(room, recvcount, recvtype, source, recvtag, comm)?,
                 )
-            }?;
-            let $comm = comm;
+            };
+            let ($send, $comm) = (to.start(data, $mode)?, comm);
             $end
         }
 
@@ -137,22 +136,22 @@ macro_rules! exchanges {
         ) -> Result<()> {
             let to = To::new(comm.object("comm")?, dest, sendtag)?;
             // SAFETY: the program lends the buffer until the exchange ends.
-            let receive = unsafe {
+            let $receive = unsafe {
                 let room = (buf, "buf");
                 Receive::new(room, count, datatype, source, recvtag, comm)
             }?;
-            let ($started, $comm) = (start_replacing(to, receive)?, comm);
+            let ($send, $comm) = (send_replacing(to, &$receive.room)?, comm);
             $end
         }
     };
 }
 
 exchanges! {
-    fn MPI_Sendrecv, fn MPI_Sendrecv_replace, status: StatusOut,
-    |started, _| started.wait(status)
+    fn MPI_Sendrecv, fn MPI_Sendrecv_replace, Mode::Awaited, status: StatusOut,
+    |send, receive, _| finish(send, receive, status)
 }
 
 exchanges! {
-    fn MPI_Isendrecv, fn MPI_Isendrecv_replace, request: Out<MPI_Request>,
-    |started, comm| started.hand_out(comm, request)
+    fn MPI_Isendrecv, fn MPI_Isendrecv_replace, Mode::Standard, request: Out<MPI_Request>,
+    |send, receive, comm| start(send, receive)?.hand_out(comm, request)
 }

@@ -11,7 +11,7 @@
 use core::sync::atomic::{AtomicU64, Ordering, compiler_fence, fence};
 
 use ht_core::internal::List;
-use ht_core::{Features, Pause, Platform, Region};
+use ht_core::{Features, Region};
 
 use super::trade::Table;
 #[cfg(test)]
@@ -384,12 +384,8 @@ impl<'a> Call<'a> {
     fn await_step(&self, peer: usize, word: &AtomicU64, step: u64) -> Result<u64> {
         let awaited = || Awaited::Member(Some(self.comm.peer(peer)), self.comm.context());
         let seen = || Some(load(word)).filter(|&seen| seen >= step);
-        for polls in 0..GLANCES {
-            if let Some(seen) = seen() {
-                return Ok(seen);
-            } else if self.engine.fabric().platform().pause(polls) == Pause::Sleep {
-                break;
-            }
+        if let Some(seen) = self.engine.glance(GLANCES, |_| seen()) {
+            return Ok(seen);
         }
         (self
             .engine

@@ -38,8 +38,7 @@ trait Caller {
     /// Runs `body` as the call that C knows by `name`.
     #[inline(always)]
     fn named<T>(&self, name: &'static str, body: impl FnOnce() -> Result<T>) -> Result<T> {
-        let _call = self.parts().0.enter(name);
-        body().map_err(|error| error.in_call(name))
+        self.parts().0.call(name, body)
     }
 }
 

@@ -36,7 +36,7 @@ impl Key {
     }
 
     pub(super) fn context(self) -> Context {
-        Context::from_bits(u64::from(self.high) << 32 | u64::from(self.low))
+        Context::from_halves([self.low, self.high])
     }
 
     pub(super) fn tag(self) -> Option<u32> {
@@ -88,7 +88,8 @@ impl Key {
 
 #[inline]
 pub(in crate::engine) fn envelope(context: Context, tag: u32) -> Envelope {
-    Envelope([context.bits() as u32, (context.bits() >> 32) as u32, tag])
+    let [low, high] = context.halves();
+    Envelope([low, high, tag])
 }
 
 #[inline]

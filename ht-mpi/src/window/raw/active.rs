@@ -1,6 +1,6 @@
 //! Fences, and post, start, complete and wait (MPI 5.0, sections 12.5.1 and 12.5.2).
 
-use ht_core::{Pause, Platform, Region};
+use ht_core::Region;
 use portable_atomic::Ordering::Relaxed;
 
 use super::control::{ARRIVALS, add_one, has_reached};
@@ -172,13 +172,8 @@ impl State {
             return Err(ht_core::Error::Corrupt { peer: 0 }.into());
         }
         let look = || has_reached(front.load(ARRIVALS), goal).then_some(());
-        for polls in 0..if self.serves { 0 } else { GLANCES } {
-            if look().is_some() {
-                return Ok(());
-            }
-            if fabric.platform().pause(polls) == Pause::Sleep {
-                break;
-            }
+        if !self.serves && engine.glance(GLANCES, |_| look()).is_some() {
+            return Ok(());
         }
         let is_late = |member: &&Member| !has_reached(region.load(member.control.fence()), step);
         let late = || Some(self.members.iter().find(is_late)?.world_rank);

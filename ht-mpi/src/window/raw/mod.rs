@@ -15,6 +15,7 @@
 mod accumulate;
 mod active;
 mod answer;
+mod apart;
 mod bakery;
 mod change;
 mod control;

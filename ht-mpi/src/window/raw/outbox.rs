@@ -37,9 +37,12 @@ pub(super) const FEW: usize = 4;
 
 /// An owner that is waiting inside MPI answers within this time.
 const PROMPT: Duration = Duration::from_micros(4);
-/// After so many late answers in a row, so many transfers go by single copy.
-const LATE_ANSWERS: u16 = 2;
+/// After so many late answers in a row, so many transfers go by single copy. One accident makes
+/// two answers late, because it wakes the owner's thread, which then takes the owner's CPU.
+const LATE_ANSWERS: u16 = 4;
 const DETOURS: u16 = 512;
+/// So many more late answers bring more detours.
+const LATE_AGAIN: u16 = 2;
 
 pub(super) const CANNOT_ASK: Error = Error::new(
     ErrorClass::Win,
@@ -104,7 +107,12 @@ impl Member {
     pub(super) fn is_absent(&self) -> bool {
         let absence = self.absence.load(Relaxed);
         if absence >= LATE_ANSWERS {
-            self.absence.store((absence + 1) % DETOURS, Relaxed);
+            let next = if absence < DETOURS {
+                absence + 1
+            } else {
+                LATE_ANSWERS - LATE_AGAIN
+            };
+            self.absence.store(next, Relaxed);
         }
         absence >= LATE_ANSWERS
     }

@@ -1,0 +1,107 @@
+//! Reads one ring of a plain region in place, for a caller that runs others' code on each frame.
+
+use core::ops::Range;
+use core::sync::atomic::Ordering;
+
+use super::burst::ask_ahead;
+use super::frame::{HAS_FRAGMENT, is_stamp_of, kind_of, length_of};
+use super::ring::READ;
+use super::{Head, Tables, Transport};
+use crate::region::AtomicU32;
+use crate::{LINE, Platform, Region};
+
+/// The place of the next frame from one peer, worked out once so that a poll is one load.
+pub struct Inlet<'r> {
+    stamp: &'r AtomicU32,
+    sequence: u32,
+    mask: u32,
+    peer: usize,
+    ring: usize,
+    credit: &'r AtomicU32,
+    region: Region<'r>,
+}
+
+/// A frame that is left where it lies.
+#[derive(Debug)]
+pub struct InPlace {
+    /// What the sender chose.
+    pub kind: u8,
+    /// The head's bytes.
+    pub head: (*mut u8, usize),
+    /// Where its fragment lies in the region, if it has one.
+    pub fragment: Option<Range<usize>>,
+}
+
+impl Inlet<'_> {
+    /// The rank that writes the ring.
+    #[inline(always)]
+    pub fn peer(&self) -> usize {
+        self.peer
+    }
+
+    /// Whether the next frame has come.
+    #[inline(always)]
+    pub fn has_frame(&self) -> bool {
+        // Acquire pairs with the release of the stamp in `push`.
+        is_stamp_of(self.stamp.load(Ordering::Acquire), self.sequence)
+    }
+
+    #[inline(always)]
+    fn slot(&self, later: u32) -> usize {
+        self.ring + (self.sequence.wrapping_add(later) & self.mask) as usize * LINE
+    }
+}
+
+impl<P: Platform, T: Tables> Transport<P, T> {
+    /// An inlet from `peer`, if its link is up. `region` is the transport's own, which is plain
+    /// and whose ranks never sleep.
+    #[doc(hidden)]
+    pub fn inlet<'r>(&self, region: Region<'r>, peer: usize) -> Option<Inlet<'r>> {
+        let (layout, rank, endpoint) = (self.fabric.layout(), self.fabric.rank(), self.at(peer));
+        endpoint.is_up().then(|| Inlet {
+            stamp: region.word(layout.slot(peer, rank, endpoint.received)),
+            sequence: endpoint.received,
+            mask: layout.ring_slots - 1,
+            peer,
+            ring: layout.mailbox(peer, rank),
+            credit: region.word(layout.credit(rank, peer) + READ),
+            region,
+        })
+    }
+
+    /// The frame that [has come](Inlet::has_frame) after `taken` others in a row, if it is valid.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn peek_in_place(&self, inlet: &Inlet<'_>, taken: u32) -> Option<InPlace> {
+        let slot = inlet.region.line(inlet.slot(0));
+        let stamp = slot.load(0);
+        let (fragment, room) = match stamp & HAS_FRAGMENT {
+            0 => (None, Head::MAX),
+            _ => (
+                Some(self.fragment_of(inlet.peer, slot)?),
+                Head::MAX_WITH_FRAGMENT,
+            ),
+        };
+        ask_ahead(taken, |later| inlet.region.prefetch(inlet.slot(later)));
+        let length = length_of(stamp).into();
+        (length <= room).then(|| InPlace {
+            kind: kind_of(stamp),
+            head: (slot.pointer(4, 0), length),
+            fragment,
+        })
+    }
+
+    /// Gives the frame's slot and fragment back to its sender.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn consume_in_place(&mut self, inlet: &mut Inlet<'_>, frame: InPlace) {
+        if let Some(fragment) = frame.fragment {
+            self.fabric.soil(fragment);
+        }
+        inlet.sequence = inlet.sequence.wrapping_add(1);
+        inlet.stamp = inlet.region.word(inlet.slot(0));
+        // Release keeps the reads of the frame before the peer's next writes to it.
+        inlet.credit.store(inlet.sequence, Ordering::Release);
+        self.at_mut(inlet.peer).received = inlet.sequence;
+    }
+}
