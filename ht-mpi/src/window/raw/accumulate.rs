@@ -256,6 +256,12 @@ impl State {
             Some(_) => len,
             None => 2 * len,
         };
+        if target.route == Route::Served && self.is_brief(engine, operands) {
+            let (ask, run) = (Ask::change(&change, true), (place.rank, base, len));
+            let sent = if change.only_reads() { 0 } else { operands };
+            // SAFETY: the caller vouches for its pointers, and `locate` for the target.
+            return unsafe { self.ask_briefly(engine, run, ask, (operand, sent), result) };
+        }
         let update = Update {
             change,
             origin: Some(Typed::bytes(operand.cast_mut(), operands))

@@ -85,8 +85,15 @@ impl State {
                 }
                 _ => return Err(NOT_UNDERSTOOD),
             };
+            let (memory, shared) = (resolve(len)?, region.pointer(data, len));
             // SAFETY: the program opened this memory, and the data is inside the outbox.
-            unsafe { exchange(fabric, direction, resolve(len)?, data, len) };
+            unsafe {
+                match direction {
+                    Direction::Get if self.is_hosted() => copy(shared, memory, len),
+                    Direction::Put if self.is_hosted() => copy(memory, shared, len),
+                    _ => exchange(fabric, direction, memory, data, len),
+                }
+            }
             data += len;
         }
         Ok(())

@@ -10,6 +10,7 @@
 
 use core::time::Duration;
 
+use ht_core::internal::copy_short;
 use ht_core::{LINE, Platform};
 use portable_atomic::Ordering::Relaxed;
 
@@ -103,6 +104,11 @@ pub(super) struct Request<'a> {
 }
 
 impl Member {
+    #[inline(always)]
+    pub(super) fn is_prompt(&self) -> bool {
+        self.absence.load(Relaxed) < LATE_ANSWERS
+    }
+
     /// Whether it has been computing instead of answering. That is tested again now and then.
     pub(super) fn is_absent(&self) -> bool {
         let absence = self.absence.load(Relaxed);
@@ -158,11 +164,8 @@ impl State {
         first: (usize, usize),
         runs: Runs<'_>,
     ) -> Result<()> {
-        let (fabric, outbox) = (engine.fabric(), self.me().outbox);
+        let (fabric, outbox) = (engine.fabric(), self.outbox(engine)?);
         let (region, size, address) = (fabric.region(), size(fabric), self.members[rank].address);
-        if outbox == 0 || region.load(outbox) >= POSTED {
-            return Err(CANNOT_ASK);
-        }
         let mut next = Some(first);
         while next.is_some() {
             let (mut count, mut bytes) = (0, 0);
@@ -224,6 +227,50 @@ impl State {
             position += bytes;
         }
         Ok(())
+    }
+
+    /// Whether a request with `len` bytes of data may take [`ask_briefly`](Self::ask_briefly).
+    #[inline(always)]
+    pub(super) fn is_brief(&self, engine: &Engine, len: usize) -> bool {
+        self.is_hosted() && len <= LINE - DATA && !engine.is_threaded()
+    }
+
+    /// [`request`](Self::request) for one run of plain bytes, with an outbox that no other thread
+    /// wants. Its stores come together, or the polling owner would take the line between them.
+    ///
+    /// # Safety
+    /// It [is brief](Self::is_brief). `receive` is null or has room for the run.
+    #[inline(always)]
+    pub(super) unsafe fn ask_briefly(
+        &self,
+        engine: &Engine,
+        (rank, offset, len): (usize, usize, usize),
+        ask: Ask,
+        (send, send_len): (*const u8, usize),
+        receive: *mut u8,
+    ) -> Result<()> {
+        let (region, outbox) = (engine.fabric().region(), self.outbox(engine)?);
+        let address = self.members[rank].address.wrapping_add(offset as u64);
+        let data = region.pointer(outbox + DATA, LINE - DATA);
+        let words = [ask.0, 1, len as u32, address as u32, (address >> 32) as u32];
+        region.store_words(outbox + ASK, &words);
+        // SAFETY: the caller's promise, and the data fits in the line.
+        unsafe {
+            copy_short(send, data, send_len);
+            self.await_answer(engine, rank)?;
+            if !receive.is_null() {
+                copy_short(data, receive, len);
+            }
+        }
+        Ok(())
+    }
+
+    /// This rank's outbox, unless a request that failed may still be answered there.
+    #[inline(always)]
+    fn outbox(&self, engine: &Engine) -> Result<usize> {
+        let is_free =
+            |&outbox: &usize| outbox != 0 && engine.fabric().region().load(outbox) < POSTED;
+        Some(self.me().outbox).filter(is_free).ok_or(CANNOT_ASK)
     }
 
     /// Posts what is in the outbox, and waits.

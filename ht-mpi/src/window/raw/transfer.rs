@@ -212,6 +212,16 @@ impl State {
         offset: usize,
         len: usize,
     ) -> Result<()> {
+        if self.is_brief(engine, len) && self.members[rank].is_prompt() {
+            let (ask, sent, receive) = match direction {
+                Direction::Put => (Ask::PUT, len, core::ptr::null_mut()),
+                Direction::Get => (Ask::GET, 0, here),
+            };
+            // SAFETY: the caller's promise.
+            return unsafe {
+                self.ask_briefly(engine, (rank, offset, len), ask, (here, sent), receive)
+            };
+        }
         let origin = Typed::bytes(here, len);
         self.in_turn(engine, &mut || {
             if self.flavor == Flavor::Dynamic && len > super::outbox::capacity(engine.fabric()) {
