@@ -139,7 +139,9 @@ static void take_part(const char *row, double budget) {
 }
 
 int main(int argc, char **argv) {
+    say_ready();
     for (int arg = 2; arg < argc; arg++) {
+        await_turn();
         if (row_is(argv[arg], "latency", &size)) processes = 2, iteration = ping_pong;
         else if (row_is(argv[arg], "barrier", &size)) processes = CROWD, iteration = barrier;
         else require(0, "finding the kernel");
@@ -157,5 +159,6 @@ int main(int argc, char **argv) {
         munmap(shared, sizeof *shared);
         free(outgoing), free(incoming);
     }
+    await_turn();
     return 0;
 }

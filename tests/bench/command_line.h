@@ -1,12 +1,28 @@
 /* The arguments and the clock of the benchmark programs: PROGRAM MILLISECONDS [ROW...].
  * Each prints one line a row, with its name, its figure, and what a cache line cost before and
- * after it, or 0. */
+ * after it, or 0. Jobs that run side by side print "ready" first, and then take turns. */
 #ifndef COMMAND_LINE_H
 #define COMMAND_LINE_H
 
+#include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
+
+/* Sleeps until this process gets a byte from the pipe that BENCH_TURN_FILE names, if it is set. */
+static inline void await_turn(void) {
+    static int pipe = -1;
+    const char *name = getenv("BENCH_TURN_FILE");
+    if (name && pipe < 0) pipe = open(name, O_RDONLY);
+    if (name && read(pipe, &(char){0}, 1) != 1) exit(1);
+}
+
+static inline void say_ready(void) {
+    puts("ready");
+    fflush(stdout);
+}
 
 /* Whether `row` is `kernel`, alone or with a size: _8B, _4K, _16M, or _10k for a count. */
 static inline int row_is(const char *row, const char *kernel, size_t *size) {

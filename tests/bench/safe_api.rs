@@ -2,6 +2,8 @@
 
 mod line_cost;
 
+use std::fs::File;
+use std::io::Read;
 use std::time::Instant;
 
 use ht_mpi::queue::{Access, Arguments, Context, Kernel, serve};
@@ -30,7 +32,15 @@ fn main() -> Result<()> {
         world: &mpi.self_comm()?,
         ..bench
     };
+    let turns = std::env::var_os("BENCH_TURN_FILE").map(|name| File::open(name).expect("a pipe"));
+    let await_turn =
+        || (turns.iter()).for_each(|mut pipe| pipe.read_exact(&mut [0]).expect("a turn"));
+    world.barrier()?;
+    if world.rank() == 0 {
+        println!("ready");
+    }
     for row in args {
+        await_turn();
         world.barrier()?;
         let before = line_cost(world.rank());
         let figure = match row.as_str() {
@@ -49,6 +59,7 @@ fn main() -> Result<()> {
             println!("{row} {figure} {before} {after}");
         }
     }
+    await_turn();
     Ok(())
 }
 

@@ -86,7 +86,10 @@ int main(int argc, char **argv) {
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     pair = MPI_COMM_WORLD;
     if (ranks > 2 && argc > 2) MPI_Comm_split(MPI_COMM_WORLD, rank > 1, 0, &pair);
+    if (argc > 2) MPI_Barrier(MPI_COMM_WORLD);
+    if (argc > 2 && rank == 0) say_ready();
     for (int arg = 2; arg < argc; arg++) {
+        await_turn();
         budget = atof(argv[1]) / 1000;
         row = argv[arg];
         check(ranks >= 2, "two ranks or more");
@@ -97,6 +100,7 @@ int main(int argc, char **argv) {
         if (rank == 0) printf("%s %g %g %g\n", row, figure, line_before, line_after);
         fflush(stdout);
     }
+    await_turn();
     if (pair != MPI_COMM_WORLD) MPI_Comm_free(&pair);
     MPI_Finalize();
     return 0;

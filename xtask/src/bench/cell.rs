@@ -9,6 +9,7 @@ pub struct Figure {
     pub value: f64,
     /// What a cache line cost before and after it, in microseconds, or 0 if that is not known.
     pub lines: [f64; 2],
+    pub round: u32,
 }
 
 impl Figure {
@@ -48,9 +49,18 @@ impl Cell {
     }
 
     pub fn median(&self) -> Option<f64> {
-        let figures = self.figures();
-        let upper = figures.get(figures.len() / 2)?;
-        Some((upper.value + figures[(figures.len() - 1) / 2].value) / 2.0)
+        median(self.figures().iter().map(|figure| figure.value))
+    }
+
+    /// The median of its figures over those of `other` from the same round. If they share no
+    /// round, its median over the other's.
+    pub fn ratio_to(&self, other: &Self) -> Option<f64> {
+        let ratio = |ours: &Figure| {
+            let theirs = other.figures().iter().find(|it| it.round == ours.round)?;
+            Some(ours.value / theirs.value)
+        };
+        median(self.figures().iter().filter_map(ratio))
+            .or_else(|| Some(self.median()? / other.median()?))
     }
 
     /// Half the range of the rounds, as a fraction of their median.
@@ -60,6 +70,13 @@ impl Cell {
         };
         Some((highest.value - lowest.value) / 2.0 / self.median()?)
     }
+}
+
+fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let mut values = Vec::from_iter(values);
+    values.sort_by(f64::total_cmp);
+    let upper = values.get(values.len() / 2)?;
+    Some((upper + values[(values.len() - 1) / 2]) / 2.0)
 }
 
 /// The cost of a cache line at which the cell with the fewest figures has the most, if they have
@@ -83,8 +100,12 @@ mod tests {
 
     fn cell(figures: &[(f64, [f64; 2])]) -> Cell {
         let mut cell = Cell::Figures(Vec::new());
-        for &(value, lines) in figures {
-            cell.add(Figure { value, lines });
+        for (round, &(value, lines)) in (1..).zip(figures) {
+            cell.add(Figure {
+                value,
+                lines,
+                round,
+            });
         }
         cell
     }
@@ -99,6 +120,15 @@ mod tests {
         assert_eq!(of(&[]), (None, None));
         assert_eq!(of(&[9.0]), (Some(9.0), None));
         assert_eq!(of(&[9.0, 1.0, 5.0, 3.0]), (Some(4.0), Some(1.0)));
+    }
+
+    #[test]
+    fn a_ratio_compares_the_figures_of_one_round() {
+        let of = |values: [f64; 3]| cell(&values.map(|value| (value, [0.0; 2])));
+        // The machine slowed down in the middle of the second round.
+        let (ours, theirs) = (of([1.0, 3.0, 3.0]), of([2.0, 2.0, 6.0]));
+        assert_eq!(ours.ratio_to(&theirs), Some(0.5));
+        assert_eq!(ours.ratio_to(&Cell::Failed), None);
     }
 
     #[test]

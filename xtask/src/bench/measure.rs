@@ -1,13 +1,13 @@
 //! Runs the jobs, and keeps their figures.
 
-use std::fs;
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
 use super::cell::{Cell, Figure, commonest_line};
-use super::contender::{Contender, directory};
+use super::contender::Contender;
+use super::job::Job;
 use super::rows::Row;
 
 /// The table. HT is its first contender.
@@ -18,8 +18,8 @@ pub struct Results<'a> {
     pub cells: Vec<Vec<Cell>>,
     /// By row: what a cache line cost while its figures were taken, if that is known.
     pub lines: Vec<Option<f64>>,
-    /// By row: the figure that HT's is divided by.
-    references: Vec<Option<f64>>,
+    /// By row: HT's figures over the faster peer's, or over its own for the row's baseline.
+    ratios: Vec<Option<f64>>,
 }
 
 impl Results<'_> {
@@ -29,9 +29,8 @@ impl Results<'_> {
             .any(|cells| matches!(cells[0], Cell::Failed))
     }
 
-    /// HT's median over the faster peer's, or over its own for the row's baseline.
     pub fn ratio(&self, row: usize) -> Option<f64> {
-        Some(self.cells[row][0].median()? / self.references[row]?)
+        self.ratios[row]
     }
 
     /// Keeps, of each row and of what it is compared with, the figures of one cost of a line.
@@ -53,70 +52,102 @@ impl Results<'_> {
                 (cells.iter_mut().chain(&mut others)).for_each(|cell| cell.keep_at(line));
             }
             self.lines.push(line);
-            let medians = others.iter().filter_map(Cell::median);
-            self.references.push(medians.min_by(f64::total_cmp));
+            let ratios = others.iter().filter_map(|other| cells[0].ratio_to(other));
+            self.ratios.push(ratios.max_by(f64::total_cmp));
         }
     }
 
-    /// Measures `waiting` rows in as few jobs as can be. A row that ends a job is not tried again.
-    fn measure(&mut self, column: usize, mut waiting: &[usize], milliseconds: u32) -> Result<()> {
-        let contender = &self.contenders[column];
-        while let Some(&first) = waiting.first() {
-            let mut job = contender.job(&self.rows[first])?;
-            if !self.rows[first].is_launch() {
-                job.arg(milliseconds.to_string());
-                job.args(waiting.iter().map(|&row| self.rows[row].kernel()));
-            }
-            let line_file = directory().join("line");
-            fs::write(&line_file, [0; 4])?;
-            let start = Instant::now();
-            let output = job
-                .env("BENCH_LINE_FILE", line_file)
-                .stdin(Stdio::null())
-                .output()
-                .context("cannot start timeout")?;
-            let microseconds = start.elapsed().as_secs_f64() * 1e6;
-            if self.rows[first].is_launch() && output.status.success() {
-                self.cells[first][column].add(Figure {
-                    value: microseconds,
-                    lines: [0.0; 2],
-                });
-                return Ok(());
-            }
+    /// Whether the contender runs the row, and has not failed at it.
+    fn is_due(&self, row: usize, column: usize) -> bool {
+        let is_sound = matches!(self.cells[row][column], Cell::Figures(_));
+        is_sound && self.contenders[column].runs(&self.rows[row])
+    }
 
-            let mut culprit = first;
-            for line in String::from_utf8_lossy(&output.stdout).lines() {
-                if let Some((&row, later)) = waiting.split_first()
-                    && let [kernel, value, before, after] = Vec::from_iter(line.split(' '))[..]
-                    && kernel == self.rows[row].kernel()
-                {
-                    self.cells[row][column].add(Figure {
-                        value: value.parse()?,
-                        lines: [before.parse()?, after.parse()?],
-                    });
-                    culprit = *later.first().unwrap_or(&row);
-                    waiting = later;
-                }
+    fn fail(&mut self, row: usize, column: usize, (status, errors): (ExitStatus, String)) {
+        self.cells[row][column] = if errors.contains("MPI_ERR_UNSUPPORTED_OPERATION") {
+            Cell::Unsupported
+        } else {
+            let (name, row) = (self.contenders[column].name(), &self.rows[row].name);
+            eprint!("{name} failed at {row} ({status})\n{errors}");
+            Cell::Failed
+        };
+    }
+
+    /// Times a job that only starts and ends.
+    fn launch(&mut self, row: usize, column: usize, round: u32) -> Result<()> {
+        let mut job = self.contenders[column].job(&self.rows[row])?;
+        let start = Instant::now();
+        let output = (job.stdin(Stdio::null()).output()).context("cannot start timeout")?;
+        let (value, lines) = (start.elapsed().as_secs_f64() * 1e6, [0.0; 2]);
+        if output.status.success() {
+            self.cells[row][column].add(Figure {
+                value,
+                lines,
+                round,
+            });
+        } else {
+            let errors = String::from_utf8_lossy(&output.stderr).into_owned();
+            self.fail(row, column, (output.status, errors));
+        }
+        Ok(())
+    }
+
+    /// A job for those of `rows` that are due, if any is.
+    fn start(&self, rows: &[usize], column: usize, milliseconds: u32) -> Result<Option<Job>> {
+        let due = rows.iter().filter(|&&row| self.is_due(row, column));
+        let due = Vec::from_iter(due.map(|&row| &self.rows[row]));
+        (!due.is_empty())
+            .then(|| Job::start(&self.contenders[column], &due, milliseconds))
+            .transpose()
+    }
+
+    /// One round of `rows`, which share a job. A row that ends a job is not tried again.
+    fn measure(&mut self, rows: &[usize], round: u32, milliseconds: u32) -> Result<()> {
+        let count = self.contenders.len();
+        let columns = (0..count).map(|turn| (turn + round as usize) % count);
+        if let &[row] = rows
+            && self.rows[row].is_launch()
+        {
+            let due = Vec::from_iter(columns.filter(|&column| self.is_due(row, column)));
+            return (due.into_iter()).try_for_each(|column| self.launch(row, column, round));
+        }
+        let start = |column| Ok((column, self.start(rows, column, milliseconds)?, rows[0]));
+        let mut jobs = columns.map(start).collect::<Result<Vec<_>>>()?;
+        for (index, &row) in rows.iter().enumerate() {
+            for (column, job, last_row) in &mut jobs {
+                let Some(mut running) = job.take_if(|_| self.is_due(row, *column)) else {
+                    continue;
+                };
+                *last_row = row;
+                *job = match running.measure(&self.rows[row])? {
+                    Some([value, lines @ ..]) => {
+                        self.cells[row][*column].add(Figure {
+                            value,
+                            lines,
+                            round,
+                        });
+                        Some(running)
+                    }
+                    None => {
+                        self.fail(row, *column, running.finish()?);
+                        self.start(&rows[index + 1..], *column, milliseconds)?
+                    }
+                };
             }
-            if waiting.is_empty() && output.status.success() {
-                break;
+        }
+        for (column, job, last_row) in jobs {
+            if let Some(ending) = job.map(Job::finish).transpose()?
+                && !ending.0.success()
+            {
+                self.fail(last_row, column, ending);
             }
-            waiting = waiting.get(1..).unwrap_or_default();
-            let errors = String::from_utf8_lossy(&output.stderr);
-            self.cells[culprit][column] = if errors.contains("MPI_ERR_UNSUPPORTED_OPERATION") {
-                Cell::Unsupported
-            } else {
-                let (name, row) = (contender.name(), &self.rows[culprit].name);
-                eprint!("{name} failed at {row} ({})\n{errors}", output.status);
-                Cell::Failed
-            };
         }
         Ok(())
     }
 }
 
-/// Measures every row `rounds` times. The contenders take turns, so that a change in the machine's
-/// speed falls on all alike.
+/// Measures every row `rounds` times. The contenders take turns at each, so that a change in the
+/// machine's speed falls on all alike.
 pub fn in_turns<'a>(
     contenders: &'a [Contender],
     rows: &'a [Row],
@@ -136,32 +167,17 @@ pub fn in_turns<'a>(
         rows,
         cells,
         lines: Vec::new(),
-        references: Vec::new(),
+        ratios: Vec::new(),
     };
     let indices: Vec<usize> = (0..rows.len()).collect();
     for round in 1..=rounds {
         for job in indices.chunk_by(|&a, &b| rows[a].shares_job_with(&rows[b])) {
-            for turn in 0..contenders.len() {
-                let column = (turn + round as usize - 1) % contenders.len();
-                let mut waiting = job.to_vec();
-                waiting.retain(|&row| {
-                    let sound = matches!(results.cells[row][column], Cell::Figures(_));
-                    sound && contenders[column].runs(&rows[row])
-                });
-                if let Some((&first, others)) = waiting.split_first() {
-                    let more = if others.is_empty() {
-                        String::new()
-                    } else {
-                        format!(" and {} more", others.len())
-                    };
-                    let name = contenders[column].name();
-                    eprintln!(
-                        "round {round} of {rounds}: {name}, {}{more}",
-                        rows[first].name
-                    );
-                    results.measure(column, &waiting, milliseconds)?;
-                }
-            }
+            let more = match job.len() - 1 {
+                0 => String::new(),
+                others => format!(" and {others} more"),
+            };
+            eprintln!("round {round} of {rounds}: {}{more}", rows[job[0]].name);
+            results.measure(job, round, milliseconds)?;
         }
     }
     results.compare();

@@ -3,6 +3,7 @@
 mod cell;
 mod contender;
 pub mod instructions;
+mod job;
 mod measure;
 mod plot;
 mod report;

@@ -35,7 +35,9 @@ pub fn print(results: &Results) -> Result<()> {
         .map(Contender::version)
         .collect::<Result<Vec<_>>>()?;
     println!("\n{}.", versions.join(", "));
-    println!("Median of the rounds ± half their range. Ratio: HT over the faster peer.");
+    println!(
+        "Median of the rounds ± half their range. Ratio: HT over the faster peer, round by round."
+    );
     println!("Line: µs for a cache line from core to core, in the rounds that count.");
     Ok(())
 }
@@ -67,7 +69,11 @@ fn line(results: &Results, index: usize) -> Vec<String> {
     let cost = results.lines[index].map(|cost| digits(cost, 2));
     let mut line = vec![row.name.clone(), cost.unwrap_or_default(), row.unit.clone()];
     line.extend(cells.iter().map(cell_text));
-    line.push(ratio.map(|ratio| digits(ratio, 2)).unwrap_or_default());
+    line.push(
+        ratio
+            .map(|ratio| digits(ratio, if ratio < 1.0 { 2 } else { 3 }))
+            .unwrap_or_default(),
+    );
     line.push(target);
     line.push(
         met.map_or("", |met| if met { "yes" } else { "NO" })
