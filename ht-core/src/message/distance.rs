@@ -11,35 +11,30 @@ use crate::{Features, Platform};
 /// A line takes 20 to 60 ns from a shared cache, and 100 ns or more from another.
 const NEAR: Duration = Duration::from_nanos(80);
 
-/// What the latest timings say. One stray timing does not change a settled verdict.
+/// What the latest timings say, from 0 for surely far. One stray timing does not change a settled
+/// verdict.
 #[derive(Clone, Copy)]
-pub(super) struct Nearness {
-    /// From 0, for surely far, to [`SURELY_NEAR`](Self::SURELY_NEAR).
-    level: u8,
-    sends: u8,
-}
+pub(super) struct Nearness(u8);
 
 impl Nearness {
     const SURELY_NEAR: u8 = 3;
-    /// A settled verdict is checked once in so many sends.
-    const CHECK_EVERY: u8 = 8;
-    pub const UNKNOWN: Self = Self { level: 1, sends: 0 };
+    /// A settled verdict is checked once in so many offers.
+    const CHECK_EVERY: u32 = 8;
+    pub const UNKNOWN: Self = Self(1);
 
-    /// Counts a send, and says whether it is to be timed.
-    fn is_due(&mut self) -> bool {
-        self.sends = (self.sends + 1) % Self::CHECK_EVERY;
-        self.sends == 0 || !matches!(self.level, 0 | Self::SURELY_NEAR)
+    fn is_due(self, offers: u32) -> bool {
+        offers.is_multiple_of(Self::CHECK_EVERY) || !matches!(self.0, 0 | Self::SURELY_NEAR)
     }
 
     fn note(&mut self, line_time: Duration) {
-        self.level = match line_time < NEAR {
-            true => Self::SURELY_NEAR.min(self.level + 1),
-            false => self.level.saturating_sub(1),
+        self.0 = match line_time < NEAR {
+            true => Self::SURELY_NEAR.min(self.0 + 1),
+            false => self.0.saturating_sub(1),
         };
     }
 
     fn is_near(self) -> bool {
-        self.level > Self::SURELY_NEAR / 2
+        self.0 > Self::SURELY_NEAR / 2
     }
 }
 
@@ -56,7 +51,8 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     /// Times the credit line of `peer`, which it wrote as it read the offer `id`.
     pub(super) fn sound_distance(&mut self, peer: usize, id: Id) {
-        if !(self.may_stream(&self.records[id]) && self.peer(peer).nearness.is_due()) {
+        let state = &self.peers[peer];
+        if !(self.may_stream(&self.records[id]) && state.nearness.is_due(state.answers)) {
             return;
         }
         let now = || self.transport.fabric().platform().now();
@@ -85,9 +81,9 @@ mod tests {
     #[test]
     fn a_settled_verdict_is_checked_now_and_then() {
         let mut nearness = Nearness::UNKNOWN;
-        let timed = |nearness: &mut Nearness| (0..16).filter(|_| nearness.is_due()).count();
-        assert_eq!(timed(&mut nearness), 16);
+        let timed = |nearness: Nearness| (0..16).filter(|&offer| nearness.is_due(offer)).count();
+        assert_eq!(timed(nearness), 16);
         nearness.note(Duration::MAX);
-        assert_eq!(timed(&mut nearness), 2);
+        assert_eq!(timed(nearness), 2);
     }
 }

@@ -66,6 +66,8 @@ struct Peer {
     unreported: Ending,
     is_busy: bool,
     nearness: Nearness,
+    /// The low bits of the count of frames sent, when a short way last received one.
+    run_start: u8,
     /// Sends whose envelopes have not gone; the first may be an eager one, half sent.
     envelopes: Queue,
     /// Accepted sends with data still to go through the ring.
@@ -108,6 +110,7 @@ impl Peer {
         unreported: Ending::Delivered,
         is_busy: false,
         nearness: Nearness::UNKNOWN,
+        run_start: 0,
     };
 
     fn has_work(&self) -> bool {

@@ -163,8 +163,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                 Some(ControlFlow::Break(()))
             },
         );
-        self.release_budget(peer, received?.length as u32 + OVERHEAD);
-        self.transport.acknowledge(peer);
+        self.end_burst(peer, received?.length as u32 + OVERHEAD);
         received
     }
 
@@ -208,10 +207,18 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             },
         );
         if taken != 0 {
-            self.release_budget(peer, released);
-            self.transport.acknowledge(peer);
+            self.end_burst(peer, released);
         }
         (taken, ended)
+    }
+
+    #[inline(always)]
+    fn end_burst(&mut self, peer: usize, released: u32) {
+        self.release_budget(peer, released);
+        self.transport.acknowledge(peer);
+        let sent = self.transport.at(peer).sent as u8;
+        let run = sent.wrapping_sub(core::mem::replace(&mut self.peer(peer).run_start, sent));
+        self.transport.prefetch_next_run(peer, run);
     }
 }
 

@@ -15,7 +15,7 @@ pub struct Endpoint {
     pub(super) source: u16,
     pub(super) link: Link,
     /// Frames sent, and of those, frames known to be read.
-    pub(super) sent: u32,
+    pub(crate) sent: u32,
     pub(super) acknowledged: u32,
     /// `sent` may grow to this without a look at the link or the credit line.
     pub(super) limit: u32,

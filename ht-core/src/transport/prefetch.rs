@@ -37,6 +37,25 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         self.fabric.region().prefetch_to_write(slot);
     }
 
+    /// After a frame from `peer`, to which this rank has sent `run` frames since the one before.
+    /// If those were many, takes the first slots of the next run: the peer has read ahead in them.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn prefetch_next_run(&self, peer: usize, run: u8) {
+        if u32::from(run) >= WRITE_AHEAD {
+            self.prefetch_slots(peer);
+        }
+    }
+
+    #[inline(never)]
+    fn prefetch_slots(&self, peer: usize) {
+        let (layout, endpoint) = (self.fabric.layout(), self.at(peer));
+        for later in 1..WRITE_AHEAD.min(endpoint.limit.wrapping_sub(endpoint.sent)) {
+            let slot = layout.slot(self.fabric.rank(), peer, endpoint.sent.wrapping_add(later));
+            self.fabric.region().prefetch_to_write(slot);
+        }
+    }
+
     /// Reads the first lines of a frame's fragment while its receive is being found.
     #[inline(always)]
     pub(crate) fn prefetch_data(&self, start: usize, length: usize) {

@@ -1,6 +1,7 @@
 //! Progress: delivering frames, and running the callbacks that are due.
 
 use std::ffi::c_int;
+use std::ptr::null_mut;
 
 use ht_core::internal::{InPlace, Inlet};
 use ht_core::{Region, Result};
@@ -14,6 +15,8 @@ use crate::opal::{self, Descriptor, Segment};
 /// The most frames from one peer in one call, so that the others get their turn.
 const BATCH: u32 = 32;
 
+const LONG_STREAK: u8 = 8;
+
 /// After a longer fragment, an answer is so far off that its line would be lost again.
 const SHORT_FRAGMENT: usize = 512;
 
@@ -21,6 +24,8 @@ pub struct Source {
     inlet: Inlet<'static>,
     /// Whether a callback is reading its first frame.
     is_delivering: bool,
+    /// Frames that have come since this process last sent to it.
+    streak: u8,
 }
 
 /// A frame that no other call gets until it is released. It is `None` if it is not valid.
@@ -55,6 +60,7 @@ impl State {
                 self.sources.push(Source {
                     inlet,
                     is_delivering: false,
+                    streak: 0,
                 });
             }
         }
@@ -78,19 +84,22 @@ impl State {
         if !source.inlet.has_frame() || std::mem::replace(&mut source.is_delivering, true) {
             return None;
         }
-        let (peer, frame) = (
-            source.inlet.peer(),
-            self.transport.peek_in_place(&source.inlet, taken),
-        );
+        let peer = source.inlet.peer();
         let burst = std::mem::take(&mut self.links[peer].burst);
+        // A peer that sent many frames in its last turn is taken to do so again.
+        let expects_many = burst > 0 && std::mem::take(&mut source.streak) >= LONG_STREAK;
+        source.streak = source.streak.saturating_add(1);
+        let in_a_row = taken.max(expects_many.into());
+        let frame = self.transport.peek_in_place(&source.inlet, in_a_row);
         // A process that has sent since the last frame may well answer this one.
-        if let (1.., Some(frame)) = (burst, &frame) {
+        if let (1.., false, Some(frame)) = (burst, expects_many, &frame) {
             self.prepare_answer(peer, frame);
         }
+        self.transport.prefetch_next_run(peer, burst);
         Some(Claim {
             peer,
             frame,
-            is_last: burst == 1,
+            is_last: burst == 1 && !expects_many,
         })
     }
 
@@ -218,18 +227,23 @@ impl Node {
         else {
             self.refuse_tag(peer, tag);
         };
-        let (start, length) = match &frame.fragment {
-            Some(data) => (self.region.pointer(data.start, data.len()), data.len()),
-            None => (
-                frame.head.0.wrapping_add(PADDING),
-                frame.head.1.saturating_sub(PADDING),
-            ),
-        };
-        let mut segment = Segment {
+        let segment = |start, length: usize| Segment {
             start,
             length: length as u64,
         };
-        let descriptor = &mut Descriptor::of(&mut segment, 0);
+        let (start, length) = frame.head;
+        let mut segments = [
+            segment(start.wrapping_add(PADDING), length.saturating_sub(PADDING)),
+            segment(null_mut(), 0),
+        ];
+        let descriptor = &mut Descriptor::of(null_mut(), 0);
+        if let Some(data) = &frame.fragment {
+            let has_header = segments[0].length > 0;
+            let start = self.region.pointer(data.start, data.len());
+            segments[usize::from(has_header)] = segment(start, data.len());
+            descriptor.segment_count += usize::from(has_header);
+        }
+        descriptor.segments = segments.as_mut_ptr();
         // SAFETY: the callback is for this tag, and keeps neither the descriptor nor the data.
         unsafe { callback(module::pointer(), tag, descriptor, data) };
         self.state.with(|state| state.release(index, frame));

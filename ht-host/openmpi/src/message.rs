@@ -14,6 +14,8 @@ use crate::opal::{self, Descriptor, Segment};
 pub const PADDING: usize = 4;
 /// The longest message that needs no fragment.
 pub const IN_SLOT: usize = Head::MAX - PADDING;
+/// The longest header that stays in the slot when the rest of its message is in a fragment.
+pub const BESIDE_FRAGMENT: usize = Head::MAX_WITH_FRAGMENT - PADDING;
 
 /// Open MPI sees only the descriptor.
 #[repr(C)]

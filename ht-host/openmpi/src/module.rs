@@ -213,17 +213,21 @@ unsafe extern "C" fn sendi(
         // SAFETY: a message with a payload has a convertor.
         _ => unsafe { opal::ht_opal_contiguous(convertor) },
     };
-    // SAFETY: `start` has room for both parts.
+    // SAFETY: `start` has room for the payload.
     let fill = |start: *mut u8| unsafe {
-        copy_short(header, start, header_length);
         match payload.is_null() {
-            true => _ = opal::ht_opal_pack(convertor, start.add(header_length), payload_length),
-            false => copy_short(payload, start.add(header_length), payload_length),
+            true => _ = opal::ht_opal_pack(convertor, start, payload_length),
+            false => copy_short(payload, start, payload_length),
         }
     };
+    // SAFETY: Open MPI gives a header of that length.
+    let header = unsafe { std::slice::from_raw_parts(header, header_length) };
     let is_sent = node().state.with(
         #[inline(always)]
-        |state| state.links[peer].backlog.is_empty() && state.push(peer, tag, length, fill).is_ok(),
+        |state| {
+            state.links[peer].backlog.is_empty()
+                && state.push(peer, tag, header, payload_length, fill).is_ok()
+        },
     );
     if is_sent {
         return SUCCESS;

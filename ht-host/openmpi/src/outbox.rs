@@ -6,7 +6,7 @@ use ht_core::internal::copy_short;
 use ht_core::{Error, Fragment, Region, Result};
 
 use crate::control::{self, Control};
-use crate::message::{IN_SLOT, Message, PADDING};
+use crate::message::{BESIDE_FRAGMENT, IN_SLOT, Message, PADDING};
 use crate::node::State;
 use crate::opal;
 
@@ -22,6 +22,13 @@ pub enum Outgoing {
     },
 }
 
+#[inline(always)]
+fn write_header(slot: Region<'_>, header: &[u8]) {
+    let to = slot.pointer(4 + PADDING, header.len());
+    // SAFETY: the slot is this process's to write.
+    unsafe { copy_short(header.as_ptr(), to, header.len()) }
+}
+
 impl State {
     /// Whether the ring to `peer` has room, and nothing waits for it.
     #[inline]
@@ -29,33 +36,43 @@ impl State {
         self.links[peer].backlog.is_empty() && self.transport.check_room(peer).is_ok()
     }
 
-    /// Sends the `length` bytes that `fill` writes, if the ring has room and no fragment is lacking.
+    /// Sends `header` and the `length` bytes that `fill` writes, if the ring has room and no
+    /// fragment is lacking.
     #[inline(always)]
     pub fn push(
         &mut self,
         peer: usize,
         tag: u8,
+        header: &[u8],
         length: usize,
         fill: impl FnOnce(*mut u8),
     ) -> Result<()> {
         self.transport.check_room(peer)?;
-        if length <= IN_SLOT {
-            let fill = |slot: Region<'_>| fill(slot.pointer(4 + PADDING, length));
-            (self.transport).push_in_place(peer, (tag, PADDING + length), None, fill);
+        let whole = header.len() + length;
+        if whole <= IN_SLOT {
+            let fill = |slot: Region<'_>| {
+                write_header(slot, header);
+                fill(slot.pointer(4 + PADDING + header.len(), length));
+            };
+            (self.transport).push_in_place(peer, (tag, PADDING + whole), None, fill);
             self.count_sent(peer);
-        } else {
+        } else if header.len() <= BESIDE_FRAGMENT {
+            // The receiver matches the header while the rest is on its way.
             let fragment = self.transport.allocate(peer, length)?;
             fill(self.address_of(&fragment));
-            self.send_fragment(peer, tag, fragment);
+            self.send_fragment(peer, tag, header, fragment);
+        } else {
+            return Err(Error::Busy);
         }
         Ok(())
     }
 
     /// The ring must have room.
     #[inline(always)]
-    fn send_fragment(&mut self, peer: usize, tag: u8, fragment: Fragment) {
-        let length = fragment.range().len();
-        (self.transport).push_in_place(peer, (tag, PADDING), Some(fragment), |_| ());
+    fn send_fragment(&mut self, peer: usize, tag: u8, header: &[u8], fragment: Fragment) {
+        let (head, length) = ((tag, PADDING + header.len()), fragment.range().len());
+        let fill = |slot: Region<'_>| write_header(slot, header);
+        (self.transport).push_in_place(peer, head, Some(fragment), fill);
         self.transport.prefetch_fragment(length);
         self.count_sent(peer);
     }
@@ -153,10 +170,10 @@ impl State {
         let Some(mut fragment) = message.fragment.take() else {
             // SAFETY: both hold `length` bytes.
             let fill = |to| unsafe { copy_short(message.start(), to, length) };
-            return self.push(peer, tag, length, fill);
+            return self.push(peer, tag, &[], length, fill);
         };
         fragment.truncate(length);
-        self.send_fragment(peer, tag, fragment);
+        self.send_fragment(peer, tag, &[], fragment);
         Ok(())
     }
 
