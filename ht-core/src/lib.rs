@@ -87,7 +87,6 @@ pub use window::WindowHeap;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::message::*;
-    pub use crate::region::prefetch_to_write;
     pub use crate::settings::Setting;
     pub use crate::storage::*;
     pub use crate::transport::{InPlace, Inlet};

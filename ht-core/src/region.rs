@@ -37,7 +37,7 @@ const fn out_of_bounds() -> ! {
 
 /// Hints that a line will be written soon. Only x86-64 acts on it.
 #[inline(always)]
-pub fn prefetch_to_write(_address: *const u8) {
+pub(crate) fn prefetch_to_write(_address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults, and changes no memory.
     unsafe {

@@ -33,7 +33,7 @@ impl Nearness {
         };
     }
 
-    fn is_near(self) -> bool {
+    pub fn is_near(self) -> bool {
         self.0 > Self::SURELY_NEAR / 2
     }
 }

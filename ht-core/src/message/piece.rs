@@ -159,6 +159,8 @@ unsafe fn fill_fragment<B: Buffer>(
 pub(super) struct Payload<'a> {
     frame: &'a Frame,
     skip: usize,
+    /// The sender shares a cache with this rank, so that soiling is not worth a pass of its own.
+    pub is_near: bool,
 }
 
 impl<'a> Payload<'a> {
@@ -167,6 +169,7 @@ impl<'a> Payload<'a> {
         Self {
             frame,
             skip: size_of::<Fields>(),
+            is_near: false,
         }
     }
 
@@ -252,7 +255,7 @@ impl<'a> Payload<'a> {
                         buffer.unpack(position + done, bounce.as_ptr(), step);
                     }
                 }
-                (None, Data::User(buffer)) if fabric.migration().applies() => {
+                (None, Data::User(buffer)) if fabric.migration().applies() && !self.is_near => {
                     for done in (0..length).step_by(SOIL_STEP) {
                         let (at, step) = (offset + done, SOIL_STEP.min(length - done));
                         buffer.unpack(position + done, fabric.region().pointer(at, step), step);

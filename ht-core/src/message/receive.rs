@@ -319,7 +319,8 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             .then_some(id)
     }
 
-    fn on_piece(&mut self, peer: usize, piece: Piece, payload: Payload<'_>) -> Handled {
+    fn on_piece(&mut self, peer: usize, piece: Piece, mut payload: Payload<'_>) -> Handled {
+        payload.is_near = B::LENDABLE && self.peer(peer).nearness.is_near();
         let id = self
             .receiving(peer, piece.receive)
             .ok_or(Refusal::Invalid)?;

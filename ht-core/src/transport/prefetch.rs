@@ -67,7 +67,11 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     /// Takes back the first lines of the next free fragment from the peer that last read them.
     #[doc(hidden)]
     #[inline(always)]
-    pub fn prefetch_fragment(&self, length: usize) {
+    pub fn prefetch_fragment(&mut self, length: usize) {
+        // Now, while the last message is on its way, and not when the next one waits for it.
+        if self.fabric.is_zeroed() && self.free_list.next().is_none() {
+            self.reclaim();
+        }
         if let Some(index) = self.free_list.next() {
             let start = self.fabric.layout().fragment(self.fabric.rank(), index);
             for at in (0..length.min(FRAGMENT_BYTES)).step_by(LINE) {

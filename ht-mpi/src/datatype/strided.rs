@@ -1,13 +1,11 @@
 //! Packing and unpacking strided doubles on x86-64, a cache line at a time.
 //!
-//! The packed lines were last in another core's cache, so they are asked for early. Filling them
-//! with half as many stores keeps the store buffer from running full meanwhile.
+//! The packed lines were last in another core's cache. A reader asks for them early. A writer fills
+//! them with half as many stores, which keeps its store buffer from running full meanwhile.
 
 use core::arch::x86_64::{
     _MM_HINT_T0, _mm_loadl_epi64, _mm_prefetch, _mm_storeu_si128, _mm_unpacklo_epi64,
 };
-
-use ht_core::internal::prefetch_to_write;
 
 /// Words in a cache line.
 pub(super) const LINE: usize = 8;
@@ -20,12 +18,7 @@ const AHEAD: usize = 16;
 /// # Safety
 /// Those words are readable, and `packed` has room for them.
 pub(super) unsafe fn gather(mut typed: *const u8, stride: isize, packed: *mut u8, lines: usize) {
-    let start_of = |line: usize| packed.wrapping_add(line * LINE * 8);
-    (0..lines.min(AHEAD)).for_each(|line| prefetch_to_write(start_of(line)));
-    for line in 0..lines {
-        if line + AHEAD < lines {
-            prefetch_to_write(start_of(line + AHEAD));
-        }
+    for line in (0..lines).map(|line| packed.wrapping_add(line * LINE * 8)) {
         for pair in 0..LINE / 2 {
             let second = typed.wrapping_offset(stride);
             // SAFETY: the caller's promise; these moves need no alignment.
@@ -34,7 +27,7 @@ pub(super) unsafe fn gather(mut typed: *const u8, stride: isize, packed: *mut u8
                     _mm_loadl_epi64(typed.cast()),
                     _mm_loadl_epi64(second.cast()),
                 );
-                _mm_storeu_si128(start_of(line).add(16 * pair).cast(), both);
+                _mm_storeu_si128(line.add(16 * pair).cast(), both);
             }
             typed = second.wrapping_offset(stride);
         }
