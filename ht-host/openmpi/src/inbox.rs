@@ -1,6 +1,7 @@
 //! Progress: delivering frames, and running the callbacks that are due.
 
 use std::ffi::c_int;
+use std::ops::Range;
 use std::ptr::null_mut;
 
 use ht_core::internal::{InPlace, Inlet};
@@ -26,6 +27,8 @@ pub struct Source {
     is_delivering: bool,
     /// Frames that have come since this process last sent to it.
     streak: u8,
+    /// Whether the slot of an answer is to be taken when its frame is released.
+    answers_soon: bool,
 }
 
 /// A frame that no other call gets until it is released. It is `None` if it is not valid.
@@ -61,6 +64,7 @@ impl State {
                     inlet,
                     is_delivering: false,
                     streak: 0,
+                    answers_soon: false,
                 });
             }
         }
@@ -91,9 +95,16 @@ impl State {
         source.streak = source.streak.saturating_add(1);
         let in_a_row = taken.max(expects_many.into());
         let frame = self.transport.peek_in_place(&source.inlet, in_a_row);
-        // A process that has sent since the last frame may well answer this one.
-        if let (1.., false, Some(frame)) = (burst, expects_many, &frame) {
-            self.prepare_answer(peer, frame);
+        // A process that has sent since the last frame may well answer this one. After a fragment
+        // the slot is taken later, or the polling peer would have it back first.
+        let may_answer = burst > 0 && !expects_many;
+        let length = frame
+            .as_ref()
+            .and_then(|frame| frame.fragment.as_ref())
+            .map(Range::len);
+        source.answers_soon = may_answer && length.is_some_and(|length| length <= SHORT_FRAGMENT);
+        if may_answer && length.is_none() {
+            self.transport.prefetch_answer(peer);
         }
         self.transport.prefetch_next_run(peer, burst);
         Some(Claim {
@@ -103,25 +114,13 @@ impl State {
         })
     }
 
-    /// Takes the slot of an answer once the data has arrived. Any earlier, and the polling peer
-    /// would have the line back first.
-    #[inline(always)]
-    fn prepare_answer(&self, peer: usize, frame: &InPlace) {
-        let zero = match &frame.fragment {
-            None => 0,
-            Some(data) if data.len() > SHORT_FRAGMENT => return,
-            // The processor learns that it is 0 only from the fragment.
-            Some(data) => {
-                std::hint::black_box(0) & self.transport.fabric().region().load(data.start)
-            }
-        };
-        self.transport.prefetch_answer(peer + zero as usize);
-    }
-
     #[inline(always)]
     fn release(&mut self, index: usize, frame: InPlace) {
         let source = &mut self.sources[index];
         source.is_delivering = false;
+        if source.answers_soon {
+            self.transport.prefetch_answer(source.inlet.peer());
+        }
         self.transport.consume_in_place(&mut source.inlet, frame);
     }
 }
