@@ -18,6 +18,7 @@ for name in c-library open-mpi-tests; do
 done
 
 core=$(taskset --cpu-list --pid $$ | sed 's/.*[ ,-]//')
-set -- env HT_TEST_BUILT=1 HOME=/dev/shm taskset --cpu-list "$core" "$@"
+# Outside CI, the tests that need root are skipped.
+set -- env -u CI HT_TEST_BUILT=1 HOME=/dev/shm taskset --cpu-list "$core" "$@"
 [ "$HT_TEST_USER" = 0 ] || exec unshare --map-user="$HT_TEST_USER" --map-group="$HT_TEST_USER" "$@"
 exec setpriv --reuid=65534 --regid=65534 --clear-groups "$@"

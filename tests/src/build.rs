@@ -93,7 +93,8 @@ pub fn optimised_c_program(name: &str) -> PathBuf {
 fn compile_c(name: &str, library: &Path, level: &str) -> PathBuf {
     static BUILT: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
     let mut built = BUILT.lock().unwrap_or_else(PoisonError::into_inner);
-    let program = library.join("c-tests").join(name);
+    let file = Path::new(name).file_name().expect("a program's name");
+    let program = library.join("c-tests").join(file);
     if built.contains(&program) {
         return program;
     }

@@ -2,7 +2,7 @@
 
 use super::{Destination, ReceiveBuffer, SendBuffer, Source, Status, Tag};
 use crate::engine::{Buffer, Mode, Received, Request};
-use crate::{Comm, ErrorClass, Result};
+use crate::{Comm, Result};
 use ht_core::internal::List;
 
 impl Comm<'_> {
@@ -119,25 +119,15 @@ impl Comm<'_> {
         self.call("MPI_Recv", || {
             // SAFETY: the receive ends or is abandoned before this returns.
             let buffer = unsafe { data.to_receive() }?;
-            self.receive_wanted(from.into().resolve(self.raw(), tag.into())?, buffer)
+            let (engine, comm) = (self.engine(), self.raw());
+            let Some((peer, tag)) = from.into().resolve(comm, tag.into())? else {
+                return Ok(Status::new(comm, Received::NOTHING));
+            };
+            match engine.receive_now(peer, comm.context(), tag, &buffer) {
+                Some(received) => Ok(Status::new(comm, received)),
+                None => self.wait_for(engine.irecv(peer, comm.context(), tag, buffer)?),
+            }
         })
-    }
-
-    /// `wanted` is a world rank and a tag, unless the source is the null rank.
-    #[inline(always)]
-    fn receive_wanted(
-        &self,
-        wanted: Option<(Option<usize>, Option<u32>)>,
-        buffer: Buffer,
-    ) -> Result<Status> {
-        let (engine, comm) = (self.engine(), self.raw());
-        let Some((peer, tag)) = wanted else {
-            return Ok(Status::new(comm, Received::NOTHING));
-        };
-        match engine.receive_now(peer, comm.context(), tag, &buffer) {
-            Some(received) => Ok(Status::new(comm, received)),
-            None => self.wait_for(engine.irecv(peer, comm.context(), tag, buffer)?),
-        }
     }
 
     /// Sends and receives at once, so that a ring of ranks cannot deadlock.
@@ -185,15 +175,16 @@ impl Comm<'_> {
         (to, send_tag, outgoing): (Destination, u32, Buffer),
         (from, tag, incoming): (Source, Tag, Buffer),
     ) -> Result<Status> {
-        let (engine, wanted) = (self.engine(), from.resolve(self.raw(), tag)?);
-        let send = engine.start_send(self.raw(), to, send_tag, outgoing, Mode::Awaited)?;
-        match self.receive_wanted(wanted, incoming) {
-            // The peer is not to lose its message because this rank's buffer was too small.
-            Err(error) if error.class() != ErrorClass::Truncate => {
-                engine.abandon(send);
+        let engine = self.engine();
+        to.resolve(self.raw(), send_tag)?;
+        // Posted first, so that a reset which the send finds fails both.
+        let receive = engine.start_receive(self.raw(), from, tag, incoming)?;
+        match self.send_in_mode(to, send_tag, outgoing, Mode::Awaited) {
+            Ok(()) => self.wait_for(receive),
+            Err(error) => {
+                engine.abandon(receive);
                 Err(error)
             }
-            received => engine.wait(send).and(received),
         }
     }
 }

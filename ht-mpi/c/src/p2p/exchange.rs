@@ -19,6 +19,11 @@ struct Started {
 /// Starts the receive too, or else gives the send up.
 #[inline(always)]
 fn start(send: raw::Request, receive: Receive) -> Result<Started> {
+    // A send that has found its peer reset must not cost the program that peer's next message.
+    if let Some(Err(error)) = engine().outcome(&send) {
+        engine().abandon(send);
+        return Err(error);
+    }
     match Wanted::start(receive.wanted, receive.room) {
         Ok(request) => Ok(Started {
             send,
