@@ -28,6 +28,32 @@ impl<P: Platform> Fabric<P> {
         Migration(is_possible && self.features().has(Features::LINES_MIGRATE))
     }
 
+    /// [`copy_in`](Self::copy_in) for a fragment.
+    #[inline(always)]
+    pub(crate) unsafe fn copy_into_fragment(&self, offset: usize, from: *const u8, length: usize) {
+        let migration = self.migration();
+        // SAFETY: the caller's promise, as for `copy_in`.
+        unsafe {
+            match migration.applies() {
+                true => migration.give(from, self.region().pointer(offset, length), length),
+                false => self.copy_in(offset, from, length),
+            }
+        }
+    }
+
+    /// [`copy_out`](Self::copy_out) for a fragment, which it may spoil.
+    #[inline(always)]
+    pub(crate) unsafe fn copy_from_fragment(&self, offset: usize, to: *mut u8, length: usize) {
+        let migration = self.migration();
+        // SAFETY: the caller's promise, as for `copy_out`.
+        unsafe {
+            match migration.applies() {
+                true => migration.take(self.region().pointer(offset, length), to, length),
+                false => self.copy_out(offset, to, length),
+            }
+        }
+    }
+
     /// Writes to each line of a part of a fragment that has been read, if that helps.
     #[inline(always)]
     pub(crate) fn soil(&self, part: Range<usize>) {

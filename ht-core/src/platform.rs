@@ -173,6 +173,7 @@ pub unsafe trait Platform {
 
 /// What a waiting rank should do next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Pause {
     /// Poll again.
     Poll,

@@ -1,8 +1,8 @@
 //! Avoids a slow case of AMD processors' string copy, which the kernel and glibc both use.
 //!
-//! It runs up to fifteen times slower when the target lies 1 to 31 bytes ahead of the source within a page,
-//! as it does for two `malloc` blocks of whole pages. Two copies by way of a buffer that is far
-//! from both are much quicker than that one.
+//! It runs up to fifteen times slower when the target lies 1 to 31 bytes ahead of the source within
+//! a page, as it does for two `malloc` blocks of whole pages. Two copies by way of a buffer that is
+//! far from both are much quicker than that one.
 
 use std::cell::RefCell;
 use std::sync::LazyLock;

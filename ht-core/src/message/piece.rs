@@ -135,11 +135,7 @@ unsafe fn fill_fragment<B: Buffer>(
     // SAFETY: the caller vouches for the buffer's range, and the fabric checks the region's.
     unsafe {
         if let Some(start) = buffer.contiguous() {
-            let (from, migration) = (start.add(position), fabric.migration());
-            match migration.applies() {
-                true => migration.give(from, fabric.region().pointer(offset, length), length),
-                false => fabric.copy_in(offset, from, length),
-            }
+            fabric.copy_into_fragment(offset, start.add(position), length);
         } else if fabric.features().has(Features::ALIGNED_ONLY) {
             let mut bounce = [0; BOUNCE];
             for done in (0..length).step_by(BOUNCE) {
@@ -239,11 +235,7 @@ impl<'a> Payload<'a> {
                         .add(position)
                         .copy_from_nonoverlapping(self.inline().as_ptr(), length);
                 }
-                (Some(start), _) if fabric.migration().applies() => {
-                    let from = fabric.region().pointer(offset, length);
-                    fabric.migration().take(from, start.add(position), length);
-                }
-                (Some(start), _) => fabric.copy_out(offset, start.add(position), length),
+                (Some(start), _) => fabric.copy_from_fragment(offset, start.add(position), length),
                 (None, Data::User(buffer)) if self.frame.fragment_length == 0 => {
                     buffer.unpack(position, self.inline().as_ptr(), length);
                 }

@@ -6,7 +6,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `opal` | Open MPI's side of the interface |
-//! | `component`, `parameters`, `module`, `pool` | the entry points |
+//! | `component`, `parameters`, `module`, `one_sided`, `pool` | the entry points |
 //! | `node` | this process's share of its machine's region |
 //! | `message`, `outbox`, `inbox` | active messages |
 //! | `control`, `copy`, `atomic` | one-sided operations |
@@ -22,6 +22,7 @@ mod inbox;
 mod message;
 mod module;
 mod node;
+mod one_sided;
 mod opal;
 mod outbox;
 mod parameters;

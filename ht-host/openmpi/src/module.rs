@@ -1,24 +1,20 @@
-//! The transport module's entry points. Each asks of its caller what `btl.h` asks.
+//! The transport module, and its entry points for messages. Each asks of its caller what `btl.h` asks.
 
 #![allow(clippy::too_many_arguments)]
 
 use std::ffi::c_int;
-use std::ptr::{self, null_mut};
-use std::sync::atomic::Ordering;
+use std::ptr::null_mut;
 
 use ht_core::internal::copy_short;
-use ht_core::{Platform, Reach};
 use zerocopy::{FromZeros, IntoBytes};
 
-use crate::atomic::{Atomic, COMPARE_AND_SWAP};
 use crate::component::{self, COMPONENT};
-use crate::control::Completion;
-use crate::copy::{Direction, Transfer};
 use crate::message::Message;
 use crate::node::{Card, NODE, Node};
-use crate::opal::{
-    self, Btl, Descriptor, Endpoint, ErrorCallback, Handle, Module, Opaque, RemoteCallback, SUCCESS,
+use crate::one_sided::{
+    atomic_cswap, atomic_fop, atomic_op, copy, deregister_mem, flush, register_mem,
 };
+use crate::opal::{self, Btl, Descriptor, Endpoint, ErrorCallback, Module, Opaque, SUCCESS};
 
 /// Open MPI overwrites the sizes and flags with their parameters.
 pub static mut MODULE: Module = Module {
@@ -74,24 +70,14 @@ pub fn endpoint(peer: usize) -> Endpoint {
 }
 
 #[inline]
-fn node() -> &'static Node {
+pub fn node() -> &'static Node {
     NODE.get()
         .expect("Open MPI gets the module only after `init`")
 }
 
 #[inline]
-fn peer_of(endpoint: Endpoint) -> usize {
+pub fn peer_of(endpoint: Endpoint) -> usize {
     endpoint.wrapping_sub(1)
-}
-
-/// Whose address a one-sided operation names. Where `osc/rdma` has mapped a peer's memory itself,
-/// it may pass the address in this process, and then has no endpoint or no handle.
-#[inline]
-fn owner_of(endpoint: Endpoint, remote_handle: Handle) -> usize {
-    match endpoint == 0 || remote_handle.is_null() {
-        true => node().card.local_rank as usize,
-        false => peer_of(endpoint),
-    }
 }
 
 unsafe extern "C" fn add_procs(
@@ -236,206 +222,6 @@ unsafe extern "C" fn sendi(
         *instead = new_message(endpoint, length, flags).lend();
     }
     opal::OUT_OF_RESOURCE
-}
-
-unsafe extern "C" fn copy<const IS_PUT: bool>(
-    _: Btl,
-    endpoint: Endpoint,
-    local: *mut u8,
-    remote: u64,
-    local_handle: Handle,
-    remote_handle: Handle,
-    length: usize,
-    _: c_int,
-    _: c_int,
-    callback: Option<RemoteCallback>,
-    context: Opaque,
-    data: Opaque,
-) -> c_int {
-    let direction = if IS_PUT {
-        Direction::Put
-    } else {
-        Direction::Get
-    };
-    let transfer = Transfer {
-        peer: owner_of(endpoint, remote_handle),
-        direction,
-        local,
-        remote,
-        length,
-    };
-    let done = Completion {
-        callback,
-        endpoint,
-        local,
-        local_handle,
-        context,
-        data,
-        result_size: 0,
-    };
-    // SAFETY: Open MPI keeps both ranges until the callback.
-    unsafe { node().transfer(transfer, done) };
-    SUCCESS
-}
-
-/// # Safety
-/// The atomic's address is in a window of the peer, and `done.local` is null or fits its result.
-unsafe fn start_atomic(
-    atomic: Option<Atomic>,
-    remote_handle: Handle,
-    mut done: Completion,
-) -> c_int {
-    let Some(atomic) = atomic else {
-        return opal::NOT_SUPPORTED;
-    };
-    done.result_size = if done.local.is_null() {
-        0
-    } else {
-        atomic.width()
-    };
-    // SAFETY: the caller's promise.
-    unsafe { node().atomic(owner_of(done.endpoint, remote_handle), &atomic, done) };
-    SUCCESS
-}
-
-unsafe extern "C" fn atomic_op(
-    btl: Btl,
-    endpoint: Endpoint,
-    remote: u64,
-    handle: Handle,
-    operation: c_int,
-    value: u64,
-    flags: c_int,
-    order: c_int,
-    callback: Option<RemoteCallback>,
-    context: Opaque,
-    data: Opaque,
-) -> c_int {
-    // SAFETY: it is the same operation, with no place for a result.
-    unsafe {
-        atomic_fop(
-            btl,
-            endpoint,
-            null_mut(),
-            remote,
-            null_mut(),
-            handle,
-            operation,
-            value,
-            flags,
-            order,
-            callback,
-            context,
-            data,
-        )
-    }
-}
-
-unsafe extern "C" fn atomic_fop(
-    _: Btl,
-    endpoint: Endpoint,
-    local: *mut u8,
-    remote: u64,
-    local_handle: Handle,
-    remote_handle: Handle,
-    operation: c_int,
-    value: u64,
-    flags: c_int,
-    _: c_int,
-    callback: Option<RemoteCallback>,
-    context: Opaque,
-    data: Opaque,
-) -> c_int {
-    let done = Completion {
-        callback,
-        endpoint,
-        local,
-        local_handle,
-        context,
-        data,
-        result_size: 0,
-    };
-    // SAFETY: Open MPI's promise.
-    unsafe {
-        start_atomic(
-            Atomic::new(operation, flags, remote, value, 0),
-            remote_handle,
-            done,
-        )
-    }
-}
-
-unsafe extern "C" fn atomic_cswap(
-    _: Btl,
-    endpoint: Endpoint,
-    local: *mut u8,
-    remote: u64,
-    local_handle: Handle,
-    remote_handle: Handle,
-    expected: u64,
-    value: u64,
-    flags: c_int,
-    _: c_int,
-    callback: Option<RemoteCallback>,
-    context: Opaque,
-    data: Opaque,
-) -> c_int {
-    let done = Completion {
-        callback,
-        endpoint,
-        local,
-        local_handle,
-        context,
-        data,
-        result_size: 0,
-    };
-    // SAFETY: Open MPI's promise.
-    unsafe {
-        start_atomic(
-            Atomic::new(COMPARE_AND_SWAP, flags, remote, value, expected),
-            remote_handle,
-            done,
-        )
-    }
-}
-
-/// The handle of memory that is not a message on offer. That of one is its peer's endpoint.
-const PLAIN_HANDLE: Handle = ptr::without_provenance_mut(usize::MAX);
-
-/// Nothing is pinned. A send buffer that its receiver could not read is refused, which has
-/// Open MPI send it in fragments.
-extern "C" fn register_mem(
-    _: Btl,
-    endpoint: Endpoint,
-    start: *mut u8,
-    length: usize,
-    access: u32,
-) -> Handle {
-    let (node, peer) = (node(), peer_of(endpoint));
-    let Some(neighbour) = node
-        .neighbours
-        .get(peer)
-        .filter(|_| access == opal::REMOTE_READ)
-    else {
-        return PLAIN_HANDLE;
-    };
-    if node.host.reach(peer) == Reach::None && node.region.offset_of(start, length).is_none() {
-        return null_mut();
-    }
-    neighbour.offered.fetch_add(1, Ordering::Relaxed);
-    ptr::without_provenance_mut(self::endpoint(peer))
-}
-
-extern "C" fn deregister_mem(_: Btl, handle: Handle) -> c_int {
-    if let Some(neighbour) = node().neighbours.get(handle.addr().wrapping_sub(1)) {
-        neighbour.offered.fetch_sub(1, Ordering::Relaxed);
-    }
-    SUCCESS
-}
-
-extern "C" fn flush(_: Btl, _: Endpoint) -> c_int {
-    node().flush();
-    SUCCESS
 }
 
 extern "C" fn dump(_: Btl, endpoint: Endpoint, _: c_int) {

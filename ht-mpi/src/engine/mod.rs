@@ -6,6 +6,8 @@ mod matching;
 #[cfg(feature = "host")]
 mod observe;
 mod port;
+mod received;
+mod request;
 mod service;
 #[cfg(feature = "host")]
 mod short;
@@ -26,11 +28,13 @@ pub(crate) use observe::{
     current_call,
 };
 pub use port::Port;
+pub use received::Received;
+pub use request::{Request, Transfer};
 pub(crate) use service::Service;
 #[cfg(feature = "host")]
 pub use short::Short;
 pub use status::{Awaited, Call};
-pub use transfer::{Claimed, Mode, Received, Request, Transfer};
+pub use transfer::{Claimed, Mode};
 pub use wait::Listener;
 
 use ht_core::internal::Messenger;

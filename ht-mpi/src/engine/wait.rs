@@ -250,7 +250,7 @@ impl Engine {
     /// Waits for `request` and finishes it.
     #[cfg_attr(feature = "host", inline)]
     pub fn wait(&self, request: Request) -> Result<Received> {
-        super::transfer::whole(self.wait_lenient(request))
+        super::received::whole(self.wait_lenient(request))
     }
 }
 

@@ -20,7 +20,7 @@ impl Figure {
 
 #[derive(Clone)]
 pub enum Cell {
-    /// In rising order; none if the contender does not run the row.
+    /// None if the contender does not run the row.
     Figures(Vec<Figure>),
     Unsupported,
     Failed,
@@ -30,7 +30,6 @@ impl Cell {
     pub fn add(&mut self, figure: Figure) {
         if let Self::Figures(figures) = self {
             figures.push(figure);
-            figures.sort_by(|a, b| a.value.total_cmp(&b.value));
         }
     }
 
@@ -65,10 +64,9 @@ impl Cell {
 
     /// Half the range of the rounds, as a fraction of their median.
     pub fn spread(&self) -> Option<f64> {
-        let [lowest, .., highest] = self.figures() else {
-            return None;
-        };
-        Some((highest.value - lowest.value) / 2.0 / self.median()?)
+        let values = || self.figures().iter().map(|figure| figure.value);
+        let range = values().reduce(f64::max)? - values().reduce(f64::min)?;
+        (values().len() > 1).then_some(range / 2.0 / self.median()?)
     }
 }
 

@@ -176,7 +176,7 @@ impl Observed<'_> {
     pub(in crate::engine) fn finish(self, serial: u32) -> Result<Received> {
         let outcome = self.outcome(serial);
         self.detach(serial);
-        outcome.unwrap_or(Err(crate::engine::transfer::NOT_ENDED))
+        outcome.unwrap_or(Err(crate::engine::request::NOT_ENDED))
     }
 
     #[cold]

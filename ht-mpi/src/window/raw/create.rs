@@ -6,7 +6,7 @@ use core::ptr::null_mut;
 use ht_core::internal::{Boxed, List};
 use ht_core::{Contents, Features};
 
-use super::service::{SERVING, Serving};
+use super::backing::{Backing, Flavor, allocate, release};
 use super::{Control, Fence, Member, Near, Ranges, Route, State, Window, outbox};
 use crate::collective::{AllReduce, Barrier, Collective, Tag, Team, block_on};
 use crate::comm::Communicator;
@@ -16,30 +16,6 @@ use crate::{BitOr, Error, ErrorClass, Operation, Result};
 
 /// Whether this build has the protocol of hosted windows, with every kernel that it may need.
 pub(super) const CAN_HOST: bool = cfg!(feature = "host");
-
-/// How a window got its memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Flavor {
-    /// From the program.
-    Create,
-    /// From each rank's window memory.
-    Allocate,
-    /// From window memory that every rank can load from and store to.
-    Shared,
-    /// By [`Window::attach`].
-    Dynamic,
-}
-
-/// The memory that one rank puts into a window.
-#[derive(Clone, Copy)]
-pub struct Backing {
-    flavor: Flavor,
-    base: *mut u8,
-    size: usize,
-    unit: usize,
-    owned: Option<usize>,
-    serving: Option<&'static Serving>,
-}
 
 /// The window memory that goes with a window.
 #[derive(Clone, Copy, Default)]
@@ -58,141 +34,13 @@ impl Blocks {
     }
 }
 
-impl Backing {
-    /// The program's own memory, which may lie in the region.
-    #[inline]
-    pub fn lent(base: *mut u8, size: usize, unit: usize) -> Self {
-        Self {
-            flavor: Flavor::Create,
-            base,
-            size,
-            unit,
-            owned: None,
-            serving: Some(&SERVING),
-        }
-    }
-
-    /// Nothing yet; displacements are addresses.
-    #[inline]
-    pub fn dynamic() -> Self {
-        Self {
-            flavor: Flavor::Dynamic,
-            ..Self::lent(null_mut(), usize::MAX, 1)
-        }
-    }
-
-    /// New window memory, with unspecified contents.
-    pub fn allocate(engine: &Engine, size: usize, unit: usize) -> Result<Self> {
-        let mut backing = Self {
-            flavor: Flavor::Allocate,
-            base: null_mut(),
-            size,
-            unit,
-            owned: None,
-            serving: Port::HAS_UPKEEP.then_some(&SERVING),
-        };
-        if size != 0 {
-            let offset = allocate(engine, size)?;
-            backing.base = engine.fabric().region().pointer(offset, size);
-            backing.owned = Some(offset);
-        }
-        Ok(backing)
-    }
-
-    /// New window memory that all ranks of `comm` reach with loads and stores; collective.
-    /// `wish` is a size and a unit. If `contiguous`, each rank's part follows that of the rank
-    /// before it, and all of them count against the window memory of rank 0.
-    pub fn shared(
-        engine: &Engine,
-        comm: &Communicator,
-        wish: Result<(usize, usize)>,
-        contiguous: bool,
-    ) -> Result<Self> {
-        let wish = wish.and_then(|wish| match any_has(engine, comm, Port::DELICATE) {
-            false => Ok(wish),
-            true => Err(Error::new(
-                ErrorClass::RmaShared,
-                "a rank's region is not coherent, or is device memory",
-            )),
-        });
-        // The ranks need not agree on the hint, so one that wants them apart decides.
-        let sizes = share(
-            engine,
-            comm,
-            wish.map(|(size, _)| [size as u64, (!contiguous).into()]),
-        )?;
-        let (size, unit) = wish?;
-        let shared = |backing| Self {
-            flavor: Flavor::Shared,
-            ..backing
-        };
-        if sizes.iter().any(|&[_, apart]| apart != 0) {
-            return Self::allocate(engine, size, unit).map(shared);
-        }
-        let sum = |ranks: usize| {
-            let total =
-                (sizes[..ranks].iter()).fold(0u64, |sum, &[size, _]| sum.saturating_add(size));
-            usize::try_from(total).unwrap_or(usize::MAX)
-        };
-        let total = if comm.rank() == 0 {
-            sum(comm.size())
-        } else {
-            0
-        };
-        let whole = Self::allocate(engine, total, unit);
-        let owned = whole.ok().and_then(|whole| whole.owned);
-        let start = share(engine, comm, whole.map(|_| [owned.unwrap_or(0) as u64]))
-            .inspect_err(|_| release(engine, owned, 0))?[0][0];
-        let offset = in_region(engine, start.saturating_add(sum(comm.rank()) as u64), size)?;
-        let base = match sum(comm.size()) {
-            0 => null_mut(),
-            _ => engine.fabric().region().pointer(offset, size),
-        };
-        Ok(Self {
-            flavor: Flavor::Shared,
-            base,
-            size,
-            unit,
-            owned,
-            serving: None,
-        })
-    }
-
-    /// Where the memory starts.
-    #[inline]
-    pub fn base(&self) -> *mut u8 {
-        self.base
-    }
-}
-
-/// Takes a block of this rank's window memory, and returns its offset in the region.
-pub fn allocate(engine: &Engine, bytes: usize) -> Result<usize> {
-    engine.allocate_window(bytes).map_err(|_| {
-        Error::argument(
-            ErrorClass::NoMem,
-            "window memory (window_size) has no room: bytes",
-            bytes,
-        )
-    })
-}
-
-/// Frees a block, of which this rank may have changed `bytes` without publishing them.
-pub fn release(engine: &Engine, block: Option<usize>, bytes: usize) {
-    if let Some(offset) = block {
-        // Changes left in a cache would be written over the next user of the memory.
-        engine.fabric().publish(offset, bytes);
-        // It fails only for an offset that it did not give out.
-        _ = engine.free_window(offset);
-    }
-}
-
 /// Whether any rank of `comm` has any of `features`.
-fn any_has(engine: &Engine, comm: &Communicator, features: Features) -> bool {
+pub(super) fn any_has(engine: &Engine, comm: &Communicator, features: Features) -> bool {
     (comm.group().world_ranks()).any(|peer| engine.features_of(peer).has(features))
 }
 
 /// Checks an offset that a peer gave.
-fn in_region(engine: &Engine, offset: u64, bytes: usize) -> Result<usize> {
+pub(super) fn in_region(engine: &Engine, offset: u64, bytes: usize) -> Result<usize> {
     let room = engine.fabric().region().size().checked_sub(bytes);
     (usize::try_from(offset).ok())
         .filter(|&offset| room.is_some_and(|room| offset <= room))
@@ -228,7 +76,7 @@ fn merge(engine: &Engine, comm: &Communicator, words: &mut [u64]) -> Result<()> 
 
 /// Gives every rank the words of every rank, or an error if any of them has one instead.
 #[inline(never)]
-fn share<const N: usize>(
+pub(super) fn share<const N: usize>(
     engine: &Engine,
     comm: &Communicator,
     mine: Result<[u64; N]>,

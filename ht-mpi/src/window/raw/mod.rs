@@ -16,6 +16,7 @@ mod accumulate;
 mod active;
 mod answer;
 mod apart;
+mod backing;
 mod bakery;
 mod change;
 mod control;
@@ -31,6 +32,7 @@ mod stripes;
 mod ticket;
 mod transfer;
 mod typed;
+mod update;
 
 use core::sync::atomic::{
     AtomicBool, AtomicPtr, AtomicU8, AtomicU16, AtomicU32, Ordering::Relaxed,
@@ -40,8 +42,8 @@ use ht_core::internal::{Boxed, List};
 
 pub use accumulate::can_swap;
 pub use active::Assertions;
+pub use backing::{Backing, Flavor, allocate, release};
 pub(super) use create::patiently;
-pub use create::{Backing, Flavor, allocate, release};
 pub use direct::Run;
 pub(super) use observed::Deed;
 pub use passive::LockKind;
@@ -334,8 +336,8 @@ fn spin_until<T>(fabric: &Fabric, mut attempt: impl FnMut() -> Option<T>) -> T {
             return value;
         }
         polls = match fabric.platform().pause(polls) {
-            Pause::Poll => polls.wrapping_add(1),
             Pause::Sleep => 0,
+            _ => polls.wrapping_add(1),
         };
     }
 }

@@ -1,0 +1,74 @@
+//! What is known of a message that has come.
+
+use ht_core::internal::Message;
+
+use super::matching;
+use crate::{Error, ErrorClass, Result};
+
+/// How an operation ended, or what a probe found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Received {
+    /// The other world rank, if there was one.
+    pub peer: Option<usize>,
+    /// The message's tag.
+    pub tag: u32,
+    /// The bytes that the buffer took.
+    pub length: usize,
+    /// The bytes that were sent, which is more if the buffer was too small.
+    pub sent_length: usize,
+    /// The operation was cancelled, and moved nothing.
+    pub cancelled: bool,
+}
+
+impl Received {
+    /// The end of an operation that had no message.
+    pub const NOTHING: Self = Self {
+        peer: None,
+        tag: 0,
+        length: 0,
+        sent_length: 0,
+        cancelled: false,
+    };
+
+    #[inline]
+    pub(super) fn of(message: Message, room: usize) -> Self {
+        let Message {
+            peer,
+            envelope,
+            length,
+            ..
+        } = message;
+        Self {
+            peer: Some(peer),
+            tag: matching::tag_of(envelope),
+            length: length.min(room),
+            sent_length: length,
+            cancelled: false,
+        }
+    }
+
+    /// Fails if the message was truncated.
+    #[inline]
+    pub fn whole(self) -> Result<Self> {
+        whole(Ok(self))
+    }
+
+    #[cold]
+    fn truncation(self) -> Error {
+        let error = Error::argument(
+            ErrorClass::Truncate,
+            "bytes in the message",
+            self.sent_length,
+        );
+        self.peer.map_or(error, |peer| error.with_peer(peer))
+    }
+}
+
+/// Counts truncation as a failure.
+#[cfg_attr(feature = "host", inline(always))]
+pub(super) fn whole(outcome: Result<Received>) -> Result<Received> {
+    match outcome {
+        Ok(received) if received.length != received.sent_length => Err(received.truncation()),
+        _ => outcome,
+    }
+}

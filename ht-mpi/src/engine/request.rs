@@ -1,0 +1,263 @@
+//! The names of operations under way, and the ways in which they end.
+
+use core::pin::Pin;
+use core::task::{self, Poll};
+
+use ht_core::internal::{Id, Message};
+
+use super::received::whole;
+use super::{Awaited, Buffer, Engine, Received, State};
+use crate::comm::Context;
+use crate::{Error, ErrorClass, Result};
+
+/// An operation under way. It must go back to its engine, to be finished, detached or abandoned.
+#[derive(Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Request(Kind);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Kind {
+    Ended,
+    Transfer(Id),
+    Task(u32),
+    /// The observer keeps it under this number, and the state never sees it.
+    #[cfg(feature = "host")]
+    Observed(u32),
+}
+
+impl Request {
+    /// An operation that ended as it began.
+    pub const ENDED: Self = Self(Kind::Ended);
+
+    /// A second name for the same operation. Only one of the two may go back to the engine.
+    #[inline]
+    pub(crate) const fn alias(&self) -> Self {
+        Self(self.0)
+    }
+
+    #[inline]
+    pub(super) const fn transfer(id: Id) -> Self {
+        Self(Kind::Transfer(id))
+    }
+
+    pub(super) const fn task(id: u32) -> Self {
+        Self(Kind::Task(id))
+    }
+
+    #[cfg(feature = "host")]
+    pub(super) const fn observed(serial: u32) -> Self {
+        Self(Kind::Observed(serial))
+    }
+
+    #[inline]
+    pub(super) const fn id(&self) -> Option<Id> {
+        match self.0 {
+            Kind::Transfer(id) => Some(id),
+            _ => None,
+        }
+    }
+}
+
+pub(super) const NOT_ENDED: Error = Error::new(ErrorClass::Pending, "the request has not ended");
+
+impl State {
+    /// What an unfinished send or receive waits for.
+    #[cold]
+    fn awaited_by(&mut self, id: Id) -> Awaited {
+        let Message {
+            peer,
+            envelope: ht_core::internal::Envelope([low, high, tag]),
+            ..
+        } = self.messenger.message(id);
+        let context = Context::from_halves([low, high]);
+        match self.messenger.matcher().wanted_by(id) {
+            Some((context, tag)) => Awaited::Message(self.messenger.peer_of(id), tag, context),
+            None if self.messenger.is_sending(id) => Awaited::Receiver(peer, tag, context),
+            None => Awaited::Message(Some(peer), Some(tag), context),
+        }
+    }
+
+    #[cfg_attr(feature = "host", inline)]
+    fn outcome(&self, request: &Request) -> Result<Received> {
+        let mut received = Received::NOTHING;
+        match request.0 {
+            Kind::Ended => {}
+            #[cfg(feature = "host")]
+            Kind::Observed(_) => return Err(NOT_ENDED),
+            Kind::Task(id) => self.tasks.outcome(id).ok_or(NOT_ENDED)??,
+            Kind::Transfer(id) => match self.messenger.outcome(id) {
+                Ok(Some(message)) => {
+                    let room = self.messenger.buffer(id).map_or(0, Buffer::len);
+                    received = Received::of(message, room);
+                }
+                Ok(None) => received.cancelled = true,
+                Err(ht_core::Error::Busy) => return Err(NOT_ENDED),
+                Err(error) => return Err(error.into()),
+            },
+        }
+        Ok(received)
+    }
+
+    #[inline]
+    fn release(&mut self, request: Request) {
+        match request.0 {
+            Kind::Ended => {}
+            #[cfg(feature = "host")]
+            Kind::Observed(_) => {}
+            Kind::Transfer(id) => self.messenger.release(id),
+            Kind::Task(id) => self.tasks.release(id),
+        }
+    }
+}
+
+impl Engine {
+    /// Whether `request` has ended. It makes no progress.
+    #[cfg_attr(feature = "host", inline(always))]
+    pub fn is_done(&self, request: &Request) -> bool {
+        match request.0 {
+            Kind::Ended => true,
+            Kind::Transfer(id) => self.with(|state| {
+                let done = state.messenger.is_done(id);
+                if !done {
+                    state.lacks(|state| state.awaited_by(id));
+                }
+                done
+            }),
+            Kind::Task(id) => self.with(|state| state.tasks.outcome(id).is_some()),
+            #[cfg(feature = "host")]
+            Kind::Observed(serial) => self.observing().is_done(serial),
+        }
+    }
+
+    /// How `request` ended, if it has.
+    pub fn outcome(&self, request: &Request) -> Option<Result<Received>> {
+        #[cfg(feature = "host")]
+        if let Kind::Observed(serial) = request.0 {
+            return self.observing().outcome(serial);
+        }
+        self.is_done(request)
+            .then(|| self.with(|state| state.outcome(request)))
+    }
+
+    /// Frees a request that [is done](Self::is_done), and says how it ended.
+    #[cfg_attr(feature = "host", inline)]
+    pub fn finish(&self, request: Request) -> Result<Received> {
+        whole(self.finish_lenient(request))
+    }
+
+    /// Finishes a send or receive if it has ended well, which is the common case and needs no
+    /// room for an error. After `Some` the request is void.
+    #[inline(always)]
+    pub fn finish_if_whole(&self, request: &Request) -> Option<Received> {
+        let id = request.id()?;
+        let message = self.with(
+            #[inline(always)]
+            |state| state.messenger.release_if_whole(id),
+        )?;
+        Some(Received::of(message, usize::MAX))
+    }
+
+    /// Like [`finish`](Self::finish), but truncation is no error.
+    #[cfg_attr(feature = "host", inline)]
+    pub fn finish_lenient(&self, request: Request) -> Result<Received> {
+        if request == Request::ENDED {
+            return Ok(Received::NOTHING);
+        }
+        #[cfg(feature = "host")]
+        if let Kind::Observed(serial) = request.0 {
+            return self.observing().finish(serial);
+        }
+        self.with(|state| {
+            let outcome = state.outcome(&request);
+            state.release(request);
+            outcome
+        })
+    }
+
+    /// Cancels a send or receive unless it has been matched. It must still be finished.
+    pub fn cancel(&self, request: &Request) {
+        #[cfg(feature = "host")]
+        if let Kind::Observed(serial) = request.0 {
+            return self.observing().cancel(serial);
+        }
+        if let Some(id) = request.id() {
+            self.change(|state| state.messenger.cancel(id));
+        }
+    }
+
+    /// Lets an operation run on by itself; finalizing waits for it.
+    pub fn detach(&self, request: Request) {
+        #[cfg(feature = "host")]
+        if let Kind::Observed(serial) = request.0 {
+            return self.observing().detach(serial);
+        }
+        self.with(|state| state.release(request));
+    }
+
+    /// Makes sure that an operation never touches its memory again, and returns its result if
+    /// it had ended well. It waits, whatever the timeout, for a peer that has the buffer's
+    /// address, and for a task to end.
+    #[cold]
+    pub fn abandon(&self, request: Request) -> Option<Received> {
+        #[cfg(feature = "host")]
+        if let Kind::Observed(serial) = request.0 {
+            return self.observing().abandon(serial);
+        }
+        if self.is_done(&request) {
+            return self.finish_lenient(request).ok();
+        }
+        let let_go = || match request.id() {
+            Some(id) => self.with(|state| state.messenger.give_up(id)),
+            None => self.is_done(&request),
+        };
+        while self.wait_until(|| let_go().then_some(())).is_err() {}
+        self.wake();
+        if request.id().is_some() {
+            None
+        } else {
+            self.finish_lenient(request).ok()
+        }
+    }
+
+    /// `request` as a future for tasks and [`block_on`](Self::block_on).
+    #[inline]
+    pub fn transfer(&self, request: Request) -> Transfer<'_> {
+        Transfer {
+            engine: self,
+            request,
+        }
+    }
+}
+
+/// A request that ends as a future, and is abandoned if dropped. It relies on being polled after
+/// each progress.
+#[must_use]
+pub struct Transfer<'e> {
+    engine: &'e Engine,
+    request: Request,
+}
+
+impl Future for Transfer<'_> {
+    type Output = Result<Received>;
+
+    #[cfg_attr(feature = "host", inline)]
+    fn poll(mut self: Pin<&mut Self>, _: &mut task::Context<'_>) -> Poll<Self::Output> {
+        if !self.engine.is_done(&self.request) {
+            return Poll::Pending;
+        }
+        Poll::Ready(
+            self.engine
+                .finish(core::mem::replace(&mut self.request, Request::ENDED)),
+        )
+    }
+}
+
+impl Drop for Transfer<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.request != Request::ENDED {
+            self.engine
+                .abandon(core::mem::replace(&mut self.request, Request::ENDED));
+        }
+    }
+}
