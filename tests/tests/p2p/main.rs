@@ -1,6 +1,7 @@
 //! Point-to-point communication between processes.
 
 mod blur;
+mod reset;
 
 use std::time::Duration;
 
