@@ -48,6 +48,7 @@
 extern crate std;
 
 mod backoff;
+mod debug;
 mod error;
 #[allow(unsafe_code)]
 mod fabric;

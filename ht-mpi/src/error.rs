@@ -14,6 +14,14 @@ pub type Result<T, E = Error> = core::result::Result<T, E>;
 /// Why a call failed: a class, a cause, and where known a value, the call and the peer.
 ///
 /// It is `Copy` and owns no memory, so making one cannot fail.
+///
+/// ```
+/// # let mpi = ht_mpi::init()?;
+/// let error = mpi.world().send(7, 0, &1u8).unwrap_err();
+/// assert_eq!(error.class(), ht_mpi::ErrorClass::Rank);
+/// assert_eq!((error.call(), error.value()), (Some("MPI_Send"), Some(7)));
+/// # Ok::<(), ht_mpi::Error>(())
+/// ```
 // Every `?` moves one, so it is four whole words: the texts are thin pointers, and all that is
 // short shares the last word.
 #[derive(Clone, Copy)]

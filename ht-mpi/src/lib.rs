@@ -34,6 +34,7 @@ mod buffered;
 mod collective;
 mod comm;
 mod datatype;
+mod debug;
 mod engine;
 mod error;
 #[cfg(feature = "host")]

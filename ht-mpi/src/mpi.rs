@@ -10,6 +10,13 @@ use crate::comm::Communicator;
 use crate::engine::Engine;
 
 /// One rank of a job. Dropping it finalizes the rank, unless the thread is panicking.
+///
+/// ```
+/// let mpi = ht_mpi::init()?;
+/// assert_eq!(format!("{:?}", mpi.world()), "Comm { rank: 0, size: 1, .. }");
+/// mpi.finalize()?;
+/// # Ok::<(), ht_mpi::Error>(())
+/// ```
 pub struct Mpi {
     pub(crate) engine: Boxed<Engine>,
 }

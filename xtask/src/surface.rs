@@ -20,14 +20,15 @@ type Lines = BTreeSet<String>;
 /// A file in `tests/surface`, and what makes its lines.
 type List = (&'static str, fn() -> Result<Lines>);
 
-const LISTS: [List; 9] = [
+const LISTS: [List; 10] = [
     ("ht-core", || rust_api("ht-core")),
     ("ht-host", || rust_api("ht-host")),
     ("ht-mpi", || rust_api("ht-mpi")),
     ("ht-mpi-opencl", || rust_api("ht-mpi-opencl")),
+    ("features", cargo_features),
     ("c", c_symbols),
     ("fortran", fortran_symbols),
-    ("open-mpi", component_symbols),
+    ("open-mpi", component_surface),
     ("htrun", launcher_options),
     ("xtask", || Ok(xtask_options())),
 ];
@@ -94,6 +95,18 @@ fn rust_api(package: &str) -> Result<Lines> {
     Ok(items.lines().filter(is_stable).map(Into::into).collect())
 }
 
+fn cargo_features() -> Result<Lines> {
+    let mut lines = Lines::new();
+    for directory in ["ht-core", "ht-host", "ht-mpi", "ht-mpi/c", "ht-mpi/opencl"] {
+        let manifest = fs::read_to_string(root().join(directory).join("Cargo.toml"))?;
+        if let Some(toml::Value::Table(features)) = manifest.parse::<toml::Table>()?.get("features")
+        {
+            lines.extend(features.keys().map(|name| format!("{directory} {name}")));
+        }
+    }
+    Ok(lines)
+}
+
 fn prefix() -> PathBuf {
     target_dir().join("surface")
 }
@@ -129,11 +142,24 @@ fn fortran_symbols() -> Result<Lines> {
     Ok(symbols)
 }
 
-fn component_symbols() -> Result<Lines> {
+/// Its symbols and its MCA parameters.
+fn component_surface() -> Result<Lines> {
     let missing = |_| Missing::new("Open MPI 4.1", "sudo apt-get install libopenmpi-dev");
     let found = open_mpi::find(None).map_err(missing)?;
     open_mpi::install(&prefix(), &found, Profile::Debug)?;
-    exports(&prefix().join("lib/openmpi/mca_btl_ht.so"))
+    let mut lines = exports(&prefix().join("lib/openmpi/mca_btl_ht.so"))?;
+    let search_path = open_mpi::search_path(&prefix(), &found)?;
+    for framework in ["btl", "mpool"] {
+        let listing = Command::new(found.mpicc.with_file_name("ompi_info"))
+            .args(["--parsable", "--param", framework, "ht", "--level", "9"])
+            .env("OMPI_MCA_mca_base_component_path", &search_path)
+            .read()?;
+        let start = format!("mca:{framework}:ht:param:");
+        let names =
+            (listing.lines()).filter_map(|line| line.strip_prefix(&start)?.split(':').next());
+        lines.extend(names.map(|name| format!("--mca {name}")));
+    }
+    Ok(lines)
 }
 
 fn launcher_options() -> Result<Lines> {

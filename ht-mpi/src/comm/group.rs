@@ -9,6 +9,19 @@ use crate::{Error, ErrorClass, Result};
 
 /// An ordered set of the job's ranks. Clones are cheap, and equal groups have the same members in
 /// the same order.
+///
+/// ```
+/// # ht_mpi::run_threads(4, |mpi| {
+/// let world = mpi.world();
+/// let odd = world.group().include([3, 1])?;
+/// let even = world.group().difference(&odd)?;
+/// assert!(odd.is_subset(world.group()) && odd.is_disjoint(&even));
+/// assert_eq!(odd.translate(0, world.group())?, Some(3));
+///
+/// let comm = world.create(&odd)?;
+/// assert_eq!(comm.map(|comm| comm.rank()), odd.rank_of(world.rank()));
+/// # Ok(()) }).unwrap();
+/// ```
 #[derive(Clone)]
 pub struct Group {
     /// The lowest world rank among the members.

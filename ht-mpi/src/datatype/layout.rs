@@ -15,6 +15,16 @@ use crate::{Error, ErrorClass, Result};
 /// Start from [`Layout::element`]; each further method repeats the layout so far, counting in its
 /// [`extent`](Self::extent). A message matches any buffer with as many `T`s, so a column can be
 /// received as a plain slice.
+///
+/// ```
+/// # let mpi = ht_mpi::init()?;
+/// let matrix = [1, 2, 3, 4, 5, 6];
+/// let column = ht_mpi::Layout::<i32>::element(&mpi).vector(2, 1, 3)?;
+/// let mut received = [0; 2];
+/// mpi.world().send_receive((0, 0, &column.of(&matrix[1..])?), (0, 0, &mut received))?;
+/// assert_eq!(received, [2, 5]);
+/// # Ok::<(), ht_mpi::Error>(())
+/// ```
 pub struct Layout<T> {
     datatype: Datatype,
     store: Store,

@@ -151,9 +151,17 @@ impl<T: Element> Operation<T> for NoOp {
     }
 }
 
-/// An associative operation given as a closure: `UserOp::commutative(|a: u32, b| a.max(b))`.
+/// An associative operation given as a closure.
 ///
 /// The closure runs inside MPI calls, so it must not make any.
+///
+/// ```
+/// # ht_mpi::run_threads(3, |mpi| {
+/// let world = mpi.world();
+/// let last = ht_mpi::UserOp::ordered(|_earlier: u32, later| later);
+/// assert_eq!(world.all_reduce_one(world.rank() as u32, last)?, 2);
+/// # Ok(()) }).unwrap();
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct UserOp<F> {
     closure: F,

@@ -6,6 +6,20 @@ use crate::engine::{Buffer, Claimed, Engine, Received, Request};
 use crate::{Comm, Error, ErrorClass, Result};
 
 /// A message that no other receive can get. Dropping it discards the message.
+///
+/// ```
+/// # let mpi = ht_mpi::init()?;
+/// let world = mpi.world();
+/// assert!(world.try_matched_probe(0, 0)?.is_none());
+/// world.send(0, 0, &[4u16, 5, 6])?;
+///
+/// let message = world.try_matched_probe(0, 0)?.unwrap();
+/// let room = vec![0u16; message.status().count::<u16>().unwrap()];
+/// let mut receive = world.start_receive_matched(message, room)?;
+/// receive.wait()?;
+/// assert_eq!(receive.into_buffer(), [4, 5, 6]);
+/// # Ok::<(), ht_mpi::Error>(())
+/// ```
 #[must_use]
 pub struct Matched<'c> {
     comm: &'c Comm<'c>,

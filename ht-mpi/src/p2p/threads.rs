@@ -5,7 +5,7 @@ use core::ops::Deref;
 use crate::Comm;
 
 /// A communicator that threads can share; see [`Comm::share`].
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct SharedComm<'m>(Comm<'m>);
 
 // SAFETY: the engine's entry lock was made real before this existed, and stays so.

@@ -57,6 +57,23 @@ fn a_fragment_completes_when_the_peer_has_read_it() {
 }
 
 #[test]
+fn a_frame_read_in_place_stays_until_it_is_consumed() {
+    let [mut sender, mut receiver] = transports("");
+    let first = sender.send_immediate(1, 1, b"first").unwrap();
+    sender.send_immediate(1, 2, b"second").unwrap();
+
+    let frame = receiver.peek(0).unwrap().unwrap();
+    assert_eq!(receiver.peek(0).unwrap().unwrap().head().bytes(), b"first");
+    assert_eq!(sender.is_complete(first), Ok(false));
+    // The second time must not cost the next frame.
+    for _ in 0..2 {
+        receiver.consume(&frame).unwrap();
+        assert_eq!(sender.is_complete(first), Ok(true));
+        assert_eq!(receiver.peek(0).unwrap().unwrap().head().bytes(), b"second");
+    }
+}
+
+#[test]
 fn a_full_ring_holds_the_sender_back() {
     let [mut sender, mut receiver] = transports("ring_slots=4");
     // Long enough for the stamps to wrap.

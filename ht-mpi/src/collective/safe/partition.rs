@@ -11,6 +11,15 @@ use crate::engine::Buffer;
 use crate::{Element, Error, ErrorClass, Layout, Result};
 
 /// How a slice of `T` is divided into a block for each rank.
+///
+/// ```
+/// # ht_mpi::run_threads(3, |mpi| {
+/// let world = mpi.world();
+/// let (mine, mut all) = (vec![world.rank() as u8; world.rank()], [0u8; 3]);
+/// world.all_gather(&mine, &mut ht_mpi::Partition::Counts(&[0, 1, 2]).of_mut(&mut all))?;
+/// assert_eq!(all, [1, 2, 2]);
+/// # Ok(()) }).unwrap();
+/// ```
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Partition<'a, T> {

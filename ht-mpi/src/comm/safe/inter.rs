@@ -8,6 +8,18 @@ use crate::{
 
 /// Two groups that face each other: sources and destinations are ranks of the other one.
 /// Clones are the same communicator.
+///
+/// ```
+/// # ht_mpi::run_threads(4, |mpi| {
+/// let world = mpi.world();
+/// let side = world.rank() % 2;
+/// let half = world.split(Some(side as u32), 0)?.unwrap();
+/// let across = half.create_intercomm(0, &world, 1 - side, 0)?;
+/// let mut others = [0; 2];
+/// across.all_gather(&(world.rank() as u32), &mut others)?;
+/// assert_eq!(others, [[1, 3], [0, 2]][side]);
+/// # Ok(()) }).unwrap();
+/// ```
 #[derive(Clone)]
 pub struct InterComm<'m>(Comm<'m>);
 

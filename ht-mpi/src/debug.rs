@@ -1,0 +1,36 @@
+//! What `{:?}` shows of the handles, whose fields would say nothing to a user.
+
+use core::fmt::{Debug, Formatter, Result};
+
+use crate::{
+    Comm, Completion, InterComm, Lend, Matched, Mpi, Nonblocking, Pending, PendingComm, Persistent,
+    Request, Scope, Topology,
+};
+
+/// Shows a type's name, and the answers of some of its methods.
+macro_rules! show {
+    ($([$($generics:tt)*] $name:ident $(<$($argument:tt),*>)? { $($method:ident),* })*) => {$(
+        impl<$($generics)*> Debug for $name $(<$($argument),*>)? {
+            fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+                f.debug_struct(stringify!($name))
+                    $(.field(stringify!($method), &self.$method()))*
+                    .finish_non_exhaustive()
+            }
+        }
+    )*};
+}
+
+show! {
+    [] Mpi { world }
+    [] Comm<'_> { rank, size }
+    [] InterComm<'_> { rank, size, remote_size }
+    [] PendingComm<'_> {}
+    [] Topology { grid, graph, weights }
+    [] Matched<'_> { status }
+    [] Scope<'_> {}
+    [B: Lend] Request<'_, B> { is_active, status }
+    [B: Lend] Completion<'_, B> {}
+    [C] Nonblocking<'_, '_, C> {}
+    [C] Persistent<'_, C> {}
+    [] Pending<'_> {}
+}
