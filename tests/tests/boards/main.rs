@@ -4,4 +4,5 @@ mod chips;
 mod emulated;
 mod firmware;
 mod mixed;
+mod released;
 mod support;
