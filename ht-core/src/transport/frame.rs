@@ -169,6 +169,7 @@ impl Frame {
     }
 
     /// Where the fragment's data lies in the region, to read it in place; empty without one.
+    /// Where caches are not coherent, [`refresh`](crate::Fabric::refresh) it first.
     #[inline]
     pub fn fragment(&self) -> core::ops::Range<usize> {
         self.fragment_offset..self.fragment_offset + self.fragment_length

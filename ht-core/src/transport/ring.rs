@@ -193,12 +193,14 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     /// The next frame from `peer`, which stays there until it is [consumed](Self::consume).
     #[inline]
-    pub fn peek(&mut self, peer: usize) -> Result<Option<Frame>> {
+    pub fn peek(&mut self, peer: usize) -> Result<Frame> {
         self.check_peer(peer)?;
+        // `look` passes over a peer until its announcement has been noticed.
+        self.sources();
         let mut frame = Frame::BLANK;
         match self.look(peer, &mut frame) {
-            Seen::Nothing => Ok(None),
-            Seen::Frame => Ok(Some(frame)),
+            Seen::Nothing => Err(Error::Busy),
+            Seen::Frame => Ok(frame),
             Seen::Break => Err(self.why_broken(peer)),
         }
     }

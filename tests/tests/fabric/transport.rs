@@ -59,18 +59,34 @@ fn a_fragment_completes_when_the_peer_has_read_it() {
 #[test]
 fn a_frame_read_in_place_stays_until_it_is_consumed() {
     let [mut sender, mut receiver] = transports("");
+    assert_eq!(receiver.peek(0).unwrap_err(), Error::Busy);
     let first = sender.send_immediate(1, 1, b"first").unwrap();
     sender.send_immediate(1, 2, b"second").unwrap();
 
-    let frame = receiver.peek(0).unwrap().unwrap();
-    assert_eq!(receiver.peek(0).unwrap().unwrap().head().bytes(), b"first");
+    let frame = receiver.peek(0).unwrap();
+    assert_eq!(receiver.peek(0).unwrap().head().bytes(), b"first");
     assert_eq!(sender.is_complete(first), Ok(false));
     // The second time must not cost the next frame.
     for _ in 0..2 {
         receiver.consume(&frame).unwrap();
         assert_eq!(sender.is_complete(first), Ok(true));
-        assert_eq!(receiver.peek(0).unwrap().unwrap().head().bytes(), b"second");
+        assert_eq!(receiver.peek(0).unwrap().head().bytes(), b"second");
     }
+}
+
+#[test]
+fn a_fragment_is_filled_and_read_in_place() {
+    let [mut sender, mut receiver] = transports("");
+    let mut fragment = sender.allocate(1, 200).unwrap();
+    let start = fragment.range().start;
+    sender.fabric().region().store(start + 96, 0xfeed);
+    fragment.truncate(100);
+    let head = Head::new(0, b"").unwrap();
+    sender.send(1, &head, &mut Some(fragment)).unwrap();
+
+    let frame = receiver.peek(0).unwrap();
+    assert_eq!(frame.fragment(), start..start + 100);
+    assert_eq!(receiver.fabric().region().load(start + 96), 0xfeed);
 }
 
 #[test]
