@@ -14,6 +14,14 @@ pub fn init() -> Result<Mpi> {
 }
 
 /// Like [`init`], with settings from the program, which `HT_*` variables override.
+///
+/// ```
+/// let mut options = ht_mpi::Options::default();
+/// options.set("window_size", "64 KiB")?;
+/// let mpi = ht_mpi::init_with(options)?;
+/// assert!(mpi.allocate::<u8>(1 << 10).is_ok() && mpi.allocate::<u8>(1 << 20).is_err());
+/// # Ok::<(), ht_mpi::Error>(())
+/// ```
 pub fn init_with(options: Options) -> Result<Mpi> {
     Mpi::on_host(ht_host::join_with(options)?)
 }

@@ -20,6 +20,7 @@ use crate::{Error, ErrorClass, Result};
 /// # let mpi = ht_mpi::init()?;
 /// let matrix = [1, 2, 3, 4, 5, 6];
 /// let column = ht_mpi::Layout::<i32>::element(&mpi).vector(2, 1, 3)?;
+/// assert_eq!((column.count(), column.extent()), (2, 4));
 /// let mut received = [0; 2];
 /// mpi.world().send_receive((0, 0, &column.of(&matrix[1..])?), (0, 0, &mut received))?;
 /// assert_eq!(received, [2, 5]);
