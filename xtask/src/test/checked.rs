@@ -5,21 +5,28 @@ use anyhow::Result;
 use crate::shell::Run;
 use crate::workspace::cargo;
 
-const SUITES: [&str; 8] = [
+const SUITES: [&str; 11] = [
     "c_library",
     "collectives",
     "communicators",
     "datatypes",
+    "intercomm",
+    "memory",
+    "nonblocking",
     "one_sided",
     "p2p",
     "queues",
     "threads",
 ];
 
-const SKIPPED: [&str; 5] = [
+const SKIPPED: [&str; 7] = [
     // Their ranks disagree on purpose.
     "collective_errors",
     "crossed_collectives",
+    // Its accesses conflict on purpose.
+    "conflicting_accesses_only_mix_their_bytes",
+    // A mixed job, for which `htrun` refuses `--check`.
+    "an_exchange_that_finds_a_reset",
     // A device leaves its window behind on purpose.
     "a_device_that_has_left",
     // These test ways of moving a message that a checked one does not take.
