@@ -16,7 +16,7 @@ const TARGETS: [&str; 4] = ["header", "fragments", "handshake", "datatypes"];
 
 const CARGO_FUZZ: Tool = Tool {
     program: "cargo-fuzz",
-    install: "cargo install cargo-fuzz",
+    install: "cargo install --locked cargo-fuzz",
 };
 
 #[derive(clap::Args)]
