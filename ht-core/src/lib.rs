@@ -98,6 +98,7 @@ pub mod internal {
     pub use crate::settings::Setting;
     pub use crate::storage::*;
     pub use crate::transport::{InPlace, Inlet};
+    pub use crate::unsize;
 }
 
 const _: () = assert!(

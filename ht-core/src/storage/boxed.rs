@@ -10,6 +10,28 @@ use core::{
 
 use super::{Result, Store};
 
+/// Turns a `Boxed<T>` into a box of a trait object that `T` implements.
+///
+/// ```
+/// use core::fmt::Display;
+/// use ht_core::internal::{Arena, Boxed, unsize};
+/// static ARENA: Arena<64> = Arena::new();
+/// let shown = unsize!(Boxed::new(&ARENA, 7).unwrap(), dyn Display);
+/// assert_eq!(shown.to_string(), "7");
+/// ```
+#[doc(hidden)]
+#[macro_export]
+macro_rules! unsize {
+    ($boxed:expr, $object:ty) => {{
+        let boxed = $boxed;
+        let store = $crate::internal::Boxed::store(&boxed);
+        let value = $crate::internal::Boxed::into_raw(boxed);
+        let value: ::core::ptr::NonNull<$object> = value;
+        // SAFETY: it is the box's own pointer, which only a coercion has changed.
+        unsafe { $crate::internal::Boxed::from_raw(store, value) }
+    }};
+}
+
 /// A `Box` in a [`Store`]. The value does not move until it is dropped or taken out.
 pub struct Boxed<T: ?Sized> {
     value: NonNull<T>,
@@ -53,6 +75,12 @@ impl<T: ?Sized> Boxed<T> {
     #[inline]
     pub fn as_ptr(this: &Self) -> NonNull<T> {
         this.value
+    }
+
+    /// The store that the value lives in.
+    #[inline]
+    pub fn store(this: &Self) -> Store {
+        this.store
     }
 
     /// Gives up ownership, until [`from_raw`](Self::from_raw).
