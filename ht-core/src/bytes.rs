@@ -14,7 +14,12 @@ mod chosen {
 
     #[inline]
     pub fn load(region: Region<'_>, offset: usize, bytes: &mut [u8]) {
-        let load = |index: usize| region.word(offset + 4 * index).load(Relaxed).to_ne_bytes();
+        let load = |index: usize| {
+            region
+                .atomic(offset + 4 * index)
+                .load(Relaxed)
+                .to_ne_bytes()
+        };
         let (whole, rest) = bytes.as_chunks_mut();
         (whole.iter_mut().enumerate()).for_each(|(index, to)| *to = load(index));
         if !rest.is_empty() {
@@ -26,7 +31,7 @@ mod chosen {
     #[inline]
     pub fn store(region: Region<'_>, offset: usize, bytes: &[u8]) {
         let store = |index: usize, word| {
-            (region.word(offset + 4 * index)).store(u32::from_ne_bytes(word), Relaxed)
+            (region.atomic(offset + 4 * index)).store(u32::from_ne_bytes(word), Relaxed)
         };
         let (whole, rest) = bytes.as_chunks();
         (whole.iter().enumerate()).for_each(|(index, &from)| store(index, from));

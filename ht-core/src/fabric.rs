@@ -1,13 +1,8 @@
 //! The region as every rank must use it: with cache upkeep, legal access sizes and the doorbell.
 
-use core::sync::atomic::{Ordering, compiler_fence};
-use core::time::Duration;
+use core::{sync::atomic::compiler_fence, time::Duration};
 
-#[cfg(not(loom))]
-use core::sync::atomic::fence;
-#[cfg(loom)]
-use loom::sync::atomic::fence;
-
+use crate::atomic::{Ordering, fence};
 use crate::{Features, Layout, Platform, Region, status};
 
 /// A platform's region, with the upkeep that its [`Features`] call for. It has no state.

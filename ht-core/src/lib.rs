@@ -49,6 +49,8 @@ extern crate std;
 
 #[allow(unsafe_code)]
 mod access;
+#[doc(hidden)]
+pub mod atomic;
 mod backoff;
 #[allow(unsafe_code)]
 mod bytes;

@@ -1,13 +1,9 @@
 //! Bounds-checked access to memory that peers may be writing.
 
-use core::{marker::PhantomData, ptr::NonNull, sync::atomic::Ordering};
-
-#[cfg(not(loom))]
-pub(crate) use core::sync::atomic::AtomicU32;
-#[cfg(loom)]
-pub(crate) use loom::sync::atomic::AtomicU32;
+use core::{marker::PhantomData, ptr::NonNull};
 
 use crate::LINE;
+use crate::atomic::{AtomicU32, Ordering};
 
 /// Memory shared between ranks, addressed by offset.
 ///
@@ -60,8 +56,9 @@ impl<'a> Region<'a> {
         }
     }
 
-    #[cfg(all(loom, test))]
-    pub(crate) fn modelled(words: &'a [AtomicU32]) -> Self {
+    /// A region of loom's atomics. Its [pointers](Self::pointer) must not be followed.
+    #[cfg(loom)]
+    pub fn modelled(words: &'a [AtomicU32]) -> Self {
         Self {
             base: NonNull::dangling(),
             size: words.len() * 4,
@@ -113,30 +110,37 @@ impl<'a> Region<'a> {
     /// The word that holds `offset`, as the processor sees it: the wire format is little-endian.
     #[doc(hidden)]
     #[inline]
-    pub fn word(self, offset: usize) -> &'a AtomicU32 {
-        if offset | 3 >= self.size {
-            out_of_bounds()
-        }
+    pub fn atomic(self, offset: usize) -> &'a AtomicU32 {
         #[cfg(loom)]
         return &self.words[offset / 4];
         #[cfg(not(loom))]
-        // SAFETY: the word is aligned and inside memory that lives for `'a`.
-        unsafe {
-            self.base.add(offset & !3).cast().as_ref()
+        self.word(offset)
+    }
+
+    /// As [`atomic`](Self::atomic), for a word that loom cannot model, such as a futex.
+    #[doc(hidden)]
+    #[inline]
+    pub fn word(self, offset: usize) -> &'a core::sync::atomic::AtomicU32 {
+        #[cfg(loom)]
+        assert!(self.words.is_empty(), "loom does not model this word");
+        if offset | 3 >= self.size {
+            out_of_bounds()
         }
+        // SAFETY: the word is aligned and inside memory that lives for `'a`.
+        unsafe { self.base.add(offset & !3).cast().as_ref() }
     }
 
     /// Reads a little-endian word, and all that was written before it was stored.
     #[inline]
     pub fn load(self, offset: usize) -> u32 {
         // Acquire pairs with the release in `store`.
-        u32::from_le(self.word(offset).load(Ordering::Acquire))
+        u32::from_le(self.atomic(offset).load(Ordering::Acquire))
     }
 
     /// Writes a little-endian word, after all that was written before.
     #[inline]
     pub fn store(self, offset: usize, value: u32) {
-        self.word(offset).store(value.to_le(), Ordering::Release);
+        self.atomic(offset).store(value.to_le(), Ordering::Release);
     }
 
     /// Replaces a word if it holds `old`, or returns what it holds. Only for ranks with
@@ -146,7 +150,7 @@ impl<'a> Region<'a> {
     pub fn compare_and_swap(self, offset: usize, old: u32, new: u32) -> Result<(), u32> {
         #[cfg(target_has_atomic = "32")]
         return self
-            .word(offset)
+            .atomic(offset)
             .compare_exchange(old.to_le(), new.to_le(), Ordering::SeqCst, Ordering::SeqCst)
             .map(drop)
             .map_err(u32::from_le);
@@ -205,7 +209,7 @@ impl<'a> Region<'a> {
             return;
         }
         for (index, word) in words.iter_mut().enumerate() {
-            *word = u32::from_le(self.word(offset + 4 * index).load(Ordering::Relaxed));
+            *word = u32::from_le(self.atomic(offset + 4 * index).load(Ordering::Relaxed));
         }
     }
 
@@ -214,7 +218,7 @@ impl<'a> Region<'a> {
     #[inline]
     pub fn store_words(self, offset: usize, words: &[u32]) {
         for (index, word) in words.iter().enumerate() {
-            self.word(offset + 4 * index)
+            self.atomic(offset + 4 * index)
                 .store(word.to_le(), Ordering::Relaxed);
         }
     }

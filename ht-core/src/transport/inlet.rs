@@ -1,13 +1,12 @@
 //! Reads one ring of a plain region in place, for a caller that runs others' code on each frame.
 
 use core::ops::Range;
-use core::sync::atomic::Ordering;
 
 use super::burst::ask_ahead;
 use super::frame::{HAS_FRAGMENT, is_stamp_of, kind_of, length_of};
 use super::ring::READ;
 use super::{Head, Tables, Transport};
-use crate::region::AtomicU32;
+use crate::atomic::{AtomicU32, Ordering};
 use crate::{LINE, Platform, Region};
 
 /// The place of the next frame from one peer, worked out once so that a poll is one load.
@@ -59,12 +58,12 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     pub fn inlet<'r>(&self, region: Region<'r>, peer: usize) -> Option<Inlet<'r>> {
         let (layout, rank, endpoint) = (self.fabric.layout(), self.fabric.rank(), self.at(peer));
         endpoint.is_up().then(|| Inlet {
-            stamp: region.word(layout.slot(peer, rank, endpoint.received)),
+            stamp: region.atomic(layout.slot(peer, rank, endpoint.received)),
             sequence: endpoint.received,
             mask: layout.ring_slots - 1,
             peer,
             ring: layout.mailbox(peer, rank),
-            credit: region.word(layout.credit(rank, peer) + READ),
+            credit: region.atomic(layout.credit(rank, peer) + READ),
             region,
         })
     }
@@ -99,7 +98,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
             self.fabric.soil(fragment);
         }
         inlet.sequence = inlet.sequence.wrapping_add(1);
-        inlet.stamp = inlet.region.word(inlet.slot(0));
+        inlet.stamp = inlet.region.atomic(inlet.slot(0));
         // Release keeps the reads of the frame before the peer's next writes to it.
         inlet.credit.store(inlet.sequence, Ordering::Release);
         self.at_mut(inlet.peer).received = inlet.sequence;

@@ -60,7 +60,7 @@ pub const STEPS: &[Step] = &[
     },
     Step {
         name: "loom",
-        about: "the rings and the sleep protocol, in every interleaving",
+        about: "the lock-free protocols, in every interleaving",
         run: loom,
     },
     Step {
@@ -188,10 +188,16 @@ fn unit(args: &Args) -> Result<()> {
 
 fn loom(_: &Args) -> Result<()> {
     // Other flags would evict the ordinary build from a shared directory.
-    cargo(["test", "--package=ht-core", "--tests", "loom"])
-        .env("CARGO_TARGET_DIR", target_dir().join("loom"))
-        .env("RUSTFLAGS", "--cfg loom")
-        .run()
+    cargo([
+        "test",
+        "--package=ht-core",
+        "--package=ht-mpi",
+        "--lib",
+        "loom",
+    ])
+    .env("CARGO_TARGET_DIR", target_dir().join("loom"))
+    .env("RUSTFLAGS", "--cfg loom")
+    .run()
 }
 
 fn host(args: &Args) -> Result<()> {
