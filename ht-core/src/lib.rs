@@ -54,6 +54,7 @@ pub mod atomic;
 mod backoff;
 #[allow(unsafe_code)]
 mod bytes;
+mod cooperative;
 mod debug;
 mod error;
 #[allow(unsafe_code)]
@@ -73,6 +74,7 @@ mod pager;
 mod platform;
 #[allow(unsafe_code)]
 mod region;
+mod rma;
 mod settings;
 mod status;
 #[allow(unsafe_code)]
@@ -95,8 +97,10 @@ pub use window::WindowHeap;
 /// trusts its callers.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::cooperative::{CooperativeCopy, Role, Step};
     pub use crate::message::*;
     pub use crate::pager::{CHUNK, Pager};
+    pub use crate::rma::{AtomicKind, Operation, Refusal, Request, Run};
     pub use crate::settings::Setting;
     pub use crate::storage::*;
     pub use crate::transport::{InPlace, Inlet};

@@ -8,8 +8,6 @@
 #[allow(unsafe_code)]
 mod buffer;
 mod cancel;
-#[allow(unsafe_code)]
-mod direct;
 mod distance;
 mod failure;
 #[allow(unsafe_code)]
@@ -21,6 +19,8 @@ mod scopes;
 mod send;
 #[allow(unsafe_code)]
 mod short;
+#[allow(unsafe_code)]
+mod single_copy;
 mod wire;
 
 use core::time::Duration;

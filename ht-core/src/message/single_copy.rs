@@ -1,0 +1,218 @@
+//! The single copy of a large message: a cooperative copy that the receiver leads.
+//!
+//! If the receiver's copy fails the data comes in pieces instead, and a bad buffer then faults in
+//! the rank that owns it.
+
+use core::ops::Range;
+
+use super::record::{Record, State};
+use super::wire::{Finish, Wire};
+use super::{Buffer, Id, Matcher, Messenger, at};
+use crate::cooperative::{CooperativeCopy, Role, Step};
+use crate::{Fabric, Platform, Reach, Result};
+
+/// Marks an address as an offset in the region.
+const IN_REGION: u64 = 1 << 63;
+
+/// The part of both buffers that a single copy covers.
+struct Buffers {
+    role: Role,
+    peer: usize,
+    local: *mut u8,
+    remote: u64,
+    length: usize,
+}
+
+impl Buffers {
+    /// `None` if this rank's buffer has been given up, or is not one run that holds the part.
+    fn of<B: Buffer>(record: &Record<B>, role: Role) -> Option<Self> {
+        let buffer = (record.buffer()).filter(|buffer| record.copy_end <= buffer.length())?;
+        Some(Self {
+            role,
+            peer: record.peer.into(),
+            local: buffer.contiguous()?.wrapping_add(record.end),
+            remote: record.address.wrapping_add(record.end as u64),
+            length: record.copy_end - record.end,
+        })
+    }
+
+    fn claims<'r>(&self, fabric: &'r Fabric<impl Platform>) -> CooperativeCopy<'r> {
+        CooperativeCopy::new(fabric.platform(), self.role, self.peer, self.length)
+    }
+
+    /// Copies some of the part's bytes from the sender to the receiver. False if that failed.
+    fn copy(&self, fabric: &Fabric<impl Platform>, bytes: Range<usize>) -> bool {
+        let (local, length) = (self.local.wrapping_add(bytes.start), bytes.len());
+        let remote = self.remote.wrapping_add(bytes.start as u64);
+        let platform = fabric.platform();
+        // SAFETY: the bytes lie within the local buffer. The peer has lent its own until the
+        // `Finish` frame, and an offset in the region is checked to lie in window memory.
+        unsafe {
+            if self.remote & IN_REGION == 0 {
+                return match self.role {
+                    Role::Leader => platform.read_peer(self.peer, remote, local, length),
+                    Role::Helper => platform.write_peer(self.peer, local, remote, length),
+                }
+                .is_ok();
+            }
+            let copy = |shared: *mut u8, done, piece| match self.role {
+                Role::Leader => local.add(done).copy_from(shared, piece),
+                Role::Helper => shared.copy_from(local.add(done), piece),
+            };
+            usize::try_from(remote & !IN_REGION)
+                .is_ok_and(|offset| fabric.in_chunks(offset, length, copy).is_ok())
+        }
+    }
+}
+
+/// How a peer names the buffer, or 0 if it is scattered.
+fn address_of(fabric: &Fabric<impl Platform>, buffer: &impl Buffer) -> u64 {
+    let Some(start) = buffer.contiguous() else {
+        return 0;
+    };
+    match fabric.offset_of(start, buffer.length()) {
+        Some(offset) => offset as u64 | IN_REGION,
+        None => start.expose_provenance() as u64,
+    }
+}
+
+fn reaches(fabric: &Fabric<impl Platform>, peer: usize, address: u64, needed: Reach) -> bool {
+    address != 0 && (address & IN_REGION != 0 || fabric.platform().reach(peer) >= needed)
+}
+
+impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
+    /// The address for a send's rendezvous request, or 0 if there is to be no single copy.
+    pub(super) fn address_to_lend(&mut self, peer: usize, id: Id) -> u64 {
+        (self.pulled, self.last_offered) = (0, id);
+        let fabric = self.transport.fabric();
+        let large = |buffer: &&B| buffer.length() >= self.settings.min_rdma_pipeline_size as usize;
+        let buffer = self.records[id]
+            .buffer()
+            .filter(large)
+            .filter(|_| fabric.layout().is_zeroed());
+        match buffer.map_or(0, |buffer| address_of(fabric, buffer)) {
+            address if address & IN_REGION == 0 && self.streams_faster(peer, id) => 0,
+            address => address,
+        }
+    }
+
+    /// Leaves the tail of a matched message to a single copy, if that can work.
+    pub(super) fn plan_single_copy(&mut self, peer: usize, id: Id) -> bool {
+        let (fabric, record) = (self.transport.fabric(), &mut self.records[id]);
+        let start = record
+            .cursor
+            .saturating_add(self.settings.rdma_pipeline_send_length as usize);
+        let copies = fabric.layout().is_zeroed()
+            && start < record.copy_end
+            && record
+                .buffer()
+                .is_some_and(|buffer| buffer.contiguous().is_some())
+            && reaches(fabric, peer, record.address, Reach::Read);
+        if copies {
+            record.end = start;
+            CooperativeCopy::new(fabric.platform(), Role::Leader, peer, 0).prefetch();
+        }
+        copies
+    }
+
+    /// Takes the first single copy from `peer` one step further.
+    #[inline]
+    pub(super) fn pull(&mut self, peer: usize) -> Result<bool> {
+        match self.peer(peer).pulls.first() {
+            Some(id) => self.pull_step(peer, id),
+            None => Ok(false),
+        }
+    }
+
+    fn pull_step(&mut self, peer: usize, id: Id) -> Result<bool> {
+        if self.records[id].state != State::Pulling {
+            self.transport.check_room(peer)?;
+        }
+        let exchanging = self.last_offered != Id::NONE && self.records[self.last_offered].lent;
+        let (fabric, record) = (self.transport.fabric(), &mut self.records[id]);
+        self.pulled = self.pulled.max(record.copy_end);
+        let copy =
+            Buffers::of(record, Role::Leader).map(|buffers| (buffers.claims(fabric), buffers));
+        match (record.state, copy) {
+            // The sender has a copy of its own to do, so splitting this one would gain nothing.
+            (State::Accepting, Some((claims, buffers))) if exchanging && claims.chunks() <= 2 => {
+                // The answer asks for pieces only if the copy has failed.
+                match buffers.copy(fabric, 0..buffers.length) {
+                    true => record.copy_end = record.end,
+                    false => record.end = record.copy_end,
+                }
+                self.send_accept(peer, id, 0);
+                self.end_pull(peer, id);
+            }
+            (State::Accepting, Some((claims, _))) => {
+                let generation = claims.start();
+                let address = record
+                    .buffer()
+                    .map_or(0, |buffer| address_of(fabric, buffer));
+                (record.state, record.number, record.lent) = (State::Pulling, generation, true);
+                self.send_accept(peer, id, address);
+            }
+            (State::Pulling, Some((claims, buffers))) => match claims.lead(record.number) {
+                // An address of 0 marks a copy that has failed; its other chunks are only claimed.
+                Step::Copy(bytes) => {
+                    if record.address != 0 && !buffers.copy(fabric, bytes) {
+                        record.address = 0;
+                    }
+                }
+                Step::Wait => return Ok(false),
+                Step::Done => (record.state, record.lent) = (State::Finishing, false),
+                Step::Corrupt => return Err(self.transport.condemn(peer)),
+            },
+            (state, _) => {
+                if state == State::Accepting {
+                    // The buffer was given up while it waited for its turn.
+                    (record.end, record.copy_end) = (record.cursor, record.cursor);
+                    self.send_accept(peer, id, 0);
+                } else {
+                    if record.address == 0 {
+                        record.end = record.copy_end;
+                    }
+                    let finish = Finish {
+                        send: record.remote,
+                        stream_end: record.end as u64,
+                    };
+                    self.transport.push(peer, &finish.head(), None);
+                }
+                self.end_pull(peer, id);
+            }
+        }
+        Ok(true)
+    }
+
+    fn end_pull(&mut self, peer: usize, id: Id) {
+        at(&mut self.peers, peer)
+            .pulls
+            .remove(&mut self.records, id);
+        self.await_pieces(id);
+    }
+
+    /// Copies one chunk of the send that `peer` is pulling.
+    #[inline]
+    pub(super) fn help(&mut self, peer: usize) -> bool {
+        let id = self.peer(peer).helping;
+        if id == Id::NONE {
+            return false;
+        }
+        if self.help_step(peer, id) != Some(true) {
+            self.peer(peer).helping = Id::NONE;
+        }
+        true
+    }
+
+    /// Whether the copy of a chunk succeeded, if this rank took one.
+    fn help_step(&self, peer: usize, id: Id) -> Option<bool> {
+        let (fabric, record) = (self.transport.fabric(), &self.records[id]);
+        // In an exchange each rank has its own copy to do. Helping would only take the lines of
+        // the receiver's buffer out of its cache.
+        let buffers = Buffers::of(record, Role::Helper)
+            .filter(|_| self.pulled < record.copy_end / 2)
+            .filter(|_| reaches(fabric, peer, record.address, Reach::ReadWrite))?;
+        let copy = |bytes| buffers.copy(fabric, bytes);
+        (buffers.claims(fabric).help(record.number, copy)).inspect(|_| fabric.notify(peer))
+    }
+}
