@@ -5,8 +5,10 @@ use core::ops::Range;
 
 use ht_core::internal::List;
 
-use crate::comm::Context;
-use crate::engine::{Buffer, Engine, Mode, Request};
+use crate::buffer::RawBuffer;
+use crate::engine::{Engine, Mode, Request};
+use crate::group::Context;
+use crate::group::Peer;
 use crate::{Error, ErrorClass, Result};
 
 /// Packs `data` at `place`, and starts to send it from there.
@@ -16,17 +18,22 @@ use crate::{Error, ErrorClass, Result};
 unsafe fn send_from(
     engine: &Engine,
     place: *mut u8,
-    (peer, context, tag): (usize, Context, u32),
-    data: &Buffer,
+    (peer, context, tag): (Peer, Context, u32),
+    data: &RawBuffer,
 ) -> Result<Request> {
     // SAFETY: the caller's promise.
     let copy = unsafe {
         data.pack_into(place);
-        Buffer::bytes(place, data.len())
+        RawBuffer::bytes(place, data.len())
     };
     #[cfg(feature = "host")]
     if let Some(observed) = engine.observed() {
-        return observed.send((peer, context, tag), copy, Some(data), Mode::Standard);
+        return observed.send(
+            (engine.place_of(peer), context, tag),
+            copy,
+            Some(data),
+            Mode::Standard,
+        );
     }
     engine.isend(peer, context, tag, copy, Mode::Standard)
 }
@@ -34,10 +41,10 @@ unsafe fn send_from(
 /// Starts a send after which `data` is free at once. The request owns the copy.
 pub fn send_copy(
     engine: &Engine,
-    peer: usize,
+    peer: Peer,
     context: Context,
     tag: u32,
-    data: &Buffer,
+    data: &RawBuffer,
 ) -> Result<Request> {
     let copy = List::<u8>::with_capacity(engine.store(), data.len())?;
     // SAFETY: the copy has room, and the task keeps it until the send ends.
@@ -115,10 +122,10 @@ impl Outbox {
     pub fn send(
         &mut self,
         engine: &Engine,
-        peer: usize,
+        peer: Peer,
         context: Context,
         tag: u32,
-        data: &Buffer,
+        data: &RawBuffer,
     ) -> Result<()> {
         self.finish_oldest(engine);
         if self.messages.len() >= self.reclaim_at || self.room_for(data.len()).is_none() {

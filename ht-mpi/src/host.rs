@@ -63,7 +63,7 @@ fn run<T>(mpi: Mpi, body: impl FnOnce(&Mpi) -> Result<T>) -> Result<T> {
         Ok(value) => mpi.finalize().map(|()| value),
         Err(error) => {
             // A rank that failed has not left in good order, and must not wait for its peers.
-            mpi.engine.yield_to_first_failure();
+            mpi.engine().yield_to_first_failure();
             core::mem::forget(mpi);
             Err(error)
         }
@@ -73,9 +73,10 @@ fn run<T>(mpi: Mpi, body: impl FnOnce(&Mpi) -> Result<T>) -> Result<T> {
 impl Mpi {
     /// Not public, since safe code that has held a `Host` may have written the region.
     fn on_host(host: Host) -> Result<Self> {
-        Ok(Self {
-            engine: crate::engine::Engine::on_host(host, crate::engine::Binding::Rust)?,
-        })
+        Self::of(crate::engine::Engine::on_host(
+            host,
+            crate::engine::Binding::Rust,
+        )?)
     }
 }
 

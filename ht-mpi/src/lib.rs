@@ -23,54 +23,58 @@
 #![no_std]
 #![deny(missing_docs)]
 
-#[cfg(any(test, feature = "host"))]
+#[cfg(any(test, feature = "std"))]
 extern crate std;
 
 // The derive names this crate.
 #[cfg(test)]
 extern crate self as ht_mpi;
 
+mod api;
+mod buffer;
 mod buffered;
 mod collective;
 mod comm;
+mod construct;
 mod datatype;
-mod debug;
 mod engine;
 mod error;
-#[cfg(feature = "host")]
+#[cfg(feature = "files")]
 mod file;
+mod group;
 #[cfg(feature = "host")]
 mod host;
-mod mpi;
 mod op;
-mod p2p;
+mod ops;
 mod partitioned;
 pub mod queue;
+#[cfg_attr(not(feature = "shm"), path = "shm/absent.rs")]
+mod shm;
 mod window;
 
-pub use collective::{
+pub use api::collective::{
     InPlace, Nonblocking, OrInPlace, Partition, Parts, PartsMut, Pending, Persistent,
     ReceiveBlocks, Root, SendBlocks,
 };
-pub use comm::{
-    Attribute, Comparison, Dimension, Edge, Graph, Grid, Group, InterComm, PendingComm, Text,
-    Topology, balance_dimensions,
-};
+pub use api::comm::{InterComm, PendingComm};
+pub use api::mpi::{Comm, Mpi};
+pub use api::p2p::*;
+pub use api::window::{Epoch, LockKind, Memory, Target, Window};
+pub use comm::{Attribute, Dimension, Graph, Grid, Text, Topology, balance_dimensions};
+pub use construct::Edge;
 pub use datatype::{Complex, Element, Layout, Located, Order, Plain, View, ViewMut};
 pub use error::{Error, ErrorClass, Result};
+pub use group::{Comparison, Group};
 #[cfg(feature = "host")]
 pub use host::{init, init_with, run_processes, run_threads};
 pub use ht_core::Settings;
 #[cfg(feature = "host")]
 pub use ht_host::Options;
 pub use ht_mpi_derive::{Element, test};
-pub use mpi::{Comm, Mpi};
 pub use op::{
     BitAnd, BitOr, BitXor, LogicalAnd, LogicalOr, LogicalXor, Max, MaxLoc, Min, MinLoc, NoOp,
     Operation, Product, Replace, Sum, UserOp,
 };
-pub use p2p::*;
-pub use window::{Epoch, LockKind, Memory, Target, Window};
 
 /// What HT's bindings and macros need. It is no part of the API: it may change in any release,
 /// and it trusts its callers.
@@ -92,6 +96,8 @@ pub mod internal {
     }
     pub mod comm {
         pub use crate::comm::*;
+        pub use crate::construct::Edge;
+        pub use crate::group::*;
     }
     pub mod datatype {
         pub use crate::datatype::*;
@@ -100,6 +106,10 @@ pub mod internal {
     pub mod file {
         pub use crate::file::*;
     }
+    pub mod ops {
+        #[expect(unused_imports)]
+        pub use crate::ops::*;
+    }
     pub mod op {
         pub use crate::op::*;
     }
@@ -107,10 +117,13 @@ pub mod internal {
         pub use crate::partitioned::*;
     }
     pub mod raw {
-        pub use crate::comm::{Communicator, Context};
+        pub use crate::buffer::{Buffer, BufferMut, Bytes, BytesMut, RawBuffer, Scratch};
+        pub use crate::comm::Communicator;
         pub use crate::engine::*;
+        pub use crate::group::{Context, Peer};
     }
     pub mod window {
+        pub use crate::api::window::*;
         pub use crate::window::*;
     }
 }

@@ -9,9 +9,11 @@ use core::task::Poll;
 use ht_core::internal::{Boxed, List, Shared};
 use portable_atomic::{AtomicUsize, Ordering};
 
-use crate::comm::Context;
+use crate::buffer::RawBuffer;
 use crate::datatype::Datatype;
-use crate::engine::{Buffer, Engine, Mode, Request};
+use crate::engine::{Engine, Mode, Request};
+use crate::group::Context;
+use crate::group::Peer;
 use crate::{Error, ErrorClass, MAX_TAG, Result};
 
 /// A buffer in equal parts.
@@ -26,7 +28,7 @@ impl Partitions {
     /// `len` parts of `count` elements each.
     ///
     /// # Safety
-    /// The memory is lent as for [`Buffer::new`] whenever the operation is active.
+    /// The memory is lent as for [`RawBuffer::new`] whenever the operation is active.
     pub unsafe fn new(
         base: *const u8,
         len: usize,
@@ -56,12 +58,12 @@ impl Partitions {
     }
 
     /// Piece `index` of pieces of `count` elements, which the callers keep within the whole.
-    fn piece(&self, index: usize, count: usize) -> Result<Buffer> {
+    fn piece(&self, index: usize, count: usize) -> Result<RawBuffer> {
         let start = self
             .base
             .wrapping_offset((index * count) as isize * self.datatype.extent());
         // SAFETY: it is part of what `new` was lent.
-        unsafe { Buffer::new(start, count, &self.datatype) }
+        unsafe { RawBuffer::new(start, count, &self.datatype) }
     }
 }
 
@@ -78,12 +80,12 @@ impl<'e> Greeting<'e> {
     fn new(
         engine: &'e Engine,
         words: [u64; 3],
-        start: impl FnOnce(Buffer) -> Result<Request>,
+        start: impl FnOnce(RawBuffer) -> Result<Request>,
     ) -> Result<Self> {
         let words = Boxed::new(engine.store(), words.map(u64::to_le_bytes))?;
         // SAFETY: the words are not read or freed until the request is done.
         let request = start(unsafe {
-            Buffer::bytes(Boxed::as_ptr(&words).as_ptr().cast(), size_of::<Words>())
+            RawBuffer::bytes(Boxed::as_ptr(&words).as_ptr().cast(), size_of::<Words>())
         })?;
         let words = ManuallyDrop::new(words);
         Ok(Self {
@@ -116,7 +118,7 @@ impl Drop for Greeting<'_> {
 /// The sending side.
 pub struct Sender<'e> {
     greeting: Greeting<'e>,
-    peer: Option<usize>,
+    peer: Option<Peer>,
     context: Context,
     data: Partitions,
     /// For each partition that is ready.
@@ -129,7 +131,7 @@ impl<'e> Sender<'e> {
     /// An inactive sender to the world rank `peer`, or to nobody. `context` is the communicator's.
     pub fn new(
         engine: &'e Engine,
-        peer: Option<usize>,
+        peer: Option<Peer>,
         context: Context,
         tag: u32,
         data: Partitions,
@@ -232,7 +234,7 @@ pub struct Receiver<'e>(Shared<Incoming<'e>>);
 
 struct Incoming<'e> {
     greeting: Greeting<'e>,
-    peer: Option<usize>,
+    peer: Option<Peer>,
     room: Partitions,
     /// The bytes of this round, from the start, that are in the buffer.
     arrived: AtomicUsize,
@@ -242,7 +244,7 @@ impl<'e> Receiver<'e> {
     /// An inactive receiver from the world rank `peer`, or from nobody.
     pub fn new(
         engine: &'e Engine,
-        peer: Option<usize>,
+        peer: Option<Peer>,
         context: Context,
         tag: u32,
         room: Partitions,
@@ -317,7 +319,7 @@ impl Incoming<'_> {
             let piece = match direct {
                 true => room.piece(index, bytes / element)?,
                 // SAFETY: the staging area has room for every piece, and outlives the transfers.
-                false => unsafe { Buffer::bytes(staging.start().add(index * bytes), bytes) },
+                false => unsafe { RawBuffer::bytes(staging.start().add(index * bytes), bytes) },
             };
             let request = engine.irecv(
                 self.peer,

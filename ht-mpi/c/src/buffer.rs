@@ -1,6 +1,6 @@
 //! From a program's address, count and datatype to a message's memory.
 
-use ht_mpi::internal::raw::Buffer;
+use ht_mpi::internal::raw::RawBuffer;
 
 use crate::datatype::pack::checked;
 use crate::prelude::*;
@@ -15,12 +15,12 @@ pub unsafe fn buffer(
     name: &'static str,
     count: usize,
     datatype: &Datatype,
-) -> Result<Buffer> {
+) -> Result<RawBuffer> {
     if base.addr() <= MPI_IN_PLACE.addr() {
         check_constant(base, name, count, datatype)?;
     }
     // SAFETY: the caller's promise.
-    let buffer = unsafe { Buffer::new(base, count, datatype) }?;
+    let buffer = unsafe { RawBuffer::new(base, count, datatype) }?;
     note(base, name, count, datatype);
     Ok(buffer)
 }

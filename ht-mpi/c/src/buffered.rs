@@ -2,7 +2,7 @@
 
 use ht_core::internal::Map;
 use ht_mpi::internal::buffered::Outbox;
-use ht_mpi::internal::raw::{self, Buffer};
+use ht_mpi::internal::raw::{self, RawBuffer};
 
 use crate::p2p::To;
 use crate::prelude::*;
@@ -27,7 +27,7 @@ fn with_outbox<R>(owner: usize, body: impl FnOnce(&mut Outbox) -> R) -> Option<R
 }
 
 /// Copies the message into the communicator's buffer, or else its session's, or else the process's.
-pub fn send(comm: MPI_Comm, to: To, data: Buffer) -> Result<raw::Request> {
+pub fn send(comm: MPI_Comm, to: To, data: RawBuffer) -> Result<raw::Request> {
     let Some(peer) = to.peer else {
         return Ok(raw::Request::ENDED);
     };

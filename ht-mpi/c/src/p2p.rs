@@ -4,7 +4,8 @@ pub mod exchange;
 pub mod probe;
 pub mod quick;
 
-use ht_mpi::internal::raw::{self, Buffer, Mode};
+use ht_mpi::internal::raw::Peer;
+use ht_mpi::internal::raw::{self, Mode, RawBuffer};
 
 use crate::buffer::buffer;
 use crate::buffered;
@@ -25,7 +26,7 @@ fn checked_tag(tag: i32) -> Result<u32> {
 
 /// The world rank, or `None` for `MPI_PROC_NULL`.
 #[inline(always)]
-fn world_rank(comm: &Communicator, rank: i32, name: &'static str) -> Result<Option<usize>> {
+fn world_rank(comm: &Communicator, rank: i32, name: &'static str) -> Result<Option<Peer>> {
     match rank {
         _ if (rank as u32 as usize) < comm.peers().len() => Ok(Some(comm.peer(rank as usize))),
         MPI_PROC_NULL => Ok(None),
@@ -37,7 +38,7 @@ fn world_rank(comm: &Communicator, rank: i32, name: &'static str) -> Result<Opti
 #[derive(Clone, Copy)]
 pub struct To {
     /// A world rank, or `None` for `MPI_PROC_NULL`.
-    pub peer: Option<usize>,
+    pub peer: Option<Peer>,
     pub context: raw::Context,
     pub tag: u32,
 }
@@ -58,7 +59,7 @@ impl To {
     }
 
     #[inline(always)]
-    fn start(self, buffer: Buffer, mode: Mode) -> Result<raw::Request> {
+    fn start(self, buffer: RawBuffer, mode: Mode) -> Result<raw::Request> {
         match self.peer {
             Some(peer) => engine().isend(peer, self.context, self.tag, buffer, mode),
             None => Ok(raw::Request::ENDED),
@@ -69,7 +70,7 @@ impl To {
 /// What a receive is to match, checked. `None` matches anything.
 #[derive(Clone, Copy)]
 struct Wanted {
-    peer: Option<usize>,
+    peer: Option<Peer>,
     context: raw::Context,
     tag: Option<u32>,
 }
@@ -88,7 +89,7 @@ impl Wanted {
     }
 
     #[inline(always)]
-    fn start(this: Option<Self>, buffer: Buffer) -> Result<raw::Request> {
+    fn start(this: Option<Self>, buffer: RawBuffer) -> Result<raw::Request> {
         match this {
             Some(Self { peer, context, tag }) => engine().irecv(peer, context, tag, buffer),
             None => Ok(raw::Request::ENDED),
@@ -173,23 +174,23 @@ unsafe fn message(
     dest: i32,
     tag: i32,
     comm: MPI_Comm,
-) -> Result<(To, Buffer)> {
+) -> Result<(To, RawBuffer)> {
     let to = To::new(comm.object("comm")?, dest, tag)?;
     // SAFETY: the caller's promise.
     Ok((to, unsafe { buffer(buf, "buf", count, datatype) }?))
 }
 
 #[inline(always)]
-fn standard(_: MPI_Comm, to: To, data: Buffer) -> Result<raw::Request> {
+fn standard(_: MPI_Comm, to: To, data: RawBuffer) -> Result<raw::Request> {
     to.start(data, Mode::Standard)
 }
 
 #[inline(always)]
-fn awaited(_: MPI_Comm, to: To, data: Buffer) -> Result<raw::Request> {
+fn awaited(_: MPI_Comm, to: To, data: RawBuffer) -> Result<raw::Request> {
     to.start(data, Mode::Awaited)
 }
 
-fn synchronous(_: MPI_Comm, to: To, data: Buffer) -> Result<raw::Request> {
+fn synchronous(_: MPI_Comm, to: To, data: RawBuffer) -> Result<raw::Request> {
     to.start(data, Mode::Synchronous)
 }
 
@@ -201,7 +202,7 @@ sends!(buffered::send, buffered::send, fn MPI_Bsend, fn MPI_Ibsend, fn MPI_Bsend
 /// A receive, checked and not started.
 struct Receive {
     wanted: Option<Wanted>,
-    room: Buffer,
+    room: RawBuffer,
     origin: Origin,
 }
 

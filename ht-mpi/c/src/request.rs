@@ -117,10 +117,10 @@ impl Origin {
         let source = match (self, received.peer) {
             (Self::Known(source), _) => *source,
             (_, None) => MPI_ANY_SOURCE,
-            (Self::World, Some(peer)) => peer as i32,
+            (Self::World, Some(peer)) => peer.world_rank() as i32,
             (Self::In(comm), Some(peer)) => comm
                 .peers()
-                .rank_of(peer)
+                .rank_of_peer(peer)
                 .map_or(MPI_UNDEFINED, |rank| rank as i32),
         };
         let tag = received.peer.map_or(MPI_ANY_TAG, |_| received.tag as i32);

@@ -151,8 +151,8 @@ impl Life {
             Stage::NotStarted => {
                 let (engine, program) = system::start()?;
                 let running = Running {
-                    world: engine.world(),
-                    self_comm: engine.self_comm()?,
+                    world: Communicator::world(engine.store(), engine.rank(), engine.ranks())?,
+                    self_comm: Communicator::self_only(engine.store(), engine.rank())?,
                     program,
                     ranks: engine.ranks() as i32,
                     engine,

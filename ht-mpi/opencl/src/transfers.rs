@@ -21,9 +21,9 @@ use crate::{Result, Scope};
 
 /// # Safety
 /// `piece` stays valid until the operation that gets it has ended or is abandoned.
-unsafe fn lend<T: Element>(piece: NonNull<[T]>) -> ht_mpi::Result<raw::Buffer> {
+unsafe fn lend<T: Element>(piece: NonNull<[T]>) -> ht_mpi::Result<raw::RawBuffer> {
     // SAFETY: the caller's promise.
-    unsafe { raw::Buffer::new(piece.as_ptr().cast(), piece.len(), T::DATATYPE) }
+    unsafe { raw::RawBuffer::new(piece.as_ptr().cast(), piece.len(), T::DATATYPE) }
 }
 
 /// As [`Engine::transfer`], but a message that is too long is no error.

@@ -16,9 +16,10 @@ use super::team::Way;
 use super::terms::{Kind, Side, Terms};
 use super::{Barrier, Blocks, Broadcast, Collective, Inter, Neighbors, Team};
 use crate::Result;
+use crate::buffer::RawBuffer;
 use crate::comm::Communicator;
 use crate::datatype::Datatype;
-use crate::engine::{Binding, Buffer, Contents, Observed, SHEET, Sheet, current_call};
+use crate::engine::{Binding, Contents, Observed, SHEET, Sheet, current_call};
 use crate::op::Op;
 
 /// The blocking form of a collective matches no other.
@@ -46,7 +47,7 @@ struct Card {
 impl Card {
     fn new(observed: Observed<'_>, comm: &Communicator, terms: Terms<'_>, form: Form) -> Self {
         let world_rank = |root| match root {
-            Inter::HERE => comm.group().world_rank(comm.rank()),
+            Inter::HERE => comm.group().peer(comm.rank()),
             root => comm.peer(root),
         };
         let operation = terms.reduction.map(|reduction| match reduction.op() {
@@ -63,7 +64,7 @@ impl Card {
                 .replace("Startall", "Start"),
             form,
             kind: terms.kind,
-            root: terms.root.map(world_rank),
+            root: terms.root.map(|root| world_rank(root).world_rank()),
             operation: operation.map(String::from),
             common: terms.common.map(Contents::of),
             parts: parts.map(|it| {
@@ -142,13 +143,13 @@ pub(crate) async fn agree(team: &Team<'_>, terms: Terms<'_>, form: Form) -> Resu
     let all = team.within(&everyone);
     let mut first = Sheet::of(&mine);
     // SAFETY: the sheet is part of the future, and outlives the broadcast.
-    let buffer = unsafe { Buffer::bytes((&raw mut first).cast(), SHEET) };
+    let buffer = unsafe { RawBuffer::bytes((&raw mut first).cast(), SHEET) };
     Broadcast { buffer, root: 0 }.on(&all).await?;
     if let Some(first) = first.read::<Card>()
         && let Some((subject, [theirs, ours])) = first.difference(&mine)
     {
         let rows = [
-            (everyone.peer(0), &*first.call, theirs),
+            (everyone.peer(0).world_rank(), &*first.call, theirs),
             (engine.rank(), &*mine.call, ours),
         ];
         disagree(observed, comm, subject, rows);
@@ -163,7 +164,7 @@ pub(crate) async fn agree(team: &Team<'_>, terms: Terms<'_>, form: Form) -> Resu
             .read::<Contents>()
             .filter(|sent| !sent.matches(&expected))
         {
-            let (peer, me) = (comm.peer(peer), engine.rank());
+            let (peer, me) = (comm.peer(peer).world_rank(), engine.rank());
             let sends = format!("sends {} to rank {me}", sent.words);
             let receives = format!("receives {} from rank {peer}", expected.words);
             let rows = [(peer, &*mine.call, sends), (me, &*mine.call, receives)];

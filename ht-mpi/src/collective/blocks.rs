@@ -2,23 +2,23 @@
 
 use ht_core::internal::{List, Store};
 
+use crate::buffer::RawBuffer;
 use crate::datatype::Datatype;
-use crate::engine::Buffer;
 use crate::{Error, ErrorClass, Result};
 
 /// The blocks that a rank sends to, or receives from, each of its peers.
 pub struct Blocks(Kind);
 
 enum Kind {
-    Even { first: Buffer, stride: isize },
-    Listed(List<Buffer>),
+    Even { first: RawBuffer, stride: isize },
+    Listed(List<RawBuffer>),
 }
 
 impl Blocks {
     /// `ranks` blocks of `count` elements, one after another.
     ///
     /// # Safety
-    /// As for [`Buffer::new`] of all the elements.
+    /// As for [`RawBuffer::new`] of all the elements.
     pub unsafe fn even(
         base: *const u8,
         count: usize,
@@ -28,18 +28,18 @@ impl Blocks {
         datatype.bytes(count.checked_mul(ranks).ok_or_else(|| too_large(count))?)?;
         Ok(Self(Kind::Even {
             // SAFETY: the caller's promise.
-            first: unsafe { Buffer::new(base, count, datatype) }?,
+            first: unsafe { RawBuffer::new(base, count, datatype) }?,
             stride: datatype.extent().wrapping_mul(count as isize),
         }))
     }
 
     /// One block for everyone.
-    pub fn same(first: Buffer) -> Self {
+    pub fn same(first: RawBuffer) -> Self {
         Self(Kind::Even { first, stride: 0 })
     }
 
     /// Blocks of any size, place and type.
-    pub fn listed(store: Store, blocks: impl Iterator<Item = Result<Buffer>>) -> Result<Self> {
+    pub fn listed(store: Store, blocks: impl Iterator<Item = Result<RawBuffer>>) -> Result<Self> {
         let mut list = List::with_capacity(store, blocks.size_hint().0)?;
         for block in blocks {
             list.push(block?)?;
@@ -65,7 +65,7 @@ impl Blocks {
     }
 
     /// The block of `rank`, which is below the number of blocks.
-    pub(super) fn get(&self, rank: usize) -> Buffer {
+    pub(super) fn get(&self, rank: usize) -> RawBuffer {
         match &self.0 {
             // SAFETY: `even` was promised a block for each rank.
             Kind::Even { first, stride } => unsafe {

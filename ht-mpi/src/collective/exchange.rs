@@ -7,7 +7,7 @@ use super::failure::Message;
 use super::team::{Way, check_length};
 use super::tree::wrap;
 use crate::Result;
-use crate::engine::Buffer;
+use crate::buffer::RawBuffer;
 
 /// Messages that are under way together.
 pub(super) struct Batch<'a> {
@@ -25,7 +25,7 @@ impl<'a> Batch<'a> {
     }
 
     /// Starts a message, unless it is empty: both sides know that.
-    pub fn add(&mut self, way: Way, peer: usize, buffer: Buffer) -> Result<()> {
+    pub fn add(&mut self, way: Way, peer: usize, buffer: RawBuffer) -> Result<()> {
         if buffer.len() != 0 {
             let expected = if way == Way::In { buffer.len() } else { 0 };
             let transfer = self.team.start(way, peer, buffer)?;
@@ -47,7 +47,7 @@ impl<'a> Batch<'a> {
 }
 
 /// Says which buffer, if any, goes to or comes from a peer.
-pub(super) type Plan<'a> = &'a dyn Fn(Way, usize) -> Option<Buffer>;
+pub(super) type Plan<'a> = &'a dyn Fn(Way, usize) -> Option<RawBuffer>;
 
 /// Passes the messages of `plan`, to and from a bounded number of peers at a time. Every member
 /// meets its peers in a different order.
@@ -78,8 +78,8 @@ pub(super) async fn exchange(team: &Team<'_>, plan: Plan<'_>) -> Result<()> {
 /// Sends one buffer while it receives another.
 pub(super) async fn swap(
     team: &Team<'_>,
-    (to, outgoing): (usize, Buffer),
-    (from, incoming): (usize, Buffer),
+    (to, outgoing): (usize, RawBuffer),
+    (from, incoming): (usize, RawBuffer),
 ) -> Result<()> {
     let sent = team.start(Way::Out, to, outgoing)?;
     let received = team.pass(Way::In, from, incoming).await;

@@ -12,10 +12,13 @@ use core::pin::Pin;
 use core::task::{self, Poll};
 
 use super::Team;
-use crate::comm::{Communicator, Context};
+use crate::comm::Communicator;
 #[cfg(feature = "host")]
 use crate::engine::{Awaited, Received, given_up_by};
 use crate::engine::{Engine, Transfer};
+use crate::group::Context;
+#[cfg(feature = "host")]
+use crate::group::Peer;
 use crate::{Error, ErrorClass, Result};
 
 /// A rank's part in a collective. It has failed if this is dropped before it [ends](Self::end) well.
@@ -104,7 +107,7 @@ impl Subject {
 
     /// Whether the world rank `peer` has given it up.
     #[inline]
-    pub fn is_given_up(self, engine: &Engine, comm: &Communicator, peer: usize) -> bool {
+    pub fn is_given_up(self, engine: &Engine, comm: &Communicator, peer: Peer) -> bool {
         engine.find_notice(Some(peer), self.address(comm)).is_some()
     }
 }
@@ -113,7 +116,7 @@ impl Subject {
 #[cold]
 fn give_notice(engine: &Engine, comm: &Communicator, subject: Subject) {
     let groups = [Some(comm.group()), comm.remote_group()];
-    let peers = (groups.into_iter().flatten()).flat_map(|group| group.world_ranks());
+    let peers = (groups.into_iter().flatten()).flat_map(|group| group.peers());
     engine.give_notice(peers, subject.address(comm));
 }
 
@@ -129,7 +132,7 @@ pub(super) struct Message<'a> {
     pub comm: &'a Communicator,
     pub tag: super::Tag,
     /// A world rank.
-    pub peer: u32,
+    pub peer: Peer,
 }
 
 #[cfg(feature = "host")]
@@ -138,7 +141,7 @@ impl Future for Message<'_> {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, context: &mut task::Context<'_>) -> Poll<Self::Output> {
-        let (engine, peer) = (self.transfer.engine(), self.peer as usize);
+        let (engine, peer) = (self.transfer.engine(), self.peer);
         if self.tag.is_restart() {
             // The deadlock report could not name the message's own context.
             engine.lacks::<()>(|| Awaited::Member(Some(peer), self.comm.context()));

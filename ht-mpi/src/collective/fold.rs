@@ -27,7 +27,7 @@ impl<S: FnMut(usize) -> Result<*const u8>> Fold<'_, S> {
     /// # Safety
     /// The operands and `out` are valid for `len` bytes, and `spare` for [`spare_pieces`] times
     /// that. None overlaps another, except that `out` may equal an operand.
-    #[cfg_attr(feature = "host", inline(always))]
+    #[cfg_attr(feature = "inlining", inline(always))]
     pub unsafe fn run(
         &mut self,
         first: usize,

@@ -10,8 +10,8 @@ use super::{
     AllGather, AllReduce, AllToAll, Barrier, Blocks, Broadcast, Collective, Gather, Reduce,
     ReduceScatter, Scatter, Team,
 };
+use crate::buffer::RawBuffer;
 use crate::comm::Communicator;
-use crate::engine::Buffer;
 use crate::op::Reduction;
 use crate::{Error, ErrorClass, Result};
 
@@ -60,11 +60,11 @@ impl Collective for Inter<()> {
 
 impl Collective for Inter<Barrier> {
     async fn on(&self, team: &Team<'_>) -> Result<()> {
-        walk(team, &Buffer::EMPTY, 0, Flow::ToRoot).await?;
+        walk(team, &RawBuffer::EMPTY, 0, Flow::ToRoot).await?;
         if team.rank() == 0 {
-            swap(&team.across(), (0, Buffer::EMPTY), (0, Buffer::EMPTY)).await?;
+            swap(&team.across(), (0, RawBuffer::EMPTY), (0, RawBuffer::EMPTY)).await?;
         }
-        walk(team, &Buffer::EMPTY, 0, Flow::FromRoot).await
+        walk(team, &RawBuffer::EMPTY, 0, Flow::FromRoot).await
     }
 }
 
@@ -95,7 +95,7 @@ impl Collective for Inter<Scatter> {
     }
 }
 
-pub(super) const NOT_IN_PLACE: Error = Error::new(
+pub(crate) const NOT_IN_PLACE: Error = Error::new(
     ErrorClass::Buffer,
     "a collective between two groups cannot be in place",
 );
@@ -163,7 +163,7 @@ impl Collective for Inter<ReduceScatter> {
             swap(&team.across(), (0, total.buffer()), (0, theirs.buffer())).await?;
             deliver(&reduce.receive, 0, theirs.at(0), reduce.receive.len());
             let parts = (0..team.size()).map(|rank| reduce.part_of(rank));
-            let parts = parts.map(|part| Ok(Buffer::bytes(theirs.at(part.start), part.len())));
+            let parts = parts.map(|part| Ok(RawBuffer::bytes(theirs.at(part.start), part.len())));
             let parts = Blocks::listed(team.store(), parts)?;
             rooted(team, Way::Out, None, Some(&parts), 0).await
         }
@@ -173,7 +173,7 @@ impl Collective for Inter<ReduceScatter> {
 /// Reduces within the local group. Its rank 0 gets the packed result.
 async fn group_total(
     team: &Team<'_>,
-    send: &Buffer,
+    send: &RawBuffer,
     reduction: &Reduction,
 ) -> Result<Option<Scratch>> {
     let room = || Scratch::new(team.store(), 1, send.len());

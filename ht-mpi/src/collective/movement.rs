@@ -8,7 +8,7 @@ use super::team::Way;
 use super::tree::wrap;
 use super::{Blocks, Collective, Team};
 use crate::Result;
-use crate::engine::Buffer;
+use crate::buffer::RawBuffer;
 #[cfg(feature = "host")]
 use {
     super::direct,
@@ -18,7 +18,7 @@ use {
 /// `MPI_Gather` and `MPI_Gatherv`.
 pub struct Gather {
     /// This rank's block, unless it is the root's and in place.
-    pub send: Option<Buffer>,
+    pub send: Option<RawBuffer>,
     /// Present at the root.
     pub receive: Option<Blocks>,
     /// A rank of the team.
@@ -38,7 +38,7 @@ pub struct Scatter {
     /// Present at the root.
     pub send: Option<Blocks>,
     /// This rank's block, unless it is the root's and stays in place.
-    pub receive: Option<Buffer>,
+    pub receive: Option<RawBuffer>,
     /// A rank of the team.
     pub root: usize,
 }
@@ -56,7 +56,7 @@ impl Collective for Scatter {
 pub(super) async fn rooted(
     team: &Team<'_>,
     way: Way,
-    mine: Option<&Buffer>,
+    mine: Option<&RawBuffer>,
     all: Option<&Blocks>,
     root: usize,
 ) -> Result<()> {
@@ -74,7 +74,7 @@ pub(super) async fn rooted(
 /// `MPI_Allgather` and `MPI_Allgatherv`.
 pub struct AllGather {
     /// This rank's block, unless it is in place.
-    pub send: Option<Buffer>,
+    pub send: Option<RawBuffer>,
     /// A block for each rank.
     pub receive: Blocks,
 }
@@ -120,8 +120,8 @@ async fn gather_by_doubling(team: &Team<'_>, all: &Blocks, total: usize) -> Resu
         while held < size {
             let more = held.min(size - held);
             let (start, end) = (bytes_of_first(held), bytes_of_first(held + more));
-            let outgoing = Buffer::bytes(row.at(0), bytes_of_first(more));
-            let incoming = Buffer::bytes(row.at(start), end - start);
+            let outgoing = RawBuffer::bytes(row.at(0), bytes_of_first(more));
+            let incoming = RawBuffer::bytes(row.at(start), end - start);
             swap(
                 team,
                 (owner(size - held), outgoing),
@@ -180,7 +180,7 @@ async fn swap_in_place(team: &Team<'_>, blocks: &Blocks) -> Result<()> {
         // SAFETY: the scratch memory has room for the block, and outlives the message.
         let outgoing = unsafe {
             block.pack(0, saved.at(0), block.len());
-            Buffer::bytes(saved.at(0), block.len())
+            RawBuffer::bytes(saved.at(0), block.len())
         };
         swap(team, (peer, outgoing), (peer, block)).await?;
     }

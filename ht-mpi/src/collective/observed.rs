@@ -6,8 +6,9 @@ use super::agreement::{Form, agree};
 use super::terms::{Kind, Side, Terms};
 use super::{Inter, Tag, Team};
 use crate::Result;
+use crate::buffer::RawBuffer;
 use crate::comm::Communicator;
-use crate::engine::{Buffer, Engine, Snapshot, current_call};
+use crate::engine::{Engine, Snapshot, current_call};
 
 /// Before a blocking collective of an observed rank.
 #[cold]
@@ -44,7 +45,7 @@ pub(super) unsafe fn before_start(
         } else {
             comm.rank()
         });
-    let sent: Vec<Buffer> = match (terms.send, terms.common) {
+    let sent: Vec<RawBuffer> = match (terms.send, terms.common) {
         _ if terms.in_place || !engine.is_checked() => Vec::new(),
         (Side::One(buffer), _) => [buffer.clone()].into(),
         (Side::Each(_), _) => outgoing(comm, terms).map(|(_, block)| block).collect(),
@@ -58,7 +59,7 @@ pub(super) unsafe fn before_start(
 }
 
 /// The blocks that this rank sends, each with the peer that it is for.
-fn outgoing(comm: &Communicator, terms: Terms<'_>) -> impl Iterator<Item = (usize, Buffer)> {
+fn outgoing(comm: &Communicator, terms: Terms<'_>) -> impl Iterator<Item = (usize, RawBuffer)> {
     let peers: Vec<Option<usize>> = match comm.topology().filter(|_| terms.kind == Kind::Neighbors)
     {
         Some(topology) => topology
@@ -93,12 +94,12 @@ fn count(engine: &Engine, comm: &Communicator, terms: Terms<'_>) {
     };
     let add = |peer: usize, bytes: usize| {
         if peer != me && bytes != 0 {
-            observed.count(comm.peer(peer), |traffic| {
+            observed.count(comm.peer(peer).world_rank(), |traffic| {
                 traffic.collective += bytes as u64
             });
         }
     };
-    let Some(all) = terms.common.map(Buffer::len) else {
+    let Some(all) = terms.common.map(RawBuffer::len) else {
         return outgoing(comm, terms).for_each(|(peer, block)| add(peer, block.len()));
     };
     for peer in 0..comm.peers().len() {

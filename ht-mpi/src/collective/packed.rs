@@ -5,7 +5,7 @@ use core::ops::Range;
 use ht_core::internal::Buffer as _;
 use ht_core::internal::{List, Store};
 
-use crate::engine::Buffer;
+use crate::buffer::RawBuffer;
 use crate::{Error, ErrorClass, Result};
 
 /// Private memory with no first value.
@@ -31,9 +31,9 @@ impl Scratch {
     ///
     /// # Safety
     /// The result is not used once this is dropped, and no byte is read before it is written.
-    pub unsafe fn buffer(&self) -> Buffer {
+    pub unsafe fn buffer(&self) -> RawBuffer {
         // SAFETY: the caller's promise.
-        unsafe { Buffer::bytes(self.at(0), self.len) }
+        unsafe { RawBuffer::bytes(self.at(0), self.len) }
     }
 }
 
@@ -42,7 +42,7 @@ impl Scratch {
 /// # Safety
 /// The range lies within the buffer, and `spare` has room for it.
 #[inline]
-pub(super) unsafe fn view(buffer: &Buffer, range: Range<usize>, spare: *mut u8) -> *const u8 {
+pub(super) unsafe fn view(buffer: &RawBuffer, range: Range<usize>, spare: *mut u8) -> *const u8 {
     if let Some(start) = buffer.contiguous() {
         return start.wrapping_add(range.start);
     }
@@ -56,7 +56,7 @@ pub(super) unsafe fn view(buffer: &Buffer, range: Range<usize>, spare: *mut u8) 
 /// # Safety
 /// As for [`ht_core::internal::Buffer::unpack`], except that the bytes may be their own destination.
 #[inline]
-pub(super) unsafe fn deliver(buffer: &Buffer, position: usize, bytes: *const u8, len: usize) {
+pub(super) unsafe fn deliver(buffer: &RawBuffer, position: usize, bytes: *const u8, len: usize) {
     let home = buffer.contiguous().map(|at| at.wrapping_add(position));
     if home != Some(bytes.cast_mut()) {
         // SAFETY: the caller's promise.
@@ -65,7 +65,7 @@ pub(super) unsafe fn deliver(buffer: &Buffer, position: usize, bytes: *const u8,
 }
 
 /// What a message from a rank to itself would do.
-pub(super) fn copy(from: &Buffer, to: &Buffer) -> Result<()> {
+pub(super) fn copy(from: &RawBuffer, to: &RawBuffer) -> Result<()> {
     if from.len() > to.len() {
         let cause = "this rank sends itself more than it receives: bytes";
         return Err(Error::argument(ErrorClass::Truncate, cause, from.len()));
@@ -83,7 +83,7 @@ pub(super) struct Flat {
 
 impl Flat {
     /// For results, which [`deliver`] then takes to `buffer`.
-    pub fn blank(store: Store, buffer: &Buffer) -> Result<Self> {
+    pub fn blank(store: Store, buffer: &RawBuffer) -> Result<Self> {
         let own = buffer.contiguous();
         let scratch = Scratch::new(store, own.is_none().into(), buffer.len())?;
         Ok(Self {
@@ -93,7 +93,7 @@ impl Flat {
     }
 
     /// With the contents of `buffer`.
-    pub fn filled(store: Store, buffer: &Buffer) -> Result<Self> {
+    pub fn filled(store: Store, buffer: &RawBuffer) -> Result<Self> {
         let flat = Self::blank(store, buffer)?;
         // SAFETY: it has room for the whole buffer.
         unsafe { view(buffer, 0..buffer.len(), flat.start) };

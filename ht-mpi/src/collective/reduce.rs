@@ -13,7 +13,7 @@ use super::team::Way;
 use super::tree::{Flow, walk};
 use super::{Collective, Team};
 use crate::Result;
-use crate::engine::Buffer;
+use crate::buffer::RawBuffer;
 use crate::op::Reduction;
 #[cfg(feature = "host")]
 use {
@@ -24,9 +24,9 @@ use {
 /// `MPI_Reduce`.
 pub struct Reduce {
     /// This rank's operand.
-    pub send: Buffer,
+    pub send: RawBuffer,
     /// Present at the root, and as long as the operand.
-    pub receive: Option<Buffer>,
+    pub receive: Option<RawBuffer>,
     /// The operation, for the buffers' datatype.
     pub reduction: Reduction,
     /// A rank of the team.
@@ -51,9 +51,9 @@ impl Collective for Reduce {
 /// `MPI_Allreduce`.
 pub struct AllReduce {
     /// This rank's operand.
-    pub send: Buffer,
+    pub send: RawBuffer,
     /// As long as the operand.
-    pub receive: Buffer,
+    pub receive: RawBuffer,
     /// The operation, for the buffers' datatype.
     pub reduction: Reduction,
 }
@@ -100,7 +100,7 @@ impl AllReduce {
         let result = Flat::blank(team.store(), &self.receive)?;
         // SAFETY: a part lies within the result, which outlives the messages.
         let block =
-            |rank| unsafe { Buffer::bytes(result.at(part_of(rank).start), part_of(rank).len()) };
+            |rank| unsafe { RawBuffer::bytes(result.at(part_of(rank).start), part_of(rank).len()) };
         reduce_parts(team, &self.send, &part_of, &block(rank), &self.reduction).await?;
         let plan =
             |way, peer| (peer != rank).then(|| block(if way == Way::In { peer } else { rank }));
@@ -114,9 +114,9 @@ impl AllReduce {
 /// `MPI_Reduce_scatter` and `MPI_Reduce_scatter_block`.
 pub struct ReduceScatter {
     /// This rank's operand, with elements for all ranks. In place, it starts where `receive` does.
-    pub send: Buffer,
+    pub send: RawBuffer,
     /// This rank's part of the result, of the same datatype.
-    pub receive: Buffer,
+    pub receive: RawBuffer,
     /// The operation, for the buffers' datatype.
     pub reduction: Reduction,
     /// From [`starts`](Self::starts).
@@ -141,7 +141,7 @@ impl ReduceScatter {
     }
 
     /// The packed bytes of the result that go to `rank`.
-    pub(super) fn part_of(&self, rank: usize) -> Range<usize> {
+    pub(crate) fn part_of(&self, rank: usize) -> Range<usize> {
         let size = (self
             .send
             .len()
@@ -169,8 +169,8 @@ impl Collective for ReduceScatter {
 /// root if that is one of them, or else at the first.
 pub(super) async fn up_the_tree(
     team: &Team<'_>,
-    send: &Buffer,
-    receive: Option<&Buffer>,
+    send: &RawBuffer,
+    receive: Option<&RawBuffer>,
     reduction: &Reduction,
     root: usize,
 ) -> Result<()> {
@@ -195,7 +195,7 @@ pub(super) async fn up_the_tree(
                 false => (Way::Out, partial.cast_mut()),
             };
             // SAFETY: both hold `len` bytes, and outlive the message.
-            let message = unsafe { Buffer::bytes(at, len) };
+            let message = unsafe { RawBuffer::bytes(at, len) };
             (team.pass(way, if has_root { root } else { sibling }, message)).await?;
             if way == Way::Out {
                 break;
@@ -220,9 +220,9 @@ pub(super) async fn up_the_tree(
 /// folds its own part into `receive`.
 async fn reduce_parts(
     team: &Team<'_>,
-    send: &Buffer,
+    send: &RawBuffer,
     part_of: &dyn Fn(usize) -> Range<usize>,
-    receive: &Buffer,
+    receive: &RawBuffer,
     reduction: &Reduction,
 ) -> Result<()> {
     let (rank, size) = (team.rank(), team.size());
@@ -244,7 +244,7 @@ async fn reduce_parts(
                 Way::Out => piece_of(peer),
             };
             // SAFETY: both lie in memory that outlives the messages.
-            (peer != rank).then(|| unsafe { Buffer::bytes(at, len) })
+            (peer != rank).then(|| unsafe { RawBuffer::bytes(at, len) })
         };
         exchange(team, &plan).await?;
         if len == 0 {

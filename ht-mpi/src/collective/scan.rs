@@ -6,7 +6,7 @@ use super::packed::{Scratch, deliver, pieces};
 use super::team::Way;
 use super::{Collective, Team};
 use crate::Result;
-use crate::engine::Buffer;
+use crate::buffer::RawBuffer;
 use crate::op::Reduction;
 #[cfg(feature = "host")]
 use {
@@ -17,9 +17,9 @@ use {
 /// `MPI_Scan` and `MPI_Exscan`.
 pub struct Scan {
     /// This rank's operand.
-    pub send: Buffer,
+    pub send: RawBuffer,
     /// As long as the operand. Rank 0 of an exclusive scan does not use it.
-    pub receive: Buffer,
+    pub receive: RawBuffer,
     /// The operation, for the buffers' datatype.
     pub reduction: Reduction,
     /// Whether a rank's result covers its own operand.
@@ -51,10 +51,10 @@ impl Collective for Scan {
                         continue;
                     }
                     let sent = (rank < peer || total_needed)
-                        .then(|| team.start(Way::Out, peer, Buffer::bytes(total, len)))
+                        .then(|| team.start(Way::Out, peer, RawBuffer::bytes(total, len)))
                         .transpose()?;
                     if peer < rank || total_needed {
-                        let message = Buffer::bytes(incoming, len);
+                        let message = RawBuffer::bytes(incoming, len);
                         team.pass(Way::In, peer, message).await?;
                     }
                     if let Some(sent) = sent {

@@ -3,8 +3,9 @@
 #[cfg(feature = "host")]
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use crate::comm::{Communicator, Context};
+use crate::comm::Communicator;
 use crate::engine::Engine;
+use crate::group::Context;
 
 /// Names one collective, or one start of a persistent one.
 #[derive(Clone, Copy, Debug)]

@@ -8,8 +8,10 @@ use ht_core::Store;
 
 use super::Tag;
 use super::failure::Message;
-use crate::comm::{Communicator, Context, Group};
-use crate::engine::{Buffer, Engine, Mode};
+use crate::buffer::RawBuffer;
+use crate::comm::Communicator;
+use crate::engine::{Engine, Mode};
+use crate::group::{Context, Group};
 use crate::{Error, ErrorClass, Result};
 
 /// Ranks that run collectives together, one after another.
@@ -116,12 +118,12 @@ impl<'a> Team<'a> {
     }
 
     /// Starts one message. It is given up if the result is dropped.
-    pub(super) fn start(&self, way: Way, peer: usize, buffer: Buffer) -> Result<Message<'a>> {
-        let peer = self.peers.world_rank(peer);
+    pub(super) fn start(&self, way: Way, peer: usize, buffer: RawBuffer) -> Result<Message<'a>> {
+        let peer = self.peers.peer(peer);
         #[cfg(test)]
         super::census::note(match way {
-            Way::In => super::census::Event::Receive { from: peer },
-            Way::Out => super::census::Event::Send { to: peer },
+            Way::In => super::census::Event::Receive { from: peer.into() },
+            Way::Out => super::census::Event::Send { to: peer.into() },
         });
         let context = self.tag.context(self.comm).channel(Context::COLLECTIVE);
         let tag = self.tag.number();
@@ -137,13 +139,13 @@ impl<'a> Team<'a> {
             transfer: message,
             comm: self.comm,
             tag: self.tag,
-            peer: peer as u32,
+            peer,
         };
         Ok(message)
     }
 
     /// Sends or receives one message, which must fill the buffer.
-    pub(super) fn pass(&self, way: Way, peer: usize, buffer: Buffer) -> Pass<'a> {
+    pub(super) fn pass(&self, way: Way, peer: usize, buffer: RawBuffer) -> Pass<'a> {
         Pass {
             expected: if way == Way::In { buffer.len() } else { 0 },
             peer,

@@ -6,7 +6,7 @@ use super::{
     AllGather, AllReduce, AllToAll, Barrier, Blocks, Broadcast, Gather, Inter, Neighbors, Reduce,
     ReduceScatter, Scan, Scatter,
 };
-use crate::engine::Buffer;
+use crate::buffer::RawBuffer;
 use crate::op::Reduction;
 
 /// A collective that can say what the ranks must agree on.
@@ -41,7 +41,7 @@ pub(super) enum Side<'a> {
     #[default]
     Nothing,
     /// For the root if there is one, and else for everyone.
-    One(&'a Buffer),
+    One(&'a RawBuffer),
     /// This rank's own block, for everyone.
     Own(&'a Blocks),
     Each(&'a Blocks),
@@ -55,7 +55,7 @@ pub struct Terms<'a> {
     pub(super) root: Option<usize>,
     pub(super) reduction: Option<&'a Reduction>,
     /// A buffer whose type signature is the same on all ranks.
-    pub(super) common: Option<&'a Buffer>,
+    pub(super) common: Option<&'a RawBuffer>,
     /// A reduction whose result is divided.
     pub(super) parts: Option<&'a ReduceScatter>,
     pub(super) send: Side<'a>,
@@ -72,7 +72,12 @@ impl<'a> Terms<'a> {
         }
     }
 
-    fn reducing(kind: Kind, send: &'a Buffer, receive: Option<&Buffer>, by: &'a Reduction) -> Self {
+    fn reducing(
+        kind: Kind,
+        send: &'a RawBuffer,
+        receive: Option<&RawBuffer>,
+        by: &'a Reduction,
+    ) -> Self {
         Self {
             reduction: Some(by),
             common: Some(send),
@@ -82,7 +87,7 @@ impl<'a> Terms<'a> {
     }
 
     /// The block on `side` of rank `me` that is for `peer`, or from it.
-    pub(super) fn block(&self, side: Side<'_>, me: usize, peer: usize) -> Option<Buffer> {
+    pub(super) fn block(&self, side: Side<'_>, me: usize, peer: usize) -> Option<RawBuffer> {
         match side {
             Side::Nothing => None,
             Side::One(buffer) => {

@@ -3,7 +3,7 @@
 use super::team::Way;
 use super::{Collective, Team};
 use crate::Result;
-use crate::engine::Buffer;
+use crate::buffer::RawBuffer;
 #[cfg(feature = "host")]
 use crate::{comm::Communicator, engine::Engine};
 
@@ -12,7 +12,7 @@ pub struct Barrier;
 
 impl Collective for Barrier {
     fn on(&self, team: &Team<'_>) -> impl Future<Output = Result<()>> {
-        walk(team, const { &Buffer::EMPTY }, 0, Flow::ToRootAndBack)
+        walk(team, const { &RawBuffer::EMPTY }, 0, Flow::ToRootAndBack)
     }
 
     #[cfg(feature = "host")]
@@ -25,7 +25,7 @@ impl Collective for Barrier {
 /// `MPI_Bcast`.
 pub struct Broadcast {
     /// What the root sends, or where another rank receives it.
-    pub buffer: Buffer,
+    pub buffer: RawBuffer,
     /// A rank of the team.
     pub root: usize,
 }
@@ -50,7 +50,12 @@ pub(super) enum Flow {
 }
 
 /// Passes `buffer` over every edge of the tree, each after those that lead to it.
-pub(super) async fn walk(team: &Team<'_>, buffer: &Buffer, root: usize, flow: Flow) -> Result<()> {
+pub(super) async fn walk(
+    team: &Team<'_>,
+    buffer: &RawBuffer,
+    root: usize,
+    flow: Flow,
+) -> Result<()> {
     let size = team.size();
     let me = wrap(team.rank() + size - root, size);
     let (mut bit, mut rising) = (1, true);

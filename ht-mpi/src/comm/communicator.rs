@@ -7,8 +7,9 @@ use ht_core::internal::{Boxed, Shared, Store};
 use spin::Once;
 
 use super::extras::Extras;
-use super::{Context, Group};
 use crate::Result;
+use crate::group::Peer;
+use crate::group::{Comparison, Context, Group};
 
 /// One rank's share of a communicator. Clones are the same communicator.
 #[derive(Clone)]
@@ -84,7 +85,7 @@ impl Communicator {
     }
 
     /// Completing the request that calls this orders it before any use of the communicator.
-    pub(super) fn set_context(&self, context: Context) {
+    pub(crate) fn set_context(&self, context: Context) {
         for (place, half) in self.0.context.iter().zip(context.halves()) {
             place.store(half, Ordering::Relaxed);
         }
@@ -102,15 +103,26 @@ impl Communicator {
         Shared::ptr_eq(&self.0, &other.0)
     }
 
-    pub(super) fn store(&self) -> Store {
+    /// How the two communicators relate.
+    pub fn compare(&self, other: &Self) -> Comparison {
+        if self.is(other) {
+            return Comparison::Identical;
+        }
+        // An intercommunicator's groups differ, so it is never like an intracommunicator.
+        let local = self.group().compare(other.group());
+        let remote = self.peers().compare(other.peers());
+        local.max(remote).max(Comparison::Congruent)
+    }
+
+    pub(crate) fn store(&self) -> Store {
         self.0.group.store()
     }
 
-    pub(super) fn extras(&self) -> Option<&Extras> {
+    pub(crate) fn extras(&self) -> Option<&Extras> {
         self.0.extras.get()?.downcast_ref()
     }
 
-    pub(super) fn make_extras(&self) -> Result<&Extras> {
+    pub(crate) fn make_extras(&self) -> Result<&Extras> {
         self.0.extras.try_call_once(|| -> Result<_> {
             let extras = Boxed::into_raw(Boxed::new(self.store(), Extras::new(self.store()))?);
             // SAFETY: the pointer has just come from a box in this store.
@@ -155,10 +167,10 @@ impl Communicator {
         &self.0.peers
     }
 
-    /// The world rank of a source or destination, which is below `peers().len()`.
+    /// The source or destination `rank`, which is below `peers().len()`.
     #[inline]
-    pub fn peer(&self, rank: usize) -> usize {
-        self.0.peers.world_rank(rank)
+    pub fn peer(&self, rank: usize) -> Peer {
+        self.0.peers.peer(rank)
     }
 
     /// Its hold on lines of the region, for collectives.

@@ -6,7 +6,8 @@ use core::{fmt, ops::Deref};
 use ht_core::internal::{Boxed, List, Shared, Store};
 use spin::{Once, mutex::SpinMutex};
 
-use super::{Communicator, Context, Topology};
+use super::{Communicator, Topology};
+use crate::group::Context;
 use crate::{Error, ErrorClass, Result};
 
 /// A value that a program or library caches on a communicator, which holds one of each type.
@@ -66,7 +67,7 @@ impl<T: Attribute> Cached for T {
 
 type Entry = (TypeId, Shared<Boxed<dyn Cached>>);
 
-pub(super) struct Extras {
+pub(crate) struct Extras {
     topology: Once<Shared<Topology>>,
     name: SpinMutex<Option<Text>>,
     info: SpinMutex<List<(Text, Text)>>,
@@ -74,7 +75,7 @@ pub(super) struct Extras {
 }
 
 impl Extras {
-    pub(super) fn new(store: Store) -> Self {
+    pub(crate) fn new(store: Store) -> Self {
         Self {
             topology: Once::new(),
             name: SpinMutex::new(None),
@@ -95,14 +96,14 @@ impl Communicator {
     }
 
     /// Gives a new communicator its topology.
-    pub(super) fn with_topology(self, topology: Topology) -> Result<Self> {
+    pub(crate) fn with_topology(self, topology: Topology) -> Result<Self> {
         let topology = Shared::new(self.store(), topology)?;
         self.make_extras()?.topology.call_once(|| topology);
         Ok(self)
     }
 
     /// Gives a new duplicate the topology, and the attributes that ask for it.
-    pub(super) fn copy_extras_to(&self, duplicate: &Self) -> Result<()> {
+    pub(crate) fn copy_extras_to(&self, duplicate: &Self) -> Result<()> {
         let Some(extras) = self.extras() else {
             return Ok(());
         };

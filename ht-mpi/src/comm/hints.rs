@@ -28,7 +28,7 @@ pub fn memory_kinds(list: &[u8]) -> impl Iterator<Item = Option<usize>> {
 }
 
 /// The value to keep, if HT knows the key and the value is valid for it.
-pub(super) fn accepted<'a>(key: &str, value: &'a str) -> Option<&'a str> {
+pub(crate) fn accepted<'a>(key: &str, value: &'a str) -> Option<&'a str> {
     if key == ASSERTED_KINDS {
         return (memory_kinds(value.as_bytes()).all(|place| place.is_some())).then_some(value);
     }

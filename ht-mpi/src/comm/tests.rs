@@ -7,6 +7,7 @@ use ht_core::internal::{Arena, Store};
 
 use super::*;
 use crate::ErrorClass;
+use crate::group::*;
 
 static ARENA: Arena<{ 1 << 20 }> = Arena::new();
 
@@ -15,7 +16,14 @@ fn store() -> Store {
 }
 
 fn group(members: &[usize]) -> Group {
-    Group::from_world_ranks(store(), members.iter().copied()).unwrap()
+    Group::from_peers(
+        store(),
+        members
+            .iter()
+            .copied()
+            .map(crate::group::Peer::of_world_rank),
+    )
+    .unwrap()
 }
 
 fn random_members(rng: &mut fastrand::Rng, below: usize) -> Vec<usize> {

@@ -9,6 +9,7 @@ mod balance;
 mod bounds;
 mod builder;
 mod construct;
+mod copy;
 mod element;
 mod external;
 mod layout;
@@ -33,6 +34,7 @@ use ht_core::internal::{List, Shared};
 
 pub use array::{DEFAULT_BLOCK, Distribution, Order};
 pub use construct::{Combiner, Recipe};
+pub(crate) use copy::copy;
 pub use element::{Complex, Element, Located, Plain};
 pub use layout::{Layout, View, ViewMut};
 pub use primitive::{Category, Primitive};

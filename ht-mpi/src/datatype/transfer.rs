@@ -119,7 +119,7 @@ impl Datatype {
                     (job.packed, typed)
                 };
                 // SAFETY: the elements are one run, so packed and typed offsets agree.
-                unsafe { crate::engine::copy(from, to, job.len) }
+                unsafe { crate::datatype::copy(from, to, job.len) }
             }
         }
     }
@@ -355,7 +355,7 @@ unsafe fn copy_any(from: *const u8, to: *mut u8, len: usize) {
             33..=64 => ends(32),
             2..=3 => ends(2),
             1 => *to.cast::<MaybeUninit<u8>>() = *from.cast(),
-            _ => crate::engine::copy(from, to, len),
+            _ => crate::datatype::copy(from, to, len),
         }
     }
 }

@@ -14,7 +14,7 @@ pub(super) use key::{Key, envelope, tag_of};
 use ht_core::internal::{Envelope, Id, List, Matcher};
 use ht_core::{Result, Store};
 
-use crate::comm::Context;
+use crate::group::Context;
 
 /// Up to this many entries, searching them all costs less than hashing.
 #[cfg(feature = "host")]
@@ -100,7 +100,7 @@ impl Matching {
     }
 
     /// The oldest held message that a receive with `key` matches.
-    #[cfg_attr(feature = "host", inline(always))]
+    #[cfg_attr(feature = "inlining", inline(always))]
     pub fn find_held(&mut self, key: Key) -> Option<Id> {
         self.find(Queue::Held, key)
     }
@@ -141,7 +141,7 @@ impl Matching {
         Ok(())
     }
 
-    #[cfg_attr(feature = "host", inline(always))]
+    #[cfg_attr(feature = "inlining", inline(always))]
     fn append(&mut self, queue: Queue, id: Id, key: Key) {
         let (place, end) = (place_of(id), queue as Place);
         let last = core::mem::replace(&mut self.nodes.at(end).previous, place);
@@ -152,7 +152,7 @@ impl Matching {
     }
 
     /// The oldest entry of `queue` that goes with `key`, which is of the other kind.
-    #[cfg_attr(feature = "host", inline(always))]
+    #[cfg_attr(feature = "inlining", inline(always))]
     fn find(&mut self, queue: Queue, key: Key) -> Option<Id> {
         if self.lengths[queue as usize] == 0 {
             return None;
@@ -165,7 +165,7 @@ impl Matching {
         Some(Id(place - FIRST_PLACE))
     }
 
-    #[cfg_attr(feature = "host", inline(never))]
+    #[cfg_attr(feature = "inlining", inline(never))]
     fn search(&mut self, queue: Queue, key: Key) -> Option<Place> {
         // Without room for an index, the search is only slower.
         #[cfg(feature = "host")]
@@ -202,7 +202,7 @@ fn pairs(queue: Queue, entry: Key, other: Key) -> bool {
 }
 
 impl Matcher for Matching {
-    #[cfg_attr(feature = "host", inline(always))]
+    #[cfg_attr(feature = "inlining", inline(always))]
     fn find_receive(&mut self, peer: usize, envelope: &Envelope) -> Option<Id> {
         self.find(Queue::Posted, Key::of_message(peer, envelope))
     }
@@ -213,7 +213,7 @@ impl Matcher for Matching {
         Ok(())
     }
 
-    #[cfg_attr(feature = "host", inline(always))]
+    #[cfg_attr(feature = "inlining", inline(always))]
     fn forget(&mut self, id: Id) {
         let Some(node) = self.nodes.0.get_mut(place_of(id) as usize) else {
             return;

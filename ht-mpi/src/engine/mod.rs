@@ -1,6 +1,6 @@
 //! One rank's engine: matching, progress and waiting, over `ht-core`'s protocols.
 
-mod buffer;
+mod capability;
 mod finalize;
 mod lock;
 mod matching;
@@ -22,8 +22,7 @@ mod wait;
 
 use core::time::Duration;
 
-pub use buffer::Buffer;
-pub(crate) use buffer::copy;
+pub use capability::Capability;
 #[cfg(feature = "host")]
 pub(crate) use notices::given_up_by;
 #[cfg(feature = "host")]
@@ -49,7 +48,8 @@ use ht_core::internal::{Boxed, Store};
 use ht_core::{Fabric, Features, Platform, Settings, WindowHeap};
 
 use crate::Result;
-use crate::comm::{Communicator, Context};
+use crate::buffer::RawBuffer;
+use crate::group::{Context, Peer};
 use lock::EntryLock;
 use matching::Matching;
 use port::Owner;
@@ -64,7 +64,6 @@ pub struct Engine {
     store: Store,
     service: ServiceSlot,
     state: EntryLock<State>,
-    world: Communicator,
     #[cfg(feature = "host")]
     idle_polls: polling::IdlePolls,
     /// If there is an observer, that has it.
@@ -72,6 +71,8 @@ pub struct Engine {
     status_line: Option<ht_host::internal::StatusLine>,
     #[cfg(feature = "host")]
     observer: Option<std::boxed::Box<observe::Observer>>,
+    #[cfg(feature = "shm")]
+    shm_state: spin::Once<std::boxed::Box<dyn core::any::Any + Send + Sync>>,
     /// Last, because all of the above use it.
     _platform: Owner,
 }
@@ -82,7 +83,7 @@ struct State {
     /// Something happened outside a poll that a waiter may be waiting for.
     stirred: bool,
     finalized: bool,
-    messenger: Messenger<Port, Matching, Buffer>,
+    messenger: Messenger<Port, Matching, RawBuffer>,
     tasks: Tasks,
     heap: WindowHeap,
     contexts_made: u64,
@@ -109,7 +110,6 @@ impl Engine {
     fn assemble(owner: Owner, settings: &Settings, store: Store) -> Result<Boxed<Self>> {
         // SAFETY: the engine keeps the owner, and drops it after all that has a port.
         let port = unsafe { owner.port() };
-        let world = Communicator::world(store, port.rank(), port.layout().ranks())?;
         let state = State {
             messenger: Messenger::new(port, settings, store, Matching::new(store))?,
             tasks: Tasks::new(store),
@@ -128,13 +128,14 @@ impl Engine {
             state: EntryLock::new(state),
             fabric: Fabric::new(port),
             store,
-            world,
             #[cfg(feature = "host")]
             idle_polls: Default::default(),
             #[cfg(feature = "host")]
             status_line: None,
             #[cfg(feature = "host")]
             observer: None,
+            #[cfg(feature = "shm")]
+            shm_state: spin::Once::new(),
             _platform: owner,
         };
         Ok(Boxed::new(store, engine)?)
@@ -170,15 +171,38 @@ impl Engine {
         self.fabric.layout().ranks()
     }
 
-    /// The communicator of all ranks.
+    /// This rank, as groups hold it.
     #[inline]
-    pub fn world(&self) -> Communicator {
-        self.world.clone()
+    pub fn me(&self) -> Peer {
+        self.peer_at(self.fabric.rank())
     }
 
-    /// The communicator of this rank alone.
-    pub fn self_comm(&self) -> Result<Communicator> {
-        Communicator::self_only(self.store, self.rank())
+    /// The route to `peer`: its index in the job's region.
+    #[inline(always)]
+    pub fn place_of(&self, peer: Peer) -> usize {
+        self.fabric.platform().place_of(peer)
+    }
+
+    /// Who has that index in the job's region.
+    #[inline(always)]
+    pub fn peer_at(&self, place: usize) -> Peer {
+        self.fabric.platform().peer_at(place)
+    }
+
+    /// Wakes `peer` if it sleeps, after a change in the region that it may be waiting for.
+    #[inline(always)]
+    pub fn notify(&self, peer: Peer) {
+        self.fabric.notify(self.place_of(peer));
+    }
+
+    /// What `shm` keeps for the whole rank, which `make` gives at the first call.
+    #[cfg(feature = "shm")]
+    pub(crate) fn shm_state<T: core::any::Any + Send + Sync>(
+        &self,
+        make: impl FnOnce() -> T,
+    ) -> &T {
+        let state = self.shm_state.call_once(|| std::boxed::Box::new(make()));
+        state.downcast_ref().expect("there is one type of state")
     }
 
     /// A context that no other call on any rank returns.
@@ -190,15 +214,15 @@ impl Engine {
         Context::unique(self.rank(), made - 1)
     }
 
-    /// What the hardware of a world rank offers.
-    pub fn features_of(&self, peer: usize) -> Features {
-        self.with(|state| state.messenger.transport().features_of(peer))
+    /// What the hardware of a peer offers.
+    pub fn features_of(&self, peer: Peer) -> Features {
+        self.with(|state| state.messenger.transport().features_of(self.place_of(peer)))
     }
 
-    /// A number that changes when a world rank is found to have been reset.
-    pub(crate) fn incarnation_of(&self, peer: usize) -> u32 {
+    /// A number that changes when a peer is found to have been reset.
+    pub(crate) fn incarnation_of(&self, peer: Peer) -> u32 {
         self.with(|state| {
-            let endpoint = state.messenger.transport().endpoint(peer);
+            let endpoint = state.messenger.transport().endpoint(self.place_of(peer));
             endpoint.map_or(0, ht_core::Endpoint::incarnation)
         })
     }

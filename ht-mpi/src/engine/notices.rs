@@ -6,10 +6,11 @@
 
 use super::{Engine, Received, Transfer};
 use crate::Result;
-use crate::comm::Context;
+use crate::group::Context;
+use crate::group::Peer;
 #[cfg(feature = "host")]
 use {
-    super::{Buffer, Mode, matching::Key},
+    super::{Mode, RawBuffer, matching::Key},
     crate::{Error, ErrorClass},
     core::{pin::Pin, task::Poll, time::Duration},
 };
@@ -21,7 +22,7 @@ const GRACE: Duration = Duration::from_millis(100);
 /// The error of a wait for `peer`, which has given notice.
 #[cfg(feature = "host")]
 #[cold]
-pub(crate) fn given_up_by(peer: usize) -> Error {
+pub(crate) fn given_up_by(peer: Peer) -> Error {
     let cause = "a rank gave up its part, after an error, a timeout or a panic";
     Error::new(ErrorClass::ProcAborted, cause).with_peer(peer)
 }
@@ -29,13 +30,13 @@ pub(crate) fn given_up_by(peer: usize) -> Error {
 #[cfg(not(feature = "host"))]
 impl Engine {
     #[inline(always)]
-    pub(crate) fn give_notice(&self, _: impl Iterator<Item = usize>, _: (Context, u32)) {}
+    pub(crate) fn give_notice(&self, _: impl Iterator<Item = Peer>, _: (Context, u32)) {}
 
     #[inline(always)]
     pub(crate) fn wait_or_notice(
         &self,
         transfer: Transfer<'_>,
-        _: Option<usize>,
+        _: Option<Peer>,
         _: (Context, u32),
     ) -> Result<Received> {
         self.block_on(transfer)
@@ -49,16 +50,18 @@ impl Engine {
     #[cold]
     pub(crate) fn give_notice(
         &self,
-        peers: impl Iterator<Item = usize>,
+        peers: impl Iterator<Item = Peer>,
         (context, tag): (Context, u32),
     ) {
-        if self.fabric.layout().contents() != ht_core::Contents::Zeroed {
+        if !self.allows(super::Capability::Notices) {
             return;
         }
         let (context, mode) = (context.of_notices(), Mode::Standard);
-        for peer in peers.filter(|&peer| peer != self.rank()) {
+        for peer in peers.filter(|&peer| peer != self.me()) {
             // A peer that cannot be reached is waiting for nothing.
-            if let Ok(request) = self.isend_unobserved(peer, context, tag, Buffer::EMPTY, mode) {
+            if let Ok(request) =
+                self.isend_unobserved(self.place_of(peer), context, tag, RawBuffer::EMPTY, mode)
+            {
                 self.detach(request);
             }
         }
@@ -68,14 +71,18 @@ impl Engine {
     #[inline]
     pub(crate) fn find_notice(
         &self,
-        peer: Option<usize>,
+        peer: Option<Peer>,
         (context, tag): (Context, u32),
-    ) -> Option<usize> {
-        let key = Key::new(peer, context.of_notices(), Some(tag));
+    ) -> Option<Peer> {
+        let key = Key::new(
+            peer.map(|peer| self.place_of(peer)),
+            context.of_notices(),
+            Some(tag),
+        );
         self.with(|state| {
             let notice = state.messenger.matcher().find_held(key)?;
             state.has_read_notice = true;
-            Some(state.messenger.message(notice).peer)
+            Some(self.peer_at(state.messenger.message(notice).peer))
         })
     }
 
@@ -83,7 +90,7 @@ impl Engine {
     pub(crate) fn wait_or_notice(
         &self,
         mut transfer: Transfer<'_>,
-        peer: Option<usize>,
+        peer: Option<Peer>,
         address: (Context, u32),
     ) -> Result<Received> {
         self.block_on(core::future::poll_fn(|context| {

@@ -5,6 +5,7 @@ use core::{ptr::NonNull, task::Waker, time::Duration};
 use ht_core::internal::{Boxed, Store};
 use ht_core::{Contents, CopyError, Features, Layout, Pause, Platform, Reach, Region};
 
+use crate::group::Peer;
 use crate::{Error, ErrorClass};
 
 type AnyPlatform = dyn Platform + Send + Sync;
@@ -61,6 +62,18 @@ impl Port {
     pub(crate) const DELICATE: Features = Features::NON_COHERENT.with(Features::ALIGNED_ONLY);
     /// Whether this build has the upkeep that they call for.
     pub(crate) const HAS_UPKEEP: bool = cfg!(feature = "special-memory");
+
+    /// The route to `peer`: its index in the job's region, where ranks lie in their world order.
+    #[inline(always)]
+    pub fn place_of(&self, peer: Peer) -> usize {
+        peer.world_rank()
+    }
+
+    /// Who has that index in the job's region.
+    #[inline(always)]
+    pub fn peer_at(&self, place: usize) -> Peer {
+        Peer::of_world_rank(place)
+    }
 
     /// The platform itself.
     pub fn inner(&self) -> &(dyn Platform + Send + Sync) {

@@ -3,13 +3,14 @@
 use ht_core::internal::Message;
 
 use super::matching;
+use crate::group::Peer;
 use crate::{Error, ErrorClass, Result};
 
 /// How an operation ended, or what a probe found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Received {
-    /// The other world rank, if there was one.
-    pub peer: Option<usize>,
+    /// The other rank, if there was one.
+    pub peer: Option<Peer>,
     /// The message's tag.
     pub tag: u32,
     /// The bytes that the buffer took.
@@ -39,7 +40,7 @@ impl Received {
             ..
         } = message;
         Self {
-            peer: Some(peer),
+            peer: Some(Peer::of_world_rank(peer)),
             tag: matching::tag_of(envelope),
             length: length.min(room),
             sent_length: length,
@@ -65,7 +66,7 @@ impl Received {
 }
 
 /// Counts truncation as a failure.
-#[cfg_attr(feature = "host", inline(always))]
+#[cfg_attr(feature = "inlining", inline(always))]
 pub(super) fn whole(outcome: Result<Received>) -> Result<Received> {
     match outcome {
         Ok(received) if received.length != received.sent_length => Err(received.truncation()),

@@ -6,8 +6,10 @@ use core::task::{self, Poll};
 use ht_core::internal::{Id, Message};
 
 use super::received::whole;
-use super::{Awaited, Buffer, Engine, Received, State};
-use crate::comm::Context;
+use super::{Awaited, Engine, Received, State};
+use crate::buffer::RawBuffer;
+use crate::group::Context;
+use crate::group::Peer;
 use crate::{Error, ErrorClass, Result};
 
 /// An operation under way. It must go back to its engine, to be finished, detached or abandoned.
@@ -71,13 +73,19 @@ impl State {
         } = self.messenger.message(id);
         let context = Context::from_halves([low, high]);
         match self.messenger.matcher().wanted_by(id) {
-            Some((context, tag)) => Awaited::Message(self.messenger.peer_of(id), tag, context),
-            None if self.messenger.is_sending(id) => Awaited::Receiver(peer, tag, context),
-            None => Awaited::Message(Some(peer), Some(tag), context),
+            Some((context, tag)) => Awaited::Message(
+                self.messenger.peer_of(id).map(Peer::of_world_rank),
+                tag,
+                context,
+            ),
+            None if self.messenger.is_sending(id) => {
+                Awaited::Receiver(Peer::of_world_rank(peer), tag, context)
+            }
+            None => Awaited::Message(Some(Peer::of_world_rank(peer)), Some(tag), context),
         }
     }
 
-    #[cfg_attr(feature = "host", inline)]
+    #[cfg_attr(feature = "inlining", inline)]
     fn outcome(&self, request: &Request) -> Result<Received> {
         let mut received = Received::NOTHING;
         match request.0 {
@@ -87,7 +95,7 @@ impl State {
             Kind::Task(id) => self.tasks.outcome(id).ok_or(NOT_ENDED)??,
             Kind::Transfer(id) => match self.messenger.outcome(id) {
                 Ok(Some(message)) => {
-                    let room = self.messenger.buffer(id).map_or(0, Buffer::len);
+                    let room = self.messenger.buffer(id).map_or(0, RawBuffer::len);
                     received = Received::of(message, room);
                 }
                 Ok(None) => received.cancelled = true,
@@ -112,7 +120,7 @@ impl State {
 
 impl Engine {
     /// Whether `request` has ended. It makes no progress.
-    #[cfg_attr(feature = "host", inline(always))]
+    #[cfg_attr(feature = "inlining", inline(always))]
     pub fn is_done(&self, request: &Request) -> bool {
         match request.0 {
             Kind::Ended => true,
@@ -140,7 +148,7 @@ impl Engine {
     }
 
     /// Frees a request that [is done](Self::is_done), and says how it ended.
-    #[cfg_attr(feature = "host", inline)]
+    #[cfg_attr(feature = "inlining", inline)]
     pub fn finish(&self, request: Request) -> Result<Received> {
         whole(self.finish_lenient(request))
     }
@@ -158,7 +166,7 @@ impl Engine {
     }
 
     /// Like [`finish`](Self::finish), but truncation is no error.
-    #[cfg_attr(feature = "host", inline)]
+    #[cfg_attr(feature = "inlining", inline)]
     pub fn finish_lenient(&self, request: Request) -> Result<Received> {
         if request == Request::ENDED {
             return Ok(Received::NOTHING);
@@ -251,7 +259,7 @@ impl<'e> Transfer<'e> {
 impl Future for Transfer<'_> {
     type Output = Result<Received>;
 
-    #[cfg_attr(feature = "host", inline)]
+    #[cfg_attr(feature = "inlining", inline)]
     fn poll(mut self: Pin<&mut Self>, _: &mut task::Context<'_>) -> Poll<Self::Output> {
         if !self.engine.is_done(&self.request) {
             return Poll::Pending;

@@ -7,8 +7,9 @@
 use ht_core::internal::{Envelope, Message, TINY};
 
 use super::matching::{self, Key};
-use super::{Buffer, Engine, Received, Request, State};
-use crate::comm::Context;
+use super::{Engine, Received, Request, State};
+use crate::buffer::RawBuffer;
+use crate::group::Context;
 
 /// How often a receive looks for its message before it is posted.
 const GLANCES: u32 = 64;
@@ -18,7 +19,7 @@ const GLANCES_A_TURN: u32 = 8;
 /// The first byte of some memory, and its length.
 type Run = (*mut u8, usize);
 
-impl Buffer {
+impl RawBuffer {
     /// Its memory, if that is one run.
     #[inline(always)]
     pub(crate) fn as_run(&self) -> Option<Run> {
@@ -87,7 +88,7 @@ impl<'e> Short<'e> {
     /// Posts a receive, when no message waits for one.
     ///
     /// # Safety
-    /// As for [`Buffer::bytes`].
+    /// As for [`RawBuffer::bytes`].
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn post(
         self,
@@ -102,7 +103,7 @@ impl<'e> Short<'e> {
             return None;
         }
         // SAFETY: the caller's promise.
-        messenger.receive_at_once(peer, || unsafe { Buffer::bytes(start, length) });
+        messenger.receive_at_once(peer, || unsafe { RawBuffer::bytes(start, length) });
         Some(Request::transfer(id))
     }
 

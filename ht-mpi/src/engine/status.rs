@@ -11,19 +11,20 @@ mod report;
 pub(super) use report::Report;
 
 use super::{Engine, State};
-use crate::comm::Context;
+use crate::group::Context;
+use crate::group::Peer;
 
-/// Something that a rank can wait for. Ranks are world ranks; `None` is a wildcard.
+/// Something that a rank can wait for. `None` is a wildcard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Awaited {
     /// A message, with its source and tag.
-    Message(Option<usize>, Option<u32>, Context),
+    Message(Option<Peer>, Option<u32>, Context),
     /// The receive of a message, with its destination and tag.
-    Receiver(usize, u32, Context),
+    Receiver(Peer, u32, Context),
     /// A rank's part in a collective, or in the synchronisation of a window.
-    Member(Option<usize>, Context),
+    Member(Option<Peer>, Context),
     /// The lock on a rank's part of a window.
-    Lock(usize, Context),
+    Lock(Peer, Context),
 }
 
 /// Marks the time in a call; see [`Engine::enter`].

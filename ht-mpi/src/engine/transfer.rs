@@ -1,12 +1,14 @@
-//! Starts sends and receives between world ranks, and probes.
+//! Starts sends and receives between peers, and probes.
 
 use ht_core::internal::Id;
 pub use ht_core::internal::Mode;
 
 use super::matching::{self, Key};
-use super::{Awaited, Buffer, Engine, Received, Request, State};
+use super::{Awaited, Engine, Received, Request, State, Transfer};
 use crate::Result;
-use crate::comm::Context;
+use crate::buffer::{Buffer, BufferMut, RawBuffer};
+use crate::group::Context;
+use crate::group::Peer;
 
 /// A message that a matched probe has taken, for [`Engine::receive_claimed`].
 #[derive(Debug)]
@@ -15,7 +17,7 @@ pub struct Claimed(pub(super) Id);
 
 impl State {
     /// The oldest held message that matches, and that its sender has not cancelled.
-    #[cfg_attr(feature = "host", inline)]
+    #[cfg_attr(feature = "inlining", inline)]
     fn find_held(&mut self, key: Key, claim: bool) -> Option<Id> {
         let first = self.messenger.matcher().find_held(key)?;
         self.first_standing(first, key, claim)
@@ -39,12 +41,13 @@ impl Engine {
     #[inline(always)]
     pub fn isend(
         &self,
-        peer: usize,
+        peer: Peer,
         context: Context,
         tag: u32,
-        buffer: Buffer,
+        buffer: impl Into<Buffer<'static>>,
         mode: Mode,
     ) -> Result<Request> {
+        let (peer, buffer) = (self.place_of(peer), RawBuffer::from(buffer.into()));
         #[cfg(feature = "host")]
         if let (Mode::Standard | Mode::Awaited, Some(run), Some(short)) = (mode, buffer.as_run(), self.short())
             // SAFETY: the buffer's maker has promised that.
@@ -63,7 +66,7 @@ impl Engine {
         peer: usize,
         context: Context,
         tag: u32,
-        buffer: Buffer,
+        buffer: RawBuffer,
         mode: Mode,
     ) -> Result<Request> {
         let envelope = matching::envelope(context, tag);
@@ -85,14 +88,21 @@ impl Engine {
     #[inline(always)]
     pub fn receive_now(
         &self,
-        _peer: Option<usize>,
+        _peer: Option<Peer>,
         _context: Context,
         _tag: Option<u32>,
-        _buffer: &Buffer,
+        _buffer: &RawBuffer,
     ) -> Option<Received> {
         #[cfg(feature = "host")]
         // SAFETY: the buffer's maker has promised that it can be written.
-        return unsafe { (self.short()?).receive(_peer, _context, _tag, _buffer.as_run()?) };
+        return unsafe {
+            (self.short()?).receive(
+                _peer.map(|peer| self.place_of(peer)),
+                _context,
+                _tag,
+                _buffer.as_run()?,
+            )
+        };
         #[cfg(not(feature = "host"))]
         None
     }
@@ -101,11 +111,13 @@ impl Engine {
     #[inline(always)]
     pub fn irecv(
         &self,
-        peer: Option<usize>,
+        peer: Option<Peer>,
         context: Context,
         tag: Option<u32>,
-        buffer: Buffer,
+        buffer: impl Into<BufferMut<'static>>,
     ) -> Result<Request> {
+        let peer = peer.map(|peer| self.place_of(peer));
+        let buffer = RawBuffer::from(Buffer::from(buffer.into()));
         #[cfg(feature = "host")]
         if let (Some(run), Some(short)) = (buffer.as_run(), self.short())
             // SAFETY: the buffer's maker has promised that.
@@ -124,7 +136,7 @@ impl Engine {
         peer: Option<usize>,
         context: Context,
         tag: Option<u32>,
-        buffer: Buffer,
+        buffer: RawBuffer,
     ) -> Result<Request> {
         let key = Key::new(peer, context, tag);
         let (id, was_held) = self.with(|state| -> ht_core::Result<_> {
@@ -146,10 +158,35 @@ impl Engine {
         Ok(Request::transfer(id))
     }
 
+    /// [`isend`](Self::isend) from borrowed memory. The result must not be leaked.
+    #[inline(always)]
+    pub(crate) fn send<'a>(
+        &'a self,
+        (peer, context, tag): (Peer, Context, u32),
+        buffer: Buffer<'a>,
+        mode: Mode,
+    ) -> Result<Transfer<'a>> {
+        // SAFETY: the transfer keeps the borrow, and ends the send when it is dropped.
+        let buffer = unsafe { buffer.unbound() };
+        Ok(self.transfer(self.isend(peer, context, tag, buffer, mode)?))
+    }
+
+    /// [`irecv`](Self::irecv) into borrowed memory. The result must not be leaked.
+    #[inline(always)]
+    pub(crate) fn receive<'a>(
+        &'a self,
+        (peer, context, tag): (Option<Peer>, Context, Option<u32>),
+        buffer: BufferMut<'a>,
+    ) -> Result<Transfer<'a>> {
+        // SAFETY: the transfer keeps the borrow, and ends the receive when it is dropped.
+        let buffer = unsafe { buffer.unbound() };
+        Ok(self.transfer(self.irecv(peer, context, tag, buffer)?))
+    }
+
     /// The message that a receive would get now. It makes no progress.
     pub fn probe(
         &self,
-        peer: Option<usize>,
+        peer: Option<Peer>,
         context: Context,
         tag: Option<u32>,
     ) -> Result<Option<Received>> {
@@ -161,7 +198,7 @@ impl Engine {
     /// Like [`probe`](Self::probe), and no other receive can get the message.
     pub fn claim(
         &self,
-        peer: Option<usize>,
+        peer: Option<Peer>,
         context: Context,
         tag: Option<u32>,
     ) -> Result<Option<(Claimed, Received)>> {
@@ -176,11 +213,12 @@ impl Engine {
 
     fn look(
         &self,
-        peer: Option<usize>,
+        peer: Option<Peer>,
         context: Context,
         tag: Option<u32>,
         claim: bool,
     ) -> Result<Option<(Id, Received)>> {
+        let peer = peer.map(|peer| self.place_of(peer));
         let found = self.with(
             |state| match state.find_held(Key::new(peer, context, tag), claim) {
                 Some(id) => Ok(Some((
@@ -188,7 +226,7 @@ impl Engine {
                     Received::of(state.messenger.message(id), usize::MAX),
                 ))),
                 None => {
-                    state.lacks(|_| Awaited::Message(peer, tag, context));
+                    state.lacks(|_| Awaited::Message(peer.map(Peer::of_world_rank), tag, context));
                     peer.map_or(Ok(()), |peer| state.messenger.check_link(peer))?;
                     Ok(None)
                 }
@@ -205,7 +243,7 @@ impl Engine {
     }
 
     /// Starts to receive a claimed message.
-    pub fn receive_claimed(&self, message: Claimed, buffer: Buffer) -> Request {
+    pub fn receive_claimed(&self, message: Claimed, buffer: RawBuffer) -> Request {
         #[cfg(feature = "host")]
         if let Some(observed) = self.observed() {
             return observed.receive_claimed(message, buffer);
@@ -214,7 +252,11 @@ impl Engine {
     }
 
     #[inline]
-    pub(super) fn receive_claimed_unobserved(&self, message: Claimed, buffer: Buffer) -> Request {
+    pub(super) fn receive_claimed_unobserved(
+        &self,
+        message: Claimed,
+        buffer: RawBuffer,
+    ) -> Request {
         self.change(|state| state.messenger.accept(message.0, buffer));
         Request::transfer(message.0)
     }

@@ -9,6 +9,7 @@ use ht_core::{Capacity, Pause, Platform};
 
 use super::{Engine, Received, Request};
 use crate::Result;
+use crate::group::Peer;
 
 /// Where a wait expects its news from, to look there first.
 #[derive(Clone, Copy, Default)]
@@ -64,7 +65,7 @@ impl Engine {
     }
 
     /// With a focus it takes constant time, and gets round all peers only over several calls.
-    #[cfg_attr(feature = "host", inline(always))]
+    #[cfg_attr(feature = "inlining", inline(always))]
     fn step(&self, focus: Option<Focus>, sweep: Sweep) -> bool {
         let (mut moved, tasks) = self.with(|state| {
             let moved = match focus {
@@ -108,7 +109,8 @@ impl Engine {
 
     /// Like [`wait_until`](Self::wait_until), when the news is likely to come from `peer`.
     #[inline]
-    pub fn wait_near<T>(&self, peer: Option<usize>, done: impl FnMut() -> Option<T>) -> Result<T> {
+    pub fn wait_near<T>(&self, peer: Option<Peer>, done: impl FnMut() -> Option<T>) -> Result<T> {
+        let peer = peer.map(|peer| self.place_of(peer));
         self.wait_focused(Focus { peer, until: None }, done)
     }
 
@@ -250,12 +252,14 @@ impl Engine {
         let peer = request
             .id()
             .and_then(|id| self.with(|state| state.messenger.peer_of(id)));
-        self.wait_near(peer, || self.is_done(request).then_some(()))
+        self.wait_focused(Focus { peer, until: None }, || {
+            self.is_done(request).then_some(())
+        })
     }
 
     /// Waits for `request` and finishes it, but does not count truncation as an error. If the
     /// wait itself fails, the request is abandoned.
-    #[cfg_attr(feature = "host", inline)]
+    #[cfg_attr(feature = "inlining", inline)]
     pub fn wait_lenient(&self, request: Request) -> Result<Received> {
         if !self.is_done(&request) {
             let focus = request.id().map_or(Focus::default(), |id| {
@@ -277,7 +281,7 @@ impl Engine {
     }
 
     /// Waits for `request` and finishes it.
-    #[cfg_attr(feature = "host", inline)]
+    #[cfg_attr(feature = "inlining", inline)]
     pub fn wait(&self, request: Request) -> Result<Received> {
         super::received::whole(self.wait_lenient(request))
     }

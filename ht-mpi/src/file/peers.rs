@@ -2,9 +2,10 @@
 
 use std::vec::Vec;
 
+use crate::buffer::RawBuffer;
 use crate::collective::{AllGather, Blocks, Collective, Tag, Team};
 use crate::comm::Communicator;
-use crate::engine::{Buffer, Engine, Request};
+use crate::engine::{Engine, Request};
 use crate::{Element, Error, ErrorClass, Result};
 
 /// The ranks that opened a file, with a context of their own.
@@ -53,7 +54,7 @@ unsafe fn gathering(own: &[u64; 4], all: &mut [[u64; 4]]) -> Result<AllGather> {
     // SAFETY: the caller's promise.
     unsafe {
         Ok(AllGather {
-            send: Some(Buffer::new(own.as_ptr().cast(), 4, u64::DATATYPE)?),
+            send: Some(RawBuffer::new(own.as_ptr().cast(), 4, u64::DATATYPE)?),
             receive: Blocks::even(all.as_mut_ptr().cast(), 4, u64::DATATYPE, all.len())?,
         })
     }

@@ -5,7 +5,9 @@ use core::mem::ManuallyDrop;
 use ht_core::internal::List;
 
 use super::wire;
-use crate::engine::{Buffer, Engine, Request};
+use crate::buffer::RawBuffer;
+use crate::engine::{Engine, Request};
+use crate::group::Peer;
 use crate::{Comm, Result};
 
 /// Sends `bytes` and never waits, so that neither side holds the other up.
@@ -15,7 +17,14 @@ pub fn post(comm: &Comm<'_>, to: usize, tag: u32, bytes: &[u8]) -> Result<()> {
     if let Some(short) = comm.engine().short() {
         let (raw, run) = (comm.raw(), (bytes.as_ptr().cast_mut(), bytes.len()));
         // SAFETY: it only reads the bytes, and at once.
-        if unsafe { short.send(raw.peer(to), raw.context(), tag, run) } {
+        if unsafe {
+            short.send(
+                comm.engine().place_of(raw.peer(to)),
+                raw.context(),
+                tag,
+                run,
+            )
+        } {
             return Ok(());
         }
     }
@@ -25,7 +34,7 @@ pub fn post(comm: &Comm<'_>, to: usize, tag: u32, bytes: &[u8]) -> Result<()> {
 /// The host's receive of one device's answers. Only [`close`](Self::close) frees it, because the
 /// engine has its inbox.
 pub struct Link {
-    world_rank: usize,
+    peer: Peer,
     incarnation: u32,
     inbox: ManuallyDrop<List<u8>>,
     /// Posted as late as can be, which is after the next order has gone.
@@ -36,10 +45,10 @@ pub struct Link {
 
 impl Link {
     pub fn new(comm: &Comm<'_>, device: usize) -> Result<Self> {
-        let (engine, world_rank) = (comm.engine(), comm.raw().peer(device));
+        let (engine, peer) = (comm.engine(), comm.raw().peer(device));
         Ok(Self {
-            world_rank,
-            incarnation: engine.incarnation_of(world_rank),
+            peer,
+            incarnation: engine.incarnation_of(peer),
             inbox: ManuallyDrop::new(List::filled(engine.store(), wire::MAX_ANSWER, 0)?),
             receive: None,
             caught: None,
@@ -47,7 +56,7 @@ impl Link {
     }
 
     pub fn is_reset(&self, engine: &Engine) -> bool {
-        engine.incarnation_of(self.world_rank) != self.incarnation
+        engine.incarnation_of(self.peer) != self.incarnation
     }
 
     /// What ends when the next answer comes, once [`poll`](Self::poll) has found none.
@@ -60,15 +69,15 @@ impl Link {
     pub fn expect(&mut self, comm: &Comm<'_>) {
         let (engine, context) = (comm.engine(), comm.raw().context());
         if self.receive.is_none() && self.caught.is_none() && !self.is_reset(engine) {
-            let (peer, tag) = (Some(self.world_rank), Some(wire::ANSWER));
+            let (peer, tag) = (Some(self.peer), Some(wire::ANSWER));
             let received = engine.receive_now(peer, context, tag, &self.room());
             self.caught = received.map(|received| received.length);
         }
     }
 
-    fn room(&self) -> Buffer {
+    fn room(&self) -> RawBuffer {
         // SAFETY: the inbox is neither read nor freed while there is a receive.
-        unsafe { Buffer::bytes(self.inbox.start(), wire::MAX_ANSWER) }
+        unsafe { RawBuffer::bytes(self.inbox.start(), wire::MAX_ANSWER) }
     }
 
     /// The next answer, if it has come. It makes no progress.
@@ -94,10 +103,10 @@ impl Link {
     }
 
     fn listen(&self, comm: &Comm<'_>) -> Result<Request> {
-        let (engine, peer) = (comm.engine(), self.world_rank);
+        let (engine, peer) = (comm.engine(), self.peer);
         // The engine reports a reset once, and perhaps to another call.
         if self.is_reset(engine) {
-            return Err(ht_core::Error::PeerReset { peer }.into());
+            return Err(ht_core::Error::PeerReset { peer: peer.into() }.into());
         }
         engine.irecv(
             Some(peer),

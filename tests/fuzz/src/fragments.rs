@@ -11,7 +11,7 @@ use ht_core::internal::Boxed;
 use ht_core::{Contents, Features, Layout, Reach, Settings};
 use ht_host::STORE;
 use ht_mpi::internal::datatype::{Combiner, Datatype, Recipe};
-use ht_mpi::internal::raw::{Buffer, Claimed, Context, Engine, Mode, Request};
+use ht_mpi::internal::raw::{Claimed, Context, Engine, Mode, Peer, RawBuffer, Request};
 use ht_mpi::{Error, ErrorClass};
 
 use crate::bench::Bench;
@@ -165,18 +165,27 @@ impl Job {
                 let (peer, tag) = (to.peer().unwrap_or(0), to.tag().unwrap_or(0));
                 let mode = [Mode::Standard, Mode::Synchronous][usize::from(synchronous)];
                 self.start(rank, memory, false, |engine, buffer| {
-                    engine.isend(peer, world, tag, buffer, mode)
+                    engine.isend(Peer::of_world_rank(peer), world, tag, buffer, mode)
                 });
             }
             Step::Receive(from, memory) => self.start(rank, memory, true, |engine, buffer| {
-                engine.irecv(from.peer(), world, from.tag(), buffer)
+                engine.irecv(
+                    from.peer().map(Peer::of_world_rank),
+                    world,
+                    from.tag(),
+                    buffer,
+                )
             }),
             Step::Probe(from) => {
-                let found = self.on(rank, |engine| engine.probe(from.peer(), world, from.tag()));
+                let found = self.on(rank, |engine| {
+                    engine.probe(from.peer().map(Peer::of_world_rank), world, from.tag())
+                });
                 self.check(rank, found);
             }
             Step::Claim(from) => {
-                let found = self.on(rank, |engine| engine.claim(from.peer(), world, from.tag()));
+                let found = self.on(rank, |engine| {
+                    engine.claim(from.peer().map(Peer::of_world_rank), world, from.tag())
+                });
                 let found = self.check(rank, found).flatten();
                 self.claimed[rank].extend(found.map(|(message, _)| message));
             }
@@ -218,7 +227,7 @@ impl Job {
         rank: usize,
         memory: Memory,
         receives: bool,
-        start: impl FnOnce(&Engine, Buffer) -> Result<Request, Error>,
+        start: impl FnOnce(&Engine, RawBuffer) -> Result<Request, Error>,
     ) {
         let length = LENGTHS[usize::from(memory.length) % LENGTHS.len()];
         let stride = 1 + usize::from(memory.scattered);
@@ -229,7 +238,7 @@ impl Job {
         }
         let datatype = [Datatype::BYTE, &self.alternate][stride - 1];
         // SAFETY: the bytes are kept until the request is finished or the engine is gone.
-        let buffer = unsafe { Buffer::new(bytes.as_mut_ptr(), length, datatype) }.unwrap();
+        let buffer = unsafe { RawBuffer::new(bytes.as_mut_ptr(), length, datatype) }.unwrap();
         let request = self.on(rank, |engine| start(engine, buffer));
         if let Some(request) = self.check(rank, request) {
             let address = bytes.as_ptr().addr();
@@ -259,7 +268,10 @@ impl Job {
             if let (Some(got), Some(stride)) = (outcome, ended.stride) {
                 let data = ended.bytes.iter().step_by(stride).take(got.length).copied();
                 assert!(got.length * stride <= ended.bytes.len());
-                assert!(self.damaged || data.eq(pattern(got.peer.unwrap_or(0), got.length)));
+                assert!(
+                    self.damaged
+                        || data.eq(pattern(got.peer.map_or(0, Peer::world_rank), got.length))
+                );
             }
         }
         moved

@@ -1,14 +1,14 @@
 //! Gathers, scatters and all-to-alls.
 
 use ht_mpi::internal::collective::{AllGather, AllToAll, Blocks, Gather, Inter, Role, Scatter};
-use ht_mpi::internal::raw::Buffer;
+use ht_mpi::internal::raw::RawBuffer;
 
 use super::side::{RECEIVE, SEND, Side};
 use super::{Call, Form};
 use crate::prelude::*;
 
 /// The root, this rank's own block and, at the root, the blocks of all ranks.
-type Rooted = (usize, Option<Buffer>, Option<Blocks>);
+type Rooted = (usize, Option<RawBuffer>, Option<Blocks>);
 
 /// The arguments that matter on this rank, if it takes part.
 fn rooted(call: Call, mine: Side, all: Side, root: i32) -> Result<Option<Rooted>> {

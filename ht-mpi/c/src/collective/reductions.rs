@@ -1,7 +1,7 @@
 //! Reductions and scans.
 
 use ht_mpi::internal::collective::{AllReduce, Inter, Reduce, ReduceScatter, Role, Scan};
-use ht_mpi::internal::raw::Buffer;
+use ht_mpi::internal::raw::RawBuffer;
 
 use super::side::block;
 use super::{Call, Form};
@@ -22,7 +22,7 @@ unsafe fn elements(
     (base, name): (*mut u8, &'static str),
     count: usize,
     datatype: MPI_Datatype,
-) -> Result<Buffer> {
+) -> Result<RawBuffer> {
     // SAFETY: the program's promise.
     unsafe { block(base, name, 0, count, datatype.object("datatype")?) }
 }

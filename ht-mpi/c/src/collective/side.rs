@@ -3,7 +3,7 @@
 //! They are checked only when asked for, since many matter only at the root or when not in place.
 
 use ht_mpi::internal::collective::Blocks;
-use ht_mpi::internal::raw::Buffer;
+use ht_mpi::internal::raw::RawBuffer;
 
 use crate::prelude::*;
 
@@ -97,7 +97,7 @@ impl Side {
 
     /// The one block of an even side.
     #[inline(always)]
-    pub fn one(self) -> Result<Buffer> {
+    pub fn one(self) -> Result<RawBuffer> {
         let Shape::Even(count, datatype) = self.shape else {
             unreachable!()
         };
@@ -174,7 +174,7 @@ pub unsafe fn block(
     offset: isize,
     count: usize,
     datatype: &Datatype,
-) -> Result<Buffer> {
+) -> Result<RawBuffer> {
     if base == MPI_IN_PLACE {
         return Err(Error::new(
             ErrorClass::Buffer,

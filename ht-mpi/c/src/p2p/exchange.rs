@@ -1,7 +1,7 @@
 //! A send and a receive in one call (MPI 5.0, sections 3.2.7 and 3.7.2).
 
 use ht_mpi::internal::buffered::send_copy;
-use ht_mpi::internal::raw::{self, Buffer, Mode};
+use ht_mpi::internal::raw::{self, Mode, RawBuffer};
 
 use super::{Receive, To, Wanted, await_receive, await_send};
 use crate::buffer::buffer;
@@ -37,7 +37,7 @@ fn start(send: raw::Request, receive: Receive) -> Result<Started> {
     }
 }
 
-fn send_replacing(to: To, data: &Buffer) -> Result<raw::Request> {
+fn send_replacing(to: To, data: &RawBuffer) -> Result<raw::Request> {
     match to.peer {
         Some(peer) => send_copy(engine(), peer, to.context, to.tag, data),
         None => Ok(raw::Request::ENDED),

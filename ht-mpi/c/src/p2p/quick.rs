@@ -24,7 +24,7 @@ fn bytes(buf: *const u8, count: impl Into<i64>, datatype: MPI_Datatype) -> Optio
 #[inline(always)]
 fn world_rank(comm: &Communicator, rank: i32) -> Option<usize> {
     let rank = rank as u32 as usize;
-    (rank < comm.peers().len()).then(|| comm.peer(rank))
+    (rank < comm.peers().len()).then(|| engine().place_of(comm.peer(rank)))
 }
 
 /// # Safety

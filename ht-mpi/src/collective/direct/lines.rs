@@ -267,7 +267,7 @@ impl<'a> Call<'a> {
         self.post(step, Ranks::default());
         self.finish(step, []);
         for other in others.iter(self.size) {
-            self.engine.fabric().notify(self.comm.peer(other));
+            self.engine.notify(self.comm.peer(other));
         }
         Ok(())
     }
@@ -338,7 +338,7 @@ impl<'a> Call<'a> {
         store(word(self.region, slot + POSITION), self.position);
         store(word(self.region, slot), step);
         for reader in readers.iter(self.size) {
-            self.engine.fabric().notify(self.comm.peer(reader));
+            self.engine.notify(self.comm.peer(reader));
         }
         let lines = &mut *self.lines;
         lines.slots[step as usize % SLOTS] = Post { step, readers };
@@ -385,7 +385,12 @@ impl<'a> Call<'a> {
     #[cold]
     fn map_stage(&mut self, peer: usize) -> Result<(usize, Region<'static>)> {
         let offset = load(self.lines.word(peer, STAGE));
-        let mapped = map(self.engine, self.comm.peer(peer), offset, STAGE_BYTES);
+        let mapped = map(
+            self.engine,
+            self.engine.place_of(self.comm.peer(peer)),
+            offset,
+            STAGE_BYTES,
+        );
         let mapped = mapped.map_err(|error| error.with_peer(peer))?;
         Ok(*self.lines.peer_stages[peer].insert(mapped))
     }
@@ -420,7 +425,7 @@ impl<'a> Call<'a> {
         }
         for writer in writers {
             if load(self.lines.word(writer, BLOCKED)) != 0 {
-                fabric.notify(self.comm.peer(writer));
+                self.engine.notify(self.comm.peer(writer));
             }
         }
     }
@@ -438,7 +443,7 @@ impl<'a> Call<'a> {
             let is_gone =
                 Subject::Blocking.is_given_up(self.engine, self.comm, self.comm.peer(peer));
             (seen().map(Ok))
-                .or_else(|| is_gone.then(|| Err(given_up_by(peer))))
+                .or_else(|| is_gone.then(|| Err(given_up_by(self.comm.peer(peer)))))
                 .or_else(|| self.engine.lacks(awaited))
         };
         (self.engine.wait_until(look)).map_err(|error| error.with_peer(peer))?

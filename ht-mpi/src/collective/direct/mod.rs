@@ -24,8 +24,9 @@ use ht_core::internal::Buffer as _;
 
 use super::packed::pieces;
 use crate::Result;
+use crate::buffer::RawBuffer;
 use crate::comm::Communicator;
-use crate::engine::{Buffer, Engine};
+use crate::engine::Engine;
 use pool::Room;
 use signature::Kind;
 use tree::{Turn, climb, descend};
@@ -65,7 +66,7 @@ pub(super) fn barrier(engine: &Engine, comm: &Communicator) -> Result<bool> {
 pub(super) fn broadcast(
     engine: &Engine,
     comm: &Communicator,
-    buffer: &Buffer,
+    buffer: &RawBuffer,
     root: usize,
 ) -> Result<bool> {
     if comm.size() == 2 && buffer.len() >= PAIR_BROADCAST_LIMIT {

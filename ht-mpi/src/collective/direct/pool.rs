@@ -13,9 +13,10 @@ use super::lines::{Call, INLINE, Lines, RANK_BYTES, STAGE_BYTES, Stage, map};
 use super::reduce::{Audience, Job};
 use super::signature::{Kind, Signature};
 use super::trade::Table;
+use crate::buffer::RawBuffer;
 use crate::collective::{AllReduce, Team, block_on};
 use crate::comm::Communicator;
-use crate::engine::{Buffer, Engine};
+use crate::engine::Engine;
 use crate::op::{Max, Operation};
 use crate::{Error, ErrorClass, Result};
 
@@ -36,12 +37,11 @@ struct Pool {
 }
 
 fn with_pool<T>(engine: &Engine, action: impl FnOnce(&mut Pool) -> T) -> T {
-    let world = engine.world();
-    let mut pool = world.claim().pool.lock();
-    action(pool.get_or_insert_with(|| Pool {
-        claims: List::new(engine.store()),
-        bytes: 0,
-    }))
+    let pool = engine.shm_state(|| {
+        let claims = List::new(engine.store());
+        Mutex::new(Pool { claims, bytes: 0 })
+    });
+    action(&mut pool.lock())
 }
 
 impl Pool {
@@ -142,8 +142,6 @@ pub(crate) struct Claim {
     lines: Once<Shared<Mutex<Lines>>>,
     /// Calls that would have used them.
     calls: AtomicU32,
-    /// The world's holds the rank's pool.
-    pool: Mutex<Option<Pool>>,
 }
 
 impl Claim {
@@ -269,9 +267,14 @@ fn claim_lines<'c>(
 /// Whether this rank has the lines that rank 0 offered at `offset`.
 fn map_lines(engine: &Engine, comm: &Communicator, lines: &mut Lines, offset: u64) -> bool {
     comm.rank() == 0
-        || map(engine, comm.peer(0), offset, comm.size() * RANK_BYTES)
-            .map(|mapped| (lines.start, lines.region) = mapped)
-            .is_ok()
+        || map(
+            engine,
+            engine.place_of(comm.peer(0)),
+            offset,
+            comm.size() * RANK_BYTES,
+        )
+        .map(|mapped| (lines.start, lines.region) = mapped)
+        .is_ok()
 }
 
 #[cold]
@@ -299,7 +302,7 @@ fn claim_table(engine: &Engine, comm: &Communicator, lines: &mut Lines) -> Resul
     lines.table = offer.into();
     let offset = offer.map_or(0, |(offset, _)| offset as u64);
     let vote = vote_in_lines(engine, comm, lines, offset)?;
-    let table = offer.or_else(|| map(engine, comm.peer(0), vote, bytes).ok());
+    let table = offer.or_else(|| map(engine, engine.place_of(comm.peer(0)), vote, bytes).ok());
     lines.table = table.into();
     if vote_in_lines(engine, comm, lines, table.is_none().into())? != 0 {
         lines.table = Stage::Refused;
@@ -338,7 +341,7 @@ fn vote_in_lines(
 /// Replaces a local variable with the greatest of all ranks'.
 fn greatest(vote: *mut u64) -> AllReduce {
     // SAFETY: the callers run the collective while their variable lives.
-    let vote = unsafe { Buffer::bytes(vote.cast(), size_of::<u64>()) };
+    let vote = unsafe { RawBuffer::bytes(vote.cast(), size_of::<u64>()) };
     AllReduce {
         send: vote.clone(),
         receive: vote,

@@ -10,15 +10,16 @@ use super::signature::Kind;
 use super::tree::{Turn, climb, descend};
 use super::{RADIX, pool};
 use crate::Result;
+use crate::buffer::RawBuffer;
 use crate::collective::fold::{Fold, spare_pieces};
 use crate::collective::packed::{deliver, part, pieces, view};
 use crate::comm::Communicator;
-use crate::engine::{Buffer, Engine};
+use crate::engine::Engine;
 use crate::op::Reduction;
 
 /// Who gets a result.
 #[derive(Clone, Copy)]
-pub(in crate::collective) enum Audience {
+pub(crate) enum Audience {
     Root(usize),
     Everyone,
     /// Each rank gets the result of the ranks before it, and perhaps itself.
@@ -34,11 +35,11 @@ const LEAST_PART: usize = 256;
 
 /// `receive` is this rank's buffer, and the position in the packed result that it starts at.
 #[inline]
-pub(in crate::collective) fn reduce(
+pub(crate) fn reduce(
     engine: &Engine,
     comm: &Communicator,
-    send: &Buffer,
-    receive: Option<(&Buffer, usize)>,
+    send: &RawBuffer,
+    receive: Option<(&RawBuffer, usize)>,
     reduction: &Reduction,
     audience: Audience,
 ) -> Result<bool> {
@@ -60,8 +61,8 @@ pub(in crate::collective) fn reduce(
 }
 
 pub(super) struct Job<'a> {
-    pub send: &'a Buffer,
-    pub receive: Option<(&'a Buffer, usize)>,
+    pub send: &'a RawBuffer,
+    pub receive: Option<(&'a RawBuffer, usize)>,
     pub reduction: &'a Reduction,
     pub audience: Audience,
 }

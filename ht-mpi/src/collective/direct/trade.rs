@@ -12,11 +12,12 @@ use super::lines::{CHUNK, Call};
 use super::pool::{self, Room};
 use super::signature::Kind;
 use crate::Result;
+use crate::buffer::RawBuffer;
 use crate::collective::Blocks;
 use crate::collective::packed::{copy, pieces};
 use crate::collective::team::check_length;
 use crate::comm::Communicator;
-use crate::engine::{Buffer, Engine};
+use crate::engine::Engine;
 
 /// Longer blocks are better off as messages, which are copied only once.
 const LARGEST_BLOCK: usize = 256 << 10;
@@ -64,7 +65,7 @@ impl<'a> Table<'a> {
     }
 }
 
-pub(in crate::collective) fn all_to_all(
+pub(crate) fn all_to_all(
     engine: &Engine,
     comm: &Communicator,
     send: Option<&Blocks>,
@@ -78,13 +79,13 @@ pub(in crate::collective) fn all_to_all(
     trade(engine, comm, (Kind::AllToAll, len), outgoing, receive)
 }
 
-pub(in crate::collective) fn all_gather(
+pub(crate) fn all_gather(
     engine: &Engine,
     comm: &Communicator,
-    send: Option<&Buffer>,
+    send: Option<&RawBuffer>,
     receive: &Blocks,
 ) -> Result<bool> {
-    let mine = send.map_or_else(|| receive.get(comm.rank()), Buffer::clone);
+    let mine = send.map_or_else(|| receive.get(comm.rank()), RawBuffer::clone);
     let what = (Kind::AllGather, mine.len());
     trade(engine, comm, what, |_| mine.clone(), receive)
 }
@@ -94,7 +95,7 @@ fn trade(
     engine: &Engine,
     comm: &Communicator,
     (kind, len): (Kind, usize),
-    outgoing: impl Fn(usize) -> Buffer,
+    outgoing: impl Fn(usize) -> RawBuffer,
     receive: &Blocks,
 ) -> Result<bool> {
     let (rank, size) = (comm.rank(), comm.size());

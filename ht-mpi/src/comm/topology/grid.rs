@@ -118,12 +118,12 @@ impl Grid {
     }
 
     /// For each dimension, the neighbour below and then the one above.
-    pub(super) fn neighbors(&self, rank: usize) -> impl Iterator<Item = Option<usize>> {
+    pub(crate) fn neighbors(&self, rank: usize) -> impl Iterator<Item = Option<usize>> {
         self.axes(rank).flat_map(|axis| axis.shift(1))
     }
 
     /// The grid of the dimensions to `keep`, and the ranks of this grid in the one through `rank`.
-    pub(in crate::comm) fn slice(&self, rank: usize, keep: &[bool]) -> Result<(Self, List<usize>)> {
+    pub(crate) fn slice(&self, rank: usize, keep: &[bool]) -> Result<(Self, List<usize>)> {
         if keep.len() != self.dimensions.len() {
             return Err(Error::argument(
                 ErrorClass::Dims,

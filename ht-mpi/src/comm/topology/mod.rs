@@ -1,14 +1,12 @@
 //! Which ranks of a communicator are neighbours (MPI 5.0, chapter 8).
 
 mod balance;
-mod construct;
 mod graph;
 mod grid;
 
 use ht_core::internal::{List, Store};
 
 pub use balance::balance_dimensions;
-pub use construct::Edge;
 pub use graph::Graph;
 pub use grid::{Dimension, Grid};
 
@@ -32,7 +30,7 @@ enum Shape {
 }
 
 impl Topology {
-    pub(super) fn of_grid(store: Store, grid: Grid, rank: usize) -> Result<Self> {
+    pub(crate) fn of_grid(store: Store, grid: Grid, rank: usize) -> Result<Self> {
         let neighbours = grid.neighbors(rank).map(|rank| Some(rank? as u16));
         Ok(Self {
             neighbours: List::collect(store, neighbours)?,
@@ -40,7 +38,7 @@ impl Topology {
         })
     }
 
-    pub(super) fn of_graph(store: Store, graph: Graph, rank: usize) -> Result<Self> {
+    pub(crate) fn of_graph(store: Store, graph: Graph, rank: usize) -> Result<Self> {
         let neighbours = graph.neighbors(rank)?.map(|rank| Some(rank as u16));
         Ok(Self {
             neighbours: List::collect(store, neighbours)?,
@@ -49,7 +47,7 @@ impl Topology {
     }
 
     /// A rank's part of a distributed graph of `size` ranks, from pairs of rank and weight.
-    pub(super) fn distributed(
+    pub(crate) fn distributed(
         store: Store,
         size: usize,
         sources: impl Iterator<Item = (usize, u32)>,

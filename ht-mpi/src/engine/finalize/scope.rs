@@ -7,8 +7,8 @@
 use ht_core::Contents;
 use ht_core::internal::{Id, Scopes};
 
-use crate::comm::Context;
 use crate::engine::{Awaited, Engine, State};
+use crate::group::Context;
 use crate::{Error, ErrorClass, Result};
 
 impl State {

@@ -2,7 +2,7 @@
 
 use ht_core::internal::Envelope;
 
-use crate::comm::Context;
+use crate::group::Context;
 
 const ANY: u32 = u32::MAX;
 

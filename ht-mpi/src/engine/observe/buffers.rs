@@ -1,7 +1,7 @@
 //! What the checks know of a program's buffers: their types, their bytes, and who is filling them.
 
 use core::ops::Range;
-use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use core::sync::atomic::Ordering::Relaxed;
 use std::format;
 use std::string::{String, ToString};
 use std::vec::Vec;
@@ -12,22 +12,14 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Observed, current_call, lock};
+use crate::buffer::RawBuffer;
+use crate::buffer::{Form, KEEPS_DATATYPES};
 use crate::datatype::Datatype;
-use crate::engine::buffer::Form;
-use crate::engine::{Awaited, Buffer};
+use crate::engine::Awaited;
 use crate::{Error, ErrorClass, Result};
-
-/// Buffers are made without an engine. For a rank that is not checked it changes only the speed.
-static KEEPS_DATATYPES: AtomicBool = AtomicBool::new(false);
 
 pub(super) fn keep_datatypes() {
     KEEPS_DATATYPES.store(true, Relaxed);
-}
-
-/// Whether a buffer must hold on to its datatype even if it is one run of bytes.
-#[inline(always)]
-pub(crate) fn keeps_datatypes() -> bool {
-    KEEPS_DATATYPES.load(Relaxed)
 }
 
 pub(crate) const SHEET: usize = 320;
@@ -61,12 +53,12 @@ pub(crate) struct Contents {
 }
 
 impl Contents {
-    pub fn of(buffer: &Buffer) -> Self {
+    pub fn of(buffer: &RawBuffer) -> Self {
         Self::of_first(buffer.len(), buffer)
     }
 
     /// The signature that `buffer` gives to a message of `bytes`, with words for all of `buffer`.
-    pub(super) fn of_first(bytes: usize, buffer: &Buffer) -> Self {
+    pub(super) fn of_first(bytes: usize, buffer: &RawBuffer) -> Self {
         let datatype = buffer.datatype().filter(|_| buffer.len() != 0);
         Self {
             bytes,
@@ -101,7 +93,7 @@ fn describe(datatype: &Datatype, count: usize) -> String {
     format!("{count} of {{{}}}", runs.join(", "))
 }
 
-impl Buffer {
+impl RawBuffer {
     fn datatype(&self) -> Option<Datatype> {
         match &self.form {
             Form::Run(shape) => shape.map(Datatype::fixed),
@@ -146,14 +138,14 @@ pub(super) fn room_for(bytes: usize) -> Result<Vec<u8>> {
 
 /// A buffer, and a copy of its packed bytes after some that are not its own.
 pub(crate) struct Snapshot {
-    buffer: Buffer,
+    buffer: RawBuffer,
     pub(super) copy: Vec<u8>,
 }
 
 impl Snapshot {
     /// # Safety
     /// The buffer is readable, now and whenever it is [compared](Self::first_change).
-    pub unsafe fn take(header: &[u8], buffer: Buffer) -> Result<Self> {
+    pub unsafe fn take(header: &[u8], buffer: RawBuffer) -> Result<Self> {
         let mut copy = room_for(header.len() + buffer.len())?;
         copy.extend_from_slice(header);
         // SAFETY: the caller's promise, and the copy has the room that is filled here.
@@ -193,7 +185,7 @@ impl Snapshot {
         Some(format!("byte {byte} of {words} at {start:p}"))
     }
 
-    pub(super) fn buffer(&self) -> &Buffer {
+    pub(super) fn buffer(&self) -> &RawBuffer {
         &self.buffer
     }
 }
@@ -226,7 +218,7 @@ impl Observed<'_> {
     }
 
     /// Reports if `buffer` is to be filled by a pending operation. With `fills` it is from now on.
-    pub(super) fn use_buffer(self, buffer: &Buffer, user: User, fills: bool) {
+    pub(super) fn use_buffer(self, buffer: &RawBuffer, user: User, fills: bool) {
         let mut filling = lock(&self.observer.filling);
         if !filling.is_empty() {
             for place in buffer.places() {
@@ -249,7 +241,7 @@ impl Observed<'_> {
     }
 
     /// The operation that was to fill `buffer` has ended.
-    pub(super) fn filled(self, buffer: &Buffer) {
+    pub(super) fn filled(self, buffer: &RawBuffer) {
         let mut filling = lock(&self.observer.filling);
         buffer.places().for_each(|place| filling.remove(place));
     }

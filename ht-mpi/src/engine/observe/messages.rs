@@ -14,15 +14,16 @@ use super::buffers::{User, room_for};
 use super::requests::{Requests, Work};
 use super::{Contents, Observed, SHEET, Sheet, Snapshot, lock};
 use crate::Result;
-use crate::comm::Context;
-use crate::engine::{Awaited, Buffer, Claimed, Mode, Received, Request};
+use crate::buffer::RawBuffer;
+use crate::engine::{Awaited, Claimed, Mode, Received, Request};
+use crate::group::Context;
 
 /// The sender's call, and what it sent.
 type Label = (String, Contents);
 
 /// A checked receive's buffer, and where the message goes first.
 pub(super) struct Stage {
-    buffer: Buffer,
+    buffer: RawBuffer,
     room: Vec<u8>,
 }
 
@@ -36,8 +37,8 @@ impl Observed<'_> {
     pub fn send(
         self,
         (peer, context, tag): (usize, Context, u32),
-        buffer: Buffer,
-        original: Option<&Buffer>,
+        buffer: RawBuffer,
+        original: Option<&RawBuffer>,
         mode: Mode,
     ) -> Result<Request> {
         if is_internal(context) {
@@ -46,7 +47,7 @@ impl Observed<'_> {
                 .isend_unobserved(peer, context, tag, buffer, mode);
         }
         let (user, length) = (
-            User::current(Awaited::Receiver(peer, tag, context)),
+            User::current(Awaited::Receiver(self.engine.peer_at(peer), tag, context)),
             buffer.len(),
         );
         let (sent, mode, snapshot) = if self.checks() {
@@ -56,7 +57,7 @@ impl Observed<'_> {
             // compared after that. The request keeps the copy until the engine is done with it.
             unsafe {
                 let snapshot = Snapshot::take(&label.0, buffer)?;
-                let copy = Buffer::bytes(snapshot.copy.as_ptr(), snapshot.copy.len());
+                let copy = RawBuffer::bytes(snapshot.copy.as_ptr(), snapshot.copy.len());
                 (copy, Mode::Synchronous, Some(snapshot))
             }
         } else {
@@ -88,13 +89,17 @@ impl Observed<'_> {
     pub(in crate::engine) fn receive(
         self,
         (peer, context, tag): (Option<usize>, Context, Option<u32>),
-        buffer: Buffer,
+        buffer: RawBuffer,
     ) -> Result<Request> {
         let start = |buffer| self.engine.irecv_unobserved(peer, context, tag, buffer);
         if is_internal(context) {
             return start(buffer);
         }
-        let user = User::current(Awaited::Message(peer, tag, context));
+        let user = User::current(Awaited::Message(
+            peer.map(|peer| self.engine.peer_at(peer)),
+            tag,
+            context,
+        ));
         let room = self.room_for_message(buffer.len())?;
         let mut requests = lock(&self.observer.requests);
         let (buffer, stage) = self.stage(buffer, room, user);
@@ -127,7 +132,7 @@ impl Observed<'_> {
     }
 
     #[cold]
-    pub(in crate::engine) fn receive_claimed(self, message: Claimed, buffer: Buffer) -> Request {
+    pub(in crate::engine) fn receive_claimed(self, message: Claimed, buffer: RawBuffer) -> Request {
         let mut requests = lock(&self.observer.requests);
         let Some((serial, probe, context, length)) = requests.claimed.remove(&message.0.0) else {
             return self.engine.receive_claimed_unobserved(message, buffer);
@@ -148,16 +153,16 @@ impl Observed<'_> {
     /// The buffer for the engine, and the stage that it lies in if the receive is checked.
     fn stage(
         self,
-        buffer: Buffer,
+        buffer: RawBuffer,
         room: Option<(Vec<u8>, usize)>,
         user: User,
-    ) -> (Buffer, Option<Stage>) {
+    ) -> (RawBuffer, Option<Stage>) {
         let Some((mut room, length)) = room else {
             return (buffer, None);
         };
         self.use_buffer(&buffer, user, true);
         // SAFETY: the request keeps the stage until the engine is done with it.
-        let staged = unsafe { Buffer::bytes(room.as_mut_ptr(), length) };
+        let staged = unsafe { RawBuffer::bytes(room.as_mut_ptr(), length) };
         (staged, Some(Stage { buffer, room }))
     }
 
@@ -192,7 +197,9 @@ impl Observed<'_> {
             sent_length,
             ..
         } = self.without_label(received);
-        self.trace(|| Event::Received(self.message(serial, peer, context, tag, sent_length)));
+        self.trace(|| {
+            Event::Received(self.message(serial, peer.world_rank(), context, tag, sent_length))
+        });
         let Some(Stage { buffer, room }) = stage.filter(|_| received.length >= SHEET) else {
             return;
         };

@@ -23,12 +23,12 @@ use ht_host::Host;
 use ht_host::internal::Checking;
 
 pub(crate) use accesses::Effect;
-pub(crate) use buffers::{Contents, SHEET, Sheet, Snapshot, keeps_datatypes};
+pub(crate) use buffers::{Contents, SHEET, Sheet, Snapshot};
 pub(crate) use calls::current_call;
 pub(crate) use windows::{Access, Completion, WindowName};
 
 use super::{Awaited, Engine};
-use crate::comm::Context;
+use crate::group::Context;
 use recorder::Recorder;
 
 /// The interface that a rank's program uses.

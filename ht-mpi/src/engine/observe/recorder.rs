@@ -9,7 +9,7 @@ use ht_core::Platform;
 use ht_host::internal::journal::{Event, Moment, Pen, Traffic};
 
 use super::{Observed, lock};
-use crate::comm::Context;
+use crate::group::Context;
 
 pub(super) struct Recorder {
     pen: Pen,

@@ -12,8 +12,8 @@ use super::messages::Stage;
 use super::windows::Loan;
 use super::{Binding, Observed, Snapshot, current_call, lock};
 use crate::Result;
-use crate::comm::Context;
 use crate::engine::{Awaited, Received, Request};
+use crate::group::Context;
 
 #[derive(Default)]
 pub(super) struct Requests {
@@ -106,7 +106,8 @@ impl Observed<'_> {
         let Awaited::Receiver(peer, ..) = entry.user.what else {
             return false;
         };
-        let is_gone = (self.observer.checking.as_ref()).is_some_and(|job| job.has_finalized(peer));
+        let is_gone = (self.observer.checking.as_ref())
+            .is_some_and(|job| job.has_finalized(peer.world_rank()));
         if !is_gone || entry.is_cancelled || !self.must_wait() {
             return false;
         }

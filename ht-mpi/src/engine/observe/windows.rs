@@ -14,8 +14,10 @@ use super::buffers::User;
 use super::requests::Work;
 use super::{Binding, Contents, Effect, Observed, Snapshot, current_call, lock};
 use crate::Result;
-use crate::comm::Context;
-use crate::engine::{Awaited, Buffer, Engine, Request};
+use crate::buffer::RawBuffer;
+use crate::engine::{Awaited, Engine, Request};
+use crate::group::Context;
+use crate::group::Peer;
 
 /// Every byte of a result buffer, until its operation is complete.
 const POISON: u8 = 0xdb;
@@ -31,9 +33,9 @@ pub(crate) struct Access<'a> {
     /// A world rank.
     pub target: usize,
     /// The target's elements, with offsets in its part of the window for addresses.
-    pub there: Buffer,
-    pub operands: &'a [Buffer],
-    pub result: Option<Buffer>,
+    pub there: RawBuffer,
+    pub operands: &'a [RawBuffer],
+    pub result: Option<RawBuffer>,
     pub is_passive: bool,
 }
 
@@ -131,7 +133,7 @@ impl Observed<'_> {
             ..
         } = access;
         // A put may be shorter than the room at its target.
-        let len = operands.first().map_or(access.there.len(), Buffer::len);
+        let len = operands.first().map_or(access.there.len(), RawBuffer::len);
         LATEST.set(None);
         self.count(target, |traffic| {
             traffic.put += (len * usize::from(effect.writes())) as u64;
@@ -144,7 +146,7 @@ impl Observed<'_> {
         let lends = self.binding() == Binding::C;
         let user = User {
             call: if lends { current_call() } else { access.call },
-            what: Awaited::Member(Some(target), window.0),
+            what: Awaited::Member(Some(Peer::of_world_rank(target)), window.0),
         };
         for here in operands.iter().chain(&access.result) {
             self.check_types(user, len, here, &access.there);
@@ -178,7 +180,7 @@ impl Observed<'_> {
         Ok(())
     }
 
-    fn check_types(self, user: User, len: usize, here: &Buffer, there: &Buffer) {
+    fn check_types(self, user: User, len: usize, here: &RawBuffer, there: &RawBuffer) {
         let (here, there) = (
             Contents::of_first(len, here),
             Contents::of_first(len, there),
@@ -245,11 +247,12 @@ impl Observed<'_> {
     unsafe fn borrow(
         self,
         lent: &mut Lent,
-        operands: &[Buffer],
-        result: Option<Buffer>,
+        operands: &[RawBuffer],
+        result: Option<RawBuffer>,
     ) -> Result<()> {
         // HT lets a fetch replace its operand.
-        let is_apart = |it: &&Buffer| !result.as_ref().is_some_and(|result| result.starts_like(it));
+        let is_apart =
+            |it: &&RawBuffer| !result.as_ref().is_some_and(|result| result.starts_like(it));
         // SAFETY: the caller's promise.
         unsafe {
             for operand in operands.iter().filter(is_apart) {
@@ -361,9 +364,14 @@ impl Observed<'_> {
                 postcard::to_extend(&marks.collect::<Vec<_>>(), Vec::new()).expect("a vector grows")
             };
             // SAFETY: the list is copied here.
-            let list = unsafe { Buffer::bytes(list.as_ptr(), list.len()) };
-            let sent =
-                crate::buffered::send_copy(self.engine, target, lists_of(window), window.1, &list)?;
+            let list = unsafe { RawBuffer::bytes(list.as_ptr(), list.len()) };
+            let sent = crate::buffered::send_copy(
+                self.engine,
+                Peer::of_world_rank(target),
+                lists_of(window),
+                window.1,
+                &list,
+            )?;
             self.engine.detach(sent);
         }
         self.complete(window, None, Completion::Everywhere);
@@ -384,12 +392,15 @@ impl Observed<'_> {
         let (engine, context, tag) = (self.engine, lists_of(window), Some(window.1));
         let mut others = Marks::default();
         for origin in self.expose(window, Vec::new()) {
-            let found =
-                engine.wait_until(|| engine.probe(Some(origin), context, tag).transpose())??;
+            let found = engine.wait_until(|| {
+                engine
+                    .probe(Some(Peer::of_world_rank(origin)), context, tag)
+                    .transpose()
+            })??;
             let mut list = vec![0; found.length];
             // SAFETY: the receive ends or is abandoned here.
-            let room = unsafe { Buffer::bytes(list.as_mut_ptr(), list.len()) };
-            engine.wait(engine.irecv(Some(origin), context, tag, room)?)?;
+            let room = unsafe { RawBuffer::bytes(list.as_mut_ptr(), list.len()) };
+            engine.wait(engine.irecv(Some(Peer::of_world_rank(origin)), context, tag, room)?)?;
             let mut list: Vec<(Range<usize>, Mark)> =
                 postcard::from_bytes(&list).unwrap_or_default();
             list.retain(|(bytes, _)| !bytes.is_empty());
@@ -412,7 +423,10 @@ impl Engine {
         LATEST.set(None);
         operation()?;
         Ok(LATEST.take().map_or(Request::ENDED, |loan| {
-            let user = User::current(Awaited::Member(Some(loan.target), loan.window.0));
+            let user = User::current(Awaited::Member(
+                Some(Peer::of_world_rank(loan.target)),
+                loan.window.0,
+            ));
             self.observing()
                 .watch(Request::ENDED, user, Work::Access(loan))
         }))

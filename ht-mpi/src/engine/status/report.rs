@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::string::String;
 
 use super::Awaited;
-use crate::comm::Context;
+use crate::group::Context;
 
 /// Communicators do not say when they are freed, so only the latest names are kept.
 const NAMES: usize = 256;

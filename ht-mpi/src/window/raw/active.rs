@@ -7,6 +7,7 @@ use super::control::{ARRIVALS, add_one, has_reached};
 use super::{Access, Deed, Fence, Member, OutOfTurn, Spot, State, Window, out_of_turn};
 use crate::Result;
 use crate::engine::{Awaited, Engine};
+use crate::group::Peer;
 
 /// Up to this many ranks pass a fence sooner by one shared count than in rounds.
 const FEW: usize = 8;
@@ -66,7 +67,7 @@ impl Window {
             let origin = &state.members[rank];
             if !origin.invited.load(Relaxed) {
                 origin.invited.store(true, Relaxed);
-                count_up(engine, state.me().control.posts(rank), origin.world_rank);
+                count_up(engine, state.me().control.posts(rank), origin.peer);
             }
         }
         self.observe(engine, Deed::Posted);
@@ -99,11 +100,7 @@ impl Window {
         for (rank, target) in state.members.iter().enumerate() {
             if target.access.load(Relaxed) != Access::NONE {
                 target.access.store(Access::NONE, Relaxed);
-                count_up(
-                    engine,
-                    state.me().control.completes(rank),
-                    target.world_rank,
-                );
+                count_up(engine, state.me().control.completes(rank), target.peer);
             }
         }
         state.started.store(false, Relaxed);
@@ -134,10 +131,10 @@ impl Window {
 }
 
 /// Adds one to a word of this rank's control block, for which `reader` may be waiting.
-fn count_up(engine: &Engine, word: Spot, reader: usize) {
+fn count_up(engine: &Engine, word: Spot, reader: Peer) {
     let fabric = engine.fabric();
     word.store(fabric, word.peek(fabric).wrapping_add(1));
-    fabric.notify(reader);
+    engine.notify(reader);
 }
 
 impl State {
@@ -151,7 +148,7 @@ impl State {
             let step = self.fence_steps.load(Relaxed).wrapping_add(1);
             self.fence_steps.store(step, Relaxed);
             self.me().control.fence().store(fabric, step);
-            fabric.notify(at(self.rank + distance).world_rank);
+            engine.notify(at(self.rank + distance).peer);
             let behind = at(self.rank + members.len() - distance);
             self.await_count(engine, behind, behind.control.fence(), step)?;
             distance *= 2;
@@ -170,8 +167,8 @@ impl State {
         // Only the deadlock report reads it.
         self.me().control.fence().store(fabric, step);
         if count == goal {
-            let others = (self.members.iter()).filter(|member| member.world_rank != fabric.rank());
-            others.for_each(|member| fabric.notify(member.world_rank));
+            let others = (self.members.iter()).filter(|member| member.peer != engine.me());
+            others.for_each(|member| engine.notify(member.peer));
             return Ok(());
         }
         if goal.wrapping_sub(count) as usize >= self.members.len() {
@@ -182,7 +179,7 @@ impl State {
             return Ok(());
         }
         let is_late = |member: &&Member| !has_reached(member.control.fence().peek(fabric), step);
-        let late = || Some(self.members.iter().find(is_late)?.world_rank);
+        let late = || Some(self.members.iter().find(is_late)?.peer);
         self.wait(engine, || {
             look().or_else(|| engine.lacks(|| Awaited::Member(late(), self.comm.context())))
         })
@@ -196,8 +193,8 @@ impl State {
         let look = || has_reached(word.load(engine.fabric()), goal).then_some(());
         self.wait(engine, || look().or_else(|| self.lacks(engine, writer)))?;
         if self.is_hosted() && word.load(engine.fabric()).wrapping_sub(goal) > LEAD {
-            let peer = writer.world_rank;
-            return Err(ht_core::Error::Corrupt { peer }.into());
+            let peer = writer.peer;
+            return Err(ht_core::Error::Corrupt { peer: peer.into() }.into());
         }
         Ok(())
     }

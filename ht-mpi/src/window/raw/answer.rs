@@ -54,7 +54,7 @@ impl State {
             outbox.store(fabric, state.unwrap_or(DONE));
         }
         drop(held);
-        fabric.notify(origin.world_rank);
+        fabric.notify(fabric.platform().place_of(origin.peer));
         true
     }
 

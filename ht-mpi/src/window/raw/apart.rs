@@ -22,7 +22,7 @@ impl State {
 impl Window {
     /// Runs `access`, an operation at `rank`, while no other rank of this process is in one.
     #[inline(always)]
-    pub(in crate::window) fn apart<T>(
+    pub(crate) fn apart<T>(
         &self,
         _engine: &Engine,
         _rank: usize,
@@ -43,7 +43,7 @@ impl Window {
 
     /// As [`apart`](Self::apart) for a put or get, which this rank's server might cross too.
     #[inline(always)]
-    pub(in crate::window) fn copy_apart(
+    pub(crate) fn copy_apart(
         &self,
         engine: &Engine,
         rank: usize,
@@ -62,7 +62,7 @@ impl Window {
 
     /// With this rank's own lock held, waits for the answer to a request that was withdrawn too late.
     #[inline(always)]
-    pub(in crate::window) fn await_own_server(&self, _engine: &Engine) {
+    pub(crate) fn await_own_server(&self, _engine: &Engine) {
         #[cfg(feature = "host")]
         if self.0.serves {
             drop(self.0.lock_ranges(_engine.fabric()));

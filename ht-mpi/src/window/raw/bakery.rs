@@ -111,7 +111,7 @@ impl State {
         word.store(engine.fabric(), value);
         fence(SeqCst);
         for member in self.members.iter() {
-            engine.fabric().notify(member.world_rank);
+            engine.notify(member.peer);
         }
     }
 }

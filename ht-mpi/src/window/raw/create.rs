@@ -8,9 +8,10 @@ use ht_core::{Contents, Features};
 
 use super::backing::{Backing, Flavor, OUTSIDE, allocate, release};
 use super::{Control, Fence, Member, Near, Ranges, Route, Spot, State, Window, outbox};
+use crate::buffer::RawBuffer;
 use crate::collective::{AllReduce, Barrier, Collective, Tag, Team, block_on};
 use crate::comm::Communicator;
-use crate::engine::{Buffer, Engine, Port};
+use crate::engine::{Engine, Port};
 use crate::op::ExtraKernels;
 use crate::{BitOr, Error, ErrorClass, Operation, Result};
 
@@ -44,7 +45,7 @@ impl State {
 
 /// Whether any rank of `comm` has any of `features`.
 pub(super) fn any_has(engine: &Engine, comm: &Communicator, features: Features) -> bool {
-    (comm.group().world_ranks()).any(|peer| engine.features_of(peer).has(features))
+    (comm.group().peers()).any(|peer| engine.features_of(peer).has(features))
 }
 
 /// Checks an offset that a peer gave.
@@ -71,7 +72,7 @@ pub fn patiently<T>(engine: &Engine, body: impl FnOnce() -> T) -> T {
 /// Sets each word to the bitwise or of that word on all ranks.
 pub(super) fn merge(engine: &Engine, comm: &Communicator, words: &mut [u64]) -> Result<()> {
     // SAFETY: the words stay borrowed until the collective is over.
-    let receive = unsafe { Buffer::bytes(words.as_mut_ptr().cast(), size_of_val(words)) };
+    let receive = unsafe { RawBuffer::bytes(words.as_mut_ptr().cast(), size_of_val(words)) };
     let reduction = Operation::<u8>::reduction(&BitOr);
     AllReduce {
         send: receive.clone(),
@@ -393,7 +394,7 @@ impl State {
                 invited: false.into(),
                 absence: 0.into(),
                 route,
-                world_rank: self.comm.peer(rank),
+                peer: self.comm.peer(rank),
                 incarnation: engine.incarnation_of(self.comm.peer(rank)),
                 address,
                 control,

@@ -8,8 +8,8 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use super::{Fence, State, Window};
 use crate::Result;
-use crate::comm::Context;
 use crate::engine::Engine;
+use crate::group::Context;
 
 /// The channel of the notice that an epoch has failed. Nothing else gives one there.
 const EPOCHS: u8 = Context::PARTITIONED;
@@ -76,6 +76,6 @@ impl State {
 
     #[inline]
     fn give_notice(&self, engine: &Engine, channel: u8) {
-        engine.give_notice(self.comm.group().world_ranks(), self.address(channel));
+        engine.give_notice(self.comm.group().peers(), self.address(channel));
     }
 }

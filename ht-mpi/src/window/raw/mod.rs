@@ -46,17 +46,19 @@ use ht_core::internal::{Boxed, List};
 pub use accumulate::can_swap;
 pub use active::Assertions;
 pub use backing::{Backing, Flavor, allocate, refusal, release, try_allocate};
-pub(super) use create::patiently;
+pub(crate) use create::patiently;
 pub use direct::Run;
-pub(super) use observed::Deed;
+pub(crate) use observed::Deed;
 pub use passive::LockKind;
 pub use sorted::Sorted;
 pub use transfer::Place;
 pub use typed::{Direction, Typed};
 
 use crate::collective::Tag;
-use crate::comm::{Communicator, Group};
+use crate::comm::Communicator;
 use crate::engine::{Awaited, Engine, Port};
+use crate::group::Group;
+use crate::group::Peer;
 use crate::op::ExtraKernels;
 use crate::{Error, ErrorClass, Result};
 use control::Control;
@@ -131,7 +133,7 @@ struct Member {
     /// How it has been answering requests; see `outbox`.
     absence: AtomicU16,
     route: Route,
-    world_rank: usize,
+    peer: Peer,
     /// What changes if it is reset.
     incarnation: u32,
     /// Where its memory starts in its own address space.
@@ -295,20 +297,19 @@ impl State {
     /// Fails if a member has been reset since the window was made.
     #[inline(never)]
     fn check_members(&self, engine: &Engine) -> Result<()> {
-        let is_gone =
-            |member: &&Member| engine.incarnation_of(member.world_rank) != member.incarnation;
+        let is_gone = |member: &&Member| engine.incarnation_of(member.peer) != member.incarnation;
         match self.members.iter().find(is_gone) {
             None => Ok(()),
-            Some(&Member {
-                world_rank: peer, ..
-            }) => Err(ht_core::Error::PeerReset { peer }.into()),
+            Some(&Member { peer, .. }) => {
+                Err(ht_core::Error::PeerReset { peer: peer.into() }.into())
+            }
         }
     }
 
     /// Ends the condition of a wait that has found `member` missing, for the deadlock report.
     #[inline(always)]
     fn lacks<T>(&self, engine: &Engine, member: &Member) -> Option<T> {
-        engine.lacks(|| Awaited::Member(Some(member.world_rank), self.comm.context()))
+        engine.lacks(|| Awaited::Member(Some(member.peer), self.comm.context()))
     }
 
     /// As [`lacks`](Self::lacks), for the lock of `rank`.
@@ -328,7 +329,7 @@ impl State {
         let outcome = body();
         self.busy.store(false, Release);
         if engine.is_threaded() {
-            engine.fabric().notify(engine.rank());
+            engine.notify(engine.me());
         }
         outcome
     }

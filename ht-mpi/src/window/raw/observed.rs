@@ -5,7 +5,7 @@ use crate::engine::Engine;
 
 /// Something that a rank does with a window. Ranks are those of the window.
 #[cfg_attr(not(feature = "host"), expect(dead_code))]
-pub(in crate::window) enum Deed<'a> {
+pub(crate) enum Deed<'a> {
     Made,
     Freeing,
     Moved(Direction, Typed<'a>, Place<'a>),
@@ -31,7 +31,7 @@ impl Window {
     /// # Safety
     /// An operation's buffers are valid, and in C stay so until it is complete.
     #[inline(always)]
-    pub(in crate::window) unsafe fn observe_access<'a>(
+    pub(crate) unsafe fn observe_access<'a>(
         &self,
         _engine: &Engine,
         _deed: impl FnOnce() -> Deed<'a>,
@@ -44,7 +44,7 @@ impl Window {
     }
 
     #[inline(always)]
-    pub(in crate::window) fn observe(&self, engine: &Engine, deed: Deed<'static>) {
+    pub(crate) fn observe(&self, engine: &Engine, deed: Deed<'static>) {
         debug_assert!(!matches!(deed, Deed::Moved(..) | Deed::Updated(..)));
         // SAFETY: it has no buffers.
         unsafe { self.observe_access(engine, || deed) }
@@ -59,7 +59,8 @@ mod host {
     use super::super::{Access as Epoch, Member, State};
     use super::{Deed, Direction, Place, Typed, Window};
     use crate::Result;
-    use crate::engine::{Access, Buffer, Completion, Effect, Engine, Observed, WindowName};
+    use crate::buffer::RawBuffer;
+    use crate::engine::{Access, Completion, Effect, Engine, Observed, WindowName};
 
     #[cold]
     #[inline(never)]
@@ -80,7 +81,7 @@ mod host {
 
         fn world_ranks(&self, is_wanted: impl Fn(&Member) -> bool) -> Vec<usize> {
             let members = self.members.iter().filter(|member| is_wanted(member));
-            members.map(|member| member.world_rank).collect()
+            members.map(|member| member.peer.world_rank()).collect()
         }
 
         unsafe fn tell(&self, observed: Observed<'_>, deed: Deed<'_>) -> Result<()> {
@@ -110,13 +111,13 @@ mod host {
             let offset = core::ptr::without_provenance(displacement.wrapping_mul(target.unit));
             // SAFETY: the caller's promise, and the target's buffer is never read or written.
             unsafe {
-                let buffer = |it: Typed<'_>| Buffer::new(it.base, it.count, it.datatype);
+                let buffer = |it: Typed<'_>| RawBuffer::new(it.base, it.count, it.datatype);
                 let operands = operands.into_iter().flatten().map(buffer);
                 let access = Access {
                     call,
                     effect,
-                    target: target.world_rank,
-                    there: Buffer::new(offset, count, datatype)?,
+                    target: target.peer.world_rank(),
+                    there: RawBuffer::new(offset, count, datatype)?,
                     operands: &operands.collect::<Result<Vec<_>>>()?,
                     result: result.map(buffer).transpose()?,
                     is_passive: target.access.load(Relaxed) >= Epoch::ASSUMED,
@@ -138,7 +139,11 @@ mod host {
                     } else {
                         Completion::Origin
                     };
-                    observed.complete(name, rank.map(|rank| self.comm.peer(rank)), completion);
+                    observed.complete(
+                        name,
+                        rank.map(|rank| self.comm.peer(rank).world_rank()),
+                        completion,
+                    );
                 }
                 Deed::Fencing => {
                     observed.end_access_epoch(name, &self.world_ranks(|_| true))?;

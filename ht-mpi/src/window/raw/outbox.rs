@@ -292,7 +292,7 @@ impl State {
                     .knocks(self.members.len())
                     .mark(fabric.region(), self.rank, true);
             }
-            fabric.notify(target.world_rank);
+            engine.notify(target.peer);
             if self.is_hosted() {
                 state = expect_prompt(engine, answer);
                 let absence = target.absence.load(Relaxed);
@@ -301,7 +301,7 @@ impl State {
                     .store(state.map_or(LATE_ANSWERS.min(absence + 1), |_| 0), Relaxed);
             }
             if state.is_none() {
-                fabric.platform().ring_service(target.world_rank);
+                fabric.platform().ring_service(engine.place_of(target.peer));
             }
         }
         let wait =

@@ -108,13 +108,13 @@ impl State {
         let waiters = control.waiters(self.members.len());
         (self.me().control.ticket(rank)).store(engine.fabric(), ticket);
         waiters.mark(region, self.rank, true);
-        let peer = self.members[rank].world_rank;
+        let peer = self.members[rank].peer;
         let releases = front.load(RELEASES);
         let is_overdrawn =
             (front.load(REQUESTS).wrapping_sub(releases & EXCLUSIVE) as i32).is_negative();
         let outcome = match is_possible(ticket, releases, kind) && !is_overdrawn {
             true => self.await_lock(engine, rank, || is_served(front, ticket, kind)),
-            false => Err(ht_core::Error::Corrupt { peer }.into()),
+            false => Err(ht_core::Error::Corrupt { peer: peer.into() }.into()),
         };
         waiters.mark(region, self.rank, false);
         match outcome {
@@ -157,7 +157,7 @@ impl State {
             return Ok(false);
         };
         let corrupt = ht_core::Error::Corrupt {
-            peer: target.world_rank,
+            peer: target.peer.into(),
         };
         // Any stripe will do, to keep two ranks from releasing one ticket.
         let _held = stripes::lock(fabric, front, 0).ok_or(corrupt)?;
@@ -186,7 +186,7 @@ impl State {
                 {
                     update(front, RELEASES, |releases| count(releases, kind));
                     abandoned.mark(region, bit, false);
-                    fabric.notify(owner.world_rank);
+                    engine.notify(owner.peer);
                     any = true;
                 }
             });
@@ -257,7 +257,7 @@ impl State {
                 waiter.control.ticket(rank).peek(fabric),
                 LockKind::Shared,
             ) {
-                fabric.notify(waiter.world_rank);
+                engine.notify(waiter.peer);
             }
         });
     }

@@ -377,7 +377,10 @@ impl State {
         // Between the cores of a chip it is a plain copy, and between processes a system call.
         self.allows_single_copy
             && (!self.is_hosted() || typical >= LONG_RUN || typical != 0 && target.is_absent())
-            && fabric.platform().reach(target.world_rank) >= needed
+            && fabric
+                .platform()
+                .reach(fabric.platform().place_of(target.peer))
+                >= needed
     }
 }
 
@@ -394,7 +397,7 @@ unsafe fn copy_with_peer(
     offset: usize,
     len: usize,
 ) -> bool {
-    let (platform, peer) = (fabric.platform(), target.world_rank);
+    let (platform, peer) = (fabric.platform(), fabric.platform().place_of(target.peer));
     let there = target.address.wrapping_add(offset as u64);
     // SAFETY: the caller's promise; the peer lends its memory until all have freed the window.
     let copied = unsafe {

@@ -145,7 +145,7 @@ pub(super) unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
         match len {
             8 if is_wide => to.copy_from(from, 8),
             4 if is_wide => to.copy_from(from, 4),
-            _ => crate::engine::copy(from, to, len),
+            _ => crate::datatype::copy(from, to, len),
         }
     }
 }

@@ -1,0 +1,210 @@
+//! Intercommunicators.
+
+use ht_core::internal::Scopes;
+
+use crate::comm::Communicator;
+use crate::engine::Engine;
+use crate::group::{Comparison, Group};
+use crate::{
+    Comm, Destination, Matched, Mpi, ReceiveBuffer, Result, Scope, SendBuffer, Source, Status, Tag,
+};
+
+/// Two groups that face each other: sources and destinations are ranks of the other one.
+/// Clones are the same communicator.
+///
+/// ```
+/// # ht_mpi::run_threads(4, |mpi| {
+/// let world = mpi.world();
+/// let side = world.rank() % 2;
+/// let half = world.split(Some(side as u32), 0)?.unwrap();
+/// let across = half.create_intercomm(0, &world, 1 - side, 0)?;
+/// let mut others = [0; 2];
+/// across.all_gather(&(world.rank() as u32), &mut others)?;
+/// assert_eq!(others, [[1, 3], [0, 2]][side]);
+/// # Ok(()) }).unwrap();
+/// ```
+#[derive(Clone)]
+pub struct InterComm<'m>(Comm<'m>);
+
+impl<'m> Comm<'m> {
+    /// Joins this group to another that shares no rank with it. Collective over both.
+    ///
+    /// The rank `leader` here reaches the other group's leader as the rank `remote_leader` of
+    /// `bridge`, with `tag`. The other ranks ignore those three.
+    pub fn create_intercomm(
+        &self,
+        leader: usize,
+        bridge: &Self,
+        remote_leader: usize,
+        tag: u32,
+    ) -> Result<InterComm<'m>> {
+        let bridge = Ok((bridge.raw(), remote_leader));
+        let made = self.remake("MPI_Intercomm_create", |raw, engine| {
+            raw.connect(engine, leader, bridge, tag)
+        });
+        made.map(InterComm)
+    }
+}
+
+impl Mpi {
+    /// Joins this rank's group to another. The members of both call it, with one `label`.
+    pub fn intercomm_from_groups(
+        &self,
+        local: &Group,
+        remote: &Group,
+        label: &str,
+    ) -> Result<InterComm<'_>> {
+        let made = self
+            .world()
+            .remake("MPI_Intercomm_create_from_groups", |_, engine| {
+                Communicator::from_groups(engine, local, remote, label.as_bytes(), &mut {
+                    Scopes::WORLD
+                })
+            });
+        made.map(InterComm)
+    }
+}
+
+impl<'m> InterComm<'m> {
+    #[inline]
+    pub(crate) fn engine(&self) -> &'m Engine {
+        self.0.engine()
+    }
+
+    #[inline]
+    pub(crate) fn raw(&self) -> &Communicator {
+        self.0.raw()
+    }
+
+    /// This rank's number in its own group.
+    pub fn rank(&self) -> usize {
+        self.0.rank()
+    }
+
+    /// The size of this rank's own group.
+    pub fn size(&self) -> usize {
+        self.0.size()
+    }
+
+    /// The size of the other group.
+    pub fn remote_size(&self) -> usize {
+        self.remote_group().len()
+    }
+
+    /// This rank's own group.
+    pub fn group(&self) -> &Group {
+        self.0.group()
+    }
+
+    /// The other group.
+    pub fn remote_group(&self) -> &Group {
+        self.raw().peers()
+    }
+
+    /// How the two communicators relate.
+    pub fn compare(&self, other: &Self) -> Comparison {
+        self.0.compare(&other.0)
+    }
+
+    /// As [`Comm::duplicate`].
+    pub fn duplicate(&self) -> Result<Self> {
+        self.0.duplicate().map(Self)
+    }
+
+    /// Faces each part with the other side's part of its colour. Without one, it gets nothing.
+    pub fn split(&self, color: Option<u32>, key: i32) -> Result<Option<Self>> {
+        Ok(self.0.split(color, key)?.map(Self))
+    }
+
+    /// Faces `group`, a subset of this side, with the one that the other side gives. Collective.
+    pub fn create(&self, group: &Group) -> Result<Option<Self>> {
+        Ok(self.0.create(group)?.map(Self))
+    }
+
+    /// Both groups as one. A side that says `high` comes after one that does not. Collective.
+    pub fn merge(&self, high: bool) -> Result<Comm<'m>> {
+        self.0
+            .remake("MPI_Intercomm_merge", |raw, engine| raw.merge(engine, high))
+    }
+
+    /// As [`Comm::send`].
+    pub fn send(
+        &self,
+        to: impl Into<Destination>,
+        tag: u32,
+        data: &(impl SendBuffer + ?Sized),
+    ) -> Result<()> {
+        self.0.send(to, tag, data)
+    }
+
+    /// As [`Comm::send_synchronous`].
+    pub fn send_synchronous(
+        &self,
+        to: impl Into<Destination>,
+        tag: u32,
+        data: &(impl SendBuffer + ?Sized),
+    ) -> Result<()> {
+        self.0.send_synchronous(to, tag, data)
+    }
+
+    /// As [`Comm::send_buffered`].
+    pub fn send_buffered(
+        &self,
+        to: impl Into<Destination>,
+        tag: u32,
+        data: &(impl SendBuffer + ?Sized),
+    ) -> Result<()> {
+        self.0.send_buffered(to, tag, data)
+    }
+
+    /// As [`Comm::receive`].
+    pub fn receive(
+        &self,
+        from: impl Into<Source>,
+        tag: impl Into<Tag>,
+        data: &mut (impl ReceiveBuffer + ?Sized),
+    ) -> Result<Status> {
+        self.0.receive(from, tag, data)
+    }
+
+    /// As [`Comm::scope`], for non-blocking and persistent sends and receives.
+    pub fn scope<'env, T>(&'env self, body: impl FnOnce(&Scope<'env>) -> Result<T>) -> Result<T> {
+        self.0.scope(body)
+    }
+
+    /// As [`Comm::probe`].
+    pub fn probe(&self, from: impl Into<Source>, tag: impl Into<Tag>) -> Result<Status> {
+        self.0.probe(from, tag)
+    }
+
+    /// As [`Comm::try_probe`].
+    pub fn try_probe(
+        &self,
+        from: impl Into<Source>,
+        tag: impl Into<Tag>,
+    ) -> Result<Option<Status>> {
+        self.0.try_probe(from, tag)
+    }
+
+    /// As [`Comm::matched_probe`].
+    pub fn matched_probe(
+        &self,
+        from: impl Into<Source>,
+        tag: impl Into<Tag>,
+    ) -> Result<Matched<'_>> {
+        self.0.matched_probe(from, tag)
+    }
+
+    /// As [`Comm::send_receive`].
+    pub fn send_receive(
+        &self,
+        outgoing: (impl Into<Destination>, u32, &(impl SendBuffer + ?Sized)),
+        incoming: (
+            impl Into<Source>,
+            impl Into<Tag>,
+            &mut (impl ReceiveBuffer + ?Sized),
+        ),
+    ) -> Result<Status> {
+        self.0.send_receive(outgoing, incoming)
+    }
+}

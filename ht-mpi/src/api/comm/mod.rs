@@ -1,0 +1,158 @@
+//! The safe API's methods that make, compare and annotate communicators.
+
+mod inter;
+mod notes;
+mod topology;
+
+pub use inter::InterComm;
+
+use ht_core::internal::Scopes;
+
+use crate::comm::Communicator;
+use crate::engine::{Engine, Request};
+use crate::group::{Comparison, Group};
+use crate::{Comm, Error, Mpi, Result};
+
+impl<'m> Comm<'m> {
+    fn wrap(&self, raw: Communicator) -> Self {
+        Self::from_raw(self.engine(), raw)
+    }
+
+    /// Runs a constructor that may leave this rank out.
+    fn make(
+        &self,
+        name: &'static str,
+        body: impl FnOnce(&Communicator, &Engine) -> Result<Option<Communicator>>,
+    ) -> Result<Option<Self>> {
+        Ok(self
+            .call(name, || body(self.raw(), self.engine()))?
+            .map(|raw| self.wrap(raw)))
+    }
+
+    /// Runs a constructor that includes every rank.
+    fn remake(
+        &self,
+        name: &'static str,
+        body: impl FnOnce(&Communicator, &Engine) -> Result<Communicator>,
+    ) -> Result<Self> {
+        Ok(self.wrap(self.call(name, || body(self.raw(), self.engine()))?))
+    }
+
+    /// The members.
+    pub fn group(&self) -> &Group {
+        self.raw().group()
+    }
+
+    /// How the two communicators relate.
+    pub fn compare(&self, other: &Self) -> Comparison {
+        self.raw().compare(other.raw())
+    }
+
+    /// The same ranks and topology, with a space of messages of their own. Collective.
+    ///
+    /// It gets the [`Attribute`](crate::Attribute)s that ask for it, but no name or info.
+    pub fn duplicate(&self) -> Result<Self> {
+        self.remake("MPI_Comm_dup", Communicator::duplicate)
+    }
+
+    /// Starts a [`duplicate`](Self::duplicate), which goes on during any later call.
+    pub fn start_duplicate(&self) -> Result<PendingComm<'m>> {
+        // SAFETY: the engine is boxed, and makes no progress once it is gone.
+        let start = || unsafe { self.raw().start_duplicate(self.engine()) };
+        let (raw, request) = self.call("MPI_Comm_idup", start)?;
+        Ok(PendingComm {
+            comm: self.wrap(raw),
+            request: Some(request),
+        })
+    }
+
+    /// The communicator of the ranks that give the same `color`, ordered by `key` and then by
+    /// their rank here. A rank with no colour gets none. Collective.
+    ///
+    /// ```
+    /// # ht_mpi::run_threads(5, |mpi| {
+    /// let world = mpi.world();
+    /// let pair = world.split(Some(world.rank() as u32 / 2), 0)?.unwrap();
+    /// assert_eq!(pair.rank(), world.rank() % 2);
+    /// # Ok(()) }).unwrap();
+    /// ```
+    pub fn split(&self, color: Option<u32>, key: i32) -> Result<Option<Self>> {
+        self.make("MPI_Comm_split", |raw, engine| {
+            raw.split(engine, color, key)
+        })
+    }
+
+    /// The ranks that share memory with this one, which are all of them, ordered by `key`. Collective.
+    pub fn split_shared(&self, key: i32) -> Result<Self> {
+        let split = |raw: &Communicator, engine: &Engine| raw.split(engine, Some(0), key);
+        let made = self.make("MPI_Comm_split_type", split)?;
+        Ok(made.expect("a rank with a color gets a communicator"))
+    }
+
+    /// The communicator of `group`, for its members. All ranks here call it, and any two of them
+    /// with groups that are equal or share no member.
+    pub fn create(&self, group: &Group) -> Result<Option<Self>> {
+        self.make("MPI_Comm_create", |raw, engine| raw.create(engine, group))
+    }
+
+    /// Like [`create`](Self::create), but only the members of `group` need call it, with one `tag`.
+    pub fn create_among(&self, group: &Group, tag: u32) -> Result<Option<Self>> {
+        self.make("MPI_Comm_create_group", |raw, engine| {
+            raw.create_among(engine, group, tag)
+        })
+    }
+}
+
+impl Mpi {
+    /// The communicator of `group`, whose members all call this with one `label`.
+    pub fn comm_from_group(&self, group: &Group, label: &str) -> Result<Comm<'_>> {
+        self.world()
+            .remake("MPI_Comm_create_from_group", |_, engine| {
+                Communicator::from_group(engine, group, label.as_bytes(), &mut { Scopes::WORLD })
+            })
+    }
+}
+
+/// A duplicate that is being made. If it is dropped, this rank still does its part.
+#[must_use]
+pub struct PendingComm<'m> {
+    comm: Comm<'m>,
+    request: Option<Request>,
+}
+
+impl<'m> PendingComm<'m> {
+    /// Makes progress, and says whether [`wait`](Self::wait) would return at once.
+    pub fn test(&self) -> bool {
+        let engine = self.comm.engine();
+        engine.progress();
+        self.request
+            .as_ref()
+            .is_none_or(|request| engine.is_done(request))
+    }
+
+    /// Waits until the duplicate can be used.
+    pub fn wait(mut self) -> Result<Comm<'m>> {
+        let engine = self.comm.engine();
+        let _call = engine.enter("MPI_Wait");
+        let named = |error: Error| error.in_call("MPI_Comm_idup");
+        // After a timeout the request is left to `drop`, which does not block.
+        self.request
+            .iter()
+            .try_for_each(|request| engine.wait_done(request))
+            .map_err(named)?;
+        self.request
+            .take()
+            .map(|request| engine.finish(request))
+            .transpose()
+            .map_err(named)?;
+        Ok(self.comm.clone())
+    }
+}
+
+impl Drop for PendingComm<'_> {
+    fn drop(&mut self) {
+        if let Some(request) = self.request.take() {
+            self.comm.engine().detach(request);
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! The safe Rust API. It turns borrows into buffers, and calls `ops`.
+
+pub mod collective;
+pub mod comm;
+mod debug;
+pub mod mpi;
+pub mod p2p;
+pub mod window;

@@ -1,0 +1,105 @@
+//! The memory that safe code can send from and receive into.
+
+use crate::buffer::RawBuffer;
+use crate::datatype::Datatype;
+use crate::{Element, Result, View, ViewMut};
+
+/// What can be sent: an [`Element`] (which may be an array), a slice or `Vec` of them, or a [`View`].
+///
+/// # Safety
+/// The parts describe memory that is readable while `self` is borrowed.
+pub unsafe trait SendBuffer {
+    /// The type of its elements.
+    type Item: Element;
+
+    #[doc(hidden)]
+    fn parts(&self) -> (*const u8, usize, &Datatype);
+
+    /// # Safety
+    /// `self` stays borrowed until the operation is finished or abandoned.
+    #[doc(hidden)]
+    #[inline(always)]
+    unsafe fn to_send(&self) -> Result<RawBuffer> {
+        let (base, count, datatype) = self.parts();
+        // SAFETY: the parts are valid while the caller keeps the borrow.
+        unsafe { RawBuffer::new(base, count, datatype) }
+    }
+}
+
+/// What can be received into: an [`Element`] (which may be an array), a slice or `Vec` of them, or
+/// a [`ViewMut`].
+///
+/// # Safety
+/// The parts describe memory that may be given any bytes while `self` is borrowed.
+pub unsafe trait ReceiveBuffer {
+    /// The type of its elements.
+    type Item: Element;
+
+    #[doc(hidden)]
+    fn parts_mut(&mut self) -> (*mut u8, usize, &Datatype);
+
+    /// # Safety
+    /// `self` stays borrowed until the operation is finished or abandoned.
+    #[doc(hidden)]
+    #[inline(always)]
+    unsafe fn to_receive(&mut self) -> Result<RawBuffer> {
+        let (base, count, datatype) = self.parts_mut();
+        // SAFETY: the parts are valid while the caller keeps the borrow.
+        unsafe { RawBuffer::new(base, count, datatype) }
+    }
+}
+
+macro_rules! buffers {
+    ($($(#[$attribute:meta])* $type:ty: $this:ident => $shared:expr, $unique:expr;)*) => {$(
+        $(#[$attribute])*
+        // SAFETY: the parts are those of a slice of elements.
+        unsafe impl<T: Element> SendBuffer for $type {
+            type Item = T;
+
+            #[inline(always)]
+            fn parts(&self) -> (*const u8, usize, &Datatype) {
+                let $this = self;
+                let slice: &[T] = $shared;
+                (slice.as_ptr().cast(), slice.len(), T::DATATYPE)
+            }
+        }
+
+        $(#[$attribute])*
+        // SAFETY: the parts are those of a slice of elements, which are valid for any bytes.
+        unsafe impl<T: Element> ReceiveBuffer for $type {
+            type Item = T;
+
+            #[inline(always)]
+            fn parts_mut(&mut self) -> (*mut u8, usize, &Datatype) {
+                let $this = self;
+                let slice: &mut [T] = $unique;
+                (slice.as_mut_ptr().cast(), slice.len(), T::DATATYPE)
+            }
+        }
+    )*};
+}
+
+buffers! {
+    T: one => core::slice::from_ref(one), core::slice::from_mut(one);
+    [T]: slice => slice, slice;
+    #[cfg(feature = "host")]
+    std::vec::Vec<T>: vector => vector, vector;
+}
+
+// SAFETY: a view's parts lie within the slice that it borrows.
+unsafe impl<T: Element> SendBuffer for View<'_, T> {
+    type Item = T;
+
+    fn parts(&self) -> (*const u8, usize, &Datatype) {
+        self.raw_parts()
+    }
+}
+
+// SAFETY: a view's parts lie within the slice of elements that it borrows.
+unsafe impl<T: Element> ReceiveBuffer for ViewMut<'_, T> {
+    type Item = T;
+
+    fn parts_mut(&mut self) -> (*mut u8, usize, &Datatype) {
+        self.raw_parts()
+    }
+}

@@ -1,0 +1,231 @@
+//! A send or receive under way, with its buffer.
+
+use core::future::poll_fn;
+use core::mem::ManuallyDrop;
+use core::pin::Pin;
+use core::ptr::NonNull;
+use core::task::{Context, Poll, ready};
+use core::time::Duration;
+
+use super::operation::{Operation, Plan};
+use super::scope::Ledger;
+use super::{Lend, LendMut, Status};
+use crate::buffer::RawBuffer;
+use crate::engine::Listener;
+use crate::{Comm, Result};
+
+/// A non-blocking or persistent send or receive, which holds its buffer `B`.
+///
+/// It is active from its start until a wait or test reports its end. After that its buffer can
+/// be used, and it can be started again.
+///
+/// An active request from a [`Scope`](super::Scope) may be dropped, and the scope waits for it.
+/// Dropping an active request that owns its buffer gives the operation up.
+#[must_use = "wait for it; dropping it gives it up, unless it is in a scope"]
+pub struct Request<'a, B: Lend> {
+    pub(super) operation: Operation<'a>,
+    target: NonNull<B::Target>,
+    rest: ManuallyDrop<B::Rest>,
+    /// Makes the borrow that `B` may be last as long as the request.
+    holds: core::marker::PhantomData<B>,
+}
+
+impl<'a, B: Lend> Request<'a, B> {
+    /// # Safety
+    /// `describe` gives memory of the target, or memory that it borrows, fit for `plan`. Either
+    /// `B` is `'static`, or it outlives the scope of `ledger`.
+    #[cfg_attr(feature = "inlining", inline(always))]
+    pub(super) unsafe fn new(
+        comm: &'a Comm<'a>,
+        ledger: Option<&'a Ledger>,
+        plan: Plan,
+        buffer: B,
+        describe: impl FnOnce(NonNull<B::Target>) -> Result<RawBuffer>,
+    ) -> Result<Self> {
+        let (target, rest) = buffer.lend();
+        match describe(target) {
+            Ok(buffer) => Ok(Self {
+                operation: Operation::new(comm, ledger, plan, buffer),
+                target,
+                rest: ManuallyDrop::new(rest),
+                holds: core::marker::PhantomData,
+            }),
+            Err(error) => {
+                // SAFETY: these have just been lent.
+                drop(unsafe { B::take_back(target, rest) });
+                Err(error)
+            }
+        }
+    }
+
+    #[cfg_attr(feature = "inlining", inline(always))]
+    pub(super) fn started(mut self, call: &'static str) -> Result<Self> {
+        let _call = self.operation.comm.engine().enter(call);
+        match self.operation.start() {
+            Ok(()) => Ok(self),
+            Err(error) => Err(error.in_call(call)),
+        }
+    }
+
+    /// Starts a request that is not active.
+    #[inline]
+    pub fn start(&mut self) -> Result<()> {
+        self.operation
+            .comm
+            .call("MPI_Start", || self.operation.start())
+    }
+
+    /// Waits for its end. One that is not active gives an empty status at once.
+    #[inline]
+    pub fn wait(&mut self) -> Result<Status> {
+        self.operation
+            .comm
+            .call("MPI_Wait", || self.operation.wait())
+    }
+
+    /// Waits at most `timeout`. With `None` it is still active.
+    pub fn wait_timeout(&mut self, timeout: Duration) -> Result<Option<Status>> {
+        self.operation
+            .comm
+            .call("MPI_Wait", || self.operation.wait_timeout(timeout))
+    }
+
+    /// Waits for its end under any executor, which the rank's doorbell wakes. Unlike awaiting the
+    /// request itself, this leaves it to be started again.
+    ///
+    /// ```
+    /// # use core::task::{Context, Waker};
+    /// # let mpi = ht_mpi::init()?;
+    /// let world = mpi.world();
+    /// let mut receive = world.start_receive(0, 0, vec![0u8])?;
+    /// world.send(0, 0, &9u8)?;
+    /// let task = async { receive.wait_async().await };
+    /// # let ended = Box::pin(task).as_mut().poll(&mut Context::from_waker(Waker::noop()));
+    /// # assert!(ended.is_ready());
+    /// // Once an executor has run the task:
+    /// assert_eq!(receive.buffer(), Some(&[9][..]));
+    /// # Ok::<(), ht_mpi::Error>(())
+    /// ```
+    pub async fn wait_async(&mut self) -> Result<Status> {
+        let mut listener = Listener::new(self.operation.comm.engine());
+        poll_fn(|context| self.poll_end(&mut listener, context)).await
+    }
+
+    fn poll_end(
+        &mut self,
+        listener: &mut Listener<'_>,
+        context: &Context<'_>,
+    ) -> Poll<Result<Status>> {
+        let operation = &mut self.operation;
+        ready!(listener.poll(context, || !operation.is_active() || operation.has_ended()))?;
+        Poll::Ready(operation.finish())
+    }
+
+    /// Makes progress, and gives the status if it has ended.
+    pub fn test(&mut self) -> Result<Option<Status>> {
+        let operation = &mut self.operation;
+        operation.comm.call("MPI_Test", || {
+            operation.comm.engine().progress();
+            (!operation.is_active() || operation.has_ended())
+                .then(|| operation.finish())
+                .transpose()
+        })
+    }
+
+    /// Cancels it unless it has been matched, or is a small send that has already gone. The
+    /// status of the next wait says which happened; that wait needs no help from the peer.
+    pub fn cancel(&mut self) {
+        self.operation.cancel();
+    }
+
+    /// Whether it has been started, and its end has not been reported.
+    pub fn is_active(&self) -> bool {
+        self.operation.is_active()
+    }
+
+    /// The status of its last end, also if the message was truncated.
+    pub fn status(&self) -> Option<Status> {
+        self.operation.status
+    }
+
+    /// The buffer, unless it is active.
+    pub fn buffer(&self) -> Option<&B::Target> {
+        if self.is_active() {
+            return None;
+        }
+        // SAFETY: the engine has the buffer only while the request is active.
+        Some(unsafe { self.target.as_ref() })
+    }
+
+    /// Gives the buffer back, and gives the operation up if it is active.
+    pub fn into_buffer(mut self) -> B {
+        self.operation.abandon();
+        let mut this = ManuallyDrop::new(self);
+        // SAFETY: the engine has let go, and each field is moved out of `this` once.
+        unsafe {
+            core::ptr::drop_in_place(&raw mut this.operation);
+            B::take_back(this.target, ManuallyDrop::take(&mut this.rest))
+        }
+    }
+}
+
+impl<T, B: LendMut<Target = [T]>> Request<'_, B> {
+    /// The buffer's elements, to change them before the next start, unless it is active.
+    // Only slices: a `Vec` or a view behind a reference could be made to point elsewhere.
+    pub fn buffer_mut(&mut self) -> Option<&mut [T]> {
+        if self.is_active() {
+            return None;
+        }
+        // SAFETY: the engine has the buffer only while the request is active.
+        Some(unsafe { self.target.as_mut() })
+    }
+}
+
+impl<B: Lend> Drop for Request<'_, B> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.operation.is_scoped() && self.is_active() {
+            // A scoped buffer is a reference, with nothing to free.
+            return;
+        }
+        self.operation.abandon();
+        // SAFETY: the engine has let go, and this is the last use.
+        drop(unsafe { B::take_back(self.target, ManuallyDrop::take(&mut self.rest)) });
+    }
+}
+
+/// What awaiting a [`Request`] runs: it gives the status and the buffer.
+#[must_use]
+pub struct Completion<'a, B: Lend> {
+    request: Option<Request<'a, B>>,
+    listener: Listener<'a>,
+}
+
+impl<B: Lend> Unpin for Completion<'_, B> {}
+
+impl<B: Lend> Future for Completion<'_, B> {
+    type Output = Result<(Status, B)>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let Self { request, listener } = self.get_mut();
+        let Some(active) = request else {
+            return Poll::Pending;
+        };
+        let status = ready!(active.poll_end(listener, context))?;
+        request.take().map_or(Poll::Pending, |request| {
+            Poll::Ready(Ok((status, request.into_buffer())))
+        })
+    }
+}
+
+impl<'a, B: Lend> IntoFuture for Request<'a, B> {
+    type Output = Result<(Status, B)>;
+    type IntoFuture = Completion<'a, B>;
+
+    fn into_future(self) -> Completion<'a, B> {
+        Completion {
+            listener: Listener::new(self.operation.comm.engine()),
+            request: Some(self),
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! One-sided communication (MPI 5.0, chapter 12).
+//!
+//! Epochs are scopes, and no reference points
+//! into memory that a peer may write.
+
+mod epoch;
+mod make;
+mod memory;
+mod padding;
+mod scopes;
+
+use core::cell::Cell;
+use core::fmt;
+use core::marker::PhantomData;
+use core::mem::ManuallyDrop;
+use core::ptr::NonNull;
+
+pub use epoch::{Epoch, Target};
+pub use memory::Memory;
+pub use raw::LockKind;
+
+use crate::window::raw;
+
+use crate::api::mpi::is_panicking;
+use crate::engine::Engine;
+use crate::group::Group;
+use crate::{Element, Result};
+
+/// Memory that each rank of a communicator opens to the others, seen as `T`s.
+///
+/// It is reached only inside an epoch: [`fence`](Self::fence), [`neighbors`](Self::neighbors),
+/// [`lock`](Self::lock), [`lock_all`](Self::lock_all) or [`local`](Self::local). Dropping it is
+/// collective, like [`free`](Self::free).
+///
+/// ```
+/// use ht_mpi::LockKind::Exclusive;
+///
+/// let mpi = ht_mpi::init()?;
+/// let window = mpi.world().allocate_window::<i32>(3)?;
+/// window.lock(0, Exclusive, |target| target.put(&[7, 8], 1))?;
+///
+/// let mut seen = [-1; 3];
+/// window.lock(0, Exclusive, |target| target.get(&mut seen, 0))?;
+/// assert_eq!(seen, [0, 7, 8]);
+/// # Ok::<(), ht_mpi::Error>(())
+/// ```
+///
+/// There is no access outside an epoch:
+///
+/// ```compile_fail,E0599
+/// # let mpi = ht_mpi::init()?;
+/// let window = mpi.world().allocate_window::<i32>(3)?;
+/// window.put(&[7, 8], 1)?;
+/// # Ok::<(), ht_mpi::Error>(())
+/// ```
+///
+/// One thread at a time opens a window's epochs:
+///
+/// ```compile_fail,E0277
+/// # let mpi = ht_mpi::init()?;
+/// let window = mpi.world().allocate_window::<i32>(3)?;
+/// std::thread::scope(|scope| _ = scope.spawn(|| window.local(|_| ())));
+/// # Ok::<(), ht_mpi::Error>(())
+/// ```
+pub struct Window<'m, T> {
+    engine: &'m Engine,
+    raw: ManuallyDrop<raw::Window>,
+    /// Whether peers may access this rank without a lock. It stays set if their epoch fails to end.
+    active: Cell<bool>,
+    elements: PhantomData<fn(T) -> T>,
+}
+
+impl<T: Element> Window<'_, T> {
+    /// The ranks of the window, numbered as in the communicator that made it.
+    pub fn group(&self) -> &Group {
+        self.raw.group()
+    }
+
+    /// How many `T`s `rank` has in the window. It is 0 if the window is dynamic.
+    pub fn len_of(&self, rank: usize) -> Result<usize> {
+        let (_, size, _) = self.raw.memory_of(rank)?;
+        Ok(size.checked_div(size_of::<T>()).unwrap_or(0))
+    }
+
+    /// The memory of `rank`, if this rank's loads and stores reach it, as they do in a
+    /// [shared window](crate::Comm::allocate_shared_window).
+    ///
+    /// The pointer is valid until the window is freed. Keeping its use apart from that of other
+    /// ranks, with epochs or messages and [`sync`](Self::sync), is up to the caller.
+    #[doc(alias = "MPI_Win_shared_query")]
+    pub fn memory_of(&self, rank: usize) -> Result<Option<NonNull<[T]>>> {
+        let (start, len) = (self.raw.memory_of(rank)?.0, self.len_of(rank)?);
+        Ok(NonNull::new(start.cast()).map(|start| NonNull::slice_from_raw_parts(start, len)))
+    }
+
+    /// Orders this rank's loads and stores through [`memory_of`](Self::memory_of).
+    #[doc(alias = "MPI_Win_sync")]
+    pub fn sync(&self) -> Result<()> {
+        self.raw.sync(self.engine)
+    }
+
+    /// Waits until every rank has finished with the window, and ends it. Unlike dropping it, this
+    /// reports a failure.
+    #[doc(alias = "MPI_Win_free")]
+    pub fn free(self) -> Result<()> {
+        // SAFETY: the window is not dropped, so this is its only end.
+        unsafe { ManuallyDrop::new(self).end() }
+    }
+}
+
+impl<T> Window<'_, T> {
+    /// # Safety
+    /// The window is not used again.
+    unsafe fn end(&mut self) -> Result<()> {
+        let _call = self.engine.enter("MPI_Win_free");
+        // SAFETY: the caller's promise.
+        let raw = unsafe { ManuallyDrop::take(&mut self.raw) };
+        raw.free(self.engine)
+    }
+}
+
+impl<T> Drop for Window<'_, T> {
+    fn drop(&mut self) {
+        // Peers may never come to free it after a panic, so then it stays open.
+        if is_panicking() {
+            self.raw.abandon(self.engine);
+        } else {
+            // SAFETY: this is its last use. A failure leaves its memory allocated.
+            _ = unsafe { self.end() };
+        }
+    }
+}
+
+impl<T> fmt::Debug for Window<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Window"))
+            .field("flavor", &self.raw.flavor())
+            .field("group", self.raw.group())
+            .finish_non_exhaustive()
+    }
+}

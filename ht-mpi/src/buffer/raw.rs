@@ -1,0 +1,209 @@
+//! Memory with no lifetime, as the engine's records keep it.
+
+use crate::Result;
+use crate::datatype::{Datatype, copy};
+
+/// The memory of a send or a receive. It does not own it.
+pub struct RawBuffer {
+    /// The first byte of a contiguous buffer, or else the base that the datatype is laid over.
+    pub(crate) start: *mut u8,
+    pub(crate) length: usize,
+    pub(crate) form: Form,
+}
+
+#[derive(Clone)]
+pub(crate) enum Form {
+    /// One run of bytes. A constant shape costs nothing to keep, and tells the checks its type.
+    #[cfg(feature = "observers")]
+    Run(Option<&'static crate::datatype::Shape>),
+    #[cfg(not(feature = "observers"))]
+    Run,
+    Scattered(Datatype),
+}
+
+/// Set for good once a rank of this process checks datatypes.
+#[cfg(feature = "observers")]
+pub(crate) static KEEPS_DATATYPES: core::sync::atomic::AtomicBool =
+    core::sync::atomic::AtomicBool::new(false);
+
+impl Form {
+    #[cfg(feature = "observers")]
+    const BYTES: Self = Self::Run(None);
+    #[cfg(not(feature = "observers"))]
+    const BYTES: Self = Self::Run;
+
+    /// For elements that are one run, unless the checks need them to keep their datatype.
+    #[inline(always)]
+    fn run_of(_datatype: &Datatype) -> Option<Self> {
+        #[cfg(feature = "observers")]
+        return match _datatype.constant_shape() {
+            None if KEEPS_DATATYPES.load(core::sync::atomic::Ordering::Relaxed) => None,
+            shape => Some(Self::Run(shape)),
+        };
+        #[cfg(not(feature = "observers"))]
+        Some(Self::Run)
+    }
+}
+
+// Derived, it would be inlined, and a board would link a copy for each crate.
+impl Clone for RawBuffer {
+    #[cfg_attr(feature = "inlining", inline)]
+    fn clone(&self) -> Self {
+        let form = self.form.clone();
+        Self { form, ..*self }
+    }
+}
+
+// SAFETY: whoever made it promised the memory to the operation, on whichever thread that runs.
+unsafe impl Send for RawBuffer {}
+
+impl RawBuffer {
+    /// `count` elements of `datatype` at `base`.
+    ///
+    /// # Safety
+    /// As for [`bytes`](Self::bytes).
+    #[inline(always)]
+    pub unsafe fn new(base: *const u8, count: usize, datatype: &Datatype) -> Result<Self> {
+        let (start, length) = (base.cast_mut(), datatype.bytes(count)?);
+        let (start, form) = if let Some(first) = datatype.contiguous(count)
+            && let Some(run) = Form::run_of(datatype)
+        {
+            (start.wrapping_offset(first), run)
+        } else if length > 0 {
+            (start, Form::Scattered(datatype.clone()))
+        } else {
+            (start, Form::BYTES)
+        };
+        Ok(Self {
+            start,
+            length,
+            form,
+        })
+    }
+
+    /// `length` bytes at `start`.
+    ///
+    /// # Safety
+    /// Until the operation that gets it is finished or abandoned, the memory stays valid (for
+    /// writing, if that is a receive) and nothing else uses it in a way that conflicts.
+    #[inline(always)]
+    pub const unsafe fn bytes(start: *const u8, length: usize) -> Self {
+        Self {
+            start: start.cast_mut(),
+            length,
+            form: Form::BYTES,
+        }
+    }
+
+    /// No memory, for a message without data.
+    pub const EMPTY: Self = Self {
+        start: core::ptr::dangling_mut(),
+        length: 0,
+        form: Form::BYTES,
+    };
+
+    /// The packed size in bytes.
+    #[inline(always)]
+    #[expect(clippy::len_without_is_empty, reason = "nothing asks")]
+    pub fn len(&self) -> usize {
+        self.length
+    }
+
+    /// Its datatype, unless it is one run of bytes.
+    #[inline(always)]
+    pub(crate) fn scattered(&self) -> Option<&Datatype> {
+        match &self.form {
+            Form::Scattered(datatype) => Some(datatype),
+            _ => None,
+        }
+    }
+
+    /// The same shape, `bytes` further on.
+    ///
+    /// # Safety
+    /// As for [`bytes`](Self::bytes).
+    pub unsafe fn shifted(&self, bytes: isize) -> Self {
+        Self {
+            start: self.start.wrapping_offset(bytes),
+            ..self.clone()
+        }
+    }
+
+    /// Copies all its data into `to`.
+    ///
+    /// # Safety
+    /// `to` is as long at least, and is the same memory or does not overlap it.
+    pub unsafe fn copy_into(&self, to: &Self) {
+        let count = |buffer: &Self, datatype: &Datatype| buffer.length / datatype.size().max(1);
+        // SAFETY: passed on from the caller.
+        unsafe {
+            match (self.scattered(), to.scattered()) {
+                _ if self.length == 0 => {}
+                (None, None) if self.start.addr().abs_diff(to.start.addr()) < self.length => {
+                    to.start.copy_from(self.start, self.length)
+                }
+                (_, None) => self.pack_into(to.start),
+                (None, Some(_)) => {
+                    ht_core::internal::Buffer::unpack(to, 0, self.start, self.length)
+                }
+                (Some(ours), Some(theirs)) if self.start == to.start && ours.is(theirs) => {}
+                (Some(ours), Some(theirs)) => Datatype::copy(
+                    (self.start, count(self, ours), ours),
+                    (to.start, count(to, theirs), theirs),
+                    self.length,
+                ),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for packing `length` bytes from `position` on, or for unpacking them.
+    #[cfg_attr(feature = "inlining", inline(always))]
+    unsafe fn exchange(&self, position: usize, packed: *mut u8, length: usize, packing: bool) {
+        let whole = (self.start, self.length);
+        // SAFETY: the caller keeps within the buffer.
+        unsafe {
+            match self.scattered() {
+                _ if length == 0 => {}
+                Some(datatype) => datatype.exchange(whole, position, (packed, length), packing),
+                None if packing => copy(self.start.add(position), packed, length),
+                None => copy(packed, self.start.add(position), length),
+            }
+        }
+    }
+
+    /// Packs the whole buffer.
+    ///
+    /// # Safety
+    /// `to` is valid for writing [`len`](Self::len) bytes.
+    pub unsafe fn pack_into(&self, to: *mut u8) {
+        // SAFETY: passed on from the caller.
+        unsafe { ht_core::internal::Buffer::pack(self, 0, to, self.length) }
+    }
+}
+
+// SAFETY: the constructors' callers promise what the trait asks.
+unsafe impl ht_core::internal::Buffer for RawBuffer {
+    /// Only processes can reach each other's private memory.
+    const LENDABLE: bool = cfg!(feature = "shm");
+
+    #[inline(always)]
+    fn length(&self) -> usize {
+        self.length
+    }
+
+    #[inline(always)]
+    fn contiguous(&self) -> Option<*mut u8> {
+        self.scattered().is_none().then_some(self.start)
+    }
+
+    unsafe fn pack(&self, position: usize, to: *mut u8, length: usize) {
+        // SAFETY: passed on from the caller.
+        unsafe { self.exchange(position, to, length, true) }
+    }
+
+    unsafe fn unpack(&self, position: usize, from: *const u8, length: usize) {
+        // SAFETY: passed on from the caller.
+        unsafe { self.exchange(position, from.cast_mut(), length, false) }
+    }
+}

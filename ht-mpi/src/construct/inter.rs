@@ -1,0 +1,165 @@
+//! Making and merging intercommunicators (MPI 5.0, section 7.6.2).
+
+use ht_core::internal::{List, Scopes};
+
+use super::meeting::{Meeting, both, buffer_of};
+use super::part;
+use crate::comm::Communicator;
+use crate::engine::{Engine, Mode};
+use crate::group::Peer;
+use crate::group::{Context, Group};
+use crate::{Error, ErrorClass, Result};
+
+const OVERLAP: Error = Error::new(ErrorClass::Group, "the two groups have a rank in common");
+
+/// What a leader tells the other: the halves of a context, and the size of its group. The
+/// group's world ranks follow in a message of their own.
+type Greeting = [u32; 3];
+
+/// The leaders' way to each other.
+struct Bridge<'e> {
+    engine: &'e Engine,
+    context: Context,
+    other: Peer,
+    tag: u32,
+}
+
+impl Bridge<'_> {
+    fn swap(&self, out: &mut [u32], into: &mut [u32]) -> Result<()> {
+        let Self {
+            engine,
+            context,
+            other,
+            tag,
+        } = *self;
+        // SAFETY: both transfers end, or are given up, before the borrows.
+        let (out, into) = unsafe { (buffer_of(out)?, buffer_of(into)?) };
+        let receive = engine.transfer(engine.irecv(Some(other), context, Some(tag), into)?);
+        let send = engine.transfer(engine.isend(other, context, tag, out, Mode::Standard)?);
+        let wait = |transfer| engine.wait_or_notice(transfer, Some(other), (context, tag));
+        wait(receive)?;
+        wait(send).map(drop)
+    }
+
+    /// The new context, and the world ranks of the other group.
+    fn introduce(&self, group: &Group) -> Result<(Greeting, List<u32>)> {
+        let (engine, store) = (self.engine, self.engine.store());
+        let [low, high] = engine.new_context().halves();
+        let mut theirs = [0; 3];
+        self.swap(&mut [low, high, group.len() as u32], &mut theirs)?;
+        let mut mine = List::collect(store, group.world_ranks().map(|rank| rank as u32))?;
+        let mut members = List::filled(store, engine.ranks().min(theirs[2] as usize), 0)?;
+        self.swap(&mut mine, &mut members)?;
+        if engine.me() < self.other {
+            theirs = [low, high, theirs[2]];
+        }
+        Ok((theirs, members))
+    }
+}
+
+impl Communicator {
+    /// Joins this group to another. Only the leader looks at `bridge`, which is a communicator
+    /// and the other group's leader in it.
+    pub fn connect(
+        &self,
+        engine: &Engine,
+        leader: usize,
+        bridge: Result<(&Self, usize)>,
+        tag: u32,
+    ) -> Result<Self> {
+        self.check_intra()?;
+        self.group().member(leader, "local_leader")?;
+        let (meeting, store) = (Meeting::of_all(engine, self)?, engine.store());
+        let lead = || {
+            let (comm, remote_leader) = bridge?;
+            let other = comm.peers().member(remote_leader, "remote_leader")?;
+            if self.group().rank_of_peer(other).is_some() {
+                let cause = "the remote leader is in the local group: remote_leader";
+                return Err(Error::argument(ErrorClass::Rank, cause, remote_leader));
+            }
+            let context = comm.context().channel(Context::CREATION);
+            let bridge = Bridge {
+                engine,
+                context,
+                other,
+                tag,
+            };
+            let heard = (comm.check_in_step()).and_then(|()| bridge.introduce(self.group()));
+            heard.inspect_err(|_| {
+                // The next call with this tag would hear the other leader's greeting for this one.
+                comm.fall_out_of_step(engine);
+                engine.give_notice([other].into_iter(), (context, tag));
+            })
+        };
+        let heard = (self.rank() == leader).then(lead).transpose();
+
+        // A leader that fails says so, with a group of none and the class, or the others would hang.
+        let mut greeting = match &heard {
+            Ok(heard) => heard.as_ref().map_or([0; 3], |(greeting, _)| *greeting),
+            Err(error) => [error.class().code() as u32, 0, 0],
+        };
+        meeting.broadcast(&mut greeting, leader)?;
+        let ([low, high, size], heard) = (greeting, heard?);
+        if size == 0 {
+            let class = ErrorClass::from_code(low as i32).unwrap_or(ErrorClass::Other);
+            return Err(Error::new(class, "the local leader has failed").with_peer(leader));
+        }
+        let mut members = match heard {
+            Some((_, members)) => members,
+            None => List::filled(store, engine.ranks().min(size as usize), 0)?,
+        };
+        meeting.broadcast(&mut members, leader)?;
+
+        let everyone = Group::consecutive(store, 0, engine.ranks());
+        let remote = everyone.include(members.iter().map(|&rank| rank as usize))?;
+        if !remote.is_disjoint(self.group()) {
+            return Err(OVERLAP);
+        }
+        Self::new(
+            store,
+            Context::from_halves([low, high]),
+            self.rank(),
+            self.group().clone(),
+            Some(remote),
+        )
+    }
+
+    /// Collective over both groups, with no parent. `scopes` is as for [`Self::from_group`].
+    pub fn from_groups(
+        engine: &Engine,
+        local: &Group,
+        remote: &Group,
+        label: &[u8],
+        scopes: &mut Scopes,
+    ) -> Result<Self> {
+        if local.is_empty() || remote.is_empty() {
+            return Err(Error::new(
+                ErrorClass::Group,
+                "a side of an intercommunicator cannot be empty",
+            ));
+        }
+        if !local.is_disjoint(remote) {
+            return Err(OVERLAP);
+        }
+        let meeting = Meeting::of_group(engine, both(local, remote)?, Context::PARENTLESS, label)?;
+        let context = meeting.agree()?;
+        *scopes = meeting.unite(*scopes)?;
+        Self::including_me(engine, context, local.clone(), Some(remote.clone()))
+    }
+
+    /// The other group of what must be an intercommunicator.
+    pub fn check_inter(&self) -> Result<&Group> {
+        (self.remote_group()).ok_or(Error::new(
+            ErrorClass::Comm,
+            "it is not an intercommunicator",
+        ))
+    }
+
+    /// Both groups as one. A side that says `high` comes after one that does not.
+    pub fn merge(&self, engine: &Engine, high: bool) -> Result<Self> {
+        self.check_inter()?;
+        let meeting = Meeting::of_all(engine, self)?;
+        let (context, notes) = meeting.compare_notes(0, high.into())?;
+        Self::including_me(engine, context, part(meeting.group(), &notes, 0)?, None)
+    }
+}

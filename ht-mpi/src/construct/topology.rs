@@ -1,0 +1,165 @@
+//! Making communicators that have a topology. Ranks keep their order: all share one memory.
+
+use ht_core::internal::List;
+
+use super::meeting::{Meeting, buffer_of};
+use crate::comm::Communicator;
+use crate::comm::{Graph, Grid, Topology};
+use crate::engine::{Engine, Mode};
+use crate::group::Context;
+use crate::{Error, ErrorClass, Result};
+
+/// A directed edge of a distributed graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Edge {
+    /// The rank that sends along it.
+    pub from: usize,
+    /// The rank that receives.
+    pub to: usize,
+    /// A measure of its traffic, which HT only stores.
+    pub weight: u32,
+}
+
+/// One end of an edge: the rank there, `IN` or `OUT`, the rank at the other end, and the weight.
+type End = [u32; 4];
+const IN: u32 = 0;
+const OUT: u32 = 1;
+
+impl Communicator {
+    /// The first `size` ranks, with the topology that `make` gives for a rank.
+    fn first_ranks(
+        &self,
+        engine: &Engine,
+        size: usize,
+        make: impl FnOnce(usize) -> Result<Topology>,
+    ) -> Result<Option<Self>> {
+        self.check_intra()?;
+        let group = match size == self.size() {
+            true => self.group().clone(),
+            false => self.group().include(0..size)?,
+        };
+        let made = Self::of_member(engine, self.agree_on_context(engine)?, group, None)?;
+        made.map(|made| made.with_topology(make(self.rank())?))
+            .transpose()
+    }
+
+    /// A communicator on `grid`, or `None` for the ranks that it leaves out.
+    pub fn with_grid(&self, engine: &Engine, grid: Grid) -> Result<Option<Self>> {
+        self.first_ranks(engine, grid.size(), |rank| {
+            Topology::of_grid(engine.store(), grid, rank)
+        })
+    }
+
+    /// A communicator on `graph`, or `None` for the ranks that it leaves out.
+    pub fn with_graph(&self, engine: &Engine, graph: Graph) -> Result<Option<Self>> {
+        self.first_ranks(engine, graph.size(), |rank| {
+            Topology::of_graph(engine.store(), graph, rank)
+        })
+    }
+
+    /// The grid, which there must be.
+    pub fn grid(&self) -> Result<&Grid> {
+        let grid = self.topology().and_then(Topology::grid);
+        grid.ok_or(Error::new(
+            ErrorClass::Topology,
+            "the communicator is not Cartesian",
+        ))
+    }
+
+    /// The part of the grid through this rank that has only the dimensions to `keep`.
+    pub fn sub_grid(&self, engine: &Engine, keep: &[bool]) -> Result<Self> {
+        let (grid, members) = self.grid()?.slice(self.rank(), keep)?;
+        let group = self.group().include(members.iter().copied())?;
+        let made = Self::including_me(engine, self.agree_on_context(engine)?, group, None)?;
+        let topology = Topology::of_grid(engine.store(), grid, made.rank())?;
+        made.with_topology(topology)
+    }
+
+    /// A distributed graph from this rank's own neighbours, as pairs of rank and weight.
+    pub fn with_neighbors(
+        &self,
+        engine: &Engine,
+        sources: impl Iterator<Item = (usize, u32)>,
+        destinations: impl Iterator<Item = (usize, u32)>,
+        weighted: bool,
+    ) -> Result<Self> {
+        self.check_intra()?;
+        let topology =
+            Topology::distributed(engine.store(), self.size(), sources, destinations, weighted)?;
+        self.with_context(self.agree_on_context(engine)?)?
+            .with_topology(topology)
+    }
+
+    /// A distributed graph from any edges. Each rank's neighbours are sorted by rank.
+    pub fn with_edges(
+        &self,
+        engine: &Engine,
+        edges: impl Iterator<Item = Edge>,
+        weighted: bool,
+    ) -> Result<Self> {
+        self.check_intra()?;
+        let mut ends = List::new(engine.store());
+        for Edge { from, to, weight } in edges {
+            self.group().member(from, "source")?;
+            self.group().member(to, "destination")?;
+            let (from, to) = (from as u32, to as u32);
+            ends.extend([[to, IN, from, weight], [from, OUT, to, weight]])?;
+        }
+        let meeting = Meeting::of_all(engine, self)?;
+        let made = self.with_context(meeting.agree()?)?;
+        let mut mine = made.deliver(engine, &meeting, &mut ends)?;
+        mine.sort_unstable();
+        let side = |way| {
+            (mine.iter().filter(move |end| end[1] == way)).map(|end| (end[2] as usize, end[3]))
+        };
+        made.with_topology(Topology::distributed(
+            engine.store(),
+            self.size(),
+            side(IN),
+            side(OUT),
+            weighted,
+        )?)
+    }
+
+    /// Sends each end to its rank, and returns this rank's. Only ranks with ends for each other talk.
+    fn deliver(
+        &self,
+        engine: &Engine,
+        meeting: &Meeting<'_>,
+        ends: &mut [End],
+    ) -> Result<List<End>> {
+        let (store, context) = (engine.store(), self.context().channel(Context::CREATION));
+        let mut counts = List::filled(store, self.size(), 0)?;
+        ends.iter().for_each(|end| counts[end[0] as usize] += 1);
+        meeting.sum(&mut counts)?;
+        let mut mine = List::filled(store, counts[self.rank()] as usize, [0; 4])?;
+
+        let part = meeting.part();
+        let wait = |transfer| engine.wait_or_notice(transfer, None, part.address());
+        ends.sort_unstable();
+        let mut sends = List::new(store);
+        for run in ends.chunk_by_mut(|a, b| a[0] == b[0]) {
+            let peer = self.peer(run[0][0] as usize);
+            // SAFETY: the transfers end, or are given up, before the borrow of `ends`.
+            let buffer = unsafe { buffer_of(run.as_flattened_mut()) }?;
+            sends.push(engine.transfer(engine.isend(
+                peer,
+                context,
+                0,
+                buffer,
+                Mode::Standard,
+            )?))?;
+        }
+        let mut room = mine.as_flattened_mut();
+        while !room.is_empty() {
+            // SAFETY: the transfer ends, or is given up, in this round.
+            let buffer = unsafe { buffer_of(room) }?;
+            let received = wait(engine.transfer(engine.irecv(None, context, Some(0), buffer)?))?;
+            room = &mut room[received.length / size_of::<u32>()..];
+        }
+        while let Some(send) = sends.pop() {
+            wait(send)?;
+        }
+        part.end(Ok(mine))
+    }
+}
