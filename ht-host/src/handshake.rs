@@ -2,18 +2,8 @@
 //!
 //! The rank sends one [`Hello`] and gets one [`Answer`].
 
-use std::io::{self, IoSlice, IoSliceMut};
-use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-
 use ht_core::Settings;
 use ht_core::internal::Setting;
-use rustix::io::retry_on_intr;
-use rustix::net::{
-    AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags, SocketFlags, SocketType,
-};
-use rustix::process::Pid;
 use zerocopy::little_endian::U32;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
@@ -25,7 +15,6 @@ pub(crate) const PROGRAM_VARIABLE: &str = "HT_JOB_PROGRAM";
 
 const MAGIC: [u8; 4] = *b"HTJN";
 const VERSION: u32 = 1;
-const LONGEST_PACKET: usize = 4096;
 
 /// Starts every packet. Its form and that of a refusal are the same in all versions.
 #[derive(FromBytes, IntoBytes, Immutable, KnownLayout)]
@@ -58,7 +47,7 @@ pub enum Answer {
     /// closes when the launcher dies.
     Welcome {
         /// The ranks outnumber the CPUs. A rank that is bound cannot tell by itself.
-        crowded: bool,
+        oversubscribed: bool,
         /// Senders do not fence; a rank calls `membarrier` before it sleeps.
         sleepers_fence: bool,
     },
@@ -130,11 +119,11 @@ impl Answer {
     pub fn encode(&self) -> Vec<u8> {
         match self {
             Self::Welcome {
-                crowded,
+                oversubscribed,
                 sleepers_fence,
             } => packet(
                 WELCOME,
-                u32::from(*crowded) | u32::from(*sleepers_fence) << 1,
+                u32::from(*oversubscribed) | u32::from(*sleepers_fence) << 1,
                 "",
             ),
             Self::Alone => packet(ALONE, 0, ""),
@@ -146,7 +135,7 @@ impl Answer {
     pub fn decode(packet: &[u8]) -> Result<Self, String> {
         match open(packet)? {
             (WELCOME, flags, _) => Ok(Self::Welcome {
-                crowded: flags & 1 != 0,
+                oversubscribed: flags & 1 != 0,
                 sleepers_fence: flags & 2 != 0,
             }),
             (ALONE, ..) => Ok(Self::Alone),
@@ -154,71 +143,6 @@ impl Answer {
             (kind, ..) => Err(format!("expected an answer, got a packet of kind {kind}")),
         }
     }
-}
-
-pub(crate) fn socket(flags: SocketFlags) -> io::Result<OwnedFd> {
-    let flags = flags | SocketFlags::CLOEXEC;
-    Ok(rustix::net::socket_with(
-        AddressFamily::UNIX,
-        SocketType::SEQPACKET,
-        flags,
-        None,
-    )?)
-}
-
-pub(crate) fn send(socket: impl AsFd, packet: &[u8], files: &[BorrowedFd<'_>]) -> io::Result<()> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
-    let mut control = SendAncillaryBuffer::new(&mut space);
-    if !files.is_empty() {
-        control.push(SendAncillaryMessage::ScmRights(files));
-    }
-    let data = [IoSlice::new(packet)];
-    retry_on_intr(|| rustix::net::sendmsg(&socket, &data, &mut control, SendFlags::NOSIGNAL))?;
-    Ok(())
-}
-
-/// The next packet, which is empty if the other side has hung up.
-pub(crate) fn receive(socket: impl AsFd) -> io::Result<(Vec<u8>, Vec<OwnedFd>)> {
-    let mut packet = vec![0; LONGEST_PACKET];
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
-    let mut control = RecvAncillaryBuffer::new(&mut space);
-    let mut data = [IoSliceMut::new(&mut packet)];
-    let received = retry_on_intr(|| {
-        rustix::net::recvmsg(&socket, &mut data, &mut control, RecvFlags::CMSG_CLOEXEC)
-    })?;
-    packet.truncate(received.bytes);
-    let files = control.drain().find_map(|message| match message {
-        RecvAncillaryMessage::ScmRights(files) => Some(files.collect()),
-        _ => None,
-    });
-    Ok((packet, files.unwrap_or_default()))
-}
-
-/// The process at the other end as the kernel vouches for it: its user, and its id if it has one
-/// in this process's namespace.
-pub(crate) fn peer(socket: impl AsFd) -> io::Result<(u32, Option<Pid>)> {
-    // Not rustix's call, whose result cannot hold the id 0 that an outer namespace's process gets.
-    let mut peer = libc::ucred {
-        pid: 0,
-        uid: 0,
-        gid: 0,
-    };
-    let mut length = size_of_val(&peer) as libc::socklen_t;
-    let socket = socket.as_fd().as_raw_fd();
-    // SAFETY: `peer` is the structure that SO_PEERCRED fills, and `length` is its size.
-    let result = unsafe {
-        libc::getsockopt(
-            socket,
-            libc::SOL_SOCKET,
-            libc::SO_PEERCRED,
-            (&raw mut peer).cast(),
-            &mut length,
-        )
-    };
-    if result != 0 {
-        return Err(io::Error::last_os_error());
-    }
-    Ok((peer.uid, Pid::from_raw(peer.pid)))
 }
 
 #[cfg(test)]
@@ -242,7 +166,7 @@ mod tests {
         );
         for answer in [
             Answer::Welcome {
-                crowded: false,
+                oversubscribed: false,
                 sleepers_fence: true,
             },
             Answer::Alone,

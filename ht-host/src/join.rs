@@ -7,14 +7,16 @@ use std::sync::Arc;
 
 use rustix::net::{SocketAddrUnix, SocketFlags};
 
+use crate::diagnostics::journal::Pen;
 use crate::error::{Context, Error, Result};
 use crate::handshake::{
-    self, Answer, Hello, PROGRAM_VARIABLE, RANK_VARIABLE, SIZE_VARIABLE, SOCKET_VARIABLE,
+    Answer, Hello, PROGRAM_VARIABLE, RANK_VARIABLE, SIZE_VARIABLE, SOCKET_VARIABLE,
 };
-use crate::host::Company;
-use crate::journal::Pen;
-use crate::named::Seat;
-use crate::{Host, Memory, Options, process};
+use crate::named::Assignment;
+use crate::options::Options;
+use crate::os::{process, socket};
+use crate::platform::{Host, JobInfo};
+use crate::region::Memory;
 
 /// The variables in which other launchers give the size of their job.
 const OTHER_LAUNCHERS: [(&str, &str); 4] = [
@@ -26,7 +28,7 @@ const OTHER_LAUNCHERS: [(&str, &str); 4] = [
 
 /// Whether a launcher of HT started this process, or one of its ancestors.
 pub fn is_launched() -> bool {
-    [SOCKET_VARIABLE, Seat::MARK]
+    [SOCKET_VARIABLE, Assignment::MARK]
         .iter()
         .any(|name| env::var_os(name).is_some_and(|value| !value.is_empty()))
 }
@@ -41,9 +43,9 @@ pub fn join() -> Result<Host> {
 /// Like [`join`], with settings from the program, which `HT_*` variables override.
 pub fn join_with(options: Options) -> Result<Host> {
     let options = options.with_env()?;
-    if let Some(seat) = Seat::from_env()? {
+    if let Some(assignment) = Assignment::from_env()? {
         process::print_whole_lines();
-        return Host::seated(&seat, &options);
+        return Host::assigned(&assignment, &options);
     }
     if !is_launched() {
         refuse_other_launchers()?;
@@ -67,18 +69,18 @@ pub fn join_with(options: Options) -> Result<Host> {
     let socket = connect().map_err(|error| {
         Error::Join(format!("{error}; its launcher has ended or is in another network namespace (unset the variable to run alone)"))
     })?;
-    let (user, launcher) = handshake::peer(&socket).context("identify the launcher")?;
+    let (user, launcher) = socket::peer(&socket).context("identify the launcher")?;
     if user != rustix::process::geteuid().as_raw() {
         return Err(Error::Join(format!("the job belongs to user {user}")));
     }
-    handshake::send(&socket, &hello.encode(), &[]).context("ask the launcher for a rank")?;
-    let (packet, mut files) = handshake::receive(&socket).context("hear the launcher's answer")?;
+    socket::send(&socket, &hello.encode(), &[]).context("ask the launcher for a rank")?;
+    let (packet, mut files) = socket::receive(&socket).context("hear the launcher's answer")?;
     let has_journal = files.len() == 3;
     match Answer::decode(&packet).map_err(Error::Join)? {
         Answer::Refused(reason) => Err(Error::Join(reason)),
         Answer::Alone => alone(&options),
         Answer::Welcome {
-            crowded,
+            oversubscribed,
             sleepers_fence,
         } => {
             let journal = files.pop_if(|_| has_journal);
@@ -89,16 +91,16 @@ pub fn join_with(options: Options) -> Result<Host> {
             };
             process::die_with(lifeline).context("tie this rank to its launcher")?;
             process::print_whole_lines();
-            let company = Company {
+            let job = JobInfo {
                 threads: false,
-                crowded,
+                oversubscribed,
                 sleepers_fence,
                 launcher,
                 supervised: true,
                 program: number(PROGRAM_VARIABLE).unwrap_or(0) as usize,
             };
             let (rank, size) = (rank as usize, size as usize);
-            let mut host = Host::new(Arc::new(Memory::open(region)?), rank, &options, company)?;
+            let mut host = Host::new(Arc::new(Memory::open(region)?), rank, &options, job)?;
             let pen = journal.map(|journal| Pen::open(journal, rank, size));
             host.pen = pen.transpose().context("open the launcher's journal")?;
             Ok(host)
@@ -110,7 +112,7 @@ fn connect() -> std::io::Result<OwnedFd> {
     let address = SocketAddrUnix::new_abstract_name(
         env::var_os(SOCKET_VARIABLE).unwrap_or_default().as_bytes(),
     )?;
-    let socket = handshake::socket(SocketFlags::empty())?;
+    let socket = socket::open(SocketFlags::empty())?;
     rustix::io::retry_on_intr(|| rustix::net::connect(&socket, &address))?;
     Ok(socket)
 }

@@ -28,94 +28,61 @@
 
 #![deny(unsafe_code, missing_docs)]
 
-mod bed;
-mod bounce;
-mod cgroup;
-mod checking;
-#[allow(unsafe_code)]
-mod copy;
-mod cpus;
-mod crowd;
-mod desk;
-mod doorbell;
+// Each module imports only from those above it.
 mod error;
+
 #[allow(unsafe_code)]
-mod faults;
-#[allow(unsafe_code)]
-mod files;
-#[allow(unsafe_code)]
+mod os;
+
 mod handshake;
-#[allow(unsafe_code)]
-mod host;
-mod join;
-#[allow(unsafe_code)]
-mod journal;
-mod launch;
-mod meeting;
-#[allow(unsafe_code)]
-mod memory;
-mod named;
 mod options;
-mod patience;
-#[allow(unsafe_code)]
-mod process;
-mod procfs;
-#[allow(unsafe_code)]
-mod service;
-#[allow(unsafe_code)]
-mod status;
-#[allow(unsafe_code)]
-mod store;
-mod threads;
-mod wakers;
+mod region;
+
+mod diagnostics;
+mod named;
 mod windows;
 
+mod platform;
+
+mod join;
+mod launch;
+mod threads;
+
 pub use error::{Error, Result};
-pub use host::Host;
 pub use join::{is_launched, join, join_with};
 pub use options::Options;
-pub use store::STORE;
+pub use os::heap::STORE;
+pub use platform::Host;
 pub use threads::run_threads;
-
-use cpus::usable_cpus;
-use memory::Memory;
-use status::StatusLine;
 
 /// What HT's other crates need. It is no part of the API: it may change in any release, and it
 /// trusts its callers.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::checking::Checking;
-    pub use crate::copy::check_single_copy;
-    pub use crate::cpus::usable_cpus;
-    pub use crate::meeting::Usher;
-    pub use crate::memory::Memory;
+    pub use crate::diagnostics::{checking::Checking, status::StatusLine};
     pub use crate::options::{Listing, number as parse_size};
-    pub use crate::status::StatusLine;
-    pub use crate::windows::address_space;
+    pub use crate::os::cpus::usable_cpus;
+    pub use crate::platform::check_single_copy;
+    pub use crate::region::{Memory, RegionServer, mappings::address_space};
 
     pub mod faults {
-        pub use crate::faults::*;
+        pub use crate::diagnostics::faults::{Names, catch, touching};
+        pub use crate::diagnostics::faults::{note_buffer, note_call, note_window};
     }
     pub mod files {
-        pub use crate::files::*;
+        pub use crate::os::files::{Hold, check_size, lock, size_limit};
     }
     pub mod handshake {
-        pub use crate::handshake::*;
+        pub use crate::handshake::{Answer, Hello};
     }
     pub mod journal {
-        pub use crate::journal::*;
+        pub use crate::diagnostics::journal::{Event, Message, Moment, Traffic};
+        pub use crate::diagnostics::journal::{Journal, Pen, Wanted};
     }
     pub mod launch {
-        pub use crate::launch::*;
+        pub use crate::launch::{Binding, Job, Outcome, Output, Program};
     }
     pub mod named {
-        pub use crate::named::*;
+        pub use crate::named::{Assignment, Claim, Place, RegisterWrite, Uio};
     }
-}
-
-fn random() -> std::io::Result<u64> {
-    let mut bytes = [0; 8];
-    rustix::rand::getrandom(&mut bytes, rustix::rand::GetRandomFlags::empty())?;
-    Ok(u64::from_ne_bytes(bytes))
 }

@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 
 use ht_core::Settings;
-use rustix::process::{Resource, getrlimit};
 
 use crate::error::{Error, Result};
 
@@ -229,12 +228,11 @@ impl Options {
 /// Window memory is a hole in the region's file until it is used, so only that file's size counts.
 fn default_window(ranks: u64) -> u64 {
     const MORE_THAN_ANY_MACHINE: u64 = 1 << 46;
-    let limit = getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX);
-    let room = limit.min(usize::MAX as u64) / 4;
+    let room = crate::os::files::size_limit().min(usize::MAX as u64) / 4;
     (room / ranks).min(MORE_THAN_ANY_MACHINE) & !0xffff
 }
 
-/// The setting whose name is `name`, or differs from it only by a slip of the keyboard: by case,
+/// The setting whose name is `name`, or differs from it only by a typing mistake: by case,
 /// by separators, and by one letter and another for each ten.
 fn near_miss(name: &str) -> Option<&'static str> {
     let letters = |name: &str| name.replace(['_', '-'], "").to_ascii_lowercase();
@@ -243,7 +241,7 @@ fn near_miss(name: &str) -> Option<&'static str> {
     transport
         .chain(HOST_SETTINGS.iter().map(|setting| setting.name))
         .map(|known| (strsim::osa_distance(&letters(known), &name), known))
-        .filter(|(slips, known)| *slips <= 1 + known.len() / 10)
+        .filter(|(mistakes, known)| *mistakes <= 1 + known.len() / 10)
         .min()
         .map(|(_, known)| known)
 }

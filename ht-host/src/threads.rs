@@ -4,10 +4,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
+use crate::diagnostics::deadlock::{Detector, HEADLINE};
+use crate::diagnostics::{monitor::Monitor, table};
 use crate::error::{Context, Error};
-use crate::launch::deadlock::{Detector, HEADLINE};
-use crate::launch::table;
-use crate::launch::watch::Watch;
 use crate::{Host, Options};
 
 /// As much as a process's main thread usually has.
@@ -37,7 +36,7 @@ where
     E: From<Error> + Send + 'static,
 {
     let hosts = Host::threads(ranks, &options.with_env()?)?;
-    let watch = Watch::of(&hosts[0]);
+    let monitor = Monitor::of(hosts[0].memory(), hosts[0].settings());
     let body = Arc::new(body);
     let (report, reports) = mpsc::channel();
     for (rank, host) in hosts.into_iter().enumerate() {
@@ -62,25 +61,27 @@ where
             Ok((_, Err(panic))) => resume_unwind(panic),
             Err(_) => {
                 // A panic that unwinds through a request may wait for a peer that never answers.
-                let unwinding = (0..ranks).find(|&rank| watch.is_unwinding(rank));
+                let unwinding = (0..ranks).find(|&rank| monitor.is_unwinding(rank));
                 if let Some(rank) = std::mem::replace(&mut was_unwinding, unwinding)
                     .filter(|&rank| Some(rank) == unwinding)
                 {
                     return Err(Error::JobFailed(format!("rank {rank} panicked")).into());
                 }
                 let runs = |rank| results.iter().all(|&(ended, _)| ended != rank);
-                if deadlocks.is_certain(&watch, |rank| runs(rank).then(rustix::process::getpid)) {
+                if deadlocks.is_certain(&monitor, |rank| runs(rank).then(rustix::process::getpid)) {
                     let activity = |rank| {
                         if runs(rank) {
-                            watch.activity(rank)
+                            monitor.activity(rank)
                         } else {
                             "has returned".into()
                         }
                     };
                     let table = table::render((0..ranks).map(activity));
-                    return Err(
-                        Error::JobFailed(format!("{HEADLINE}\n{table}{}", watch.advice())).into(),
-                    );
+                    return Err(Error::JobFailed(format!(
+                        "{HEADLINE}\n{table}{}",
+                        monitor.advice()
+                    ))
+                    .into());
                 }
             }
         }

@@ -10,7 +10,7 @@ use ht_host::internal::Memory;
 use ht_host::internal::launch::{Job, Outcome, Output, Program};
 use ht_host::{Error, Host, Options};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Runs the calling test again as `ranks` processes. Returns the outcome in the parent only.
 fn in_processes(ranks: usize, body: fn(Host)) -> Option<Outcome> {
@@ -28,7 +28,7 @@ fn in_processes(ranks: usize, body: fn(Host)) -> Option<Outcome> {
     Some(
         Job::new([program])
             .output(Output::Printed)
-            .timeout(PATIENCE)
+            .timeout(TIMEOUT)
             .run()
             .unwrap(),
     )
@@ -193,7 +193,7 @@ fn rank_1_waits_while_unwinding(host: Host) {
     let waits = Waits(host);
     assert!(waits.0.rank() != 1, "on purpose");
     // Not asleep on the doorbell, so this is no deadlock.
-    std::thread::sleep(2 * PATIENCE);
+    std::thread::sleep(2 * TIMEOUT);
 }
 
 #[test]
@@ -275,13 +275,13 @@ fn a_task_is_woken_by_a_ring_or_its_deadline_and_not_before() {
     hosts[0].wake_on_ring(hosts[0].arm(), &waker, None);
     assert!(woken.recv_timeout(Duration::from_millis(50)).is_err());
     hosts[1].ring(0);
-    woken.recv_timeout(PATIENCE).unwrap();
+    woken.recv_timeout(TIMEOUT).unwrap();
 
     let deadline = hosts[0].now() + Duration::from_millis(100);
     let mut wakes = 0;
     while hosts[0].now() < deadline {
         hosts[0].wake_on_ring(hosts[0].arm(), &waker, Some(deadline));
-        woken.recv_timeout(PATIENCE).unwrap();
+        woken.recv_timeout(TIMEOUT).unwrap();
         wakes += 1;
     }
     assert!(wakes <= 3, "woken {wakes} times");

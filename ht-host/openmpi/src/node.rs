@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use ht_core::internal::Pager;
 use ht_core::{Features, Layout, Platform, Region, Stored, Transport, WindowHeap};
-use ht_host::internal::{Memory, Usher};
+use ht_host::internal::{Memory, RegionServer};
 use ht_host::{Host, Options, STORE};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -84,7 +84,7 @@ pub struct State {
     pub claim_word: Option<usize>,
     pub joint_copies: u32,
     pub flushes: u8,
-    usher: Option<Usher>,
+    server: Option<RegionServer>,
     has_left: bool,
 }
 
@@ -177,7 +177,7 @@ impl Node {
         let ranks = usize::try_from(place.local_peers)? + 1;
         let mut settings = options.settings(ranks)?;
         settings.window_size = parameters::pool_size(settings.window_size, ranks);
-        let (memory, region_id, usher) = Memory::meet(&meeting_point(&place), ranks, &settings)?;
+        let (memory, region_id, server) = Memory::meet(&meeting_point(&place), ranks, &settings)?;
         let host = Host::attach(memory, rank, options, false, Some(parent_id()))?;
         let host: &'static Host = Box::leak(Box::new(host));
         let (layout, region) = (*host.layout(), host.region());
@@ -205,7 +205,7 @@ impl Node {
             waiting: Waiting::default(),
             joint_copies: 0,
             flushes: 0,
-            usher,
+            server,
             has_left: false,
         };
         Ok(Self {
@@ -235,7 +235,7 @@ impl Node {
 
     pub fn leave(&self) {
         let first_time = self.state.with(|state| {
-            state.usher = None;
+            state.server = None;
             state.transport.finalize();
             state.sources.clear();
             !std::mem::replace(&mut state.has_left, true)

@@ -1,6 +1,6 @@
 //! Which CPUs each rank gets.
 
-use crate::cpus::Cpu;
+use crate::os::cpus::Cpu;
 
 /// How ranks are placed on the CPUs that the launcher may use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -10,7 +10,7 @@ use memchr::memmem;
 use rustix::process::Pid;
 
 use crate::handshake::SOCKET_VARIABLE;
-use crate::procfs;
+use crate::os::procfs;
 
 /// Remembers its answers, since every rank asks about the same few files.
 #[derive(Default)]

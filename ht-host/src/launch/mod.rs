@@ -1,23 +1,15 @@
 //! Starts ranks as processes and supervises them. `htrun` is a command line for this module.
 
 mod binding;
-pub(crate) mod deadlock;
-mod door;
-#[allow(unsafe_code)]
-mod keeper;
 mod libraries;
 mod lines;
+mod listener;
 mod output;
-#[allow(unsafe_code)]
 mod program;
 mod rank;
-#[allow(unsafe_code)]
-mod signals;
 mod supervisor;
-pub(crate) mod table;
 mod verdict;
-mod waits;
-pub(crate) mod watch;
+mod watchdog;
 
 use std::io::Write;
 use std::process::Stdio;
@@ -31,18 +23,17 @@ pub use binding::Binding;
 pub use output::Output;
 pub use program::Program;
 
-use crate::checking::ONLY_PROCESSES;
+use crate::diagnostics::{checking::ONLY_PROCESSES, journal::Journal};
 use crate::error::{Context, Error, Result};
 use crate::handshake::{PROGRAM_VARIABLE, RANK_VARIABLE, SIZE_VARIABLE, SOCKET_VARIABLE};
-use crate::journal::Journal;
-use crate::named::Seat;
+use crate::named::Assignment;
 use crate::options::{CHECK, Options};
+use crate::os::{cpus, process::prepare_child, signals::Signals};
 use output::{Forwarder, Forwarding, Stream};
-use signals::Signals;
 use supervisor::Supervisor;
 
 /// How long output may stay unread once the user wants the job gone.
-const OUTPUT_PATIENCE: Duration = Duration::from_millis(500);
+const OUTPUT_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// A job to launch. Rank 0 gets the launcher's standard input.
 #[derive(Clone, Debug)]
@@ -154,23 +145,23 @@ impl Job {
     /// children of the process are left alone.
     pub fn run(&self) -> Result<Outcome> {
         let (mut outcome, mut output) = self.supervise(None)?;
-        let patience = if outcome.interrupted {
-            OUTPUT_PATIENCE
+        let timeout = if outcome.interrupted {
+            OUTPUT_TIMEOUT
         } else {
             Duration::MAX
         };
-        outcome.add_output_result(output.finish(patience));
+        outcome.add_output_result(output.finish(timeout));
         Ok(outcome)
     }
 
     /// Runs the job as the one task of this process, prints its report and returns its status.
     /// It takes over the process's signals, and no descendant outlives it.
     pub fn run_as_htrun(&self) -> Result<u8> {
-        let signals = keeper::split().context("start the supervisor")?;
+        let signals = watchdog::split().context("start the supervisor")?;
         let (mut outcome, mut output) = self.supervise(Some(&signals))?;
         // The report comes last, unless whoever reads the output is in no hurry.
-        let mut written = output.finish(OUTPUT_PATIENCE);
-        keeper::end_descendants(&[]);
+        let mut written = output.finish(OUTPUT_TIMEOUT);
+        watchdog::end_descendants(&[]);
         if output.line_is_open && outcome.report.is_some() {
             std::io::stderr().write_all(b"\n").ok();
         }
@@ -184,7 +175,7 @@ impl Job {
             {
                 return Ok(128 + signal.as_raw() as u8);
             }
-            written = output.finish(OUTPUT_PATIENCE / 5);
+            written = output.finish(OUTPUT_TIMEOUT / 5);
         }
         outcome.add_output_result(written);
         outcome.report.inspect(|report| tell(report));
@@ -203,11 +194,11 @@ impl Job {
         let cpus = if self.binding == Binding::None {
             Vec::new()
         } else {
-            crate::cpus::topology()
+            cpus::topology()
         };
-        let crowded = size > crate::usable_cpus();
+        let oversubscribed = size > cpus::usable_cpus();
         let mut supervisor =
-            Supervisor::new(&self.programs, signals, crowded).context("listen for ranks")?;
+            Supervisor::new(&self.programs, signals, oversubscribed).context("listen for ranks")?;
         supervisor.journal = self.journal.as_deref();
         let mut output = Forwarder::new(self.output);
 
@@ -218,10 +209,13 @@ impl Job {
             .flat_map(|entry| std::iter::repeat_n(entry, entry.1.ranks));
         for (rank, (index, program)) in programs.enumerate() {
             let mut command = program.command(&located[index]);
-            let tag = program.seat.as_ref().map_or(rank, |&(first, _)| first);
-            if program.seat.is_none() {
+            let tag = program
+                .assignment
+                .as_ref()
+                .map_or(rank, |&(first, _)| first);
+            if program.assignment.is_none() {
                 // A job that a rank of a mixed job starts is no part of that.
-                command.env_remove(Seat::MARK);
+                command.env_remove(Assignment::MARK);
             }
             command.envs(settings.variables());
             command.env(SOCKET_VARIABLE, supervisor.socket_name());
@@ -237,7 +231,7 @@ impl Job {
                 command.stdout(output.open(tag, Stream::Out).context("make a pipe")?);
                 command.stderr(output.open(tag, Stream::Err).context("make a pipe")?);
             }
-            program::prepare(
+            prepare_child(
                 &mut command,
                 &self.binding.place(&cpus, rank, size),
                 open_files,
@@ -269,7 +263,8 @@ impl Job {
                 &options.settings(self.ranks())?,
                 Contents::Zeroed,
             )?;
-            if program.seat.is_some() && (self.journal.is_some() || options.get(&CHECK) != 0) {
+            if program.assignment.is_some() && (self.journal.is_some() || options.get(&CHECK) != 0)
+            {
                 return Err(Error::JobFailed(ONLY_PROCESSES.into()));
             }
         }

@@ -227,11 +227,11 @@ impl Forwarder {
 }
 
 impl Forwarding {
-    /// Once the ranks have ended, waits up to `patience` for the rest of their output to be taken.
+    /// Once the ranks have ended, waits up to `timeout` for the rest of their output to be taken.
     /// Returns `None` if it has not been yet.
-    pub fn finish(&mut self, patience: Duration) -> Option<io::Result<()>> {
+    pub fn finish(&mut self, timeout: Duration) -> Option<io::Result<()>> {
         self.ranks_running = None;
-        match self.result.recv_timeout(patience) {
+        match self.result.recv_timeout(timeout) {
             Ok((error, line_is_open)) => {
                 self.line_is_open = line_is_open;
                 Some(error.map_or(Ok(()), Err))

@@ -6,11 +6,10 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use rustix::process::{self, Resource, Rlimit, Signal};
-use rustix::thread::CpuSet;
+use rustix::process::{self, Resource, Rlimit};
 
 use crate::error::{Context, Error, Result};
-use crate::named::Seat;
+use crate::named::Assignment;
 
 /// A command line, and how many ranks run it.
 #[derive(Clone, Debug)]
@@ -22,7 +21,7 @@ pub struct Program {
     directory: Option<PathBuf>,
     /// In a job over a named region, the first rank that its one process stands for, and what
     /// to call them all.
-    pub(super) seat: Option<(usize, String)>,
+    pub(super) assignment: Option<(usize, String)>,
 }
 
 impl Program {
@@ -35,7 +34,7 @@ impl Program {
             arguments: Vec::new(),
             variables: Vec::new(),
             directory: None,
-            seat: None,
+            assignment: None,
         }
     }
 
@@ -65,20 +64,20 @@ impl Program {
         self
     }
 
-    /// Gives its one process a seat in a job over a named region, as a Linux rank or to start `node`.
-    pub fn seated(mut self, seat: &Seat, node: Option<&str>) -> Self {
-        let ranks = seat.describe_ranks();
+    /// Gives its one process an assignment in a job over a named region, as a Linux rank or to start `node`.
+    pub fn assigned(mut self, assignment: &Assignment, node: Option<&str>) -> Self {
+        let ranks = assignment.describe_ranks();
         let label = node
             .map(|node| format!("node {node:?}, {ranks}"))
             .unwrap_or(ranks);
-        self.seat = Some((seat.first_rank, label));
-        let variables = seat.variables().into_iter();
+        self.assignment = Some((assignment.first_rank, label));
+        let variables = assignment.variables().into_iter();
         variables.fold(self, |program, (name, value)| program.env(name, value))
     }
 
     /// What to call its process, which is the job's `index`th.
     pub(super) fn label(&self, index: usize) -> String {
-        self.seat
+        self.assignment
             .clone()
             .map_or_else(|| format!("rank {index}"), |(_, label)| label)
     }
@@ -136,30 +135,6 @@ impl Program {
         }
         command
     }
-}
-
-/// Makes the command's process die with this thread, and gives it its CPUs and the user's limit
-/// on open files.
-pub(super) fn prepare(command: &mut Command, cpus: &[usize], open_files: Rlimit) {
-    let launcher = process::getpid();
-    let mut mask = CpuSet::new();
-    cpus.iter().for_each(|&cpu| mask.set(cpu));
-    let bound = !cpus.is_empty();
-    let in_child = move || {
-        process::set_parent_process_death_signal(Some(Signal::KILL))?;
-        if process::getppid() != Some(launcher) {
-            return Err(rustix::io::Errno::SRCH.into());
-        }
-        if bound {
-            // A sandbox may forbid it. That costs speed only.
-            rustix::thread::sched_setaffinity(None, &mask).ok();
-        }
-        process::setrlimit(Resource::Nofile, open_files).ok();
-        super::signals::unblock_all();
-        Ok(())
-    };
-    // SAFETY: the closure makes system calls only. It neither allocates nor locks.
-    unsafe { command.pre_exec(in_child) };
 }
 
 /// Raises the limit on open files to what supervising `ranks` takes, and returns the old one.

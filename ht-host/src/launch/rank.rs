@@ -8,7 +8,7 @@ use rustix::io::Errno;
 use rustix::process::{self, Pid, PidfdFlags, Signal, WaitOptions, WaitStatus};
 
 use super::libraries::Inspector;
-use crate::procfs;
+use crate::os::procfs;
 
 pub(super) struct Process {
     pub pid: Pid,
@@ -58,8 +58,8 @@ pub(super) struct Rank {
 }
 
 /// What a process that claims a rank is to the job.
-pub(super) enum Standing {
-    Entitled,
+pub(super) enum Eligibility {
+    Eligible,
     /// It inherited the environment of a rank's program.
     Child,
     /// Another process, or this one, has joined as the rank already.
@@ -121,11 +121,11 @@ impl Rank {
         }
     }
 
-    pub fn standing(&self, claimant: Option<Pid>, inspector: &mut Inspector) -> Standing {
+    pub fn eligibility(&self, claimant: Option<Pid>, inspector: &mut Inspector) -> Eligibility {
         let open = if self.joined {
-            Standing::TooLate
+            Eligibility::TooLate
         } else {
-            Standing::Entitled
+            Eligibility::Eligible
         };
         let Some(claimant) = claimant.filter(|&pid| pid != self.started.pid) else {
             return open;
@@ -139,7 +139,7 @@ impl Rank {
         }
         let is_orphan = parents.last() != Some(&self.started.pid);
         if self.joined && (is_orphan || parents.contains(&self.process().pid)) {
-            return Standing::Child;
+            return Eligibility::Child;
         }
         // An MPI program that has yet to join keeps its rank from the programs that it runs, but
         // not from a fork of itself.
@@ -148,7 +148,7 @@ impl Rank {
             procfs::read(parent, "cmdline") != command && inspector.is_mpi_program(parent)
         };
         if !is_orphan && parents.iter().any(&mut keeps_rank) {
-            Standing::Child
+            Eligibility::Child
         } else {
             open
         }

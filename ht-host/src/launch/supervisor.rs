@@ -11,29 +11,28 @@ use rustix::process::{self, Pid, Signal, WaitOptions};
 use rustix::thread::{MembarrierCommand, membarrier_query};
 
 use super::Outcome;
-use super::deadlock::{Detector, HEADLINE};
-use super::door::{Claim, Door};
 use super::libraries::Inspector;
+use super::listener::{JoinRequest, Listener};
 use super::program::Program;
-use super::rank::{Process, Rank, Standing};
-use super::signals::{self, Received, Signals};
-use super::verdict::{Lingerers, Subject, Verdict};
-use super::watch::Watch;
+use super::rank::{Eligibility, Process, Rank};
+use super::verdict::{ExitTimer, Subject, Verdict};
+use crate::diagnostics::deadlock::{Detector, HEADLINE};
+use crate::diagnostics::{journal::Journal, monitor::Monitor, table};
 use crate::handshake::Answer;
-use crate::journal::Journal;
+use crate::os::signals::{self, Received, Signals};
 
 /// How often the supervisor looks at a job in which nothing happens.
 const TICK: Duration = Duration::from_millis(200);
 /// The same while it waits for something that has no event.
 const SHORT_TICK: Duration = Duration::from_millis(10);
 /// After a failure, the time that other ranks have to print what they know of it.
-const LAST_WORDS: Duration = Duration::from_millis(100);
+const REPORT_DELAY: Duration = Duration::from_millis(100);
 /// Between `SIGTERM` and `SIGKILL`.
 const GRACE: Duration = Duration::from_millis(300);
 /// Between a signal that is passed on and `SIGKILL`.
 const INTERRUPT_GRACE: Duration = Duration::from_secs(1);
 
-const DOOR: u64 = u64::MAX;
+const LISTENER: u64 = u64::MAX;
 const SIGNALS: u64 = u64::MAX - 1;
 /// Other events carry a rank, with this bit for its wrapped process.
 const WRAPPED: u64 = 1 << 32;
@@ -41,11 +40,11 @@ const WRAPPED: u64 = 1 << 32;
 pub(super) struct Supervisor<'a> {
     programs: &'a [Program],
     pub journal: Option<&'a Journal>,
-    watch: Watch,
+    monitor: Monitor,
     signals: Option<&'a Signals>,
-    door: Door,
+    listener: Listener,
     events: std::os::fd::OwnedFd,
-    crowded: bool,
+    oversubscribed: bool,
     ranks: Vec<Rank>,
     /// Ranks with a process that has ended and no verdict yet, in the order of their ending.
     unjudged: Vec<usize>,
@@ -63,16 +62,16 @@ impl<'a> Supervisor<'a> {
     pub fn new(
         programs: &'a [Program],
         signals: Option<&'a Signals>,
-        crowded: bool,
+        oversubscribed: bool,
     ) -> io::Result<Self> {
         let supervisor = Self {
             programs,
             journal: None,
-            watch: Watch::default(),
+            monitor: Monitor::default(),
             signals,
-            door: Door::open()?,
+            listener: Listener::open()?,
             events: epoll::create(epoll::CreateFlags::CLOEXEC)?,
-            crowded,
+            oversubscribed,
             ranks: Vec::new(),
             unjudged: Vec::new(),
             absent: None,
@@ -83,8 +82,8 @@ impl<'a> Supervisor<'a> {
         };
         epoll::add(
             &supervisor.events,
-            &supervisor.door,
-            EventData::new_u64(DOOR),
+            &supervisor.listener,
+            EventData::new_u64(LISTENER),
             EventFlags::IN,
         )?;
         if let Some(signals) = signals {
@@ -99,7 +98,7 @@ impl<'a> Supervisor<'a> {
     }
 
     pub fn socket_name(&self) -> &str {
-        &self.door.name
+        &self.listener.name
     }
 
     /// Takes charge of the next rank.
@@ -118,7 +117,7 @@ impl<'a> Supervisor<'a> {
 
     /// Returns when every rank has ended.
     pub fn run(mut self, timeout: Option<Duration>) -> Outcome {
-        let mut lingerers = Lingerers::default();
+        let mut exit_timer = ExitTimer::default();
         let mut deadlocks = Detector::new();
         let start = Instant::now();
         let mut next_inspection = Duration::from_millis(50);
@@ -145,13 +144,14 @@ impl<'a> Supervisor<'a> {
                     },
                     Duration::ZERO,
                 );
-            } else if let Some(outcome) = lingerers.overdue(&self.watch, &self.ranks, self.programs)
+            } else if let Some(outcome) =
+                exit_timer.overdue(&self.monitor, &self.ranks, self.programs)
             {
                 self.fail(outcome, Duration::ZERO);
             } else if deadlocks
-                .is_certain(&self.watch, |index| Some(self.ranks[index].process().pid))
+                .is_certain(&self.monitor, |index| Some(self.ranks[index].process().pid))
             {
-                let report = format!("{HEADLINE}\n{}{}", self.table(), self.watch.advice());
+                let report = format!("{HEADLINE}\n{}{}", self.table(), self.monitor.advice());
                 self.fail(Outcome::failure(Outcome::DEADLOCK, report), Duration::ZERO);
             } else if start.elapsed() >= next_inspection {
                 next_inspection = start.elapsed() * 2;
@@ -177,11 +177,11 @@ impl<'a> Supervisor<'a> {
         for event in events {
             match event.data.u64() {
                 SIGNALS => {}
-                DOOR => self
-                    .door
-                    .claims()
+                LISTENER => self
+                    .listener
+                    .requests()
                     .into_iter()
-                    .for_each(|claim| self.admit(claim)),
+                    .for_each(|request| self.admit(request)),
                 token => {
                     let index = (token & !WRAPPED) as usize;
                     let rank = &mut self.ranks[index];
@@ -204,59 +204,59 @@ impl<'a> Supervisor<'a> {
         }
     }
 
-    fn admit(&mut self, claim: Claim) {
-        let (index, size) = (claim.hello.rank as usize, self.ranks.len());
+    fn admit(&mut self, request: JoinRequest) {
+        let (index, size) = (request.hello.rank as usize, self.ranks.len());
         let Some(rank) = self.ranks.get(index) else {
-            return claim.answer(
+            return request.answer(
                 &Answer::Refused(format!("there is no rank {index} in a job of {size}")),
                 &[],
             );
         };
-        match rank.standing(claim.pid, &mut self.inspector) {
-            Standing::Entitled => {}
-            Standing::Child => return claim.answer(&Answer::Alone, &[]),
-            Standing::TooLate => {
+        match rank.eligibility(request.pid, &mut self.inspector) {
+            Eligibility::Eligible => {}
+            Eligibility::Child => return request.answer(&Answer::Alone, &[]),
+            Eligibility::TooLate => {
                 let holder = rank.process().pid;
                 let reason = format!(
                     "pid {holder} has joined as rank {index} already; a job runs one MPI program for each rank"
                 );
-                return claim.answer(&Answer::Refused(reason), &[]);
+                return request.answer(&Answer::Refused(reason), &[]);
             }
         }
-        if let Err(reason) = self.watch.agree(index, size, &claim.hello.settings) {
-            return claim.answer(&Answer::Refused(reason), &[]);
+        if let Err(reason) = self.monitor.agree(index, size, &request.hello.settings) {
+            return request.answer(&Answer::Refused(reason), &[]);
         }
         let (watched, lifeline) = match pipe_with(PipeFlags::CLOEXEC) {
             Ok(ends) => ends,
             Err(error) => {
-                return claim.answer(
+                return request.answer(
                     &Answer::Refused(format!("the launcher has no pipe: {error}")),
                     &[],
                 );
             }
         };
-        if let Some(pid) = claim.pid.filter(|&pid| pid != rank.started.pid) {
+        if let Some(pid) = request.pid.filter(|&pid| pid != rank.started.pid) {
             let mut wrapped = Process::new(pid);
             self.listen(&mut wrapped, index as u64 | WRAPPED);
             self.ranks[index].wrapped = Some(wrapped);
         }
         self.ranks[index].lifeline = Some(lifeline);
         self.ranks[index].joined = true;
-        // Crowded ranks sleep too often for each sleep to interrupt every CPU.
-        let sleepers_fence = !self.crowded
+        // Oversubscribed ranks sleep too often for each sleep to interrupt every CPU.
+        let sleepers_fence = !self.oversubscribed
             && size > 1
             && membarrier_query().contains_command(MembarrierCommand::GlobalExpedited);
         let files: Vec<_> = self
-            .watch
+            .monitor
             .memory()
             .map(AsFd::as_fd)
             .into_iter()
             .chain([watched.as_fd()])
             .chain(self.journal.map(AsFd::as_fd))
             .collect();
-        claim.answer(
+        request.answer(
             &Answer::Welcome {
-                crowded: self.crowded,
+                oversubscribed: self.oversubscribed,
                 sleepers_fence,
             },
             &files,
@@ -336,7 +336,7 @@ impl<'a> Supervisor<'a> {
                 index,
                 rank,
                 program: &self.programs[rank.program],
-                watch: &self.watch,
+                monitor: &self.monitor,
             })
             .judge()
             {
@@ -351,7 +351,7 @@ impl<'a> Supervisor<'a> {
                 Verdict::Pending | Verdict::Finished => {}
                 Verdict::Absent => _ = self.absent.get_or_insert(index),
                 Verdict::Failed(outcome) => _ = self.outcome.get_or_insert(outcome),
-                Verdict::Fatal(outcome) => self.fail(outcome, LAST_WORDS),
+                Verdict::Fatal(outcome) => self.fail(outcome, REPORT_DELAY),
             }
         }
         if let Some(index) = self
@@ -363,7 +363,7 @@ impl<'a> Supervisor<'a> {
             let report = format!(
                 "rank {index} ({program}) exited with code 0 without MPI_Init, which rank {member} has called"
             );
-            self.fail(Outcome::failure(1, report), LAST_WORDS);
+            self.fail(Outcome::failure(1, report), REPORT_DELAY);
         }
     }
 
@@ -404,7 +404,11 @@ impl<'a> Supervisor<'a> {
 
     /// What every rank is doing.
     fn table(&self) -> String {
-        if self.programs.iter().any(|program| program.seat.is_some()) {
+        if self
+            .programs
+            .iter()
+            .any(|program| program.assignment.is_some())
+        {
             let rows = self.ranks.iter().enumerate().map(|(index, rank)| {
                 let state = if rank.is_running() {
                     "runs"
@@ -415,9 +419,9 @@ impl<'a> Supervisor<'a> {
             });
             return rows.collect::<Vec<_>>().join("\n");
         }
-        super::table::render(self.ranks.iter().enumerate().map(|(index, rank)| {
+        table::render(self.ranks.iter().enumerate().map(|(index, rank)| {
             match (rank.joined, rank.is_running()) {
-                (true, _) => self.watch.activity(index),
+                (true, _) => self.monitor.activity(index),
                 (false, true) => "has not called MPI_Init".into(),
                 (false, false) => "has exited".into(),
             }

@@ -3,11 +3,10 @@
 use std::time::{Duration, Instant};
 
 use super::rank::Rank;
-use super::signals::describe;
-use super::watch::Watch;
 use super::{Outcome, Program};
-use crate::desk::Stage;
-use crate::process::exit_status;
+use crate::diagnostics::monitor::Monitor;
+use crate::os::{process::exit_status, signals::describe};
+use crate::region::Stage;
 
 /// How long a rank that has failed, or its wrapper, has to exit and so give its status.
 const EXIT_DELAY: Duration = Duration::from_millis(250);
@@ -29,7 +28,7 @@ pub(super) struct Subject<'a> {
     pub index: usize,
     pub rank: &'a Rank,
     pub program: &'a Program,
-    pub watch: &'a Watch,
+    pub monitor: &'a Monitor,
 }
 
 impl Subject<'_> {
@@ -41,7 +40,7 @@ impl Subject<'_> {
         if let Some(outcome) = self.aborted() {
             return Verdict::Fatal(outcome);
         }
-        let stage = self.watch.stage(self.index);
+        let stage = self.monitor.stage(self.index);
         if rank.started.ended.is_none()
             && (stage == Stage::Finalized || ended.elapsed() < EXIT_DELAY)
         {
@@ -53,7 +52,7 @@ impl Subject<'_> {
             .and_then(|status| status.exit_status())
             .filter(|&code| code != 0);
         // A wrapper hides the signal. A shell gives 128 plus its number, and a fault leaves a note.
-        let status = self.watch.status(self.index);
+        let status = self.monitor.status(self.index);
         let hidden = code
             .map(|code| code - 128)
             .filter(|signal| (1..32).contains(signal));
@@ -85,7 +84,7 @@ impl Subject<'_> {
     }
 
     fn aborted(&self) -> Option<Outcome> {
-        let Stage::Aborted(code) = self.watch.stage(self.index) else {
+        let Stage::Aborted(code) = self.monitor.stage(self.index) else {
             return None;
         };
         Some(self.failure(code, &format!("aborted the job with code {code}"), ""))
@@ -97,7 +96,7 @@ impl Subject<'_> {
 
     fn failure(&self, status: i32, what: &str, remark: &str) -> Outcome {
         let (index, program, pid) = (self.index, self.program.name(), self.rank.process().pid);
-        let (who, place) = (self.program.label(index), self.watch.place(index));
+        let (who, place) = (self.program.label(index), self.monitor.place(index));
         Outcome::failure(
             exit_status(status),
             format!("{who} ({program}, pid {pid}) {what}{place}{remark}"),
@@ -107,18 +106,18 @@ impl Subject<'_> {
 
 /// Finds a rank that has aborted or panicked, and yet does not exit.
 #[derive(Default)]
-pub(super) struct Lingerers(Option<(usize, Instant)>);
+pub(super) struct ExitTimer(Option<(usize, Instant)>);
 
-impl Lingerers {
+impl ExitTimer {
     pub fn overdue(
         &mut self,
-        watch: &Watch,
+        monitor: &Monitor,
         ranks: &[Rank],
         programs: &[Program],
     ) -> Option<Outcome> {
         let has_failed = |&index: &usize| {
-            matches!(watch.stage(index), Stage::Aborted(_) | Stage::Panicked)
-                || watch.is_unwinding(index)
+            matches!(monitor.stage(index), Stage::Aborted(_) | Stage::Panicked)
+                || monitor.is_unwinding(index)
         };
         let known = self.0.take().filter(|(index, _)| has_failed(index));
         self.0 = known.or_else(|| Some(((0..ranks.len()).find(has_failed)?, Instant::now())));
@@ -127,7 +126,7 @@ impl Lingerers {
             index,
             rank: &ranks[index],
             program: &programs[ranks[index].program],
-            watch,
+            monitor,
         };
         Some(subject.aborted().unwrap_or_else(|| subject.panicked(None)))
     }

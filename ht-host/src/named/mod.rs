@@ -1,12 +1,11 @@
 //! A region with a name, for jobs with bare-metal nodes: a file, or a device such as `/dev/uio0`.
 //!
-//! Nobody makes such a region afresh, so ranks shake hands over whatever it holds. A [`Seat`] says
+//! Nobody makes such a region afresh, so ranks shake hands over whatever it holds. An [`Assignment`] says
 //! all that a process must know, and reaches it in `HT_JOB_*` variables.
 
-#[allow(unsafe_code)]
-mod mapping;
+mod assignment;
 mod ownership;
-mod seat;
+mod place;
 mod sysfs;
 mod uio;
 
@@ -14,11 +13,11 @@ use std::time::Duration;
 
 use ht_core::{Backoff, Contents, Features, Layout, Region, Settings};
 
-pub use mapping::{Claim, Place};
-pub use seat::{Poke, Seat, Uio};
+pub use assignment::{Assignment, RegisterWrite, Uio};
+pub use place::{Claim, Place};
 
+use crate::os::mapping::Mapping;
 use crate::{Options, Result};
-use mapping::Mapping;
 use uio::Interrupts;
 
 /// One Linux rank's hold on a named region.
@@ -27,6 +26,7 @@ pub(crate) struct Named {
     pub layout: Layout,
     pub settings: Settings,
     mapping: Mapping,
+    pub features: Features,
     interrupts: Option<Interrupts>,
     /// The longest sleep.
     pub poll: Duration,
@@ -36,21 +36,32 @@ pub(crate) struct Named {
 
 impl Named {
     /// `wake` is called, from a thread of its own, for each interrupt of the doorbell's device.
-    pub fn open(seat: &Seat, options: &Options, wake: impl Fn() + Send + 'static) -> Result<Self> {
-        let settings = seat.settings(options)?;
-        let claim = seat.place.claim(seat.first_rank..seat.first_rank + 1)?;
+    pub fn open(
+        assignment: &Assignment,
+        options: &Options,
+        wake: impl Fn() + Send + 'static,
+    ) -> Result<Self> {
+        let settings = assignment.settings(options)?;
+        let claim = assignment
+            .place
+            .claim(assignment.first_rank..assignment.first_rank + 1)?;
+        let (mapping, is_device) = assignment.place.map()?;
         Ok(Self {
-            rank: seat.first_rank,
-            layout: Layout::new(seat.ranks, &settings, Contents::Unknown)?,
+            rank: assignment.first_rank,
+            layout: Layout::new(assignment.ranks, &settings, Contents::Unknown)?,
             settings,
-            mapping: seat.place.map()?,
-            interrupts: seat
+            mapping,
+            features: match is_device {
+                true => Features::ALIGNED_ONLY,
+                false => Features::BASE,
+            },
+            interrupts: assignment
                 .uio
                 .as_ref()
                 .map(|uio| Interrupts::open(uio, wake))
                 .transpose()?,
-            poll: seat.poll,
-            backoff: Backoff::new(seat.poll),
+            poll: assignment.poll,
+            backoff: Backoff::new(assignment.poll),
             _claim: claim,
         })
     }
@@ -59,16 +70,8 @@ impl Named {
         self.mapping.region()
     }
 
-    pub fn features(&self) -> Features {
-        if self.mapping.is_device() {
-            Features::ALIGNED_ONLY
-        } else {
-            Features::BASE
-        }
-    }
-
     /// How long the next sleep may be, given that some peers cannot ring.
-    pub fn nap(&self) -> Duration {
+    pub fn next_sleep(&self) -> Duration {
         Duration::from_micros(self.backoff.next_micros().into())
     }
 

@@ -9,13 +9,13 @@ const MARK: [u32; 2] = [u32::from_le_bytes(*b"HT r"), u32::from_le_bytes(*b"egn\
 
 /// What a file holds, going by its first line that is not all zeroes.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Holding {
+pub(super) enum Content {
     Zeroes,
     Region,
     Data,
 }
 
-impl Holding {
+impl Content {
     pub fn of(file: impl Read) -> io::Result<Self> {
         let (mut file, mut block) = (file.take(0), Vec::new());
         loop {
@@ -79,8 +79,8 @@ pub(super) fn mark(region: Region<'_>) {
 mod tests {
     use super::*;
 
-    fn holding(zeroes: usize, rest: &[u8]) -> Holding {
-        Holding::of(io::repeat(0).take(zeroes as u64).chain(rest)).unwrap()
+    fn content(zeroes: usize, rest: &[u8]) -> Content {
+        Content::of(io::repeat(0).take(zeroes as u64).chain(rest)).unwrap()
     }
 
     #[test]
@@ -88,12 +88,12 @@ mod tests {
         let hello: [u32; 16] = [7, 0, 0x1_0001, 0, 512, 0, 0, 0, 2, 0, 4, 256, 2, 16, 0, 0];
         let hello = hello.map(u32::to_le_bytes).concat();
         for zeroes in [0, LINE, 5000 * LINE] {
-            assert_eq!(holding(zeroes + 3, b""), Holding::Zeroes);
-            assert_eq!(holding(zeroes, b"\x01"), Holding::Data);
-            assert_eq!(holding(zeroes, &hello), Holding::Region);
-            assert_eq!(holding(zeroes + 4, &hello), Holding::Data);
+            assert_eq!(content(zeroes + 3, b""), Content::Zeroes);
+            assert_eq!(content(zeroes, b"\x01"), Content::Data);
+            assert_eq!(content(zeroes, &hello), Content::Region);
+            assert_eq!(content(zeroes + 4, &hello), Content::Data);
             let after_data = [&[1; LINE], &hello[..]].concat();
-            assert_eq!(holding(zeroes, &after_data), Holding::Data);
+            assert_eq!(content(zeroes, &after_data), Content::Data);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! A doorbell behind a UIO device.
 //!
-//! Reading the device waits for an interrupt. Writing 1 enables the next or, under
+//! Snapshot the device waits for an interrupt. Writing 1 enables the next or, under
 //! `uio_pci_generic`, a write to the configuration space does. Peers are rung through registers in
 //! one of its maps.
 
@@ -13,14 +13,14 @@ use ht_core::LINE;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
 
-use super::mapping::Mapping;
 use super::sysfs::{Attributes, PciConfig};
-use super::{Poke, Uio};
+use super::{RegisterWrite, Uio};
 use crate::error::{Context, Result};
+use crate::os::mapping::Mapping;
 
 pub(super) struct Interrupts {
     registers: Arc<Registers>,
-    rings: Vec<Option<Poke>>,
+    rings: Vec<Option<RegisterWrite>>,
     /// A byte in the pipe stops the thread.
     listener: Option<(PipeWriter, JoinHandle<()>)>,
 }
@@ -34,8 +34,8 @@ struct Registers {
 
 impl Registers {
     fn map(uio: &Uio, device: &File, attributes: &Attributes) -> io::Result<Self> {
-        let pokes = uio.rings.iter().chain([&uio.acknowledge]).flatten();
-        let Some(last) = pokes.map(|poke| poke.offset).max() else {
+        let writes = uio.rings.iter().chain([&uio.acknowledge]).flatten();
+        let Some(last) = writes.map(|write| write.offset).max() else {
             return Ok(Self {
                 mapping: None,
                 start: 0,
@@ -48,16 +48,16 @@ impl Registers {
         let start = offset as usize % LINE;
         let bytes = (last as usize).saturating_add(start + 4);
         let page = u64::from(uio.map) * rustix::param::page_size() as u64;
-        let mapping = Mapping::new(device, page, offset - start as u64, bytes, true)?;
+        let mapping = Mapping::new(device, page, offset - start as u64, bytes)?;
         Ok(Self {
             mapping: Some(mapping),
             start,
         })
     }
 
-    fn write(&self, poke: Option<Poke>) {
-        if let (Some(mapping), Some(poke)) = (&self.mapping, poke) {
-            mapping.write_register(self.start + poke.offset as usize, poke.value);
+    fn write(&self, write: Option<RegisterWrite>) {
+        if let (Some(mapping), Some(write)) = (&self.mapping, write) {
+            mapping.write_register(self.start + write.offset as usize, write.value);
         }
     }
 }
@@ -150,17 +150,17 @@ mod tests {
 
     use super::*;
 
-    const PATIENCE: Duration = Duration::from_secs(60);
+    const TIMEOUT: Duration = Duration::from_secs(60);
     /// Where the registers start in their page.
     const START: usize = 0x50;
 
     fn uio(device: PathBuf) -> Uio {
-        let poke = |offset, value| Some(Poke { offset, value });
+        let write = |offset, value| Some(RegisterWrite { offset, value });
         Uio {
             device,
             map: 0,
-            acknowledge: poke(4, 7),
-            rings: vec![None, poke(12, 9)],
+            acknowledge: write(4, 7),
+            rings: vec![None, write(12, 9)],
         }
     }
 
@@ -181,7 +181,7 @@ mod tests {
             let file = File::options().read(true).write(true).open(&uio.device);
             let registers = Registers::map(&uio, &file.unwrap(), &attributes).unwrap();
             let (kernel, device) = UnixStream::pair().unwrap();
-            kernel.set_read_timeout(Some(PATIENCE)).unwrap();
+            kernel.set_read_timeout(Some(TIMEOUT)).unwrap();
             let ((wake, woken), config) = (channel(), attributes.pci_config().unwrap());
             let (device, wake) = (OwnedFd::from(device).into(), move || wake.send(()).unwrap());
             Self {
@@ -195,7 +195,7 @@ mod tests {
         fn interrupt(&mut self) {
             assert!(self.woken.try_recv().is_err());
             self.kernel.write_all(&1_i32.to_ne_bytes()).unwrap();
-            self.woken.recv_timeout(PATIENCE).unwrap();
+            self.woken.recv_timeout(TIMEOUT).unwrap();
         }
     }
 
@@ -226,7 +226,7 @@ mod tests {
         for _ in 0..3 {
             let start = Instant::now();
             while fs::read(&config).unwrap() != b"\x7f\x7f\x7f\x7f\x7f\x7b\x7f\x7f" {
-                assert!(start.elapsed() < PATIENCE, "the interrupt stays disabled");
+                assert!(start.elapsed() < TIMEOUT, "the interrupt stays disabled");
                 std::thread::sleep(Duration::from_millis(1));
             }
             let driver = File::options().write(true).open(&config).unwrap();

@@ -16,10 +16,10 @@ use rustix::io::retry_on_intr;
 use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
 use rustix::pipe::{PipeFlags, pipe_with};
 
-use super::mappings::{self, Mappings, Pages};
-use super::supply::free_memory;
+use super::quota::free_memory;
+use crate::region::mappings::{self, Mappings, Pages};
 
-/// A smaller copy is made without a look at the free memory.
+/// A smaller copy is made without a check of the free memory.
 const SMALL_COPY: usize = 16 << 20;
 
 static GENERATION: AtomicUsize = AtomicUsize::new(0);

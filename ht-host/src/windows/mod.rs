@@ -2,12 +2,9 @@
 
 #[allow(unsafe_code)]
 mod fork;
-mod holes;
-#[allow(unsafe_code)]
-mod mappings;
+mod free_ranges;
 #[allow(unsafe_code)]
 mod pager;
-mod supply;
+mod quota;
 
-pub use mappings::address_space;
 pub(crate) use pager::Windows;

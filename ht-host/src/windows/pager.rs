@@ -9,10 +9,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use ht_core::internal::Pager;
 use ht_core::{Capacity, Error, LINE, Result};
 
-use super::holes::Holes;
-use super::supply::{Supply, punch};
-use super::{fork, mappings};
-use crate::Memory;
+use super::fork;
+use super::free_ranges::FreeRanges;
+use super::quota::{Quota, punch};
+use crate::region::{Memory, mappings};
 
 const PAGE: usize = 4096;
 const FULL: Error = Error::Full(Capacity::Window);
@@ -26,10 +26,10 @@ pub(crate) struct Windows {
 
 #[derive(Default)]
 struct Heap {
-    holes: Holes,
+    free: FreeRanges,
     /// By offset.
     blocks: BTreeMap<usize, Block>,
-    supply: Supply,
+    quota: Quota,
 }
 
 struct Block {
@@ -43,22 +43,13 @@ unsafe impl Send for Block {}
 impl Windows {
     pub fn new(memory: &Arc<Memory>, rank: usize) -> Self {
         let (own, mut heap) = (memory.layout().window(rank), Heap::default());
-        heap.holes.give(own.clone());
+        heap.free.give(own.clone());
         Self {
             memory: Arc::clone(memory),
             own,
             generation: fork::generation(),
             heap: Mutex::new(heap),
         }
-    }
-
-    /// Unmaps what is left of a region's window memory.
-    ///
-    /// # Safety
-    /// No rank of this process has the region any more.
-    pub unsafe fn close(memory: &Memory) {
-        // SAFETY: mappings last only as long as the platforms that made them.
-        unsafe { mappings::lock().close(memory.as_fd()) }
     }
 
     /// A forked child is not the rank, and must leave the job's memory alone.
@@ -78,11 +69,11 @@ unsafe impl Pager for Windows {
         let align = if length >= 4 * PAGE { PAGE } else { LINE };
         let heap = &mut *self.heap().ok_or(FULL)?;
         // The machine is asked first, so that no caller turns to private memory in vain.
-        if length > isize::MAX as usize || !heap.supply.promise(&self.memory, length) {
+        if length > isize::MAX as usize || !heap.quota.reserve(&self.memory, length) {
             return Err(Error::Full(Capacity::Machine));
         }
-        let Some(offset) = heap.holes.take(length, align) else {
-            heap.supply.withdraw(&self.memory, length);
+        let Some(offset) = heap.free.take(length, align) else {
+            heap.quota.release(&self.memory, length);
             return Err(FULL);
         };
         let address = None;
@@ -105,8 +96,8 @@ unsafe impl Pager for Windows {
         if !whole_pages.is_empty() {
             punch(&self.memory, whole_pages);
         }
-        heap.supply.withdraw(&self.memory, length);
-        heap.holes.give(offset..offset + length);
+        heap.quota.release(&self.memory, length);
+        heap.free.give(offset..offset + length);
         Ok(())
     }
 
@@ -132,7 +123,7 @@ unsafe impl Pager for Windows {
     }
 
     unsafe fn unmap(&self, start: *const u8) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `map` took `start` from this table, and its user is done with it.
         unsafe { mappings::lock().unmap(start) }
     }
 
@@ -143,7 +134,7 @@ unsafe impl Pager for Windows {
 
 #[cfg(test)]
 mod tests {
-    use super::super::supply::resident;
+    use super::super::quota::resident;
     use super::*;
     use crate::Options;
 
@@ -184,7 +175,7 @@ mod tests {
     #[cfg(target_pointer_width = "64")]
     fn ranks_together_get_no_more_than_the_machine_has() {
         let [first, second] = pair();
-        let most = (super::super::supply::free_memory().unwrap() / 10 * 7) as usize;
+        let most = (super::super::quota::free_memory().unwrap() / 10 * 7) as usize;
         let block = first.allocate(most).unwrap();
         assert_eq!(second.allocate(most), Err(Error::Full(Capacity::Machine)));
         first.free(block).unwrap();

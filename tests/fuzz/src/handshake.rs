@@ -62,8 +62,8 @@ fn hello(mut input: Unstructured<'_>) {
 
 fn answer(mut input: Unstructured<'_>) {
     let honest = match input.arbitrary().unwrap() {
-        Some(Some((crowded, sleepers_fence))) => Answer::Welcome {
-            crowded,
+        Some(Some((oversubscribed, sleepers_fence))) => Answer::Welcome {
+            oversubscribed,
             sleepers_fence,
         },
         Some(None) => Answer::Alone,

@@ -47,7 +47,7 @@ pub struct Doorbell {
     pub poll: Option<Time>,
     pub uio: Option<PathBuf>,
     pub map: Option<u32>,
-    pub acknowledge: Option<Poke>,
+    pub acknowledge: Option<RegisterWrite>,
 }
 
 #[derive(Deserialize)]
@@ -66,12 +66,12 @@ pub struct Node {
     pub ranks: Option<u16>,
     pub first_rank: Option<u16>,
     /// One for each of its ranks.
-    pub ring: Option<Vec<Poke>>,
+    pub ring: Option<Vec<RegisterWrite>>,
 }
 
 #[derive(Deserialize, Clone, Copy)]
 #[serde(deny_unknown_fields)]
-pub struct Poke {
+pub struct RegisterWrite {
     pub offset: u32,
     pub value: u32,
 }

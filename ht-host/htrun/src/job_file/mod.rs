@@ -10,7 +10,7 @@ use std::path::Path;
 
 use ht_host::Options;
 use ht_host::internal::launch::Program;
-use ht_host::internal::named::{Claim, Seat};
+use ht_host::internal::named::{Assignment, Claim};
 
 pub use plan::Plan;
 
@@ -30,25 +30,25 @@ pub fn read(path: &Path, options: &Options) -> Result<Plan, String> {
         }
         let absolute = std::path::absolute(path)?;
         let plan = Plan::parse(&text, absolute.parent().unwrap_or(Path::new("/")))?;
-        plan.seat.settings(options)?;
+        plan.assignment.settings(options)?;
         Ok(plan)
     };
     attempt().map_err(|error| format!("{}: {error}", path.display()))
 }
 
 impl Plan {
-    fn seat_of(&self, first_rank: usize, own_ranks: usize) -> Seat {
-        Seat {
+    fn assignment_of(&self, first_rank: usize, own_ranks: usize) -> Assignment {
+        Assignment {
             first_rank,
             own_ranks,
-            ..self.seat.clone()
+            ..self.assignment.clone()
         }
     }
 
     /// Makes the region ready, and returns the processes to start. The claims keep a second job
     /// from starting the same nodes; Linux ranks make their own.
     pub fn prepare(&self) -> ht_host::Result<(Vec<Program>, Vec<Claim>)> {
-        self.seat.place.prepare(self.overwrite)?;
+        self.assignment.place.prepare(self.overwrite)?;
         let (mut programs, mut claims) = (Vec::new(), Vec::new());
         for member in &self.members {
             let Some([path, arguments @ ..]) = member.command.as_deref() else {
@@ -61,14 +61,14 @@ impl Plan {
                 1
             };
             if member.node.is_some() {
-                claims.push(self.seat.place.claim(ranks.clone())?);
+                claims.push(self.assignment.place.claim(ranks.clone())?);
             }
             for first_rank in ranks.step_by(own_ranks) {
-                let seat = self.seat_of(first_rank, own_ranks);
+                let assignment = self.assignment_of(first_rank, own_ranks);
                 let program = Program::new(path, 1)
                     .args(arguments)
                     .current_dir(&self.directory);
-                programs.push(program.seated(&seat, member.node.as_deref()));
+                programs.push(program.assigned(&assignment, member.node.as_deref()));
             }
         }
         Ok((programs, claims))
@@ -76,13 +76,13 @@ impl Plan {
 
     /// What `--info` shows of it.
     pub fn describe(&self) -> String {
-        let Seat {
+        let Assignment {
             place,
             poll,
             start_seconds,
             uio,
             ..
-        } = &self.seat;
+        } = &self.assignment;
         let doorbell = uio
             .as_ref()
             .map_or("none".into(), |uio| uio.device.display().to_string());
@@ -96,7 +96,7 @@ impl Plan {
         );
         for member in &self.members {
             let ranks = self
-                .seat_of(member.first_rank, member.ranks)
+                .assignment_of(member.first_rank, member.ranks)
                 .describe_ranks();
             let start = member
                 .command

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ht_core::{LINE, MAX_RANKS};
-use ht_host::internal::named::{Place, Poke, Seat, Uio};
+use ht_host::internal::named::{Assignment, Place, RegisterWrite, Uio};
 
 use super::format::{self, File, VERSION, Versioned};
 
@@ -15,7 +15,7 @@ pub struct Plan {
     /// Where relative paths start from, and where the commands run.
     pub directory: PathBuf,
     /// What all members are told. Its own ranks are none.
-    pub seat: Seat,
+    pub assignment: Assignment,
     /// Whether the region may be a file that holds other data.
     pub overwrite: bool,
     /// In the order of their ranks, which leave no gap.
@@ -30,7 +30,7 @@ pub struct Member {
     pub command: Option<Vec<String>>,
     pub first_rank: usize,
     pub ranks: usize,
-    rings: Option<Vec<format::Poke>>,
+    rings: Option<Vec<format::RegisterWrite>>,
 }
 
 impl Member {
@@ -69,7 +69,7 @@ impl Plan {
                 "the region's offset, {offset}, must be a multiple of {LINE}"
             ));
         }
-        let seat = Seat {
+        let assignment = Assignment {
             place: Place {
                 path: directory.join(file.region.path),
                 map: file.region.map,
@@ -85,7 +85,7 @@ impl Plan {
         };
         Ok(Self {
             directory: directory.into(),
-            seat,
+            assignment,
             overwrite: file.region.overwrite,
             members,
         })
@@ -218,13 +218,15 @@ fn uio(
     }))
 }
 
-fn poke(format::Poke { offset, value }: format::Poke) -> Result<Poke, String> {
+fn poke(
+    format::RegisterWrite { offset, value }: format::RegisterWrite,
+) -> Result<RegisterWrite, String> {
     if !offset.is_multiple_of(4) {
         return Err(format!(
             "the register offset {offset:#x} must be a multiple of 4"
         ));
     }
-    Ok(Poke { offset, value })
+    Ok(RegisterWrite { offset, value })
 }
 
 #[cfg(test)]
@@ -252,9 +254,13 @@ ring = [{ offset = 4, value = 1 }, { offset = 20, value = 1 }]
 
     #[test]
     fn hosts_come_first_and_paths_start_at_the_file() {
-        let Plan { seat, members, .. } = parse(JOB).unwrap();
+        let Plan {
+            assignment,
+            members,
+            ..
+        } = parse(JOB).unwrap();
         assert_eq!(
-            seat.place,
+            assignment.place,
             Place {
                 path: "/jobs/r".into(),
                 map: 0,
@@ -262,8 +268,8 @@ ring = [{ offset = 4, value = 1 }, { offset = 20, value = 1 }]
                 bytes: 65536
             }
         );
-        assert_eq!((seat.ranks, members[1].first_rank), (3, 1));
-        let offsets: Vec<_> = seat
+        assert_eq!((assignment.ranks, members[1].first_rank), (3, 1));
+        let offsets: Vec<_> = assignment
             .uio
             .unwrap()
             .rings
@@ -283,7 +289,7 @@ ring = [{ offset = 4, value = 1 }, { offset = 20, value = 1 }]
 
     #[test]
     fn other_ways_to_write_it_mean_the_same() {
-        let clean = parse(JOB).unwrap().seat;
+        let clean = parse(JOB).unwrap().assignment;
         for text in [
             JOB.replace('\n', "\r\n\r\n"),
             format!("\u{feff}{JOB}"),
@@ -292,7 +298,7 @@ ring = [{ offset = 4, value = 1 }, { offset = 20, value = 1 }]
             JOB.replace("0x1000", "\"4K\""),
             JOB.replace("uio =", "poll = \"10 ms\"\nuio ="),
         ] {
-            assert_eq!(parse(&text).unwrap().seat, clean, "{text}");
+            assert_eq!(parse(&text).unwrap().assignment, clean, "{text}");
         }
     }
 

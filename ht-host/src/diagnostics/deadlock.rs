@@ -1,0 +1,165 @@
+//! Proves that no rank can go on.
+//!
+//! A rank is stuck if it sleeps on its doorbell with no deadline, and every thread of its process
+//! waits, with no deadline either, for something that only another of them or a peer can do, and no
+//! signal handler. Two samples of all the ranks, between which no thread ran, show that all were
+//! stuck at one moment.
+
+use std::collections::HashSet;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use rustix::process::Pid;
+
+use super::monitor::Monitor;
+use super::waits::{Addresses, KEYBOARD, SignalSet, Wait, handled_signals};
+use crate::os::procfs;
+use crate::region::{ControlBlock, Memory, Stage};
+
+pub(crate) const HEADLINE: &str = "deadlock: no rank can go on";
+const INTERVAL: Duration = Duration::from_millis(400);
+
+pub(crate) struct Detector {
+    last_sample: Instant,
+    seen: Option<Vec<StuckRank>>,
+}
+
+#[derive(PartialEq, Eq)]
+struct StuckRank {
+    pid: Pid,
+    ticket: u32,
+    /// Each thread, and how often it has gone to sleep.
+    threads: Vec<(Pid, u64)>,
+    /// The signals that would run a handler.
+    handled: SignalSet,
+    /// Whether a handler could wake one of the threads.
+    is_wakeable: bool,
+}
+
+impl Detector {
+    pub fn new() -> Self {
+        Self {
+            last_sample: Instant::now(),
+            seen: None,
+        }
+    }
+
+    /// `process` gives the process of each rank, or `None` for one that has ended.
+    pub fn is_certain(
+        &mut self,
+        monitor: &Monitor,
+        process: impl Fn(usize) -> Option<Pid>,
+    ) -> bool {
+        if self.last_sample.elapsed() < INTERVAL {
+            return false;
+        }
+        // A rank that has finalized may yet start a session, and meet another's.
+        let may_return = |rank| monitor.stage(rank) == Stage::Finalized && process(rank).is_some();
+        let ranks = monitor.memory().map_or(0, |memory| memory.layout().ranks());
+        let seen = sample(monitor, &process)
+            .filter(|_| !(monitor.has_session() && (0..ranks).any(may_return)));
+        let before = std::mem::replace(&mut self.seen, seen);
+        self.last_sample = Instant::now();
+        before.is_some() && before == self.seen
+    }
+}
+
+/// The ranks that have not finalized, if there are some and all are stuck.
+fn sample(monitor: &Monitor, process: impl Fn(usize) -> Option<Pid>) -> Option<Vec<StuckRank>> {
+    let memory = monitor.memory()?;
+    // The region is asked first, so that a job that is at work costs no system call.
+    let mut asleep = Vec::new();
+    for index in
+        (0..memory.layout().ranks()).filter(|&index| monitor.stage(index) != Stage::Finalized)
+    {
+        let Some(pid) = process(index) else { continue };
+        let control = monitor
+            .control(index)
+            .filter(|control| control.sleepers().load(Ordering::SeqCst) != 0)?;
+        asleep.push((
+            pid,
+            control.doorbell().ticket()?,
+            control.identity()?.region_address,
+        ));
+    }
+    let doorbells = doorbells(memory);
+    let sleepers = asleep.into_iter().map(|(pid, ticket, region)| {
+        let is_doorbell = |address: u64| doorbells.contains(&address.wrapping_sub(region));
+        StuckRank::of(pid, ticket, &is_doorbell)
+    });
+    sleepers
+        .collect::<Option<Vec<_>>>()
+        .filter(|sleepers| !sleepers.is_empty() && !may_be_signalled(sleepers))
+}
+
+/// Their offsets in the region. A semaphore in a window lies there too, and is none of them.
+fn doorbells(memory: &Memory) -> HashSet<u64> {
+    let start = memory.region().pointer(0, 0).addr();
+    (0..memory.layout().ranks())
+        .map(|rank| ControlBlock::of(memory, rank))
+        .flat_map(|control| [control.doorbell(), control.service_doorbell()])
+        .map(|doorbell| (doorbell.0.as_ptr().addr() - start) as u64)
+        .collect()
+}
+
+impl StuckRank {
+    /// `None` unless all threads of the process are stuck, signals apart.
+    fn of(pid: Pid, ticket: u32, is_doorbell: &dyn Fn(u64) -> bool) -> Option<Self> {
+        let mut threads = procfs::threads(pid);
+        // When the ranks are threads, the one that watches is among them.
+        threads.retain(|&thread| thread != rustix::thread::gettid());
+        let addresses = Addresses {
+            is_doorbell,
+            maps: &|| procfs::read(pid, "maps"),
+            threads: &threads,
+        };
+        let (mut stuck, mut handled, mut is_wakeable) = (Vec::new(), 0, false);
+        for &thread in &threads {
+            let status = procfs::read(pid, &format!("task/{thread}/status"))?;
+            // Any other state is running, stopped, in a debugger or waiting for a disk.
+            if !procfs::field(&status, "State")?.starts_with('S') {
+                return None;
+            }
+            let wait = match procfs::read(pid, &format!("task/{thread}/syscall")) {
+                Some(call) => Wait::of(&call, &addresses)?,
+                // Reading it takes the right to trace. A lone thread can only be the one on the doorbell.
+                None => (threads == [pid]).then_some(Wait::Doorbell)?,
+            };
+            is_wakeable |= wait == Wait::Private;
+            handled |= handled_signals(&status)?;
+            let switches = procfs::field(&status, "voluntary_ctxt_switches")?;
+            stuck.push((thread, switches.parse().ok()?));
+        }
+        (!stuck.is_empty()).then_some(Self {
+            pid,
+            ticket,
+            threads: stuck,
+            handled,
+            is_wakeable,
+        })
+    }
+}
+
+/// Whether a signal could still wake a thread. Most can come from anywhere, and `alarm` leaves no
+/// trace in `/proc`. Those of the keyboard count only if the job itself could send them: by a
+/// timer, from the handler of another signal, or from a process that is no sleeper.
+fn may_be_signalled(sleepers: &[StuckRank]) -> bool {
+    let has_timer = |pid| procfs::read(pid, "timers").is_none_or(|timers| !timers.is_empty());
+    let is_exposed = |sleeper: &StuckRank| sleeper.is_wakeable && sleeper.handled != 0;
+    let may_act = |sleeper: &StuckRank| sleeper.handled & !KEYBOARD != 0 || has_timer(sleeper.pid);
+    sleepers.iter().any(is_exposed) && (sleepers.iter().any(may_act) || has_other_process(sleepers))
+}
+
+/// Whether a process of the job lives that is neither a sleeper nor a wrapper around one.
+fn has_other_process(sleepers: &[StuckRank]) -> bool {
+    let known: HashSet<_> = (sleepers.iter())
+        .flat_map(|sleeper| procfs::ancestors(sleeper.pid).chain([sleeper.pid]))
+        .collect();
+    let has_ended = |pid| {
+        procfs::read(pid, "status").is_some_and(|status| {
+            procfs::field(&status, "State").is_some_and(|state| state.starts_with('Z'))
+        })
+    };
+    let family = procfs::family(rustix::process::getpid());
+    (family.into_iter()).any(|pid| !known.contains(&pid) && !has_ended(pid))
+}

@@ -1,0 +1,12 @@
+//! What ranks record about themselves, and what the launcher concludes from it.
+
+pub(crate) mod checking;
+pub(crate) mod deadlock;
+#[allow(unsafe_code)]
+pub(crate) mod faults;
+pub(crate) mod journal;
+pub(crate) mod monitor;
+#[allow(unsafe_code)]
+pub(crate) mod status;
+pub(crate) mod table;
+mod waits;

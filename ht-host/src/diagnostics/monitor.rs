@@ -1,0 +1,147 @@
+//! The launcher's view of the region. All that it reads there is untrusted.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use ht_core::Settings;
+use ht_core::internal::Scopes;
+
+use super::status::Snapshot;
+use crate::region::{ControlBlock, Memory, Stage};
+
+/// The region, once the first rank has asked for it.
+#[derive(Default)]
+pub(crate) struct Monitor(Option<(Arc<Memory>, Settings, usize)>);
+
+impl Monitor {
+    /// The view of a job whose ranks are threads.
+    pub fn of(memory: &Arc<Memory>, settings: &Settings) -> Self {
+        Self(Some((Arc::clone(memory), *settings, 0)))
+    }
+
+    /// Makes the region with the settings of the first rank to ask, and holds later ranks to them.
+    pub fn agree(&mut self, rank: usize, ranks: usize, wanted: &Settings) -> Result<(), String> {
+        let (_, settings, first) = match &mut self.0 {
+            Some(made) => made,
+            empty => empty.insert((
+                Arc::new(Memory::create(ranks, wanted).map_err(|error| error.to_string())?),
+                *wanted,
+                rank,
+            )),
+        };
+        match Settings::ALL
+            .iter()
+            .find(|setting| setting.value(settings) != setting.value(wanted))
+        {
+            None => Ok(()),
+            Some(setting) => Err(format!(
+                "{} is {} on rank {rank} but {} on rank {first}; give all ranks one value with `htrun --set`",
+                setting.name,
+                setting.value(wanted),
+                setting.value(settings),
+            )),
+        }
+    }
+
+    pub fn memory(&self) -> Option<&Memory> {
+        self.0.as_ref().map(|(memory, ..)| &**memory)
+    }
+
+    pub fn control(&self, rank: usize) -> Option<ControlBlock<'_>> {
+        Some(ControlBlock::of(self.memory()?, rank))
+    }
+
+    pub fn stage(&self, rank: usize) -> Stage {
+        self.control(rank)
+            .map_or(Stage::Running, ControlBlock::stage)
+    }
+
+    /// Whether any rank has a session open.
+    pub fn has_session(&self) -> bool {
+        self.memory().is_some_and(|memory| {
+            let word = |rank| memory.region().load(memory.layout().scopes(rank));
+            let is_open = |word| Scopes::ALL_SESSIONS.open_in(word) != Scopes::NONE;
+            (0..memory.layout().ranks()).map(word).any(is_open)
+        })
+    }
+
+    /// Whether the rank sleeps in the middle of a panic.
+    pub fn is_unwinding(&self, rank: usize) -> bool {
+        self.control(rank)
+            .is_some_and(|control| control.unwinding().load(Ordering::SeqCst) != 0)
+    }
+
+    pub fn status(&self, rank: usize) -> Snapshot {
+        self.memory()
+            .map(|memory| Snapshot::of(memory, rank))
+            .unwrap_or_default()
+    }
+
+    /// Where the rank is or was, to end a sentence with.
+    pub fn place(&self, rank: usize) -> String {
+        match self.status(rank) {
+            _ if self.stage(rank) == Stage::Finalized => " after MPI_Finalize".into(),
+            Snapshot { call, .. } if call.is_empty() => String::new(),
+            Snapshot {
+                call,
+                in_call: true,
+                ..
+            } => format!(" in {call}"),
+            Snapshot { call, .. } => format!(" outside MPI, after {call}"),
+        }
+    }
+
+    /// Lines to follow the table of a deadlock that `--check` may have brought about.
+    pub fn advice(&self) -> String {
+        let Some(memory) = self
+            .memory()
+            .filter(|memory| super::checking::is_on(memory))
+        else {
+            return String::new();
+        };
+        let is_sending = |&rank: &usize| {
+            let Snapshot {
+                call,
+                note,
+                note_is_current,
+                ..
+            } = self.status(rank);
+            note_is_current && note.starts_with("to ") && !call.starts_with("MPI_Ssend")
+        };
+        match (0..memory.layout().ranks()).find(is_sending) {
+            Some(rank) => format!(
+                "\n  check: rank {rank}'s send can end only if it is buffered, which MPI does not promise\n  \
+                 post the receive first, or use MPI_Isend or MPI_Sendrecv"
+            ),
+            None => "\n  check: no send is buffered and every collective waits for all ranks, as MPI allows".into(),
+        }
+    }
+
+    /// The rank's line in a table.
+    pub fn activity(&self, rank: usize) -> String {
+        let Snapshot {
+            call,
+            in_call,
+            note,
+            note_is_current,
+            fault_signal,
+        } = self.status(rank);
+        let asleep = self
+            .control(rank)
+            .is_some_and(|control| control.sleepers().load(Ordering::SeqCst) != 0);
+        // Another thread may have been through a call since the sleeper wrote its note.
+        let note = if (note_is_current || asleep && !in_call) && fault_signal.is_none() {
+            note
+        } else {
+            String::new()
+        };
+        let activity = match self.stage(rank) {
+            Stage::Finalized => "has called MPI_Finalize".into(),
+            _ if in_call => format!("{call}  {note}"),
+            _ if asleep => format!("waits  {note}"),
+            _ if call.is_empty() => "runs".into(),
+            _ => format!("outside MPI, after {call}"),
+        };
+        activity.trim_end().into()
+    }
+}

@@ -1,0 +1,121 @@
+//! The socket on which processes ask to join the job.
+
+use std::collections::VecDeque;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+
+use rustix::event::epoll;
+use rustix::net::{SocketAddrUnix, SocketFlags};
+use rustix::process::Pid;
+
+use crate::handshake::{Answer, Hello};
+use crate::os::socket;
+
+/// Readable when someone has connected or has sent a request.
+pub(super) struct Listener {
+    pub name: String,
+    socket: OwnedFd,
+    events: OwnedFd,
+    /// Connections of this user that have sent nothing yet.
+    silent: VecDeque<(OwnedFd, Option<Pid>)>,
+}
+
+/// A process of this user that asks for a rank.
+pub(super) struct JoinRequest {
+    pub hello: Hello,
+    pub pid: Option<Pid>,
+    connection: OwnedFd,
+}
+
+impl JoinRequest {
+    /// A process that has died meanwhile is noticed by other means.
+    pub fn answer(self, answer: &Answer, files: &[BorrowedFd<'_>]) {
+        if let Err(error) = socket::send(&self.connection, &answer.encode(), files) {
+            refuse(
+                &self.connection,
+                format!("the launcher cannot pass the region: {error}"),
+            );
+        }
+    }
+}
+
+fn refuse(connection: &OwnedFd, reason: String) {
+    socket::send(connection, &Answer::Refused(reason).encode(), &[]).ok();
+}
+
+impl Listener {
+    /// The name is abstract, so it is gone when the launcher is.
+    pub fn open() -> io::Result<Self> {
+        let name = format!("ht-{:016x}", crate::os::random()?);
+        let socket = socket::open(SocketFlags::NONBLOCK)?;
+        rustix::net::bind(
+            &socket,
+            &SocketAddrUnix::new_abstract_name(name.as_bytes())?,
+        )?;
+        rustix::net::listen(&socket, i32::MAX)?;
+        let events = epoll::create(epoll::CreateFlags::CLOEXEC)?;
+        epoll::add(
+            &events,
+            &socket,
+            epoll::EventData::new_u64(0),
+            epoll::EventFlags::IN,
+        )?;
+        Ok(Self {
+            name,
+            socket,
+            events,
+            silent: VecDeque::new(),
+        })
+    }
+
+    /// Takes in a bounded number of connections, so that a flood cannot stall the supervisor, and
+    /// returns the requests that have been made.
+    pub fn requests(&mut self) -> Vec<JoinRequest> {
+        for _ in 0..16 {
+            let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
+            let Ok(connection) = rustix::net::accept_with(&self.socket, flags) else {
+                break;
+            };
+            let owner = rustix::process::geteuid().as_raw();
+            match socket::peer(&connection) {
+                Ok((user, pid)) if user == owner => {
+                    epoll::add(
+                        &self.events,
+                        &connection,
+                        epoll::EventData::new_u64(0),
+                        epoll::EventFlags::IN,
+                    )
+                    .ok();
+                    self.silent.push_back((connection, pid));
+                }
+                _ => refuse(&connection, format!("the job belongs to user {owner}")),
+            }
+        }
+        let mut requests = Vec::new();
+        for (connection, pid) in std::mem::take(&mut self.silent) {
+            let packet = match socket::receive(&connection) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    self.silent.push_back((connection, pid));
+                    continue;
+                }
+                received => received.unwrap_or_default().0,
+            };
+            epoll::delete(&self.events, &connection).ok();
+            match Hello::decode(&packet) {
+                Ok(hello) => requests.push(JoinRequest {
+                    hello,
+                    pid,
+                    connection,
+                }),
+                Err(reason) => refuse(&connection, reason),
+            }
+        }
+        requests
+    }
+}
+
+impl AsFd for Listener {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.events.as_fd()
+    }
+}

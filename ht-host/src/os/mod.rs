@@ -1,0 +1,17 @@
+//! Safe wrappers for what Linux offers and the standard library does not.
+
+pub(crate) mod cgroup;
+pub(crate) mod cpus;
+pub(crate) mod files;
+pub(crate) mod heap;
+pub(crate) mod mapping;
+pub(crate) mod process;
+pub(crate) mod procfs;
+pub(crate) mod signals;
+pub(crate) mod socket;
+
+pub(crate) fn random() -> std::io::Result<u64> {
+    let mut bytes = [0; 8];
+    rustix::rand::getrandom(&mut bytes, rustix::rand::GetRandomFlags::empty())?;
+    Ok(u64::from_ne_bytes(bytes))
+}

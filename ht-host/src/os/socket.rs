@@ -1,0 +1,66 @@
+//! Unix sockets that carry packets and file descriptors.
+
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+
+use rustix::io::retry_on_intr;
+use rustix::net::{
+    AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, SocketFlags, SocketType,
+};
+use rustix::process::Pid;
+
+const LONGEST_PACKET: usize = 4096;
+
+pub(crate) fn open(flags: SocketFlags) -> io::Result<OwnedFd> {
+    let (kind, flags) = (SocketType::SEQPACKET, flags | SocketFlags::CLOEXEC);
+    rustix::net::socket_with(AddressFamily::UNIX, kind, flags, None).map_err(Into::into)
+}
+
+pub(crate) fn send(socket: impl AsFd, packet: &[u8], files: &[BorrowedFd<'_>]) -> io::Result<()> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    if !files.is_empty() {
+        control.push(SendAncillaryMessage::ScmRights(files));
+    }
+    let data = [IoSlice::new(packet)];
+    retry_on_intr(|| rustix::net::sendmsg(&socket, &data, &mut control, SendFlags::NOSIGNAL))?;
+    Ok(())
+}
+
+/// The next packet, which is empty if the other side has hung up.
+pub(crate) fn receive(socket: impl AsFd) -> io::Result<(Vec<u8>, Vec<OwnedFd>)> {
+    let mut packet = vec![0; LONGEST_PACKET];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    let mut data = [IoSliceMut::new(&mut packet)];
+    let received = retry_on_intr(|| {
+        rustix::net::recvmsg(&socket, &mut data, &mut control, RecvFlags::CMSG_CLOEXEC)
+    })?;
+    packet.truncate(received.bytes);
+    let files = control.drain().find_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(files) => Some(files.collect()),
+        _ => None,
+    });
+    Ok((packet, files.unwrap_or_default()))
+}
+
+/// The process at the other end as the kernel vouches for it: its user, and its id if it has one
+/// in this process's namespace.
+pub(crate) fn peer(socket: impl AsFd) -> io::Result<(u32, Option<Pid>)> {
+    // Not rustix's call, whose result cannot hold the id 0 that an outer namespace's process gets.
+    let mut peer = libc::ucred {
+        pid: 0,
+        uid: 0,
+        gid: 0,
+    };
+    let mut length = size_of_val(&peer) as libc::socklen_t;
+    let socket = socket.as_fd().as_raw_fd();
+    let (level, option, to) = (libc::SOL_SOCKET, libc::SO_PEERCRED, &raw mut peer);
+    // SAFETY: `peer` is the structure that SO_PEERCRED fills, and `length` is its size.
+    match unsafe { libc::getsockopt(socket, level, option, to.cast(), &mut length) } {
+        0 => Ok((peer.uid, Pid::from_raw(peer.pid))),
+        _ => Err(io::Error::last_os_error()),
+    }
+}

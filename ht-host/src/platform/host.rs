@@ -1,0 +1,401 @@
+//! The [`Platform`] of a Linux rank.
+
+use std::sync::{Arc, OnceLock};
+use std::task::Waker;
+use std::time::Duration;
+
+use ht_core::internal::Pager;
+use ht_core::{CopyError, Features, Layout, Pause, Platform, Reach, Region, Settings};
+use rustix::process::{PTracer, Pid};
+use rustix::thread::{MembarrierCommand, membarrier};
+
+use super::bounce::IS_AMD;
+use super::oversubscription::CpuLoad;
+use super::service::ServiceThread;
+use super::single_copy::{Copier, Direction};
+use super::sleep::{POLL_INTERVAL, Sleeper, now};
+use super::wait_policy::WaitPolicy;
+use super::wakers::Wakers;
+use crate::diagnostics::checking::{Checking, ONLY_PROCESSES};
+use crate::diagnostics::{journal::Pen, status::StatusLine};
+use crate::error::{Error, Result};
+use crate::named::{Assignment, Named};
+use crate::options::{CHECK, DETECT_DEADLOCK, Options, SINGLE_COPY};
+use crate::os::cpus::usable_cpus;
+use crate::region::{ControlBlock, Memory, Stage};
+use crate::windows::Windows;
+
+/// One rank of a job on Linux.
+pub struct Host {
+    service: ServiceThread,
+    sleeper: Sleeper,
+    settings: Settings,
+    program: usize,
+    supervised: bool,
+    features: Features,
+    wait_policy: WaitPolicy,
+    /// If ranks outnumber CPUs: their count, and the policy for when those that are awake do not.
+    load: Option<(CpuLoad, WaitPolicy)>,
+    copier: Copier,
+    windows: Windows,
+    wakers: OnceLock<Wakers>,
+    checking: Option<Checking>,
+    pub(crate) pen: Option<Pen>,
+}
+
+/// What all the ranks of a job have been told about each other.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct JobInfo {
+    /// They are threads of one process.
+    pub threads: bool,
+    /// They outnumber the CPUs.
+    pub oversubscribed: bool,
+    /// Senders do not fence; sleepers do it for them, with `membarrier`.
+    pub sleepers_fence: bool,
+    /// Which of the job's programs this rank runs.
+    pub program: usize,
+    /// HT's launcher watches over them.
+    pub supervised: bool,
+    /// The process from which they all descend.
+    pub launcher: Option<Pid>,
+}
+
+impl Host {
+    /// The ranks of a new job, each for a thread of this process. The environment is not read.
+    #[doc(hidden)]
+    pub fn threads(ranks: usize, options: &Options) -> Result<Vec<Self>> {
+        let memory = Arc::new(Memory::create(ranks, &options.settings(ranks)?)?);
+        let job = JobInfo {
+            threads: true,
+            oversubscribed: ranks > 1 && ranks > usable_cpus(),
+            ..JobInfo::default()
+        };
+        (0..ranks)
+            .map(|rank| Self::new(Arc::clone(&memory), rank, options, job))
+            .collect()
+    }
+
+    /// One rank of a job whose region was passed around by other means than `htrun`'s.
+    /// The environment is not read.
+    ///
+    /// `oversubscribed` says that the ranks outnumber the CPUs. The process `launcher` and its
+    /// descendants are allowed to copy from this one, where Yama would deny it.
+    #[doc(hidden)]
+    pub fn attach(
+        memory: Memory,
+        rank: usize,
+        options: &Options,
+        oversubscribed: bool,
+        launcher: Option<u32>,
+    ) -> Result<Self> {
+        let launcher = launcher.and_then(|pid| Pid::from_raw(pid.try_into().ok()?));
+        Self::new(
+            Arc::new(memory),
+            rank,
+            options,
+            JobInfo {
+                oversubscribed,
+                launcher,
+                ..JobInfo::default()
+            },
+        )
+    }
+
+    /// One rank of a job over a named region.
+    pub(crate) fn assigned(assignment: &Assignment, options: &Options) -> Result<Self> {
+        if options.get(&CHECK) != 0 {
+            return Err(Error::JobFailed(ONLY_PROCESSES.into()));
+        }
+        let control = Arc::new(Memory::create(1, &Settings::SMALL)?);
+        let job = JobInfo {
+            oversubscribed: assignment.ranks > usable_cpus(),
+            ..JobInfo::default()
+        };
+        let mut host = Self::new(Arc::clone(&control), 0, options, job)?;
+        let named = Named::open(assignment, options, move || {
+            _ = ControlBlock::of(&control, 0).doorbell().ring()
+        })?;
+        host.settings = named.settings;
+        host.features = named.features;
+        host.load = None;
+        host.sleeper.named = Some(Arc::new(named));
+        Ok(host)
+    }
+
+    pub(crate) fn new(
+        memory: Arc<Memory>,
+        rank: usize,
+        options: &Options,
+        job: JobInfo,
+    ) -> Result<Self> {
+        let ranks = memory.layout().ranks();
+        if rank >= ranks {
+            return Err(ht_core::Error::NoSuchPeer { peer: rank }.into());
+        }
+        let settings = options.settings(ranks)?;
+        let single_copy = options.get(&SINGLE_COPY) != 0;
+        if let Some(launcher) = job.launcher.filter(|_| single_copy) {
+            // It fails where there is no Yama, and is not needed there.
+            rustix::process::set_ptracer(PTracer::ProcessID(launcher)).ok();
+        }
+        let fences =
+            job.sleepers_fence && membarrier(MembarrierCommand::RegisterGlobalExpedited).is_ok();
+        let copier = Copier::new(rank, ranks, single_copy, job.threads);
+        if !ControlBlock::of(&memory, rank).occupy(copier.identity(&memory)?) {
+            return Err(Error::JobFailed(format!(
+                "rank {rank} of this region is taken"
+            )));
+        }
+        let streams = *IS_AMD && !job.oversubscribed && !job.threads;
+        let feature_if = |present, feature| if present { feature } else { Features::BASE };
+        Ok(Self {
+            checking: Checking::agree(&memory, rank, options.get(&CHECK) != 0)?,
+            pen: None,
+            windows: Windows::new(&memory, rank),
+            service: ServiceThread::default(),
+            sleeper: Sleeper {
+                memory,
+                rank,
+                may_miss_rings: job.sleepers_fence && !fences,
+                watched: options.get(&DETECT_DEADLOCK) != 0,
+                named: None,
+            },
+            settings,
+            supervised: job.supervised,
+            program: job.program,
+            features: Features::SHARED_ATOMICS
+                .with(feature_if(fences, Features::SLEEPER_FENCES))
+                .with(feature_if(*IS_AMD, Features::LINES_MIGRATE))
+                .with(feature_if(job.threads, Features::ONE_PROCESS))
+                .with(feature_if(streams, Features::STREAMS_WHEN_NEAR)),
+            load: job.oversubscribed.then(|| {
+                let cpus = usable_cpus();
+                (CpuLoad { cpus }, WaitPolicy::new(options, false))
+            }),
+            wait_policy: WaitPolicy::new(options, job.oversubscribed),
+            copier,
+            wakers: OnceLock::new(),
+        })
+    }
+
+    /// The settings that the job runs with.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Which of the job's programs this rank runs, counted from 0 (`MPI_APPNUM`).
+    pub fn program(&self) -> usize {
+        self.program
+    }
+
+    /// Where this rank tells its launcher what it is doing.
+    #[doc(hidden)]
+    pub fn status_line(&self) -> StatusLine {
+        StatusLine::new(self.memory(), self.sleeper.rank, self.supervised)
+    }
+
+    /// Its part in the checks, if the job is checked.
+    #[doc(hidden)]
+    pub fn checking(&self) -> Option<Checking> {
+        self.checking.clone()
+    }
+
+    /// Its writer for the launcher's journal, if there is one.
+    #[doc(hidden)]
+    pub fn take_pen(&mut self) -> Option<Pen> {
+        self.pen.take()
+    }
+
+    pub(crate) fn memory(&self) -> &Arc<Memory> {
+        &self.sleeper.memory
+    }
+}
+
+impl std::fmt::Debug for Host {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Host")
+            .field("rank", &self.rank())
+            .field("ranks", &self.layout().ranks())
+            .finish_non_exhaustive()
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        if std::thread::panicking() && self.sleeper.control().stage() == Stage::Running {
+            self.sleeper.control().set_stage(Stage::Panicked);
+        }
+    }
+}
+
+// SAFETY: the answers come from fields that never change, and the mapping is behind an `Arc`.
+// `ControlBlock::occupy`, or the claim on a named region, admits one platform for each rank. Processes of one kernel share atomics.
+unsafe impl Platform for Host {
+    #[inline]
+    fn rank(&self) -> usize {
+        self.sleeper
+            .named
+            .as_ref()
+            .map_or(self.sleeper.rank, |named| named.rank)
+    }
+
+    #[inline]
+    fn layout(&self) -> &Layout {
+        self.sleeper
+            .named
+            .as_ref()
+            .map_or(self.sleeper.memory.layout(), |named| &named.layout)
+    }
+
+    #[inline]
+    fn region(&self) -> Region<'_> {
+        self.sleeper
+            .named
+            .as_deref()
+            .map_or(self.sleeper.memory.region(), Named::region)
+    }
+
+    #[inline]
+    fn features(&self) -> Features {
+        self.features
+    }
+
+    fn now(&self) -> Duration {
+        now()
+    }
+
+    fn ring(&self, peer: usize) {
+        match &self.sleeper.named {
+            None => {
+                if let Some((load, _)) = self.load {
+                    load.note_awake(self.memory(), peer);
+                }
+                ControlBlock::of(self.memory(), peer).doorbell().ring();
+            }
+            Some(named) if peer == named.rank => _ = self.sleeper.control().doorbell().ring(),
+            Some(named) => named.ring(peer),
+        }
+    }
+
+    fn arm(&self) -> u32 {
+        self.sleeper.control().doorbell().arm()
+    }
+
+    fn sleep(&self, ticket: u32, deadline: Option<Duration>) {
+        let Some((load, _)) = self.load else {
+            return self.sleeper.sleep(ticket, deadline);
+        };
+        load.note_asleep(self.memory(), self.sleeper.rank);
+        self.sleeper.sleep(ticket, deadline);
+        load.note_awake(self.memory(), self.sleeper.rank);
+    }
+
+    #[inline]
+    fn pause(&self, polls: u32) -> Pause {
+        if let (0, Some(named)) = (polls, &self.sleeper.named) {
+            named.backoff.reset();
+        }
+        match &self.load {
+            Some((load, relaxed)) if !load.is_overloaded(self.memory()) => relaxed.pause(polls),
+            _ => self.wait_policy.pause(polls),
+        }
+    }
+
+    fn wake_on_ring(&self, ticket: u32, waker: &Waker, deadline: Option<Duration>) {
+        self.wakers
+            .get_or_init(|| Wakers::start(self.sleeper.clone()))
+            .add(ticket, waker, deadline);
+    }
+
+    fn abort(&self, code: i32) -> ! {
+        self.sleeper.control().set_stage(Stage::Aborted(code));
+        crate::os::process::exit_at_once(code)
+    }
+
+    fn finalized(&self) {
+        self.sleeper
+            .control()
+            .set_stage(if std::thread::panicking() {
+                Stage::Panicked
+            } else {
+                Stage::Finalized
+            });
+    }
+
+    fn start_service(&self, serve: &'static (dyn Fn() -> bool + Sync)) -> bool {
+        self.service.start(self.sleeper.clone(), serve)
+    }
+
+    fn stop_service(&self) {
+        self.service.stop();
+    }
+
+    fn ring_service(&self, peer: usize) {
+        match &self.sleeper.named {
+            None => {
+                _ = ControlBlock::of(self.memory(), peer)
+                    .service_doorbell()
+                    .ring()
+            }
+            Some(named) if peer == named.rank => {
+                _ = self.sleeper.control().service_doorbell().ring()
+            }
+            Some(_) => {}
+        }
+    }
+
+    fn fence_all_ranks(&self) {
+        if membarrier(MembarrierCommand::GlobalExpedited).is_err() {
+            // Out of kernel memory, or a filter installed since. Do not sleep on this ticket.
+            std::thread::sleep(POLL_INTERVAL);
+            self.ring(self.rank());
+        }
+    }
+
+    #[inline]
+    fn reach(&self, peer: usize) -> Reach {
+        match self.sleeper.named {
+            None => self.copier.reach(self.memory(), peer),
+            Some(_) => Reach::None,
+        }
+    }
+
+    unsafe fn read_peer(
+        &self,
+        peer: usize,
+        from: u64,
+        to: *mut u8,
+        length: usize,
+    ) -> std::result::Result<(), CopyError> {
+        // SAFETY: the caller makes the same promises.
+        unsafe {
+            self.copier
+                .copy(self.memory(), Direction::Read, peer, to, from, length)
+        }
+    }
+
+    unsafe fn write_peer(
+        &self,
+        peer: usize,
+        from: *const u8,
+        to: u64,
+        length: usize,
+    ) -> std::result::Result<(), CopyError> {
+        // SAFETY: the caller makes the same promises, and this direction only reads `from`.
+        unsafe {
+            self.copier.copy(
+                self.memory(),
+                Direction::Write,
+                peer,
+                from.cast_mut(),
+                to,
+                length,
+            )
+        }
+    }
+
+    #[inline]
+    fn pager(&self) -> Option<&dyn Pager> {
+        self.sleeper.named.is_none().then_some(&self.windows)
+    }
+}

@@ -1,0 +1,12 @@
+//! The region of a job of Linux ranks, and what those ranks keep in it beside the transport.
+
+mod control;
+mod doorbell;
+#[allow(unsafe_code)]
+pub(crate) mod mappings;
+mod memory;
+mod server;
+
+pub(crate) use control::{ControlBlock, Identity, Stage};
+pub use memory::Memory;
+pub use server::RegionServer;
