@@ -49,6 +49,8 @@ extern crate std;
 
 #[allow(unsafe_code)]
 mod access;
+#[doc(hidden)]
+pub mod atomic;
 mod backoff;
 #[allow(unsafe_code)]
 mod bytes;
@@ -98,6 +100,7 @@ pub mod internal {
     pub use crate::settings::Setting;
     pub use crate::storage::*;
     pub use crate::transport::{InPlace, Inlet};
+    pub use crate::unsize;
 }
 
 const _: () = assert!(
