@@ -117,7 +117,9 @@ pub mod internal {
         pub use crate::partitioned::*;
     }
     pub mod raw {
-        pub use crate::buffer::{Buffer, BufferMut, Bytes, BytesMut, RawBuffer, Scratch};
+        pub use crate::buffer::{
+            Buffer, BufferMut, Bytes, BytesMut, Elements, ElementsMut, RawBuffer, Scratch,
+        };
         pub use crate::comm::Communicator;
         pub use crate::engine::*;
         pub use crate::group::{Context, Peer};

@@ -6,12 +6,14 @@
 //! reads a buffer before its receive has ended gets a wrong result.
 
 mod bytes;
+mod elements;
 mod raw;
 
 use core::marker::PhantomData;
 use core::ops::Deref;
 
 pub use bytes::{Bytes, BytesMut, Scratch};
+pub use elements::{Elements, ElementsMut};
 use ht_core::internal::Buffer as _;
 pub use raw::RawBuffer;
 #[cfg(feature = "observers")]

@@ -1,6 +1,6 @@
 //! The memory that safe code can send from and receive into.
 
-use crate::buffer::RawBuffer;
+use crate::buffer::{Elements, ElementsMut, RawBuffer};
 use crate::datatype::Datatype;
 use crate::{Element, Result, View, ViewMut};
 
@@ -14,6 +14,14 @@ pub unsafe trait SendBuffer {
 
     #[doc(hidden)]
     fn parts(&self) -> (*const u8, usize, &Datatype);
+
+    #[doc(hidden)]
+    #[inline(always)]
+    fn elements(&self) -> Elements<'_> {
+        let (base, count, datatype) = self.parts();
+        // SAFETY: the parts can be read while `self` is borrowed.
+        unsafe { Elements::new(base, count, datatype) }
+    }
 
     /// # Safety
     /// `self` stays borrowed until the operation is finished or abandoned.
@@ -37,6 +45,14 @@ pub unsafe trait ReceiveBuffer {
 
     #[doc(hidden)]
     fn parts_mut(&mut self) -> (*mut u8, usize, &Datatype);
+
+    #[doc(hidden)]
+    #[inline(always)]
+    fn elements_mut(&mut self) -> ElementsMut<'_> {
+        let (base, count, datatype) = self.parts_mut();
+        // SAFETY: the parts can be given any bytes while `self` is borrowed.
+        unsafe { ElementsMut::new(base, count, datatype) }
+    }
 
     /// # Safety
     /// `self` stays borrowed until the operation is finished or abandoned.

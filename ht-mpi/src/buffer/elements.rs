@@ -1,0 +1,119 @@
+//! A call's address, count and datatype, before anything is worked out from them.
+
+use core::ops::Deref;
+
+use super::{Buffer, BufferMut, Bytes, BytesMut};
+use crate::Result;
+use crate::datatype::Datatype;
+
+/// Elements that can be read for `'a`. It costs nothing to make and stays in registers, so an
+/// entry with a fast path takes this, and makes a [`Buffer`] only after that path.
+#[derive(Clone, Copy)]
+pub struct Elements<'a> {
+    base: *mut u8,
+    count: usize,
+    datatype: &'a Datatype,
+}
+
+/// Elements that can be read and written for `'a`.
+#[derive(Clone, Copy)]
+pub struct ElementsMut<'a>(Elements<'a>);
+
+impl<'a> Elements<'a> {
+    /// `count` elements of `datatype` at `base`.
+    ///
+    /// # Safety
+    /// As for [`Buffer::new`], unless the count or the datatype is one that it refuses.
+    #[inline(always)]
+    pub const unsafe fn new(base: *const u8, count: usize, datatype: &'a Datatype) -> Self {
+        Self {
+            base: base.cast_mut(),
+            count,
+            datatype,
+        }
+    }
+
+    /// The address that the datatype is laid over.
+    #[inline(always)]
+    pub const fn base(self) -> *const u8 {
+        self.base
+    }
+
+    /// How many there are.
+    #[inline(always)]
+    pub const fn count(self) -> usize {
+        self.count
+    }
+
+    /// The type of each.
+    #[inline(always)]
+    pub const fn datatype(self) -> &'a Datatype {
+        self.datatype
+    }
+
+    /// Their memory, if it is one run and [`buffer`](Self::buffer) would succeed.
+    #[inline(always)]
+    pub fn contiguous(self) -> Option<Bytes<'a>> {
+        let first = self.datatype.contiguous(self.count)?;
+        let len = self.datatype.bytes(self.count).ok()?;
+        // SAFETY: the run is the elements' memory.
+        Some(unsafe { Bytes::new(self.base.wrapping_offset(first), len) })
+    }
+
+    /// Checks the count and the datatype. The result keeps the datatype alive.
+    #[inline(always)]
+    pub fn buffer(self) -> Result<Buffer<'a>> {
+        // SAFETY: these are the same elements, for the same lifetime.
+        unsafe { Buffer::new(self.base, self.count, self.datatype) }
+    }
+}
+
+impl<'a> ElementsMut<'a> {
+    /// `count` elements of `datatype` at `base`.
+    ///
+    /// # Safety
+    /// As for [`BufferMut::new`], unless the count or the datatype is one that it refuses.
+    #[inline(always)]
+    pub const unsafe fn new(base: *mut u8, count: usize, datatype: &'a Datatype) -> Self {
+        // SAFETY: what can be written can be read.
+        Self(unsafe { Elements::new(base, count, datatype) })
+    }
+
+    /// As [`Elements::contiguous`].
+    #[inline(always)]
+    pub fn contiguous(self) -> Option<BytesMut<'a>> {
+        let bytes = self.0.contiguous()?;
+        // SAFETY: these elements can be written.
+        Some(unsafe { BytesMut::new(bytes.as_ptr().cast_mut(), bytes.len()) })
+    }
+
+    /// As [`Elements::buffer`].
+    #[inline(always)]
+    pub fn buffer(self) -> Result<BufferMut<'a>> {
+        self.0.buffer().map(BufferMut)
+    }
+}
+
+impl<'a> Deref for ElementsMut<'a> {
+    type Target = Elements<'a>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Elements<'a> {
+        &self.0
+    }
+}
+
+impl<'a> From<Bytes<'a>> for Elements<'a> {
+    #[inline(always)]
+    fn from(bytes: Bytes<'a>) -> Self {
+        // SAFETY: the result keeps the lifetime of the bytes.
+        unsafe { Self::new(bytes.as_ptr(), bytes.len(), Datatype::BYTE) }
+    }
+}
+
+impl<'a> From<BytesMut<'a>> for ElementsMut<'a> {
+    #[inline(always)]
+    fn from(bytes: BytesMut<'a>) -> Self {
+        Self((*bytes).into())
+    }
+}
