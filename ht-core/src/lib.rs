@@ -47,19 +47,13 @@
 #[cfg(any(test, loom))]
 extern crate std;
 
-#[allow(unsafe_code)]
-mod access;
 #[doc(hidden)]
 pub mod atomic;
 mod backoff;
-#[allow(unsafe_code)]
-mod bytes;
 mod debug;
 mod error;
-#[allow(unsafe_code)]
 mod fabric;
-mod fitting;
-mod header;
+mod format;
 mod layout;
 #[cfg(all(test, loom))]
 #[allow(unsafe_code)]
@@ -68,13 +62,10 @@ mod message;
 #[allow(unsafe_code)]
 mod migration;
 #[allow(unsafe_code)]
-mod pager;
-#[allow(unsafe_code)]
 mod platform;
 #[allow(unsafe_code)]
 mod region;
 mod settings;
-mod status;
 #[allow(unsafe_code)]
 mod storage;
 mod transport;
@@ -83,7 +74,8 @@ mod window;
 pub use backoff::Backoff;
 pub use error::{Capacity, Error, Result};
 pub use fabric::Fabric;
-pub use layout::{Contents, FORMAT_VERSION, LINE, Layout, MAX_RANKS};
+pub use format::{FORMAT_VERSION, LINE, MAX_RANKS};
+pub use layout::{Contents, Layout};
 pub use platform::{CopyError, Features, Pause, Platform, Reach};
 pub use region::Region;
 pub use settings::Settings;
@@ -95,11 +87,14 @@ pub use window::WindowHeap;
 /// trusts its callers.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::message::*;
-    pub use crate::pager::{CHUNK, Pager};
+    pub use crate::message::{
+        Buffer, Envelope, Id, Matcher, Message, Messenger, Mode, Scopes, StaticBuffer, TINY,
+        copy_short,
+    };
+    pub use crate::platform::{CHUNK, Pager};
     pub use crate::settings::Setting;
-    pub use crate::storage::*;
-    pub use crate::transport::{InPlace, Inlet};
+    pub use crate::storage::{Arena, Boxed, Full, LentArena, List, Map, Shared, Storage, Store};
+    pub use crate::transport::{InPlaceFrame, RingReader};
     pub use crate::unsize;
 }
 

@@ -124,7 +124,7 @@ fn loom_frames_arrive_whole_and_a_sleeping_sender_gets_credit() {
 #[test]
 fn loom_a_withdrawal_and_a_claim_never_both_go_unseen() {
     model(
-        |sender| sender.withdraw(0) && sender.claims_of(1) == 0,
+        |sender| sender.cancel_request(0) && sender.claims_of(1) == 0,
         |receiver| receiver.claim(0, 0, 0),
         |withdrawn, claimed| assert!(!(withdrawn && claimed)),
     );

@@ -2,15 +2,14 @@
 
 use core::ops::Range;
 
+use crate::format::PAGE;
 use crate::storage::{List, Store};
 use crate::{Capacity, Error, Fabric, LINE, Platform, Result};
 
-const PAGE: usize = 4096;
-
 /// Hands out a rank's window memory in whole cache lines; peers reach it with [`Fabric::put`]
-/// and [`Fabric::get`]. Its books are in private storage, where no peer can spoil them.
+/// and [`Fabric::get`]. Its table is in private storage, where no peer can corrupt it.
 pub struct WindowHeap {
-    /// The blocks in use, in order of offset, unless the platform keeps the books.
+    /// The blocks in use, in order of offset, unless the platform has a pager to allocate them.
     blocks: List<Range<usize>>,
     /// No block before this index has a gap in front of it.
     packed: usize,

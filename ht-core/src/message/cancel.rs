@@ -15,7 +15,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             State::Queued => at(&mut self.peers, peer)
                 .envelopes
                 .remove(&mut self.records, id),
-            State::Offered if !record.claimed && self.transport.withdraw(id.0) => {
+            State::Offered if !record.claimed && self.transport.cancel_request(id.0) => {
                 (record.state, record.number) =
                     (State::Withdrawing, self.transport.claims_of(peer));
                 at(&mut self.peers, peer)
@@ -78,7 +78,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     /// Drops withdrawn offers, whenever there may be enough of them to pay for the search.
     pub(super) fn sweep_withdrawn(&mut self, peer: usize) {
-        let withdrawals = self.transport.withdrawals_of(peer);
+        let withdrawals = self.transport.cancel_count(peer);
         if withdrawals.wrapping_sub(self.peer(peer).swept) as usize > self.records.ids().len() / 4 {
             self.peer(peer).swept = withdrawals;
             self.records.ids().for_each(|id| _ = self.still_stands(id));

@@ -8,6 +8,7 @@
 use super::record::{Record, State};
 use super::wire::{Finish, Wire};
 use super::{Buffer, Id, Matcher, Messenger, at};
+use crate::fabric::Capability::SingleCopy;
 use crate::{Fabric, Platform, Reach, Result};
 
 /// Marks an address as an offset in the region.
@@ -186,7 +187,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let buffer = self.records[id]
             .buffer()
             .filter(large)
-            .filter(|_| fabric.layout().is_zeroed());
+            .filter(|_| fabric.allows(SingleCopy));
         match buffer.map_or(0, |buffer| address_of(fabric, buffer)) {
             address if address & IN_REGION == 0 && self.streams_faster(peer, id) => 0,
             address => address,
@@ -199,7 +200,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let start = record
             .cursor
             .saturating_add(self.settings.rdma_pipeline_send_length as usize);
-        let copies = fabric.layout().is_zeroed()
+        let copies = fabric.allows(SingleCopy)
             && start < record.copy_end
             && record
                 .buffer()
@@ -271,7 +272,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                     if claims.generation() != share.generation
                         || claims.front() != claims.back() =>
                 {
-                    return Err(self.transport.condemn(peer));
+                    return Err(self.transport.corrupt_peer_error(peer));
                 }
                 Err(claims) if claims.0 & Claims::HELPING != 0 => return Ok(false),
                 Err(_) => (record.state, record.lent) = (State::Finishing, false),

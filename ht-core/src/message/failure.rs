@@ -1,7 +1,7 @@
 //! What a link that breaks does to the operations on it.
 
 use super::record::{self, Data, Ending, State};
-use super::{Buffer, Matcher, Messenger, Peer};
+use super::{Buffer, Matcher, Messenger, PeerState};
 use crate::{Error, Platform, Result};
 
 impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
@@ -32,10 +32,10 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             self.end(id, ending);
         }
         let state = self.peer(peer);
-        *state = Peer {
+        *state = PeerState {
             unreported,
             is_busy: state.is_busy,
-            ..Peer::NEW
+            ..PeerState::NEW
         };
     }
 

@@ -65,13 +65,11 @@ pub struct Message {
 // Small cores reach only the first 32 bytes with a byte load.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Peer {
+struct PeerState {
     /// A failure that no operation has reported yet.
     unreported: Ending,
     is_busy: bool,
     nearness: Nearness,
-    /// The low bits of the count of frames sent, when a short way last received one.
-    run_start: u8,
     /// Sends whose envelopes have not gone; the first may be an eager one, half sent.
     envelopes: Queue,
     /// Accepted sends with data still to go through the ring.
@@ -97,7 +95,7 @@ struct Peer {
     swept: u32,
 }
 
-impl Peer {
+impl PeerState {
     const NEW: Self = Self {
         envelopes: Queue::EMPTY,
         streams: Queue::EMPTY,
@@ -114,7 +112,6 @@ impl Peer {
         unreported: Ending::Delivered,
         is_busy: false,
         nearness: Nearness::UNKNOWN,
-        run_start: 0,
     };
 
     fn has_work(&self) -> bool {
@@ -136,7 +133,7 @@ pub struct Messenger<P, M, B: Buffer> {
     /// A message had to stay in its ring for want of storage.
     stalled: bool,
     records: Records<B>,
-    peers: List<Peer>,
+    peers: List<PeerState>,
     /// The peers with something left to send or copy.
     busy: List<u16>,
     /// The source that [`poll_near`](Self::poll_near) looks at next.
@@ -178,7 +175,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     #[inline(never)]
     pub fn connect(&mut self) -> Result<()> {
         let ranks = self.transport.fabric().layout().ranks();
-        self.peers.push_copies(ranks, &Peer::NEW)?;
+        self.peers.push_copies(ranks, &PeerState::NEW)?;
         self.busy.reserve(ranks)?;
         self.transport.clear_cancel_words();
         let timeout = Duration::from_secs(self.settings.start_timeout.into());
@@ -315,7 +312,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     }
 
     #[inline]
-    fn peer(&mut self, peer: usize) -> &mut Peer {
+    fn peer(&mut self, peer: usize) -> &mut PeerState {
         at(&mut self.peers, peer)
     }
 }
@@ -323,6 +320,6 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 /// Indexes the peers while other fields are borrowed.
 #[cfg_attr(not(target_os = "none"), inline)]
 #[cfg_attr(target_os = "none", inline(never))]
-fn at(peers: &mut [Peer], peer: usize) -> &mut Peer {
+fn at(peers: &mut [PeerState], peer: usize) -> &mut PeerState {
     peers.get_mut(peer).unwrap_or_else(|| crate::broken())
 }

@@ -5,7 +5,7 @@ use super::record::{ANY_PEER, Data, Ending, Record, State};
 use super::wire::{Abort, Accept, Claimed, Finish, First, OVERHEAD, Offer, Piece, Whole, Wire};
 use super::{Buffer, Envelope, Id, Matcher, Messenger, at};
 use crate::storage::List;
-use crate::transport::Seen;
+use crate::transport::Polled;
 use crate::{Frame, Platform, Result};
 
 /// Why a frame stays in its ring.
@@ -158,10 +158,10 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     #[inline(always)]
     fn take_frame(&mut self, peer: usize) -> Result<Option<Id>> {
         let mut frame = Frame::BLANK;
-        match self.transport.look(peer, &mut frame) {
-            Seen::Nothing => return Ok(None),
-            Seen::Frame => {}
-            Seen::Break => return Err(self.transport.why_broken(peer)),
+        match self.transport.read_slot(peer, &mut frame) {
+            Polled::Nothing => return Ok(None),
+            Polled::Frame => {}
+            Polled::Break => return Err(self.transport.why_broken(peer)),
         }
         self.transport
             .prefetch_data(frame.fragment_offset, frame.fragment_length);
@@ -181,7 +181,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                 }
                 Ok(Some(finished))
             }
-            Err(Refusal::Invalid) => Err(self.transport.condemn(peer)),
+            Err(Refusal::Invalid) => Err(self.transport.corrupt_peer_error(peer)),
             Err(Refusal::NoStorage) => {
                 self.stalled = true;
                 Ok(None)

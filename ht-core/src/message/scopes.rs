@@ -5,7 +5,8 @@
 
 use super::{Buffer, Id, Matcher, Messenger};
 use crate::fabric::full_fence;
-use crate::{Platform, Result, status};
+use crate::format::presence;
+use crate::{Platform, Result};
 
 /// A set of a rank's scopes: the world model, and sessions. Each communicator belongs to one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,7 +78,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let fabric = self.transport.fabric();
         sources.all(|peer| {
             scopes.open_in(self.scopes_word(peer)) == Scopes::NONE
-                || fabric.load(fabric.layout().presence(peer) + status::FINALIZED) == 1
+                || fabric.load(fabric.layout().presence(peer) + presence::FINALIZED) == 1
         })
     }
 
@@ -107,7 +108,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     pub fn resume(&mut self) -> Result<()> {
         let fabric = self.transport.fabric();
         let presence = fabric.layout().presence(fabric.rank());
-        fabric.store(presence + status::FINALIZED, 0);
+        fabric.store(presence + presence::FINALIZED, 0);
         let timeout = core::time::Duration::from_secs(self.settings.start_timeout.into());
         self.transport.connect(timeout)
     }

@@ -66,7 +66,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     #[inline(always)]
     pub(super) fn may_send_at_once(&self, peer: usize, length: usize) -> bool {
-        let clear = |state: &super::Peer| {
+        let clear = |state: &super::PeerState| {
             state.envelopes.first().is_none() && state.unreported == Ending::Delivered
         };
         B::SHORTCUTS

@@ -9,6 +9,7 @@ use super::record::{ANY_PEER, Data, Ending, Records, State};
 use super::send::TINY;
 use super::wire::{OVERHEAD, Whole, Wire};
 use super::{Buffer, Envelope, Id, Matcher, Message, Messenger};
+use crate::fabric::Capability::InPlaceFrames;
 use crate::storage::List;
 use crate::{Platform, Region};
 
@@ -28,7 +29,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         length: usize,
     ) -> bool {
         let goes = length <= TINY
-            && self.transport.is_plain()
+            && self.transport.fabric().allows(InPlaceFrames)
             && self.may_send_at_once(peer, length)
             && self.charge(peer, length);
         if goes {
@@ -60,7 +61,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         start: *const u8,
         length: usize,
     ) -> bool {
-        let is_plain = self.transport.is_plain();
+        let is_plain = self.transport.fabric().allows(InPlaceFrames);
         let Some(fragment) = is_plain
             .then(|| self.pay_for_fragment(peer, length))
             .flatten()
@@ -216,9 +217,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     fn end_burst(&mut self, peer: usize, released: u32) {
         self.release_budget(peer, released);
         self.transport.acknowledge(peer);
-        let sent = self.transport.at(peer).sent as u8;
-        let run = sent.wrapping_sub(core::mem::replace(&mut self.peer(peer).run_start, sent));
-        self.transport.prefetch_next_run(peer, run);
+        self.transport.end_run(peer);
     }
 }
 

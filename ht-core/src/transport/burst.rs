@@ -4,7 +4,8 @@
 use core::ops::{ControlFlow, Range};
 
 use super::{Fragment, Head, Tables, Transport};
-use crate::{Features, LINE, Platform, Region};
+use crate::fabric::Capability::InPlaceFrames;
+use crate::{LINE, Platform, Region};
 
 /// How many slots ahead a receiver reads once it has found two frames in a row. A sender keeps
 /// further ahead, so that they do not fight over a line.
@@ -12,7 +13,7 @@ const READ_AHEAD: u32 = 8;
 
 /// Has `ask` prefetch the slots that are due when `taken` frames have come in a row.
 #[inline(always)]
-pub(super) fn ask_ahead(taken: u32, ask: impl Fn(u32)) {
+pub(super) fn read_ahead(taken: u32, ask: impl Fn(u32)) {
     match taken {
         2.. => ask(READ_AHEAD),
         1 => (1..=READ_AHEAD).for_each(ask),
@@ -28,13 +29,6 @@ fn stamp_of(kind: u8, length: usize, sequence: u32, has_fragment: bool) -> u32 {
 }
 
 impl<P: Platform, T: Tables> Transport<P, T> {
-    /// Whether the region is ordinary memory, and no rank is ever reset.
-    #[inline(always)]
-    pub(crate) fn is_plain(&self) -> bool {
-        let upkeep = Features::ALIGNED_ONLY.with(Features::NON_COHERENT);
-        self.fabric.is_zeroed() && !self.fabric.features().has(upkeep)
-    }
-
     /// Like `push` in a plain region, for a head of `length`
     /// bytes that `fill` writes straight into the slot.
     #[doc(hidden)]
@@ -90,7 +84,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     ) -> u32 {
         let (layout, region, endpoint) =
             (self.fabric.layout(), self.fabric.region(), self.at(peer));
-        if !(self.is_plain() && endpoint.is_up()) {
+        if !(self.fabric.allows(InPlaceFrames) && endpoint.is_up()) {
             return 0;
         }
         let ring = layout.mailbox(peer, self.fabric.rank());
@@ -114,11 +108,11 @@ impl<P: Platform, T: Tables> Transport<P, T> {
                 break;
             };
             let taken = sequence.wrapping_sub(first);
-            let read_ahead = |later| region.prefetch(offset(sequence.wrapping_add(later)));
+            let prefetch = |later| region.prefetch(offset(sequence.wrapping_add(later)));
             if taken == 0 && in_slot {
                 self.prefetch_answer(peer);
             }
-            ask_ahead(taken, read_ahead);
+            read_ahead(taken, prefetch);
             let Some(flow) = take(slot, data, length) else {
                 break;
             };

@@ -11,7 +11,7 @@ use crate::Features;
 pub struct Endpoint {
     pub(super) is_source: bool,
     pub(super) announced: bool,
-    /// A column of its own: entry `i` is the `i`th peer that is polled.
+    /// Not about this peer: in endpoint number `i`, it is the `i`th peer to be polled.
     pub(super) source: u16,
     pub(super) link: Link,
     /// Frames sent, and of those, frames known to be read.
@@ -25,7 +25,9 @@ pub struct Endpoint {
     pub(super) features: Features,
     /// The bytes that the peer lets this rank send ahead of its receives.
     pub(crate) eager_budget: u32,
-    pub(super) fragments_held: u32,
+    pub(super) fragments_held: u16,
+    /// The low bits of `sent` when [`Transport::end_run`](super::Transport::end_run) was last called.
+    pub(super) run_start: u16,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +52,7 @@ impl Endpoint {
         features: Features::BASE,
         eager_budget: 0,
         fragments_held: 0,
+        run_start: 0,
         source: 0,
         is_source: false,
         announced: false,

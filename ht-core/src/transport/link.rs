@@ -6,6 +6,7 @@
 //! and a new token means a reset.
 
 use super::{Endpoint, Link, Tables, Transport};
+use crate::fabric::Capability::{Announcements, PermanentLinks};
 use crate::fabric::full_fence;
 use crate::{Error, FORMAT_VERSION, Fabric, Features, LINE, Layout, Platform, Result};
 
@@ -23,8 +24,8 @@ const OLDEST_VERSION: u16 = 1;
 
 /// Gives every peer a new token before anything else is written, so that none trusts a fragment
 /// that this rank has begun to use again.
-pub(super) fn outdate_earlier_run(fabric: &Fabric<impl Platform>, eager_budget: u32) {
-    if fabric.is_zeroed() {
+pub(super) fn write_hellos(fabric: &Fabric<impl Platform>, eager_budget: u32) {
+    if fabric.allows(PermanentLinks) {
         return;
     }
     let (rank, layout) = (fabric.rank(), fabric.layout());
@@ -81,13 +82,13 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         Ok(())
     }
 
-    /// How many peers may have sent something. In a zeroed region only their rings are polled,
+    /// How many peers may have sent something. With announcements only their rings are polled,
     /// because reading a ring makes the kernel allocate its page.
     #[doc(hidden)]
     #[inline]
     pub fn sources(&mut self) -> usize {
         let layout = self.fabric.layout();
-        if !self.fabric.is_zeroed() {
+        if !self.fabric.allows(Announcements) {
             return layout.ranks();
         }
         let announcements = (self.fabric.region()).load(layout.announcements(self.fabric.rank()));
@@ -102,7 +103,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     #[doc(hidden)]
     #[inline]
     pub fn source(&self, index: usize) -> usize {
-        if self.fabric.is_zeroed() {
+        if self.fabric.allows(Announcements) {
             self.at(index).source.into()
         } else {
             index
@@ -127,7 +128,9 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     }
 
     pub(super) fn announce_to(&mut self, peer: usize) {
-        if !self.fabric.is_zeroed() || core::mem::replace(&mut self.at_mut(peer).announced, true) {
+        if !self.fabric.allows(Announcements)
+            || core::mem::replace(&mut self.at_mut(peer).announced, true)
+        {
             return;
         }
         let (region, rank) = (self.fabric.region(), self.fabric.rank());
@@ -146,7 +149,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     #[inline]
     fn shakes_hands_with(&self, peer: usize) -> bool {
-        !self.fabric.is_zeroed() && peer != self.fabric.rank()
+        !self.fabric.allows(PermanentLinks) && peer != self.fabric.rank()
     }
 
     #[inline]
@@ -160,17 +163,17 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     /// Carries a handshake on. It is false once, when the link [breaks](Self::why_broken).
     #[inline]
-    pub(super) fn link_holds(&mut self, peer: usize) -> bool {
-        self.fabric.is_zeroed() || self.shake_hands(peer)
+    pub(super) fn check_link(&mut self, peer: usize) -> bool {
+        self.fabric.allows(PermanentLinks) || self.shake_hands(peer)
     }
 
     /// False if what was just read from `peer` may have been overwritten after a reset.
     #[inline]
-    pub(super) fn link_held(&mut self, peer: usize) -> bool {
-        if !self.fabric.is_zeroed() {
+    pub(super) fn recheck_link(&mut self, peer: usize) -> bool {
+        if !self.fabric.allows(PermanentLinks) {
             full_fence();
         }
-        self.link_holds(peer)
+        self.check_link(peer)
     }
 
     #[inline(never)]

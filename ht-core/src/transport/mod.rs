@@ -1,27 +1,28 @@
 //! Frames between ranks: one cache line each, with or without a fragment of data.
 
 mod burst;
+mod cancel;
 mod endpoint;
 mod fragments;
 mod frame;
-mod inlet;
 mod link;
 mod prefetch;
+mod reader;
 mod ring;
 mod tables;
-mod withdrawal;
 
 use core::time::Duration;
 
 pub use endpoint::Endpoint;
 pub use fragments::Fragment;
 pub use frame::{Frame, Head};
-pub use inlet::{InPlace, Inlet};
+pub use reader::{InPlaceFrame, RingReader};
+pub(crate) use ring::Polled;
 pub use ring::Receipt;
-pub(crate) use ring::Seen;
 pub use tables::{Fixed, Stored, Tables};
 
-use crate::{Capacity, Error, Fabric, Features, Pause, Platform, Result, Settings, status};
+use crate::format::presence;
+use crate::{Capacity, Error, Fabric, Features, Pause, Platform, Result, Settings};
 use endpoint::Link;
 use fragments::{FragmentRecord, FreeList};
 
@@ -71,7 +72,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         if tables.fragments().len() < layout.fragment_count {
             return Err(Error::Full(Capacity::Fragments));
         }
-        link::outdate_earlier_run(&fabric, settings.eager_budget);
+        link::write_hellos(&fabric, settings.eager_budget);
         Ok(Self {
             free_list: FreeList::new(settings, layout),
             fabric,
@@ -118,7 +119,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
             for peer in (0..ranks).rev() {
                 transport.add(peer)?;
                 // A reset while the others are still booting loses nothing.
-                transport.link_holds(peer);
+                transport.check_link(peer);
                 match transport.at(peer).link {
                     Link::Up => {}
                     Link::Connecting => (missing, outcome) = (peer, Err(Error::Busy)),
@@ -137,7 +138,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     pub fn finalize(&mut self) {
         let layout = self.fabric.layout();
         self.fabric
-            .store(layout.presence(self.fabric.rank()) + status::FINALIZED, 1);
+            .store(layout.presence(self.fabric.rank()) + presence::FINALIZED, 1);
         for peer in 0..layout.ranks() {
             self.at_mut(peer).close(Link::NotAdded);
         }
@@ -183,8 +184,14 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         let ticket = self.fabric.platform().arm();
         let for_credit = for_credit || self.sleepers > 0;
         self.sleepers = self.sleepers.wrapping_add(1);
-        self.fabric
-            .say_asleep(status::ASLEEP | if for_credit { status::WANTS_CREDIT } else { 0 });
+        self.fabric.say_asleep(
+            presence::ASLEEP
+                | if for_credit {
+                    presence::WANTS_CREDIT
+                } else {
+                    0
+                },
+        );
         ticket
     }
 

@@ -1,6 +1,7 @@
 //! Asks for cache lines before they are needed, so that their transfers overlap other work.
 
 use super::{Endpoint, Tables, Transport};
+use crate::fabric::Capability::PermanentLinks;
 use crate::{LINE, Platform};
 
 /// How many slots ahead a sender takes lines.
@@ -37,14 +38,19 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         self.fabric.region().prefetch_to_write(slot);
     }
 
-    /// After a frame from `peer`, to which this rank has sent `run` frames since the one before.
-    /// If those were many, takes the first slots of the next run: the peer has read ahead in them.
+    /// Call it when a frame has come from `peer`. Returns how many frames were sent to `peer` since
+    /// the last call. If they were many, it prefetches the slots for the next run of sends, because
+    /// the peer has read ahead into them.
     #[doc(hidden)]
     #[inline(always)]
-    pub fn prefetch_next_run(&self, peer: usize, run: u8) {
+    pub fn end_run(&mut self, peer: usize) -> u16 {
+        let endpoint = self.at_mut(peer);
+        let sent = endpoint.sent as u16;
+        let run = sent.wrapping_sub(core::mem::replace(&mut endpoint.run_start, sent));
         if u32::from(run) >= WRITE_AHEAD {
             self.prefetch_slots(peer);
         }
+        run
     }
 
     #[inline(never)]
@@ -69,7 +75,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     #[inline(always)]
     pub fn prefetch_fragment(&mut self, length: usize) {
         // Now, while the last message is on its way, and not when the next one waits for it.
-        if self.fabric.is_zeroed() && self.free_list.next().is_none() {
+        if self.fabric.allows(PermanentLinks) && self.free_list.next().is_none() {
             self.reclaim();
         }
         if let Some(index) = self.free_list.next() {

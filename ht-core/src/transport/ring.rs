@@ -2,8 +2,9 @@
 
 use super::frame::{HAS_FRAGMENT, WORDS, is_stamp_of};
 use super::{Endpoint, Fragment, Frame, Head, Link, Tables, Transport};
-use crate::fabric::copy_to_start;
-use crate::{Error, LINE, Platform, Result, status};
+use crate::fabric::{Capability::Announcements, copy_to_start};
+use crate::format::presence;
+use crate::{Error, LINE, Platform, Result};
 
 /// In a credit line: how many frames its writer has read.
 pub(super) const READ: usize = 0;
@@ -18,8 +19,8 @@ pub struct Receipt {
     sequence: u32,
 }
 
-/// What [`Transport::look`] has found.
-pub(crate) enum Seen {
+/// What [`Transport::read_slot`] has found.
+pub(crate) enum Polled {
     Nothing,
     Frame,
     /// The link has just [broken](Transport::why_broken).
@@ -53,7 +54,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
             _ => return Err(self.why_broken(peer)),
         }
         if !self.read_credit(peer) {
-            return Err(self.condemn(peer));
+            return Err(self.corrupt_peer_error(peer));
         }
         let slots = self.fabric.layout().ring_slots;
         let endpoint = self.at_mut(peer);
@@ -188,48 +189,49 @@ impl<P: Platform, T: Tables> Transport<P, T> {
                 .region()
                 .load(layout.slot(peer, self.fabric.rank(), endpoint.received))
         };
-        !self.fabric.is_zeroed() || endpoint.is_source && is_stamp_of(stamp(), endpoint.received)
+        !self.fabric.allows(Announcements)
+            || endpoint.is_source && is_stamp_of(stamp(), endpoint.received)
     }
 
     /// The next frame from `peer`, which stays there until it is [consumed](Self::consume).
     #[inline]
     pub fn peek(&mut self, peer: usize) -> Result<Frame> {
         self.check_peer(peer)?;
-        // `look` passes over a peer until its announcement has been noticed.
+        // `read_slot` passes over a peer until its announcement has been noticed.
         self.sources();
         let mut frame = Frame::BLANK;
-        match self.look(peer, &mut frame) {
-            Seen::Nothing => Err(Error::Busy),
-            Seen::Frame => Ok(frame),
-            Seen::Break => Err(self.why_broken(peer)),
+        match self.read_slot(peer, &mut frame) {
+            Polled::Nothing => Err(Error::Busy),
+            Polled::Frame => Ok(frame),
+            Polled::Break => Err(self.why_broken(peer)),
         }
     }
 
     /// Like [`peek`](Self::peek) for a peer that is a rank, and with no copy of the frame.
     #[inline]
-    pub(crate) fn look(&mut self, peer: usize, frame: &mut Frame) -> Seen {
-        if !self.link_holds(peer) {
-            return Seen::Break;
+    pub(crate) fn read_slot(&mut self, peer: usize, frame: &mut Frame) -> Polled {
+        if !self.check_link(peer) {
+            return Polled::Break;
         }
         let endpoint = self.at(peer);
-        if !(endpoint.is_up() && (endpoint.is_source || !self.fabric.is_zeroed())) {
-            return Seen::Nothing;
+        if !(endpoint.is_up() && (endpoint.is_source || !self.fabric.allows(Announcements))) {
+            return Polled::Nothing;
         }
         let (fabric, sequence) = (&self.fabric, endpoint.received);
         let slot = fabric.layout().slot(peer, fabric.rank(), sequence);
         // Acquire pairs with the release of the stamp in `push`.
         let stamp = fabric.load(slot);
         if !is_stamp_of(stamp, sequence) {
-            return Seen::Nothing;
+            return Polled::Nothing;
         }
         (frame.peer, frame.sequence) = (peer, sequence);
         fabric.refresh(slot, LINE);
         fabric.region().load_words(slot + 4, &mut frame.head.words);
         if frame.decode(fabric.layout(), stamp) {
-            Seen::Frame
+            Polled::Frame
         } else {
-            self.distrust(peer);
-            Seen::Break
+            self.close_as_corrupt(peer);
+            Polled::Break
         }
     }
 
@@ -259,7 +261,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     /// Moves past the frame just read, without telling the peer yet.
     #[inline]
     pub(crate) fn advance(&mut self, peer: usize) -> Result<()> {
-        if !self.link_held(peer) {
+        if !self.recheck_link(peer) {
             return Err(self.why_broken(peer));
         }
         let endpoint = self.at_mut(peer);
@@ -276,7 +278,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
             self.fabric.layout().credit(self.fabric.rank(), peer) + READ,
             self.at(peer).received,
         );
-        self.fabric.notify_if(peer, status::WANTS_CREDIT);
+        self.fabric.notify_if(peer, presence::WANTS_CREDIT);
     }
 
     /// Tells `peer` the total of eager budget given back.
@@ -305,10 +307,10 @@ impl<P: Platform, T: Tables> Transport<P, T> {
                 0
             };
             let peer = self.source(self.turn);
-            match self.look(peer, &mut frame) {
-                Seen::Nothing => continue,
-                Seen::Frame => self.read(&frame, buffer)?,
-                Seen::Break => return Err(self.why_broken(peer)),
+            match self.read_slot(peer, &mut frame) {
+                Polled::Nothing => continue,
+                Polled::Frame => self.read(&frame, buffer)?,
+                Polled::Break => return Err(self.why_broken(peer)),
             }
             self.advance(peer)?;
             self.acknowledge(peer);
@@ -319,14 +321,14 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     /// Closes the link to a peer that wrote nonsense, unless a reset explains it.
     #[inline]
-    pub(crate) fn condemn(&mut self, peer: usize) -> Error {
-        self.distrust(peer);
+    pub(crate) fn corrupt_peer_error(&mut self, peer: usize) -> Error {
+        self.close_as_corrupt(peer);
         self.why_broken(peer)
     }
 
     #[cold]
-    fn distrust(&mut self, peer: usize) {
-        if self.link_held(peer) {
+    fn close_as_corrupt(&mut self, peer: usize) {
+        if self.recheck_link(peer) {
             self.at_mut(peer).close(Link::Corrupt);
             self.report(peer);
         }

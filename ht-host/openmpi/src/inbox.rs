@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::ops::Range;
 use std::ptr::null_mut;
 
-use ht_core::internal::{InPlace, Inlet};
+use ht_core::internal::{InPlaceFrame, RingReader};
 use ht_core::{Region, Result};
 
 use crate::control::{self, Control};
@@ -22,7 +22,7 @@ const LONG_STREAK: u8 = 8;
 const SHORT_FRAGMENT: usize = 512;
 
 pub struct Source {
-    inlet: Inlet<'static>,
+    reader: RingReader<'static>,
     /// Whether a callback is reading its first frame.
     is_delivering: bool,
     /// Frames that have come since this process last sent to it.
@@ -34,7 +34,7 @@ pub struct Source {
 /// A frame that no other call gets until it is released. It is `None` if it is not valid.
 struct Claim {
     peer: usize,
-    frame: Option<InPlace>,
+    frame: Option<InPlaceFrame>,
     /// An answer to what this process sent tends to come alone. A look at the next slot would miss
     /// the cache while the program waits to act on it.
     is_last: bool,
@@ -48,7 +48,7 @@ impl State {
 
     pub fn remove(&mut self, peer: usize) -> Result<()> {
         self.transport.remove(peer)?;
-        self.sources.retain(|source| source.inlet.peer() != peer);
+        self.sources.retain(|source| source.reader.peer() != peer);
         self.links[peer].is_source = false;
         Ok(())
     }
@@ -57,11 +57,11 @@ impl State {
     fn list_sources(&mut self, region: Region<'static>) {
         self.listed = self.transport.sources();
         for peer in (0..self.listed).map(|index| self.transport.source(index)) {
-            if let Some(inlet) = self.transport.inlet(region, peer)
+            if let Some(reader) = self.transport.reader(region, peer)
                 && !std::mem::replace(&mut self.links[peer].is_source, true)
             {
                 self.sources.push(Source {
-                    inlet,
+                    reader,
                     is_delivering: false,
                     streak: 0,
                     answers_soon: false,
@@ -78,23 +78,23 @@ impl State {
     /// The index of the first source from `start` on that has a frame.
     #[inline(always)]
     fn next_busy(&self, start: usize) -> Option<usize> {
-        (start..self.sources.len()).find(|&index| self.sources[index].inlet.has_frame())
+        (start..self.sources.len()).find(|&index| self.sources[index].reader.has_frame())
     }
 
     /// The next frame of a source, of which `taken` have just come in a row.
     #[inline(always)]
     fn claim(&mut self, index: usize, taken: u32) -> Option<Claim> {
         let source = self.sources.get_mut(index)?;
-        if !source.inlet.has_frame() || std::mem::replace(&mut source.is_delivering, true) {
+        if !source.reader.has_frame() || std::mem::replace(&mut source.is_delivering, true) {
             return None;
         }
-        let peer = source.inlet.peer();
-        let burst = std::mem::take(&mut self.links[peer].burst);
+        let peer = source.reader.peer();
+        let burst = self.transport.end_run(peer);
         // A peer that sent many frames in its last turn is taken to do so again.
         let expects_many = burst > 0 && std::mem::take(&mut source.streak) >= LONG_STREAK;
         source.streak = source.streak.saturating_add(1);
         let in_a_row = taken.max(expects_many.into());
-        let frame = self.transport.peek_in_place(&source.inlet, in_a_row);
+        let frame = self.transport.peek_in_place(&source.reader, in_a_row);
         // A process that has sent since the last frame may well answer this one. After a fragment
         // the slot is taken later, or the polling peer would have it back first.
         let may_answer = burst > 0 && !expects_many;
@@ -106,7 +106,6 @@ impl State {
         if may_answer && length.is_none() {
             self.transport.prefetch_answer(peer);
         }
-        self.transport.prefetch_next_run(peer, burst);
         Some(Claim {
             peer,
             frame,
@@ -115,13 +114,13 @@ impl State {
     }
 
     #[inline(always)]
-    fn release(&mut self, index: usize, frame: InPlace) {
+    fn release(&mut self, index: usize, frame: InPlaceFrame) {
         let source = &mut self.sources[index];
         source.is_delivering = false;
         if source.answers_soon {
-            self.transport.prefetch_answer(source.inlet.peer());
+            self.transport.prefetch_answer(source.reader.peer());
         }
-        self.transport.consume_in_place(&mut source.inlet, frame);
+        self.transport.consume_in_place(&mut source.reader, frame);
     }
 }
 
@@ -200,7 +199,7 @@ impl Node {
 
     /// Serves a request of the transport's own.
     #[inline(always)]
-    fn obey(&self, index: usize, peer: usize, frame: InPlace) {
+    fn obey(&self, index: usize, peer: usize, frame: InPlaceFrame) {
         // SAFETY: the frame is this process's to read until it is released.
         let Some(request) = (unsafe { Control::read(frame.head) }) else {
             self.fail(peer, "a malformed request");
@@ -215,7 +214,7 @@ impl Node {
 
     /// Hands an active message to whichever part of Open MPI has its tag.
     #[inline(always)]
-    fn deliver(&self, index: usize, peer: usize, frame: InPlace) {
+    fn deliver(&self, index: usize, peer: usize, frame: InPlaceFrame) {
         let (tag, table) = (
             frame.kind,
             &raw const opal::mca_btl_base_active_message_trigger,

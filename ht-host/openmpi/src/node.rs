@@ -95,8 +95,6 @@ unsafe impl Send for State {}
 pub struct Link {
     pub backlog: VecDeque<Outgoing>,
     pub is_source: bool,
-    /// Messages sent since one arrived.
-    pub burst: u8,
     pub messages_sent: u64,
 }
 

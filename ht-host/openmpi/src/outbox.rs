@@ -77,9 +77,7 @@ impl State {
 
     #[inline(always)]
     fn count_sent(&mut self, peer: usize) {
-        let link = &mut self.links[peer];
-        link.messages_sent += 1;
-        link.burst = link.burst.saturating_add(1);
+        self.links[peer].messages_sent += 1;
     }
 
     /// Sends or queues a message. Returns whether it is done with, and no callback will come.
@@ -125,7 +123,6 @@ impl State {
                 .write_unaligned(*control)
         };
         self.transport.push_in_place(peer, head, None, fill);
-        self.links[peer].burst = self.links[peer].burst.saturating_add(1);
         Ok(())
     }
 

@@ -15,7 +15,7 @@ impl State {
     /// To be held around a copy to or from a member's memory.
     #[inline(always)]
     pub(super) fn core_turn(&self, fabric: &Fabric) -> Option<impl Sized + use<>> {
-        (!self.is_hosted()).then(|| fabric.take_turn())
+        (!self.is_hosted()).then(|| fabric.lock_window_memory())
     }
 }
 

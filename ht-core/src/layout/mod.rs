@@ -1,22 +1,17 @@
 //! Where everything lies in the region.
 //!
 //! ```text
-//! header | hello lines | a desk a rank | a row of mailboxes a rank | fragments | cancel words | windows
+//! header | hello lines | control blocks | mailboxes | fragments | cancel words | windows
 //! ```
-//! The desks, which every rank reads, lie together so that they take few pages.
+//! Each rank has a control block. All ranks read them, so they lie together on few pages.
+
+mod fitting;
+mod header;
 
 use core::ops::Range;
 
+use crate::format::{LINE, MAX_RANKS, PAGE, presence};
 use crate::{Error, Result, Settings};
-
-/// The size of a cache line in the wire format.
-pub const LINE: usize = 64;
-/// The most ranks in a job.
-pub const MAX_RANKS: usize = 4096;
-/// The newest version of the wire format that this release speaks.
-pub const FORMAT_VERSION: u16 = 1;
-
-const PAGE: usize = 4096;
 
 /// What is known about the region when ranks start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +35,7 @@ pub struct Layout {
     pub(crate) cancel_slots: u32,
     pub(crate) window_size: usize,
     fragment_stride: usize,
-    desks: Array,
+    control_blocks: Array,
     mailboxes: Array,
     pools: Array,
     cancels: Array,
@@ -89,7 +84,7 @@ impl Layout {
         let fragment_stride =
             fragment_size.next_multiple_of(LINE) | if fragment_size >= PAGE { LINE } else { 0 };
         let announce_lines = 1 + ranks.div_ceil(8 * LINE);
-        let (hello_lines, desk_lines, mailbox_lines, align) = if zeroed {
+        let (hello_lines, control_lines, mailbox_lines, align) = if zeroed {
             (0, 8 + announce_lines, 2, PAGE)
         } else {
             (ranks * (ranks - 1), 3, 1, LINE)
@@ -98,7 +93,7 @@ impl Layout {
         let pool_size = fragment_stride as u64 * settings.free_list_max as u64;
 
         let mut end = ((1 + hello_lines) * LINE) as u64;
-        let desks = Array::place(&mut end, ranks, (desk_lines * LINE) as u64, LINE);
+        let control_blocks = Array::place(&mut end, ranks, (control_lines * LINE) as u64, LINE);
         let mailboxes = Array::place(&mut end, ranks * ranks, mailbox_size as u64, LINE);
         let pools = Array::place(&mut end, ranks, pool_size, align);
         let cancels = Array::place(&mut end, ranks, 4 * settings.cancel_slots as u64, align);
@@ -117,7 +112,7 @@ impl Layout {
             cancel_slots: settings.cancel_slots,
             window_size: settings.window_size as usize,
             fragment_stride,
-            desks,
+            control_blocks,
             mailboxes,
             pools,
             cancels,
@@ -168,7 +163,7 @@ impl Layout {
     /// word, say: two in a zeroed region, or else one.
     #[inline]
     pub const fn platform_area(&self, rank: usize) -> Range<usize> {
-        let start = self.desks.at(rank) + LINE;
+        let start = self.control_blocks.at(rank) + LINE;
         start..start + if self.is_zeroed() { 2 * LINE } else { LINE }
     }
 
@@ -178,7 +173,7 @@ impl Layout {
     pub const fn status_area(&self, rank: usize) -> Range<usize> {
         // The gap keeps a processor that fetches lines in pairs from sharing these with peers.
         let (first, count) = if self.is_zeroed() { (4, 4) } else { (2, 1) };
-        let start = self.desks.at(rank) + first * LINE;
+        let start = self.control_blocks.at(rank) + first * LINE;
         start..start + count * LINE
     }
 
@@ -201,20 +196,20 @@ impl Layout {
     /// The line in which `rank` says whether it sleeps.
     #[inline]
     pub(crate) const fn presence(&self, rank: usize) -> usize {
-        self.desks.at(rank)
+        self.control_blocks.at(rank)
     }
 
     /// The word in which `rank` says which of its scopes are open.
     #[doc(hidden)]
     #[inline]
     pub const fn scopes(&self, rank: usize) -> usize {
-        self.presence(rank) + crate::status::SCOPES
+        self.presence(rank) + presence::SCOPES
     }
 
     /// A count of the ranks that have begun to send to `rank`; their bitmap is a line further on.
     #[inline]
     pub(crate) const fn announcements(&self, rank: usize) -> usize {
-        self.desks.at(rank) + 8 * LINE
+        self.control_blocks.at(rank) + 8 * LINE
     }
 
     /// What `from` writes for `to`: a ring, a credit line and, in a zeroed region, a line in

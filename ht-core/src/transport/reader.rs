@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use super::burst::ask_ahead;
+use super::burst::read_ahead;
 use super::frame::{HAS_FRAGMENT, is_stamp_of, kind_of, length_of};
 use super::ring::READ;
 use super::{Head, Tables, Transport};
@@ -10,7 +10,7 @@ use crate::atomic::{AtomicU32, Ordering};
 use crate::{LINE, Platform, Region};
 
 /// The place of the next frame from one peer, worked out once so that a poll is one load.
-pub struct Inlet<'r> {
+pub struct RingReader<'r> {
     stamp: &'r AtomicU32,
     sequence: u32,
     mask: u32,
@@ -22,7 +22,7 @@ pub struct Inlet<'r> {
 
 /// A frame that is left where it lies.
 #[derive(Debug)]
-pub struct InPlace {
+pub struct InPlaceFrame {
     /// What the sender chose.
     pub kind: u8,
     /// The head's bytes.
@@ -31,7 +31,7 @@ pub struct InPlace {
     pub fragment: Option<Range<usize>>,
 }
 
-impl Inlet<'_> {
+impl RingReader<'_> {
     /// The rank that writes the ring.
     #[inline(always)]
     pub fn peer(&self) -> usize {
@@ -52,12 +52,12 @@ impl Inlet<'_> {
 }
 
 impl<P: Platform, T: Tables> Transport<P, T> {
-    /// An inlet from `peer`, if its link is up. `region` is the transport's own, which is plain
+    /// An reader from `peer`, if its link is up. `region` is the transport's own, which is plain
     /// and whose ranks never sleep.
     #[doc(hidden)]
-    pub fn inlet<'r>(&self, region: Region<'r>, peer: usize) -> Option<Inlet<'r>> {
+    pub fn reader<'r>(&self, region: Region<'r>, peer: usize) -> Option<RingReader<'r>> {
         let (layout, rank, endpoint) = (self.fabric.layout(), self.fabric.rank(), self.at(peer));
-        endpoint.is_up().then(|| Inlet {
+        endpoint.is_up().then(|| RingReader {
             stamp: region.atomic(layout.slot(peer, rank, endpoint.received)),
             sequence: endpoint.received,
             mask: layout.ring_slots - 1,
@@ -68,22 +68,22 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         })
     }
 
-    /// The frame that [has come](Inlet::has_frame) after `taken` others in a row, if it is valid.
+    /// The frame that [has come](RingReader::has_frame) after `taken` others in a row, if it is valid.
     #[doc(hidden)]
     #[inline(always)]
-    pub fn peek_in_place(&self, inlet: &Inlet<'_>, taken: u32) -> Option<InPlace> {
-        let slot = inlet.region.line(inlet.slot(0));
+    pub fn peek_in_place(&self, reader: &RingReader<'_>, taken: u32) -> Option<InPlaceFrame> {
+        let slot = reader.region.line(reader.slot(0));
         let stamp = slot.load(0);
         let (fragment, room) = match stamp & HAS_FRAGMENT {
             0 => (None, Head::MAX),
             _ => (
-                Some(self.fragment_of(inlet.peer, slot)?),
+                Some(self.fragment_of(reader.peer, slot)?),
                 Head::MAX_WITH_FRAGMENT,
             ),
         };
-        ask_ahead(taken, |later| inlet.region.prefetch(inlet.slot(later)));
+        read_ahead(taken, |later| reader.region.prefetch(reader.slot(later)));
         let length = length_of(stamp).into();
-        (length <= room).then(|| InPlace {
+        (length <= room).then(|| InPlaceFrame {
             kind: kind_of(stamp),
             head: (slot.pointer(4, 0), length),
             fragment,
@@ -93,14 +93,14 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     /// Gives the frame's slot and fragment back to its sender.
     #[doc(hidden)]
     #[inline(always)]
-    pub fn consume_in_place(&mut self, inlet: &mut Inlet<'_>, frame: InPlace) {
+    pub fn consume_in_place(&mut self, reader: &mut RingReader<'_>, frame: InPlaceFrame) {
         if let Some(fragment) = frame.fragment {
             self.fabric.soil(fragment);
         }
-        inlet.sequence = inlet.sequence.wrapping_add(1);
-        inlet.stamp = inlet.region.atomic(inlet.slot(0));
+        reader.sequence = reader.sequence.wrapping_add(1);
+        reader.stamp = reader.region.atomic(reader.slot(0));
         // Release keeps the reads of the frame before the peer's next writes to it.
-        inlet.credit.store(inlet.sequence, Ordering::Release);
-        self.at_mut(inlet.peer).received = inlet.sequence;
+        reader.credit.store(reader.sequence, Ordering::Release);
+        self.at_mut(reader.peer).received = reader.sequence;
     }
 }

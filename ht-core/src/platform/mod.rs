@@ -1,6 +1,10 @@
 //! What HT needs from the machine that it runs on.
 
+mod pager;
+
 use core::{task::Waker, time::Duration};
+
+pub use pager::{CHUNK, Pager};
 
 use crate::{Layout, Region};
 
@@ -164,7 +168,7 @@ pub unsafe trait Platform {
     /// The window memory, if the region ends where that begins.
     #[doc(hidden)]
     #[cfg(not(target_os = "none"))]
-    fn pager(&self) -> Option<&dyn crate::internal::Pager> {
+    fn pager(&self) -> Option<&dyn Pager> {
         None
     }
 

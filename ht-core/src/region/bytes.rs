@@ -70,8 +70,8 @@ mod chosen {
         unsafe extern "C" {
             fn __aeabi_memcpy(to: *mut u8, from: *const u8, length: usize);
         }
-        // SAFETY: the caller's promise. The compiler cannot see into this call, so it is only the
-        // processor's aligned loads and stores.
+        // SAFETY: both ranges are valid and apart. The compiler cannot see into this call, so a
+        // race is only one between the processor's aligned loads and stores.
         unsafe {
             core::arch::asm!(
                 "bl {}",

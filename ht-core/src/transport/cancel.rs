@@ -6,17 +6,18 @@
 //! sender has an answer for every claim that it saw, an offer with no answer is withdrawn for good.
 
 use super::{Tables, Transport};
-use crate::fabric::full_fence;
-use crate::{Platform, status};
+use crate::Platform;
+use crate::fabric::{Capability::PermanentLinks, full_fence};
+use crate::format::presence;
 
 /// In a credit line: how many of the reader's offers its writer has claimed.
 const CLAIMS: usize = 8;
 
 impl<P: Platform, T: Tables> Transport<P, T> {
-    /// Must come before any peer is added.
+    /// Clears what an earlier run left. It must come before any peer is added.
     pub(crate) fn clear_cancel_words(&self) {
         let (layout, rank) = (self.fabric.layout(), self.fabric.rank());
-        if !self.fabric.is_zeroed() {
+        if !self.fabric.allows(PermanentLinks) {
             let length = 4 * layout.cancel_slots as usize;
             self.fabric.clear(layout.cancel_word(rank, 0), length);
         }
@@ -24,16 +25,16 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     /// How often `rank` has withdrawn an offer.
     #[inline]
-    pub(crate) fn withdrawals_of(&self, rank: usize) -> u32 {
+    pub(crate) fn cancel_count(&self, rank: usize) -> u32 {
         self.fabric
-            .load(self.fabric.layout().presence(rank) + status::WITHDRAWALS)
+            .load(self.fabric.layout().presence(rank) + presence::CANCELS)
     }
 
     /// The value of a cancel word. The table is not touched until its owner has withdrawn.
     #[inline]
     pub(crate) fn cancel_word(&self, rank: usize, slot: u32) -> u32 {
         let layout = self.fabric.layout();
-        if slot < layout.cancel_slots && self.withdrawals_of(rank) != 0 {
+        if slot < layout.cancel_slots && self.cancel_count(rank) != 0 {
             self.fabric.load(layout.cancel_word(rank, slot))
         } else {
             0
@@ -41,7 +42,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     }
 
     /// Withdraws the offer that names `slot`, unless it is claimed. False if it has no cancel word.
-    pub(crate) fn withdraw(&self, slot: u32) -> bool {
+    pub(crate) fn cancel_request(&self, slot: u32) -> bool {
         let (layout, rank) = (self.fabric.layout(), self.fabric.rank());
         if slot >= layout.cancel_slots {
             return false;
@@ -50,9 +51,9 @@ impl<P: Platform, T: Tables> Transport<P, T> {
             layout.cancel_word(rank, slot),
             self.cancel_word(rank, slot).wrapping_add(1),
         );
-        let withdrawals = self.withdrawals_of(rank).wrapping_add(1).max(1);
+        let withdrawals = self.cancel_count(rank).wrapping_add(1).max(1);
         self.fabric
-            .store(layout.presence(rank) + status::WITHDRAWALS, withdrawals);
+            .store(layout.presence(rank) + presence::CANCELS, withdrawals);
         // Pairs with the fence in `claim`.
         full_fence();
         true

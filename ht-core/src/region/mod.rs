@@ -1,5 +1,7 @@
 //! Bounds-checked access to memory that peers may be writing.
 
+pub(crate) mod bytes;
+
 use core::{marker::PhantomData, ptr::NonNull};
 
 use crate::LINE;
