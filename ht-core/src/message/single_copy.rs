@@ -9,6 +9,7 @@ use super::record::{Record, State};
 use super::wire::{Finish, Wire};
 use super::{Buffer, Id, Matcher, Messenger, at};
 use crate::cooperative::{CooperativeCopy, Role, Step};
+use crate::fabric::Capability::SingleCopy;
 use crate::{Fabric, Platform, Reach, Result};
 
 /// Marks an address as an offset in the region.
@@ -89,7 +90,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let buffer = self.records[id]
             .buffer()
             .filter(large)
-            .filter(|_| fabric.layout().is_zeroed());
+            .filter(|_| fabric.allows(SingleCopy));
         match buffer.map_or(0, |buffer| address_of(fabric, buffer)) {
             address if address & IN_REGION == 0 && self.streams_faster(peer, id) => 0,
             address => address,
@@ -102,7 +103,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let start = record
             .cursor
             .saturating_add(self.settings.rdma_pipeline_send_length as usize);
-        let copies = fabric.layout().is_zeroed()
+        let copies = fabric.allows(SingleCopy)
             && start < record.copy_end
             && record
                 .buffer()
@@ -161,7 +162,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                 }
                 Step::Wait => return Ok(false),
                 Step::Done => (record.state, record.lent) = (State::Finishing, false),
-                Step::Corrupt => return Err(self.transport.condemn(peer)),
+                Step::Corrupt => return Err(self.transport.corrupt_peer_error(peer)),
             },
             (state, _) => {
                 if state == State::Accepting {

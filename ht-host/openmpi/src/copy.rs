@@ -1,108 +1,155 @@
-//! Puts and gets: in the region, through the kernel, or else in fragments that the peer copies.
+//! Puts and gets that this process copies itself: in the region, or through the kernel.
 
-use std::ffi::c_int;
+use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::Ordering;
 
-use ht_core::{Platform, Reach};
+use ht_core::internal::{CooperativeCopy, Role, Step};
+use ht_core::{Pause, Platform, Reach};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::control::{Completion, Control, Kind, Operation};
 use crate::node::Node;
-use crate::outbox::Outgoing;
 use crate::parameters::JOINT_COPY_SIZE;
+use crate::send::HELP;
+use crate::state::Data;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Direction {
-    Put,
-    Get,
-}
-
+/// A range of this process and one of `peer`, which stay valid until the operation completes.
 #[derive(Clone, Copy)]
 pub struct Transfer {
     pub peer: usize,
-    pub direction: Direction,
+    pub is_put: bool,
     pub local: *mut u8,
     pub remote: u64,
     pub length: usize,
 }
 
 impl Transfer {
-    fn halves(self) -> [Self; 2] {
-        let middle = (self.length / 2) & !(ht_core::LINE - 1);
-        let second = Self {
-            local: self.local.wrapping_add(middle),
-            remote: self.remote + middle as u64,
-            length: self.length - middle,
+    /// The transfer of some of its bytes.
+    pub fn part(self, bytes: Range<usize>) -> Self {
+        Self {
+            local: self.local.wrapping_add(bytes.start),
+            remote: self.remote + bytes.start as u64,
+            length: bytes.len(),
             ..self
-        };
-        [
-            Self {
-                length: middle,
-                ..self
-            },
-            second,
-        ]
-    }
-
-    fn request(self, kind: Kind) -> Control {
-        Control {
-            address: self.remote,
-            origin_address: self.local.expose_provenance() as u64,
-            length: self.length as u64,
-            ..Control::new(kind)
         }
     }
 }
 
-impl Node {
-    /// Where this process sees a range of `peer`, if it does.
-    #[inline]
-    pub fn map(&self, peer: usize, address: u64, length: usize) -> Option<*mut u8> {
-        if peer == self.card.local_rank as usize {
-            return Some(ptr::with_exposed_provenance_mut(address as usize));
-        }
-        // Acquire pairs with the release in the pool's `allocate`.
-        let start = self.pool_address(peer).load(Ordering::Acquire);
-        let offset = usize::try_from(address.checked_sub(start)?).ok()?;
-        let size = self.host.layout().window(peer).len();
-        (start != 0 && offset < size && length <= size - offset)
-            .then(|| Some(self.pool_of(peer)?.pointer(offset, length)))?
-    }
+/// A cooperative copy, as its leader describes it to the helper.
+#[derive(FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct HelpRequest {
+    generation: u32,
+    is_put: u32,
+    leader_address: u64,
+    helper_address: u64,
+    length: u64,
+}
 
-    fn can_copy(&self, transfer: &Transfer) -> bool {
-        let needed = match transfer.direction {
-            Direction::Put => Reach::ReadWrite,
-            Direction::Get => Reach::Read,
+impl Node {
+    pub fn can_copy(&self, transfer: &Transfer) -> bool {
+        let needed = if transfer.is_put {
+            Reach::ReadWrite
+        } else {
+            Reach::Read
         };
-        self.map(transfer.peer, transfer.remote, transfer.length)
-            .is_some()
+        (self.map(transfer.peer, transfer.remote, transfer.length)).is_some()
             || self.host.reach(transfer.peer) >= needed
     }
 
-    /// # Safety
-    /// Both ranges are valid.
-    unsafe fn copy(&self, transfer: Transfer) {
+    /// Carries out a transfer that it [can copy](Self::can_copy). The peer may help with a large one.
+    pub fn copy(&self, transfer: Transfer) {
+        let peer = transfer.peer;
+        // A peer with a message to fetch from this process has copying of its own to do.
+        if transfer.length < JOINT_COPY_SIZE.get()
+            || self.neighbours[peer]
+                .rendezvous_sends
+                .load(Ordering::Relaxed)
+                != 0
+        {
+            return self.copy_alone(transfer);
+        }
+        let claims = CooperativeCopy::new(self.host, Role::Leader, peer, transfer.length);
+        let Some(generation) = self.request_help(&claims, transfer) else {
+            return self.copy_alone(transfer);
+        };
+        let mut polls = 0;
+        loop {
+            match claims.lead(generation) {
+                Step::Copy(bytes) => self.copy_alone(transfer.part(bytes)),
+                // The helper has one chunk to finish, and waits for nothing.
+                Step::Wait if self.host.pause(polls) == Pause::Sleep => polls = 0,
+                Step::Wait => polls = polls.wrapping_add(1),
+                Step::Done => break,
+                Step::Corrupt => self.fail(peer, ht_core::Error::Corrupt { peer }),
+            }
+        }
+        self.state
+            .with(|state| state.links[peer].is_leading = false);
+    }
+
+    /// Starts the copy and returns its generation, if the peer can be told of it at once.
+    fn request_help(&self, claims: &CooperativeCopy<'_>, transfer: Transfer) -> Option<u32> {
+        let peer = transfer.peer;
+        self.state.with(|state| {
+            if !state.can_send(peer) || std::mem::replace(&mut state.links[peer].is_leading, true) {
+                return None;
+            }
+            let request = HelpRequest {
+                generation: claims.start(),
+                is_put: transfer.is_put.into(),
+                leader_address: transfer.local.expose_provenance() as u64,
+                helper_address: transfer.remote,
+                length: transfer.length as u64,
+            };
+            state.post(peer, HELP, request.as_bytes(), Data::NONE);
+            Some(request.generation)
+        })
+    }
+
+    /// Copies the chunks that `peer` has not claimed yet. The request must still be in the ring:
+    /// a ring has fewer slots than there are generations, so no later copy can pass for this one.
+    pub fn help(&self, peer: usize, request: &HelpRequest) {
+        // The leader keeps both ranges valid while a chunk is claimed.
+        let transfer = Transfer {
+            peer,
+            is_put: request.is_put == 0,
+            local: ptr::with_exposed_provenance_mut(request.helper_address as usize),
+            remote: request.leader_address,
+            length: request.length as usize,
+        };
+        let claims = CooperativeCopy::new(self.host, Role::Helper, peer, transfer.length);
+        let copy = |bytes| {
+            self.copy_alone(transfer.part(bytes));
+            true
+        };
+        if self.can_copy(&transfer) {
+            while claims.help(request.generation, copy).is_some() {}
+        }
+    }
+
+    fn copy_alone(&self, transfer: Transfer) {
         let Transfer {
             peer,
-            direction,
+            is_put,
             local,
             remote,
             length,
         } = transfer;
-        // SAFETY: the caller's promise.
+        // SAFETY: both ranges of a `Transfer` are valid, and `map` gives the peer's in this process.
         let outcome = unsafe {
-            match (self.map(peer, remote, length), direction) {
-                (Some(near), _) => {
-                    let (from, to) = if direction == Direction::Put {
-                        (local, near)
+            match self.map(peer, remote, length) {
+                Some(mapped) => {
+                    let (from, to) = if is_put {
+                        (local, mapped)
                     } else {
-                        (near, local)
+                        (mapped, local)
                     };
                     ptr::copy(from, to, length);
                     Ok(())
                 }
-                (None, Direction::Put) => self.host.write_peer(peer, local, remote, length),
-                (None, Direction::Get) => self.host.read_peer(peer, remote, local, length),
+                None if is_put => self.host.write_peer(peer, local, remote, length),
+                None => self.host.read_peer(peer, remote, local, length),
             }
         };
         if let Err(error) = outcome {
@@ -113,109 +160,5 @@ impl Node {
             );
         }
         (self.neighbours[peer].bytes_copied).fetch_add(length as u64, Ordering::Relaxed);
-    }
-
-    /// Starts a put or get, and runs `done` at once or from a later progress.
-    ///
-    /// # Safety
-    /// Both ranges are valid until then.
-    pub unsafe fn transfer(&self, transfer: Transfer, done: Completion) {
-        let Transfer {
-            peer,
-            local,
-            remote,
-            length,
-            ..
-        } = transfer;
-        if !self.can_copy(&transfer) {
-            return match transfer.direction {
-                Direction::Get => self.ask(peer, None, transfer.request(Kind::Read), done),
-                Direction::Put => {
-                    let stream = Outgoing::Stream {
-                        from: local,
-                        to: remote,
-                        length,
-                    };
-                    self.ask(peer, Some(stream), Control::new(Kind::Read), done)
-                }
-            };
-        }
-        // A peer with something to fetch from this process has copying of its own to do.
-        let may_help = length >= JOINT_COPY_SIZE.get()
-            && self.neighbours[peer].offered.load(Ordering::Relaxed) == 0;
-        // SAFETY: the caller's promise.
-        unsafe {
-            match may_help.then(|| self.take_claim_word(peer)).flatten() {
-                Some(word) => self.copy_jointly(transfer, word, done),
-                None => {
-                    self.copy(transfer);
-                    done.run(0)
-                }
-            }
-        }
-    }
-
-    fn take_claim_word(&self, peer: usize) -> Option<usize> {
-        (self.state).with(|state| state.can_send(peer).then(|| state.claim_word.take())?)
-    }
-
-    /// Offers the peer one half, copies the other, and then the first too unless it was claimed.
-    ///
-    /// # Safety
-    /// As for [`transfer`](Self::transfer).
-    unsafe fn copy_jointly(&self, transfer: Transfer, word: usize, done: Completion) {
-        let (peer, region) = (transfer.peer, self.region);
-        // Each of a pair always takes the same half, which may then still be in its cache.
-        let [mut mine, mut offered] = transfer.halves();
-        if peer < self.card.local_rank as usize {
-            (mine, offered) = (offered, mine);
-        }
-        let kind = match transfer.direction {
-            Direction::Get => Kind::HelpRead,
-            Direction::Put => Kind::HelpWrite,
-        };
-        let (id, ticket) = self.state.with(|state| {
-            state.joint_copies = state.joint_copies.checked_add(1).unwrap_or(1);
-            let (ticket, mut operation) = (state.joint_copies, Operation::from(done));
-            operation.parts = 2;
-            let id = state.waiting.insert(operation);
-            region.store(word, ticket);
-            let request = Control {
-                id,
-                detail: ticket as c_int,
-                value: word as u64,
-                ..offered.request(kind)
-            };
-            state.post_control(peer, &request);
-            (id, ticket)
-        });
-        // SAFETY: the caller's promise.
-        unsafe { self.copy(mine) };
-        let unclaimed = region.compare_and_swap(word, ticket, 0).is_ok();
-        self.state.with(|state| state.claim_word = Some(word));
-        if unclaimed {
-            // SAFETY: as above.
-            unsafe { self.copy(offered) };
-            self.count_down(peer, id, 0);
-        }
-        self.count_down(peer, id, 0);
-    }
-
-    /// Copies the half that a peer has offered, unless it cannot, or comes too late.
-    ///
-    /// # Safety
-    /// Both ranges are valid if the ticket is still there.
-    pub unsafe fn help(&self, transfer: Transfer, word: u64, ticket: u32) -> bool {
-        let word = word as usize;
-        if word != self.host.layout().status_area(transfer.peer).start {
-            self.fail(transfer.peer, "a malformed offer to share a copy");
-        }
-        let claimed =
-            self.can_copy(&transfer) && self.region.compare_and_swap(word, ticket, 0).is_ok();
-        if claimed {
-            // SAFETY: the caller's promise.
-            unsafe { self.copy(transfer) }
-        }
-        claimed
     }
 }

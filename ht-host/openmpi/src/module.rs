@@ -8,17 +8,18 @@ use std::ptr::null_mut;
 use ht_core::internal::copy_short;
 use zerocopy::{FromZeros, IntoBytes};
 
-use crate::component::{self, COMPONENT};
 use crate::message::Message;
-use crate::node::{Card, NODE, Node};
+use crate::node::{Card, node};
 use crate::one_sided::{
     atomic_cswap, atomic_fop, atomic_op, copy, deregister_mem, flush, register_mem,
 };
-use crate::opal::{self, Btl, Descriptor, Endpoint, ErrorCallback, Module, Opaque, SUCCESS};
+use crate::opal::{
+    self, Btl, Descriptor, Endpoint, ErrorCallback, Module, Opaque, SUCCESS, endpoint, peer_of,
+};
 
-/// Open MPI overwrites the sizes and flags with their parameters.
+/// `component` is filled in at registration. Open MPI overwrites the sizes and flags with their parameters.
 pub static mut MODULE: Module = Module {
-    component: &raw mut COMPONENT,
+    component: null_mut(),
     eager_limit: (16 << 10) + 64,
     rndv_eager_limit: 16 << 10,
     max_send_size: (16 << 10) + 64,
@@ -59,29 +60,8 @@ pub static mut MODULE: Module = Module {
     padding: [0; _],
 };
 
-#[inline]
-pub fn pointer() -> Btl {
-    &raw mut MODULE
-}
-
-#[inline]
-pub fn endpoint(peer: usize) -> Endpoint {
-    peer + 1
-}
-
-#[inline]
-pub fn node() -> &'static Node {
-    NODE.get()
-        .expect("Open MPI gets the module only after `init`")
-}
-
-#[inline]
-pub fn peer_of(endpoint: Endpoint) -> usize {
-    endpoint.wrapping_sub(1)
-}
-
 unsafe extern "C" fn add_procs(
-    _: Btl,
+    btl: Btl,
     count: usize,
     procs: *const Opaque,
     endpoints: *mut Endpoint,
@@ -90,10 +70,10 @@ unsafe extern "C" fn add_procs(
     for index in 0..count {
         let mut card = Card::new_zeroed();
         let bytes = card.as_mut_bytes();
-        // SAFETY: both arrays have `count` entries, and the bitmap is null or as long.
+        // SAFETY: `btl` is the module. The arrays, and the bitmap if not null, have `count` entries.
         unsafe {
             let found = opal::ht_opal_look_up(
-                component::base(),
+                (*btl).component.cast(),
                 *procs.add(index),
                 bytes.as_mut_ptr(),
                 bytes.len(),
@@ -211,8 +191,10 @@ unsafe extern "C" fn sendi(
     let is_sent = node().state.with(
         #[inline(always)]
         |state| {
-            state.links[peer].backlog.is_empty()
-                && state.push(peer, tag, header, payload_length, fill).is_ok()
+            let is_sent = state.links[peer].backlog.is_empty()
+                && state.push(peer, tag, header, payload_length, fill).is_ok();
+            state.links[peer].messages_sent += u64::from(is_sent);
+            is_sent
         },
     );
     if is_sent {
