@@ -24,7 +24,7 @@ pub(crate) struct Migration(bool);
 impl<P: Platform> Fabric<P> {
     #[inline(always)]
     pub(crate) fn migration(&self) -> Migration {
-        let is_possible = cfg!(target_arch = "x86_64") && P::may_be_zeroed();
+        let is_possible = cfg!(target_arch = "x86_64") && P::has_capabilities();
         Migration(is_possible && self.features().has(Features::LINES_MIGRATE))
     }
 

@@ -21,7 +21,7 @@ impl<P: Platform> Fabric<P> {
     pub(crate) fn allows(&self, capability: Capability) -> bool {
         use Capability::*;
         // The format has all of these in a zeroed region, and none in any other.
-        let in_format = P::may_be_zeroed() && self.layout().is_zeroed();
+        let in_format = P::has_capabilities() && self.layout().is_zeroed();
         match capability {
             PermanentLinks | Announcements | SingleCopy => in_format,
             InPlaceFrames => {

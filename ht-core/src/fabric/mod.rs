@@ -138,7 +138,7 @@ impl<P: Platform> Fabric<P> {
 
     #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn notify_if(&self, peer: usize, reason: u32) {
-        if !P::may_sleep() {
+        if P::has_capabilities() && self.features().has(Features::NOBODY_SLEEPS) {
             return;
         }
         // Pairs with the fence in `say_asleep`: the sleeper sees the write, or this sees it sleep.

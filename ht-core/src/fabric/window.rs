@@ -141,7 +141,7 @@ impl<P: Platform> Fabric<P> {
     #[inline(always)]
     pub fn pager(&self) -> Option<&dyn Pager> {
         #[cfg(not(target_os = "none"))]
-        if P::may_be_zeroed() {
+        if P::has_capabilities() {
             return self.platform().pager();
         }
         None

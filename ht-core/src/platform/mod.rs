@@ -50,20 +50,10 @@ pub unsafe trait Platform {
     /// do so now and then if some peer cannot ring.
     fn sleep(&self, ticket: u32, deadline: Option<Duration>);
 
-    /// False if the layout is never that of a zeroed region, to leave that protocol unlinked.
+    /// False leaves all but the base protocol unlinked. The region must then not be a zeroed one.
     #[doc(hidden)]
     #[inline(always)]
-    fn may_be_zeroed() -> bool
-    where
-        Self: Sized,
-    {
-        true
-    }
-
-    /// False if no rank of the region ever sleeps, so that none has to be woken.
-    #[doc(hidden)]
-    #[inline(always)]
-    fn may_sleep() -> bool
+    fn has_capabilities() -> bool
     where
         Self: Sized,
     {
@@ -242,6 +232,9 @@ impl Features {
     /// calls, and every rank has a core. Only for a zeroed region too.
     #[doc(hidden)]
     pub const STREAMS_WHEN_NEAR: Self = Self(1 << 30);
+    /// No rank ever sleeps, so none has to be woken. Only for a zeroed region.
+    #[doc(hidden)]
+    pub const NOBODY_SLEEPS: Self = Self(1 << 28);
     /// The ranks are threads of one process. Only for a zeroed region too.
     #[doc(hidden)]
     pub const ONE_PROCESS: Self = Self(1 << 29);

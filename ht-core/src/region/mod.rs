@@ -62,7 +62,7 @@ impl<'a> Region<'a> {
     #[cfg(loom)]
     pub fn modelled(words: &'a [AtomicU32]) -> Self {
         Self {
-            base: NonNull::dangling(),
+            base: NonNull::from(words).cast(),
             size: words.len() * 4,
             words,
             memory: PhantomData,

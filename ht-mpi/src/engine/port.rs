@@ -23,7 +23,7 @@ impl Owner {
         if !Port::HAS_UPKEEP && platform.features().has(Port::DELICATE) {
             return refuse("this platform needs the feature `special-memory`");
         }
-        if !Port::may_be_zeroed() && platform.layout().contents() == Contents::Zeroed {
+        if !Port::has_capabilities() && platform.layout().contents() == Contents::Zeroed {
             return refuse("a zeroed region needs the feature `host`");
         }
         let platform = Boxed::into_raw(Boxed::new(store, platform)?) as NonNull<AnyPlatform>;
@@ -119,7 +119,7 @@ unsafe impl Platform for Port {
     }
 
     #[inline(always)]
-    fn may_be_zeroed() -> bool {
+    fn has_capabilities() -> bool {
         cfg!(feature = "host")
     }
 

@@ -1,16 +1,19 @@
 //! The ring, the sleep protocol and the cancel race, in every interleaving that loom finds.
 
+mod in_place;
+
 use core::time::Duration;
 use std::{sync::Arc, vec::Vec};
 
+use loom::cell::Cell;
 use loom::sync::{Condvar, Mutex, atomic::AtomicU32};
 
-use crate::{Contents, Features, Fixed, Layout, Pause, Platform, Region, Settings, Transport};
+use crate::{Contents, Features, Fixed, LINE, Layout, Pause, Platform, Region, Settings, Transport};
 
 const SETTINGS: Settings = Settings {
     ring_slots: 2,
-    free_list_num: 0,
-    free_list_max: 0,
+    free_list_num: 1,
+    free_list_max: 1,
     window_size: 0,
     cancel_slots: 1,
     ..Settings::SMALL
@@ -18,11 +21,21 @@ const SETTINGS: Settings = Settings {
 
 struct Machine {
     layout: Layout,
+    features: Features,
     words: Vec<AtomicU32>,
+    /// For each line, the data that is copied without atomics.
+    data: Vec<Cell<usize>>,
     rings: [(Mutex<u32>, Condvar); 2],
 }
 
+#[derive(Clone)]
 struct Core(Arc<Machine>, usize);
+
+impl Core {
+    fn data_at(&self, address: *mut u8) -> &Cell<usize> {
+        &self.0.data[self.region().offset_of(address, 0).unwrap() / LINE]
+    }
+}
 
 // SAFETY: the answers never change, and the words stay in their vector.
 unsafe impl Platform for Core {
@@ -39,7 +52,7 @@ unsafe impl Platform for Core {
     }
 
     fn features(&self) -> Features {
-        Features::SHARED_ATOMICS
+        self.0.features.with(Features::SHARED_ATOMICS)
     }
 
     fn now(&self) -> Duration {
@@ -70,10 +83,10 @@ unsafe impl Platform for Core {
     }
 }
 
-type End = Transport<Core, Fixed<2, 0>>;
+type End = Transport<Core, Fixed<2, 1>>;
 
 /// Runs the two sides, and checks what they return.
-fn model<T: 'static>(first: fn(&mut End) -> T, second: fn(&mut End) -> T, check: fn(T, T)) {
+fn model<T: 'static>(features: Features, first: impl Fn(&mut End) -> T + Send + Sync + 'static, second: fn(&mut End) -> T, check: fn(T, T)) {
     let mut builder = loom::model::Builder::new();
     (builder.preemption_bound, builder.max_branches) = (Some(2), 10_000);
     builder.check(move || {
@@ -81,7 +94,9 @@ fn model<T: 'static>(first: fn(&mut End) -> T, second: fn(&mut End) -> T, check:
         let words = (0..layout.size() / 4).map(|_| AtomicU32::new(0)).collect();
         let machine = Arc::new(Machine {
             layout,
+            features,
             words,
+            data: (0..layout.size() / LINE).map(|_| Cell::new(0)).collect(),
             rings: Default::default(),
         });
         let [mut zero, mut one] = [0, 1].map(|rank| {
@@ -112,20 +127,20 @@ fn receive(end: &mut End, frames: u8) {
 
 #[test]
 fn loom_a_sleeping_receiver_is_woken() {
-    model(|end| send(end, 1), |end| receive(end, 1), |(), ()| ());
+    model(Features::BASE, |end| send(end, 1), |end| receive(end, 1), |(), ()| ());
 }
 
 /// The third frame needs credit, and reuses the first slot.
 #[test]
 fn loom_frames_arrive_whole_and_a_sleeping_sender_gets_credit() {
-    model(|end| send(end, 3), |end| receive(end, 3), |(), ()| ());
+    model(Features::BASE, |end| send(end, 3), |end| receive(end, 3), |(), ()| ());
 }
 
 #[test]
-fn loom_a_withdrawal_and_a_claim_never_both_go_unseen() {
-    model(
+fn loom_a_cancel_and_a_claim_never_both_go_unseen() {
+    model(Features::BASE, 
         |sender| sender.cancel_request(0) && sender.claims_of(1) == 0,
         |receiver| receiver.claim(0, 0, 0),
-        |withdrawn, claimed| assert!(!(withdrawn && claimed)),
+        |cancelled, claimed| assert!(!(cancelled && claimed)),
     );
 }
