@@ -125,7 +125,6 @@ pub mod internal {
         pub use crate::group::{Context, Peer};
     }
     pub mod window {
-        pub use crate::api::window::*;
         pub use crate::window::*;
     }
 }

@@ -59,15 +59,19 @@ impl StatusLine {
     #[inline(always)]
     pub fn enter(&self, call: &'static str) {
         let name = &call.as_bytes()[..call.len().min(NOTE - NAME)];
-        for (index, piece) in name.chunks(4).enumerate() {
-            let mut word = [0; 4];
-            word[..piece.len()].copy_from_slice(piece);
+        let (words, rest) = name.as_chunks();
+        let store = |index: usize, word| {
             // SAFETY: the word is aligned and inside the area. This process stores to the name
             // only in whole words.
             let place = unsafe {
                 AtomicU32::from_ptr(self.area.as_ptr().add(NAME + 4 * index).cast_mut().cast())
             };
             place.store(u32::from_ne_bytes(word), Ordering::Relaxed);
+        };
+        (words.iter().enumerate()).for_each(|(index, &word)| store(index, word));
+        if !rest.is_empty() {
+            let byte = |at| rest.get(at).copied().unwrap_or(0);
+            store(words.len(), [byte(0), byte(1), byte(2), 0]);
         }
         self.area[NAME_LENGTH].store(name.len() as u8, Ordering::Relaxed);
         self.area[FLAGS].store(IN_CALL, Ordering::Relaxed);

@@ -32,17 +32,22 @@ impl From<Code> for Failure {
 }
 
 /// Runs the function called `name`, and turns its result into an error code. Unless it may be
-/// called at `anytime`, MPI must be running.
+/// called at `anytime`, MPI must be running. One that `names_itself` has a fast path, which leaves
+/// the status line alone.
 #[inline(always)]
 pub fn call(
     name: &'static &'static str,
     anytime: bool,
+    names_itself: bool,
     owner: usize,
     body: impl FnOnce() -> Result<(), Failure>,
 ) -> i32 {
     let run = || {
         if !anytime && !runtime::is_active() {
             return fail(name, owner, runtime::not_running().into());
+        }
+        if names_itself {
+            return body().map_or_else(|it| enter_and_fail(name, owner, it), |()| MPI_SUCCESS);
         }
         let _call = (!anytime).then(|| runtime::engine().enter(name));
         #[cfg(feature = "host")]
@@ -70,6 +75,13 @@ pub fn call(
 #[inline(always)]
 pub fn quick(body: impl FnOnce() -> Option<()>) -> bool {
     runtime::is_active() && body().is_some()
+}
+
+#[cold]
+#[inline(never)]
+fn enter_and_fail(name: &'static &'static str, owner: usize, failure: Failure) -> i32 {
+    let _call = runtime::engine().enter(name);
+    fail(name, owner, failure)
 }
 
 #[cold]

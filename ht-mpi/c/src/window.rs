@@ -5,7 +5,7 @@ pub mod memory;
 pub mod operations;
 pub mod quick;
 
-use ht_mpi::internal::window::raw::{self, Backing, Flavor};
+use ht_mpi::internal::window::{self as raw, Backing, Flavor};
 
 use crate::op::wide_kernel;
 use crate::prelude::*;

@@ -3,7 +3,7 @@
 use core::ptr::NonNull;
 
 use crate::engine::Engine;
-use crate::window::raw::{Backing, Direction, Window};
+use crate::window::{Backing, Direction, Window};
 use crate::{Comm, Error, ErrorClass, Result, Sum};
 
 /// The bytes that go at a time where this rank's loads and stores do not reach a device.

@@ -15,7 +15,7 @@ use super::link::post;
 use super::memory::{Place, Transfer};
 use super::remote::Remote;
 use super::wire::{self, Head};
-use crate::window::raw::Window;
+use crate::window::Window;
 use crate::{Comm, Error, ErrorClass, Result};
 
 /// Its methods take the context's own communicator.

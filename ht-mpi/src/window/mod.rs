@@ -1,3 +1,352 @@
-//! One-sided communication (MPI 5.0, chapter 12).
+//! Windows at the level of pointers, for the safe API and the bindings.
+//!
+//! Every operation is complete, at the origin and at the target, when its call returns. So
+//! synchronisation only has to order calls, and a flush is a memory fence.
+//!
+//! | The target's memory is | Put and get | Accumulate |
+//! |---|---|---|
+//! | in a coherent region | a copy by the origin | by the origin, under a striped lock (`stripes`) or a claim on the range (`bakery`) |
+//! | anywhere else | served by its owner (`outbox`, `service`), or single copy | served by its owner, or a get and a put under a claim |
+//!
+//! The first choice in the last column, and `ticket` locks, are for *hosted* windows: those among
+//! processes of one machine. All others use the base protocol of 32-bit loads and stores.
+//! Most operations on hosted memory in the region take the short way of `direct`.
 
-pub mod raw;
+mod accumulate;
+mod active;
+mod answer;
+mod backing;
+mod bakery;
+mod change;
+mod control;
+mod create;
+mod failure;
+mod fast_path;
+mod location;
+mod near;
+mod observed;
+mod outbox;
+#[cfg(feature = "host")]
+mod paged;
+mod passive;
+mod ranges;
+mod serialize;
+mod service;
+mod sorted;
+mod stripes;
+mod ticket;
+mod transfer;
+mod typed;
+mod update;
+
+use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, AtomicU32, Ordering::Relaxed};
+
+use ht_core::internal::{Boxed, List};
+
+pub use accumulate::can_swap;
+pub use active::Assertions;
+pub use backing::{Backing, Flavor, allocate, refusal, release, try_allocate};
+pub(crate) use create::patiently;
+pub use fast_path::Run;
+pub(crate) use observed::Event;
+pub use passive::LockKind;
+pub use sorted::Sorted;
+pub use transfer::Place;
+pub use typed::{Direction, Typed};
+
+use crate::collective::Tag;
+use crate::comm::Communicator;
+use crate::engine::{Awaited, Engine, Port};
+use crate::group::Group;
+use crate::group::Peer;
+use crate::op::ExtraKernels;
+use crate::{Error, ErrorClass, Result};
+use control::Control;
+use location::Location;
+use near::Near;
+use ranges::Ranges;
+use service::Serving;
+
+type Fabric = ht_core::Fabric<Port>;
+
+/// One rank's share of a window. Its methods take the engine that made it.
+///
+/// Only [`free`](Self::free) ends it: peers may use it until then, so dropping it leaks.
+pub struct Window(core::mem::ManuallyDrop<Boxed<State>>);
+
+// Small cores reach the first bytes with shorter code.
+#[repr(C)]
+struct State {
+    /// A [`Fence`].
+    fence: AtomicU8,
+    /// Calls that a program may make in a loop while it waits for a peer.
+    ticks: AtomicU8,
+    hosted: bool,
+    /// Since the last flush there was an operation, other than a direct one under a stripe's lock.
+    unfenced: AtomicBool,
+    /// Whether peers send this rank requests.
+    serves: bool,
+    /// Whether peers may copy to and from private memory where their platform can. Only its owner
+    /// knows what is attached to a dynamic window, or what is in a cache that is not coherent.
+    allows_single_copy: bool,
+    flavor: Flavor,
+    all_locked: AtomicBool,
+    started: AtomicBool,
+    posted: AtomicBool,
+    /// Whether this rank has left an epoch half way.
+    has_failed: AtomicBool,
+    /// Whether a thread is using the outbox or the claim.
+    busy: portable_atomic::AtomicBool,
+    members: List<Member>,
+    fence_steps: AtomicU32,
+    rank: usize,
+    base: *mut u8,
+    blocks: create::Blocks,
+    /// `None` if loads and stores reach all of the window.
+    serving: Option<&'static Serving>,
+    /// Where requests may lead.
+    ranges: spin::mutex::SpinMutex<Ranges>,
+    links: service::Links,
+    kernels: ExtraKernels,
+    comm: Communicator,
+    /// Set aside for the barrier that ends the window.
+    last_tag: Tag,
+    #[cfg(feature = "host")]
+    mappings: paged::Mappings,
+}
+
+// SAFETY: the pointers lead to window memory, which belongs to no one thread.
+unsafe impl Send for State {}
+// SAFETY: as above, and all that changes is atomic or behind a lock.
+unsafe impl Sync for State {}
+
+/// What this rank knows of one rank of the window.
+struct Member {
+    /// Its memory, if ordinary loads and stores reach it.
+    memory: *mut u8,
+    size: usize,
+    unit: usize,
+    /// An [`Access`].
+    access: AtomicU8,
+    /// Whether it is in the group of this rank's exposure epoch.
+    invited: AtomicBool,
+    /// How it has been answering requests; see `outbox`.
+    absence: AtomicU16,
+    route: Route,
+    peer: Peer,
+    /// What changes if it is reset.
+    incarnation: u32,
+    /// Where its memory starts in its own address space.
+    address: u64,
+    control: Control,
+    near: Near,
+    /// Its outbox, if any member is served.
+    outbox: Location,
+}
+
+/// How every rank gets at a member's memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Route {
+    /// It is in the region, at this offset.
+    Region(usize),
+    /// Through its owner.
+    Served,
+}
+
+/// Values of [`Member::access`]. Those from `GRANTED` up allow operations, and those from
+/// `ASSUMED` up are passive epochs.
+struct Access;
+
+impl Access {
+    const NONE: u8 = 0;
+    /// In the group of a start, and not yet seen to have posted.
+    const REQUESTED: u8 = 1;
+    const GRANTED: u8 = 2;
+    /// Locked with `MPI_MODE_NOCHECK`.
+    const ASSUMED: u8 = 3;
+    const SHARED: u8 = 4;
+    const EXCLUSIVE: u8 = 5;
+
+    #[inline(always)]
+    const fn of(kind: LockKind) -> u8 {
+        match kind {
+            LockKind::Shared => Self::SHARED,
+            LockKind::Exclusive => Self::EXCLUSIVE,
+        }
+    }
+}
+
+/// Values of [`State::fence`].
+struct Fence;
+
+impl Fence {
+    const CLOSED: u8 = 0;
+    /// The last fence starts an epoch if an operation follows.
+    const OPEN: u8 = 1;
+    const USED: u8 = 2;
+}
+
+/// Why a call is out of turn. It is small enough for the checks to return in registers.
+struct OutOfTurn(&'static str);
+
+impl From<OutOfTurn> for Error {
+    fn from(OutOfTurn(reason): OutOfTurn) -> Self {
+        out_of_turn(reason)
+    }
+}
+
+#[cold]
+fn out_of_turn(reason: &'static str) -> Error {
+    Error::new(ErrorClass::RmaSync, reason)
+}
+
+impl Window {
+    /// The ranks of the window.
+    #[inline]
+    pub fn group(&self) -> &Group {
+        self.0.comm.group()
+    }
+
+    /// This rank's place among them.
+    #[inline]
+    pub fn rank(&self) -> usize {
+        self.0.rank
+    }
+
+    /// How it was made.
+    pub fn flavor(&self) -> Flavor {
+        self.0.flavor
+    }
+
+    /// The start of this rank's memory.
+    #[inline]
+    pub fn base(&self) -> *mut u8 {
+        self.0.base
+    }
+
+    /// The memory of `rank`: where loads and stores reach it (or null), its size in bytes and its
+    /// displacement unit.
+    pub fn memory_of(&self, rank: usize) -> Result<(*mut u8, usize, usize)> {
+        let member = self.0.member(rank)?;
+        let size = match self.0.flavor {
+            Flavor::Dynamic => 0,
+            _ => member.size,
+        };
+        Ok((member.memory, size, member.unit))
+    }
+
+    /// Whether peers write this rank's memory without its help.
+    pub fn is_reachable(&self) -> bool {
+        self.0.allows_single_copy || self.0.me().route != Route::Served
+    }
+}
+
+impl State {
+    /// Boards know at compile time that it is not, and link none of that protocol.
+    #[inline(always)]
+    fn is_hosted(&self) -> bool {
+        create::CAN_HOST && self.hosted
+    }
+
+    #[inline]
+    fn me(&self) -> &Member {
+        &self.members[self.rank]
+    }
+
+    #[inline(always)]
+    fn member(&self, rank: usize) -> Result<&Member> {
+        (self.members.get(rank)).ok_or_else(|| Error::argument(ErrorClass::Rank, "rank", rank))
+    }
+
+    /// The member that an operation is aimed at, once an epoch allows it.
+    #[inline(always)]
+    fn admit(&self, engine: &Engine, rank: usize) -> Result<&Member> {
+        self.unfenced.store(true, Relaxed);
+        let member = self.member(rank)?;
+        if !self.try_admit(member) {
+            self.await_post(engine, rank)?;
+        }
+        Ok(member)
+    }
+
+    /// Whether an epoch allows an operation at `member` now. A fence's epoch then counts as used.
+    #[inline(always)]
+    fn try_admit(&self, member: &Member) -> bool {
+        if member.access.load(Relaxed) < Access::GRANTED {
+            if self.fence.load(Relaxed) == Fence::CLOSED {
+                return false;
+            }
+            self.fence.store(Fence::USED, Relaxed);
+        }
+        true
+    }
+
+    /// Makes progress until `done` gives a value, or a member that it may depend on is gone.
+    #[inline(always)]
+    fn wait<T>(&self, engine: &Engine, mut done: impl FnMut() -> Option<T>) -> Result<T> {
+        let check = || match self.is_hosted() {
+            true => self.check_notices(engine),
+            false => self.check_members(engine),
+        };
+        let outcome = engine.wait_until(|| done().map(Ok).or_else(|| check().err().map(Err)));
+        outcome
+            .flatten()
+            .inspect_err(|_| self.fail_open_epoch(engine))
+    }
+
+    /// Fails if a member has been reset since the window was made.
+    #[inline(never)]
+    fn check_members(&self, engine: &Engine) -> Result<()> {
+        let is_gone = |member: &&Member| engine.incarnation_of(member.peer) != member.incarnation;
+        match self.members.iter().find(is_gone) {
+            None => Ok(()),
+            Some(&Member { peer, .. }) => {
+                Err(ht_core::Error::PeerReset { peer: peer.into() }.into())
+            }
+        }
+    }
+
+    /// Ends the condition of a wait that has found `member` missing, for the deadlock report.
+    #[inline(always)]
+    fn lacks<T>(&self, engine: &Engine, member: &Member) -> Option<T> {
+        engine.lacks(|| Awaited::Member(Some(member.peer), self.comm.context()))
+    }
+
+    /// As [`lacks`](Self::lacks), for the lock of `rank`.
+    #[inline(always)]
+    fn lacks_lock<T>(&self, engine: &Engine, rank: usize) -> Option<T> {
+        engine.lacks(|| Awaited::Lock(self.comm.peer(rank), self.comm.context()))
+    }
+
+    /// Runs `body` while no other thread uses the outbox or the claim.
+    fn in_turn(&self, engine: &Engine, body: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        use portable_atomic::Ordering::{Acquire, Release};
+        // Acquire pairs with the release below.
+        let mut take = || (!self.busy.swap(true, Acquire)).then_some(());
+        if take().is_none() {
+            engine.wait_until(&mut take)?;
+        }
+        let outcome = body();
+        self.busy.store(false, Release);
+        if engine.is_threaded() {
+            engine.notify(engine.me());
+        }
+        outcome
+    }
+}
+
+/// Waits for a lock whose holder never waits, so that there is no need to sleep or make progress.
+#[cold]
+fn spin_until<T>(fabric: &Fabric, mut attempt: impl FnMut() -> Option<T>) -> T {
+    use ht_core::{Pause, Platform};
+    let mut polls = 0;
+    loop {
+        if let Some(value) = attempt() {
+            return value;
+        }
+        polls = match fabric.platform().pause(polls) {
+            Pause::Sleep => 0,
+            _ => polls.wrapping_add(1),
+        };
+    }
+}

@@ -72,8 +72,9 @@ fn export(function: &Function, implemented: &Implementations) -> Result<String, 
             format!("{path}({names})")
         }
         Some(implementation) => format!(
-            "entry::call(&\"{name}\", {}, {owner}, || Ok({}({})?))",
+            "entry::call(&\"{name}\", {}, {}, {owner}, || Ok({}({})?))",
             function.anytime,
+            implementation.takes_name,
             implementation.path,
             arguments(function, implementation)?.join(", "),
         ),
@@ -140,7 +141,8 @@ fn arguments(function: &Function, implementation: &Implementation) -> Result<Vec
         return Err(format!("to serve {name}, {path} must take ({expected})"));
     }
     let converted = parameters.iter().map(argument);
-    Ok(converted.chain(form.map(str::to_owned)).collect())
+    let name = (implementation.takes_name).then(|| format!("\"{}\"", function.name));
+    Ok((converted.chain(form.map(str::to_owned)).chain(name)).collect())
 }
 
 fn argument(parameter: &Parameter) -> String {

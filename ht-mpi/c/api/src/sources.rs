@@ -2,6 +2,7 @@
 //!
 //! An implementation is a `fn MPI_Name(`. It also serves `MPI_Name_c`, unless that has its own.
 //! If its last parameter is called `form`, it serves the nonblocking and persistent forms too.
+//! If it is called `call`, it gets the function's name, and has to put that in the status line.
 //! A `fn quick_MPI_Name` is tried before it, with the program's own arguments. If that has a
 //! `<const WORD: bool>` it is tried twice: with `true`, and then with `false`.
 
@@ -36,6 +37,7 @@ pub(crate) struct Implementation {
     pub parameters: Option<Vec<String>>,
     /// Present if it takes a `form`.
     pub form: Option<Form>,
+    pub takes_name: bool,
 }
 
 /// Which of a collective's three functions was called.
@@ -103,8 +105,10 @@ impl Implementations {
         let end = rest.find(|c| !is_word(c)).unwrap_or(rest.len());
         let (name, rest) = rest.split_at(end);
         let mut parameters = rest.starts_with(['(', '<']).then(|| parameter_names(rest));
-        let takes_form = (parameters.as_mut())
-            .is_some_and(|names| names.pop_if(|last| last == "form").is_some());
+        let mut takes = |name| {
+            (parameters.as_mut()).is_some_and(|names| names.pop_if(|last| last == name).is_some())
+        };
+        let (takes_name, takes_form) = (takes("call"), takes("form"));
         let mut served = vec![(name.to_owned(), takes_form.then_some(Form::Blocking))];
         if takes_form {
             served.push((format!("I{}", name.to_lowercase()), Some(Form::Nonblocking)));
@@ -116,6 +120,7 @@ impl Implementations {
                 path: format!("{module}::MPI_{name}"),
                 parameters: parameters.clone(),
                 form,
+                takes_name,
             };
             let fault = if api().function(&served_name).is_none() {
                 "is not in the API table"

@@ -4,7 +4,7 @@
 
 use ht_mpi::internal::datatype::{Category, Primitive};
 use ht_mpi::internal::op::{Kernel, Op, Reduction};
-use ht_mpi::internal::window::raw::can_swap;
+use ht_mpi::internal::window::can_swap;
 
 use crate::prelude::*;
 

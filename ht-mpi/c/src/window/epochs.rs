@@ -1,6 +1,6 @@
 //! Synchronisation of windows (MPI 5.0, section 12.5).
 
-use ht_mpi::internal::window::raw::Assertions;
+use ht_mpi::internal::window::Assertions;
 use ht_mpi::{Group, LockKind};
 
 use super::{Window, target};

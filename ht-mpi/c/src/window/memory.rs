@@ -4,7 +4,7 @@ use core::alloc::Layout;
 use core::ptr::NonNull;
 
 use ht_core::{Features, LINE};
-use ht_mpi::internal::window::raw::{Sorted, release, try_allocate};
+use ht_mpi::internal::window::{Sorted, release, try_allocate};
 
 use crate::prelude::*;
 use crate::runtime::engine;
@@ -49,7 +49,7 @@ impl Block {
             }
             #[cfg(feature = "host")]
             Some(Err(error @ ht_core::Error::Full(ht_core::Capacity::Machine))) => {
-                return Err(ht_mpi::internal::window::raw::refusal(error, size));
+                return Err(ht_mpi::internal::window::refusal(error, size));
             }
             _ => STORE.take(layout).map(|start| block(start, None)),
         };

@@ -1,7 +1,7 @@
 //! Put, get and the accumulates (MPI 5.0, section 12.3).
 
 use ht_mpi::internal::op::{Op as Predefined, Reduction};
-use ht_mpi::internal::window::raw::{Place, Run, Typed};
+use ht_mpi::internal::window::{Place, Run, Typed};
 
 use super::{Window, target};
 use crate::buffer::note;

@@ -9,7 +9,7 @@ use core::ptr::null_mut;
 
 use ht_host::internal::faults::{Names, touching};
 use ht_mpi::LockKind;
-use ht_mpi::internal::window::raw::{self, Run};
+use ht_mpi::internal::window::{self as raw, Run};
 
 use crate::datatype::dense::Dense;
 use crate::prelude::*;

@@ -4,7 +4,7 @@ use core::fmt;
 use core::marker::PhantomData;
 
 use crate::engine::Engine;
-use crate::window::raw::{self, Deed, Place, Typed};
+use crate::window::{self as raw, Event, Place, Typed};
 use crate::{Element, Layout, Operation, Result, View, ViewMut};
 
 /// An open epoch at several ranks. `'env` is how long it may keep a buffer: until it has ended.
@@ -56,7 +56,8 @@ impl<'e, 'env, T: Element> Epoch<'e, 'env, T> {
     #[doc(alias = "MPI_Win_flush_all")]
     #[inline]
     pub fn flush(self) -> Result<()> {
-        self.window.observe(self.engine, Deed::Flushing(None, true));
+        self.window
+            .observe(self.engine, Event::Flushing(None, true));
         self.window.sync(self.engine)
     }
 }
@@ -255,7 +256,7 @@ impl<'env, T: Element> Target<'_, 'env, T> {
     /// After an operation whose result the caller gets at once.
     #[inline(always)]
     fn fetched(self, outcome: Result<()>) -> Result<()> {
-        outcome.map(|()| self.epoch.window.observe(self.epoch.engine, Deed::Fetched))
+        outcome.map(|()| self.epoch.window.observe(self.epoch.engine, Event::Fetched))
     }
 
     #[inline(always)]

@@ -7,7 +7,7 @@ use core::mem::ManuallyDrop;
 use super::memory::bytes_of;
 use super::scopes::scoped;
 use super::{Window, padding};
-use crate::window::raw::{self, Backing};
+use crate::window::{self as raw, Backing};
 use crate::{Comm, Element, Result};
 
 /// Offsets count `T`s.

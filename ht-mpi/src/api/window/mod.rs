@@ -15,11 +15,11 @@ use core::marker::PhantomData;
 use core::mem::ManuallyDrop;
 use core::ptr::NonNull;
 
+pub use crate::window::LockKind;
 pub use epoch::{Epoch, Target};
 pub use memory::Memory;
-pub use raw::LockKind;
 
-use crate::window::raw;
+use crate::window as raw;
 
 use crate::api::mpi::is_panicking;
 use crate::engine::Engine;

@@ -3,7 +3,7 @@
 use core::ptr::NonNull;
 
 use super::{Epoch, LockKind, Target, Window};
-use crate::window::raw::Assertions;
+use crate::window::Assertions;
 use crate::{Element, Error, ErrorClass, Result};
 
 /// Runs `body` and then `close`, even if `body` fails or panics. The first error is the result.

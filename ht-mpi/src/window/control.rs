@@ -9,7 +9,7 @@
 
 use ht_core::{LINE, Region};
 
-use super::Spot;
+use super::Location;
 
 /// Processors fetch lines in pairs, so words that different ranks write are this far apart.
 const APART: usize = 2 * LINE;
@@ -32,7 +32,7 @@ pub(super) const fn stripe(index: usize) -> usize {
 
 /// The fence word in one rank's control block.
 #[derive(Clone, Copy)]
-pub(super) struct Control(Spot);
+pub(super) struct Control(Location);
 
 impl Control {
     #[inline]
@@ -48,37 +48,37 @@ impl Control {
 
     /// The block that starts at `start`.
     #[inline]
-    pub fn at(start: Spot, hosted: bool) -> Self {
+    pub fn at(start: Location, hosted: bool) -> Self {
         Self(start + if hosted { FRONT } else { 0 })
     }
 
     /// How many steps of fences the owner has begun.
     #[inline]
-    pub fn fence(self) -> Spot {
+    pub fn fence(self) -> Location {
         self.0
     }
 
     /// The owner's ticket for an accumulate. The target and the first and last byte follow it.
     #[inline]
-    pub fn claim(self) -> Spot {
+    pub fn claim(self) -> Location {
         self.0 + 4
     }
 
     /// The owner's ticket for the lock of `member`.
     #[inline]
-    pub fn ticket(self, member: usize) -> Spot {
+    pub fn ticket(self, member: usize) -> Location {
         self.0 + FIRST_MEMBER + PER_MEMBER * member
     }
 
     /// How many exposure epochs the owner has opened for `member`.
     #[inline]
-    pub fn posts(self, member: usize) -> Spot {
+    pub fn posts(self, member: usize) -> Location {
         self.ticket(member) + 4
     }
 
     /// How many access epochs the owner has completed at `member`.
     #[inline]
-    pub fn completes(self, member: usize) -> Spot {
+    pub fn completes(self, member: usize) -> Location {
         self.ticket(member) + 8
     }
 
@@ -120,7 +120,7 @@ impl Control {
 
 /// A bit for each member, that any rank with shared atomics may change.
 #[derive(Clone, Copy)]
-pub(super) struct Set(Spot, usize);
+pub(super) struct Set(Location, usize);
 
 impl Set {
     pub fn mark(self, region: Region<'_>, member: usize, present: bool) {

@@ -6,7 +6,7 @@ use ht_core::{Platform, Reach};
 
 use super::outbox::{Ask, CANNOT_ASK, Request};
 use super::typed::{Direction, Typed, copy};
-use super::{Deed, Fabric, Flavor, Member, Route, Spot, State, Window};
+use super::{Event, Fabric, Flavor, Location, Member, Route, State, Window};
 use crate::datatype::Datatype;
 use crate::engine::Engine;
 use crate::{Error, ErrorClass, Result};
@@ -65,7 +65,7 @@ impl Window {
         // SAFETY: the caller's promise.
         unsafe {
             self.0.transfer(engine, Direction::Put, origin, target)?;
-            self.observe_access(engine, || Deed::Moved(Direction::Put, origin, target));
+            self.observe_access(engine, || Event::Moved(Direction::Put, origin, target));
         }
         Ok(())
     }
@@ -79,7 +79,7 @@ impl Window {
         // SAFETY: the caller's promise.
         unsafe {
             self.0.transfer(engine, Direction::Get, origin, target)?;
-            self.observe_access(engine, || Deed::Moved(Direction::Get, origin, target));
+            self.observe_access(engine, || Event::Moved(Direction::Get, origin, target));
         }
         Ok(())
     }
@@ -336,7 +336,7 @@ impl State {
             // SAFETY: the caller's promise.
             unsafe {
                 if let Route::Region(start) = target.route {
-                    let there = Spot::in_region(fabric, start + offset);
+                    let there = Location::in_region(fabric, start + offset);
                     let _turn = self.core_turn(fabric);
                     origin.exchange_with_region(fabric, direction, position, there, len);
                 } else if !single_copy.is_some_and(|here| {

@@ -5,7 +5,7 @@ use crate::engine::Engine;
 
 /// Something that a rank does with a window. Ranks are those of the window.
 #[cfg_attr(not(feature = "host"), expect(dead_code))]
-pub(crate) enum Deed<'a> {
+pub(crate) enum Event<'a> {
     Made,
     Freeing,
     Moved(Direction, Typed<'a>, Place<'a>),
@@ -34,20 +34,20 @@ impl Window {
     pub(crate) unsafe fn observe_access<'a>(
         &self,
         _engine: &Engine,
-        _deed: impl FnOnce() -> Deed<'a>,
+        _event: impl FnOnce() -> Event<'a>,
     ) {
         #[cfg(feature = "host")]
         if _engine.is_observed() {
             // SAFETY: the caller's promise.
-            unsafe { host::tell(self, _engine, _deed()) };
+            unsafe { host::tell(self, _engine, _event()) };
         }
     }
 
     #[inline(always)]
-    pub(crate) fn observe(&self, engine: &Engine, deed: Deed<'static>) {
-        debug_assert!(!matches!(deed, Deed::Moved(..) | Deed::Updated(..)));
+    pub(crate) fn observe(&self, engine: &Engine, event: Event<'static>) {
+        debug_assert!(!matches!(event, Event::Moved(..) | Event::Updated(..)));
         // SAFETY: it has no buffers.
-        unsafe { self.observe_access(engine, || deed) }
+        unsafe { self.observe_access(engine, || event) }
     }
 }
 
@@ -57,19 +57,19 @@ mod host {
     use std::vec::Vec;
 
     use super::super::{Access as Epoch, Member, State};
-    use super::{Deed, Direction, Place, Typed, Window};
+    use super::{Direction, Event, Place, Typed, Window};
     use crate::Result;
     use crate::buffer::RawBuffer;
     use crate::engine::{Access, Completion, Effect, Engine, Observed, WindowName};
 
     #[cold]
     #[inline(never)]
-    pub(super) unsafe fn tell(window: &Window, engine: &Engine, deed: Deed<'_>) {
+    pub(super) unsafe fn tell(window: &Window, engine: &Engine, event: Event<'_>) {
         let Some(observed) = engine.observed() else {
             return;
         };
         // SAFETY: the caller's promise.
-        if let Err(error) = unsafe { window.0.tell(observed, deed) } {
+        if let Err(error) = unsafe { window.0.tell(observed, event) } {
             observed.report(error, &[]);
         }
     }
@@ -84,22 +84,22 @@ mod host {
             members.map(|member| member.peer.world_rank()).collect()
         }
 
-        unsafe fn tell(&self, observed: Observed<'_>, deed: Deed<'_>) -> Result<()> {
+        unsafe fn tell(&self, observed: Observed<'_>, event: Event<'_>) -> Result<()> {
             let name = self.name();
-            let (call, effect, operands, result, place) = match deed {
-                Deed::Moved(Direction::Put, here, there) => {
+            let (call, effect, operands, result, place) = match event {
+                Event::Moved(Direction::Put, here, there) => {
                     ("MPI_Put", Effect::Write, [Some(here), None], None, there)
                 }
-                Deed::Moved(Direction::Get, here, there) => {
+                Event::Moved(Direction::Get, here, there) => {
                     ("MPI_Get", Effect::Read, [None; 2], Some(here), there)
                 }
-                Deed::Updated(call, [None, _], result, there) => {
+                Event::Updated(call, [None, _], result, there) => {
                     (call, Effect::AtomicRead, [None; 2], result, there)
                 }
-                Deed::Updated(call, operands, result, there) => {
+                Event::Updated(call, operands, result, there) => {
                     (call, Effect::AtomicWrite, operands, result, there)
                 }
-                deed => return self.tell_synchronisation(observed, deed),
+                event => return self.tell_synchronisation(observed, event),
             };
             let target = &self.members[place.rank];
             let Place {
@@ -126,14 +126,14 @@ mod host {
             }
         }
 
-        fn tell_synchronisation(&self, observed: Observed<'_>, deed: Deed<'_>) -> Result<()> {
+        fn tell_synchronisation(&self, observed: Observed<'_>, event: Event<'_>) -> Result<()> {
             let name = self.name();
-            match deed {
+            match event {
                 _ if !observed.checks() => {}
-                Deed::Made => observed.open_window(name),
-                Deed::Freeing => observed.close_window(name),
-                Deed::Fetched => observed.complete_latest(),
-                Deed::Flushing(rank, remotely) => {
+                Event::Made => observed.open_window(name),
+                Event::Freeing => observed.close_window(name),
+                Event::Fetched => observed.complete_latest(),
+                Event::Flushing(rank, remotely) => {
                     let completion = if remotely {
                         Completion::Everywhere
                     } else {
@@ -145,19 +145,19 @@ mod host {
                         completion,
                     );
                 }
-                Deed::Fencing => {
+                Event::Fencing => {
                     observed.end_access_epoch(name, &self.world_ranks(|_| true))?;
                     observed.expose(name, self.world_ranks(|_| true));
                 }
-                Deed::Posted => {
+                Event::Posted => {
                     observed.expose(name, self.world_ranks(|it| it.invited.load(Relaxed)));
                 }
-                Deed::Completing => {
+                Event::Completing => {
                     let targets = self.world_ranks(|it| it.access.load(Relaxed) != Epoch::NONE);
                     observed.end_access_epoch(name, &targets)?;
                 }
-                Deed::Exposed => observed.end_exposure_epoch(name)?,
-                Deed::Moved(..) | Deed::Updated(..) => {}
+                Event::Exposed => observed.end_exposure_epoch(name)?,
+                Event::Moved(..) | Event::Updated(..) => {}
             }
             Ok(())
         }

@@ -4,7 +4,7 @@ use ht_core::internal::{List, Store};
 
 use super::backing::{Backing, refusal};
 use super::create::{merge, patiently};
-use super::{Fabric, Spot};
+use super::{Fabric, Location};
 use crate::comm::Communicator;
 use crate::engine::Engine;
 use crate::{Error, ErrorClass, Result};
@@ -60,13 +60,13 @@ impl Mappings {
     }
 
     /// A member's control block or outbox.
-    pub fn block(&mut self, fabric: &Fabric, offset: usize, size: usize) -> Result<Spot> {
+    pub fn block(&mut self, fabric: &Fabric, offset: usize, size: usize) -> Result<Location> {
         self.starts.reserve(1)?;
         // SAFETY: spots are used only by their window, which unmaps them as it ends.
         let block = unsafe { fabric.map_block(offset, size) };
         let block = block.map_err(|error| refusal(error, size))?;
         self.starts.push(block.pointer(0, 0))?;
-        Ok(Spot::start_of(block))
+        Ok(Location::start_of(block))
     }
 
     fn map(&mut self, fabric: &Fabric, offset: usize, size: usize) -> Result<*mut u8> {

@@ -6,7 +6,7 @@ use super::change::{Change, WIDEST};
 use super::transfer::check_fits;
 use super::typed::copy;
 use super::update::Update;
-use super::{Deed, Place, Typed, Window};
+use super::{Event, Place, Typed, Window};
 use crate::datatype::{Category, Datatype, Primitive};
 use crate::engine::Engine;
 use crate::op::Reduction;
@@ -69,7 +69,7 @@ impl Window {
             )?;
             let call = result.map_or("MPI_Accumulate", |_| "MPI_Get_accumulate");
             self.observe_access(engine, || {
-                Deed::Updated(call, [origin, None], result, place)
+                Event::Updated(call, [origin, None], result, place)
             });
         }
         Ok(())
@@ -112,7 +112,7 @@ impl Window {
                     self.0.update_one(engine, change, operand, result, place)?;
                     self.observe_access(engine, || {
                         let operand = (!change.only_reads()).then(|| one(operand.cast_mut()));
-                        Deed::Updated(
+                        Event::Updated(
                             "MPI_Fetch_and_op",
                             [operand, None],
                             Some(one(result)),
@@ -168,7 +168,7 @@ impl Window {
                         datatype: place.datatype,
                     })
                 };
-                Deed::Updated(
+                Event::Updated(
                     "MPI_Compare_and_swap",
                     [one(new), one(expected)],
                     one(result),

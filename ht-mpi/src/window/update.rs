@@ -4,7 +4,7 @@ use core::iter::{from_fn, once};
 use core::mem::MaybeUninit;
 use core::ptr::null_mut;
 
-use super::bakery::Prize;
+use super::bakery::LockTarget;
 use super::change::{Change, WIDEST};
 use super::outbox::{Ask, Request};
 use super::transfer::Runs;
@@ -136,13 +136,13 @@ impl State {
             ..
         } = *update;
         let (first, len) = place.datatype.span(place.count);
-        let prize = Prize::bytes(place.rank, base.wrapping_add_signed(first), len);
+        let target = LockTarget::bytes(place.rank, base.wrapping_add_signed(first), len);
         let kind = if change.only_reads() {
             LockKind::Shared
         } else {
             LockKind::Exclusive
         };
-        self.queue_for(engine, prize, kind)?;
+        self.queue_for(engine, target, kind)?;
         let mut stage = Piece::uninit();
         let stage = stage.as_mut_ptr().cast();
         // SAFETY: the promise made to `update`; the stage holds a piece.
@@ -168,7 +168,7 @@ impl State {
                 }
             })
         };
-        self.give_up(engine, prize);
+        self.give_up(engine, target);
         outcome
     }
 }

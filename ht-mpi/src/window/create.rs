@@ -7,7 +7,7 @@ use ht_core::internal::{Boxed, List};
 use ht_core::{Contents, Features};
 
 use super::backing::{Backing, Flavor, OUTSIDE, allocate, release};
-use super::{Control, Fence, Member, Near, Ranges, Route, Spot, State, Window, outbox};
+use super::{Control, Fence, Location, Member, Near, Ranges, Route, State, Window, outbox};
 use crate::buffer::RawBuffer;
 use crate::collective::{AllReduce, Barrier, Collective, Tag, Team, block_on};
 use crate::comm::Communicator;
@@ -186,7 +186,7 @@ impl Window {
             unsafe { (serving.offer)(engine, Boxed::as_ptr(&state)) };
         }
         let window = Self(ManuallyDrop::new(state));
-        window.observe(engine, super::Deed::Made);
+        window.observe(engine, super::Event::Made);
         Ok(window)
     }
 
@@ -199,7 +199,7 @@ impl Window {
     /// Waits until every rank has stopped using the window, and ends it. After an error this rank
     /// no longer serves it, but its window memory is not reused.
     pub fn free(self, engine: &Engine) -> Result<()> {
-        self.observe(engine, super::Deed::Freeing);
+        self.observe(engine, super::Event::Freeing);
         let state = ManuallyDrop::into_inner(self.0);
         // Not a fence, so that no peer can take it for the start of an epoch.
         let team = Team::tagged(engine, &state.comm, state.last_tag);
@@ -348,13 +348,13 @@ impl State {
 
     /// The control block or the outbox at an `offset` that a member gave.
     #[inline(always)]
-    fn block(&mut self, engine: &Engine, offset: u64, size: usize) -> Result<Spot> {
+    fn block(&mut self, engine: &Engine, offset: u64, size: usize) -> Result<Location> {
         let (fabric, offset) = (engine.fabric(), in_region(engine, offset, size)?);
         #[cfg(feature = "host")]
         if offset != 0 && fabric.pager().is_some() {
             return self.mappings.block(fabric, offset, size);
         }
-        Ok(Spot::in_region(fabric, offset))
+        Ok(Location::in_region(fabric, offset))
     }
 
     /// Fills in the members.

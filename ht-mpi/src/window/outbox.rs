@@ -17,7 +17,7 @@ use portable_atomic::Ordering::Relaxed;
 use super::change::Change;
 use super::transfer::Runs;
 use super::typed::Direction;
-use super::{Fabric, Member, Spot, State, Typed, stripes};
+use super::{Fabric, Location, Member, State, Typed, stripes};
 use crate::engine::{Engine, Sweep};
 use crate::{Error, ErrorClass, Result};
 
@@ -173,8 +173,8 @@ impl State {
         first: (usize, usize),
         runs: Runs<'_>,
     ) -> Result<()> {
-        let (fabric, spot) = (engine.fabric(), self.outbox(engine)?);
-        let (region, outbox) = spot.open(fabric.region());
+        let (fabric, location) = (engine.fabric(), self.outbox(engine)?);
+        let (region, outbox) = location.open(fabric.region());
         let (size, address) = (size(fabric), self.members[rank].address);
         let mut next = Some(first);
         while next.is_some() {
@@ -211,7 +211,13 @@ impl State {
                 };
                 // SAFETY: the caller's promise.
                 unsafe {
-                    send.exchange_with_region(fabric, Direction::Put, position, spot + DATA, bytes)
+                    send.exchange_with_region(
+                        fabric,
+                        Direction::Put,
+                        position,
+                        location + DATA,
+                        bytes,
+                    )
                 };
             }
             fabric.publish(outbox, size);
@@ -223,7 +229,7 @@ impl State {
                         fabric,
                         Direction::Get,
                         position,
-                        spot + DATA,
+                        location + DATA,
                         bytes,
                     )
                 };
@@ -271,9 +277,10 @@ impl State {
 
     /// This rank's outbox, unless a request that failed may still be answered there.
     #[inline(always)]
-    fn outbox(&self, engine: &Engine) -> Result<Spot> {
+    fn outbox(&self, engine: &Engine) -> Result<Location> {
         let fabric = engine.fabric();
-        let is_free = |outbox: &Spot| !outbox.is_nowhere(fabric) && outbox.peek(fabric) < POSTED;
+        let is_free =
+            |outbox: &Location| !outbox.is_nowhere(fabric) && outbox.peek(fabric) < POSTED;
         Some(self.me().outbox).filter(is_free).ok_or(CANNOT_ASK)
     }
 

@@ -11,7 +11,7 @@ use super::outbox::{
     self, ASK, Ask, DATA, DONE, NOT_UNDERSTOOD, OUT_OF_RANGE, POSTED, RUN, RUN_COUNT,
 };
 use super::typed::{Direction, copy};
-use super::{Fabric, Ranges, Spot, State, Typed, spin_until, stripes};
+use super::{Fabric, Location, Ranges, State, Typed, spin_until, stripes};
 use crate::datatype::Primitive;
 use crate::op::{Op, Reduction};
 
@@ -59,8 +59,8 @@ impl State {
     }
 
     #[inline(never)]
-    fn carry_out(&self, fabric: &Fabric, ranges: &Ranges, spot: Spot) -> Result<(), u32> {
-        let ((region, outbox), size) = (spot.open(fabric.region()), outbox::size(fabric));
+    fn carry_out(&self, fabric: &Fabric, ranges: &Ranges, location: Location) -> Result<(), u32> {
+        let ((region, outbox), size) = (location.open(fabric.region()), outbox::size(fabric));
         fabric.refresh(outbox, size);
         let (ask, count) = (
             Ask(region.load(outbox + ASK)),
@@ -85,7 +85,7 @@ impl State {
                 Ask::PUT => Direction::Get,
                 Ask::GET => Direction::Put,
                 _ if self.is_hosted() => {
-                    self.change(fabric, ask, &resolve, spot + data, len)?;
+                    self.change(fabric, ask, &resolve, location + data, len)?;
                     data += len;
                     continue;
                 }
@@ -98,7 +98,7 @@ impl State {
                 match direction {
                     Direction::Get if self.is_hosted() => copy(shared, memory, len),
                     Direction::Put if self.is_hosted() => copy(memory, shared, len),
-                    _ => exchange(fabric, direction, memory, spot + data, len),
+                    _ => exchange(fabric, direction, memory, location + data, len),
                 }
             }
             data += len;
@@ -112,7 +112,7 @@ impl State {
         fabric: &Fabric,
         ask: Ask,
         resolve: &dyn Fn(usize) -> Result<*mut u8, u32>,
-        data: Spot,
+        data: Location,
         len: usize,
     ) -> Result<(), u32> {
         let [kind, op, primitive, _] = ask.0.to_le_bytes();
@@ -166,7 +166,13 @@ impl State {
 ///
 /// # Safety
 /// `memory` is valid for `len` bytes.
-unsafe fn exchange(fabric: &Fabric, direction: Direction, memory: *mut u8, data: Spot, len: usize) {
+unsafe fn exchange(
+    fabric: &Fabric,
+    direction: Direction,
+    memory: *mut u8,
+    data: Location,
+    len: usize,
+) {
     // The memory may itself be in the region, and single bytes are always aligned.
     let is_delicate = fabric.features().has(Features::ALIGNED_ONLY)
         && fabric.region().offset_of(memory, len).is_some();

@@ -4,7 +4,7 @@ use core::mem::MaybeUninit;
 
 use ht_core::Features;
 
-use super::{Fabric, Spot};
+use super::{Fabric, Location};
 use crate::Result;
 use crate::datatype::{Datatype, STAGE};
 
@@ -79,7 +79,7 @@ impl Typed<'_> {
         fabric: &Fabric,
         direction: Direction,
         position: usize,
-        other: Spot,
+        other: Location,
         len: usize,
     ) {
         let (region, offset) = other.open(fabric.region());

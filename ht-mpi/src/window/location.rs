@@ -8,14 +8,14 @@ use super::Fabric;
 
 /// A place in window memory. On a board it is only an offset in the region.
 #[derive(Clone, Copy)]
-pub(super) struct Spot {
+pub(super) struct Location {
     /// The block that it lies in if that is mapped by itself, or else the region.
     #[cfg(feature = "host")]
     within: Region<'static>,
     offset: usize,
 }
 
-impl Add<usize> for Spot {
+impl Add<usize> for Location {
     type Output = Self;
 
     #[inline(always)]
@@ -26,7 +26,7 @@ impl Add<usize> for Spot {
 }
 
 #[cfg(feature = "host")]
-impl Spot {
+impl Location {
     #[inline(always)]
     pub fn in_region(fabric: &Fabric, offset: usize) -> Self {
         let within = fabric.platform().lasting_region();
@@ -65,7 +65,7 @@ impl Spot {
 }
 
 #[cfg(not(feature = "host"))]
-impl Spot {
+impl Location {
     #[inline(always)]
     pub fn in_region(_: &Fabric, offset: usize) -> Self {
         Self { offset }
@@ -92,7 +92,7 @@ impl Spot {
     }
 }
 
-impl Spot {
+impl Location {
     /// A load with no upkeep: of this rank's own word, or of a line that has just been refreshed.
     #[inline(always)]
     pub fn peek(self, fabric: &Fabric) -> u32 {

@@ -4,7 +4,7 @@ use ht_core::Region;
 use portable_atomic::Ordering::Relaxed;
 
 use super::control::{ARRIVALS, add_one, has_reached};
-use super::{Access, Deed, Fence, Member, OutOfTurn, Spot, State, Window, out_of_turn};
+use super::{Access, Event, Fence, Location, Member, OutOfTurn, State, Window, out_of_turn};
 use crate::Result;
 use crate::engine::{Awaited, Engine};
 use crate::group::Peer;
@@ -32,7 +32,7 @@ impl Window {
         if assertions.no_precede {
             state.check_no_operations()?;
         }
-        self.observe(engine, Deed::Fencing);
+        self.observe(engine, Event::Fencing);
         match state.members.first().and_then(|first| first.near.front()) {
             Some(front) if state.members.len() <= FEW => state.meet_at_count(engine, front),
             _ => state.meet_in_rounds(engine),
@@ -44,7 +44,7 @@ impl Window {
             Fence::OPEN
         };
         state.fence.store(next, Relaxed);
-        self.observe(engine, Deed::Exposed);
+        self.observe(engine, Event::Exposed);
         Ok(())
     }
 
@@ -70,7 +70,7 @@ impl Window {
                 count_up(engine, state.me().control.posts(rank), origin.peer);
             }
         }
-        self.observe(engine, Deed::Posted);
+        self.observe(engine, Event::Posted);
         Ok(())
     }
 
@@ -96,7 +96,7 @@ impl Window {
             return Err(out_of_turn("there was no start to complete"));
         }
         state.check_in_step()?;
-        self.observe(engine, Deed::Completing);
+        self.observe(engine, Event::Completing);
         for (rank, target) in state.members.iter().enumerate() {
             if target.access.load(Relaxed) != Access::NONE {
                 target.access.store(Access::NONE, Relaxed);
@@ -111,7 +111,7 @@ impl Window {
     pub fn wait(&self, engine: &Engine) -> Result<()> {
         self.0.check_posted()?;
         self.0.wait(engine, || self.0.try_to_end_exposure(engine))?;
-        self.observe(engine, Deed::Exposed);
+        self.observe(engine, Event::Exposed);
         Ok(())
     }
 
@@ -120,7 +120,7 @@ impl Window {
         self.0.check_posted()?;
         let ended = self.0.try_to_end_exposure(engine).is_some();
         match ended {
-            true => self.observe(engine, Deed::Exposed),
+            true => self.observe(engine, Event::Exposed),
             false => {
                 self.0.check_notices(engine)?;
                 super::passive::give_way(engine);
@@ -131,7 +131,7 @@ impl Window {
 }
 
 /// Adds one to a word of this rank's control block, for which `reader` may be waiting.
-fn count_up(engine: &Engine, word: Spot, reader: Peer) {
+fn count_up(engine: &Engine, word: Location, reader: Peer) {
     let fabric = engine.fabric();
     word.store(fabric, word.peek(fabric).wrapping_add(1));
     engine.notify(reader);
@@ -187,7 +187,13 @@ impl State {
 
     /// Waits until a word of `writer` has counted up to `goal`.
     #[inline]
-    fn await_count(&self, engine: &Engine, writer: &Member, word: Spot, goal: u32) -> Result<()> {
+    fn await_count(
+        &self,
+        engine: &Engine,
+        writer: &Member,
+        word: Location,
+        goal: u32,
+    ) -> Result<()> {
         /// No rank gets further ahead than the rounds of two fences.
         const LEAD: u32 = 2 * ht_core::MAX_RANKS.ilog2();
         let look = || has_reached(word.load(engine.fabric()), goal).then_some(());

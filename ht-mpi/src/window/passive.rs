@@ -4,8 +4,8 @@ use core::sync::atomic::{Ordering::SeqCst, fence};
 
 use portable_atomic::Ordering::Relaxed;
 
-use super::bakery::Prize;
-use super::{Access, Deed, Member, State, Window, out_of_turn};
+use super::bakery::LockTarget;
+use super::{Access, Event, Member, State, Window, out_of_turn};
 use crate::Result;
 use crate::engine::{Engine, Sweep};
 
@@ -40,7 +40,7 @@ impl Window {
         if state.all_locked.load(Relaxed) {
             return Err(out_of_turn("the lock belongs to a lock of all ranks"));
         }
-        self.observe(engine, Deed::Flushing(Some(rank), true));
+        self.observe(engine, Event::Flushing(Some(rank), true));
         state.release(engine, rank, target);
         state.tick(engine);
         Ok(())
@@ -65,7 +65,7 @@ impl Window {
         if !self.0.all_locked.load(Relaxed) {
             return Err(out_of_turn("the ranks were not all locked together"));
         }
-        self.observe(engine, Deed::Flushing(None, true));
+        self.observe(engine, Event::Flushing(None, true));
         self.0.release_all(engine);
         self.0.all_locked.store(false, Relaxed);
         self.0.tick(engine);
@@ -82,7 +82,7 @@ impl Window {
             None if state.members.iter().any(is_locked) => {}
             None => return Err(out_of_turn("no rank is locked")),
         }
-        self.observe(engine, Deed::Flushing(rank, remotely));
+        self.observe(engine, Event::Flushing(rank, remotely));
         if remotely && (!state.is_hosted() || state.needs_fence(engine)) {
             fence(SeqCst);
         }
@@ -127,7 +127,7 @@ impl State {
             // Taking a lock is a fence, on which the last unlock may count.
             (None, _) => fence(SeqCst),
             (Some(kind), Some(front)) => self.take_ticket(engine, rank, front, kind)?,
-            (Some(kind), None) => self.queue_for(engine, Prize::Lock(rank), kind)?,
+            (Some(kind), None) => self.queue_for(engine, LockTarget::Lock(rank), kind)?,
         }
         let access = kind.map_or(Access::ASSUMED, Access::of);
         target.access.store(access, Relaxed);
@@ -141,7 +141,7 @@ impl State {
         match target.near.front() {
             _ if access < Access::SHARED => fence(SeqCst),
             Some(front) => self.return_ticket(engine, rank, front, access),
-            None => self.give_up(engine, Prize::Lock(rank)),
+            None => self.give_up(engine, LockTarget::Lock(rank)),
         }
     }
 

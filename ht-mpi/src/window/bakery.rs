@@ -6,7 +6,7 @@
 
 use core::sync::atomic::{Ordering::SeqCst, fence};
 
-use super::{LockKind, Member, Spot, State};
+use super::{Location, LockKind, Member, State};
 use crate::Result;
 use crate::engine::Engine;
 
@@ -19,14 +19,14 @@ const LAST_NUMBER: u32 = u32::MAX >> NUMBER_SHIFT;
 
 /// What ranks queue for.
 #[derive(Clone, Copy)]
-pub(super) enum Prize {
+pub(super) enum LockTarget {
     /// The lock of this rank.
     Lock(usize),
     /// A target, and the first and last byte of an accumulate there.
     Bytes([u32; 3]),
 }
 
-impl Prize {
+impl LockTarget {
     /// Offsets beyond 32 bits all count as the last one.
     pub fn bytes(target: usize, start: usize, len: usize) -> Self {
         Self::Bytes(
@@ -34,7 +34,7 @@ impl Prize {
         )
     }
 
-    fn word(self, member: &Member) -> Spot {
+    fn word(self, member: &Member) -> Location {
         match self {
             Self::Lock(target) => member.control.ticket(target),
             Self::Bytes(_) => member.control.claim(),
@@ -55,26 +55,32 @@ impl Prize {
 }
 
 impl State {
-    pub(super) fn queue_for(&self, engine: &Engine, prize: Prize, kind: LockKind) -> Result<()> {
-        let (fabric, word) = (engine.fabric(), prize.word(self.me()));
+    pub(super) fn queue_for(
+        &self,
+        engine: &Engine,
+        target: LockTarget,
+        kind: LockKind,
+    ) -> Result<()> {
+        let (fabric, word) = (engine.fabric(), target.word(self.me()));
         let kind = match kind {
             LockKind::Shared => SHARED,
             LockKind::Exclusive => EXCLUSIVE,
         };
-        if let Prize::Bytes(range) = prize {
+        if let LockTarget::Bytes(range) = target {
             let (region, word) = word.open(fabric.region());
             region.store_words(word + 4, &range);
         }
         let rivals = || (self.members.iter().enumerate()).filter(|&(rank, _)| rank != self.rank);
         let highest = || {
-            let numbers = rivals().map(|(_, rival)| prize.word(rival).load(fabric) >> NUMBER_SHIFT);
+            let numbers =
+                rivals().map(|(_, rival)| target.word(rival).load(fabric) >> NUMBER_SHIFT);
             numbers.fold(HOLDING, u32::max)
         };
         let number = loop {
             word.store(fabric, kind);
             fence(SeqCst);
             match highest() {
-                LAST_NUMBER => self.give_up(engine, prize),
+                LAST_NUMBER => self.give_up(engine, target),
                 highest => break highest + 1,
             }
             self.wait(engine, || (highest() != LAST_NUMBER).then_some(()))?;
@@ -82,11 +88,11 @@ impl State {
         self.announce(engine, word, number << NUMBER_SHIFT | kind);
 
         let is_ahead = |&(rank, rival): &(usize, &Member)| {
-            let theirs = prize.word(rival).load(fabric);
+            let theirs = target.word(rival).load(fabric);
             theirs != 0
                 && (theirs | kind) & EXCLUSIVE != 0
                 && (theirs >> NUMBER_SHIFT, rank) < (number, self.rank)
-                && prize.is_contested(engine, rival)
+                && target.is_contested(engine, rival)
         };
         // A rival that has been passed once stays behind.
         let mut left = rivals().peekable();
@@ -96,18 +102,18 @@ impl State {
         };
         if is_first().is_none() {
             self.wait(engine, is_first)
-                .inspect_err(|_| self.give_up(engine, prize))?;
+                .inspect_err(|_| self.give_up(engine, target))?;
         }
         word.store(fabric, HOLDING << NUMBER_SHIFT | kind);
         Ok(())
     }
 
-    pub(super) fn give_up(&self, engine: &Engine, prize: Prize) {
-        self.announce(engine, prize.word(self.me()), 0);
+    pub(super) fn give_up(&self, engine: &Engine, target: LockTarget) {
+        self.announce(engine, target.word(self.me()), 0);
     }
 
     /// Stores this rank's word, and wakes those who may be waiting for that.
-    fn announce(&self, engine: &Engine, word: Spot, value: u32) {
+    fn announce(&self, engine: &Engine, word: Location, value: u32) {
         word.store(engine.fabric(), value);
         fence(SeqCst);
         for member in self.members.iter() {
