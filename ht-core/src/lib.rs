@@ -91,8 +91,7 @@ pub use window::WindowHeap;
 pub mod internal {
     pub use crate::cooperative::{CooperativeCopy, Role, Step};
     pub use crate::message::{
-        Buffer, Envelope, Id, Matcher, Message, Messenger, Mode, Scopes, StaticBuffer, TINY,
-        copy_short,
+        Buffer, Envelope, Id, Matcher, Message, Messenger, Mode, Scopes, TINY, copy_short,
     };
     pub use crate::platform::{CHUNK, Pager};
     pub use crate::rma::{AtomicKind, Operation, Refusal, Request, Run};

@@ -1,4 +1,4 @@
-//! The region as every rank must use it: with cache maintenance, legal access sizes and the doorbell.
+//! Access to the region with cache maintenance, legal access sizes and the doorbell.
 
 mod capability;
 #[allow(unsafe_code)]

@@ -30,7 +30,8 @@ fn send(end: &mut End, frames: [bool; 3]) {
         let in_fragment = (fragment.as_ref()).map(|it| core.region().pointer(it.range().start, 0));
         let head_length = if has_fragment { 0 } else { number };
         end.push_in_place(1, (KIND, head_length), fragment, |slot| {
-            core.data_at(in_fragment.unwrap_or(slot.pointer(4, 0))).set(number);
+            core.data_at(in_fragment.unwrap_or(slot.pointer(4, 0)))
+                .set(number);
         });
     }
 }
@@ -39,7 +40,12 @@ fn send(end: &mut End, frames: [bool; 3]) {
 fn check(receive: fn(&mut End)) {
     for frames in FRAMES {
         // The fences of the sleep protocol would hide a missing acquire or release.
-        model(Features::NOBODY_SLEEPS, move |end| send(end, frames), receive, |(), ()| ());
+        model(
+            Features::NOBODY_SLEEPS,
+            move |end| send(end, frames),
+            receive,
+            |(), ()| (),
+        );
     }
 }
 

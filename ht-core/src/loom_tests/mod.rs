@@ -8,7 +8,9 @@ use std::{sync::Arc, vec::Vec};
 use loom::cell::Cell;
 use loom::sync::{Condvar, Mutex, atomic::AtomicU32};
 
-use crate::{Contents, Features, Fixed, LINE, Layout, Pause, Platform, Region, Settings, Transport};
+use crate::{
+    Contents, Features, Fixed, LINE, Layout, Pause, Platform, Region, Settings, Transport,
+};
 
 const SETTINGS: Settings = Settings {
     ring_slots: 2,
@@ -86,7 +88,12 @@ unsafe impl Platform for Core {
 type End = Transport<Core, Fixed<2, 1>>;
 
 /// Runs the two sides, and checks what they return.
-fn model<T: 'static>(features: Features, first: impl Fn(&mut End) -> T + Send + Sync + 'static, second: fn(&mut End) -> T, check: fn(T, T)) {
+fn model<T: 'static>(
+    features: Features,
+    first: impl Fn(&mut End) -> T + Send + Sync + 'static,
+    second: fn(&mut End) -> T,
+    check: fn(T, T),
+) {
     let mut builder = loom::model::Builder::new();
     (builder.preemption_bound, builder.max_branches) = (Some(2), 10_000);
     builder.check(move || {
@@ -127,18 +134,29 @@ fn receive(end: &mut End, frames: u8) {
 
 #[test]
 fn loom_a_sleeping_receiver_is_woken() {
-    model(Features::BASE, |end| send(end, 1), |end| receive(end, 1), |(), ()| ());
+    model(
+        Features::BASE,
+        |end| send(end, 1),
+        |end| receive(end, 1),
+        |(), ()| (),
+    );
 }
 
 /// The third frame needs credit, and reuses the first slot.
 #[test]
 fn loom_frames_arrive_whole_and_a_sleeping_sender_gets_credit() {
-    model(Features::BASE, |end| send(end, 3), |end| receive(end, 3), |(), ()| ());
+    model(
+        Features::BASE,
+        |end| send(end, 3),
+        |end| receive(end, 3),
+        |(), ()| (),
+    );
 }
 
 #[test]
 fn loom_a_cancel_and_a_claim_never_both_go_unseen() {
-    model(Features::BASE, 
+    model(
+        Features::BASE,
         |sender| sender.cancel_request(0) && sender.claims_of(1) == 0,
         |receiver| receiver.claim(0, 0, 0),
         |cancelled, claimed| assert!(!(cancelled && claimed)),

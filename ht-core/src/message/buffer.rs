@@ -1,7 +1,5 @@
 //! The memory that a message is read from or written to.
 
-use core::ptr::NonNull;
-
 /// A message's memory, as a run of `length` bytes that may be scattered.
 ///
 /// # Safety
@@ -12,7 +10,7 @@ pub unsafe trait Buffer {
     /// Whether peers may be given the address. False leaves the single-copy code unlinked.
     const LENDABLE: bool = true;
 
-    /// Whether to link the second ways that only make common cases faster.
+    /// Whether to link the fast paths.
     const SHORTCUTS: bool = Self::LENDABLE;
 
     /// The bytes in the message.
@@ -32,45 +30,4 @@ pub unsafe trait Buffer {
     /// # Safety
     /// The range is within the buffer, and `from` is valid for reading it.
     unsafe fn unpack(&self, position: usize, from: *const u8, length: usize);
-}
-
-/// A static slice as a [`Buffer`].
-#[derive(Debug)]
-pub struct StaticBuffer(NonNull<[u8]>);
-
-// SAFETY: it stands for a `&'static mut [u8]`.
-unsafe impl Send for StaticBuffer {}
-
-impl StaticBuffer {
-    /// Takes `bytes`.
-    pub const fn new(bytes: &'static mut [u8]) -> Self {
-        Self(NonNull::from_mut(bytes))
-    }
-
-    /// Shows them.
-    pub fn bytes(&self) -> &[u8] {
-        // SAFETY: it came from such a reference, and a messenger that has it is borrowed meanwhile.
-        unsafe { self.0.as_ref() }
-    }
-}
-
-// SAFETY: it owns memory that lives for ever.
-unsafe impl Buffer for StaticBuffer {
-    fn length(&self) -> usize {
-        self.0.len()
-    }
-
-    fn contiguous(&self) -> Option<*mut u8> {
-        Some(self.0.as_ptr().cast())
-    }
-
-    unsafe fn pack(&self, position: usize, to: *mut u8, length: usize) {
-        // SAFETY: passed on from the caller.
-        unsafe { to.copy_from(self.0.as_ptr().cast::<u8>().add(position), length) }
-    }
-
-    unsafe fn unpack(&self, position: usize, from: *const u8, length: usize) {
-        // SAFETY: passed on from the caller.
-        unsafe { from.copy_to(self.0.as_ptr().cast::<u8>().add(position), length) }
-    }
 }

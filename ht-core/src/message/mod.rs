@@ -25,7 +25,7 @@ mod wire;
 
 use core::time::Duration;
 
-pub use buffer::{Buffer, StaticBuffer};
+pub use buffer::Buffer;
 pub use piece::copy_short;
 pub use record::Id;
 pub use scopes::Scopes;

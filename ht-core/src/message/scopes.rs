@@ -1,7 +1,7 @@
 //! Telling peers on which communicators this rank may still send.
 //!
-//! A receive that was released before its end must take its message, however late that comes, and
-//! must not be waited for if none will. Only its sources know which it is.
+//! A receive whose request was freed must still take its message, however late that comes. But
+//! finalizing must not wait for it if no message will come, and only the senders know that.
 
 use super::{Buffer, Id, Matcher, Messenger};
 use crate::fabric::full_fence;
@@ -87,7 +87,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         (self.busy.iter()).all(|&peer| self.peers[usize::from(peer)].envelopes.first().is_none())
     }
 
-    /// Ids among which are those of all the operations that [are released](Self::is_released).
+    /// Ids that include every operation that [is released](Self::is_released).
     pub fn maybe_released(&self) -> impl Iterator<Item = Id> + use<P, M, B> {
         let any = self.unfinished_detached != 0;
         self.records.ids().take_while(move |_| any)

@@ -70,7 +70,7 @@ pub unsafe trait Platform {
         }
     }
 
-    /// Has `waker` woken once, under the same conditions in which [`sleep`](Self::sleep) returns.
+    /// Arranges for `waker` to be woken once, under the same conditions in which [`sleep`](Self::sleep) returns.
     /// The default wakes it at once, so that the executor polls.
     fn wake_on_ring(&self, ticket: u32, waker: &Waker, deadline: Option<Duration>) {
         let _ = (ticket, deadline);
@@ -83,11 +83,11 @@ pub unsafe trait Platform {
         panic!("the job was aborted")
     }
 
-    /// Hears that this rank has left the job in good order.
+    /// Called when this rank has left the job in good order.
     fn finalized(&self) {}
 
-    /// Has `serve` called on another thread after each [`ring_service`](Self::ring_service), and
-    /// again soon whenever it returns true. It answers peers' requests for this rank's window
+    /// Starts a thread that calls `serve` after each [`ring_service`](Self::ring_service), and
+    /// again soon if it returns true. `serve` answers peers' requests for this rank's window
     /// memory, and never waits for them. Returns false if that thread cannot start.
     ///
     /// By default there is no such thread, and requests wait until this rank polls.
@@ -168,7 +168,7 @@ pub unsafe trait Platform {
         true
     }
 
-    /// Hears that a range of the region is free, so that the pages wholly inside it can go.
+    /// Called when a range of the region is freed. The pages wholly inside it may be discarded.
     fn release(&self, offset: usize, length: usize) {
         let _ = (offset, length);
     }

@@ -1,6 +1,10 @@
 //! A rank's private memory, and containers in it that fail instead of aborting.
 //!
-//! A host lends the system's allocator; a board hands over a static [`Arena`].
+//! A host uses the system's allocator, and a board a static [`Arena`].
+//!
+//! These are written here because the usual crates do not fit a board. `allocator-api2`,
+//! `hashbrown` and `talc` link `alloc`, which needs a global allocator. `linked_list_allocator`
+//! and `rlsf` take over 400 bytes more flash than [`Arena`].
 
 mod arena;
 mod boxed;

@@ -1,36 +1,30 @@
-//! Reads and writes small frames where they lie, with none of the upkeep that a zeroed region
-//! never needs.
+//! Writes frames straight into their slots, and reads runs of them there. Both need
+//! [`InPlaceFrames`].
 
 use core::ops::{ControlFlow, Range};
 
+use super::frame::stamp_of;
 use super::{Fragment, Head, Tables, Transport};
 use crate::fabric::Capability::InPlaceFrames;
 use crate::{LINE, Platform, Region};
 
 /// How many slots ahead a receiver reads once it has found two frames in a row. A sender keeps
-/// further ahead, so that they do not fight over a line.
+/// further ahead, so that the two never want the same line.
 const READ_AHEAD: u32 = 8;
 
-/// Has `ask` prefetch the slots that are due when `taken` frames have come in a row.
+/// Calls `prefetch` with the distance to each slot that is due, after `taken` frames in a row.
 #[inline(always)]
-pub(super) fn read_ahead(taken: u32, ask: impl Fn(u32)) {
+pub(super) fn read_ahead(taken: u32, prefetch: impl Fn(u32)) {
     match taken {
-        2.. => ask(READ_AHEAD),
-        1 => (1..=READ_AHEAD).for_each(ask),
+        2.. => prefetch(READ_AHEAD),
+        1 => (1..=READ_AHEAD).for_each(prefetch),
         0 => {}
     }
 }
 
-#[inline(always)]
-fn stamp_of(kind: u8, length: usize, sequence: u32, has_fragment: bool) -> u32 {
-    let mut head = Head::of_words(kind, &[]);
-    head.length = length as u8;
-    head.stamp(sequence, has_fragment)
-}
-
 impl<P: Platform, T: Tables> Transport<P, T> {
-    /// Like `push` in a plain region, for a head of `length`
-    /// bytes that `fill` writes straight into the slot.
+    /// Sends a frame whose head of `length` bytes `fill` writes straight into the slot. The caller
+    /// has [checked for room](Self::check_room).
     #[doc(hidden)]
     #[inline(always)]
     pub fn push_in_place(
@@ -42,7 +36,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     ) {
         let sent = &mut self.at_mut(peer).sent;
         let sequence = core::mem::replace(sent, sent.wrapping_add(1));
-        let stamp = stamp_of(kind, length, sequence, fragment.is_some());
+        let stamp = stamp_of(kind, length as u8, sequence, fragment.is_some());
         let fabric = &self.fabric;
         let slot = fabric.layout().slot(fabric.rank(), peer, sequence);
         let slot = fabric.region().line(slot);
@@ -71,10 +65,11 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         Some(start..start + length)
     }
 
-    /// Hands `take` each frame from `peer` of this `kind` that has `fields` bytes and then data, in
-    /// the slot or in a fragment: the slot, and the data's address and length. It stops when `take`
-    /// declines one with `None` or takes its last, and returns how many it took, which are not
-    /// acknowledged yet.
+    /// Reads the next frames from `peer`, as long as they are of this `kind` and hold `fields` bytes
+    /// and then data. For each, `take` gets the slot and the data's address and length. It returns
+    /// `None` to leave the frame in the ring, or else whether to go on.
+    ///
+    /// Returns the number of frames taken. The caller must [acknowledge](Self::acknowledge) them.
     #[inline(always)]
     pub(crate) fn take_burst(
         &mut self,
@@ -93,14 +88,14 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         let mut sequence = first;
         loop {
             let slot = region.line(offset(sequence));
-            // Acquire pairs with the release of the stamp in `push`.
+            // Acquire pairs with the release of the stamp in `push` and `push_in_place`.
             let stamp = slot.load(0);
             // What is left of a stamp without its number and kind is the head's length.
             let length = (stamp ^ stamp_of(kind, 0, sequence, false)).rotate_right(24) as usize;
             let in_slot = (fields..=Head::MAX).contains(&length);
             let (data, length) = if in_slot {
                 (slot.pointer(4 + fields, 0), length - fields)
-            } else if stamp == stamp_of(kind, fields, sequence, true)
+            } else if stamp == stamp_of(kind, fields as u8, sequence, true)
                 && let Some(data) = self.fragment_of(peer, slot)
             {
                 (region.pointer(data.start, data.len()), data.len())

@@ -1,16 +1,16 @@
-//! Taking back an offer while its receiver is not looking, with only loads, stores and fences.
+//! Cancels a rendezvous request without its receiver's help, with only loads, stores and fences.
 //!
-//! An offer names one of its sender's cancel words and the value that it held. The sender
-//! withdraws by changing the word, and then reads how many offers the receiver has claimed. The
-//! receiver counts its claim, and then reads the word. At least one sees the other: so once the
-//! sender has an answer for every claim that it saw, an offer with no answer is withdrawn for good.
+//! A request names one of its sender's cancel words and the value that it held. The sender cancels
+//! by changing the word, and then reads how many requests the receiver has claimed. The receiver
+//! counts its claim, and then reads the word. At least one sees the other's write. So once the
+//! sender has an answer for every claim that it saw, a request with no answer is cancelled.
 
 use super::{Tables, Transport};
 use crate::Platform;
 use crate::fabric::{Capability::PermanentLinks, full_fence};
 use crate::format::presence;
 
-/// In a credit line: how many of the reader's offers its writer has claimed.
+/// In a credit line: how many rendezvous requests the line's writer has claimed.
 const CLAIMS: usize = 8;
 
 impl<P: Platform, T: Tables> Transport<P, T> {
@@ -23,14 +23,14 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         }
     }
 
-    /// How often `rank` has withdrawn an offer.
+    /// How often `rank` has tried to cancel a send.
     #[inline]
     pub(crate) fn cancel_count(&self, rank: usize) -> u32 {
         self.fabric
             .load(self.fabric.layout().presence(rank) + presence::CANCELS)
     }
 
-    /// The value of a cancel word. The table is not touched until its owner has withdrawn.
+    /// The value of a cancel word. The table is not touched until its owner has cancelled a send.
     #[inline]
     pub(crate) fn cancel_word(&self, rank: usize, slot: u32) -> u32 {
         let layout = self.fabric.layout();
@@ -41,7 +41,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         }
     }
 
-    /// Withdraws the offer that names `slot`, unless it is claimed. False if it has no cancel word.
+    /// Cancels the request that names `slot`, unless it is claimed. False if it has no cancel word.
     pub(crate) fn cancel_request(&self, slot: u32) -> bool {
         let (layout, rank) = (self.fabric.layout(), self.fabric.rank());
         if slot >= layout.cancel_slots {
@@ -51,26 +51,26 @@ impl<P: Platform, T: Tables> Transport<P, T> {
             layout.cancel_word(rank, slot),
             self.cancel_word(rank, slot).wrapping_add(1),
         );
-        let withdrawals = self.cancel_count(rank).wrapping_add(1).max(1);
+        let cancels = self.cancel_count(rank).wrapping_add(1).max(1);
         self.fabric
-            .store(layout.presence(rank) + presence::CANCELS, withdrawals);
+            .store(layout.presence(rank) + presence::CANCELS, cancels);
         // Pairs with the fence in `claim`.
         full_fence();
         true
     }
 
-    /// How many offers `peer` has claimed. It answers each.
+    /// How many requests `peer` has claimed. It answers each.
     pub(crate) fn claims_of(&self, peer: usize) -> u32 {
         self.fabric
             .load(self.fabric.layout().credit(peer, self.fabric.rank()) + CLAIMS)
     }
 
-    /// Claims an offer of `peer`, which must then be answered. False if it was withdrawn.
+    /// Claims a request of `peer`, which must then be answered. False if it was cancelled.
     pub(crate) fn claim(&self, peer: usize, slot: u32, value: u32) -> bool {
         let line = self.fabric.layout().credit(self.fabric.rank(), peer) + CLAIMS;
         let claims = self.fabric.region().load(line);
         self.fabric.store(line, claims.wrapping_add(1));
-        // Pairs with the fence in `withdraw`.
+        // Pairs with the fence in `cancel_request`.
         full_fence();
         let stands = self.cancel_word(peer, slot) == value;
         if !stands {

@@ -27,8 +27,8 @@ impl Fragment {
     }
 }
 
-/// The private books on one fragment. All zero, it is free and followed by its neighbour, so a
-/// new table is a free list as it stands.
+/// The private state of one fragment. All zeroes mean that it is free and that the next free one is
+/// its neighbour, so a zeroed table is a valid free list.
 #[derive(Clone, Copy, Debug)]
 pub struct FragmentRecord {
     /// How many fragments lie between it and the next free one, modulo 2^16.

@@ -77,12 +77,12 @@ impl Head {
     pub fn bytes(&self) -> &[u8] {
         &self.words.as_bytes()[..usize::from(self.length).min(Self::MAX)]
     }
+}
 
-    #[inline]
-    pub(super) fn stamp(&self, sequence: u32, has_fragment: bool) -> u32 {
-        let flag = if has_fragment { HAS_FRAGMENT } else { 0 };
-        number(sequence) | u32::from(self.kind) << 16 | u32::from(self.length) << 24 | flag
-    }
+#[inline(always)]
+pub(super) fn stamp_of(kind: u8, length: u8, sequence: u32, has_fragment: bool) -> u32 {
+    let flag = if has_fragment { HAS_FRAGMENT } else { 0 };
+    number(sequence) | u32::from(kind) << 16 | u32::from(length) << 24 | flag
 }
 
 #[inline]

@@ -20,10 +20,8 @@ const FEATURES: usize = 12;
 const EAGER_BUDGET: usize = 16;
 const SHAPE: usize = 32;
 
-const OLDEST_VERSION: u16 = 1;
-
-/// Gives every peer a new token before anything else is written, so that none trusts a fragment
-/// that this rank has begun to use again.
+/// Writes a hello line with a new token for each peer. This comes before any other write, so that
+/// no peer still trusts a fragment from before this rank was reset.
 pub(super) fn write_hellos(fabric: &Fabric<impl Platform>, eager_budget: u32) {
     if fabric.allows(PermanentLinks) {
         return;
@@ -40,7 +38,7 @@ pub(super) fn write_hellos(fabric: &Fabric<impl Platform>, eager_budget: u32) {
         while token == 0 || token == echoed {
             token = token.wrapping_add(1);
         }
-        let versions = u32::from(OLDEST_VERSION) | u32::from(FORMAT_VERSION) << 16;
+        let versions = u32::from(FORMAT_VERSION) | u32::from(FORMAT_VERSION) << 16;
         let terms = [0, versions, fabric.features().0, eager_budget, 0, 0, 0];
         fabric.region().store_words(line + ECHO, &terms);
         fabric.region().store_words(line + SHAPE, &layout.shape());
@@ -58,7 +56,7 @@ fn clear_mailbox(fabric: &Fabric<impl Platform>, peer: usize) {
 }
 
 impl<P: Platform, T: Tables> Transport<P, T> {
-    /// Starts to talk to `peer`. Where there is a handshake, polling carries it on.
+    /// Starts to talk to `peer`. Where there is a handshake, polling advances it.
     pub fn add(&mut self, peer: usize) -> Result<()> {
         self.check_peer(peer)?;
         let (features, eager_budget) = (self.fabric.features(), self.eager_budget);
@@ -161,7 +159,8 @@ impl<P: Platform, T: Tables> Transport<P, T> {
                 != self.at(peer).peer_token
     }
 
-    /// Carries a handshake on. It is false once, when the link [breaks](Self::why_broken).
+    /// Advances the handshake, and looks for a reset. False if the link has just
+    /// [broken](Self::why_broken).
     #[inline]
     pub(super) fn check_link(&mut self, peer: usize) -> bool {
         self.fabric.allows(PermanentLinks) || self.shake_hands(peer)
@@ -202,7 +201,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         }
         let word = |offset| self.fabric.load(theirs + offset);
         let (versions, shape) = (word(VERSIONS), self.fabric.layout().shape());
-        let link = if versions as u16 > FORMAT_VERSION || versions >> 16 < OLDEST_VERSION.into() {
+        let link = if versions as u16 > FORMAT_VERSION || versions >> 16 < FORMAT_VERSION.into() {
             Link::NoCommonVersion
         } else if (0..shape.len()).any(|index| word(SHAPE + 4 * index) != shape[index]) {
             Link::LayoutMismatch

@@ -46,7 +46,7 @@ pub struct Transport<P, T = Stored> {
     announcements_seen: u32,
 }
 
-/// How long a [`Transport::wait`] has found nothing.
+/// The state of a [`Transport::wait`] between its attempts.
 #[derive(Default)]
 struct Idle {
     polls: u32,
@@ -92,7 +92,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         &self.fabric
     }
 
-    /// Has `callback` told of each link that fails, besides the call that notices it.
+    /// Sets a function to call when a link fails. The call that notices it still gets the error.
     pub fn on_error(&mut self, callback: fn(Error)) {
         self.on_error = Some(callback);
     }

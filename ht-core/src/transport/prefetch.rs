@@ -4,19 +4,19 @@ use super::{Endpoint, Tables, Transport};
 use crate::fabric::Capability::PermanentLinks;
 use crate::{LINE, Platform};
 
-/// How many slots ahead a sender takes lines.
+/// How many slots ahead a sender prefetches.
 const WRITE_AHEAD: u32 = 16;
-/// Past this the processor's own prefetcher has caught on.
+/// The processor's own prefetcher fetches the rest of a fragment.
 const FRAGMENT_BYTES: usize = 1024;
 
 impl<P: Platform, T: Tables> Transport<P, T> {
-    /// After a send: takes the slot of a later frame to `peer` if it is free, so that a burst does
+    /// After a send: prefetches the slot of a later frame to `peer` if it is free, so that a burst does
     /// not wait for each in turn.
     #[inline(always)]
     pub(crate) fn prefetch_later_slot(&mut self, peer: usize) {
         let room = |endpoint: &Endpoint| endpoint.limit.wrapping_sub(endpoint.sent);
         if room(self.at(peer)) <= WRITE_AHEAD {
-            // Credit is read early, or the slots at each end of a lap would not be taken. The
+            // Credit is read early, or the slots at each end of a lap would be missed. The
             // next send reports a failure.
             if room(self.at(peer)) < WRITE_AHEAD || self.make_room(peer).is_err() {
                 return;
@@ -27,7 +27,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         self.fabric.region().prefetch_to_write(slot);
     }
 
-    /// Takes the slot of an answer to `peer` while its frame is still being handled.
+    /// Prefetches the slot of an answer to `peer` while its frame is still being handled.
     #[doc(hidden)]
     #[inline(always)]
     pub fn prefetch_answer(&self, peer: usize) {
@@ -70,11 +70,11 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         }
     }
 
-    /// Takes back the first lines of the next free fragment from the peer that last read them.
+    /// Prefetches the start of the next free fragment, which is still in its last reader's cache.
     #[doc(hidden)]
     #[inline(always)]
     pub fn prefetch_fragment(&mut self, length: usize) {
-        // Now, while the last message is on its way, and not when the next one waits for it.
+        // Reclaiming now overlaps with the last message, instead of delaying the next.
         if self.fabric.allows(PermanentLinks) && self.free_list.next().is_none() {
             self.reclaim();
         }

@@ -1,4 +1,5 @@
-//! Reads one ring of a plain region in place, for a caller that runs others' code on each frame.
+//! Reads one ring in place, a frame at a time. Unlike a burst, it does not borrow the transport
+//! while a frame is handled, so the handler may send.
 
 use core::ops::Range;
 
@@ -52,8 +53,8 @@ impl RingReader<'_> {
 }
 
 impl<P: Platform, T: Tables> Transport<P, T> {
-    /// An reader from `peer`, if its link is up. `region` is the transport's own, which is plain
-    /// and whose ranks never sleep.
+    /// A reader of the ring from `peer`, if its link is up. `region` is the transport's own. It must
+    /// allow in-place frames, and its ranks must never sleep.
     #[doc(hidden)]
     pub fn reader<'r>(&self, region: Region<'r>, peer: usize) -> Option<RingReader<'r>> {
         let (layout, rank, endpoint) = (self.fabric.layout(), self.fabric.rank(), self.at(peer));

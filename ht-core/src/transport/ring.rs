@@ -1,6 +1,6 @@
 //! Sending and receiving frames, and the credit that paces a sender.
 
-use super::frame::{HAS_FRAGMENT, WORDS, is_stamp_of};
+use super::frame::{HAS_FRAGMENT, WORDS, is_stamp_of, stamp_of};
 use super::{Endpoint, Fragment, Frame, Head, Link, Tables, Transport};
 use crate::fabric::{Capability::Announcements, copy_to_start};
 use crate::format::presence;
@@ -28,7 +28,7 @@ pub(crate) enum Polled {
 }
 
 impl<P: Platform, T: Tables> Transport<P, T> {
-    /// Succeeds if the next [`send`](Self::send) to `peer` will.
+    /// Checks that the link to `peer` is up, and that its ring has room for a frame.
     #[inline]
     pub fn check_room(&mut self, peer: usize) -> Result<()> {
         self.check_peer(peer)?;
@@ -133,7 +133,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     #[inline]
     fn next_receipt(&self, peer: usize) -> Receipt {
-        // With no way to panic, it costs nothing to a caller that drops the receipt.
+        // This cannot panic, so it is compiled away where the receipt is dropped.
         let endpoint = self.tables.endpoints().get(peer).unwrap_or(&Endpoint::NEW);
         Receipt {
             peer: peer as u16,
@@ -150,7 +150,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         endpoint.sent = sequence.wrapping_add(1);
         let (region, rank) = (self.fabric.region(), self.fabric.rank());
         let slot = self.fabric.layout().slot(rank, peer, sequence);
-        let mut stamp = head.stamp(sequence, false);
+        let mut stamp = stamp_of(head.kind, head.length, sequence, false);
         region.store_words(
             slot + 4,
             &head.words[..usize::from(head.length).div_ceil(4).min(WORDS)],
@@ -176,7 +176,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         Ok(self.was_read(peer, receipt.sequence))
     }
 
-    /// False if [`peek`](Self::peek) has nothing to do. It is all that an idle poll runs.
+    /// False if [`peek`](Self::peek) would find nothing. An idle poll runs only this.
     ///
     /// # Panics
     /// If `peer` is not a rank.
@@ -197,7 +197,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     #[inline]
     pub fn peek(&mut self, peer: usize) -> Result<Frame> {
         self.check_peer(peer)?;
-        // `read_slot` passes over a peer until its announcement has been noticed.
+        // `read_slot` skips a peer until its announcement has been noticed.
         self.sources();
         let mut frame = Frame::BLANK;
         match self.read_slot(peer, &mut frame) {
@@ -269,7 +269,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         Ok(())
     }
 
-    /// Returns credit for all frames read. The peer looks only when it runs short, so the line
+    /// Returns credit for all frames read. The peer reads it only when it runs low, so the line
     /// mostly stays in this rank's cache.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn acknowledge(&mut self, peer: usize) {
@@ -319,7 +319,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         Err(Error::Busy)
     }
 
-    /// Closes the link to a peer that wrote nonsense, unless a reset explains it.
+    /// Closes the link to a peer that wrote invalid data, unless it was reset. Returns the error.
     #[inline]
     pub(crate) fn corrupt_peer_error(&mut self, peer: usize) -> Error {
         self.close_as_corrupt(peer);

@@ -9,7 +9,7 @@ pub trait Tables: Columns {}
 
 impl<T: Columns> Tables for T {}
 
-/// Out of other crates' reach, so that there are no other tables.
+/// Not exported, so that no other crate can implement [`Tables`].
 pub trait Columns {
     fn endpoints(&self) -> &[Endpoint];
     fn endpoints_mut(&mut self) -> &mut [Endpoint];

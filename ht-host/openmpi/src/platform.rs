@@ -47,16 +47,11 @@ unsafe impl Platform for Polling {
     #[inline]
     fn features(&self) -> Features {
         // Constants, so that the tests for all other features fold away.
-        let always = Features::SHARED_ATOMICS;
+        let always = Features::SHARED_ATOMICS.with(Features::NOBODY_SLEEPS);
         match self.lines_migrate {
             true => always.with(Features::LINES_MIGRATE),
             false => always,
         }
-    }
-
-    #[inline]
-    fn may_sleep() -> bool {
-        false
     }
 
     fn now(&self) -> Duration {

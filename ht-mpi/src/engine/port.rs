@@ -112,9 +112,14 @@ unsafe impl Platform for Port {
 
     #[inline(always)]
     fn features(&self) -> Features {
+        // Bits that are cleared here are constants, so the tests for them fold away.
+        let features = match Self::has_capabilities() {
+            true => self.features.without(Features::NOBODY_SLEEPS),
+            false => self.features,
+        };
         match Self::HAS_UPKEEP {
-            true => self.features,
-            false => self.features.without(Self::DELICATE),
+            true => features,
+            false => features.without(Self::DELICATE),
         }
     }
 

@@ -1,6 +1,8 @@
 //! Each setting has an effect that can be seen.
 
-use ht_core::internal::{Envelope, Id, Matcher, Messenger, StaticBuffer};
+use std::cell::Cell;
+
+use ht_core::internal::{Buffer, Envelope, Id, Matcher, Messenger};
 use ht_host::{Host, STORE};
 
 use crate::transport::{hosts, transports};
@@ -39,6 +41,27 @@ impl Matcher for Posted {
     }
 }
 
+struct Owned(Vec<Cell<u8>>);
+
+// SAFETY: it owns the bytes, which stay in place on the heap.
+unsafe impl Buffer for Owned {
+    fn length(&self) -> usize {
+        self.0.len()
+    }
+
+    fn contiguous(&self) -> Option<*mut u8> {
+        Some(self.0.as_ptr().cast_mut().cast())
+    }
+
+    unsafe fn pack(&self, _: usize, _: *mut u8, _: usize) {
+        unreachable!("it is contiguous")
+    }
+
+    unsafe fn unpack(&self, _: usize, _: *const u8, _: usize) {
+        unreachable!("it is contiguous")
+    }
+}
+
 /// Sends `length` bytes. Gives whether the send ended before the receiver looked, and the frames
 /// that the sender needed.
 fn watch(settings: &str, length: usize) -> (bool, usize) {
@@ -48,20 +71,20 @@ fn watch(settings: &str, length: usize) -> (bool, usize) {
         messenger.connect().unwrap();
         messenger
     };
-    let mut both: Vec<Messenger<_, _, StaticBuffer>> =
+    let mut both: Vec<Messenger<_, _, Owned>> =
         hosts(2, settings).into_iter().map(connect).collect();
     let [sender, receiver] = &mut both[..] else {
         unreachable!()
     };
     let receive = receiver
-        .receive(Some(0), StaticBuffer::new(vec![0; length].leak()))
+        .receive(Some(0), Owned(vec![Cell::new(0); length]))
         .unwrap();
     receiver.matcher().0 = Some(receive);
     let send = sender
         .send(
             1,
             Envelope::default(),
-            StaticBuffer::new(vec![7; length].leak()),
+            Owned(vec![Cell::new(7); length]),
             ht_core::internal::Mode::Standard,
         )
         .unwrap();
@@ -73,9 +96,9 @@ fn watch(settings: &str, length: usize) -> (bool, usize) {
         receiver
             .buffer(receive)
             .unwrap()
-            .bytes()
+            .0
             .iter()
-            .all(|&byte| byte == 7)
+            .all(|byte| byte.get() == 7)
     );
     let dump = sender.transport().endpoint(1).unwrap().to_string();
     (
