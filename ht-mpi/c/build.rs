@@ -16,7 +16,6 @@ fn main() -> Result<(), Box<dyn Error>> {
         println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libmpi_abi.so.1");
         cc::Build::new()
             .file("src/op/wide.c")
-            .include("include")
             .opt_level(2)
             .extra_warnings(true)
             .try_compile("wide")?;

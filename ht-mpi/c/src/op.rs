@@ -2,11 +2,12 @@
 
 use core::mem::transmute;
 
-use ht_mpi::internal::datatype::Primitive;
-use ht_mpi::internal::op::{Callback, Kernel, Op as Predefined, Reduction};
+use ht_mpi::internal::op::{Callback, Op as Predefined, Reduction};
+use ht_mpi::internal::raw::{Elements, ElementsMut};
 
 use crate::datatype::pack::checked;
 use crate::prelude::*;
+use crate::system::WIDE_FLOATS;
 
 #[derive(Clone, Copy)]
 pub enum Op {
@@ -33,31 +34,21 @@ handle!(MPI_Op => Op, Kind::Op, MPI_OP_NULL, ErrorClass::Op, |handle: MPI_Op| {
 impl Op {
     /// The operation on `datatype`, for a collective. It stays valid if either is freed.
     #[inline]
-    pub fn reduction(&self, datatype: MPI_Datatype) -> Result<Reduction> {
+    pub fn reduction(&self, datatype: MPI_Datatype) -> Result<Reduction<'static>> {
         let object = datatype.object("datatype")?;
         match *self {
             Self::Predefined(Predefined::Replace | Predefined::NoOp) => Err(Error::new(
                 ErrorClass::Op,
                 "MPI_REPLACE and MPI_NO_OP are for one-sided calls",
             )),
-            Self::Predefined(op) => Reduction::predefined(op, object, wide_kernel),
+            Self::Predefined(op) => Reduction::predefined(op, object, WIDE_FLOATS),
             Self::User(mut callback) => {
                 callback.context = [callback.context[0], datatype.0, object.extent() as usize];
-                Ok(Reduction::callback(callback, object, STORE))
+                // SAFETY: the standard gives a user function this contract, for this datatype.
+                Ok(unsafe { Reduction::callback(callback, object, STORE) })
             }
         }
     }
-}
-
-/// Kernels for `long double` and for half and quadruple precision, from `op/wide.c`.
-pub fn wide_kernel(op: Predefined, primitive: Primitive) -> Option<Kernel> {
-    #[cfg(feature = "host")]
-    unsafe extern "C" {
-        safe fn ht_wide_kernel(op: MPI_Op, datatype: MPI_Datatype) -> Option<Kernel>;
-    }
-    #[cfg(not(feature = "host"))]
-    let ht_wide_kernel = |_, _| None;
-    ht_wide_kernel(MPI_Op(op.code().into()), crate::datatype::named(primitive))
 }
 
 type UserFunction<N> = unsafe extern "C" fn(*mut u8, *mut u8, *mut N, *mut MPI_Datatype);
@@ -80,7 +71,7 @@ unsafe fn call<N: From<i32> + TryFrom<usize>>(
     };
     let part = |done: usize, mut len: N| {
         let at = done.wrapping_mul(extent);
-        // SAFETY: the caller's promise.
+        // SAFETY: both buffers hold `len` elements from `at` on.
         unsafe {
             function(
                 input.wrapping_add(at).cast_mut(),
@@ -127,7 +118,7 @@ pub fn MPI_Op_free(op: Out<MPI_Op>) -> Result<()> {
 
 pub fn MPI_Op_commutative(op: &Op, commute: Out<i32>) -> Result<()> {
     commute.set(match op {
-        Op::Predefined(op) => (!matches!(op, Predefined::Replace | Predefined::NoOp)).into(),
+        Op::Predefined(op) => op.is_commutative().into(),
         Op::User(callback) => callback.commutative.into(),
     });
     Ok(())
@@ -151,5 +142,9 @@ pub unsafe fn MPI_Reduce_local(
         ));
     }
     // SAFETY: the program gave two buffers of `count` elements.
-    unsafe { reduction.reduce_local(inbuf, inoutbuf, count, datatype) }
+    let (input, inout) = unsafe {
+        let input = Elements::new(inbuf, count, datatype);
+        (input, ElementsMut::new(inoutbuf, count, datatype))
+    };
+    reduction.reduce_local(input, inout)
 }

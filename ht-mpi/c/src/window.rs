@@ -7,10 +7,10 @@ pub mod quick;
 
 use ht_mpi::internal::window::raw::{self, Backing, Flavor};
 
-use crate::op::wide_kernel;
 use crate::prelude::*;
 use crate::runtime::engine;
 use crate::scope;
+use crate::system::WIDE_FLOATS;
 
 pub struct Window {
     raw: raw::Window,
@@ -88,7 +88,7 @@ unsafe fn open(
     let contiguous = backing.is_ok_and(|backing| backing.is_contiguous());
     // SAFETY: the caller's promise.
     let raw =
-        unsafe { raw::Window::new(engine(), comm.object("comm")?, backing, wide_kernel, false) }?;
+        unsafe { raw::Window::new(engine(), comm.object("comm")?, backing, WIDE_FLOATS, false) }?;
     let (base, (_, size, unit)) = (raw.base(), raw.memory_of(raw.rank())?);
     let flavor = match raw.flavor() {
         Flavor::Create => MPI_WIN_FLAVOR_CREATE,

@@ -155,7 +155,7 @@ impl<'env> Scope<'env> {
                     let collective = AllReduce {
                         send: lend(data)?,
                         receive: lend(data)?,
-                        reduction: op.reduction(),
+                        reduction: op.reduction().unbound(),
                     };
                     collective.start(engine, comm, tag)
                 }?;

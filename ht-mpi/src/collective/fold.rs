@@ -9,7 +9,7 @@ use crate::op::Reduction;
 
 /// Combines operands of `len` bytes that all lie in this rank's reach.
 pub(super) struct Fold<'a, S> {
-    pub reduction: &'a Reduction,
+    pub reduction: &'a Reduction<'a>,
     pub len: usize,
     /// Gives the address of an operand. It is asked for each once, in order.
     pub operand: S,

@@ -174,7 +174,7 @@ impl Collective for Inter<ReduceScatter> {
 async fn group_total(
     team: &Team<'_>,
     send: &RawBuffer,
-    reduction: &Reduction,
+    reduction: &Reduction<'_>,
 ) -> Result<Option<Scratch>> {
     let room = || Scratch::new(team.store(), 1, send.len());
     let total = (team.rank() == 0).then(room).transpose()?;

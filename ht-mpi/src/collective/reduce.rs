@@ -28,7 +28,7 @@ pub struct Reduce {
     /// Present at the root, and as long as the operand.
     pub receive: Option<RawBuffer>,
     /// The operation, for the buffers' datatype.
-    pub reduction: Reduction,
+    pub reduction: Reduction<'static>,
     /// A rank of the team.
     pub root: usize,
 }
@@ -55,7 +55,7 @@ pub struct AllReduce {
     /// As long as the operand.
     pub receive: RawBuffer,
     /// The operation, for the buffers' datatype.
-    pub reduction: Reduction,
+    pub reduction: Reduction<'static>,
 }
 
 /// A reduction is split among the ranks once each gets this many bytes.
@@ -118,7 +118,7 @@ pub struct ReduceScatter {
     /// This rank's part of the result, of the same datatype.
     pub receive: RawBuffer,
     /// The operation, for the buffers' datatype.
-    pub reduction: Reduction,
+    pub reduction: Reduction<'static>,
     /// From [`starts`](Self::starts).
     pub starts: List<usize>,
 }
@@ -171,7 +171,7 @@ pub(super) async fn up_the_tree(
     team: &Team<'_>,
     send: &RawBuffer,
     receive: Option<&RawBuffer>,
-    reduction: &Reduction,
+    reduction: &Reduction<'_>,
     root: usize,
 ) -> Result<()> {
     let rank = team.rank();
@@ -223,7 +223,7 @@ async fn reduce_parts(
     send: &RawBuffer,
     part_of: &dyn Fn(usize) -> Range<usize>,
     receive: &RawBuffer,
-    reduction: &Reduction,
+    reduction: &Reduction<'_>,
 ) -> Result<()> {
     let (rank, size) = (team.rank(), team.size());
     let longest = (0..size).map(|rank| part_of(rank).len()).max().unwrap_or(0);

@@ -21,7 +21,7 @@ pub struct Scan {
     /// As long as the operand. Rank 0 of an exclusive scan does not use it.
     pub receive: RawBuffer,
     /// The operation, for the buffers' datatype.
-    pub reduction: Reduction,
+    pub reduction: Reduction<'static>,
     /// Whether a rank's result covers its own operand.
     pub inclusive: bool,
 }

@@ -53,7 +53,7 @@ pub struct Terms<'a> {
     pub(super) kind: Kind,
     /// As the collective has it.
     pub(super) root: Option<usize>,
-    pub(super) reduction: Option<&'a Reduction>,
+    pub(super) reduction: Option<&'a Reduction<'a>>,
     /// A buffer whose type signature is the same on all ranks.
     pub(super) common: Option<&'a RawBuffer>,
     /// A reduction whose result is divided.
@@ -76,7 +76,7 @@ impl<'a> Terms<'a> {
         kind: Kind,
         send: &'a RawBuffer,
         receive: Option<&RawBuffer>,
-        by: &'a Reduction,
+        by: &'a Reduction<'a>,
     ) -> Self {
         Self {
             reduction: Some(by),

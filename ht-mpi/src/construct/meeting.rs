@@ -170,7 +170,7 @@ impl<'e> Meeting<'e> {
         self.combine(words, &Sum)
     }
 
-    fn combine(&self, words: &mut [u32], operation: &impl Operation<u32>) -> Result<()> {
+    fn combine(&self, words: &mut [u32], operation: &'static impl Operation<u32>) -> Result<()> {
         // SAFETY: the collective ends before the borrow.
         let receive = unsafe { buffer_of(words) }?;
         let reduction = operation.reduction();

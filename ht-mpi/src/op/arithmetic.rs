@@ -3,9 +3,14 @@
 //! Integers wrap. A NaN on the left wins over one on the right: processors pick by the order of
 //! the operands, which the compiler is free to swap between the vector and the scalar loop.
 
-use super::kernel::Combine;
 use super::typed::*;
 use crate::datatype::Complex;
+
+/// An operation on two `T`s.
+pub(super) trait Combine<T> {
+    /// `left ∘ right`.
+    fn combine(left: T, right: T) -> T;
+}
 
 macro_rules! combine {
     ($value:ty: $($op:ident |$left:ident, $right:ident| $result:expr;)*) => {$(

@@ -4,8 +4,10 @@ use core::mem::MaybeUninit;
 
 use ht_core::internal::{List, Store};
 
+use super::kernel::Operands;
 use super::reduction::{Action, Reduction};
 use crate::Result;
+use crate::buffer::{Elements, ElementsMut};
 use crate::datatype::{Datatype, STAGE};
 
 /// A binding's user function.
@@ -28,9 +30,12 @@ pub(super) struct Bound {
     combine: unsafe fn(&Self, *const u8, *const u8, *mut u8, usize) -> Result<()>,
 }
 
-impl Reduction {
+impl Reduction<'static> {
     /// `callback` on elements of `datatype`. Large elements with gaps are unpacked into `store`.
-    pub fn callback(callback: Callback, datatype: &Datatype, store: Store) -> Self {
+    ///
+    /// # Safety
+    /// `callback` keeps within the elements that it is given, and writes only `inout`.
+    pub unsafe fn callback(callback: Callback, datatype: &Datatype, store: Store) -> Self {
         Self {
             action: Action::Callback(Bound {
                 callback,
@@ -45,20 +50,29 @@ impl Reduction {
 }
 
 impl Bound {
-    #[inline]
-    pub unsafe fn combine(
-        &self,
-        left: *const u8,
-        right: *const u8,
-        out: *mut u8,
-        bytes: usize,
-    ) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { (self.combine)(self, left, right, out, bytes) }
+    #[inline(always)]
+    pub fn run(&self, operands: Operands<'_>) -> Result<()> {
+        let (left, right, out, len) = operands.into_raw();
+        // SAFETY: `Operands` has checked the length.
+        unsafe { (self.combine)(self, left, right, out, len) }
     }
 
-    pub unsafe fn call(&self, input: *const u8, inout: *mut u8, count: usize) {
-        // SAFETY: the caller's promise.
+    /// Calls the function on the buffers themselves, if both have its datatype.
+    pub fn run_unpacked(&self, input: Elements<'_>, inout: ElementsMut<'_>) -> bool {
+        let fits = |it: Elements<'_>| {
+            it.datatype().is(&self.datatype) && matches!(self.datatype.bytes(it.count()), Ok(1..))
+        };
+        if !fits(input) || !fits(*inout) {
+            return false;
+        }
+        let count = input.count().min(inout.count());
+        // SAFETY: both hold `count` elements of the datatype, and `inout` can be written.
+        unsafe { self.call(input.base(), inout.base().cast_mut(), count) };
+        true
+    }
+
+    unsafe fn call(&self, input: *const u8, inout: *mut u8, count: usize) {
+        // SAFETY: `Reduction::callback` was given a function that keeps within these elements.
         unsafe { (self.callback.call)(&self.callback.context, input, inout, count) }
     }
 }
@@ -71,7 +85,7 @@ struct Slot(#[expect(dead_code)] MaybeUninit<[u8; 16]>);
 const SLOT: Slot = Slot(MaybeUninit::uninit());
 
 /// # Safety
-/// As for [`Reduction::combine`].
+/// The inputs can be read for `bytes`, and `out` can be written for as many.
 unsafe fn combine(
     bound: &Bound,
     left: *const u8,
@@ -79,21 +93,20 @@ unsafe fn combine(
     out: *mut u8,
     bytes: usize,
 ) -> Result<()> {
-    if bytes == 0 {
-        return Ok(());
-    }
     let (datatype, size) = (&bound.datatype, bound.datatype.size());
-    let count = bytes / size;
+    let Some(count @ 1..) = bytes.checked_div(size) else {
+        return Ok(());
+    };
     if let Some(first) = datatype.contiguous(count)
         && left != out
         && (left.addr() | out.addr() | first as usize).is_multiple_of(datatype.alignment())
         && datatype.extent() == size as isize
     {
         let back = first.wrapping_neg();
-        // SAFETY: the caller's promise; packed and typed form agree.
+        // SAFETY: each operand holds `count` packed elements, and the typed form is the same.
         unsafe {
             if right != out {
-                out.copy_from_nonoverlapping(right, bytes);
+                out.copy_from(right, count * size);
             }
             bound.call(left.wrapping_offset(back), out.wrapping_offset(back), count);
         }
@@ -133,7 +146,7 @@ unsafe fn combine(
     for done in (0..count).step_by(batch) {
         let now = batch.min(count - done);
         let (at, len) = (done * size, now * size);
-        // SAFETY: the caller's promise; each half of the scratch spans `batch` elements.
+        // SAFETY: `at + len` is within `bytes`, and each half of the scratch spans `batch` elements.
         unsafe {
             datatype.unpack(input, now, 0, left.add(at), len);
             datatype.unpack(inout, now, 0, right.add(at), len);

@@ -4,18 +4,21 @@
 //! bytes, so collectives and windows need know nothing of layouts.
 
 mod arithmetic;
+#[allow(unsafe_code)]
 mod callback;
+#[allow(unsafe_code)]
 mod kernel;
+mod predefined;
 mod reduction;
-mod table;
 #[cfg(test)]
+#[allow(unsafe_code)]
 mod tests;
 mod typed;
 
 pub use callback::Callback;
 pub use kernel::Kernel;
+pub use predefined::{Op, WideFloats};
 pub use reduction::Reduction;
-pub use table::{ExtraKernels, Op};
 pub use typed::{
     BitAnd, BitOr, BitXor, LogicalAnd, LogicalOr, LogicalXor, Max, MaxLoc, Min, MinLoc, NoOp,
     Operation, Product, Replace, Sum, UserOp,

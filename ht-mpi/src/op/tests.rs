@@ -4,12 +4,13 @@ use std::vec::Vec;
 use fastrand::Rng;
 
 use super::*;
+use crate::buffer::{Bytes, BytesMut, Elements, ElementsMut};
 use crate::datatype::tests::{STORE, build, packed};
 use crate::datatype::{Category, Combiner, Datatype, Primitive};
 use crate::{Complex, Element, ErrorClass, Located};
 
-fn predefined(op: Op, datatype: &Datatype) -> crate::Result<Reduction> {
-    Reduction::predefined(op, datatype, |_, _| None)
+fn predefined(op: Op, datatype: &Datatype) -> crate::Result<Reduction<'static>> {
+    Reduction::predefined(op, datatype, None)
 }
 
 /// `left ∘ right`, checked to be the same in place of either, at odd addresses, and one unit at a time.
@@ -17,20 +18,10 @@ fn combined(reduction: &Reduction, left: &[u8], right: &[u8]) -> Vec<u8> {
     let len = left.len();
     let run = |shift: usize, into: usize, step: usize| {
         let mut buffers = [left, right, &vec![0; len]].map(|data| [&vec![0; shift], data].concat());
-        let pointers = buffers
-            .each_mut()
-            .map(|buffer| buffer[shift..].as_mut_ptr());
+        let runs = (buffers.each_mut()).map(|buffer| BytesMut::of(&mut buffer[shift..]));
         for at in (0..len).step_by(step) {
-            // SAFETY: each buffer holds `len` bytes after the shift.
-            unsafe {
-                reduction.combine(
-                    pointers[0].add(at),
-                    pointers[1].add(at),
-                    pointers[into].add(at),
-                    step,
-                )
-            }
-            .unwrap();
+            let [left, right, out] = [0, 1, into].map(|index| runs[index].part(at, step));
+            reduction.apply(*left, *right, out).unwrap();
         }
         buffers[into].split_off(shift)
     };
@@ -205,15 +196,14 @@ fn local_reductions_leave_gaps_alone() {
     let (input, mut inout): (Vec<i32>, _) = ((0..6000).collect(), vec![1i32; 6000]);
     let sum = predefined(Op::Sum, &alternate).unwrap();
     // SAFETY: both hold the vector.
-    unsafe {
-        sum.reduce_local(
-            input.as_ptr().cast(),
-            inout.as_mut_ptr().cast(),
-            1,
-            &alternate,
+    let (from, to) = unsafe {
+        let from = Elements::new(input.as_ptr().cast(), 1, &alternate);
+        (
+            from,
+            ElementsMut::new(inout.as_mut_ptr().cast(), 1, &alternate),
         )
-    }
-    .unwrap();
+    };
+    sum.reduce_local(from, to).unwrap();
     assert!(
         inout
             .into_iter()
@@ -246,13 +236,18 @@ fn callbacks_see_their_own_aligned_layout() {
                 .flat_map(|at| (at * factor).to_le_bytes())
                 .collect::<Vec<_>>()
         });
-        assert_eq!(
-            combined(
-                &Reduction::callback(callback, &datatype, STORE),
-                &left,
-                &right
-            ),
-            expected
-        );
+        // SAFETY: `subtract` keeps within this datatype.
+        let reduction = unsafe { Reduction::callback(callback, &datatype, STORE) };
+        assert_eq!(combined(&reduction, &left, &right), expected);
+    }
+}
+
+#[test]
+fn only_whole_units_of_the_shortest_operand_are_combined() {
+    let user = UserOp::commutative(|a: u16, b| a + b);
+    for reduction in [Operation::<u16>::reduction(&Sum), user.reduction()] {
+        let (short, mut out) = (Bytes::of(&[1u16; 4]).part(0, 5), [7u16; 4]);
+        let result = reduction.apply(short, Bytes::of(&[2u16; 4]), BytesMut::of(&mut out));
+        assert_eq!((result, out), (Ok(()), [3, 3, 7, 7]));
     }
 }

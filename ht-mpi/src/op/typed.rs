@@ -1,11 +1,9 @@
 //! Operations as Rust values. Each names only its own kernel, so only that one is linked.
 
-use core::mem::MaybeUninit;
-
 use super::arithmetic::Pair;
-use super::kernel::kernel;
+use super::kernel::{Closure, Kernel};
+use super::predefined::Op;
 use super::reduction::{Action, Reduction};
-use super::table::{Op, keep, replace};
 use crate::datatype::{Complex, Element, Located};
 
 mod sealed {
@@ -20,16 +18,15 @@ mod sealed {
     note = "`UserOp` makes an operation from a closure"
 )]
 pub trait Operation<T: Element>: sealed::Sealed {
-    /// The result must not be used once `self` has moved or gone.
     #[doc(hidden)]
-    fn reduction(&self) -> Reduction;
+    fn reduction(&self) -> Reduction<'_>;
 }
 
 impl<O: sealed::Sealed> sealed::Sealed for &O {}
 
 impl<T: Element, O: Operation<T>> Operation<T> for &O {
     #[inline]
-    fn reduction(&self) -> Reduction {
+    fn reduction(&self) -> Reduction<'_> {
         O::reduction(self)
     }
 }
@@ -80,8 +77,8 @@ macro_rules! define {
     ($op:ident: $($element:ty as $packed:ty),*) => {
         $(impl Operation<$element> for $op {
             #[inline]
-            fn reduction(&self) -> Reduction {
-                Reduction::of_kernel(Op::$op, kernel::<Self, $packed>, <$element>::DATATYPE.size())
+            fn reduction(&self) -> Reduction<'_> {
+                Reduction::of_kernel(Op::$op, Kernel::of::<Self, $packed>(), <$element>::DATATYPE.size())
             }
         })*
 
@@ -90,7 +87,7 @@ macro_rules! define {
             Self: Operation<T>,
         {
             #[inline]
-            fn reduction(&self) -> Reduction {
+            fn reduction(&self) -> Reduction<'_> {
                 Operation::<T>::reduction(self)
             }
         }
@@ -139,15 +136,15 @@ fn atom<T: Element>() -> usize {
 
 impl<T: Element> Operation<T> for Replace {
     #[inline]
-    fn reduction(&self) -> Reduction {
-        Reduction::of_kernel(Op::Replace, replace, atom::<T>())
+    fn reduction(&self) -> Reduction<'_> {
+        Reduction::of_kernel(Op::Replace, Kernel::REPLACE, atom::<T>())
     }
 }
 
 impl<T: Element> Operation<T> for NoOp {
     #[inline]
-    fn reduction(&self) -> Reduction {
-        Reduction::of_kernel(Op::NoOp, keep, atom::<T>())
+    fn reduction(&self) -> Reduction<'_> {
+        Reduction::of_kernel(Op::NoOp, Kernel::KEEP, atom::<T>())
     }
 }
 
@@ -196,36 +193,11 @@ impl<F> UserOp<F> {
 impl<F> sealed::Sealed for UserOp<F> {}
 
 impl<T: Element, F: Fn(T, T) -> T + Sync> Operation<T> for UserOp<F> {
-    fn reduction(&self) -> Reduction {
+    fn reduction(&self) -> Reduction<'_> {
         Reduction {
-            action: Action::Closure((&raw const self.closure).cast(), apply::<T, F>),
+            action: Action::Closure(Closure::new(&self.closure)),
             unit: T::DATATYPE.size().max(1),
             commutative: self.commutative,
-        }
-    }
-}
-
-/// # Safety
-/// As for [`Reduction::combine`], and `closure` points to an `F`.
-unsafe fn apply<T: Element, F: Fn(T, T) -> T>(
-    closure: *const (),
-    left: *const u8,
-    right: *const u8,
-    out: *mut u8,
-    bytes: usize,
-) {
-    let size = T::DATATYPE.size();
-    // SAFETY: the caller's promise. Unpacking fills all of a `T` but its padding, with bits that
-    // `Element` says are valid.
-    unsafe {
-        let load = |packed: *const u8| {
-            let mut value = MaybeUninit::<T>::uninit();
-            T::DATATYPE.unpack(value.as_mut_ptr().cast(), 1, 0, packed, size);
-            value.assume_init()
-        };
-        for at in (0..bytes).step_by(size.max(1)) {
-            let result = (*closure.cast::<F>())(load(left.add(at)), load(right.add(at)));
-            T::DATATYPE.pack((&raw const result).cast(), 1, 0, out.add(at), size);
         }
     }
 }

@@ -44,7 +44,7 @@ pub fn meet<'m>(comm: &Comm<'m>, offer: Option<Result<usize>>) -> Result<Meeting
     }
     let backing = (offer.unwrap_or(Ok(0))).and_then(|bytes| Backing::allocate(engine, bytes, 1));
     // SAFETY: the window owns its memory.
-    let window = unsafe { Window::new(engine, comm.raw(), backing, |_, _| None, false) }?;
+    let window = unsafe { Window::new(engine, comm.raw(), backing, None, false) }?;
     if offer.is_none() {
         // No other rank locks, so there is nothing to check.
         window.lock_all(engine, false)?;

@@ -44,18 +44,6 @@ static DENSE: [Dense; 256] = {
     table
 };
 
-/// For each primitive, by the distance of the operation's handle from the null handle.
-static KERNELS: [[Option<Kernel>; 32]; Primitive::ALL.len()] = {
-    let mut table = [[None; 32]; Primitive::ALL.len()];
-    let mut cell = 0;
-    while cell < Primitive::ALL.len() * Op::ALL.len() {
-        let (row, op) = (cell / Op::ALL.len(), Op::ALL[cell % Op::ALL.len()]);
-        table[row][op.code() as usize - MPI_OP_NULL.0] = op.kernel(Primitive::ALL[row]);
-        cell += 1;
-    }
-    table
-};
-
 impl Dense {
     #[inline(always)]
     pub fn of(datatype: MPI_Datatype) -> Option<Self> {
@@ -70,13 +58,13 @@ impl Dense {
 
     #[inline(always)]
     pub fn kernel(self, op: MPI_Op) -> Option<Kernel> {
-        let row = KERNELS.get(usize::from(self.row))?;
-        *row.get(op.0.wrapping_sub(MPI_OP_NULL.0))?
+        let op = Op::from_code(op.0.try_into().ok()?)?;
+        op.kernel(*Primitive::ALL.get(usize::from(self.row))?, None)
     }
 
     /// For a collective, which the one-sided operations are not for.
     #[inline(always)]
-    pub fn reduction(self, op: Op) -> Option<Reduction> {
+    pub fn reduction(self, op: Op) -> Option<Reduction<'static>> {
         let kernel = self.kernel(MPI_Op(op.code() as usize))?;
         let reduces = !matches!(op, Op::Replace | Op::NoOp);
         reduces.then(|| Reduction::of_kernel(op, kernel, self.size.into()))

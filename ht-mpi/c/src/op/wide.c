@@ -1,7 +1,6 @@
-/* Reduction kernels for the floating-point types that Rust has no arithmetic for. Each sets
- * out = left op right on packed values at any alignment, with the NaN rules of the Rust kernels. */
+/* The arithmetic of the floating-point formats that Rust lacks, from which ht-mpi's `op` chooses.
+ * Each kernel sets out = left op right on packed values at any alignment, with Rust's NaN rules. */
 #include <float.h>
-#include <mpi.h>
 #include <stddef.h>
 #include <string.h>
 
@@ -17,7 +16,7 @@ typedef void kernel(const char *left, const char *right, char *out, size_t bytes
     static void real##_##name(const char *left, const char *right, char *out, size_t bytes)        \
     {                                                                                              \
         real a[parts], b[parts];                                                                   \
-        for (size_t at = 0; at < bytes; at += sizeof a) {                                          \
+        for (size_t at = 0; at + sizeof a <= bytes; at += sizeof a) {                               \
             memcpy(a, left + at, sizeof a);                                                        \
             memcpy(b, right + at, sizeof b);                                                       \
             memset(out + at, 0, sizeof a);                                                         \
@@ -33,16 +32,9 @@ typedef void kernel(const char *left, const char *right, char *out, size_t bytes
     KERNEL(real, product, 1, a[0] * b[0])                                                          \
     KERNEL(real, min, 1, a[0] <= b[0] || a[0] != a[0] ? a[0] : b[0])                               \
     KERNEL(real, max, 1, a[0] >= b[0] || a[0] != a[0] ? a[0] : b[0])                               \
-    KERNEL(real, complex_product, 2, i ? a[0] * b[1] + a[1] * b[0] : a[0] * b[0] - a[1] * b[1])    \
-                                                                                                   \
-    static kernel *real##_kernel(MPI_Op op, int is_complex)                                        \
-    {                                                                                              \
-        if (op == MPI_SUM)                                                                         \
-            return real##_sum;                                                                     \
-        if (op == MPI_PROD)                                                                        \
-            return is_complex ? real##_complex_product : real##_product;                           \
-        return is_complex ? NULL : op == MPI_MIN ? real##_min : op == MPI_MAX ? real##_max : NULL; \
-    }
+    KERNEL(real, complex_product, 2, i ? a[0] * b[1] + a[1] * b[0] : a[0] * b[0] - a[1] * b[1])
+
+#define FLOATS(real) {real##_sum, real##_product, real##_min, real##_max, real##_complex_product}
 
 typedef long double long_double;
 KERNELS(long_double)
@@ -69,7 +61,7 @@ static void located(const char *left, const char *right, char *out, size_t bytes
         long double value;
         int index;
     } a, b;
-    for (size_t at = 0; at < bytes; at += sizeof a) {
+    for (size_t at = 0; at + sizeof a <= bytes; at += sizeof a) {
         memcpy(&a, left + at, sizeof a);
         memcpy(&b, right + at, sizeof b);
         int b_is_nan = b.value != b.value;
@@ -89,20 +81,17 @@ static void max_located(const char *left, const char *right, char *out, size_t b
     located(left, right, out, bytes, 1);
 }
 
-__attribute__((visibility("hidden"))) kernel *ht_wide_kernel(MPI_Op op, MPI_Datatype type)
-{
-    if (type == MPI_LONG_DOUBLE || type == MPI_C_LONG_DOUBLE_COMPLEX ||
-        type == MPI_CXX_LONG_DOUBLE_COMPLEX)
-        return long_double_kernel(op, type != MPI_LONG_DOUBLE);
-    if (type == MPI_LONG_DOUBLE_INT)
-        return op == MPI_MINLOC ? min_located : op == MPI_MAXLOC ? max_located : NULL;
+/* `WideFloats` in ht-mpi's `op/predefined.rs`. */
+__attribute__((visibility("hidden"))) const struct {
+    kernel *half[5], *long_double[5], *quad[5], *min_located, *max_located;
+} ht_wide_floats = {
 #ifdef HAS_HALF
-    if (type == MPI_REAL2 || type == MPI_COMPLEX4)
-        return half_kernel(op, type == MPI_COMPLEX4);
+    .half = FLOATS(half),
 #endif
+    .long_double = FLOATS(long_double),
 #ifdef HAS_QUAD
-    if (type == MPI_REAL16 || type == MPI_COMPLEX32)
-        return quad_kernel(op, type == MPI_COMPLEX32);
+    .quad = FLOATS(quad),
 #endif
-    return NULL;
-}
+    .min_located = min_located,
+    .max_located = max_located,
+};

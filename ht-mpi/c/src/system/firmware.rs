@@ -5,6 +5,7 @@ mod platform;
 use core::time::Duration;
 
 use ht_core::internal::{Boxed, LentArena, Store};
+use ht_mpi::internal::op::WideFloats;
 use ht_mpi::internal::raw::Engine;
 
 use crate::prelude::*;
@@ -15,6 +16,7 @@ static NODE: Locked<Option<Description>> = Locked::new(None);
 
 pub const STORE: Store = &ARENA;
 pub const THREAD_LEVEL: i32 = MPI_THREAD_SERIALIZED;
+pub const WIDE_FLOATS: Option<&WideFloats> = None;
 pub const TICK: Duration = Duration::from_micros(1);
 
 #[unsafe(no_mangle)]

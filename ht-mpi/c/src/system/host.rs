@@ -9,6 +9,7 @@ use std::vec::Vec;
 use std::{env, format, io};
 
 use ht_core::internal::Boxed;
+use ht_mpi::internal::op::WideFloats;
 use ht_mpi::internal::raw::{Binding, Engine};
 use rustix::time::{ClockId, clock_gettime};
 
@@ -19,6 +20,13 @@ pub use ht_host::STORE;
 
 pub const THREAD_LEVEL: i32 = MPI_THREAD_MULTIPLE;
 pub const TICK: Duration = Duration::from_nanos(1);
+
+unsafe extern "C" {
+    /// From `op/wide.c`.
+    safe static ht_wide_floats: WideFloats;
+}
+
+pub static WIDE_FLOATS: Option<&WideFloats> = Some(&ht_wide_floats);
 
 /// The engine, and `MPI_APPNUM`.
 pub fn start() -> Result<(Boxed<Engine>, i32)> {

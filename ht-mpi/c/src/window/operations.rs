@@ -6,7 +6,7 @@ use ht_mpi::internal::window::raw::{Place, Run, Typed};
 use super::{Window, target};
 use crate::buffer::note;
 use crate::datatype::pack::checked;
-use crate::op::{Op, wide_kernel};
+use crate::op::Op;
 use crate::prelude::*;
 use crate::request::hand_out_complete;
 use crate::runtime::engine;
@@ -41,13 +41,13 @@ fn place(rank: i32, displacement: isize, count: usize, datatype: &Datatype) -> O
 }
 
 #[inline(always)]
-fn reduction(op: &Op, place: Place) -> Result<Reduction> {
+fn reduction(op: &Op, place: Place) -> Result<Reduction<'static>> {
     match *op {
         Op::Predefined(op) => {
             // With nothing to combine, any operation suits any type.
             let is_moot = place.count == 0 && op != Predefined::NoOp;
             let op = if is_moot { Predefined::Replace } else { op };
-            Reduction::predefined(op, place.datatype, wide_kernel)
+            Reduction::predefined(op, place.datatype, crate::system::WIDE_FLOATS)
         }
         Op::User(_) => Err(Error::new(
             ErrorClass::Op,

@@ -103,7 +103,9 @@ unsafe fn update<const WORD: bool, const N: usize>(
                 let run = run(win, rank, displacement, len)?;
                 let _call = enter(names, buffers, len);
                 // SAFETY: the caller's promise, and the run is one integer.
-                return unsafe { run.try_update(add_word, buffers[0], old) };
+                return unsafe {
+                    run.try_update(ht_mpi::internal::op::Kernel::ADD_WORD, buffers[0], old)
+                };
             }
             let (kernel, run) = (dense.kernel(op)?, run(win, rank, displacement, len)?);
             let _call = enter(names, buffers, len);
@@ -118,20 +120,6 @@ unsafe fn update<const WORD: bool, const N: usize>(
             Some(())
         },
     )
-}
-
-/// The kernel of a sum of one integer of at most 8 bytes, which needs no call.
-#[inline(always)]
-unsafe extern "C" fn add_word(left: *const u8, right: *const u8, out: *mut u8, bytes: usize) {
-    // SAFETY: the contract of a kernel.
-    unsafe {
-        let [left, right] = [left, right].map(|from| {
-            let mut word = [0; 8];
-            from.copy_to_nonoverlapping(word.as_mut_ptr(), bytes);
-            u64::from_le_bytes(word)
-        });
-        out.copy_from_nonoverlapping(left.wrapping_add(right).to_le_bytes().as_ptr(), bytes);
-    }
 }
 
 #[inline(always)]

@@ -176,7 +176,7 @@ pub(super) unsafe fn reduce<K: Caller, R: ReceiveBuffer + ?Sized>(
             .filter(|_| !(is_root && K::IS_INTER));
         let send = send.unwrap_or_else(|| receive.clone());
         let receive = is_root.then(|| check_result(&receive, send.len()).map(|()| receive));
-        let (receive, reduction) = (receive.transpose()?, op.reduction());
+        let (receive, reduction) = (receive.transpose()?, op.reduction().unbound());
         launch(
             caller,
             Reduce {
@@ -199,7 +199,7 @@ pub(super) unsafe fn all_reduce<K: Caller, R: ReceiveBuffer + ?Sized>(
     // SAFETY: the module's condition.
     unsafe {
         let (send, receive) = operand_and_result::<K, R>(send, receive)?;
-        let reduction = op.reduction();
+        let reduction = op.reduction().unbound();
         launch(
             caller,
             AllReduce {
@@ -221,7 +221,11 @@ pub(super) unsafe fn reduce_scatter<K: Caller, S: SendBlocks + ?Sized>(
     let (send, starts) = send.end_to_end(engine.store(), comm.size())?;
     // SAFETY: the module's condition.
     unsafe {
-        let (send, receive, reduction) = (send.to_send()?, receive.to_receive()?, op.reduction());
+        let (send, receive, reduction) = (
+            send.to_send()?,
+            receive.to_receive()?,
+            op.reduction().unbound(),
+        );
         let collective = ReduceScatter {
             send,
             receive,
@@ -243,7 +247,7 @@ pub(super) unsafe fn scan<K: Caller, R: ReceiveBuffer + ?Sized>(
     // SAFETY: the module's condition.
     unsafe {
         let (send, receive) = operand_and_result::<K, R>(send, receive)?;
-        let reduction = op.reduction();
+        let reduction = op.reduction().unbound();
         caller.launch(Scan {
             send,
             receive,

@@ -123,9 +123,8 @@ impl<'m> Comm<'m> {
         #[cfg(feature = "host")]
         let backing = backing.map(|backing| backing.with_padding(padding::pattern::<T>()));
         // SAFETY: the caller's promise.
-        let raw = unsafe {
-            raw::Window::new(self.engine(), self.raw(), backing, |_, _| None, is_borrowed)
-        }?;
+        let raw =
+            unsafe { raw::Window::new(self.engine(), self.raw(), backing, None, is_borrowed) }?;
         Ok(Window {
             engine: self.engine(),
             raw: ManuallyDrop::new(raw),

@@ -63,7 +63,7 @@ pub(crate) fn reduce(
 pub(super) struct Job<'a> {
     pub send: &'a RawBuffer,
     pub receive: Option<(&'a RawBuffer, usize)>,
-    pub reduction: &'a Reduction,
+    pub reduction: &'a Reduction<'a>,
     pub audience: Audience,
 }
 

@@ -14,7 +14,7 @@ const SHORT_INT_SPAN: usize = 8;
 #[derive(Clone, Copy)]
 pub(super) struct Change<'a> {
     /// A predefined operation. `None` swaps one element if it equals a second operand.
-    pub reduction: Option<&'a Reduction>,
+    pub reduction: Option<&'a Reduction<'a>>,
     pub primitive: Primitive,
 }
 

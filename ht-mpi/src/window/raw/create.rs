@@ -12,7 +12,7 @@ use crate::buffer::RawBuffer;
 use crate::collective::{AllReduce, Barrier, Collective, Tag, Team, block_on};
 use crate::comm::Communicator;
 use crate::engine::{Engine, Port};
-use crate::op::ExtraKernels;
+use crate::op::WideFloats;
 use crate::{BitOr, Error, ErrorClass, Operation, Result};
 
 /// Whether this build has the protocol of hosted windows, with every kernel that it may need.
@@ -150,7 +150,7 @@ impl Window {
         engine: &Engine,
         comm: &Communicator,
         backing: Result<Backing>,
-        kernels: ExtraKernels,
+        kernels: Option<&'static WideFloats>,
         is_borrowed: bool,
     ) -> Result<Self> {
         let (last_tag, mut card) = (Tag::next(comm), Card::default());
@@ -231,7 +231,7 @@ fn prepare(
     engine: &Engine,
     comm: &Communicator,
     backing: &Backing,
-    kernels: ExtraKernels,
+    kernels: Option<&'static WideFloats>,
     last_tag: Tag,
     card: &mut Card,
 ) -> Result<Boxed<State>> {

@@ -209,6 +209,7 @@ unsafe fn apply(kernel: Kernel, operand: *const u8, memory: *mut u8, old: *mut u
         if !old.is_null() {
             copy(memory, old, len);
         }
-        kernel(operand, memory, memory, len);
+        let memory = crate::buffer::BytesMut::new(memory, len);
+        kernel.apply(crate::buffer::Bytes::new(operand, len), *memory, memory);
     }
 }

@@ -59,7 +59,7 @@ use crate::comm::Communicator;
 use crate::engine::{Awaited, Engine, Port};
 use crate::group::Group;
 use crate::group::Peer;
-use crate::op::ExtraKernels;
+use crate::op::WideFloats;
 use crate::{Error, ErrorClass, Result};
 use control::Control;
 use near::Near;
@@ -107,7 +107,7 @@ struct State {
     /// Where requests may lead.
     ranges: spin::mutex::SpinMutex<Ranges>,
     links: service::Links,
-    kernels: ExtraKernels,
+    kernels: Option<&'static WideFloats>,
     comm: Communicator,
     /// Set aside for the barrier that ends the window.
     last_tag: Tag,
