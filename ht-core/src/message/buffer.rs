@@ -12,8 +12,8 @@ pub unsafe trait Buffer {
     /// Whether peers may be given the address. False leaves the single-copy code unlinked.
     const LENDABLE: bool = true;
 
-    /// Whether to link the second ways that only make common cases faster.
-    const SHORTCUTS: bool = Self::LENDABLE;
+    /// Whether to link the fast paths, which only make common cases faster.
+    const FAST_PATHS: bool = Self::LENDABLE;
 
     /// The bytes in the message.
     fn length(&self) -> usize;

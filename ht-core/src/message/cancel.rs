@@ -15,7 +15,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             State::Queued => at(&mut self.peers, peer)
                 .envelopes
                 .remove(&mut self.records, id),
-            State::Offered if !record.claimed && self.transport.cancel_request(id.0) => {
+            State::AwaitingClear if !record.claimed && self.transport.cancel_request(id.0) => {
                 (record.state, record.number) =
                     (State::Withdrawing, self.transport.claims_of(peer));
                 at(&mut self.peers, peer)
@@ -61,10 +61,10 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         settled
     }
 
-    /// Whether a held message can still be received. If not it is dropped, and the id is void.
+    /// Whether an unexpected message can still be received. If not it is dropped, and the id is void.
     pub fn still_stands(&mut self, id: Id) -> bool {
         let record = &self.records[id];
-        let withdrawn = record.state == State::HeldOffer
+        let withdrawn = record.state == State::UnexpectedRequest
             && !record.claimed
             && self
                 .transport
@@ -76,7 +76,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         !withdrawn
     }
 
-    /// Drops withdrawn offers, whenever there may be enough of them to pay for the search.
+    /// Drops withdrawn requests, whenever there may be enough of them to pay for the search.
     pub(super) fn sweep_withdrawn(&mut self, peer: usize) {
         let withdrawals = self.transport.cancel_count(peer);
         if withdrawals.wrapping_sub(self.peer(peer).swept) as usize > self.records.ids().len() / 4 {

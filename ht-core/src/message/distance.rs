@@ -18,12 +18,12 @@ pub(super) struct Nearness(u8);
 
 impl Nearness {
     const SURELY_NEAR: u8 = 3;
-    /// A settled verdict is checked once in so many offers.
+    /// A settled verdict is checked once in so many requests.
     const CHECK_EVERY: u32 = 8;
     pub const UNKNOWN: Self = Self(1);
 
-    fn is_due(self, offers: u32) -> bool {
-        offers.is_multiple_of(Self::CHECK_EVERY) || !matches!(self.0, 0 | Self::SURELY_NEAR)
+    fn is_due(self, requests: u32) -> bool {
+        requests.is_multiple_of(Self::CHECK_EVERY) || !matches!(self.0, 0 | Self::SURELY_NEAR)
     }
 
     fn note(&mut self, line_time: Duration) {
@@ -49,7 +49,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         self.may_stream(&self.records[id]) && self.peers[peer].nearness.is_near()
     }
 
-    /// Times the credit line of `peer`, which it wrote as it read the offer `id`.
+    /// Times the credit line of `peer`, which it wrote as it read the request `id`.
     pub(super) fn sound_distance(&mut self, peer: usize, id: Id) {
         let state = &self.peers[peer];
         if !(self.may_stream(&self.records[id]) && state.nearness.is_due(state.answers)) {
@@ -81,7 +81,8 @@ mod tests {
     #[test]
     fn a_settled_verdict_is_checked_now_and_then() {
         let mut nearness = Nearness::UNKNOWN;
-        let timed = |nearness: Nearness| (0..16).filter(|&offer| nearness.is_due(offer)).count();
+        let timed =
+            |nearness: Nearness| (0..16).filter(|&request| nearness.is_due(request)).count();
         assert_eq!(timed(nearness), 16);
         nearness.note(Duration::MAX);
         assert_eq!(timed(nearness), 2);

@@ -21,7 +21,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                 continue;
             }
             self.matcher.forget(id);
-            if matches!(record.data, Data::Held(_)) && !record.claimed {
+            if matches!(record.data, Data::Unexpected(_)) && !record.claimed {
                 self.records.remove(id);
                 continue;
             }

@@ -2,7 +2,7 @@
 //!
 //! - Up to `eager_limit`, and within the peer's budget, a message goes at once, a fragment at a
 //!   time, so that the copies in and out of the region overlap.
-//! - Any other is offered. Once a receive accepts it, it flows through fragments or, if both
+//! - Any other is announced by a request to send. Once it is cleared, it flows through fragments or, if both
 //!   sides can and that is faster, is copied once by both together.
 
 #[allow(unsafe_code)]
@@ -11,14 +11,14 @@ mod cancel;
 mod distance;
 mod failure;
 #[allow(unsafe_code)]
+mod fast_path;
+#[allow(unsafe_code)]
 mod piece;
 mod progress;
 mod receive;
 mod record;
 mod scopes;
 mod send;
-#[allow(unsafe_code)]
-mod short;
 #[allow(unsafe_code)]
 mod single_copy;
 mod wire;
@@ -42,10 +42,10 @@ pub trait Matcher {
     /// The waiting receive that should get this message.
     fn find_receive(&mut self, peer: usize, envelope: &Envelope) -> Option<Id>;
 
-    /// Keeps a message for which there is no receive, until [`Messenger::accept`].
-    fn hold(&mut self, message: Id, peer: usize, envelope: &Envelope) -> Result<()>;
+    /// Keeps a message for which there is no receive, until [`Messenger::receive_claimed`].
+    fn keep_unexpected(&mut self, message: Id, peer: usize, envelope: &Envelope) -> Result<()>;
 
-    /// Drops a receive or a held message, if it has it.
+    /// Drops a receive or an unexpected message, if it has it.
     fn forget(&mut self, id: Id);
 }
 
@@ -72,7 +72,7 @@ struct PeerState {
     nearness: Nearness,
     /// Sends whose envelopes have not gone; the first may be an eager one, half sent.
     envelopes: Queue,
-    /// Accepted sends with data still to go through the ring.
+    /// Cleared sends with data still to go through the ring.
     streams: Queue,
     /// Sends that are being cancelled.
     withdrawing: Queue,
@@ -89,9 +89,9 @@ struct PeerState {
     charged: u32,
     refunded: u32,
     released: u32,
-    /// Offers that the peer has answered.
+    /// Rendezvous requests that the peer has answered.
     answers: u32,
-    /// The peer's count of withdrawals when its offers were last swept.
+    /// The peer's count of withdrawals when its requests were last swept.
     swept: u32,
 }
 
@@ -144,10 +144,10 @@ pub struct Messenger<P, M, B: Buffer> {
     matcher: M,
     transport: Transport<P>,
     settings: Settings,
-    /// The longest single copy that this rank has received since it last offered one.
+    /// The longest single copy that this rank has received since it last began a rendezvous.
     pulled: usize,
-    /// The latest send to be offered. While it is lent, this rank is in an exchange.
-    last_offered: Id,
+    /// The latest rendezvous send. While it is lent, this rank is in an exchange.
+    last_rendezvous: Id,
 }
 
 impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
@@ -167,7 +167,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             unfinished_detached: 0,
             truncated_detached: false,
             pulled: 0,
-            last_offered: Id::NONE,
+            last_rendezvous: Id::NONE,
         })
     }
 
@@ -202,14 +202,14 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     /// Whether `id` is a send that has not ended.
     pub fn is_sending(&self, id: Id) -> bool {
-        use State::{AwaitingFinish, Offered, Queued, SendingEager, Streaming, Withdrawing};
+        use State::{AwaitingClear, AwaitingFinish, Queued, SendingEager, Streaming, Withdrawing};
         matches!(
             self.records[id].state,
-            Queued | SendingEager | Offered | Withdrawing | Streaming | AwaitingFinish
+            Queued | SendingEager | AwaitingClear | Withdrawing | Streaming | AwaitingFinish
         )
     }
 
-    /// The message of a send, a held message or a matched receive.
+    /// The message of a send, an unexpected message or a matched receive.
     #[inline]
     pub fn message(&self, id: Id) -> Message {
         let record = &self.records[id];
@@ -302,7 +302,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let record = &mut self.records[id];
         (record.state, record.lent) = (State::Done(ending), false);
         if record.detached {
-            if B::SHORTCUTS && ending == Ending::Delivered {
+            if B::FAST_PATHS && ending == Ending::Delivered {
                 let is_short = |buffer: &B| record.length > buffer.length();
                 self.truncated_detached |= record.buffer().is_some_and(is_short);
             }

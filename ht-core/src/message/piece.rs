@@ -193,7 +193,7 @@ impl<'a> Payload<'a> {
         position: usize,
     ) {
         match data {
-            Data::User(buffer) if B::SHORTCUTS && self.frame.fragment_length == 0 => {
+            Data::User(buffer) if B::FAST_PATHS && self.frame.fragment_length == 0 => {
                 let bytes = self.inline();
                 let length = bytes.len().min(buffer.length().saturating_sub(position));
                 // SAFETY: `length` fits both sides, and the buffer is there to be written.
@@ -220,7 +220,7 @@ impl<'a> Payload<'a> {
         let (start, room) = match data {
             Data::None => return,
             Data::User(buffer) => (buffer.contiguous(), buffer.length()),
-            Data::Held(bytes) => (Some(bytes.start()), bytes.spare_capacity().len()),
+            Data::Unexpected(bytes) => (Some(bytes.start()), bytes.spare_capacity().len()),
         };
         let (offset, length) = (
             self.frame.fragment_offset,
@@ -264,10 +264,10 @@ impl<'a> Payload<'a> {
     }
 }
 
-/// Moves the first `received` bytes of a held message, which lie in the list's spare room, into
+/// Moves the first `received` bytes of an unexpected message, which lie in the list's spare room, into
 /// the buffer that takes its place.
 pub(super) fn hand_over<B: Buffer>(data: &mut Data<B>, received: usize, buffer: B) {
-    if let Data::Held(bytes) = data {
+    if let Data::Unexpected(bytes) = data {
         let length = received
             .min(buffer.length())
             .min(bytes.spare_capacity().len());

@@ -23,7 +23,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     #[inline]
     pub fn poll_near(&mut self, peer: Option<usize>, until: Option<Id>) -> bool {
         let until = until.unwrap_or(Id::NONE);
-        if !B::SHORTCUTS {
+        if !B::FAST_PATHS {
             return self.poll_all(until);
         }
         let other = self.next_in_turn().filter(|&other| Some(other) != peer);

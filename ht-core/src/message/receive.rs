@@ -2,7 +2,9 @@
 
 use super::piece::{self, Payload};
 use super::record::{ANY_PEER, Data, Ending, Record, State};
-use super::wire::{Abort, Accept, Claimed, Finish, First, OVERHEAD, Offer, Piece, Whole, Wire};
+use super::wire::{
+    Abort, Claimed, ClearToSend, Finish, First, OVERHEAD, Piece, RequestToSend, Whole, Wire,
+};
 use super::{Buffer, Envelope, Id, Matcher, Messenger, at};
 use crate::storage::List;
 use crate::transport::Polled;
@@ -31,21 +33,21 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         Ok((self.records).insert(State::Posted, peer, Data::User(buffer))?)
     }
 
-    /// Takes a held message from the matcher, so that its sender can no longer cancel it.
+    /// Takes an unexpected message from the matcher, so that its sender can no longer cancel it.
     /// False if the sender already has; the id is then void.
     pub fn claim(&mut self, id: Id) -> bool {
         let record = &self.records[id];
-        if !matches!(record.data, Data::Held(_)) || record.claimed {
+        if !matches!(record.data, Data::Unexpected(_)) || record.claimed {
             return false;
         }
-        let (peer, offer) = (record.peer.into(), record.state == State::HeldOffer);
-        if offer && !self.transport.claim(peer, record.remote, record.number) {
+        let (peer, request) = (record.peer.into(), record.state == State::UnexpectedRequest);
+        if request && !self.transport.claim(peer, record.remote, record.number) {
             self.discard(id);
             return false;
         }
         self.matcher.forget(id);
         self.records[id].claimed = true;
-        if offer {
+        if request {
             self.records[id].state = State::Claiming;
             at(&mut self.peers, peer)
                 .replies
@@ -56,9 +58,9 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     }
 
     /// Turns a [claimed](Self::claim) message into a receive into `buffer`, under the same id.
-    pub fn accept(&mut self, id: Id, buffer: B) {
+    pub fn receive_claimed(&mut self, id: Id, buffer: B) {
         let record = &mut self.records[id];
-        if !(record.claimed && matches!(record.data, Data::Held(_))) {
+        if !(record.claimed && matches!(record.data, Data::Unexpected(_))) {
             crate::broken();
         }
         let (peer, state) = (record.peer.into(), record.state);
@@ -69,17 +71,18 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let charge = record.charge;
         self.release_budget(peer, charge);
         match state {
-            State::HeldEager => self.end(id, Ending::Delivered),
-            State::Claiming | State::HeldOffer => {
+            State::UnexpectedEager => self.end(id, Ending::Delivered),
+            State::Claiming | State::UnexpectedRequest => {
                 if state == State::Claiming {
                     at(&mut self.peers, peer)
                         .replies
                         .remove(&mut self.records, id);
                 }
-                self.queue_accept(peer, id);
+                self.queue_clear_to_send(peer, id);
                 // A rank that has sent since it last received may be about to again. If it copied
                 // first, its peer would have nothing to copy meanwhile.
-                let takes_turns = B::LENDABLE && self.pulled == 0 && self.last_offered != Id::NONE;
+                let takes_turns =
+                    B::LENDABLE && self.pulled == 0 && self.last_rendezvous != Id::NONE;
                 if !(takes_turns && self.peer(peer).pulls.first().is_some()) {
                     self.pump(peer);
                 }
@@ -88,7 +91,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         }
     }
 
-    /// Drops a held message.
+    /// Drops an unexpected message.
     pub(super) fn discard(&mut self, id: Id) {
         let Record { peer, charge, .. } = self.records[id];
         self.release_budget(peer.into(), charge);
@@ -113,8 +116,8 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     fn drain_frames(&mut self, peer: usize, until: Id) -> bool {
         let mut handled = 0;
         // A burst ends whenever this rank catches up with the sender, which is no reason to
-        // leave the short way.
-        while B::SHORTCUTS
+        // leave the fast path.
+        while B::FAST_PATHS
             && let (taken @ 1.., ended) = self.drain_whole(peer, until)
         {
             handled += taken;
@@ -176,7 +179,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             Ok(finished) => {
                 self.transport.advance(peer)?;
                 // A sender that waits for fragments must not wait until its whole stream is read.
-                if B::SHORTCUTS && frame.fragment_length > 0 {
+                if B::FAST_PATHS && frame.fragment_length > 0 {
                     self.transport.acknowledge(peer);
                 }
                 Ok(Some(finished))
@@ -207,12 +210,16 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             Piece::KIND => {
                 return self.on_piece(peer, fields(frame)?, Payload::after::<Piece>(frame));
             }
-            Offer::KIND => {
-                return self.on_offer(peer, fields(frame)?, Payload::after::<Offer>(frame));
+            RequestToSend::KIND => {
+                return self.on_request_to_send(
+                    peer,
+                    fields(frame)?,
+                    Payload::after::<RequestToSend>(frame),
+                );
             }
             Abort::KIND => self.on_abort(peer, fields(frame)?),
             Claimed::KIND => self.on_claimed(peer, Id(fields::<Claimed>(frame)?.send)),
-            Accept::KIND => self.on_accept(peer, fields(frame)?),
+            ClearToSend::KIND => self.on_clear_to_send(peer, fields(frame)?),
             Finish::KIND if B::LENDABLE => self.on_finish(peer, fields(frame)?),
             _ => None,
         };
@@ -254,7 +261,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                 self.release_budget(peer, charge);
                 id
             }
-            None => self.hold(peer, &envelope, length, charge)?,
+            None => self.keep_unexpected(peer, &envelope, length, charge)?,
         };
         let record = &mut self.records[id];
         (record.state, record.peer, record.envelope) = (State::Receiving, peer as u16, envelope);
@@ -277,8 +284,8 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     #[inline]
     fn all_arrived(&mut self, id: Id) -> Id {
         let record = &mut self.records[id];
-        if matches!(record.data, Data::Held(_)) {
-            record.state = State::HeldEager;
+        if matches!(record.data, Data::Unexpected(_)) {
+            record.state = State::UnexpectedEager;
             return Id::NONE;
         }
         id
@@ -286,16 +293,26 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     /// Makes a record, with room for `length` bytes, for a message that has no receive.
     #[inline(never)]
-    fn hold(&mut self, peer: usize, envelope: &Envelope, length: usize, charge: u32) -> Handled {
+    fn keep_unexpected(
+        &mut self,
+        peer: usize,
+        envelope: &Envelope,
+        length: usize,
+        charge: u32,
+    ) -> Handled {
         let store = self.records.store();
         let id = (self.records)
-            .insert(State::Receiving, peer as u16, Data::Held(List::new(store)))
+            .insert(
+                State::Receiving,
+                peer as u16,
+                Data::Unexpected(List::new(store)),
+            )
             .map_err(|_| Refusal::NoStorage)?;
         let record = &mut self.records[id];
         record.charge = charge;
-        if let Data::Held(bytes) = &mut record.data
+        if let Data::Unexpected(bytes) = &mut record.data
             && bytes.reserve(length).is_ok()
-            && self.matcher.hold(id, peer, envelope).is_ok()
+            && self.matcher.keep_unexpected(id, peer, envelope).is_ok()
         {
             return Ok(id);
         }
@@ -352,8 +369,8 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         self.stop_arriving(peer, id);
         let record = &self.records[id];
         match record.data {
-            Data::Held(_) if !record.claimed => self.discard(id),
-            Data::Held(_) => {
+            Data::Unexpected(_) if !record.claimed => self.discard(id),
+            Data::Unexpected(_) => {
                 self.release_budget(peer, record.charge);
                 self.end(id, Ending::Aborted);
             }
@@ -362,9 +379,14 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         Some(())
     }
 
-    fn on_offer(&mut self, peer: usize, offer: Offer, payload: Payload<'_>) -> Handled {
-        let (envelope, lead) = (offer.envelope, payload.length());
-        let length = usize::try_from(offer.length).unwrap_or(usize::MAX);
+    fn on_request_to_send(
+        &mut self,
+        peer: usize,
+        request: RequestToSend,
+        payload: Payload<'_>,
+    ) -> Handled {
+        let (envelope, lead) = (request.envelope, payload.length());
+        let length = usize::try_from(request.length).unwrap_or(usize::MAX);
         if lead > length {
             return Err(Refusal::Invalid);
         }
@@ -372,34 +394,38 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let posted = self.find_receive(peer, &envelope);
         let id = if let Some(id) = posted {
             self.release_budget(peer, charge);
-            if !self.transport.claim(peer, offer.send, offer.cancel_word) {
+            if !self
+                .transport
+                .claim(peer, request.send, request.cancel_word)
+            {
                 return Ok(Id::NONE);
             }
             self.matcher.forget(id);
             id
         } else {
             self.sweep_withdrawn(peer);
-            self.hold(peer, &envelope, lead, charge)?
+            self.keep_unexpected(peer, &envelope, lead, charge)?
         };
         let record = &mut self.records[id];
-        (record.state, record.peer, record.envelope) = (State::HeldOffer, peer as u16, envelope);
-        (record.length, record.cursor, record.address) = (length, lead, offer.address);
-        (record.remote, record.number) = (offer.send, offer.cancel_word);
+        (record.state, record.peer, record.envelope) =
+            (State::UnexpectedRequest, peer as u16, envelope);
+        (record.length, record.cursor, record.address) = (length, lead, request.address);
+        (record.remote, record.number) = (request.send, request.cancel_word);
         payload.deliver(self.transport.fabric(), &mut record.data, 0);
         if posted.is_some() {
-            self.queue_accept(peer, id);
+            self.queue_clear_to_send(peer, id);
         }
         Ok(Id::NONE)
     }
 
-    /// Chooses how the rest of a matched offer is to come.
-    fn queue_accept(&mut self, peer: usize, id: Id) {
+    /// Chooses how the rest of a matched request is to come.
+    fn queue_clear_to_send(&mut self, peer: usize, id: Id) {
         let record = &mut self.records[id];
         let wanted = record
             .length
             .min(record.buffer().map_or(0, B::length))
             .max(record.cursor);
-        (record.state, record.end, record.copy_end) = (State::Accepting, wanted, wanted);
+        (record.state, record.end, record.copy_end) = (State::Clearing, wanted, wanted);
         let copies = B::LENDABLE && self.plan_single_copy(peer, id);
         let state = at(&mut self.peers, peer);
         if copies {
@@ -411,7 +437,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         self.mark_busy(peer);
     }
 
-    /// Answers the first offer that is waiting for it.
+    /// Answers the first request that is waiting for it.
     #[inline]
     pub(super) fn send_reply(&mut self, peer: usize) -> Result<bool> {
         let Some(id) = self.peer(peer).replies.first() else {
@@ -423,7 +449,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             .remove(&mut self.records, id);
         let record = &mut self.records[id];
         if record.state == State::Claiming {
-            record.state = State::HeldOffer;
+            record.state = State::UnexpectedRequest;
             self.transport.push(
                 peer,
                 &Claimed {
@@ -433,13 +459,13 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                 None,
             );
         } else {
-            self.send_accept(peer, id, 0);
+            self.send_clear_to_send(peer, id, 0);
             self.await_pieces(id);
         }
         Ok(true)
     }
 
-    pub(super) fn send_accept(&mut self, peer: usize, id: Id, address: u64) {
+    pub(super) fn send_clear_to_send(&mut self, peer: usize, id: Id, address: u64) {
         let Record {
             remote,
             end,
@@ -447,7 +473,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             number,
             ..
         } = self.records[id];
-        let accept = Accept {
+        let clear = ClearToSend {
             send: remote,
             receive: id.0,
             stream_end: end as u64,
@@ -455,7 +481,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             address,
             generation: number,
         };
-        self.transport.push(peer, &accept.head(), None);
+        self.transport.push(peer, &clear.head(), None);
     }
 
     pub(super) fn await_pieces(&mut self, id: Id) {

@@ -7,7 +7,7 @@ use crate::storage::{Full, List, Store};
 
 pub(super) const ANY_PEER: u16 = u16::MAX;
 
-/// Names a send, a receive or a held message. Ids are small, and are used again after release.
+/// Names a send, a receive or an unexpected message. Ids are small, and are used again after release.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Id(pub u32);
 
@@ -23,7 +23,7 @@ pub(super) enum State {
     Queued,
     SendingEager,
     /// A send that waits for an answer; while it is being cancelled it is in `withdrawing`.
-    Offered,
+    AwaitingClear,
     Withdrawing,
     /// A send in `streams`.
     Streaming,
@@ -31,17 +31,17 @@ pub(super) enum State {
     AwaitingFinish,
     /// A receive that the matcher has.
     Posted,
-    /// An eager message that has all come, and an offer, that wait for a receive.
-    HeldEager,
-    HeldOffer,
-    /// An offer in `replies`, matched by a probe.
+    /// An eager message that has all come, and a rendezvous request, that wait for a receive.
+    UnexpectedEager,
+    UnexpectedRequest,
+    /// A rendezvous request in `replies`, matched by a probe.
     Claiming,
     /// A receive in `replies` or `pulls` that has not told the sender yet.
-    Accepting,
+    Clearing,
     /// The first receive in `pulls`: copying, then waiting for room to say that it is over.
     Pulling,
     Finishing,
-    /// A receive or held message that waits for pieces.
+    /// A receive or unexpected message that waits for pieces.
     Receiving,
     Done(Ending),
 }
@@ -59,7 +59,7 @@ pub(super) enum Data<B> {
     /// The buffer was given up: a send aborts, and a receive drops what comes.
     None,
     User(B),
-    Held(List<u8>),
+    Unexpected(List<u8>),
 }
 
 // Small cores reach only the first 32 bytes with a byte load.
@@ -68,7 +68,7 @@ pub(super) struct Record<B> {
     pub peer: u16,
     pub state: State,
     pub mode: Mode,
-    /// The offer has been matched.
+    /// The request has been matched.
     pub claimed: bool,
     /// The peer has the buffer's address.
     pub lent: bool,
@@ -76,7 +76,7 @@ pub(super) struct Record<B> {
     previous: Id,
     next: Id,
     pub envelope: Envelope,
-    /// The budget that a held message uses.
+    /// The budget that an unexpected message uses.
     pub charge: u32,
     pub data: Data<B>,
     pub length: usize,
@@ -88,7 +88,7 @@ pub(super) struct Record<B> {
     pub address: u64,
     /// The id of the peer's side.
     pub remote: u32,
-    /// By state: an offer's cancel word, the claims that a withdrawal waits for, or a single
+    /// By state: a rendezvous request's cancel word, the claims that a withdrawal waits for, or a single
     /// copy's generation.
     pub number: u32,
 }
@@ -193,7 +193,7 @@ impl<B: Buffer> Records<B> {
         (place.envelope, place.charge) = (Envelope([0; 3]), 0);
         (place.length, place.cursor, place.end, place.copy_end) = (0, 0, 0, 0);
         (place.address, place.remote, place.number) = (0, Id::NONE.0, 0);
-        if B::SHORTCUTS && !matches!(place.data, Data::None) {
+        if B::FAST_PATHS && !matches!(place.data, Data::None) {
             place.drop_data();
         }
         core::mem::forget(core::mem::replace(&mut place.data, data()));

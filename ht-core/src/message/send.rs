@@ -1,7 +1,7 @@
 //! The sender's side of the protocols.
 
 use super::record::{Data, Ending, Record, State};
-use super::wire::{Abort, Accept, Finish, First, OVERHEAD, Offer, Piece, Whole, Wire};
+use super::wire::{Abort, ClearToSend, Finish, First, OVERHEAD, Piece, RequestToSend, Whole, Wire};
 use super::{Buffer, Envelope, Id, Matcher, Messenger, at, piece};
 use crate::{Fragment, Head, Platform, Result};
 
@@ -69,7 +69,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let clear = |state: &super::PeerState| {
             state.envelopes.first().is_none() && state.unreported == Ending::Delivered
         };
-        B::SHORTCUTS
+        B::FAST_PATHS
             && length <= self.settings.eager_limit as usize
             && self.peers.get(peer).is_some_and(clear)
             && self.transport.has_room(peer)
@@ -117,12 +117,12 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             self.announce(peer, id)?;
         }
         let record = &self.records[id];
-        let offered = record.state == State::Offered;
-        if offered || record.cursor == record.end {
+        let is_rendezvous = record.state == State::AwaitingClear;
+        if is_rendezvous || record.cursor == record.end {
             at(&mut self.peers, peer)
                 .envelopes
                 .remove(&mut self.records, id);
-            if !offered {
+            if !is_rendezvous {
                 self.end(id, Ending::Delivered);
             }
         }
@@ -168,7 +168,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                 .transport
                 .cancel_word(self.transport.fabric().rank(), id.0);
             (
-                Offer {
+                RequestToSend {
                     envelope,
                     send: id.0,
                     cancel_word,
@@ -184,7 +184,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let buffer = record.buffer().unwrap_or_else(|| crate::broken());
         let sent = piece::send(&mut self.transport, peer, head, buffer, 0, wanted);
         if !eager || sent.is_err() {
-            // An offer pays only for the bytes that it did carry.
+            // A rendezvous request pays only for the bytes that it did carry.
             let cost = sent
                 .ok()
                 .filter(|&sent| sent > 0)
@@ -195,12 +195,12 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         record.state = if eager {
             State::SendingEager
         } else {
-            State::Offered
+            State::AwaitingClear
         };
         Ok(())
     }
 
-    /// Sends one frame of the first accepted send.
+    /// Sends one frame of the first cleared send.
     #[inline]
     pub(super) fn send_stream(&mut self, peer: usize) -> Result<bool> {
         let Some(id) = self.peer(peer).streams.first() else {
@@ -237,7 +237,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         Ok(())
     }
 
-    /// Moves an accepted send that is in no queue to its next state.
+    /// Moves a cleared send that is in no queue to its next state.
     fn carry_on(&mut self, peer: usize, id: Id) {
         let record = &mut self.records[id];
         if record.cursor < record.end {
@@ -253,14 +253,14 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         }
     }
 
-    /// Notes that an offer is matched. `None` if the peer names no open offer.
+    /// Notes that a rendezvous request is matched. `None` if the peer names no open request.
     pub(super) fn on_claimed(&mut self, peer: usize, id: Id) -> Option<()> {
         let record = self.records.named_by(peer, id)?;
         let withdrawing = record.state == State::Withdrawing;
-        if !withdrawing && record.state != State::Offered {
+        if !withdrawing && record.state != State::AwaitingClear {
             return None;
         }
-        record.state = State::Offered;
+        record.state = State::AwaitingClear;
         let state = at(&mut self.peers, peer);
         if !core::mem::replace(&mut record.claimed, true) {
             state.answers = state.answers.wrapping_add(1);
@@ -271,16 +271,16 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         Some(())
     }
 
-    pub(super) fn on_accept(&mut self, peer: usize, accept: Accept) -> Option<()> {
-        let id = Id(accept.send);
+    pub(super) fn on_clear_to_send(&mut self, peer: usize, clear: ClearToSend) -> Option<()> {
+        let id = Id(clear.send);
         self.on_claimed(peer, id)?;
         if B::LENDABLE {
             self.sound_distance(peer, id);
         }
         let record = &mut self.records[id];
         let (end, copy_end) = (
-            usize::try_from(accept.stream_end).ok()?,
-            usize::try_from(accept.copy_end).ok()?,
+            usize::try_from(clear.stream_end).ok()?,
+            usize::try_from(clear.copy_end).ok()?,
         );
         let copies = copy_end > end;
         if !(record.cursor <= end && end <= copy_end && copy_end <= record.length)
@@ -289,9 +289,9 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             return None;
         }
         (record.remote, record.end, record.copy_end, record.lent) =
-            (accept.receive, end, copy_end, copies);
+            (clear.receive, end, copy_end, copies);
         if copies {
-            (record.address, record.number) = (accept.address, accept.generation);
+            (record.address, record.number) = (clear.address, clear.generation);
             self.peer(peer).helping = id;
             self.mark_busy(peer);
         }

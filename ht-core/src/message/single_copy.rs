@@ -84,7 +84,7 @@ fn reaches(fabric: &Fabric<impl Platform>, peer: usize, address: u64, needed: Re
 impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// The address for a send's rendezvous request, or 0 if there is to be no single copy.
     pub(super) fn address_to_lend(&mut self, peer: usize, id: Id) -> u64 {
-        (self.pulled, self.last_offered) = (0, id);
+        (self.pulled, self.last_rendezvous) = (0, id);
         let fabric = self.transport.fabric();
         let large = |buffer: &&B| buffer.length() >= self.settings.min_rdma_pipeline_size as usize;
         let buffer = self.records[id]
@@ -129,29 +129,30 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         if self.records[id].state != State::Pulling {
             self.transport.check_room(peer)?;
         }
-        let exchanging = self.last_offered != Id::NONE && self.records[self.last_offered].lent;
+        let exchanging =
+            self.last_rendezvous != Id::NONE && self.records[self.last_rendezvous].lent;
         let (fabric, record) = (self.transport.fabric(), &mut self.records[id]);
         self.pulled = self.pulled.max(record.copy_end);
         let copy =
             Buffers::of(record, Role::Leader).map(|buffers| (buffers.claims(fabric), buffers));
         match (record.state, copy) {
             // The sender has a copy of its own to do, so splitting this one would gain nothing.
-            (State::Accepting, Some((claims, buffers))) if exchanging && claims.chunks() <= 2 => {
+            (State::Clearing, Some((claims, buffers))) if exchanging && claims.chunks() <= 2 => {
                 // The answer asks for pieces only if the copy has failed.
                 match buffers.copy(fabric, 0..buffers.length) {
                     true => record.copy_end = record.end,
                     false => record.end = record.copy_end,
                 }
-                self.send_accept(peer, id, 0);
+                self.send_clear_to_send(peer, id, 0);
                 self.end_pull(peer, id);
             }
-            (State::Accepting, Some((claims, _))) => {
+            (State::Clearing, Some((claims, _))) => {
                 let generation = claims.start();
                 let address = record
                     .buffer()
                     .map_or(0, |buffer| address_of(fabric, buffer));
                 (record.state, record.number, record.lent) = (State::Pulling, generation, true);
-                self.send_accept(peer, id, address);
+                self.send_clear_to_send(peer, id, address);
             }
             (State::Pulling, Some((claims, buffers))) => match claims.lead(record.number) {
                 // An address of 0 marks a copy that has failed; its other chunks are only claimed.
@@ -165,10 +166,10 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                 Step::Corrupt => return Err(self.transport.corrupt_peer_error(peer)),
             },
             (state, _) => {
-                if state == State::Accepting {
+                if state == State::Clearing {
                     // The buffer was given up while it waited for its turn.
                     (record.end, record.copy_end) = (record.cursor, record.cursor);
-                    self.send_accept(peer, id, 0);
+                    self.send_clear_to_send(peer, id, 0);
                 } else {
                     if record.address == 0 {
                         record.end = record.copy_end;

@@ -10,7 +10,7 @@ use crate::Head;
 #[repr(transparent)]
 pub struct Envelope(pub [u32; 3]);
 
-/// What an eager message costs of the budget besides its data: about what holding it takes.
+/// What an eager message costs of the budget besides its data: about what keeping it takes.
 pub(super) const OVERHEAD: u32 = 96;
 
 /// A head with a fixed layout.
@@ -53,11 +53,11 @@ heads! {
     /// The sender will send no more of that message.
     4 Abort { receive: u32 }
     /// A message that waits for its receive. An `address` of 0 rules out a single copy.
-    5 Offer { envelope: Envelope, send: u32, cancel_word: u32, length: u64, address: u64 }
-    /// The offer is matched, by a probe that has no buffer yet.
+    5 RequestToSend { envelope: Envelope, send: u32, cancel_word: u32, length: u64, address: u64 }
+    /// The request is matched, by a probe that has no buffer yet.
     6 Claimed { send: u32 }
     /// Send pieces up to `stream_end`. From there to `copy_end` both sides copy directly.
-    7 Accept { send: u32, receive: u32, stream_end: u64, copy_end: u64, address: u64, generation: u32 }
+    7 ClearToSend { send: u32, receive: u32, stream_end: u64, copy_end: u64, address: u64, generation: u32 }
     /// The single copy is over. If it failed, `stream_end` has grown.
     8 Finish { send: u32, stream_end: u64 }
 }

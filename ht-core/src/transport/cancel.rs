@@ -1,16 +1,16 @@
-//! Taking back an offer while its receiver is not looking, with only loads, stores and fences.
+//! Taking back a rendezvous request while its receiver is not looking, with only loads, stores and fences.
 //!
-//! An offer names one of its sender's cancel words and the value that it held. The sender
-//! withdraws by changing the word, and then reads how many offers the receiver has claimed. The
+//! A rendezvous request names one of its sender's cancel words and the value that it held. The sender
+//! withdraws by changing the word, and then reads how many requests the receiver has claimed. The
 //! receiver counts its claim, and then reads the word. At least one sees the other: so once the
-//! sender has an answer for every claim that it saw, an offer with no answer is withdrawn for good.
+//! sender has an answer for every claim that it saw, a rendezvous request with no answer is withdrawn for good.
 
 use super::{Tables, Transport};
 use crate::Platform;
 use crate::fabric::{Capability::PermanentLinks, full_fence};
 use crate::format::presence;
 
-/// In a credit line: how many of the reader's offers its writer has claimed.
+/// In a credit line: how many of the reader's requests its writer has claimed.
 const CLAIMS: usize = 8;
 
 impl<P: Platform, T: Tables> Transport<P, T> {
@@ -23,7 +23,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         }
     }
 
-    /// How often `rank` has withdrawn an offer.
+    /// How often `rank` has withdrawn a rendezvous request.
     #[inline]
     pub(crate) fn cancel_count(&self, rank: usize) -> u32 {
         self.fabric
@@ -41,7 +41,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         }
     }
 
-    /// Withdraws the offer that names `slot`, unless it is claimed. False if it has no cancel word.
+    /// Withdraws the request that names `slot`, unless it is claimed. False if it has no cancel word.
     pub(crate) fn cancel_request(&self, slot: u32) -> bool {
         let (layout, rank) = (self.fabric.layout(), self.fabric.rank());
         if slot >= layout.cancel_slots {
@@ -59,13 +59,13 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         true
     }
 
-    /// How many offers `peer` has claimed. It answers each.
+    /// How many requests `peer` has claimed. It answers each.
     pub(crate) fn claims_of(&self, peer: usize) -> u32 {
         self.fabric
             .load(self.fabric.layout().credit(peer, self.fabric.rank()) + CLAIMS)
     }
 
-    /// Claims an offer of `peer`, which must then be answered. False if it was withdrawn.
+    /// Claims a rendezvous request of `peer`, which must then be answered. False if it was withdrawn.
     pub(crate) fn claim(&self, peer: usize, slot: u32, value: u32) -> bool {
         let line = self.fabric.layout().credit(self.fabric.rank(), peer) + CLAIMS;
         let claims = self.fabric.region().load(line);

@@ -1,6 +1,6 @@
 //! Pairs messages with receives in the order that the standard asks (MPI 5.0, section 3.5).
 //!
-//! Posted receives and held messages each wait in one queue, oldest first. Mostly the first entry
+//! Posted receives and unexpected messages each wait in one queue, oldest first. Mostly the first entry
 //! is the match. A short queue is searched from there, and a long one through an `index`.
 
 #[cfg(feature = "host")]
@@ -24,7 +24,7 @@ const SHALLOW: u32 = 24;
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Queue {
     Posted,
-    Held,
+    Unexpected,
 }
 
 /// A node's number: its id, after the queues' own.
@@ -82,11 +82,11 @@ impl Matching {
         Ok(())
     }
 
-    /// Like [`post`](Self::post), if that needs no memory and no held message can match.
+    /// Like [`post`](Self::post), if that needs no memory and no unexpected message can match.
     #[cfg(feature = "host")]
     #[inline(always)]
     pub fn post_at_once(&mut self, id: Id, key: Key) -> bool {
-        let at_once = self.lengths[Queue::Held as usize] == 0 && self.has_node(id);
+        let at_once = self.lengths[Queue::Unexpected as usize] == 0 && self.has_node(id);
         if at_once {
             self.append(Queue::Posted, id, key);
         }
@@ -99,10 +99,10 @@ impl Matching {
         self.lengths[Queue::Posted as usize] as usize
     }
 
-    /// The oldest held message that a receive with `key` matches.
+    /// The oldest unexpected message that a receive with `key` matches.
     #[cfg_attr(feature = "inlining", inline(always))]
-    pub fn find_held(&mut self, key: Key) -> Option<Id> {
-        self.find(Queue::Held, key)
+    pub fn find_unexpected(&mut self, key: Key) -> Option<Id> {
+        self.find(Queue::Unexpected, key)
     }
 
     /// The context and tag that a posted receive waits for.
@@ -197,7 +197,7 @@ fn place_of(id: Id) -> Place {
 fn pairs(queue: Queue, entry: Key, other: Key) -> bool {
     match queue {
         Queue::Posted => entry.accepts(other),
-        Queue::Held => other.accepts(entry),
+        Queue::Unexpected => other.accepts(entry),
     }
 }
 
@@ -207,9 +207,9 @@ impl Matcher for Matching {
         self.find(Queue::Posted, Key::of_message(peer, envelope))
     }
 
-    fn hold(&mut self, message: Id, peer: usize, envelope: &Envelope) -> Result<()> {
+    fn keep_unexpected(&mut self, message: Id, peer: usize, envelope: &Envelope) -> Result<()> {
         self.make_node(message)?;
-        self.append(Queue::Held, message, Key::of_message(peer, envelope));
+        self.append(Queue::Unexpected, message, Key::of_message(peer, envelope));
         Ok(())
     }
 

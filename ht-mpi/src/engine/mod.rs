@@ -1,6 +1,8 @@
 //! One rank's engine: matching, progress and waiting, over `ht-core`'s protocols.
 
 mod capability;
+#[cfg(feature = "host")]
+mod fast_path;
 mod finalize;
 mod lock;
 mod matching;
@@ -13,8 +15,6 @@ mod port;
 mod received;
 mod request;
 mod service;
-#[cfg(feature = "host")]
-mod short;
 mod status;
 mod tasks;
 mod transfer;
@@ -23,6 +23,8 @@ mod wait;
 use core::time::Duration;
 
 pub use capability::Capability;
+#[cfg(feature = "host")]
+pub use fast_path::Short;
 #[cfg(feature = "host")]
 pub(crate) use notices::given_up_by;
 #[cfg(feature = "host")]
@@ -36,8 +38,6 @@ pub use port::Port;
 pub use received::Received;
 pub use request::{Request, Transfer};
 pub(crate) use service::Service;
-#[cfg(feature = "host")]
-pub use short::Short;
 pub use status::{Awaited, Call};
 pub use transfer::{Claimed, Mode};
 pub use wait::Listener;
@@ -81,7 +81,7 @@ pub struct Engine {
 #[repr(C)]
 struct State {
     /// Something happened outside a poll that a waiter may be waiting for.
-    stirred: bool,
+    wake_pending: bool,
     finalized: bool,
     messenger: Messenger<Port, Matching, RawBuffer>,
     tasks: Tasks,
@@ -116,7 +116,7 @@ impl Engine {
             heap: WindowHeap::new(store),
             contexts_made: 0,
             timeout: None,
-            stirred: false,
+            wake_pending: false,
             finalized: false,
             #[cfg(feature = "host")]
             report: Default::default(),
@@ -280,7 +280,7 @@ impl Engine {
     #[inline(always)]
     fn change<T>(&self, action: impl FnOnce(&mut State) -> T) -> T {
         let result = self.with(|state| {
-            state.stirred = true;
+            state.wake_pending = true;
             action(state)
         });
         self.wake_threads();

@@ -80,7 +80,7 @@ impl Engine {
             Some(tag),
         );
         self.with(|state| {
-            let notice = state.messenger.matcher().find_held(key)?;
+            let notice = state.messenger.matcher().find_unexpected(key)?;
             state.has_read_notice = true;
             Some(self.peer_at(state.messenger.message(notice).peer))
         })

@@ -20,7 +20,7 @@ impl Owner {
     ) -> crate::Result<Self> {
         // `Port` answers for what this build leaves out.
         let refuse = |reason| Err(Error::new(ErrorClass::UnsupportedOperation, reason));
-        if !Port::HAS_UPKEEP && platform.features().has(Port::DELICATE) {
+        if !Port::HAS_UPKEEP && platform.features().has(Port::SPECIAL_MEMORY) {
             return refuse("this platform needs the feature `special-memory`");
         }
         if !Port::may_be_zeroed() && platform.layout().contents() == Contents::Zeroed {
@@ -59,7 +59,7 @@ pub struct Port {
 
 impl Port {
     /// With either of these, ordinary loads and stores do not reach a peer's memory.
-    pub(crate) const DELICATE: Features = Features::NON_COHERENT.with(Features::ALIGNED_ONLY);
+    pub(crate) const SPECIAL_MEMORY: Features = Features::NON_COHERENT.with(Features::ALIGNED_ONLY);
     /// Whether this build has the upkeep that they call for.
     pub(crate) const HAS_UPKEEP: bool = cfg!(feature = "special-memory");
 
@@ -114,7 +114,7 @@ unsafe impl Platform for Port {
     fn features(&self) -> Features {
         match Self::HAS_UPKEEP {
             true => self.features,
-            false => self.features.without(Self::DELICATE),
+            false => self.features.without(Self::SPECIAL_MEMORY),
         }
     }
 

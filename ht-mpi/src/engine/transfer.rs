@@ -16,10 +16,10 @@ use crate::group::Peer;
 pub struct Claimed(pub(super) Id);
 
 impl State {
-    /// The oldest held message that matches, and that its sender has not cancelled.
+    /// The oldest unexpected message that matches, and that its sender has not cancelled.
     #[cfg_attr(feature = "inlining", inline)]
-    fn find_held(&mut self, key: Key, claim: bool) -> Option<Id> {
-        let first = self.messenger.matcher().find_held(key)?;
+    fn find_unexpected(&mut self, key: Key, claim: bool) -> Option<Id> {
+        let first = self.messenger.matcher().find_unexpected(key)?;
         self.first_standing(first, key, claim)
     }
 
@@ -30,7 +30,7 @@ impl State {
         } else {
             self.messenger.still_stands(id)
         } {
-            id = self.messenger.matcher().find_held(key)?;
+            id = self.messenger.matcher().find_unexpected(key)?;
         }
         Some(id)
     }
@@ -139,9 +139,9 @@ impl Engine {
         buffer: RawBuffer,
     ) -> Result<Request> {
         let key = Key::new(peer, context, tag);
-        let (id, was_held) = self.with(|state| -> ht_core::Result<_> {
-            if let Some(id) = state.find_held(key, true) {
-                state.messenger.accept(id, buffer);
+        let (id, was_unexpected) = self.with(|state| -> ht_core::Result<_> {
+            if let Some(id) = state.find_unexpected(key, true) {
+                state.messenger.receive_claimed(id, buffer);
                 return Ok((id, true));
             }
             let id = state.messenger.receive(peer, buffer)?;
@@ -152,7 +152,7 @@ impl Engine {
                 .inspect_err(|_| _ = state.messenger.give_up(id))?;
             Ok((id, false))
         })?;
-        if was_held {
+        if was_unexpected {
             self.wake();
         }
         Ok(Request::transfer(id))
@@ -219,19 +219,22 @@ impl Engine {
         claim: bool,
     ) -> Result<Option<(Id, Received)>> {
         let peer = peer.map(|peer| self.place_of(peer));
-        let found = self.with(
-            |state| match state.find_held(Key::new(peer, context, tag), claim) {
-                Some(id) => Ok(Some((
-                    id,
-                    Received::of(state.messenger.message(id), usize::MAX),
-                ))),
-                None => {
-                    state.lacks(|_| Awaited::Message(peer.map(Peer::of_world_rank), tag, context));
-                    peer.map_or(Ok(()), |peer| state.messenger.check_link(peer))?;
-                    Ok(None)
-                }
-            },
-        );
+        let found =
+            self.with(
+                |state| match state.find_unexpected(Key::new(peer, context, tag), claim) {
+                    Some(id) => Ok(Some((
+                        id,
+                        Received::of(state.messenger.message(id), usize::MAX),
+                    ))),
+                    None => {
+                        state.lacks(|_| {
+                            Awaited::Message(peer.map(Peer::of_world_rank), tag, context)
+                        });
+                        peer.map_or(Ok(()), |peer| state.messenger.check_link(peer))?;
+                        Ok(None)
+                    }
+                },
+            );
         #[cfg(feature = "host")]
         if let (Some(observed), Ok(Some((id, found)))) = (self.observed(), found) {
             return Ok(Some((
@@ -257,7 +260,7 @@ impl Engine {
         message: Claimed,
         buffer: RawBuffer,
     ) -> Request {
-        self.change(|state| state.messenger.accept(message.0, buffer));
+        self.change(|state| state.messenger.receive_claimed(message.0, buffer));
         Request::transfer(message.0)
     }
 }

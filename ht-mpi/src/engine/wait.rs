@@ -85,11 +85,7 @@ impl Engine {
 
     /// Tries `look` up to so many times, and makes no progress: most waits are over by then.
     #[inline(always)]
-    pub(crate) fn glance<T>(
-        &self,
-        times: u32,
-        mut look: impl FnMut(u32) -> Option<T>,
-    ) -> Option<T> {
+    pub(crate) fn spin<T>(&self, times: u32, mut look: impl FnMut(u32) -> Option<T>) -> Option<T> {
         for polls in 0..times {
             let seen = look(polls);
             if seen.is_some() || self.fabric.platform().pause(polls) == Pause::Sleep {
@@ -151,7 +147,7 @@ impl Engine {
             // Another thread may start a send that this one then has to finish.
             let for_credit = self.is_threaded();
             idle.ticket = Some(self.with(|state| {
-                state.stirred = false;
+                state.wake_pending = false;
                 state.ask_what_lacks(true);
                 state.messenger.begin_sleep(for_credit)
             }));
@@ -163,8 +159,9 @@ impl Engine {
     #[cold]
     fn look_and_sleep(&self, idle: &mut Idle) -> Result<()> {
         let moved = self.last_look();
-        let (stirred, stalled) = self.with(|state| (state.stirred, state.messenger.is_stalled()));
-        if moved || stirred {
+        let (wake_pending, stalled) =
+            self.with(|state| (state.wake_pending, state.messenger.is_stalled()));
+        if moved || wake_pending {
             idle.polls = 0;
         } else if let (false, Some(ticket)) = (stalled, idle.ticket) {
             self.explain_sleep();
@@ -173,7 +170,7 @@ impl Engine {
                 .sleep(ticket, idle.deadline.flatten());
         }
         self.stay_awake(idle);
-        if stalled && !moved && !stirred {
+        if stalled && !moved && !wake_pending {
             return Err(ht_core::Error::Full(Capacity::Storage).into());
         }
         Ok(())
@@ -325,16 +322,16 @@ impl<'e> Listener<'e> {
             return Poll::Ready(Ok(()));
         }
         let ticket = self.engine.with(|state| {
-            state.stirred = false;
+            state.wake_pending = false;
             state.ask_what_lacks(true);
             state.messenger.begin_sleep(true)
         });
         self.listening = true;
         let moved = self.engine.last_look();
-        let (stirred, stalled) = self
+        let (wake_pending, stalled) = self
             .engine
-            .with(|state| (state.stirred, state.messenger.is_stalled()));
-        if moved || stirred || done() {
+            .with(|state| (state.wake_pending, state.messenger.is_stalled()));
+        if moved || wake_pending || done() {
             context.waker().wake_by_ref();
         } else if stalled {
             return Poll::Ready(Err(ht_core::Error::Full(Capacity::Storage).into()));

@@ -175,7 +175,7 @@ impl State {
             return Err(ht_core::Error::Corrupt { peer: 0 }.into());
         }
         let look = || has_reached(front.load(ARRIVALS), goal).then_some(());
-        if !self.serves && engine.glance(GLANCES, |_| look()).is_some() {
+        if !self.serves && engine.spin(GLANCES, |_| look()).is_some() {
             return Ok(());
         }
         let is_late = |member: &&Member| !has_reached(member.control.fence().peek(fabric), step);

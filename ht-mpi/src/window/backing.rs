@@ -132,7 +132,7 @@ impl Backing {
         contiguous: bool,
         allocate: impl FnOnce(&Engine, usize, usize) -> Result<Self>,
     ) -> Result<Self> {
-        let wish = wish.and_then(|wish| match any_has(engine, comm, Port::DELICATE) {
+        let wish = wish.and_then(|wish| match any_has(engine, comm, Port::SPECIAL_MEMORY) {
             false => Ok(wish),
             true => Err(Error::new(
                 ErrorClass::RmaShared,

@@ -242,7 +242,7 @@ fn prepare(
     let coherent = !any_has(engine, comm, Features::NON_COHERENT);
     let hosted = CAN_HOST
         && fabric.layout().contents() == Contents::Zeroed
-        && !any_has(engine, comm, Port::DELICATE);
+        && !any_has(engine, comm, Port::SPECIAL_MEMORY);
     let offset = backing.offset(engine).filter(|_| coherent);
     let state = State {
         members: List::new(store),

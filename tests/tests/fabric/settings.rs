@@ -30,7 +30,7 @@ impl Matcher for Posted {
         self.0
     }
 
-    fn hold(&mut self, _: Id, _: usize, _: &Envelope) -> ht_core::Result<()> {
+    fn keep_unexpected(&mut self, _: Id, _: usize, _: &Envelope) -> ht_core::Result<()> {
         unreachable!("the receive is posted first")
     }
 

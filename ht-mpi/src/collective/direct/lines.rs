@@ -435,7 +435,7 @@ impl<'a> Call<'a> {
     fn await_step(&self, peer: usize, word: &AtomicU64, step: u64) -> Result<u64> {
         let awaited = || Awaited::Member(Some(self.comm.peer(peer)), self.comm.context());
         let seen = || Some(load(word)).filter(|&seen| seen >= step);
-        if let Some(seen) = self.engine.glance(GLANCES, |_| seen()) {
+        if let Some(seen) = self.engine.spin(GLANCES, |_| seen()) {
             return Ok(seen);
         }
         let look = || {

@@ -25,10 +25,10 @@ impl State {
         if !messenger.have_closed(messenger.peer_of(id), senders) {
             // A board finalizes without waking anyone, so this rank must not sleep.
             let layout = messenger.transport().fabric().layout();
-            self.stirred |= layout.contents() != Contents::Zeroed;
+            self.wake_pending |= layout.contents() != Contents::Zeroed;
             return;
         }
-        self.stirred |= messenger.poll();
+        self.wake_pending |= messenger.poll();
         if !messenger.is_stalled() && messenger.matcher().wanted_by(id).is_some() {
             messenger.cancel(id);
         }

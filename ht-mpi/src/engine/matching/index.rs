@@ -1,7 +1,7 @@
 //! Hash tables over the queues, which catch up with a queue only when it is searched.
 //!
 //! A posted receive is filed under its own key, and a message looks for each pattern of wildcards
-//! that is in use. Held messages have a table for each pattern, in which they are filed under the
+//! that is in use. Unexpected messages have a table for each pattern, in which they are filed under the
 //! key of the receive that would match them. So any search is for exact keys, in chains that keep
 //! the order of their queue.
 
@@ -10,7 +10,7 @@ use ht_core::{Result, Store};
 
 use super::{Key, Node, Nodes, Place, Queue};
 
-/// The table of posted receives comes after those of held messages. As a pattern it widens nothing.
+/// The table of posted receives comes after those of unexpected messages. As a pattern it widens nothing.
 const POSTED: usize = Key::PATTERNS;
 const NOWHERE: Place = Place::MAX;
 
@@ -73,14 +73,14 @@ impl Index {
     ) -> Result<Option<Place>> {
         let number = match queue {
             Queue::Posted => POSTED,
-            Queue::Held => key.pattern(),
+            Queue::Unexpected => key.pattern(),
         };
         let table = &mut self.0[number];
         let last = nodes.at(queue as Place).previous;
         if nodes.at(last).indexed & 1 << number == 0 {
             table.catch_up(nodes, (queue, length), number)?;
         }
-        if queue == Queue::Held {
+        if queue == Queue::Unexpected {
             return Ok(table.find(nodes, number, key));
         }
         let patterns = (0..Key::PATTERNS).filter(|pattern| table.patterns & 1 << pattern != 0);

@@ -20,7 +20,7 @@ fn matching_agrees_with_two_lists() {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut matching = Matching::new(ht_host::STORE);
         let mut posted: Vec<(Id, Wanted)> = Vec::new();
-        let mut held: Vec<(Id, Sent)> = Vec::new();
+        let mut unexpected: Vec<(Id, Sent)> = Vec::new();
         let (mut free, tags) = (
             (0..3000).rev().map(Id).collect::<Vec<_>>(),
             [2, 10, 400][seed as usize % 3],
@@ -53,8 +53,8 @@ fn matching_agrees_with_two_lists() {
                     free.push(id);
                 } else {
                     let id = free.pop().unwrap();
-                    matching.hold(id, sent.0, &envelope).unwrap();
-                    held.push((id, sent));
+                    matching.keep_unexpected(id, sent.0, &envelope).unwrap();
+                    unexpected.push((id, sent));
                 }
             } else {
                 let wanted = (
@@ -63,12 +63,12 @@ fn matching_agrees_with_two_lists() {
                     (random.u8(..6) > 0).then_some(sent.2),
                 );
                 let key = Key::new(wanted.0, Context::from_bits(wanted.1), wanted.2);
-                let expected = held
+                let expected = unexpected
                     .iter()
                     .position(|&(_, sent)| matches(wanted, sent))
-                    .map(|at| held.remove(at).0);
+                    .map(|at| unexpected.remove(at).0);
                 assert_eq!(
-                    matching.find_held(key),
+                    matching.find_unexpected(key),
                     expected,
                     "seed {seed}, step {step}"
                 );
@@ -81,7 +81,10 @@ fn matching_agrees_with_two_lists() {
                     posted.push((id, wanted));
                 }
             }
-            assert_eq!(matching.lengths, [posted.len() as u32, held.len() as u32]);
+            assert_eq!(
+                matching.lengths,
+                [posted.len() as u32, unexpected.len() as u32]
+            );
         }
         deepest = deepest.max(matching.index.fewest_chains());
     }

@@ -1,4 +1,4 @@
-//! The short ways of one-frame messages in a zeroed region, which are read and written in place.
+//! The fast paths of one-frame messages in a zeroed region, which are read and written in place.
 //!
 //! Each declines, having done nothing, whatever it is not made for.
 
@@ -98,14 +98,20 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         (self.records).fill_vacancy(State::Posted, peer, || Data::User(buffer()));
     }
 
-    /// Receives a held message that has all come and fits in `room` bytes at `to`, and frees it.
+    /// Receives an unexpected message that has all come and fits in `room` bytes at `to`, and frees it.
     ///
     /// # Safety
     /// `to` is valid for writing `room` bytes.
     #[inline(always)]
-    pub unsafe fn receive_held(&mut self, id: Id, to: *mut u8, room: usize) -> Option<Message> {
+    pub unsafe fn receive_unexpected(
+        &mut self,
+        id: Id,
+        to: *mut u8,
+        room: usize,
+    ) -> Option<Message> {
         let (message, record) = (self.message(id), &mut self.records[id]);
-        let (State::HeldEager, Data::Held(bytes)) = (record.state, &mut record.data) else {
+        let (State::UnexpectedEager, Data::Unexpected(bytes)) = (record.state, &mut record.data)
+        else {
             return None;
         };
         if record.claimed || record.length > room {
@@ -116,7 +122,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let (is_tiny, charge) = (bytes.spare_capacity().len() == TINY, record.charge);
         self.release_budget(message.peer, charge);
         self.matcher.forget(id);
-        // The next tiny message to be held can have its memory.
+        // The next tiny message to be kept can have its memory.
         if is_tiny {
             self.records.vacate(id);
         } else {
@@ -168,7 +174,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         received
     }
 
-    /// Delivers one-frame messages straight into their posted receives, and holds tiny ones that
+    /// Delivers one-frame messages straight into their posted receives, and keeps tiny ones that
     /// have none. Returns how many, and whether the last of them ended `until`.
     #[inline(always)]
     pub(super) fn drain_whole(&mut self, peer: usize, until: Id) -> (u32, bool) {
@@ -184,7 +190,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                 let Some(id) = matcher.find_receive(peer, &envelope) else {
                     // SAFETY: the frame has that much data.
                     let held =
-                        unsafe { hold_tiny(records, matcher, (peer, envelope), data, length) };
+                        unsafe { keep_tiny(records, matcher, (peer, envelope), data, length) };
                     return held.map(ControlFlow::Continue);
                 };
                 let record = &mut records[id];
@@ -229,7 +235,7 @@ fn envelope_in(slot: Region<'_>) -> Envelope {
 /// # Safety
 /// `data` is valid for reading `length` bytes.
 #[inline(never)]
-unsafe fn hold_tiny<B: Buffer>(
+unsafe fn keep_tiny<B: Buffer>(
     records: &mut Records<B>,
     matcher: &mut impl Matcher,
     (peer, envelope): (usize, Envelope),
@@ -238,13 +244,15 @@ unsafe fn hold_tiny<B: Buffer>(
 ) -> Option<()> {
     let id = records.vacancy().filter(|_| length <= TINY)?;
     let bytes = match core::mem::replace(&mut records[id].data, Data::None) {
-        Data::Held(kept) => kept,
+        Data::Unexpected(kept) => kept,
         _ => List::with_capacity(records.store(), TINY).ok()?,
     };
-    matcher.hold(id, peer, &envelope).ok()?;
+    matcher.keep_unexpected(id, peer, &envelope).ok()?;
     // SAFETY: a free record keeps only a list with room for a tiny message.
     unsafe { copy_short(data, bytes.start(), length) };
-    records.fill_vacancy(State::HeldEager, peer as u16, || Data::Held(bytes));
+    records.fill_vacancy(State::UnexpectedEager, peer as u16, || {
+        Data::Unexpected(bytes)
+    });
     let record = &mut records[id];
     (record.envelope, record.charge) = (envelope, length as u32 + OVERHEAD);
     (record.length, record.cursor, record.end) = (length, length, length);

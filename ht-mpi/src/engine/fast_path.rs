@@ -1,4 +1,4 @@
-//! The short ways of a send and a receive, for contiguous memory.
+//! The fast paths of a send and a receive, for contiguous memory.
 //!
 //! They take plain numbers and cannot fail: where anything is out of the ordinary they decline,
 //! having done nothing, and the general way follows. Tags have at most 31 bits, and `None` matches
@@ -34,7 +34,7 @@ pub struct Short<'e> {
 }
 
 impl Engine {
-    /// The short ways, if they are open.
+    /// The fast paths, if they are open.
     #[inline(always)]
     pub fn short(&self) -> Option<Short<'_>> {
         let state = self.state.if_alone().filter(|_| !self.is_observed())?;
@@ -49,7 +49,7 @@ impl Engine {
 impl<'e> Short<'e> {
     #[inline(always)]
     fn state(self) -> &'e mut State {
-        // SAFETY: there is one thread, and each short way lets go of the state before it returns.
+        // SAFETY: there is one thread, and each fast path lets go of the state before it returns.
         unsafe { &mut *self.state }
     }
 
@@ -129,14 +129,14 @@ impl<'e> Short<'e> {
         let State {
             messenger, tasks, ..
         } = self.state();
-        if let Some(id) = messenger.matcher().find_held(key) {
+        if let Some(id) = messenger.matcher().find_unexpected(key) {
             // SAFETY: the caller's promise.
-            return unsafe { messenger.receive_held(id, start, room) }.map(whole);
+            return unsafe { messenger.receive_unexpected(id, start, room) }.map(whole);
         }
         let is_quiet = messenger.matcher().posted() == 0 && messenger.is_idle();
         let is_short = room <= messenger.transport().fragment_size();
         let peer = peer.filter(|_| is_short && is_quiet && tasks.poll.is_none())?;
-        let has_come = engine.glance(
+        let has_come = engine.spin(
             GLANCES,
             #[inline(always)]
             |polls| match messenger.transport().may_have_frame(peer) {
