@@ -115,6 +115,39 @@ fn loom_a_sleeping_receiver_is_woken() {
     model(|end| send(end, 1), |end| receive(end, 1), |(), ()| ());
 }
 
+/// Stands for the copy of a chunk: it counts itself, with no ordering, in a word of its own.
+fn copy_chunk(end: &End, bytes: core::ops::Range<usize>) -> bool {
+    let word = end.fabric().layout().platform_area(0).start + bytes.start / 1024;
+    (end.fabric().region().atomic(word)).fetch_add(1, crate::atomic::Ordering::Relaxed);
+    true
+}
+
+#[test]
+fn loom_a_cooperative_copy_is_done_only_once_each_chunk_is() {
+    use crate::cooperative::{CooperativeCopy, Role, Step};
+    let lead = |end: &mut End| {
+        let (fabric, mut counts) = (end.fabric(), [0; 2]);
+        let claims = CooperativeCopy::new(fabric.platform(), Role::Leader, 1, 8192);
+        let generation = claims.start();
+        loop {
+            match claims.lead(generation) {
+                Step::Copy(bytes) => _ = copy_chunk(end, bytes),
+                Step::Wait => loom::thread::yield_now(),
+                step => break assert_eq!(step, Step::Done),
+            }
+        }
+        (fabric.region()).load_words(fabric.layout().platform_area(0).start, &mut counts);
+        assert_eq!(counts, [1, 1]);
+    };
+    // The helper's second copy fails, so that chunk goes back to the leader.
+    let help = |end: &mut End| {
+        let claims = CooperativeCopy::new(end.fabric().platform(), Role::Helper, 0, 8192);
+        claims.help(1, |bytes| copy_chunk(end, bytes));
+        claims.help(1, |_| false);
+    };
+    model(lead, help, |(), ()| ());
+}
+
 /// The third frame needs credit, and reuses the first slot.
 #[test]
 fn loom_frames_arrive_whole_and_a_sleeping_sender_gets_credit() {

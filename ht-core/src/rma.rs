@@ -206,3 +206,79 @@ impl Request<'_> {
         Ok(())
     }
 }
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use core::ptr::NonNull;
+    use std::{boxed::Box, vec::Vec};
+
+    use super::*;
+
+    #[allow(unsafe_code)]
+    fn request(size: usize) -> Request<'static> {
+        #[repr(align(64))]
+        struct Memory(#[expect(dead_code)] [u8; 128]);
+        let memory = NonNull::from_mut(Box::leak(Box::new(Memory([0; 128]))));
+        // SAFETY: the memory is never freed, and no reference to it is left.
+        let region = unsafe { Region::new(memory.cast(), size) };
+        Request {
+            region,
+            start: 0,
+            size,
+        }
+    }
+
+    /// The address, length and position of each run that the owner finds.
+    fn read(request: Request<'_>) -> Result<Vec<(u64, usize, usize)>, Refusal> {
+        let mut runs = Vec::new();
+        request.for_each_run(request.operation(), request.size - DATA, |run, position| {
+            runs.push((run.address, run.length, position));
+            Ok(())
+        })?;
+        Ok(runs)
+    }
+
+    #[test]
+    fn runs_that_do_not_fit_are_cut_between_elements() {
+        let (request, far) = (request(128), 1 << 40);
+        let mut runs = [(8, 16), (far, 96)]
+            .map(|(address, length)| Run { address, length })
+            .into_iter();
+        let mut next = runs.next();
+        assert_eq!(
+            request.write(Operation::PUT, 8, &mut next, || runs.next()),
+            88
+        );
+        assert_eq!(read(request).unwrap(), [(8, 16, 0), (far, 72, 16)]);
+        assert_eq!(
+            request.write(Operation::PUT, 8, &mut next, || runs.next()),
+            24
+        );
+        assert_eq!(read(request).unwrap(), [(far + 72, 24, 0)]);
+        assert_eq!(next, None);
+    }
+
+    #[test]
+    fn data_and_runs_beyond_the_request_are_refused() {
+        let (request, swap) = (
+            request(64),
+            Operation::atomic(AtomicKind::CompareAndSwap, 0, 0),
+        );
+        for (operation, most) in [(Operation::GET, 40), (swap, 20)] {
+            for length in [most, most + 1] {
+                request.write_one(operation, Run { address: 0, length });
+                assert_eq!(read(request).is_ok(), length == most);
+            }
+        }
+        request.write_one(
+            Operation::CHECK,
+            Run {
+                address: 0,
+                length: 1 << 30,
+            },
+        );
+        assert!(read(request).is_ok());
+        request.region.store(RUN_COUNT, 6);
+        assert_eq!(read(request), Err(Refusal::NotUnderstood));
+    }
+}
