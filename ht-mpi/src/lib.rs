@@ -107,7 +107,6 @@ pub mod internal {
         pub use crate::file::*;
     }
     pub mod ops {
-        #[expect(unused_imports)]
         pub use crate::ops::*;
     }
     pub mod op {
@@ -125,7 +124,6 @@ pub mod internal {
         pub use crate::group::{Context, Peer};
     }
     pub mod window {
-        pub use crate::api::window::*;
         pub use crate::window::*;
     }
 }

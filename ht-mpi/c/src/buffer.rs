@@ -27,17 +27,9 @@ pub unsafe fn buffer(
 
 /// Remembers the memory, so that a fault in it can be laid on this argument.
 #[inline(always)]
-#[cfg_attr(not(feature = "host"), expect(unused_variables))]
 pub fn note(base: *const u8, name: &'static str, count: usize, datatype: &Datatype) {
-    #[cfg(feature = "host")]
-    {
-        let (offset, length) = datatype.span(count);
-        ht_host::internal::faults::note_buffer(
-            name,
-            base.addr().wrapping_add_signed(offset),
-            length,
-        );
-    }
+    let (offset, length) = datatype.span(count);
+    crate::system::faults::note_buffer(name, base.addr().wrapping_add_signed(offset), length);
 }
 
 #[cold]

@@ -8,7 +8,6 @@ use crate::p2p::To;
 use crate::prelude::*;
 use crate::request::{Operation, Progress, hand_out_operation};
 use crate::runtime::{self, engine};
-use crate::scope;
 
 /// Stands for the owner of the buffer of `MPI_Buffer_attach`.
 const PROCESS: usize = 0;
@@ -33,7 +32,7 @@ pub fn send(comm: MPI_Comm, to: To, data: RawBuffer) -> Result<raw::Request> {
     };
     engine().progress();
     let send = |outbox: &mut Outbox| outbox.send(engine(), peer, to.context, to.tag, &data);
-    let owners = [comm.0, scope::session_of(comm.0).0, PROCESS];
+    let owners = [comm.0, session_of(comm.0).0, PROCESS];
     let sent = owners.iter().find_map(|&owner| with_outbox(owner, send));
     sent.ok_or(Error::new(ErrorClass::Buffer, "no buffer is attached"))??;
     Ok(raw::Request::ENDED)
@@ -51,7 +50,7 @@ unsafe fn attach(owner: usize, start: *mut u8, size: i64) -> Result<()> {
         // SAFETY: the caller's promise; `detach` waits until the outbox is empty.
         (size, unsafe { Outbox::over(engine(), start, size) })
     };
-    runtime::note_belongings();
+    runtime::DETACH_BUFFERS.with(|cleanup| *cleanup = || retire_all_of(MPI_SESSION_NULL));
     ATTACHED.with(|all| {
         if all.get(&owner.to_ne_bytes()).is_some() {
             return Err(Error::new(
@@ -104,9 +103,9 @@ pub fn retire_all_of(session: MPI_Session) -> Result<()> {
     let owners = ATTACHED.with(|all| List::collect(STORE, all.iter().map(owner)))?;
     for &owner in owners.iter() {
         let ends = match MPI_Session(owner).find() {
-            _ if owner == PROCESS => runtime::has_one_scope(),
+            _ if owner == PROCESS => runtime::SESSIONS.open_count() == 1,
             Some(_) => owner == session.0,
-            None => scope::session_of(owner) == session,
+            None => session_of(owner) == session,
         };
         if ends {
             retire(owner)?;

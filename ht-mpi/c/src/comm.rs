@@ -4,21 +4,20 @@ pub mod construct;
 pub mod hints;
 
 pub use hints::keep_hints;
-pub use ht_mpi::internal::comm::Communicator;
 
+use crate::objects::errhandlers;
 use crate::prelude::*;
+use crate::runtime::{self, SESSIONS, engine};
 use crate::table::is_predefined;
-use crate::{errhandler, group, held, scope};
-
-handle!(MPI_Comm => Communicator, Kind::Comm, MPI_COMM_NULL, ErrorClass::Comm, crate::runtime::predefined_comm);
+use crate::{buffered, group};
 
 /// Gives the program a handle, or the null handle, with the error handler and session of `parent`.
 pub fn hand_out(place: Out<MPI_Comm>, parent: MPI_Comm, made: Option<Communicator>) -> Result<()> {
     place.set(MPI_COMM_NULL);
     if let Some(made) = made {
         place.set(MPI_Comm::create(made)?);
-        errhandler::inherit(parent, place.get())?;
-        scope::join(place.get().0, scope::session_of(parent.0))?;
+        errhandlers::inherit(parent, place.get())?;
+        join_session(place.get().0, session_of(parent.0))?;
     }
     Ok(())
 }
@@ -35,7 +34,7 @@ pub fn MPI_Comm_size(comm: &Communicator, size: Out<i32>) -> Result<()> {
 
 pub fn MPI_Comm_group(comm: MPI_Comm, group: Out<MPI_Group>) -> Result<()> {
     let members = comm.object("comm")?.group().clone();
-    group::hand_out(scope::session_of(comm.0), group, members)
+    group::hand_out(session_of(comm.0), group, members)
 }
 
 pub fn MPI_Comm_compare(
@@ -59,17 +58,21 @@ pub fn MPI_Comm_remote_size(comm: &Communicator, size: Out<i32>) -> Result<()> {
 
 pub fn MPI_Comm_remote_group(comm: MPI_Comm, group: Out<MPI_Group>) -> Result<()> {
     let members = comm.object("comm")?.check_inter()?.clone();
-    group::hand_out(scope::session_of(comm.0), group, members)
+    group::hand_out(session_of(comm.0), group, members)
 }
 
 pub fn MPI_Comm_free(comm: Out<MPI_Comm>) -> Result<()> {
-    held::free(comm, "comm")
+    let number = comm.get().0;
+    free(comm, "comm")?;
+    buffered::retire(number).map(drop)
 }
 
 pub fn MPI_Comm_disconnect(comm: Out<MPI_Comm>) -> Result<()> {
     // A predefined one is refused below, without waiting for the other ranks.
     if !is_predefined(comm.get().0) {
-        scope::disconnect(comm.get())?;
+        let object = comm.get().object("comm")?;
+        buffered::retire(comm.get().0)?;
+        runtime::ended(SESSIONS.disconnect(engine(), object))?;
     }
     MPI_Comm_free(comm)
 }

@@ -1,59 +1,7 @@
 //! Info objects (MPI 5.0, chapter 10).
 
-use core::ffi::CStr;
-
-use ht_core::internal::Map;
-
+use crate::objects::info::ENVIRONMENT;
 use crate::prelude::*;
-use crate::system;
-
-/// Keys and values, in the order in which the keys were first set.
-pub struct Info(Locked<Map<List<u8>, List<u8>>>);
-
-/// `MPI_INFO_ENV`, which is filled when MPI starts.
-pub static ENVIRONMENT: Info = Info::new();
-
-handle!(MPI_Info => Info, Kind::Info, MPI_INFO_NULL, ErrorClass::Info, |handle| {
-    (handle == MPI_INFO_ENV).then_some(&ENVIRONMENT)
-});
-
-impl Info {
-    pub const fn new() -> Self {
-        Self(Locked::new(Map::new(STORE)))
-    }
-
-    /// What `read` makes of the key's value, if it has one.
-    pub fn get<R>(&self, key: impl AsRef<[u8]>, read: impl FnOnce(&[u8]) -> R) -> Option<R> {
-        self.0
-            .with(|entries| Some(read(entries.get(key.as_ref())?)))
-    }
-
-    pub fn set(&self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Result<()> {
-        self.set_bytes(key.as_ref(), value.as_ref())
-    }
-
-    pub fn set_number(&self, key: &str, value: usize) -> Result<()> {
-        self.set(key, itoa::Buffer::new().format(value))
-    }
-
-    fn set_bytes(&self, key: &[u8], value: &[u8]) -> Result<()> {
-        let value = List::collect(STORE, value.iter().copied())?;
-        let key = List::collect(STORE, key.iter().copied())?;
-        Ok(self.0.with(|entries| entries.insert(key, value))?)
-    }
-
-    /// Sets each key of `other`, which is not `self`.
-    pub fn merge(&self, other: &Self) -> Result<()> {
-        (other.0).with(|entries| entries.iter().try_for_each(|(k, v)| self.set_bytes(k, v)))
-    }
-
-    /// Gives the program a new object, which `fill` has filled.
-    pub fn hand_out(place: Out<MPI_Info>, fill: impl FnOnce(&Self) -> Result<()>) -> Result<()> {
-        let info = Self::new();
-        fill(&info)?;
-        MPI_Info::create(info).map(|handle| place.set(handle))
-    }
-}
 
 fn checked_key(key: &[u8]) -> Result<&[u8]> {
     match (1..MPI_MAX_INFO_KEY as usize).contains(&key.len()) {
@@ -71,27 +19,16 @@ pub fn MPI_Info_create(info: Out<MPI_Info>) -> Result<()> {
 }
 
 /// The command line is the process's own, unless one is passed.
-pub unsafe fn MPI_Info_create_env(
-    argc: usize,
-    argv: *const *const u8,
-    info: Out<MPI_Info>,
-) -> Result<()> {
-    let mut words = (0..if argv.is_null() { 0 } else { argc }).map_while(|index| {
-        // SAFETY: the program gave `argc` strings, or fewer and then a null pointer.
-        unsafe {
-            let word = argv.add(index).read();
-            (!word.is_null()).then(|| CStr::from_ptr(word.cast()).to_bytes())
-        }
-    });
+pub fn MPI_Info_create_env(_argc: usize, mut argv: Strings, info: Out<MPI_Info>) -> Result<()> {
     Info::hand_out(info, |new| {
-        system::describe_program(new)?;
+        new.describe_program()?;
         new.merge(&ENVIRONMENT)?;
-        let Some(command) = words.next() else {
+        let Some(command) = argv.next() else {
             return Ok(());
         };
         let longest = MPI_MAX_INFO_VAL as usize - 1;
         new.set("command", &command[..command.len().min(longest)])?;
-        let line = words.flat_map(|word| b" ".iter().chain(word)).skip(1);
+        let line = argv.flat_map(|word| b" ".iter().chain(word)).skip(1);
         match List::collect(STORE, line.take(longest).copied())? {
             line if line.is_empty() => _ = new.0.with(|entries| entries.remove(b"argv")),
             line => new.set("argv", line)?,
@@ -105,8 +42,7 @@ pub fn MPI_Info_dup(info: &Info, newinfo: Out<MPI_Info>) -> Result<()> {
 }
 
 pub fn MPI_Info_free(info: Out<MPI_Info>) -> Result<()> {
-    // SAFETY: no reference to the object is held here.
-    unsafe { MPI_Info::free(info, "info") }.map(drop)
+    free(info, "info")
 }
 
 pub fn MPI_Info_set(info: &Info, key: &[u8], value: &[u8]) -> Result<()> {
@@ -126,16 +62,13 @@ pub fn MPI_Info_delete(info: &Info, key: &[u8]) -> Result<()> {
     (removed.map(drop)).ok_or(Error::new(ErrorClass::InfoNokey, "the key is not set"))
 }
 
-pub unsafe fn MPI_Info_get_string(
+pub fn MPI_Info_get_string(
     info: &Info,
     key: &[u8],
     buflen: Out<i32>,
-    value: *mut u8,
+    mut value: OutString,
     flag: Out<i32>,
 ) -> Result<()> {
-    let room = non_negative(buflen.get().into(), "buflen")?;
-    // SAFETY: the program says that `value` has this much room.
-    let mut value = unsafe { OutString::new(value, room, "value") }?;
     let found = info.get(checked_key(key)?, |text| {
         value.set(text);
         buflen.set(text.len() as i32 + 1);
@@ -144,15 +77,13 @@ pub unsafe fn MPI_Info_get_string(
     Ok(())
 }
 
-pub unsafe fn MPI_Info_get(
+pub fn MPI_Info_get(
     info: &Info,
     key: &[u8],
-    valuelen: usize,
-    value: *mut u8,
+    _valuelen: usize,
+    mut value: OutString,
     flag: Out<i32>,
 ) -> Result<()> {
-    // SAFETY: `valuelen` does not count the terminator.
-    let mut value = unsafe { OutString::new(value, valuelen + 1, "value") }?;
     flag.set(
         info.get(checked_key(key)?, |text| value.set(text))
             .is_some()

@@ -112,8 +112,7 @@ pub fn MPI_Op_create_c(user_fn: MPI_User_function_c, commute: bool, op: Out<MPI_
 }
 
 pub fn MPI_Op_free(op: Out<MPI_Op>) -> Result<()> {
-    // SAFETY: no reference to the object is held here, and pending calls have copies.
-    unsafe { MPI_Op::free(op, "op") }.map(drop)
+    free(op, "op")
 }
 
 pub fn MPI_Op_commutative(op: &Op, commute: Out<i32>) -> Result<()> {

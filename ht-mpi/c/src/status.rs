@@ -2,9 +2,6 @@
 
 use crate::prelude::*;
 
-/// A place for a status, or `MPI_STATUS_IGNORE`.
-pub type StatusOut<'a> = Option<Out<'a, MPI_Status>>;
-
 impl MPI_Status {
     /// What the standard calls an empty status.
     pub const EMPTY: Self = Self::new(MPI_ANY_SOURCE, MPI_ANY_TAG, 0);

@@ -1,11 +1,9 @@
-//! What differs between a Linux process and firmware: storage, starting, and reporting.
+//! What differs between a Linux process and firmware: storage, locks, starting, and reporting.
 
-#[cfg(not(feature = "host"))]
-mod firmware;
-#[cfg(feature = "host")]
-mod host;
+#[cfg_attr(feature = "host", path = "system/host/mod.rs")]
+#[cfg_attr(not(feature = "host"), path = "system/firmware/mod.rs")]
+mod chosen;
+mod locked;
 
-#[cfg(not(feature = "host"))]
-pub use firmware::*;
-#[cfg(feature = "host")]
-pub use host::*;
+pub use chosen::*;
+pub use locked::Locked;

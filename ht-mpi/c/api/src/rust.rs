@@ -72,8 +72,9 @@ fn export(function: &Function, implemented: &Implementations) -> Result<String, 
             format!("{path}({names})")
         }
         Some(implementation) => format!(
-            "entry::call(&\"{name}\", {}, {owner}, || Ok({}({})?))",
+            "entry::call(&\"{name}\", {}, {}, {owner}, || Ok({}({})?))",
             function.anytime,
+            implementation.takes_name,
             implementation.path,
             arguments(function, implementation)?.join(", "),
         ),
@@ -140,15 +141,22 @@ fn arguments(function: &Function, implementation: &Implementation) -> Result<Vec
         return Err(format!("to serve {name}, {path} must take ({expected})"));
     }
     let converted = parameters.iter().map(argument);
-    Ok(converted.chain(form.map(str::to_owned)).collect())
+    let name = (implementation.takes_name).then(|| format!("\"{}\"", function.name));
+    Ok((converted.chain(form.map(str::to_owned)).chain(name)).collect())
 }
 
 fn argument(parameter: &Parameter) -> String {
     let name = parameter.name;
     let value = match (parameter.kind, parameter.length) {
-        (Kind::String, Some(Length::Parameter(_))) | (_, None | Some(Length::Implied)) => {
-            name.to_owned()
+        // `MPI_Info_get` does not count the terminator. The other lengths are passed by address.
+        (Kind::String, Some(Length::Parameter("valuelen"))) => {
+            format!("Span::new({name}, i64::from(valuelen) + 1, \"valuelen\")?")
         }
+        (Kind::String, Some(Length::Parameter(len))) => {
+            format!("Span::new({name}, *{len}, \"{len}\")?")
+        }
+        (Kind::Strings, None) if name == "argv" => "Span::new(argv, argc, \"argc\")?".to_owned(),
+        (_, None | Some(Length::Implied)) => name.to_owned(),
         (_, Some(Length::Parameter(len) | Length::Constant(len))) => {
             format!("Span::new({name}, {len}, \"{len}\")?")
         }

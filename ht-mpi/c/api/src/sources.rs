@@ -2,6 +2,7 @@
 //!
 //! An implementation is a `fn MPI_Name(`. It also serves `MPI_Name_c`, unless that has its own.
 //! If its last parameter is called `form`, it serves the nonblocking and persistent forms too.
+//! If it is called `call`, it gets the function's name, and has to put that in the status line.
 //! A `fn quick_MPI_Name` is tried before it, with the program's own arguments. If that has a
 //! `<const WORD: bool>` it is tried twice: with `true`, and then with `false`.
 
@@ -12,7 +13,7 @@ use std::{fs, io};
 use crate::api;
 use crate::model::Function;
 
-/// What the library is built for. Firmware lacks the modules that start with `HOST_ONLY`.
+/// What the library is built for. Firmware lacks the modules whose `mod` line tests `host`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Platform {
     Host,
@@ -36,6 +37,7 @@ pub(crate) struct Implementation {
     pub parameters: Option<Vec<String>>,
     /// Present if it takes a `form`.
     pub form: Option<Form>,
+    pub takes_name: bool,
 }
 
 /// Which of a collective's three functions was called.
@@ -50,7 +52,8 @@ impl Implementations {
     /// Reads the sources under `directory`, the library's `src`.
     pub fn find(directory: &Path, platform: Platform) -> io::Result<Self> {
         let mut found = Self::default();
-        found.visit(directory, "crate", platform)?;
+        let root = fs::read_to_string(directory.join("lib.rs"))?;
+        found.visit(directory, ("crate", &root), platform)?;
         Ok(found)
     }
 
@@ -64,17 +67,28 @@ impl Implementations {
             .map_or(&[], |paths| paths)
     }
 
-    fn visit(&mut self, directory: &Path, parent: &str, platform: Platform) -> io::Result<()> {
+    fn visit(
+        &mut self,
+        directory: &Path,
+        (parent, parent_text): (&str, &str),
+        platform: Platform,
+    ) -> io::Result<()> {
         for entry in directory.read_dir()? {
             let file = entry?.path();
             if file.extension().is_none_or(|extension| extension != "rs") {
                 continue;
             }
             let text = fs::read_to_string(&file)?;
-            if platform == Platform::Firmware && text.lines().any(|line| line == HOST_ONLY) {
+            let stem = file.file_stem().unwrap().display();
+            let is_host_only = |item: &str| {
+                item.ends_with(&format!("mod {stem}")) && item.contains("feature = \"host\"")
+            };
+            if platform == Platform::Firmware
+                && (parent_text.split(';').any(is_host_only) || text.contains(HOST_ONLY))
+            {
                 continue;
             }
-            let module = format!("{parent}::{}", file.file_stem().unwrap().display());
+            let module = format!("{parent}::{stem}");
             let code = text.lines().filter(|line| !line.trim().starts_with("//"));
             let code: String = code.collect();
             for rest in code.split("fn MPI_").skip(1) {
@@ -92,7 +106,7 @@ impl Implementations {
                 self.quick.insert(name.to_owned(), paths.collect());
             }
             if file.with_extension("").is_dir() {
-                self.visit(&file.with_extension(""), &module, platform)?;
+                self.visit(&file.with_extension(""), (&module, &code), platform)?;
             }
         }
         Ok(())
@@ -103,8 +117,10 @@ impl Implementations {
         let end = rest.find(|c| !is_word(c)).unwrap_or(rest.len());
         let (name, rest) = rest.split_at(end);
         let mut parameters = rest.starts_with(['(', '<']).then(|| parameter_names(rest));
-        let takes_form = (parameters.as_mut())
-            .is_some_and(|names| names.pop_if(|last| last == "form").is_some());
+        let mut takes = |name| {
+            (parameters.as_mut()).is_some_and(|names| names.pop_if(|last| last == name).is_some())
+        };
+        let (takes_name, takes_form) = (takes("call"), takes("form"));
         let mut served = vec![(name.to_owned(), takes_form.then_some(Form::Blocking))];
         if takes_form {
             served.push((format!("I{}", name.to_lowercase()), Some(Form::Nonblocking)));
@@ -116,6 +132,7 @@ impl Implementations {
                 path: format!("{module}::MPI_{name}"),
                 parameters: parameters.clone(),
                 form,
+                takes_name,
             };
             let fault = if api().function(&served_name).is_none() {
                 "is not in the API table"

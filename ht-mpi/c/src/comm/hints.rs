@@ -3,7 +3,6 @@
 use ht_mpi::internal::comm::hints::{ASSERTED_KINDS, ASSERTIONS};
 
 use crate::prelude::*;
-use crate::session;
 
 /// Keeps with `comm` the hints in `info` that HT knows and whose values are valid.
 pub fn keep_hints(comm: &Communicator, info: Option<&Info>) -> Result<()> {
@@ -21,7 +20,7 @@ pub fn MPI_Comm_get_info(comm: MPI_Comm, info_used: Out<MPI_Info>) -> Result<()>
     let mut kept = comm.object("comm")?.info();
     Info::hand_out(info_used, |info| {
         (ASSERTIONS.iter()).try_for_each(|key| info.set(key, "false"))?;
-        session::report_memory_kinds(comm.0, info)?;
+        report_memory_kinds(comm.0, info)?;
         kept.try_for_each(|(key, value)| info.set(&*key, &*value))
     })
 }

@@ -1,7 +1,5 @@
 //! Data representations by name, and those that a program defines (MPI 5.0, section 14.5.3).
 
-#![cfg(feature = "host")]
-
 use std::boxed::Box;
 use std::vec::Vec;
 

@@ -4,8 +4,6 @@ use ht_mpi::internal::raw::{self, Claimed, Received};
 
 use super::{Wanted, await_receive};
 use crate::buffer::buffer;
-use crate::entry::Failure;
-use crate::held::Held;
 use crate::prelude::*;
 use crate::request::{Origin, hand_out_receive};
 use crate::runtime::engine;

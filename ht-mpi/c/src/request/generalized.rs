@@ -3,7 +3,6 @@
 use core::mem::replace;
 
 use super::{Ending, MPI_Request_free, Operation, Progress, hand_out_operation};
-use crate::entry::Failure;
 use crate::error_codes::from_callback;
 use crate::prelude::*;
 use crate::runtime::engine;

@@ -24,7 +24,7 @@ use crate::collective::failure::Subject;
 use crate::collective::tree::wrap;
 use crate::comm::Communicator;
 use crate::engine::{Awaited, Engine, given_up_by};
-use crate::window::raw::refusal;
+use crate::window::refusal;
 use crate::{Error, ErrorClass, Result};
 
 // Processors fetch lines in pairs, so words with different readers lie 128 bytes apart.
@@ -435,7 +435,7 @@ impl<'a> Call<'a> {
     fn await_step(&self, peer: usize, word: &AtomicU64, step: u64) -> Result<u64> {
         let awaited = || Awaited::Member(Some(self.comm.peer(peer)), self.comm.context());
         let seen = || Some(load(word)).filter(|&seen| seen >= step);
-        if let Some(seen) = self.engine.glance(GLANCES, |_| seen()) {
+        if let Some(seen) = self.engine.spin(GLANCES, |_| seen()) {
             return Ok(seen);
         }
         let look = || {

@@ -1,0 +1,260 @@
+//! The fast paths of one-frame messages in a zeroed region, which are read and written in place.
+//!
+//! Each declines, having done nothing, whatever it is not made for.
+
+use core::ops::ControlFlow;
+
+use super::piece::copy_short;
+use super::record::{ANY_PEER, Data, Ending, Records, State};
+use super::send::TINY;
+use super::wire::{OVERHEAD, Whole, Wire};
+use super::{Buffer, Envelope, Id, Matcher, Message, Messenger};
+use crate::fabric::Capability::InPlaceFrames;
+use crate::storage::List;
+use crate::{Platform, Region};
+
+const FIELDS: usize = size_of::<Whole>();
+
+impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
+    /// Sends a tiny message now, with no record.
+    ///
+    /// # Safety
+    /// `start` is valid for reading `length` bytes.
+    #[inline(always)]
+    pub unsafe fn send_in_place(
+        &mut self,
+        peer: usize,
+        envelope: Envelope,
+        start: *const u8,
+        length: usize,
+    ) -> bool {
+        let goes = length <= TINY
+            && self.transport.fabric().allows(InPlaceFrames)
+            && self.may_send_at_once(peer, length)
+            && self.charge(peer, length);
+        if goes {
+            self.transport.push_in_place(
+                peer,
+                (Whole::KIND, FIELDS + length),
+                None,
+                #[inline(always)]
+                |slot| {
+                    // Word by word: a wider copy would wait for every earlier store to land.
+                    slot.store_words(4, &envelope.0);
+                    // SAFETY: the caller's promise.
+                    unsafe { copy_short(start, slot.pointer(4 + FIELDS, length), length) };
+                },
+            );
+        }
+        goes
+    }
+
+    /// Sends a message that fits in a fragment now, with no record.
+    ///
+    /// # Safety
+    /// `start` is valid for reading `length` bytes.
+    #[inline(always)]
+    pub unsafe fn send_in_fragment(
+        &mut self,
+        peer: usize,
+        envelope: Envelope,
+        start: *const u8,
+        length: usize,
+    ) -> bool {
+        let is_plain = self.transport.fabric().allows(InPlaceFrames);
+        let Some(fragment) = is_plain
+            .then(|| self.pay_for_fragment(peer, length))
+            .flatten()
+        else {
+            return false;
+        };
+        let to = (self.transport.fabric().region()).pointer(fragment.offset, length);
+        // SAFETY: the caller's promise, and the fragment is this rank's to write.
+        unsafe { self.transport.fabric().migration().give(start, to, length) };
+        self.transport.push_in_place(
+            peer,
+            (Whole::KIND, FIELDS),
+            Some(fragment),
+            #[inline(always)]
+            |slot| slot.store_words(4, &envelope.0),
+        );
+        self.transport.prefetch_fragment(length);
+        true
+    }
+
+    /// The id that a receive from `peer` would get, if it would need no memory and not fail.
+    #[inline(always)]
+    pub fn next_receive(&self, peer: Option<usize>) -> Option<Id> {
+        match peer {
+            Some(peer) if !self.is_sound(peer) => None,
+            _ => self.records.vacancy(),
+        }
+    }
+
+    /// Makes the [`next_receive`](Self::next_receive).
+    #[inline(always)]
+    pub fn receive_at_once(&mut self, peer: Option<usize>, buffer: impl FnOnce() -> B) {
+        let peer = peer.map_or(ANY_PEER, |peer| peer as u16);
+        (self.records).fill_vacancy(State::Posted, peer, || Data::User(buffer()));
+    }
+
+    /// Receives an unexpected message that has all come and fits in `room` bytes at `to`, and frees it.
+    ///
+    /// # Safety
+    /// `to` is valid for writing `room` bytes.
+    #[inline(always)]
+    pub unsafe fn receive_unexpected(
+        &mut self,
+        id: Id,
+        to: *mut u8,
+        room: usize,
+    ) -> Option<Message> {
+        let (message, record) = (self.message(id), &mut self.records[id]);
+        let (State::UnexpectedEager, Data::Unexpected(bytes)) = (record.state, &mut record.data)
+        else {
+            return None;
+        };
+        if record.claimed || record.length > room {
+            return None;
+        }
+        // SAFETY: the whole message lies in the list's spare room, and fits the caller's.
+        unsafe { copy_short(bytes.start(), to, record.length) };
+        let (is_tiny, charge) = (bytes.spare_capacity().len() == TINY, record.charge);
+        self.release_budget(message.peer, charge);
+        self.matcher.forget(id);
+        // The next tiny message to be kept can have its memory.
+        if is_tiny {
+            self.records.vacate(id);
+        } else {
+            self.records.remove(id);
+        }
+        Some(message)
+    }
+
+    /// Whether some rank but `peer` has sent something. It looks at one ring, in turn.
+    #[inline]
+    pub fn has_other_news(&mut self, peer: usize) -> bool {
+        (self.next_in_turn())
+            .is_some_and(|other| other != peer && self.transport.may_have_frame(other))
+    }
+
+    /// Receives the next frame from `peer` with no record, if that is a whole message which
+    /// `accepts` takes and which fits in `room` bytes at `to`. No receive may be posted.
+    ///
+    /// # Safety
+    /// `to` is valid for writing `room` bytes.
+    #[inline(always)]
+    pub unsafe fn receive_next(
+        &mut self,
+        peer: usize,
+        accepts: impl Fn(&Envelope) -> bool,
+        (to, room): (*mut u8, usize),
+    ) -> Option<Message> {
+        let (mut received, migration) = (None, self.transport.fabric().migration());
+        self.transport.take_burst(
+            peer,
+            (Whole::KIND, FIELDS),
+            #[inline(always)]
+            |slot, data, length| {
+                let envelope = envelope_in(slot);
+                if length > room || !accepts(&envelope) {
+                    return None;
+                }
+                // SAFETY: `length` fits both sides.
+                unsafe { migration.take(data, to, length) };
+                received = Some(Message {
+                    peer,
+                    envelope,
+                    length,
+                });
+                Some(ControlFlow::Break(()))
+            },
+        );
+        self.end_burst(peer, received?.length as u32 + OVERHEAD);
+        received
+    }
+
+    /// Delivers one-frame messages straight into their posted receives, and keeps tiny ones that
+    /// have none. Returns how many, and whether the last of them ended `until`.
+    #[inline(always)]
+    pub(super) fn drain_whole(&mut self, peer: usize, until: Id) -> (u32, bool) {
+        let (records, matcher) = (&mut self.records, &mut self.matcher);
+        let (mut released, mut ended) = (0, false);
+        let migration = self.transport.fabric().migration();
+        let taken = self.transport.take_burst(
+            peer,
+            (Whole::KIND, FIELDS),
+            #[inline(always)]
+            |slot, data, length| {
+                let envelope = envelope_in(slot);
+                let Some(id) = matcher.find_receive(peer, &envelope) else {
+                    // SAFETY: the frame has that much data.
+                    let held =
+                        unsafe { keep_tiny(records, matcher, (peer, envelope), data, length) };
+                    return held.map(ControlFlow::Continue);
+                };
+                let record = &mut records[id];
+                if record.state != State::Posted || record.detached {
+                    return None;
+                }
+                let buffer = record.buffer()?;
+                let to = buffer.contiguous().filter(|_| length <= buffer.length())?;
+                // SAFETY: `length` fits both sides, and the buffer is there to be written.
+                unsafe { migration.take(data, to, length) };
+                (record.state, record.peer) = (State::Done(Ending::Delivered), peer as u16);
+                (record.envelope, record.length) = (envelope, length);
+                matcher.forget(id);
+                released += length as u32 + OVERHEAD;
+                ended = id == until;
+                Some(if ended {
+                    ControlFlow::Break(())
+                } else {
+                    ControlFlow::Continue(())
+                })
+            },
+        );
+        if taken != 0 {
+            self.end_burst(peer, released);
+        }
+        (taken, ended)
+    }
+
+    #[inline(always)]
+    fn end_burst(&mut self, peer: usize, released: u32) {
+        self.release_budget(peer, released);
+        self.transport.acknowledge(peer);
+        self.transport.end_run(peer);
+    }
+}
+
+#[inline(always)]
+fn envelope_in(slot: Region<'_>) -> Envelope {
+    Envelope([slot.load(4), slot.load(8), slot.load(12)])
+}
+
+/// # Safety
+/// `data` is valid for reading `length` bytes.
+#[inline(never)]
+unsafe fn keep_tiny<B: Buffer>(
+    records: &mut Records<B>,
+    matcher: &mut impl Matcher,
+    (peer, envelope): (usize, Envelope),
+    data: *const u8,
+    length: usize,
+) -> Option<()> {
+    let id = records.vacancy().filter(|_| length <= TINY)?;
+    let bytes = match core::mem::replace(&mut records[id].data, Data::None) {
+        Data::Unexpected(kept) => kept,
+        _ => List::with_capacity(records.store(), TINY).ok()?,
+    };
+    matcher.keep_unexpected(id, peer, &envelope).ok()?;
+    // SAFETY: a free record keeps only a list with room for a tiny message.
+    unsafe { copy_short(data, bytes.start(), length) };
+    records.fill_vacancy(State::UnexpectedEager, peer as u16, || {
+        Data::Unexpected(bytes)
+    });
+    let record = &mut records[id];
+    (record.envelope, record.charge) = (envelope, length as u32 + OVERHEAD);
+    (record.length, record.cursor, record.end) = (length, length, length);
+    Some(())
+}
