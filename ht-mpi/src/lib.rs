@@ -107,7 +107,6 @@ pub mod internal {
         pub use crate::file::*;
     }
     pub mod ops {
-        #[expect(unused_imports)]
         pub use crate::ops::*;
     }
     pub mod op {

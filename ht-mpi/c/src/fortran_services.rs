@@ -2,10 +2,8 @@
 //!
 //! The library exports only the ABI, so the binding finds this table as an attribute of datatypes.
 
-#![cfg(feature = "host")]
-
-use crate::attributes;
 use crate::datatype::named;
+use crate::objects::attributes::{self, Value, keyval};
 use crate::prelude::*;
 use crate::request::watched::{self, Watcher};
 
@@ -35,15 +33,20 @@ pub fn attribute(key: i32) -> Option<*mut u8> {
 }
 
 extern "C" fn mark_integer(owner: usize, key: i32) -> bool {
-    attributes::mark_as_integer(owner, key).is_ok()
+    let marked = attributes::with(owner, key, |attribute| {
+        Value::integer(attribute.value.in_fortran()).map(|value| attribute.value = value)
+    });
+    marked.is_none_or(|marked| marked.is_ok())
 }
 
 extern "C" fn read_attribute(owner: usize, key: i32, value: Out<*mut u8>) {
-    value.set(attributes::in_fortran(owner, key).unwrap_or(value.get()));
+    attributes::with(owner, key, |attribute| {
+        value.set(attribute.value.in_fortran())
+    });
 }
 
 extern "C" fn mark_keyval(key: i32) {
-    attributes::keyval::mark_as_fortran(key);
+    keyval::with(key, |keyval| keyval.callbacks.in_fortran = true);
 }
 
 extern "C" fn for_each_block(

@@ -15,55 +15,78 @@
 //! an error to the right error handler. A collective whose last parameter is `form: Form` serves
 //! the nonblocking and persistent forms too.
 //!
-//! A module `a::b` is the file `a/b.rs` beside `a.rs`, and is `pub` in `a`. One that starts with
-//! `#![cfg(feature = "host")]` is left out of firmware.
+//! A module `a::b` is the file `a/b.rs` beside `a.rs`, and is `pub` in `a`. One whose `mod` line
+//! tests the feature `host` is left out of firmware.
 //!
-//! An `unsafe fn MPI_…` asks of its caller what the standard asks of the program.
+//! An `unsafe fn MPI_…` takes a pointer whose length it works out itself. It asks of its caller
+//! what the standard asks of the program.
 
 #![no_std]
+#![deny(unsafe_code)]
 #![allow(non_snake_case, clippy::too_many_arguments, clippy::missing_safety_doc)]
 
 #[cfg(feature = "host")]
 extern crate std;
 
-// The machinery.
+// Each group imports only from itself and from those before it.
+
+// The ABI, and the machine under it.
 mod abi;
+#[allow(unsafe_code)]
 mod arguments;
-mod buffer;
-mod counted;
-mod entry;
-mod exports;
-mod extras;
-mod handle;
-mod held;
-mod locked;
-mod prelude;
-mod runtime;
-mod scope;
+#[allow(unsafe_code)]
 mod system;
+
+// The library's state.
+mod error_codes;
+#[allow(unsafe_code)]
+mod runtime;
+#[allow(unsafe_code)]
 mod table;
 
+// Handles and their objects.
+mod objects;
+mod prelude;
+
 // The chapters.
+#[allow(unsafe_code)]
 mod abi_queries;
 mod attributes;
+#[allow(unsafe_code)]
+mod buffer;
+#[allow(unsafe_code)]
 mod buffered;
+#[allow(unsafe_code)]
 mod collective;
+#[allow(unsafe_code)]
 mod comm;
 mod conversions;
 mod datatype;
 mod environment;
 mod errhandler;
-mod error_codes;
+#[cfg_attr(not(feature = "host"), path = "file/absent.rs")]
 mod file;
+#[cfg_attr(not(feature = "host"), path = "fortran_services/absent.rs")]
 mod fortran_services;
 mod group;
 mod info;
+mod init;
 mod names;
+#[allow(unsafe_code)]
 mod op;
+#[allow(unsafe_code)]
 mod p2p;
+#[allow(unsafe_code)]
 mod request;
 mod session;
 mod status;
 mod tool;
+#[allow(unsafe_code)]
 mod topology;
+#[allow(unsafe_code)]
 mod window;
+
+// The exported symbols, and what happens around each.
+mod entry;
+#[allow(unsafe_code)]
+mod exports;

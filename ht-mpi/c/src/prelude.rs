@@ -7,12 +7,13 @@ pub use ht_mpi::{Error, ErrorClass, Result};
 
 pub use crate::abi::*;
 pub use crate::arguments::{
-    Array, CountArray, Counts, Out, OutCount, OutString, non_negative, null,
+    Array, CountArray, Counts, Out, OutCount, OutString, StatusOut, Strings, non_negative, null,
 };
-pub use crate::handle::Handle;
-pub(crate) use crate::handle::handle;
-pub use crate::info::Info;
-pub use crate::locked::Locked;
-pub use crate::status::StatusOut;
-pub use crate::system::STORE;
+pub use crate::objects::errhandlers::{Code, Failure};
+pub use crate::objects::handle::Handle;
+pub(crate) use crate::objects::handle::handle;
+pub use crate::objects::held::{Held, free};
+pub use crate::objects::info::Info;
+pub use crate::objects::session::{join_session, report_memory_kinds, session_of};
+pub use crate::system::{Locked, STORE};
 pub use crate::table::Kind;

@@ -13,10 +13,8 @@ use core::sync::atomic::{AtomicPtr, AtomicU32};
 
 use ht_mpi::{Error, ErrorClass, Result};
 
-use crate::locked::Locked;
-use crate::system::STORE;
+use crate::system::{self, FIRST_SLOTS as FIRST, INDEX_BITS, Locked, STORE};
 
-const INDEX_BITS: u32 = if cfg!(feature = "host") { 22 } else { 10 };
 const KIND_SHIFT: u32 = 27;
 const INDEX: u32 = (1 << INDEX_BITS) - 1;
 const GENERATION: u32 = ((1 << KIND_SHIFT) - 1) & !INDEX;
@@ -57,8 +55,6 @@ pub fn is_predefined(number: usize) -> bool {
     number >> KIND_SHIFT == 0
 }
 
-const FIRST: usize = if cfg!(feature = "host") { 128 } else { 0 };
-
 struct Slot<T> {
     /// The object's number. A free slot has its last number with the lowest bit flipped, which
     /// no number that leads to this slot can equal.
@@ -75,25 +71,13 @@ impl Holds {
     const FREED: u32 = 1;
     const ONE: u32 = 2;
 
-    /// Returns the new value.
-    fn change(&self, by: u32) -> u32 {
-        #[cfg(feature = "host")]
-        if crate::runtime::is_threaded() {
-            let old = self.0.fetch_add(by, core::sync::atomic::Ordering::AcqRel);
-            return old.wrapping_add(by);
-        }
-        let new = self.0.load(Relaxed).wrapping_add(by);
-        self.0.store(new, Relaxed);
-        new
-    }
-
     pub fn add(&self) {
-        self.change(Self::ONE);
+        system::add(&self.0, Self::ONE);
     }
 
     /// True if that was the last hold on a freed object, which the caller must now remove.
     pub fn remove(&self) -> bool {
-        let was_last = self.change(Self::ONE.wrapping_neg()) == Self::FREED;
+        let was_last = system::add(&self.0, Self::ONE.wrapping_neg()) == Self::FREED;
         if was_last {
             self.0.store(0, Relaxed);
         }
@@ -101,7 +85,7 @@ impl Holds {
     }
 
     pub fn any(&self) -> bool {
-        // Acquire pairs with the release in `change`.
+        // Acquire pairs with the release in `system::add`.
         self.0.load(Acquire) != 0
     }
 
@@ -111,7 +95,7 @@ impl Holds {
 
     /// For one that is held, and not yet marked.
     pub fn mark_freed(&self) {
-        self.change(Self::FREED);
+        system::add(&self.0, Self::FREED);
     }
 }
 

@@ -2,7 +2,6 @@
 //!
 //! The `MPI_T_` functions return their codes without calling an error handler.
 
-use crate::entry::Code;
 use crate::prelude::*;
 
 /// How often the interface has been started and not ended.

@@ -5,8 +5,7 @@ use core::ptr::NonNull;
 use core::time::Duration;
 
 use ht_core::{Backoff, Contents, Features, LINE, Layout, Pause, Platform, Region, Settings};
-
-use crate::prelude::*;
+use ht_mpi::Result;
 
 const NON_COHERENT: u32 = 1;
 const ALIGNED_ONLY: u32 = 2;
@@ -164,7 +163,7 @@ unsafe impl Platform for Node {
     }
 
     fn abort(&self, code: i32) -> ! {
-        super::abort(code)
+        super::abort(code, None)
     }
 
     fn clean(&self, start: *const u8, length: usize) {

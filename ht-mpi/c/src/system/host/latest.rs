@@ -1,7 +1,5 @@
 //! The details of each thread's latest error of each class, for which a code has no room.
 
-#![cfg(feature = "host")]
-
 use core::cell::RefCell;
 use std::collections::BTreeMap;
 use std::format;

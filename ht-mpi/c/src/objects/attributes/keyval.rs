@@ -4,9 +4,13 @@ use core::mem::{replace, transmute};
 use core::ptr::null_mut;
 
 use super::cache::Value;
+
+use ht_mpi::{Error, ErrorClass, Result};
+
+use crate::abi::*;
 use crate::error_codes::from_callback;
-use crate::prelude::*;
-use crate::table::Table;
+use crate::system::Locked;
+use crate::table::{Kind, Table};
 
 /// The callbacks of all three kinds of object, whose handles are passed alike.
 type CopyFunction =
@@ -23,9 +27,9 @@ pub struct Callbacks {
     pub in_fortran: bool,
 }
 
-struct Keyval {
+pub struct Keyval {
     kind: Kind,
-    callbacks: Callbacks,
+    pub callbacks: Callbacks,
     /// Each [`Key`], and the program until it has `freed` it.
     users: usize,
     freed: bool,
@@ -33,7 +37,7 @@ struct Keyval {
 
 static KEYVALS: Table<Locked<Keyval>> = Table::new();
 
-fn with<R>(number: i32, body: impl FnOnce(&mut Keyval) -> R) -> Option<R> {
+pub fn with<R>(number: i32, body: impl FnOnce(&mut Keyval) -> R) -> Option<R> {
     KEYVALS.get(number as usize).map(|keyval| keyval.with(body))
 }
 
@@ -45,11 +49,6 @@ pub fn create(kind: Kind, callbacks: Callbacks) -> Result<i32> {
         freed: false,
     });
     Ok(KEYVALS.insert(Kind::Keyval, keyval)? as i32)
-}
-
-#[cfg(feature = "host")]
-pub fn mark_as_fortran(number: i32) {
-    with(number, |keyval| keyval.callbacks.in_fortran = true);
 }
 
 /// A key that stays valid, also if the program frees it.

@@ -1,0 +1,55 @@
+//! The objects behind a program's handles, and what the binding keeps beside them.
+//!
+//! Operations, requests, messages, windows and files are declared by their own chapters.
+
+pub mod attributes;
+#[allow(unsafe_code)]
+mod counted;
+#[allow(unsafe_code)]
+pub mod errhandlers;
+pub mod extras;
+#[allow(unsafe_code)]
+pub mod handle;
+#[allow(unsafe_code)]
+pub mod held;
+pub mod info;
+pub mod session;
+
+use ht_mpi::ErrorClass;
+use ht_mpi::internal::comm::{Communicator, Group};
+use ht_mpi::internal::datatype::{Datatype, Primitive};
+
+use crate::abi::*;
+use crate::runtime::running;
+use crate::table::Kind;
+use handle::handle;
+
+handle!(MPI_Comm => Communicator, Kind::Comm, MPI_COMM_NULL, ErrorClass::Comm, |handle| match handle {
+    MPI_COMM_WORLD => Some(&running().world),
+    MPI_COMM_SELF => Some(&running().self_comm),
+    _ => None,
+});
+
+static EMPTY: Group = Group::EMPTY;
+
+handle!(MPI_Group => Group, Kind::Group, MPI_GROUP_NULL, ErrorClass::Group, |handle| {
+    (handle == MPI_GROUP_EMPTY).then_some(&EMPTY)
+});
+
+/// By the distance of their handles from the null handle.
+static PREDEFINED: [Option<&Datatype>; 256] = {
+    let mut table = [None; 256];
+    let mut rest = Primitive::ALL;
+    while let [primitive, tail @ ..] = rest {
+        table[primitive.code() as usize] = Some(primitive.datatype());
+        rest = tail;
+    }
+    // The ABI leaves these two numbers free, and `mpi.h` gives them to `MPI_LB` and `MPI_UB`.
+    table[4] = Some(Datatype::LOWER_MARKER);
+    table[5] = Some(Datatype::UPPER_MARKER);
+    table
+};
+
+handle!(MPI_Datatype => Datatype, Kind::Datatype, MPI_DATATYPE_NULL, ErrorClass::Type, |handle: MPI_Datatype| {
+    *PREDEFINED.get(handle.0.wrapping_sub(MPI_DATATYPE_NULL.0))?
+});
