@@ -70,7 +70,7 @@ impl<'a> Copier<'a> {
         // The crate wants unique handles and references, which OpenCL does not.
         let bytes = &mut *ManuallyDrop::new(Buffer::<u8>::new(buffer.get()));
         let length = host.len() * size_of::<T>();
-        // SAFETY: the caller's promise.
+        // SAFETY: `host` is used by nothing else until the command has ended.
         let host = unsafe { NonNull::slice_from_raw_parts(host.cast::<u8>(), length).as_mut() };
         // SAFETY: likewise, and OpenCL checks the range.
         let copy = |buffer: &mut Buffer<u8>, offset, host: &mut [u8]| unsafe {
