@@ -1,0 +1,106 @@
+//! Reads one ring of a plain region in place, for a caller that runs others' code on each frame.
+
+use core::ops::Range;
+
+use super::burst::read_ahead;
+use super::frame::{HAS_FRAGMENT, is_stamp_of, kind_of, length_of};
+use super::ring::READ;
+use super::{Head, Tables, Transport};
+use crate::atomic::{AtomicU32, Ordering};
+use crate::{LINE, Platform, Region};
+
+/// The place of the next frame from one peer, worked out once so that a poll is one load.
+pub struct RingReader<'r> {
+    stamp: &'r AtomicU32,
+    sequence: u32,
+    mask: u32,
+    peer: usize,
+    ring: usize,
+    credit: &'r AtomicU32,
+    region: Region<'r>,
+}
+
+/// A frame that is left where it lies.
+#[derive(Debug)]
+pub struct InPlaceFrame {
+    /// What the sender chose.
+    pub kind: u8,
+    /// The head's bytes.
+    pub head: (*mut u8, usize),
+    /// Where its fragment lies in the region, if it has one.
+    pub fragment: Option<Range<usize>>,
+}
+
+impl RingReader<'_> {
+    /// The rank that writes the ring.
+    #[inline(always)]
+    pub fn peer(&self) -> usize {
+        self.peer
+    }
+
+    /// Whether the next frame has come.
+    #[inline(always)]
+    pub fn has_frame(&self) -> bool {
+        // Acquire pairs with the release of the stamp in `push`.
+        is_stamp_of(self.stamp.load(Ordering::Acquire), self.sequence)
+    }
+
+    #[inline(always)]
+    fn slot(&self, later: u32) -> usize {
+        self.ring + (self.sequence.wrapping_add(later) & self.mask) as usize * LINE
+    }
+}
+
+impl<P: Platform, T: Tables> Transport<P, T> {
+    /// An reader from `peer`, if its link is up. `region` is the transport's own, which is plain
+    /// and whose ranks never sleep.
+    #[doc(hidden)]
+    pub fn reader<'r>(&self, region: Region<'r>, peer: usize) -> Option<RingReader<'r>> {
+        let (layout, rank, endpoint) = (self.fabric.layout(), self.fabric.rank(), self.at(peer));
+        endpoint.is_up().then(|| RingReader {
+            stamp: region.atomic(layout.slot(peer, rank, endpoint.received)),
+            sequence: endpoint.received,
+            mask: layout.ring_slots - 1,
+            peer,
+            ring: layout.mailbox(peer, rank),
+            credit: region.atomic(layout.credit(rank, peer) + READ),
+            region,
+        })
+    }
+
+    /// The frame that [has come](RingReader::has_frame) after `taken` others in a row, if it is valid.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn peek_in_place(&self, reader: &RingReader<'_>, taken: u32) -> Option<InPlaceFrame> {
+        let slot = reader.region.line(reader.slot(0));
+        let stamp = slot.load(0);
+        let (fragment, room) = match stamp & HAS_FRAGMENT {
+            0 => (None, Head::MAX),
+            _ => (
+                Some(self.fragment_of(reader.peer, slot)?),
+                Head::MAX_WITH_FRAGMENT,
+            ),
+        };
+        read_ahead(taken, |later| reader.region.prefetch(reader.slot(later)));
+        let length = length_of(stamp).into();
+        (length <= room).then(|| InPlaceFrame {
+            kind: kind_of(stamp),
+            head: (slot.pointer(4, 0), length),
+            fragment,
+        })
+    }
+
+    /// Gives the frame's slot and fragment back to its sender.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn consume_in_place(&mut self, reader: &mut RingReader<'_>, frame: InPlaceFrame) {
+        if let Some(fragment) = frame.fragment {
+            self.fabric.soil(fragment);
+        }
+        reader.sequence = reader.sequence.wrapping_add(1);
+        reader.stamp = reader.region.atomic(reader.slot(0));
+        // Release keeps the reads of the frame before the peer's next writes to it.
+        reader.credit.store(reader.sequence, Ordering::Release);
+        self.at_mut(reader.peer).received = reader.sequence;
+    }
+}
