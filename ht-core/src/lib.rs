@@ -50,6 +50,7 @@ extern crate std;
 #[doc(hidden)]
 pub mod atomic;
 mod backoff;
+mod cooperative;
 mod debug;
 mod error;
 mod fabric;
@@ -65,6 +66,7 @@ mod migration;
 mod platform;
 #[allow(unsafe_code)]
 mod region;
+mod rma;
 mod settings;
 #[allow(unsafe_code)]
 mod storage;
@@ -87,11 +89,13 @@ pub use window::WindowHeap;
 /// trusts its callers.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::cooperative::{CooperativeCopy, Role, Step};
     pub use crate::message::{
         Buffer, Envelope, Id, Matcher, Message, Messenger, Mode, Scopes, StaticBuffer, TINY,
         copy_short,
     };
     pub use crate::platform::{CHUNK, Pager};
+    pub use crate::rma::{AtomicKind, Operation, Refusal, Request, Run};
     pub use crate::settings::Setting;
     pub use crate::storage::{Arena, Boxed, Full, LentArena, List, Map, Shared, Storage, Store};
     pub use crate::transport::{InPlaceFrame, RingReader};

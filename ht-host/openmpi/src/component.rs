@@ -6,13 +6,13 @@ use std::ptr::null_mut;
 
 use zerocopy::IntoBytes;
 
-use crate::module::{self, MODULE};
+use crate::module::MODULE;
 use crate::node::{NODE, Node};
 use crate::opal::{self, Btl, BtlComponent, Component, SUCCESS};
 use crate::parameters;
 
 #[unsafe(export_name = "mca_btl_ht_component")]
-pub static mut COMPONENT: BtlComponent = BtlComponent {
+static mut COMPONENT: BtlComponent = BtlComponent {
     base: Component {
         register: Some(register),
         open: Some(open),
@@ -24,15 +24,16 @@ pub static mut COMPONENT: BtlComponent = BtlComponent {
     progress: Some(progress),
 };
 
-pub fn base() -> *mut Component {
+fn base() -> *mut Component {
     (&raw mut COMPONENT).cast()
 }
 
 unsafe extern "C" fn register() -> c_int {
     // SAFETY: Open MPI is registering this component, and the module is static.
     unsafe {
+        MODULE.component = &raw mut COMPONENT;
         parameters::register(base());
-        opal::mca_btl_base_param_register(base(), module::pointer())
+        opal::mca_btl_base_param_register(base(), &raw mut MODULE)
     }
 }
 
@@ -49,9 +50,10 @@ extern "C" fn close() -> c_int {
 }
 
 fn start() -> Result<(), Box<dyn Error>> {
+    let btl = &raw mut MODULE;
     // SAFETY: Open MPI has set the parameters, and writes to the module no more.
-    let options = parameters::options(unsafe { &*module::pointer() })?;
-    let node = Node::join(&options)?;
+    let options = parameters::options(unsafe { &*btl })?;
+    let node = Node::join(btl, &options)?;
     let card = node.card.as_bytes();
     // SAFETY: Open MPI copies the card.
     match unsafe { opal::ht_opal_publish(base(), card.as_ptr(), card.len()) } {

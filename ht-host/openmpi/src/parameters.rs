@@ -73,7 +73,7 @@ pub fn pool_size(possible: u64, ranks: usize) -> u64 {
 /// # Safety
 /// Open MPI is registering `component`.
 pub unsafe fn register(component: *mut Component) {
-    // SAFETY: the caller's promise.
+    // SAFETY: this closure does not outlive the registration of `component`.
     let register = |value: &'static Parameter, name, help: &str| unsafe {
         value.register(component, name, help)
     };
@@ -95,7 +95,7 @@ pub unsafe fn register(component: *mut Component) {
     register(
         &JOINT_COPY_SIZE,
         "joint_copy_size",
-        "Smallest copy, in bytes, of which the other process is offered half",
+        "Smallest copy, in bytes, with which the other process is asked to help",
     );
     register(
         &STATISTICS,

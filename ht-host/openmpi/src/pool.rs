@@ -2,11 +2,11 @@
 
 use std::ffi::{CStr, c_char, c_int};
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 
-use ht_core::{LINE, Platform, Region};
+use ht_core::{LINE, Platform};
 
-use crate::node::{NODE, Node};
+use crate::node::NODE;
 use crate::opal::{self, Component, Pool, PoolComponent};
 use crate::parameters::Parameter;
 
@@ -96,34 +96,5 @@ extern "C" fn free(_: *mut Pool, start: *mut u8) {
     });
     if freed.is_none() {
         opal::say(format_args!("{start:p} is not a block of the pool"));
-    }
-}
-
-impl Node {
-    /// Where `rank` has its own pool mapped, or 0. It is in that rank's status area, after the line
-    /// of its claim word.
-    #[inline]
-    pub fn pool_address(&self, rank: usize) -> &AtomicU64 {
-        let offset = self.host.layout().status_area(rank).start + 2 * LINE;
-        // SAFETY: the word is aligned, lasts as long as the region, and is only used atomically.
-        unsafe { AtomicU64::from_ptr(self.region.pointer(offset, 8).cast()) }
-    }
-
-    /// All of the window memory of `rank`. Peers name it by address, so it is mapped in one piece.
-    #[inline]
-    pub fn pool_of(&self, rank: usize) -> Option<Region<'static>> {
-        *self.neighbours[rank].pool.get_or_init(|| {
-            let window = self.host.layout().window(rank);
-            let start = self.host.pager()?.map(window.start, window.len())?;
-            // SAFETY: it is never unmapped, and starts on a page.
-            Some(unsafe { Region::new(start, window.len()) })
-        })
-    }
-
-    /// The offset in window memory of `length` bytes at `start`, if they are in this process's pool.
-    pub fn offset_in_pool(&self, start: *const u8, length: usize) -> Option<usize> {
-        let rank = self.card.local_rank as usize;
-        let pool = (*self.neighbours[rank].pool.get()?)?;
-        Some(self.host.layout().window(rank).start + pool.offset_of(start, length)?)
     }
 }

@@ -53,6 +53,50 @@ pub fn uses_threads() -> bool {
     unsafe { opal_uses_threads }
 }
 
+/// What Open MPI knows the process with the local rank `peer` by. It is never 0.
+#[inline]
+pub fn endpoint(peer: usize) -> Endpoint {
+    peer + 1
+}
+
+#[inline]
+pub fn peer_of(endpoint: Endpoint) -> usize {
+    endpoint.wrapping_sub(1)
+}
+
+/// How to tell Open MPI that a put, get or atomic is done: what it passed when it started that.
+pub struct Completion {
+    pub callback: Option<RemoteCallback>,
+    pub btl: Btl,
+    pub endpoint: Endpoint,
+    pub local: *mut u8,
+    pub local_handle: Handle,
+    pub context: Opaque,
+    pub data: Opaque,
+}
+
+impl Completion {
+    #[inline]
+    pub fn run(self) {
+        let (btl, endpoint, local, handle) =
+            (self.btl, self.endpoint, self.local, self.local_handle);
+        if let Some(callback) = self.callback {
+            // SAFETY: Open MPI gave the callback with these arguments, for one call.
+            unsafe {
+                callback(
+                    btl,
+                    endpoint,
+                    local,
+                    handle,
+                    self.context,
+                    self.data,
+                    SUCCESS,
+                )
+            }
+        }
+    }
+}
+
 /// Prints a line where Open MPI prints its own.
 pub fn say(text: impl Display) {
     let line = CString::new(format!("btl ht: {text}")).unwrap_or_default();
