@@ -26,14 +26,9 @@ unsafe fn send_from(
         data.pack_into(place);
         RawBuffer::bytes(place, data.len())
     };
-    #[cfg(feature = "host")]
-    if let Some(observed) = engine.observed() {
-        return observed.send(
-            (engine.place_of(peer), context, tag),
-            copy,
-            Some(data),
-            Mode::Standard,
-        );
+    if let Some(observer) = engine.observer() {
+        let (to, data) = ((peer, context, tag), data.clone().into());
+        return observer.send(engine, to, copy.into(), Some(&data), Mode::Standard);
     }
     engine.isend(peer, context, tag, copy, Mode::Standard)
 }

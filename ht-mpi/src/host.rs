@@ -6,7 +6,7 @@ use std::vec::Vec;
 use ht_host::internal::launch::{Job, Program};
 use ht_host::{Host, Options};
 
-use crate::{Error, ErrorClass, Mpi, Result};
+use crate::{Error, ErrorClass, Mpi, Result, observe};
 
 /// Joins the job that `htrun` started, or makes a job of one.
 pub fn init() -> Result<Mpi> {
@@ -73,10 +73,7 @@ fn run<T>(mpi: Mpi, body: impl FnOnce(&Mpi) -> Result<T>) -> Result<T> {
 impl Mpi {
     /// Not public, since safe code that has held a `Host` may have written the region.
     fn on_host(host: Host) -> Result<Self> {
-        Self::of(crate::engine::Engine::on_host(
-            host,
-            crate::engine::Binding::Rust,
-        )?)
+        Self::of(observe::join(host, observe::Binding::Rust)?)
     }
 }
 

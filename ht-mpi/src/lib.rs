@@ -44,6 +44,8 @@ mod file;
 mod group;
 #[cfg(feature = "host")]
 mod host;
+#[cfg(feature = "observers")]
+mod observe;
 mod op;
 mod ops;
 mod partitioned;
@@ -82,6 +84,8 @@ pub use op::{
 pub mod internal {
     #[cfg(feature = "host")]
     pub use crate::host::run_test;
+    #[cfg(feature = "observers")]
+    pub use crate::observe::{Binding, access_with_request, join};
 
     /// What `comm` is made of.
     pub fn parts_of<'c>(comm: &'c crate::Comm<'_>) -> (&'c raw::Engine, &'c raw::Communicator) {

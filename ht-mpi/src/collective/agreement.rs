@@ -19,7 +19,7 @@ use crate::Result;
 use crate::buffer::RawBuffer;
 use crate::comm::Communicator;
 use crate::datatype::Datatype;
-use crate::engine::{Binding, Contents, Observed, SHEET, Sheet, current_call};
+use crate::observe::{Binding, CheckHeader, Observed, TypeSignature, current_call};
 use crate::op::Op;
 
 /// The blocking form of a collective matches no other.
@@ -39,7 +39,7 @@ struct Card {
     /// A world rank.
     root: Option<usize>,
     operation: Option<String>,
-    common: Option<Contents>,
+    common: Option<TypeSignature>,
     /// A hash of the counts into which a result is divided.
     parts: Option<u64>,
 }
@@ -66,7 +66,7 @@ impl Card {
             kind: terms.kind,
             root: terms.root.map(|root| world_rank(root).world_rank()),
             operation: operation.map(String::from),
-            common: terms.common.map(Contents::of),
+            common: terms.common.map(|it| TypeSignature::of(&it.clone().into())),
             parts: parts.map(|it| {
                 let ends = (0..comm.size()).map(|rank| it.part_of(rank).end);
                 hasher.hash_one(ends.collect::<Vec<_>>())
@@ -102,7 +102,7 @@ impl Card {
         {
             Some((
                 "count or type",
-                each(|it| Some(it.common.as_ref()?.words.clone())),
+                each(|it| Some(it.common.as_ref()?.description.clone())),
             ))
         } else {
             differ(&self.parts, &other.parts).then(|| ("recvcounts", each(|_| None)))
@@ -133,7 +133,7 @@ fn name_of(op: Op) -> &'static str {
 /// The first poll must be in the program's call.
 pub(crate) async fn agree(team: &Team<'_>, terms: Terms<'_>, form: Form) -> Result<()> {
     let (engine, comm) = (team.engine(), team.comm());
-    let Some(observed) = engine.observed().filter(|observed| observed.checks()) else {
+    let Some(observed) = crate::observe::of(engine).filter(|observed| observed.checks()) else {
         return Ok(());
     };
     let (everyone, mine) = (
@@ -141,11 +141,11 @@ pub(crate) async fn agree(team: &Team<'_>, terms: Terms<'_>, form: Form) -> Resu
         Card::new(observed, comm, terms, form),
     );
     let all = team.within(&everyone);
-    let mut first = Sheet::of(&mine);
+    let mut first = CheckHeader::encode(&mine);
     // SAFETY: the sheet is part of the future, and outlives the broadcast.
-    let buffer = unsafe { RawBuffer::bytes((&raw mut first).cast(), SHEET) };
+    let buffer = unsafe { RawBuffer::bytes((&raw mut first).cast(), CheckHeader::SIZE) };
     Broadcast { buffer, root: 0 }.on(&all).await?;
-    if let Some(first) = first.read::<Card>()
+    if let Some(first) = CheckHeader::decode::<Card>(&first)
         && let Some((subject, [theirs, ours])) = first.difference(&mine)
     {
         let rows = [
@@ -160,13 +160,12 @@ pub(crate) async fn agree(team: &Team<'_>, terms: Terms<'_>, form: Form) -> Resu
         return Ok(());
     }
     for (peer, sent, expected) in trade_contents(team, terms).await? {
-        if let Some(sent) = sent
-            .read::<Contents>()
-            .filter(|sent| !sent.matches(&expected))
+        if let Some(sent) =
+            CheckHeader::decode::<TypeSignature>(&sent).filter(|sent| !sent.matches(&expected))
         {
             let (peer, me) = (comm.peer(peer).world_rank(), engine.rank());
-            let sends = format!("sends {} to rank {me}", sent.words);
-            let receives = format!("receives {} from rank {peer}", expected.words);
+            let sends = format!("sends {} to rank {me}", sent.description);
+            let receives = format!("receives {} from rank {peer}", expected.description);
             let rows = [(peer, &*mine.call, sends), (me, &*mine.call, receives)];
             disagree(observed, comm, "count or type", rows);
         }
@@ -196,7 +195,7 @@ fn disagree(
 async fn trade_contents(
     team: &Team<'_>,
     terms: Terms<'_>,
-) -> Result<Vec<(usize, Sheet, Contents)>> {
+) -> Result<Vec<(usize, [u8; CheckHeader::SIZE], TypeSignature)>> {
     let comm = team.comm();
     let topology = comm.topology().filter(|_| terms.kind == Kind::Neighbors);
     let (destinations, sources): (usize, Vec<_>) = match topology {
@@ -213,29 +212,29 @@ async fn trade_contents(
         terms
             .block(side, comm.rank(), index)
             .as_ref()
-            .map(Contents::of)
+            .map(|it| TypeSignature::of(&it.clone().into()))
     };
     let sheet = |index| {
         contents(terms.send, index)
             .as_ref()
-            .map_or(Sheet::BLANK, Sheet::of)
+            .map_or([0; CheckHeader::SIZE], CheckHeader::encode)
     };
     let (outgoing, mut incoming): (Vec<_>, _) = (
         (0..destinations).map(sheet).collect(),
-        vec![Sheet::BLANK; sources.len()],
+        vec![[0; CheckHeader::SIZE]; sources.len()],
     );
     // SAFETY: each list has a sheet for each block, and outlives the messages.
     let sheets = unsafe {
         Neighbors {
             send: Blocks::even(
                 outgoing.as_ptr().cast(),
-                SHEET,
+                CheckHeader::SIZE,
                 Datatype::BYTE,
                 destinations,
             )?,
             receive: Blocks::even(
                 incoming.as_mut_ptr().cast(),
-                SHEET,
+                CheckHeader::SIZE,
                 Datatype::BYTE,
                 sources.len(),
             )?,

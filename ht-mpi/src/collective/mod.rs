@@ -118,7 +118,7 @@ pub trait Collective: Sized + HasTerms {
         // SAFETY: the caller's promise.
         let request = unsafe { engine.spawn(task) }?;
         #[cfg(feature = "host")]
-        if let (Some(observed), Some(sent)) = (engine.observed(), sent) {
+        if let (Some(observed), Some(sent)) = (crate::observe::of(engine), sent) {
             return Ok(observed.watch_collective(request, comm.context(), sent));
         }
         Ok(request)

@@ -8,7 +8,8 @@ use super::{Inter, Tag, Team};
 use crate::Result;
 use crate::buffer::RawBuffer;
 use crate::comm::Communicator;
-use crate::engine::{Engine, Snapshot, current_call};
+use crate::engine::Engine;
+use crate::observe::{Snapshot, current_call};
 
 /// Before a blocking collective of an observed rank.
 #[cold]
@@ -52,9 +53,9 @@ pub(super) unsafe fn before_start(
         (_, Some(buffer)) if terms.kind != Kind::Broadcast || is_root => [buffer.clone()].into(),
         _ => Vec::new(),
     };
-    // SAFETY: the caller's promise.
+    let observed = crate::observe::of(engine).expect("the rank is observed");
     sent.into_iter()
-        .map(|buffer| unsafe { Snapshot::take(&[], buffer) })
+        .map(|buffer| observed.snapshot(buffer.into()))
         .collect()
 }
 
@@ -77,7 +78,7 @@ fn outgoing(comm: &Communicator, terms: Terms<'_>) -> impl Iterator<Item = (usiz
 
 /// Counts what this rank contributes to each other rank's result, whichever way that travels.
 fn count(engine: &Engine, comm: &Communicator, terms: Terms<'_>) {
-    let Some(observed) = engine.observed().filter(|observed| observed.records()) else {
+    let Some(observed) = crate::observe::of(engine).filter(|observed| observed.records()) else {
         return;
     };
     // What windows and files tell each other is not the program's data.
@@ -94,7 +95,7 @@ fn count(engine: &Engine, comm: &Communicator, terms: Terms<'_>) {
     };
     let add = |peer: usize, bytes: usize| {
         if peer != me && bytes != 0 {
-            observed.count(comm.peer(peer).world_rank(), |traffic| {
+            observed.count(comm.peer(peer), |traffic| {
                 traffic.collective += bytes as u64
             });
         }

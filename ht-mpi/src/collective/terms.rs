@@ -81,7 +81,7 @@ impl<'a> Terms<'a> {
         Self {
             reduction: Some(by),
             common: Some(send),
-            in_place: receive.is_some_and(|receive| receive.starts_like(send)),
+            in_place: receive.is_some_and(|receive| receive.start == send.start),
             ..Self::of(kind)
         }
     }

@@ -3,8 +3,6 @@
 mod scope;
 
 use super::Engine;
-#[cfg(feature = "host")]
-use super::Observed;
 use crate::Result;
 
 impl Engine {
@@ -16,8 +14,9 @@ impl Engine {
             return Ok(());
         }
         let _call = self.enter("MPI_Finalize");
-        #[cfg(feature = "host")]
-        self.observed().map_or(Ok(()), Observed::wind_up)?;
+        if let Some(observer) = self.observer() {
+            observer.finalizing(self)?;
+        }
         self.wait_until(|| {
             self.with(|state| state.messenger.is_idle() && !state.tasks.has_detached())
                 .then_some(())
@@ -25,19 +24,15 @@ impl Engine {
         #[cfg(feature = "host")]
         self.close_scopes(ht_core::internal::Scopes::ALL);
         self.with(|state| state.messenger.finalize());
-        #[cfg(feature = "host")]
-        self.observed().into_iter().for_each(Observed::finalized);
+        if let Some(observer) = self.observer() {
+            observer.finalized(self);
+        }
         Ok(())
     }
 
     /// Joins the job again after [`finalize`](Self::finalize).
     pub fn resume(&self) -> Result<()> {
-        #[cfg(feature = "host")]
-        if let Some(line) =
-            (self.status_line.as_ref()).or(self.observer.as_ref().map(|it| it.status_line()))
-        {
-            line.resume();
-        }
+        self.status.resume();
         self.with(|state| {
             state.finalized = false;
             Ok(state.messenger.resume()?)

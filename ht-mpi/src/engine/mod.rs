@@ -7,8 +7,7 @@ mod finalize;
 mod lock;
 mod matching;
 mod notices;
-#[cfg(feature = "host")]
-mod observe;
+mod observer;
 #[cfg(feature = "host")]
 mod polling;
 mod port;
@@ -27,17 +26,12 @@ pub use capability::Capability;
 pub use fast_path::Short;
 #[cfg(feature = "host")]
 pub(crate) use notices::given_up_by;
-#[cfg(feature = "host")]
-pub use observe::Binding;
-#[cfg(feature = "host")]
-pub(crate) use observe::{
-    Access, Completion, Contents, Effect, Observed, SHEET, Sheet, Snapshot, WindowName,
-    current_call,
-};
+pub(crate) use observer::Observer;
 pub use port::Port;
 pub use received::Received;
 pub use request::{Request, Transfer};
 pub(crate) use service::Service;
+pub(crate) use status::Serial;
 pub use status::{Awaited, Call};
 pub use transfer::{Claimed, Mode};
 pub use wait::Listener;
@@ -66,11 +60,7 @@ pub struct Engine {
     state: EntryLock<State>,
     #[cfg(feature = "host")]
     idle_polls: polling::IdlePolls,
-    /// If there is an observer, that has it.
-    #[cfg(feature = "host")]
-    status_line: Option<ht_host::internal::StatusLine>,
-    #[cfg(feature = "host")]
-    observer: Option<std::boxed::Box<observe::Observer>>,
+    status: status::Status,
     #[cfg(feature = "shm")]
     shm_state: spin::Once<std::boxed::Box<dyn core::any::Any + Send + Sync>>,
     /// Last, because all of the above use it.
@@ -88,7 +78,6 @@ struct State {
     heap: WindowHeap,
     contexts_made: u64,
     timeout: Option<Duration>,
-    #[cfg(feature = "host")]
     report: status::Report,
     #[cfg(feature = "host")]
     has_read_notice: bool,
@@ -118,7 +107,6 @@ impl Engine {
             timeout: None,
             wake_pending: false,
             finalized: false,
-            #[cfg(feature = "host")]
             report: Default::default(),
             #[cfg(feature = "host")]
             has_read_notice: false,
@@ -130,10 +118,7 @@ impl Engine {
             store,
             #[cfg(feature = "host")]
             idle_polls: Default::default(),
-            #[cfg(feature = "host")]
-            status_line: None,
-            #[cfg(feature = "host")]
-            observer: None,
+            status: Default::default(),
             #[cfg(feature = "shm")]
             shm_state: spin::Once::new(),
             _platform: owner,
@@ -246,15 +231,6 @@ impl Engine {
     #[inline]
     pub fn is_threaded(&self) -> bool {
         self.state.is_threaded()
-    }
-
-    /// Whether the job runs under `htrun --check`, `--trace` or `--stats`.
-    #[inline(always)]
-    pub fn is_observed(&self) -> bool {
-        #[cfg(feature = "host")]
-        return self.observer.is_some();
-        #[cfg(not(feature = "host"))]
-        false
     }
 
     /// Sets how long any one wait may last, and returns the earlier limit.

@@ -10,7 +10,8 @@ use crate::group::Context;
 use crate::group::Peer;
 #[cfg(feature = "host")]
 use {
-    super::{Mode, RawBuffer, matching::Key},
+    super::{Mode, matching::Key},
+    crate::buffer::Buffer,
     crate::{Error, ErrorClass},
     core::{pin::Pin, task::Poll, time::Duration},
 };
@@ -59,9 +60,7 @@ impl Engine {
         let (context, mode) = (context.of_notices(), Mode::Standard);
         for peer in peers.filter(|&peer| peer != self.me()) {
             // A peer that cannot be reached is waiting for nothing.
-            if let Ok(request) =
-                self.isend_unobserved(self.place_of(peer), context, tag, RawBuffer::EMPTY, mode)
-            {
+            if let Ok(request) = self.isend_unobserved(peer, context, tag, Buffer::EMPTY, mode) {
                 self.detach(request);
             }
         }

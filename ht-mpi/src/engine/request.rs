@@ -6,7 +6,7 @@ use core::task::{self, Poll};
 use ht_core::internal::{Id, Message};
 
 use super::received::whole;
-use super::{Awaited, Engine, Received, State};
+use super::{Awaited, Engine, Received, Serial, State};
 use crate::buffer::RawBuffer;
 use crate::group::Context;
 use crate::group::Peer;
@@ -23,8 +23,7 @@ enum Kind {
     Transfer(Id),
     Task(u32),
     /// The observer keeps it under this number, and the state never sees it.
-    #[cfg(feature = "host")]
-    Observed(u32),
+    Observed(Serial),
 }
 
 impl Request {
@@ -46,8 +45,8 @@ impl Request {
         Self(Kind::Task(id))
     }
 
-    #[cfg(feature = "host")]
-    pub(super) const fn observed(serial: u32) -> Self {
+    #[cfg(feature = "observers")]
+    pub(crate) const fn observed(serial: Serial) -> Self {
         Self(Kind::Observed(serial))
     }
 
@@ -90,7 +89,6 @@ impl State {
         let mut received = Received::NOTHING;
         match request.0 {
             Kind::Ended => {}
-            #[cfg(feature = "host")]
             Kind::Observed(_) => return Err(NOT_ENDED),
             Kind::Task(id) => self.tasks.outcome(id).ok_or(NOT_ENDED)??,
             Kind::Transfer(id) => match self.messenger.outcome(id) {
@@ -110,7 +108,6 @@ impl State {
     fn release(&mut self, request: Request) {
         match request.0 {
             Kind::Ended => {}
-            #[cfg(feature = "host")]
             Kind::Observed(_) => {}
             Kind::Transfer(id) => self.messenger.release(id),
             Kind::Task(id) => self.tasks.release(id),
@@ -132,16 +129,14 @@ impl Engine {
                 done
             }),
             Kind::Task(id) => self.with(|state| state.tasks.has_ended(id)),
-            #[cfg(feature = "host")]
-            Kind::Observed(serial) => self.observing().is_done(serial),
+            Kind::Observed(serial) => self.observing().is_done(self, serial),
         }
     }
 
     /// How `request` ended, if it has.
     pub fn outcome(&self, request: &Request) -> Option<Result<Received>> {
-        #[cfg(feature = "host")]
         if let Kind::Observed(serial) = request.0 {
-            return self.observing().outcome(serial);
+            return self.observing().outcome(self, serial);
         }
         self.is_done(request)
             .then(|| self.with(|state| state.outcome(request)))
@@ -171,9 +166,10 @@ impl Engine {
         if request == Request::ENDED {
             return Ok(Received::NOTHING);
         }
-        #[cfg(feature = "host")]
         if let Kind::Observed(serial) = request.0 {
-            return self.observing().finish(serial);
+            let outcome = self.observing().outcome(self, serial);
+            self.detach(request);
+            return outcome.unwrap_or(Err(NOT_ENDED));
         }
         self.with(|state| {
             let outcome = state.outcome(&request);
@@ -184,9 +180,8 @@ impl Engine {
 
     /// Cancels a send or receive unless it has been matched. It must still be finished.
     pub fn cancel(&self, request: &Request) {
-        #[cfg(feature = "host")]
         if let Kind::Observed(serial) = request.0 {
-            return self.observing().cancel(serial);
+            return self.observing().cancel(self, serial);
         }
         if let Some(id) = request.id() {
             self.change(|state| state.messenger.cancel(id));
@@ -195,9 +190,8 @@ impl Engine {
 
     /// Lets an operation run on by itself; finalizing waits for it.
     pub fn detach(&self, request: Request) {
-        #[cfg(feature = "host")]
         if let Kind::Observed(serial) = request.0 {
-            return self.observing().detach(serial);
+            return self.observing().detach(self, serial);
         }
         self.with(|state| state.release(request));
     }
@@ -207,9 +201,8 @@ impl Engine {
     /// address.
     #[cold]
     pub fn abandon(&self, request: Request) -> Option<Received> {
-        #[cfg(feature = "host")]
         if let Kind::Observed(serial) = request.0 {
-            return self.observing().abandon(serial);
+            return self.observing().abandon(self, serial);
         }
         if self.is_done(&request) {
             return self.finish_lenient(request).ok();

@@ -1,18 +1,16 @@
-//! Tells the launcher which call the rank is in and what it sleeps for. Boards have no launcher,
-//! and none of this code.
+//! Tells the launcher which call the rank is in, and what it sleeps for.
 //!
-//! A wait looks once more at its condition before it sleeps. What that look finds missing is what
-//! the rank waits for, so the many kinds of wait need not describe themselves.
+//! A wait tests its condition once more before it sleeps. What that test finds missing is what the
+//! rank waits for, so the many kinds of wait need not describe themselves.
 
-#[cfg(feature = "host")]
-mod report;
+#[cfg_attr(not(feature = "observers"), path = "status/absent.rs")]
+mod line;
 
-#[cfg(feature = "host")]
-pub(super) use report::Report;
+pub(crate) use line::Serial;
+pub(super) use line::{Report, Status};
 
 use super::{Engine, State};
-use crate::group::Context;
-use crate::group::Peer;
+use crate::group::{Context, Peer};
 
 /// Something that a rank can wait for. `None` is a wildcard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,17 +27,13 @@ pub enum Awaited {
 
 /// Marks the time in a call; see [`Engine::enter`].
 #[must_use]
-pub struct Call<'e>(#[cfg_attr(not(feature = "host"), expect(dead_code))] &'e Engine);
+pub struct Call<'e>(&'e Engine);
 
 impl Engine {
     /// Names the call that the rank is in, until the guard is dropped.
     #[inline(always)]
-    pub fn enter(&self, _name: &'static str) -> Call<'_> {
-        #[cfg(feature = "host")]
-        match &self.status_line {
-            Some(line) => line.enter(_name),
-            None => self.enter_observed(_name),
-        }
+    pub fn enter(&self, name: &'static str) -> Call<'_> {
+        self.status.enter(self, name);
         Call(self)
     }
 
@@ -57,67 +51,31 @@ impl Engine {
     /// For the condition of a wait that looks at no request: says what it has found missing.
     /// Returns `None`, as the condition then does.
     #[inline(always)]
-    pub fn lacks<T>(&self, _what: impl FnOnce() -> Awaited) -> Option<T> {
-        #[cfg(feature = "host")]
-        if self.with(|state| state.report.is_asking) {
-            let what = _what();
+    pub fn lacks<T>(&self, what: impl FnOnce() -> Awaited) -> Option<T> {
+        if self.with(|state| state.report.is_asking()) {
+            let what = what();
             self.with(|state| state.lacks(|_| what));
         }
         None
     }
 
     /// Has the launcher call the communicator of `context` by this name.
-    pub fn name_context(&self, _context: Context, _name: &str) {
-        #[cfg(feature = "host")]
-        {
-            self.with(|state| state.report.name(_context, _name));
-            self.observed()
-                .inspect(|observed| observed.named(_context, _name));
+    #[inline]
+    pub fn name_context(&self, context: Context, name: &str) {
+        self.with(|state| state.report.name(context, name));
+        if let Some(observer) = self.observer() {
+            observer.name_context(self, context, name);
         }
-    }
-
-    /// Just before the rank sleeps.
-    #[inline(always)]
-    pub(super) fn explain_sleep(&self) {
-        #[cfg(feature = "host")]
-        if let Some(line) =
-            (self.status_line.as_ref()).or(self.observer.as_ref().map(|it| it.status_line()))
-        {
-            self.with(|state| line.wait_for(&state.report));
-        }
-    }
-
-    /// Joins the job that `host` is a rank of, and keeps its launcher informed.
-    #[cfg(feature = "host")]
-    pub fn on_host(
-        mut host: ht_host::Host,
-        binding: super::Binding,
-    ) -> crate::Result<ht_core::internal::Boxed<Self>> {
-        let (settings, status_line) = (*host.settings(), host.status_line());
-        let observer = super::observe::Observer::of(&mut host, binding);
-        let mut engine = Self::new(host, &settings, ht_host::STORE)
-            .map_err(|error| error.in_call("MPI_Init"))?;
-        engine.status_line = observer.is_none().then_some(status_line);
-        engine.observer = observer;
-        drop(engine.enter("MPI_Init"));
-        Ok(engine)
     }
 }
 
 impl State {
-    /// Opens or closes the last look before a sleep.
+    /// Like [`Engine::lacks`], under the entry lock.
     #[inline(always)]
-    pub(super) fn ask_what_lacks(&mut self, _asking: bool) {
-        #[cfg(feature = "host")]
-        self.report.ask(_asking);
-    }
-
-    #[inline(always)]
-    pub(super) fn lacks(&mut self, _what: impl FnOnce(&mut Self) -> Awaited) {
-        #[cfg(feature = "host")]
-        if self.report.is_asking {
+    pub(super) fn lacks(&mut self, what: impl FnOnce(&mut Self) -> Awaited) {
+        if self.report.is_asking() {
             core::hint::cold_path();
-            let what = _what(self);
+            let what = what(self);
             self.report.answer(what);
         }
     }
@@ -126,10 +84,6 @@ impl State {
 impl Drop for Call<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        #[cfg(feature = "host")]
-        match &self.0.status_line {
-            Some(line) => line.leave(),
-            None => self.0.leave_observed(),
-        }
+        self.0.status.leave(self.0);
     }
 }

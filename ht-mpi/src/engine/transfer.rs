@@ -15,6 +15,13 @@ use crate::group::Peer;
 #[must_use]
 pub struct Claimed(pub(super) Id);
 
+impl Claimed {
+    /// No other claimed message has this number.
+    pub fn number(&self) -> u32 {
+        self.0.0
+    }
+}
+
 impl State {
     /// The oldest unexpected message that matches, and that its sender has not cancelled.
     #[cfg_attr(feature = "inlining", inline)]
@@ -47,28 +54,30 @@ impl Engine {
         buffer: impl Into<Buffer<'static>>,
         mode: Mode,
     ) -> Result<Request> {
-        let (peer, buffer) = (self.place_of(peer), RawBuffer::from(buffer.into()));
+        let buffer = buffer.into();
         #[cfg(feature = "host")]
-        if let (Mode::Standard | Mode::Awaited, Some(run), Some(short)) = (mode, buffer.as_run(), self.short())
+        if let (Mode::Standard | Mode::Awaited, Some(run), Some(short)) = (mode, buffer.raw().as_run(), self.short())
             // SAFETY: the buffer's maker has promised that.
-            && unsafe { short.send(peer, context, tag, run) }
+            && unsafe { short.send(self.place_of(peer), context, tag, run) }
         {
             return Ok(Request::ENDED);
-        } else if let Some(observed) = self.observed() {
-            return observed.send((peer, context, tag), buffer, None, mode);
         }
-        self.isend_unobserved(peer, context, tag, buffer, mode)
+        match self.observer() {
+            Some(observer) => observer.send(self, (peer, context, tag), buffer, None, mode),
+            None => self.isend_unobserved(peer, context, tag, buffer, mode),
+        }
     }
 
     #[inline(never)]
-    pub(super) fn isend_unobserved(
+    pub(crate) fn isend_unobserved(
         &self,
-        peer: usize,
+        peer: Peer,
         context: Context,
         tag: u32,
-        buffer: RawBuffer,
+        buffer: Buffer<'static>,
         mode: Mode,
     ) -> Result<Request> {
+        let (peer, buffer) = (self.place_of(peer), RawBuffer::from(buffer));
         let envelope = matching::envelope(context, tag);
         let at_once = |state: &mut State| {
             state.messenger.send_at_once(peer, envelope, &buffer)
@@ -116,28 +125,30 @@ impl Engine {
         tag: Option<u32>,
         buffer: impl Into<BufferMut<'static>>,
     ) -> Result<Request> {
-        let peer = peer.map(|peer| self.place_of(peer));
-        let buffer = RawBuffer::from(Buffer::from(buffer.into()));
+        let buffer = buffer.into();
         #[cfg(feature = "host")]
-        if let (Some(run), Some(short)) = (buffer.as_run(), self.short())
+        if let (Some(run), Some(short)) = (buffer.raw().as_run(), self.short())
             // SAFETY: the buffer's maker has promised that.
-            && let Some(request) = unsafe { short.post(peer, context, tag, run) }
+            && let Some(request) = unsafe { short.post(peer.map(|peer| self.place_of(peer)), context, tag, run) }
         {
             return Ok(request);
-        } else if let Some(observed) = self.observed() {
-            return observed.receive((peer, context, tag), buffer);
         }
-        self.irecv_unobserved(peer, context, tag, buffer)
+        match self.observer() {
+            Some(observer) => observer.receive(self, (peer, context, tag), buffer),
+            None => self.irecv_unobserved(peer, context, tag, buffer),
+        }
     }
 
     #[inline(never)]
-    pub(super) fn irecv_unobserved(
+    pub(crate) fn irecv_unobserved(
         &self,
-        peer: Option<usize>,
+        peer: Option<Peer>,
         context: Context,
         tag: Option<u32>,
-        buffer: RawBuffer,
+        buffer: BufferMut<'static>,
     ) -> Result<Request> {
+        let peer = peer.map(|peer| self.place_of(peer));
+        let buffer = RawBuffer::from(Buffer::from(buffer));
         let key = Key::new(peer, context, tag);
         let (id, was_unexpected) = self.with(|state| -> ht_core::Result<_> {
             if let Some(id) = state.find_unexpected(key, true) {
@@ -235,31 +246,28 @@ impl Engine {
                     }
                 },
             );
-        #[cfg(feature = "host")]
-        if let (Some(observed), Ok(Some((id, found)))) = (self.observed(), found) {
-            return Ok(Some((
-                id,
-                observed.probed(context, found, claim.then_some(id)),
-            )));
+        if let (Some(observer), Ok(Some((id, found)))) = (self.observer(), found) {
+            let found = observer.probed(self, context, found, claim.then_some(&Claimed(id)));
+            return Ok(Some((id, found)));
         }
         found
     }
 
     /// Starts to receive a claimed message.
     pub fn receive_claimed(&self, message: Claimed, buffer: RawBuffer) -> Request {
-        #[cfg(feature = "host")]
-        if let Some(observed) = self.observed() {
-            return observed.receive_claimed(message, buffer);
+        match self.observer() {
+            Some(observer) => observer.receive_claimed(self, message, buffer.into()),
+            None => self.receive_claimed_unobserved(message, buffer.into()),
         }
-        self.receive_claimed_unobserved(message, buffer)
     }
 
     #[inline]
-    pub(super) fn receive_claimed_unobserved(
+    pub(crate) fn receive_claimed_unobserved(
         &self,
         message: Claimed,
-        buffer: RawBuffer,
+        buffer: BufferMut<'static>,
     ) -> Request {
+        let buffer = RawBuffer::from(Buffer::from(buffer));
         self.change(|state| state.messenger.receive_claimed(message.0, buffer));
         Request::transfer(message.0)
     }

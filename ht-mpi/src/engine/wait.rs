@@ -148,7 +148,7 @@ impl Engine {
             let for_credit = self.is_threaded();
             idle.ticket = Some(self.with(|state| {
                 state.wake_pending = false;
-                state.ask_what_lacks(true);
+                state.report.ask(true);
                 state.messenger.begin_sleep(for_credit)
             }));
         }
@@ -164,7 +164,7 @@ impl Engine {
         if moved || wake_pending {
             idle.polls = 0;
         } else if let (false, Some(ticket)) = (stalled, idle.ticket) {
-            self.explain_sleep();
+            self.status.sleep(self);
             self.fabric
                 .platform()
                 .sleep(ticket, idle.deadline.flatten());
@@ -186,7 +186,7 @@ impl Engine {
     #[cold]
     fn end_sleep(&self) {
         self.with(|state| {
-            state.ask_what_lacks(false);
+            state.report.ask(false);
             state.messenger.end_sleep();
         });
     }
@@ -323,7 +323,7 @@ impl<'e> Listener<'e> {
         }
         let ticket = self.engine.with(|state| {
             state.wake_pending = false;
-            state.ask_what_lacks(true);
+            state.report.ask(true);
             state.messenger.begin_sleep(true)
         });
         self.listening = true;
@@ -336,7 +336,7 @@ impl<'e> Listener<'e> {
         } else if stalled {
             return Poll::Ready(Err(ht_core::Error::Full(Capacity::Storage).into()));
         } else {
-            self.engine.explain_sleep();
+            self.engine.status.sleep(self.engine);
             self.engine
                 .fabric
                 .platform()

@@ -1,30 +1,28 @@
 //! The program's own sends and receives.
 //!
-//! A checked message is a copy of the data behind a sheet that says what it is. It is always
+//! A checked message is a header that gives its types, and then a copy of the data. It is always
 //! synchronous, and reaches the receive buffer only when the program learns that it has arrived.
 
 use std::format;
 use std::string::String;
-use std::vec::Vec;
 
-use ht_core::internal::{Buffer as _, Id};
 use ht_host::internal::journal::{Event, Message};
 
-use super::buffers::{User, room_for};
+use super::buffers::Operation;
 use super::requests::{Requests, Work};
-use super::{Contents, Observed, SHEET, Sheet, Snapshot, lock};
+use super::staged::Staged;
+use super::{CheckHeader, Footprint, Observed, TypeSignature, lock};
 use crate::Result;
-use crate::buffer::RawBuffer;
+use crate::buffer::{Buffer, BufferMut, Bytes, BytesMut, Scratch};
 use crate::engine::{Awaited, Claimed, Mode, Received, Request};
-use crate::group::Context;
+use crate::group::{Context, Peer};
 
-/// The sender's call, and what it sent.
-type Label = (String, Contents);
+/// What the header holds: the sender's call, and what it sent.
+type Sent = (String, TypeSignature);
 
-/// A checked receive's buffer, and where the message goes first.
-pub(super) struct Stage {
-    buffer: RawBuffer,
-    room: Vec<u8>,
+/// The data in a checked message.
+pub(super) fn after_header(message: Bytes<'_>) -> Bytes<'_> {
+    message.part(CheckHeader::SIZE, message.len() - CheckHeader::SIZE)
 }
 
 fn is_internal(context: Context) -> bool {
@@ -32,43 +30,32 @@ fn is_internal(context: Context) -> bool {
 }
 
 impl Observed<'_> {
-    /// Starts a send. If `buffer` is a packed copy, `original` gives its types.
-    #[cold]
-    pub fn send(
+    pub(super) fn send(
         self,
-        (peer, context, tag): (usize, Context, u32),
-        buffer: RawBuffer,
-        original: Option<&RawBuffer>,
+        (peer, context, tag): (Peer, Context, u32),
+        buffer: Buffer<'static>,
+        original: Option<&Buffer<'_>>,
         mode: Mode,
     ) -> Result<Request> {
+        let start = |buffer, mode| (self.engine).isend_unobserved(peer, context, tag, buffer, mode);
         if is_internal(context) {
-            return self
-                .engine
-                .isend_unobserved(peer, context, tag, buffer, mode);
+            return start(buffer, mode);
         }
-        let (user, length) = (
-            User::current(Awaited::Receiver(self.engine.peer_at(peer), tag, context)),
-            buffer.len(),
-        );
-        let (sent, mode, snapshot) = if self.checks() {
-            self.use_buffer(&buffer, user, false);
-            let label = Sheet::of(&(user.call, Contents::of(original.unwrap_or(&buffer))));
-            // SAFETY: the buffer is lent until the request is finished or let go of, and is not
-            // compared after that. The request keeps the copy until the engine is done with it.
-            unsafe {
-                let snapshot = Snapshot::take(&label.0, buffer)?;
-                let copy = RawBuffer::bytes(snapshot.copy.as_ptr(), snapshot.copy.len());
-                (copy, Mode::Synchronous, Some(snapshot))
-            }
-        } else {
-            (buffer, mode, None)
-        };
+        let operation = Operation::current(Awaited::Receiver(peer, tag, context));
+        let (length, copy) = (buffer.len(), self.room_for_message(buffer.len())?);
+        if let Some(copy) = copy.as_ref().map(Scratch::bytes) {
+            self.use_buffer(&Footprint::of(&buffer), operation, false);
+            let types = TypeSignature::of(original.unwrap_or(&buffer));
+            copy.copy_from(Bytes::of(&CheckHeader::encode(&(operation.call, types))));
+            buffer.pack(0, copy.part(CheckHeader::SIZE, length));
+        }
         // Serial numbers are in the order in which the engine sees the operations.
-        let mut requests = lock(&self.observer.requests);
+        let mut requests = lock(&self.state.requests);
         let (serial, at) = (requests.next_serial(), self.now());
-        let request = self
-            .engine
-            .isend_unobserved(peer, context, tag, sent, mode)?;
+        let staged = match copy {
+            Some(copy) => Staged::start(copy, |copy| start(copy.into(), Mode::Synchronous))?,
+            None => start(buffer.clone(), mode)?.into(),
+        };
         self.count(peer, |traffic| {
             traffic.messages += 1;
             traffic.sent += length as u64;
@@ -79,113 +66,100 @@ impl Observed<'_> {
                 ..self.message(serial, peer, context, tag, length)
             })
         });
-        if request == Request::ENDED {
-            return Ok(request);
+        if *staged.request() == Request::ENDED {
+            return Ok(Request::ENDED);
         }
-        Ok(requests.add(serial, request, user, Work::Send(snapshot)))
+        let work = Work::Send(self.checks().then_some(buffer));
+        Ok(requests.add(serial, staged, operation, work))
     }
 
-    #[cold]
-    pub(in crate::engine) fn receive(
+    pub(super) fn receive(
         self,
-        (peer, context, tag): (Option<usize>, Context, Option<u32>),
-        buffer: RawBuffer,
+        (peer, context, tag): (Option<Peer>, Context, Option<u32>),
+        buffer: BufferMut<'static>,
     ) -> Result<Request> {
         let start = |buffer| self.engine.irecv_unobserved(peer, context, tag, buffer);
         if is_internal(context) {
             return start(buffer);
         }
-        let user = User::current(Awaited::Message(
-            peer.map(|peer| self.engine.peer_at(peer)),
-            tag,
-            context,
-        ));
+        let operation = Operation::current(Awaited::Message(peer, tag, context));
         let room = self.room_for_message(buffer.len())?;
-        let mut requests = lock(&self.observer.requests);
-        let (buffer, stage) = self.stage(buffer, room, user);
-        let request = start(buffer).inspect_err(|_| self.unstage(stage.as_ref()))?;
+        let mut requests = lock(&self.state.requests);
+        let (staged, work) = self.start_receive((operation, context), buffer, room, start)?;
         let serial = requests.next_serial();
-        Ok(requests.add(serial, request, user, Work::Receive(context, stage)))
+        Ok(requests.add(serial, staged, operation, work))
     }
 
-    /// What a probe has found, as the program is to see it. A matched probe has `claimed` it.
-    #[cold]
-    pub(in crate::engine) fn probed(
+    pub(super) fn probed(
         self,
         context: Context,
         found: Received,
-        claimed: Option<Id>,
+        claimed: Option<&Claimed>,
     ) -> Received {
         if is_internal(context) {
             return found;
         }
-        let found = self.without_label(found);
-        if let Some(Id(id)) = claimed {
-            let user = User::current(Awaited::Message(found.peer, Some(found.tag), context));
-            let mut requests = lock(&self.observer.requests);
-            let serial = requests.next_serial();
-            requests
-                .claimed
-                .insert(id, (serial, user, context, found.length));
+        let found = self.without_header(found);
+        if let Some(claimed) = claimed {
+            let probe = Operation::current(Awaited::Message(found.peer, Some(found.tag), context));
+            let mut requests = lock(&self.state.requests);
+            let entry = (requests.next_serial(), probe, context, found.length);
+            requests.claimed.insert(claimed.number(), entry);
         }
         found
     }
 
-    #[cold]
-    pub(in crate::engine) fn receive_claimed(self, message: Claimed, buffer: RawBuffer) -> Request {
-        let mut requests = lock(&self.observer.requests);
-        let Some((serial, probe, context, length)) = requests.claimed.remove(&message.0.0) else {
+    pub(super) fn receive_claimed(self, message: Claimed, buffer: BufferMut<'static>) -> Request {
+        let mut requests = lock(&self.state.requests);
+        let Some((serial, probe, context, length)) = requests.claimed.remove(&message.number())
+        else {
             return self.engine.receive_claimed_unobserved(message, buffer);
         };
-        let user = User::current(probe.what);
-        let room = (self.room_for_message(buffer.len().min(length)))
+        let operation = Operation::current(probe.what);
+        let start = |buffer| Ok(self.engine.receive_claimed_unobserved(message, buffer));
+        let (staged, work) = (self.room_for_message(buffer.len().min(length)))
+            .and_then(|room| self.start_receive((operation, context), buffer, room, start))
             .unwrap_or_else(|error| self.report(error, &[]));
-        let (buffer, stage) = self.stage(buffer, room, user);
-        let request = self.engine.receive_claimed_unobserved(message, buffer);
-        requests.add(serial, request, user, Work::Receive(context, stage))
+        requests.add(serial, staged, operation, work)
     }
 
-    fn room_for_message(self, length: usize) -> Result<Option<(Vec<u8>, usize)>> {
-        let room = || Ok((room_for(SHEET + length)?, SHEET + length));
+    /// Memory for a message with `length` bytes of data, if the rank is checked.
+    fn room_for_message(self, length: usize) -> Result<Option<Scratch>> {
+        let room = || self.allocate(CheckHeader::SIZE + length);
         self.checks().then(room).transpose()
     }
 
-    /// The buffer for the engine, and the stage that it lies in if the receive is checked.
-    fn stage(
+    /// Starts a receive into `room`, or into `buffer` if there is none.
+    fn start_receive(
         self,
-        buffer: RawBuffer,
-        room: Option<(Vec<u8>, usize)>,
-        user: User,
-    ) -> (RawBuffer, Option<Stage>) {
-        let Some((mut room, length)) = room else {
-            return (buffer, None);
+        (operation, context): (Operation, Context),
+        buffer: BufferMut<'static>,
+        room: Option<Scratch>,
+        start: impl FnOnce(BufferMut<'static>) -> Result<Request>,
+    ) -> Result<(Staged, Work)> {
+        let Some(room) = room else {
+            return Ok((start(buffer)?.into(), Work::Receive(context, None)));
         };
-        self.use_buffer(&buffer, user, true);
-        // SAFETY: the request keeps the stage until the engine is done with it.
-        let staged = unsafe { RawBuffer::bytes(room.as_mut_ptr(), length) };
-        (staged, Some(Stage { buffer, room }))
+        let footprint = Footprint::of(&buffer);
+        self.use_buffer(&footprint, operation, true);
+        let staged = Staged::start(room, start).inspect_err(|_| self.filled(&footprint))?;
+        Ok((staged, Work::Receive(context, Some(buffer))))
     }
 
-    pub(super) fn unstage(self, stage: Option<&Stage>) {
-        if let Some(stage) = stage {
-            self.filled(&stage.buffer);
-        }
-    }
-
-    pub(super) fn without_label(self, received: Received) -> Received {
-        let label = if self.checks() { SHEET } else { 0 };
+    pub(super) fn without_header(self, received: Received) -> Received {
+        let header = if self.checks() { CheckHeader::SIZE } else { 0 };
         Received {
-            length: received.length.saturating_sub(label),
-            sent_length: received.sent_length.saturating_sub(label),
+            length: received.length.saturating_sub(header),
+            sent_length: received.sent_length.saturating_sub(header),
             ..received
         }
     }
 
-    /// A receive has ended with the message that the engine calls `received`.
+    /// Records that a receive has ended. A checked one's message moves to its buffer.
     pub(super) fn deliver(
         self,
-        (serial, user, context): (u32, User, Context),
-        stage: Option<&Stage>,
+        (serial, operation, context): (u32, Operation, Context),
+        staged: Option<(&BufferMut<'_>, Bytes<'_>)>,
         received: Received,
     ) {
         let Some(peer) = received.peer else {
@@ -196,54 +170,49 @@ impl Observed<'_> {
             length,
             sent_length,
             ..
-        } = self.without_label(received);
-        self.trace(|| {
-            Event::Received(self.message(serial, peer.world_rank(), context, tag, sent_length))
-        });
-        let Some(Stage { buffer, room }) = stage.filter(|_| received.length >= SHEET) else {
+        } = self.without_header(received);
+        self.trace(|| Event::Received(self.message(serial, peer, context, tag, sent_length)));
+        let Some((buffer, message)) = staged.filter(|_| received.length >= CheckHeader::SIZE)
+        else {
             return;
         };
-        // SAFETY: the engine has written the sheet and `length` more bytes, which the buffer has
-        // room for. That is lent until the program has been told of the end.
-        let label = unsafe {
-            buffer.unpack(0, room.as_ptr().add(SHEET), length);
-            room.as_ptr().cast::<Sheet>().read()
-        };
-        let expected = Contents::of_first(sent_length, buffer);
-        if let Some((call, sent)) = label.read::<Label>()
+        let mut header = [0; CheckHeader::SIZE];
+        BytesMut::of(&mut header).copy_from(message);
+        buffer.unpack(0, after_header(message).part(0, length));
+        let expected = TypeSignature::of_first(sent_length, &Footprint::of(buffer));
+        if let Some((call, sent)) = CheckHeader::decode::<Sent>(&header)
             && !sent.matches(&expected)
         {
-            let message = self.words(Awaited::Message(Some(peer), Some(tag), context));
+            let message = self
+                .engine
+                .describe(Awaited::Message(Some(peer), Some(tag), context));
             self.report(
                 format!(
                     "the types of {} do not match the message {message}",
-                    user.call
+                    operation.call
                 ),
                 &[
-                    format!("rank {peer}  {call}  sends {}", sent.words),
+                    format!(
+                        "rank {}  {call}  sends {}",
+                        peer.world_rank(),
+                        sent.description
+                    ),
                     format!(
                         "rank {}  {}  receives {}",
                         self.engine.rank(),
-                        user.call,
-                        expected.words
+                        operation.call,
+                        expected.description
                     ),
                 ],
             );
         }
     }
 
-    fn message(
-        self,
-        serial: u32,
-        peer: usize,
-        context: Context,
-        tag: u32,
-        bytes: usize,
-    ) -> Message {
+    fn message(self, serial: u32, peer: Peer, context: Context, tag: u32, bytes: usize) -> Message {
         Message {
             at: self.now(),
             serial,
-            peer: peer as u32,
+            peer: peer.world_rank() as u32,
             context: context.bits(),
             tag,
             bytes: bytes as u64,

@@ -1,9 +1,8 @@
-//! Watches a rank for `htrun --check`, `--trace` and `--stats`. Boards have none of this code.
+//! The observer behind `htrun --check`, `--trace` and `--stats`.
 //!
-//! An engine has an [`Observer`] only if one of them is asked for. Its calls then lead here at one
-//! test, and the requests that it hands out are of a kind of their own, which no fast path takes.
+//! The engine reaches it through [`Observer`], and collectives and windows through [`of`].
 //!
-//! No lock of the observer is held while the engine makes progress, since tasks come back in.
+//! No lock of the observer is held while the engine makes progress, since a task may call it again.
 
 mod accesses;
 mod buffers;
@@ -11,108 +10,130 @@ mod calls;
 mod messages;
 mod recorder;
 mod requests;
+mod signature;
+#[allow(unsafe_code)]
+mod staged;
 mod windows;
 
+use core::any::Any;
 use core::fmt::Display;
+use core::sync::atomic::Ordering::Relaxed;
 use std::boxed::Box;
 use std::format;
-use std::string::{String, ToString};
+use std::string::String;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use ht_core::internal::{Boxed, Scopes};
 use ht_host::Host;
 use ht_host::internal::Checking;
 
 pub(crate) use accesses::Effect;
-pub(crate) use buffers::{Contents, SHEET, Sheet, Snapshot};
+pub(crate) use buffers::{Footprint, Snapshot};
 pub(crate) use calls::current_call;
+pub(crate) use signature::{CheckHeader, TypeSignature};
+pub use windows::access_with_request;
 pub(crate) use windows::{Access, Completion, WindowName};
 
-use super::{Awaited, Engine};
-use crate::group::Context;
+use crate::Result;
+use crate::buffer::{Buffer, BufferMut, KEEPS_DATATYPES};
+use crate::engine::{Awaited, Claimed, Engine, Mode, Observer, Received, Request, Serial};
+use crate::group::{Context, Peer};
 use recorder::Recorder;
 
 /// The interface that a rank's program uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Binding {
-    /// C, and all that is built on it. Nothing keeps the program from a buffer that it has lent.
+    /// C, and all that is built on it. Nothing stops the program from using a buffer that it has lent.
     C,
     /// The safe API.
     Rust,
 }
 
-pub(crate) struct Observer {
+/// What the observer keeps.
+struct State {
     binding: Binding,
     checking: Option<Checking>,
     recorder: Option<Mutex<Recorder>>,
-    status_line: ht_host::internal::StatusLine,
     // A thread that takes several takes them in this order, and the recorder last.
     requests: Mutex<requests::Requests>,
     windows: Mutex<windows::Windows>,
-    filling: Mutex<buffers::Filling>,
+    to_fill: Mutex<buffers::ToFill>,
 }
 
-impl Observer {
-    /// What `host` is asked to observe, if anything.
-    pub(super) fn of(host: &mut Host, binding: Binding) -> Option<Box<Self>> {
-        let (checking, pen) = (host.checking(), host.take_pen());
-        if checking.is_some() {
-            buffers::keep_datatypes();
-        }
-        (checking.is_some() || pen.is_some()).then(|| {
-            Box::new(Self {
-                binding,
-                checking,
-                recorder: pen.map(|pen| Mutex::new(Recorder::new(pen, host))),
-                status_line: host.status_line(),
-                requests: Mutex::default(),
-                windows: Mutex::default(),
-                filling: Mutex::default(),
-            })
+/// Joins the job that `host` is a rank of, with an observer if the job asks for one.
+pub fn join(mut host: Host, binding: Binding) -> Result<Boxed<Engine>> {
+    let (checking, journal) = (host.checking(), host.take_journal());
+    KEEPS_DATATYPES.fetch_or(checking.is_some(), Relaxed);
+    let observer = (checking.is_some() || journal.is_some()).then(|| -> Box<dyn Observer> {
+        Box::new(State {
+            binding,
+            checking,
+            recorder: journal.map(|journal| Mutex::new(Recorder::new(journal, &host))),
+            requests: Mutex::default(),
+            windows: Mutex::default(),
+            to_fill: Mutex::default(),
         })
-    }
-
-    pub(super) fn status_line(&self) -> &ht_host::internal::StatusLine {
-        &self.status_line
-    }
+    });
+    Engine::on_host(host, observer)
 }
 
 /// An engine with its observer.
 #[derive(Clone, Copy)]
 pub(crate) struct Observed<'e> {
     engine: &'e Engine,
-    observer: &'e Observer,
+    state: &'e State,
 }
 
-impl Engine {
-    #[inline(always)]
-    pub(crate) fn observed(&self) -> Option<Observed<'_>> {
-        let observer = self.observer.as_deref()?;
-        core::hint::cold_path();
-        Some(Observed {
-            engine: self,
-            observer,
-        })
+/// `engine` with its observer, if it has one.
+#[inline(always)]
+pub(crate) fn of(engine: &Engine) -> Option<Observed<'_>> {
+    let state = (engine.observer()? as &dyn Any).downcast_ref()?;
+    Some(Observed { engine, state })
+}
+
+/// Implements each method by the one of [`Observed`] that has its name.
+macro_rules! forward {
+    ($(fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)*) => {$(
+        fn $name(&self, engine: &Engine, $($argument: $type),*) $(-> $result)? {
+            Observed { engine, state: self }.$name($($argument),*)
+        }
+    )*};
+}
+
+impl Observer for State {
+    fn checks(&self) -> bool {
+        self.checking.is_some()
     }
 
-    pub(crate) fn is_checked(&self) -> bool {
-        self.observed().is_some_and(Observed::checks)
-    }
-
-    /// For a request of the observer's kind.
-    #[inline(always)]
-    pub(super) fn observing(&self) -> Observed<'_> {
-        self.observed().expect("an observer made the request")
+    forward! {
+        fn enter(call: &'static str);
+        fn leave();
+        fn name_context(context: Context, name: &str);
+        fn send(to: (Peer, Context, u32), buffer: Buffer<'static>, original: Option<&Buffer<'_>>, mode: Mode) -> Result<Request>;
+        fn receive(from: (Option<Peer>, Context, Option<u32>), buffer: BufferMut<'static>) -> Result<Request>;
+        fn probed(context: Context, found: Received, claimed: Option<&Claimed>) -> Received;
+        fn receive_claimed(message: Claimed, buffer: BufferMut<'static>) -> Request;
+        fn is_done(request: Serial) -> bool;
+        fn outcome(request: Serial) -> Option<Result<Received>>;
+        fn cancel(request: Serial);
+        fn detach(request: Serial);
+        fn abandon(request: Serial) -> Option<Received>;
+        fn finish_sends(scope: &dyn Fn(Context) -> bool) -> Result<()>;
+        fn finish_receives(scope: &dyn Fn(Context) -> bool, senders: Scopes) -> Result<()>;
+        fn has_truncated_detached() -> bool;
+        fn finalizing() -> Result<()>;
+        fn finalized();
     }
 }
 
 impl Observed<'_> {
     /// Whether it looks for mistakes.
     pub fn checks(self) -> bool {
-        self.observer.checking.is_some()
+        self.state.checks()
     }
 
     pub fn binding(self) -> Binding {
-        self.observer.binding
+        self.state.binding
     }
 
     /// Ends the job with a finding of the checks.
@@ -124,36 +145,28 @@ impl Observed<'_> {
         let text: String = lines
             .map(|line| line.replace(char::is_control, "?") + "\n")
             .collect();
-        if let Some(checking) = &self.observer.checking {
+        if let Some(checking) = &self.state.checking {
             checking.report(&text);
         }
         self.engine.abort(1)
     }
 
-    /// A peer, tag and communicator, as the launcher's tables have them.
-    pub fn words(self, what: Awaited) -> String {
-        (self.engine).with(|state| state.report.words(what).to_string())
-    }
-
+    /// The name of a communicator, as the launcher's reports have it.
     pub fn communicator(self, context: Context) -> String {
-        self.words(Awaited::Member(None, context))
+        self.engine.describe(Awaited::Member(None, context))
     }
 
-    /// As the rank begins to finalize.
-    #[cold]
-    pub(super) fn wind_up(self) -> crate::Result<()> {
+    fn finalizing(self) -> Result<()> {
         self.close_requests()?;
         self.close_windows();
         Ok(())
     }
 
-    /// Once it has finalized.
-    #[cold]
-    pub(super) fn finalized(self) {
+    fn finalized(self) {
         self.record(Recorder::write_totals);
         // A peer may be asleep in a send that this rank will now never receive.
         if self.checks() {
-            (0..self.engine.ranks()).for_each(|peer| self.engine.fabric.notify(peer));
+            (0..self.engine.ranks()).for_each(|place| self.engine.fabric().notify(place));
         }
     }
 }

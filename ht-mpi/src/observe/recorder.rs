@@ -9,16 +9,16 @@ use ht_core::Platform;
 use ht_host::internal::journal::{Event, Moment, Pen, Traffic};
 
 use super::{Observed, lock};
-use crate::group::Context;
+use crate::group::{Context, Peer};
 
 pub(super) struct Recorder {
     pen: Pen,
     started: u64,
     /// When the latest outermost call began.
     latest_entry: u64,
-    /// How many of each there were, and their time.
+    /// How often each call was made, and its total time.
     calls: BTreeMap<&'static str, (u64, u64)>,
-    traffic: BTreeMap<usize, Traffic>,
+    traffic: BTreeMap<Peer, Traffic>,
 }
 
 impl Recorder {
@@ -38,7 +38,7 @@ impl Recorder {
         self.pen.trace(Event::Enter { at, call })
     }
 
-    /// `outermost` is the name of such a call, and when it began.
+    /// If the call was the outermost, `outermost` has its name and when it began.
     pub fn leave(&mut self, at: Moment, outermost: Option<(&'static str, u64)>) -> io::Result<()> {
         if let Some((call, entered)) = outermost.filter(|(call, _)| *call != "MPI_Init") {
             let (count, time) = self.calls.entry(call).or_default();
@@ -56,7 +56,7 @@ impl Recorder {
             self.pen.write(Event::Calls { call, count, time })?;
         }
         for (peer, traffic) in core::mem::take(&mut self.traffic) {
-            let peer = peer as u32;
+            let peer = peer.world_rank() as u32;
             self.pen.write(Event::Traffic { peer, traffic })?;
         }
         let time = self.latest_entry - self.started;
@@ -66,11 +66,11 @@ impl Recorder {
 
 impl Observed<'_> {
     pub fn records(self) -> bool {
-        self.observer.recorder.is_some()
+        self.state.recorder.is_some()
     }
 
     pub(super) fn record(self, action: impl FnOnce(&mut Recorder) -> io::Result<()>) {
-        let Some(recorder) = &self.observer.recorder else {
+        let Some(recorder) = &self.state.recorder else {
             return;
         };
         if let Err(error) = action(&mut lock(recorder)) {
@@ -84,15 +84,15 @@ impl Observed<'_> {
         self.record(|recorder| recorder.pen.trace(event()));
     }
 
-    /// Adds to what this rank has moved with a world rank.
-    pub fn count(self, peer: usize, add: impl FnOnce(&mut Traffic)) {
+    /// Adds to what this rank has moved with `peer`.
+    pub fn count(self, peer: Peer, add: impl FnOnce(&mut Traffic)) {
         self.record(|recorder| {
             add(recorder.traffic.entry(peer).or_default());
             Ok(())
         });
     }
 
-    pub(in crate::engine) fn named(self, context: Context, name: &str) {
+    pub(super) fn name_context(self, context: Context, name: &str) {
         let context = context.bits();
         self.trace(|| Event::Named { context, name });
     }
@@ -103,7 +103,7 @@ impl Observed<'_> {
             static THREAD: Cell<u32> = Cell::new(THREADS.fetch_add(1, Relaxed));
         }
         Moment {
-            time: self.engine.fabric.platform().now().as_nanos() as u64,
+            time: self.engine.fabric().platform().now().as_nanos() as u64,
             thread: THREAD.get(),
         }
     }

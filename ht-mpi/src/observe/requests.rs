@@ -7,11 +7,13 @@ use std::vec::Vec;
 use ht_core::internal::Scopes;
 use ht_host::internal::journal::Event;
 
-use super::buffers::User;
-use super::messages::Stage;
-use super::windows::Loan;
-use super::{Binding, Observed, Snapshot, current_call, lock};
+use super::buffers::Operation;
+use super::messages::after_header;
+use super::staged::Staged;
+use super::windows::AccessId;
+use super::{Binding, Footprint, Observed, Snapshot, current_call, lock};
 use crate::Result;
+use crate::buffer::{Buffer, BufferMut};
 use crate::engine::{Awaited, Received, Request};
 use crate::group::Context;
 
@@ -20,33 +22,33 @@ pub(super) struct Requests {
     serial: u32,
     /// Those that the program or the library holds, by serial number.
     held: BTreeMap<u32, Entry>,
-    /// Those that were let go of before their end.
-    released_receives: Vec<(u32, Entry)>,
+    /// Those that were detached before their end.
+    detached_receives: Vec<(u32, Entry)>,
     /// One of those was too short for its message.
-    truncated_released: bool,
-    released_sends: Vec<(u32, Entry)>,
-    /// At this many released sends the ended ones are cleared out, so that each costs constant time.
+    truncated_detached: bool,
+    detached_sends: Vec<(u32, Entry)>,
+    /// At this many detached sends the ended ones are cleared out, so that each costs constant time.
     clear_at: usize,
     /// By the engine's id, what matched probes took: serial number, probe, context and length.
-    pub claimed: BTreeMap<u32, (u32, User, Context, usize)>,
+    pub claimed: BTreeMap<u32, (u32, Operation, Context, usize)>,
 }
 
 struct Entry {
-    request: Request,
-    user: User,
+    staged: Staged,
+    operation: Operation,
     work: Work,
     is_cancelled: bool,
     /// Its end has been seen, and its work is done.
-    is_settled: bool,
+    is_complete: bool,
 }
 
-/// The buffers are there only if the rank is checked.
+/// What is left to do at a request's end. It has the program's buffers only if the rank is checked.
 pub(super) enum Work {
-    Send(Option<Snapshot>),
-    Receive(Context, Option<Stage>),
+    Send(Option<Buffer<'static>>),
+    Receive(Context, Option<BufferMut<'static>>),
     /// With its send buffers.
     Collective(Vec<Snapshot>),
-    Access(Loan),
+    Access(AccessId),
 }
 
 impl Requests {
@@ -59,13 +61,19 @@ impl Requests {
         }
     }
 
-    pub fn add(&mut self, serial: u32, request: Request, user: User, work: Work) -> Request {
+    pub fn add(
+        &mut self,
+        serial: u32,
+        staged: Staged,
+        operation: Operation,
+        work: Work,
+    ) -> Request {
         let entry = Entry {
-            request,
-            user,
+            staged,
+            operation,
             work,
             is_cancelled: false,
-            is_settled: false,
+            is_complete: false,
         };
         self.held.insert(serial, entry);
         Request::observed(serial)
@@ -83,40 +91,40 @@ impl Requests {
 impl Observed<'_> {
     /// The request that the program gets for the task of a collective with these send buffers.
     pub fn watch_collective(self, task: Request, context: Context, sent: Vec<Snapshot>) -> Request {
-        let user = User::current(Awaited::Member(None, context));
-        self.watch(task, user, Work::Collective(sent))
+        let operation = Operation::current(Awaited::Member(None, context));
+        self.watch(task.into(), operation, Work::Collective(sent))
     }
 
-    pub(super) fn watch(self, request: Request, user: User, work: Work) -> Request {
-        let mut requests = lock(&self.observer.requests);
+    pub(super) fn watch(self, staged: Staged, operation: Operation, work: Work) -> Request {
+        let mut requests = lock(&self.state.requests);
         let serial = requests.next_serial();
-        requests.add(serial, request, user, work)
+        requests.add(serial, staged, operation, work)
     }
 
-    #[cold]
-    pub(in crate::engine) fn is_done(self, serial: u32) -> bool {
-        self.has_ended(lock(&self.observer.requests).entry(serial))
+    pub(super) fn is_done(self, serial: u32) -> bool {
+        self.has_ended(lock(&self.state.requests).entry(serial))
     }
 
     fn has_ended(self, entry: &Entry) -> bool {
         let engine = self.engine;
-        if engine.is_done(&entry.request) {
+        if engine.is_done(entry.staged.request()) {
             return true;
         }
-        let Awaited::Receiver(peer, ..) = entry.user.what else {
+        let Awaited::Receiver(peer, ..) = entry.operation.what else {
             return false;
         };
-        let is_gone = (self.observer.checking.as_ref())
-            .is_some_and(|job| job.has_finalized(peer.world_rank()));
+        let job = self.state.checking.as_ref();
+        let is_gone = job.is_some_and(|job| job.has_finalized(engine.place_of(peer)));
         if !is_gone || entry.is_cancelled || !self.must_wait() {
             return false;
         }
         // The peer's last answer may not have been read.
-        engine.change(|state| while state.messenger.poll() {});
-        if !engine.is_done(&entry.request) {
+        engine.read_all_frames();
+        if !engine.is_done(entry.staged.request()) {
+            let peer = peer.world_rank();
             self.report(
                 format!("rank {peer} has called MPI_Finalize without receiving a message"),
-                &[self.name(entry.user)],
+                &[self.name(entry.operation)],
             );
         }
         true
@@ -137,142 +145,118 @@ impl Observed<'_> {
         }
     }
 
-    /// Does an entry's work if it has ended, and says how that was.
-    fn settle(self, serial: u32, entry: &mut Entry) -> Option<Result<Received>> {
-        let outcome = self.engine.outcome(&entry.request)?;
-        if !core::mem::replace(&mut entry.is_settled, true) {
-            let user = entry.user;
-            match (&entry.work, outcome) {
-                (Work::Receive(context, stage), Ok(received)) if !received.cancelled => {
-                    self.unstage(stage.as_ref());
-                    self.deliver((serial, user, *context), stage.as_ref(), received);
+    /// How an entry ended, if it has. The first time, this does its work.
+    fn look(self, serial: u32, entry: &mut Entry) -> Option<Result<Received>> {
+        let outcome = self.engine.outcome(entry.staged.request())?;
+        self.complete_entry(serial, entry, outcome.ok());
+        Some(outcome.map(|received| self.without_header(received)))
+    }
+
+    /// Does the work of an entry that has ended, with `None` if it failed.
+    fn complete_entry(self, serial: u32, entry: &mut Entry, received: Option<Received>) {
+        if core::mem::replace(&mut entry.is_complete, true) {
+            return;
+        }
+        let (operation, memory) = (entry.operation, entry.staged.memory());
+        match (&entry.work, received.filter(|it| !it.cancelled)) {
+            (Work::Receive(context, buffer), received) => {
+                (buffer.iter()).for_each(|buffer| self.filled(&Footprint::of(buffer)));
+                if let Some(received) = received {
+                    let staged = buffer.as_ref().zip(memory);
+                    self.deliver((serial, operation, *context), staged, received);
                 }
-                (Work::Send(sent), Ok(received)) if !received.cancelled => {
-                    sent.iter()
-                        .for_each(|sent| self.check_unchanged(sent, user));
-                }
-                (Work::Collective(sent), Ok(_)) => {
-                    sent.iter()
-                        .for_each(|sent| self.check_unchanged(sent, user));
-                }
-                (Work::Access(loan), _) => self.complete_access(*loan),
-                _ => self.note_failure(serial, entry),
             }
+            (Work::Send(_), None) => self.trace(|| Event::Withdrawn { serial }),
+            (Work::Send(buffer), Some(_)) => {
+                if let Some((buffer, message)) = buffer.as_ref().zip(memory) {
+                    self.check_unchanged(buffer, after_header(message), operation);
+                }
+            }
+            (Work::Collective(_), None) => {}
+            (Work::Collective(sent), Some(_)) => {
+                for Snapshot { buffer, copy } in sent {
+                    self.check_unchanged(buffer, *copy.bytes(), operation);
+                }
+            }
+            (Work::Access(access), _) => self.complete_access(*access),
         }
-        Some(outcome.map(|received| self.without_label(received)))
     }
 
-    /// The operation has moved nothing that anyone will see.
-    fn note_failure(self, serial: u32, entry: &Entry) {
-        match &entry.work {
-            Work::Send(_) => self.trace(|| Event::Withdrawn { serial }),
-            Work::Receive(_, stage) => self.unstage(stage.as_ref()),
-            _ => {}
-        }
+    pub(super) fn outcome(self, serial: u32) -> Option<Result<Received>> {
+        self.look(serial, lock(&self.state.requests).entry(serial))
     }
 
-    #[cold]
-    pub(in crate::engine) fn outcome(self, serial: u32) -> Option<Result<Received>> {
-        self.settle(serial, lock(&self.observer.requests).entry(serial))
-    }
-
-    #[cold]
-    pub(in crate::engine) fn finish(self, serial: u32) -> Result<Received> {
-        let outcome = self.outcome(serial);
-        self.detach(serial);
-        outcome.unwrap_or(Err(crate::engine::request::NOT_ENDED))
-    }
-
-    #[cold]
-    pub(in crate::engine) fn cancel(self, serial: u32) {
-        let mut requests = lock(&self.observer.requests);
+    pub(super) fn cancel(self, serial: u32) {
+        let mut requests = lock(&self.state.requests);
         let entry = requests.entry(serial);
         entry.is_cancelled = true;
-        self.engine.cancel(&entry.request);
+        self.engine.cancel(entry.staged.request());
     }
 
-    #[cold]
-    pub(in crate::engine) fn detach(self, serial: u32) {
-        let requests = &mut *lock(&self.observer.requests);
+    pub(super) fn detach(self, serial: u32) {
+        let requests = &mut *lock(&self.state.requests);
         let entry = requests.take(serial);
         match entry.work {
-            Work::Receive(..) if !entry.is_settled => {
-                requests.released_receives.push((serial, entry))
+            Work::Receive(..) if !entry.is_complete => {
+                requests.detached_receives.push((serial, entry))
             }
-            Work::Send(_) if !entry.is_settled => {
-                requests.released_sends.push((serial, entry));
-                if requests.released_sends.len() >= requests.clear_at {
-                    self.clear_released_sends(requests);
+            Work::Send(_) if !entry.is_complete => {
+                requests.detached_sends.push((serial, entry));
+                if requests.detached_sends.len() >= requests.clear_at {
+                    self.clear_detached_sends(requests);
                 }
             }
-            _ => self.engine.detach(entry.request),
+            _ => entry.staged.detach(self.engine),
         }
     }
 
-    /// Their buffers are not compared: the program may know by other means that they have gone.
-    fn clear_released_sends(self, requests: &mut Requests) {
-        let sends = &mut requests.released_sends;
-        for (serial, entry) in sends.extract_if(.., |(_, entry)| self.has_ended(entry)) {
-            if self
-                .engine
-                .finish(entry.request)
-                .is_ok_and(|end| end.cancelled)
-            {
+    /// Frees the detached sends that have ended. Their buffers are not compared, since the program
+    /// may know by other means that it can reuse them.
+    fn clear_detached_sends(self, requests: &mut Requests) {
+        let sends = &mut requests.detached_sends;
+        for (serial, mut entry) in sends.extract_if(.., |(_, entry)| self.has_ended(entry)) {
+            if (entry.staged.abandon(self.engine)).is_some_and(|end| end.cancelled) {
                 self.trace(|| Event::Withdrawn { serial });
             }
         }
         requests.clear_at = 2 * sends.len();
     }
 
-    /// Before any call returns, since that may be how the program learns of their messages.
-    pub(super) fn deliver_released(self) {
-        let requests = &mut *lock(&self.observer.requests);
+    /// Delivers the messages of detached receives. It runs before any call returns, since the
+    /// program may conclude from that call that they have arrived.
+    pub(super) fn deliver_detached(self) {
+        let requests = &mut *lock(&self.state.requests);
         let ended = |(serial, entry): &mut (u32, Entry)| {
-            let outcome = self.settle(*serial, entry);
-            requests.truncated_released |= matches!(outcome, Some(Ok(it)) if it.whole().is_err());
+            let outcome = self.look(*serial, entry);
+            requests.truncated_detached |= matches!(outcome, Some(Ok(it)) if it.whole().is_err());
             outcome.is_some()
         };
-        for (_, entry) in requests.released_receives.extract_if(.., ended) {
-            self.engine.detach(entry.request);
+        for (_, entry) in requests.detached_receives.extract_if(.., ended) {
+            entry.staged.detach(self.engine);
         }
     }
 
-    pub(in crate::engine) fn has_truncated_released(self) -> bool {
-        lock(&self.observer.requests).truncated_released
+    pub(super) fn has_truncated_detached(self) -> bool {
+        lock(&self.state.requests).truncated_detached
     }
 
-    #[cold]
-    pub(in crate::engine) fn abandon(self, serial: u32) -> Option<Received> {
-        let mut entry = lock(&self.observer.requests).take(serial);
-        if let Some(outcome) = self.settle(serial, &mut entry) {
-            self.engine.detach(entry.request);
-            return outcome.ok();
-        }
-        let received = self.engine.abandon(entry.request.alias());
-        match (&entry.work, received) {
-            // Another thread's progress has just ended it.
-            (Work::Receive(context, stage), Some(received)) => {
-                self.unstage(stage.as_ref());
-                self.deliver((serial, entry.user, *context), stage.as_ref(), received);
-            }
-            (_, Some(_)) => {}
-            (_, None) => self.note_failure(serial, &entry),
-        }
-        received.map(|received| self.without_label(received))
+    pub(super) fn abandon(self, serial: u32) -> Option<Received> {
+        let mut entry = lock(&self.state.requests).take(serial);
+        let received = entry.staged.abandon(self.engine);
+        self.complete_entry(serial, &mut entry, received);
+        received.map(|received| self.without_header(received))
     }
 
-    /// See [`Engine::finish_sends`](crate::engine::Engine::finish_sends).
-    pub(in crate::engine) fn finish_sends(self, scope: &dyn Fn(Context) -> bool) -> Result<()> {
-        let is_ours = |(_, entry): &(u32, Entry)| matches!(entry.user.what, Awaited::Receiver(.., at) if scope(at));
+    pub(super) fn finish_sends(self, scope: &dyn Fn(Context) -> bool) -> Result<()> {
+        let is_ours = |(_, entry): &(u32, Entry)| matches!(entry.operation.what, Awaited::Receiver(.., at) if scope(at));
         self.engine.wait_until(|| {
-            let requests = &mut *lock(&self.observer.requests);
-            self.clear_released_sends(requests);
-            (!requests.released_sends.iter().any(is_ours)).then_some(())
+            let requests = &mut *lock(&self.state.requests);
+            self.clear_detached_sends(requests);
+            (!requests.detached_sends.iter().any(is_ours)).then_some(())
         })
     }
 
-    /// See [`Engine::finish_receives`](crate::engine::Engine::finish_receives).
-    pub(in crate::engine) fn finish_receives(
+    pub(super) fn finish_receives(
         self,
         scope: &dyn Fn(Context) -> bool,
         senders: Scopes,
@@ -280,34 +264,34 @@ impl Observed<'_> {
         let is_ours =
             |(_, entry): &&(u32, Entry)| matches!(entry.work, Work::Receive(at, _) if scope(at));
         self.engine.wait_until(|| {
-            let requests = lock(&self.observer.requests);
-            let ours = requests.released_receives.iter().filter(is_ours);
-            for id in ours.filter_map(|(_, entry)| entry.request.id()) {
-                (self.engine).with(|state| state.cancel_if_none_can_come(id, senders));
+            let requests = lock(&self.state.requests);
+            let ours = requests.detached_receives.iter().filter(is_ours);
+            for (_, entry) in ours {
+                (self.engine).cancel_if_none_can_come(entry.staged.request(), senders);
             }
             drop(requests);
-            self.deliver_released();
-            let requests = lock(&self.observer.requests);
-            (!requests.released_receives.iter().any(|it| is_ours(&it))).then_some(())
+            self.deliver_detached();
+            let requests = lock(&self.state.requests);
+            (!requests.detached_receives.iter().any(|it| is_ours(&it))).then_some(())
         })
     }
 
-    /// Finishes what was let go of, and reports what the program still holds.
+    /// Finishes what was detached, and reports what the program still holds.
     pub(super) fn close_requests(self) -> Result<()> {
         let engine = self.engine;
         engine.wait_until(|| {
-            self.deliver_released();
-            let requests = &mut *lock(&self.observer.requests);
-            self.clear_released_sends(requests);
+            self.deliver_detached();
+            let requests = &mut *lock(&self.state.requests);
+            self.clear_detached_sends(requests);
             let is_over =
-                requests.released_sends.is_empty() && requests.released_receives.is_empty();
-            (is_over && !engine.with(|state| state.tasks.has_detached())).then_some(())
+                requests.detached_sends.is_empty() && requests.detached_receives.is_empty();
+            (is_over && !engine.has_detached_tasks()).then_some(())
         })?;
         if !self.checks() {
             return Ok(());
         }
         const SHOWN: usize = 8;
-        let requests = lock(&self.observer.requests);
+        let requests = lock(&self.state.requests);
         let finding = match requests.held.len() {
             0 => {
                 self.check_none_claimed(&requests);
@@ -320,7 +304,7 @@ impl Observed<'_> {
         let advice =
             "complete each with MPI_Wait or MPI_Test, after MPI_Cancel if it is not wanted";
         let details = left
-            .map(|entry| self.name(entry.user))
+            .map(|entry| self.name(entry.operation))
             .chain([advice.into()]);
         self.report(finding, &details.collect::<Vec<_>>())
     }

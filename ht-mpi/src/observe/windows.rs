@@ -1,23 +1,23 @@
 //! One-sided operations, from their calls until the standard says that they are complete.
 //!
-//! HT completes each in its call. The checks hold the program to what other MPIs need: until the
+//! HT completes each in its call, but other MPIs may not. So under the checks, until the
 //! synchronisation, a result buffer holds [`POISON`] and the bytes at the target stay marked.
 
 use core::cell::Cell;
-use core::ops::Range;
+use core::ops::{Bound, Range};
 use std::collections::BTreeMap;
 use std::vec::Vec;
 use std::{format, vec};
 
 use super::accesses::{Mark, Marks};
-use super::buffers::User;
+use super::buffers::{Operation, first_change};
 use super::requests::Work;
-use super::{Binding, Contents, Effect, Observed, Snapshot, current_call, lock};
+use super::staged::Staged;
+use super::{Binding, Effect, Footprint, Observed, Snapshot, TypeSignature, current_call, lock};
 use crate::Result;
-use crate::buffer::RawBuffer;
-use crate::engine::{Awaited, Engine, Request};
-use crate::group::Context;
-use crate::group::Peer;
+use crate::buffer::{Buffer, BufferMut, Bytes, BytesMut, Scratch};
+use crate::engine::{Awaited, Engine, Mode, Request};
+use crate::group::{Context, Peer};
 
 /// Every byte of a result buffer, until its operation is complete.
 const POISON: u8 = 0xdb;
@@ -30,12 +30,11 @@ pub(crate) struct Access<'a> {
     /// The name of its call, where the binding gives none.
     pub call: &'static str,
     pub effect: Effect,
-    /// A world rank.
-    pub target: usize,
-    /// The target's elements, with offsets in its part of the window for addresses.
-    pub there: RawBuffer,
-    pub operands: &'a [RawBuffer],
-    pub result: Option<RawBuffer>,
+    pub target: Peer,
+    /// The target's elements, laid over their offset in its part of the window.
+    pub there: Footprint,
+    pub operands: &'a [Buffer<'a>],
+    pub result: Option<BufferMut<'a>>,
     pub is_passive: bool,
 }
 
@@ -48,14 +47,14 @@ pub(crate) enum Completion {
 
 /// Names one operation that is not complete at its origin.
 #[derive(Clone, Copy)]
-pub(super) struct Loan {
+pub(super) struct AccessId {
     window: WindowName,
-    target: usize,
+    target: Peer,
     serial: u64,
 }
 
 std::thread_local! {
-    static LATEST: Cell<Option<Loan>> = const { Cell::new(None) };
+    static LATEST: Cell<Option<AccessId>> = const { Cell::new(None) };
 }
 
 #[derive(Default)]
@@ -66,11 +65,10 @@ pub(super) struct Windows {
 
 struct Window {
     serial: u64,
-    made_by: User,
-    /// By world rank.
-    targets: BTreeMap<usize, Target>,
-    /// The world ranks that will say what they accessed in the present exposure epoch.
-    origins: Vec<usize>,
+    made_by: Operation,
+    targets: BTreeMap<Peer, Target>,
+    /// The origins that will say what they accessed in the present exposure epoch.
+    origins: Vec<Peer>,
 }
 
 /// This rank's incomplete operations at one target.
@@ -80,24 +78,25 @@ struct Target {
     fetches: Marks,
     stores: Marks,
     /// By serial number.
-    lent: BTreeMap<u64, Lent>,
+    pending: BTreeMap<u64, Pending>,
 }
 
-struct Lent {
-    user: User,
+/// An operation that is not complete at its origin.
+struct Pending {
+    operation: Operation,
     fetched: Vec<Range<usize>>,
     operands: Vec<Snapshot>,
-    /// Its copy is what the buffer is to get.
-    result: Option<Snapshot>,
+    /// The result buffer, and what it is to get.
+    result: Option<(BufferMut<'static>, Scratch)>,
 }
 
 impl Observed<'_> {
     pub fn open_window(self, name: WindowName) {
-        let windows = &mut *lock(&self.observer.windows);
+        let windows = &mut *lock(&self.state.windows);
         windows.serial += 1;
         let window = Window {
             serial: windows.serial,
-            made_by: User::current(Awaited::Member(None, name.0)),
+            made_by: Operation::current(Awaited::Member(None, name.0)),
             targets: BTreeMap::new(),
             origins: Vec::new(),
         };
@@ -106,12 +105,12 @@ impl Observed<'_> {
 
     pub fn close_window(self, name: WindowName) {
         self.complete(name, None, Completion::Everywhere);
-        lock(&self.observer.windows).open.remove(&name);
+        lock(&self.state.windows).open.remove(&name);
     }
 
     /// Reports the oldest window that is still open.
     pub(super) fn close_windows(self) {
-        let windows = lock(&self.observer.windows);
+        let windows = lock(&self.state.windows);
         if let Some(window) = windows.open.values().min_by_key(|window| window.serial) {
             self.report(
                 "a window is left at MPI_Finalize",
@@ -123,9 +122,8 @@ impl Observed<'_> {
         }
     }
 
-    /// # Safety
-    /// The buffers are readable, and the result writable. In C they are until it is complete.
-    pub unsafe fn access(self, window: WindowName, access: Access<'_>) -> Result<()> {
+    /// Counts and checks an operation.
+    pub fn access(self, window: WindowName, access: Access<'_>) -> Result<()> {
         let Access {
             effect,
             target,
@@ -133,46 +131,43 @@ impl Observed<'_> {
             ..
         } = access;
         // A put may be shorter than the room at its target.
-        let len = operands.first().map_or(access.there.len(), RawBuffer::len);
+        let len = operands.first().map_or(access.there.len, Buffer::len);
         LATEST.set(None);
         self.count(target, |traffic| {
             traffic.put += (len * usize::from(effect.writes())) as u64;
             traffic.got += (len * usize::from(access.result.is_some())) as u64;
         });
-        let windows = &mut *lock(&self.observer.windows);
+        let windows = &mut *lock(&self.state.windows);
         let Some(open) = windows.open.get_mut(&window) else {
             return Ok(());
         };
-        let lends = self.binding() == Binding::C;
-        let user = User {
-            call: if lends { current_call() } else { access.call },
-            what: Awaited::Member(Some(Peer::of_world_rank(target)), window.0),
-        };
-        for here in operands.iter().chain(&access.result) {
-            self.check_types(user, len, here, &access.there);
-        }
-        let pending = open.targets.entry(target).or_default();
-        let touched: Vec<_> = access.there.places_of_first(len).collect();
-        self.mark(pending, &access, user, &touched);
-
-        let mut lent = Lent {
-            user,
-            fetched: if access.result.is_some() {
-                touched
-            } else {
-                Vec::new()
+        let operation = Operation {
+            call: match self.binding() {
+                Binding::C => current_call(),
+                Binding::Rust => access.call,
             },
+            what: Awaited::Member(Some(target), window.0),
+        };
+        for here in operands.iter().chain(access.result.as_deref()) {
+            self.check_types(operation, len, &Footprint::of(here), &access.there);
+        }
+        let at_target = open.targets.entry(target).or_default();
+        let touched: Vec<_> = access.there.clone().prefix(len).ranges().collect();
+        self.mark(at_target, &access, operation, &touched);
+
+        let mut pending = Pending {
+            operation,
+            fetched: access.result.as_ref().map_or(Vec::new(), |_| touched),
             operands: Vec::new(),
             result: None,
         };
-        if lends {
-            // SAFETY: the caller's promise.
-            unsafe { self.borrow(&mut lent, operands, access.result.map(|it| it.prefix(len))) }?;
+        if let Some((operands, result)) = self.lent_buffers(operands, access.result) {
+            self.borrow(&mut pending, operands, result, len)?;
         }
         windows.serial += 1;
         let serial = windows.serial;
-        pending.lent.insert(serial, lent);
-        LATEST.set(Some(Loan {
+        at_target.pending.insert(serial, pending);
+        LATEST.set(Some(AccessId {
             window,
             target,
             serial,
@@ -180,51 +175,58 @@ impl Observed<'_> {
         Ok(())
     }
 
-    fn check_types(self, user: User, len: usize, here: &RawBuffer, there: &RawBuffer) {
+    fn check_types(self, operation: Operation, len: usize, here: &Footprint, there: &Footprint) {
         let (here, there) = (
-            Contents::of_first(len, here),
-            Contents::of_first(len, there),
+            TypeSignature::of_first(len, here),
+            TypeSignature::of_first(len, there),
         );
         if !here.matches(&there) {
             self.report(
-                format!("the types of {} do not match", user.call),
+                format!("the types of {} do not match", operation.call),
                 &[
-                    self.name(user),
+                    self.name(operation),
                     format!(
                         "has {} at the origin and {} at the target",
-                        here.words, there.words
+                        here.description, there.description
                     ),
                 ],
             );
         }
     }
 
-    fn mark(self, pending: &mut Target, access: &Access<'_>, user: User, touched: &[Range<usize>]) {
+    fn mark(
+        self,
+        at_target: &mut Target,
+        access: &Access<'_>,
+        operation: Operation,
+        touched: &[Range<usize>],
+    ) {
         let mark = Mark {
             origin: self.engine.rank(),
-            call: user.call.into(),
+            call: operation.call.into(),
             effect: access.effect,
         };
         for bytes in touched {
             let conflict = |marks| Marks::conflict(marks, bytes, mark.effect);
-            if let Some((byte, earlier)) = conflict(&pending.fetches).or(conflict(&pending.stores))
+            if let Some((byte, earlier)) =
+                conflict(&at_target.fetches).or(conflict(&at_target.stores))
             {
                 let fix = match (self.binding(), access.is_passive) {
                     (Binding::Rust, _) => "call `flush` between them",
                     (Binding::C, true) => "call MPI_Win_flush between them",
                     (Binding::C, false) => "end the epoch between them",
                 };
-                self.report_conflict(access.target, byte, [earlier, &mark], fix);
+                self.report_conflict(access.target.world_rank(), byte, [earlier, &mark], fix);
             }
         }
         for bytes in touched {
             if access.result.is_none() {
-                pending.stores.0.insert(bytes.clone(), mark.clone());
+                at_target.stores.0.insert(bytes.clone(), mark.clone());
                 continue;
             }
             // Accumulates are ordered, so the earlier ones are over when this one is.
-            pending.stores.0.remove(bytes.clone());
-            pending.fetches.0.insert(bytes.clone(), mark.clone());
+            at_target.stores.0.remove(bytes.clone());
+            at_target.fetches.0.insert(bytes.clone(), mark.clone());
         }
     }
 
@@ -242,102 +244,89 @@ impl Observed<'_> {
         )
     }
 
-    /// # Safety
-    /// The buffers are valid until the operation is complete.
-    unsafe fn borrow(
+    /// Copies the operands, and replaces the first `len` bytes of the result by [`POISON`].
+    fn borrow(
         self,
-        lent: &mut Lent,
-        operands: &[RawBuffer],
-        result: Option<RawBuffer>,
+        pending: &mut Pending,
+        operands: Vec<Buffer<'static>>,
+        result: Option<BufferMut<'static>>,
+        len: usize,
     ) -> Result<()> {
-        // HT lets a fetch replace its operand.
-        let is_apart =
-            |it: &&RawBuffer| !result.as_ref().is_some_and(|result| result.starts_like(it));
-        // SAFETY: the caller's promise.
-        unsafe {
-            for operand in operands.iter().filter(is_apart) {
-                self.use_buffer(operand, lent.user, false);
-                lent.operands.push(Snapshot::take(&[], operand.clone())?);
+        let filled = result.as_ref().map(|it| Footprint::of(it).prefix(len));
+        for operand in operands {
+            let read = Footprint::of(&operand);
+            // HT lets a fetch replace its operand.
+            if filled.as_ref().is_none_or(|it| it.start != read.start) {
+                self.use_buffer(&read, pending.operation, false);
+                pending.operands.push(self.snapshot(operand)?);
             }
-            if let Some(result) = result {
-                let result = Snapshot::take(&[], result)?;
-                self.use_buffer(result.buffer(), lent.user, true);
-                result.overwrite(&vec![POISON; result.data().len()]);
-                lent.result = Some(result);
-            }
+        }
+        if let Some((result, filled)) = result.zip(filled) {
+            let data = self.allocate(filled.len)?;
+            result.pack(0, data.bytes());
+            self.use_buffer(&filled, pending.operation, true);
+            result.unpack(0, Bytes::of(&vec![POISON; filled.len]));
+            pending.result = Some((result, data));
         }
         Ok(())
     }
 
-    fn give_back(
-        self,
-        Lent {
-            user,
-            operands,
-            result,
-            ..
-        }: &Lent,
-    ) {
-        for operand in operands {
-            self.check_unchanged(operand, *user);
+    /// Reports if the program has changed an operation's buffers, and gives it the result.
+    fn give_back(self, pending: &Pending) {
+        let operation = pending.operation;
+        for Snapshot { buffer, copy } in &pending.operands {
+            self.check_unchanged(buffer, *copy.bytes(), operation);
         }
-        let Some(result) = result else {
+        let Some((result, data)) = &pending.result else {
             return;
         };
-        if let Some(change) = result.first_change(&vec![POISON; result.data().len()]) {
+        let data = *data.bytes();
+        if let Some(change) = first_change(result, Bytes::of(&vec![POISON; data.len()])) {
             self.report(
                 format!(
                     "the buffer of {} was written before it completed",
-                    user.call
+                    operation.call
                 ),
                 &[
-                    self.name(*user),
+                    self.name(operation),
                     format!("{change} differs in {}", current_call()),
                     "flush or end the epoch before using the buffer".into(),
                 ],
             );
         }
-        // SAFETY: the buffer is lent until now.
-        unsafe { result.overwrite(result.data()) };
-        self.filled(result.buffer());
+        result.unpack(0, data);
+        self.filled(&Footprint::of(result).prefix(data.len()));
     }
 
-    /// Completes this rank's operations at a world rank, or at all.
-    pub fn complete(self, window: WindowName, target: Option<usize>, completion: Completion) {
-        let mut windows = lock(&self.observer.windows);
+    /// Completes this rank's operations at one target, or at all.
+    pub fn complete(self, window: WindowName, target: Option<Peer>, completion: Completion) {
+        let mut windows = lock(&self.state.windows);
         let Some(Window { targets, .. }) = windows.open.get_mut(&window) else {
             return;
         };
-        let targets = targets.range_mut(target.unwrap_or(0)..=target.unwrap_or(usize::MAX));
-        for (_, pending) in targets {
-            core::mem::take(&mut pending.lent)
-                .values()
-                .for_each(|lent| self.give_back(lent));
-            pending.fetches.0.clear();
+        let bound = target.map_or(Bound::Unbounded, Bound::Included);
+        for (_, at_target) in targets.range_mut((bound, bound)) {
+            for pending in core::mem::take(&mut at_target.pending).values() {
+                self.give_back(pending);
+            }
+            at_target.fetches.0.clear();
             if completion == Completion::Everywhere {
-                pending.stores.0.clear();
+                at_target.stores.0.clear();
             }
         }
     }
 
     /// Completes one operation at its origin, unless a synchronisation has.
-    pub(super) fn complete_access(
-        self,
-        Loan {
-            window,
-            target,
-            serial,
-        }: Loan,
-    ) {
-        let mut windows = lock(&self.observer.windows);
-        if let Some(window) = windows.open.get_mut(&window)
-            && let Some(pending) = window.targets.get_mut(&target)
-            && let Some(lent) = pending.lent.remove(&serial)
+    pub(super) fn complete_access(self, access: AccessId) {
+        let mut windows = lock(&self.state.windows);
+        if let Some(window) = windows.open.get_mut(&access.window)
+            && let Some(at_target) = window.targets.get_mut(&access.target)
+            && let Some(pending) = at_target.pending.remove(&access.serial)
         {
-            self.give_back(&lent);
-            lent.fetched
-                .into_iter()
-                .for_each(|bytes| pending.fetches.0.remove(bytes));
+            self.give_back(&pending);
+            for bytes in pending.fetched {
+                at_target.fetches.0.remove(bytes);
+            }
         }
     }
 
@@ -345,42 +334,44 @@ impl Observed<'_> {
     pub fn complete_latest(self) {
         LATEST
             .take()
-            .into_iter()
-            .for_each(|loan| self.complete_access(loan));
+            .inspect(|&access| self.complete_access(access));
     }
 
     /// Ends an active epoch's operations, and tells each of `targets` which of its bytes they touched.
-    pub fn end_access_epoch(self, window: WindowName, targets: &[usize]) -> Result<()> {
+    pub fn end_access_epoch(self, window: WindowName, targets: &[Peer]) -> Result<()> {
         for &target in targets {
             let list = {
-                let windows = lock(&self.observer.windows);
-                let pending = windows
+                let windows = lock(&self.state.windows);
+                let at_target = windows
                     .open
                     .get(&window)
                     .and_then(|it| it.targets.get(&target));
-                let marks = pending
+                let marks = at_target
                     .iter()
                     .flat_map(|it| it.fetches.0.iter().chain(it.stores.0.iter()));
                 postcard::to_extend(&marks.collect::<Vec<_>>(), Vec::new()).expect("a vector grows")
             };
-            // SAFETY: the list is copied here.
-            let list = unsafe { RawBuffer::bytes(list.as_ptr(), list.len()) };
-            let sent = crate::buffered::send_copy(
-                self.engine,
-                Peer::of_world_rank(target),
-                lists_of(window),
-                window.1,
-                &list,
-            )?;
-            self.engine.detach(sent);
+            let (engine, copy) = (self.engine, self.allocate(list.len())?);
+            copy.bytes().copy_from(Bytes::of(&list));
+            let sent = Staged::start(copy, |copy| {
+                engine.isend_unobserved(
+                    target,
+                    lists_of(window),
+                    window.1,
+                    copy.into(),
+                    Mode::Standard,
+                )
+            })?;
+            let operation = Operation::current(Awaited::Member(Some(target), window.0));
+            engine.detach(self.watch(sent, operation, Work::Send(None)));
         }
         self.complete(window, None, Completion::Everywhere);
         Ok(())
     }
 
-    /// Opens an exposure epoch for these world ranks, and returns those of the one before.
-    pub fn expose(self, window: WindowName, origins: Vec<usize>) -> Vec<usize> {
-        let mut windows = lock(&self.observer.windows);
+    /// Opens an exposure epoch for these origins, and returns those of the one before.
+    pub fn expose(self, window: WindowName, origins: Vec<Peer>) -> Vec<Peer> {
+        let mut windows = lock(&self.state.windows);
         let window = windows.open.get_mut(&window);
         window.map_or(Vec::new(), |window| {
             core::mem::replace(&mut window.origins, origins)
@@ -392,15 +383,11 @@ impl Observed<'_> {
         let (engine, context, tag) = (self.engine, lists_of(window), Some(window.1));
         let mut others = Marks::default();
         for origin in self.expose(window, Vec::new()) {
-            let found = engine.wait_until(|| {
-                engine
-                    .probe(Some(Peer::of_world_rank(origin)), context, tag)
-                    .transpose()
-            })??;
-            let mut list = vec![0; found.length];
-            // SAFETY: the receive ends or is abandoned here.
-            let room = unsafe { RawBuffer::bytes(list.as_mut_ptr(), list.len()) };
-            engine.wait(engine.irecv(Some(Peer::of_world_rank(origin)), context, tag, room)?)?;
+            let found =
+                engine.wait_until(|| engine.probe(Some(origin), context, tag).transpose())??;
+            let mut list = vec![0u8; found.length];
+            let room = BytesMut::of(&mut list).into();
+            engine.block_on(engine.receive((Some(origin), context, tag), room)?)?;
             let mut list: Vec<(Range<usize>, Mark)> =
                 postcard::from_bytes(&list).unwrap_or_default();
             list.retain(|(bytes, _)| !bytes.is_empty());
@@ -416,21 +403,15 @@ impl Observed<'_> {
     }
 }
 
-impl Engine {
-    /// Runs a one-sided `operation` of an observed rank, and gives the request that completes it.
-    #[cold]
-    pub fn observed_access(&self, operation: &dyn Fn() -> Result<()>) -> Result<Request> {
-        LATEST.set(None);
-        operation()?;
-        Ok(LATEST.take().map_or(Request::ENDED, |loan| {
-            let user = User::current(Awaited::Member(
-                Some(Peer::of_world_rank(loan.target)),
-                loan.window.0,
-            ));
-            self.observing()
-                .watch(Request::ENDED, user, Work::Access(loan))
-        }))
-    }
+/// Runs a one-sided `operation`, and gives a request that completes it at the origin.
+pub fn access_with_request(engine: &Engine, operation: &dyn Fn() -> Result<()>) -> Result<Request> {
+    LATEST.set(None);
+    operation()?;
+    let Some((observed, access)) = super::of(engine).zip(LATEST.take()) else {
+        return Ok(Request::ENDED);
+    };
+    let operation = Operation::current(Awaited::Member(Some(access.target), access.window.0));
+    Ok(observed.watch(Request::ENDED.into(), operation, Work::Access(access)))
 }
 
 /// Where the lists of an epoch's accesses travel.

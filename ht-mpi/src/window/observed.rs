@@ -59,13 +59,15 @@ mod host {
     use super::super::{Access as Epoch, Member, State};
     use super::{Direction, Event, Place, Typed, Window};
     use crate::Result;
-    use crate::buffer::RawBuffer;
-    use crate::engine::{Access, Completion, Effect, Engine, Observed, WindowName};
+    use crate::buffer::{Buffer, BufferMut};
+    use crate::engine::Engine;
+    use crate::group::Peer;
+    use crate::observe::{self, Access, Completion, Effect, Footprint, Observed, WindowName};
 
     #[cold]
     #[inline(never)]
     pub(super) unsafe fn tell(window: &Window, engine: &Engine, event: Event<'_>) {
-        let Some(observed) = engine.observed() else {
+        let Some(observed) = observe::of(engine) else {
             return;
         };
         // SAFETY: the caller's promise.
@@ -79,9 +81,9 @@ mod host {
             (self.comm.context(), self.last_tag.number())
         }
 
-        fn world_ranks(&self, is_wanted: impl Fn(&Member) -> bool) -> Vec<usize> {
+        fn peers(&self, is_wanted: impl Fn(&Member) -> bool) -> Vec<Peer> {
             let members = self.members.iter().filter(|member| is_wanted(member));
-            members.map(|member| member.peer.world_rank()).collect()
+            members.map(|member| member.peer).collect()
         }
 
         unsafe fn tell(&self, observed: Observed<'_>, event: Event<'_>) -> Result<()> {
@@ -108,18 +110,20 @@ mod host {
                 datatype,
                 ..
             } = place;
-            let offset = core::ptr::without_provenance(displacement.wrapping_mul(target.unit));
-            // SAFETY: the caller's promise, and the target's buffer is never read or written.
+            let offset = displacement.wrapping_mul(target.unit);
+            // SAFETY: the caller's promise.
             unsafe {
-                let buffer = |it: Typed<'_>| RawBuffer::new(it.base, it.count, it.datatype);
+                let buffer = |it: Typed<'_>| Buffer::new(it.base, it.count, it.datatype);
                 let operands = operands.into_iter().flatten().map(buffer);
                 let access = Access {
                     call,
                     effect,
-                    target: target.peer.world_rank(),
-                    there: RawBuffer::new(offset, count, datatype)?,
+                    target: target.peer,
+                    there: Footprint::new(offset, count, datatype)?,
                     operands: &operands.collect::<Result<Vec<_>>>()?,
-                    result: result.map(buffer).transpose()?,
+                    result: result
+                        .map(|it| BufferMut::new(it.base, it.count, it.datatype))
+                        .transpose()?,
                     is_passive: target.access.load(Relaxed) >= Epoch::ASSUMED,
                 };
                 observed.access(name, access)
@@ -139,21 +143,17 @@ mod host {
                     } else {
                         Completion::Origin
                     };
-                    observed.complete(
-                        name,
-                        rank.map(|rank| self.comm.peer(rank).world_rank()),
-                        completion,
-                    );
+                    observed.complete(name, rank.map(|rank| self.comm.peer(rank)), completion);
                 }
                 Event::Fencing => {
-                    observed.end_access_epoch(name, &self.world_ranks(|_| true))?;
-                    observed.expose(name, self.world_ranks(|_| true));
+                    observed.end_access_epoch(name, &self.peers(|_| true))?;
+                    observed.expose(name, self.peers(|_| true));
                 }
                 Event::Posted => {
-                    observed.expose(name, self.world_ranks(|it| it.invited.load(Relaxed)));
+                    observed.expose(name, self.peers(|it| it.invited.load(Relaxed)));
                 }
                 Event::Completing => {
-                    let targets = self.world_ranks(|it| it.access.load(Relaxed) != Epoch::NONE);
+                    let targets = self.peers(|it| it.access.load(Relaxed) != Epoch::NONE);
                     observed.end_access_epoch(name, &targets)?;
                 }
                 Event::Exposed => observed.end_exposure_epoch(name)?,

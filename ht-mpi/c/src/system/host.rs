@@ -9,7 +9,8 @@ use std::vec::Vec;
 use std::{env, format, io};
 
 use ht_core::internal::Boxed;
-use ht_mpi::internal::raw::{Binding, Engine};
+use ht_mpi::internal::raw::Engine;
+use ht_mpi::internal::{Binding, join};
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::prelude::*;
@@ -25,7 +26,7 @@ pub fn start() -> Result<(Boxed<Engine>, i32)> {
     let host = ht_host::join()?;
     ht_host::internal::faults::catch(host.status_line());
     let program = host.program() as i32;
-    Ok((Engine::on_host(host, Binding::C)?, program))
+    Ok((join(host, Binding::C)?, program))
 }
 
 pub fn at_exit(function: extern "C" fn()) {

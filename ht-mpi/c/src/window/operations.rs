@@ -244,7 +244,7 @@ fn with_request(
     let window = win.object("win")?;
     #[cfg(feature = "host")]
     if engine().is_observed() {
-        let observed = engine().observed_access(&|| operation(window))?;
+        let observed = ht_mpi::internal::access_with_request(engine(), &|| operation(window))?;
         return crate::request::hand_out(request, win.0, observed);
     }
     operation(window)?;

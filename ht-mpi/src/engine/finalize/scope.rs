@@ -48,9 +48,8 @@ impl Engine {
 
     /// Waits for the detached sends in `scope`, and until the peers can see every other send.
     pub fn finish_sends(&self, scope: &dyn Fn(Context) -> bool) -> Result<()> {
-        #[cfg(feature = "host")]
-        if let Some(observed) = self.observed() {
-            observed.finish_sends(scope)?;
+        if let Some(observer) = self.observer() {
+            observer.finish_sends(self, scope)?;
         }
         self.await_each_released(&|state, id| {
             let is_ours = |what: &_| matches!(*what, Awaited::Receiver(.., at) if scope(at));
@@ -62,9 +61,8 @@ impl Engine {
     /// Waits for the detached receives in `scope`. One that has no message is cancelled once its
     /// sources have closed `senders`.
     pub fn finish_receives(&self, scope: &dyn Fn(Context) -> bool, senders: Scopes) -> Result<()> {
-        #[cfg(feature = "host")]
-        if let Some(observed) = self.observed() {
-            observed.finish_receives(scope, senders)?;
+        if let Some(observer) = self.observer() {
+            observer.finish_receives(self, scope, senders)?;
         }
         self.await_each_released(&|state, id| {
             let is_ours = |what: &_| matches!(*what, Awaited::Message(.., at) if scope(at));
@@ -81,11 +79,8 @@ impl Engine {
     pub fn check_detached(&self) -> Result<()> {
         let cause = "a message was too long for a receive whose request was freed";
         let truncated = self.with(|state| state.messenger.has_truncated_released());
-        #[cfg(feature = "host")]
-        let truncated = truncated
-            || self
-                .observed()
-                .is_some_and(|it| it.has_truncated_released());
+        let truncated =
+            truncated || (self.observer()).is_some_and(|it| it.has_truncated_detached(self));
         match truncated {
             true => Err(Error::new(ErrorClass::Truncate, cause)),
             false => Ok(()),
