@@ -9,9 +9,10 @@
 //! | `out T`, `inout T` | [`Out<T>`], which refuses null; `Option<Out<T>>` |
 //! | `out int\|Count` and the like | [`OutCount`] |
 //! | `T name[n]` | `&[T]`; [`Counts`] for integers of either width |
-//! | `out T name[n]` | `&mut [T]` |
+//! | `out T name[n]` | `&mut [T]`; `&[Cell<T>]`, also for an input, where the two may be one array |
 //! | `T name[*]` | [`Array<T>`], [`CountArray`] |
 //! | `string` | `&[u8]`, without the terminator |
+//! | `strings argv` | [`Strings`] |
 //! | `out string` | [`OutString`] |
 
 use core::cell::Cell;
@@ -68,6 +69,9 @@ fn negative(value: i64, name: &'static str) -> Error {
 
 /// A place for a result. Programs may pass one address for several, hence the `Cell`.
 pub type Out<'a, T> = &'a Cell<T>;
+
+/// A place for a status, or `MPI_STATUS_IGNORE`.
+pub type StatusOut<'a> = Option<Out<'a, crate::abi::MPI_Status>>;
 
 impl<T> FromC<*mut T> for Option<Out<'_, T>> {
     #[inline]
@@ -169,6 +173,22 @@ impl<T> FromC<Span<*mut T>> for &mut [T] {
             // SAFETY: the caller's promise.
             _ => Ok(unsafe { slice::from_raw_parts_mut(start, len) }),
         }
+    }
+}
+
+impl<T> FromC<Span<*const T>> for &[Cell<T>] {
+    unsafe fn from_c(Span { start, len }: Span<*const T>, name: &'static str) -> Result<Self> {
+        let start = start.cast::<Cell<T>>();
+        // SAFETY: a `Cell<T>` is laid out as a `T`.
+        unsafe { FromC::from_c(Span { start, len }, name) }
+    }
+}
+
+impl<T> FromC<Span<*mut T>> for &[Cell<T>] {
+    unsafe fn from_c(Span { start, len }: Span<*mut T>, name: &'static str) -> Result<Self> {
+        let start = start.cast_const();
+        // SAFETY: it is the same array.
+        unsafe { FromC::from_c(Span { start, len }, name) }
     }
 }
 
@@ -298,6 +318,28 @@ impl FromC<*const u8> for &[u8] {
     }
 }
 
+/// A command line, which ends after `argc` strings or at a null pointer.
+pub struct Strings<'a>(&'a [*const u8]);
+
+impl FromC<Span<*const *const u8>> for Strings<'_> {
+    unsafe fn from_c(Span { start, len }: Span<*const *const u8>, _: &'static str) -> Result<Self> {
+        // SAFETY: the array has `len` entries, or fewer and then a null pointer.
+        let is_there = |&at: &usize| !start.is_null() && unsafe { !(*start.add(at)).is_null() };
+        let len = (0..len).take_while(is_there).count();
+        // SAFETY: so many have just been read.
+        unsafe { FromC::from_c(Span { start, len }, "argv") }.map(Self)
+    }
+}
+
+impl<'a> Iterator for Strings<'a> {
+    type Item = &'a [u8];
+
+    fn next(&mut self) -> Option<&'a [u8]> {
+        // SAFETY: each entry is one of the program's strings.
+        Some(unsafe { CStr::from_ptr(self.0.split_off_first()?.cast()) }.to_bytes())
+    }
+}
+
 /// Room for a string and its terminator.
 pub struct OutString<'a>(&'a mut [u8]);
 
@@ -309,15 +351,6 @@ impl FromC<Span<*mut u8>> for OutString<'_> {
 }
 
 impl OutString<'_> {
-    /// For a string whose room is another argument.
-    ///
-    /// # Safety
-    /// `start` is null or has `room` writable bytes.
-    pub unsafe fn new(start: *mut u8, room: usize, name: &'static str) -> Result<Self> {
-        // SAFETY: the caller's promise.
-        unsafe { Self::from_c(Span { start, len: room }, name) }
-    }
-
     /// Stores as much of `text` as fits, and returns that length.
     pub fn set(&mut self, text: impl AsRef<[u8]>) -> i32 {
         let Some(room) = self.0.len().checked_sub(1) else {

@@ -1,15 +1,10 @@
 //! Groups (MPI 5.0, section 7.3).
 
+use core::cell::Cell;
+
 use ht_mpi::internal::comm::{Comparison, Group};
 
 use crate::prelude::*;
-use crate::scope;
-
-static EMPTY: Group = Group::EMPTY;
-
-handle!(MPI_Group => Group, Kind::Group, MPI_GROUP_NULL, ErrorClass::Group, |handle| {
-    (handle == MPI_GROUP_EMPTY).then_some(&EMPTY)
-});
 
 /// Gives the program a handle for `group`, which derives from `session`.
 pub fn hand_out(session: MPI_Session, place: Out<MPI_Group>, group: Group) -> Result<()> {
@@ -18,7 +13,7 @@ pub fn hand_out(session: MPI_Session, place: Out<MPI_Group>, group: Group) -> Re
         return Ok(());
     }
     place.set(MPI_Group::create(group)?);
-    scope::join(place.get().0, session)
+    join_session(place.get().0, session)
 }
 
 /// Gives the program a handle for the group that `make` makes from `parent`.
@@ -28,7 +23,7 @@ fn derive(
     make: impl FnOnce(&Group) -> Result<Group>,
 ) -> Result<()> {
     let made = make(parent.object(name)?)?;
-    hand_out(scope::session_of(parent.0), place, made)
+    hand_out(session_of(parent.0), place, made)
 }
 
 pub fn comparison_code(comparison: Comparison) -> i32 {
@@ -90,28 +85,22 @@ pub fn MPI_Group_rank(group: &Group, rank: Out<i32>) -> Result<()> {
     Ok(())
 }
 
-/// Takes pointers, since programs translate an array in place.
-pub unsafe fn MPI_Group_translate_ranks(
+/// Takes cells, since programs translate an array in place.
+pub fn MPI_Group_translate_ranks(
     group1: &Group,
-    n: usize,
-    ranks1: *const i32,
+    _n: usize,
+    ranks1: &[Cell<i32>],
     group2: &Group,
-    ranks2: *mut i32,
+    ranks2: &[Cell<i32>],
 ) -> Result<()> {
-    for index in 0..n {
-        // SAFETY: each array is null or has `n` elements.
-        let (rank, place) = unsafe {
-            ranks1.as_ref().ok_or(null("ranks1"))?;
-            ranks2.as_ref().ok_or(null("ranks2"))?;
-            (ranks1.add(index).read(), &mut *ranks2.add(index))
-        };
-        *place = match rank {
+    for (rank, place) in ranks1.iter().map(Cell::get).zip(ranks2) {
+        place.set(match rank {
             MPI_PROC_NULL => MPI_PROC_NULL,
             _ => rank_or(
                 group1.translate(to_rank(rank, "rank")?, group2)?,
                 MPI_UNDEFINED,
             ),
-        };
+        });
     }
     Ok(())
 }
@@ -132,7 +121,7 @@ pub fn MPI_Group_union(
     } else {
         group1
     };
-    hand_out(scope::session_of(parent.0), newgroup, union)
+    hand_out(session_of(parent.0), newgroup, union)
 }
 
 pub fn MPI_Group_intersection(
@@ -205,6 +194,5 @@ pub fn MPI_Group_free(group: Out<MPI_Group>) -> Result<()> {
         group.set(MPI_GROUP_NULL);
         return Ok(());
     }
-    // SAFETY: communicators and windows hold clones, not references.
-    unsafe { MPI_Group::free(group, "group") }.map(drop)
+    free(group, "group")
 }

@@ -1,6 +1,6 @@
 //! Names of communicators, datatypes and windows (MPI 5.0, section 7.8).
 
-use crate::extras;
+use crate::objects::extras;
 use crate::prelude::*;
 
 fn set<H: Handle>(owner: H, name: &[u8]) -> Result<()> {

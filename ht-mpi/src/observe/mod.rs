@@ -62,7 +62,7 @@ struct State {
 
 /// Joins the job that `host` is a rank of, with an observer if the job asks for one.
 pub fn join(mut host: Host, binding: Binding) -> Result<Boxed<Engine>> {
-    let (checking, journal) = (host.checking(), host.take_journal());
+    let (checking, journal) = (host.checking(), host.take_pen());
     KEEPS_DATATYPES.fetch_or(checking.is_some(), Relaxed);
     let observer = (checking.is_some() || journal.is_some()).then(|| -> Box<dyn Observer> {
         Box::new(State {

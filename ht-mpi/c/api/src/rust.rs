@@ -148,9 +148,15 @@ fn arguments(function: &Function, implementation: &Implementation) -> Result<Vec
 fn argument(parameter: &Parameter) -> String {
     let name = parameter.name;
     let value = match (parameter.kind, parameter.length) {
-        (Kind::String, Some(Length::Parameter(_))) | (_, None | Some(Length::Implied)) => {
-            name.to_owned()
+        // `MPI_Info_get` does not count the terminator. The other lengths are passed by address.
+        (Kind::String, Some(Length::Parameter("valuelen"))) => {
+            format!("Span::new({name}, i64::from(valuelen) + 1, \"valuelen\")?")
         }
+        (Kind::String, Some(Length::Parameter(len))) => {
+            format!("Span::new({name}, *{len}, \"{len}\")?")
+        }
+        (Kind::Strings, None) if name == "argv" => "Span::new(argv, argc, \"argc\")?".to_owned(),
+        (_, None | Some(Length::Implied)) => name.to_owned(),
         (_, Some(Length::Parameter(len) | Length::Constant(len))) => {
             format!("Span::new({name}, {len}, \"{len}\")?")
         }

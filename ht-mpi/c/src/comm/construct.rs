@@ -2,12 +2,14 @@
 
 use ht_core::internal::Scopes;
 use ht_mpi::internal::comm::Group;
+use ht_mpi::internal::ops::Session;
 
 use super::{hand_out, keep_hints};
 use crate::group::to_rank;
+use crate::objects::{attributes, errhandlers};
 use crate::prelude::*;
 use crate::runtime::engine;
-use crate::{attributes, errhandler, request, scope, session};
+use crate::{request, session};
 
 fn to_tag(tag: i32) -> Result<u32> {
     u32::try_from(tag).map_err(|_| Error::argument(ErrorClass::Tag, "tag", tag))
@@ -20,8 +22,7 @@ fn hand_out_duplicate(
     duplicate: Communicator,
 ) -> Result<()> {
     hand_out(place, parent, Some(duplicate))?;
-    // SAFETY: the program has not seen the handle, except in its callbacks.
-    let undo = |_: &Error| drop(unsafe { MPI_Comm::free(place, "newcomm") });
+    let undo = |_: &Error| _ = super::MPI_Comm_free(place);
     attributes::copy(parent, place.get()).inspect_err(undo)
 }
 
@@ -115,6 +116,10 @@ pub fn MPI_Comm_create_group(
     )
 }
 
+fn within<T>(session: MPI_Session, make: impl FnOnce(&mut Scopes) -> Result<T>) -> Result<T> {
+    Session::construct(session.find().map(|session| &session.raw), make)
+}
+
 /// Runs a constructor that has no parent. Its result gets `handler`, and the session of `group`.
 fn from_groups(
     (group, stringtag): (MPI_Group, &[u8]),
@@ -122,7 +127,7 @@ fn from_groups(
     place: Out<MPI_Comm>,
     make: impl FnOnce(&mut Scopes) -> Result<Option<Communicator>>,
 ) -> Result<()> {
-    errhandler::check(handler, Some(Kind::Comm))?;
+    errhandlers::check(handler, Some(Kind::Comm))?;
     if stringtag.len() > MPI_MAX_STRINGTAG_LEN as usize {
         return Err(Error::argument(
             ErrorClass::Arg,
@@ -131,12 +136,12 @@ fn from_groups(
         ));
     }
     place.set(MPI_COMM_NULL);
-    let session = scope::session_of(group.0);
-    if let Some(made) = session::meet(session, make)? {
+    let session = session_of(group.0);
+    if let Some(made) = within(session, make)? {
         keep_hints(&made, info)?;
         place.set(MPI_Comm::create(made)?);
-        errhandler::assign(place.get().0, handler)?;
-        scope::join(place.get().0, session)?;
+        errhandlers::assign(place.get().0, handler)?;
+        join_session(place.get().0, session)?;
     }
     Ok(())
 }
@@ -196,7 +201,7 @@ pub fn MPI_Intercomm_create(
     let bridge = (peer_comm.object("peer_comm"))
         .and_then(|peer| Ok((peer, to_rank(remote_leader, "remote_leader")?)));
     let local = local_comm.object("local_comm")?;
-    let made = session::meet(scope::session_of(local_comm.0), |scopes| {
+    let made = within(session_of(local_comm.0), |scopes| {
         // The other group does not say which of its sessions this is in.
         *scopes = Scopes::ALL_SESSIONS;
         local.connect(engine(), leader, bridge, to_tag(tag)?)

@@ -4,8 +4,6 @@ use core::cell::Cell;
 
 use super::{Outcome, Progress, Request, finish, finish_if_whole};
 use crate::arguments::{FromC, Span};
-use crate::entry::Failure;
-use crate::held::Held;
 use crate::prelude::*;
 use crate::runtime::engine;
 

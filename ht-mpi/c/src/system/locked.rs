@@ -1,15 +1,12 @@
 //! Shared mutable state of the binding.
-//!
-//! Firmware calls MPI from one context at a time, so there the lock is empty.
 
 use core::cell::UnsafeCell;
-#[cfg(feature = "host")]
-use std::sync::{Mutex, PoisonError};
+
+use super::{Lock, is_threaded};
 
 /// A value behind a lock. Never call a user's function, or wait for a peer, while holding it.
 pub struct Locked<T> {
-    #[cfg(feature = "host")]
-    lock: Mutex<()>,
+    lock: Lock,
     value: UnsafeCell<T>,
 }
 
@@ -19,17 +16,15 @@ unsafe impl<T> Sync for Locked<T> {}
 impl<T> Locked<T> {
     pub const fn new(value: T) -> Self {
         Self {
-            #[cfg(feature = "host")]
-            lock: Mutex::new(()),
+            lock: Lock::new(),
             value: UnsafeCell::new(value),
         }
     }
 
     #[inline]
     pub fn with<R>(&self, body: impl FnOnce(&mut T) -> R) -> R {
-        #[cfg(feature = "host")]
-        let _guard = self.lock.lock().unwrap_or_else(PoisonError::into_inner);
-        // SAFETY: the lock is held, or this is firmware's only context.
+        let _guard = self.lock.lock();
+        // SAFETY: the lock is held.
         body(unsafe { &mut *self.value.get() })
     }
 
@@ -40,7 +35,7 @@ impl<T> Locked<T> {
     /// marked `anytime` in the table are not, and `body` does not use it again.
     #[inline(always)]
     pub unsafe fn with_if_threaded<R>(&self, body: impl FnOnce(&mut T) -> R) -> R {
-        if crate::runtime::is_threaded() {
+        if is_threaded() {
             return self.with_out_of_line(body);
         }
         // SAFETY: the program promised that one thread at a time is here.
@@ -48,7 +43,6 @@ impl<T> Locked<T> {
     }
 
     /// The value, for a caller that knows that no other thread uses it.
-    #[cfg(feature = "host")]
     #[inline(always)]
     pub fn unlocked(&self) -> *mut T {
         self.value.get()

@@ -2,10 +2,10 @@
 
 use ht_mpi::{Error, ErrorClass, Result};
 
+use super::{attributes, errhandlers, extras};
 use crate::abi::{MPI_ERRHANDLER_NULL, MPI_Errhandler};
 use crate::arguments::Out;
 use crate::table::{Kind, Table, is_predefined};
-use crate::{attributes, buffered, errhandler, extras};
 
 pub trait Handle: Copy + PartialEq + 'static {
     type Object;
@@ -38,12 +38,12 @@ pub trait Handle: Copy + PartialEq + 'static {
     #[inline(always)]
     fn create(object: Self::Object) -> Result<Self> {
         let handle = Self::from_number(Self::table().insert(Self::KIND, object)?);
-        let handler: MPI_Errhandler = errhandler::default_for(Self::KIND);
+        let handler: MPI_Errhandler = errhandlers::default_for(Self::KIND);
         if handler != MPI_ERRHANDLER_NULL {
             // SAFETY: no one else has seen the handle.
             let undo =
                 |_: &Error| drop(unsafe { Self::table().remove(Self::KIND, handle.number()) });
-            errhandler::assign(handle.number(), handler).inspect_err(undo)?;
+            errhandlers::assign(handle.number(), handler).inspect_err(undo)?;
         }
         Ok(handle)
     }
@@ -64,11 +64,8 @@ pub trait Handle: Copy + PartialEq + 'static {
             attributes::delete_all(handle.number())?;
             extras::forget(handle.number());
         }
-        if matches!(Self::KIND, Kind::Comm | Kind::Session) {
-            buffered::retire(handle.number())?;
-        }
         place.set(Self::NULL);
-        // SAFETY: the caller's promise.
+        // SAFETY: the callbacks have returned, and the caller keeps no reference.
         unsafe { Self::table().remove(Self::KIND, handle.number()) }
             .ok_or_else(|| invalid(Self::CLASS, name, handle.number(), false))
     }
@@ -87,7 +84,7 @@ pub fn invalid(class: ErrorClass, name: &'static str, number: usize, is_null: bo
 /// `Option<&Op>` where the null handle is allowed.
 macro_rules! handle {
     ($handle:ident => $object:ty, $kind:expr, $null:expr, $class:expr, $predefined:expr) => {
-        impl $crate::handle::Handle for $handle {
+        impl $crate::objects::handle::Handle for $handle {
             type Object = $object;
             const KIND: $crate::table::Kind = $kind;
             const NULL: Self = $null;
@@ -115,17 +112,19 @@ macro_rules! handle {
             }
         }
 
+        #[allow(unsafe_code)]
         impl $crate::arguments::FromC<$handle> for &$object {
             #[inline(always)]
             unsafe fn from_c(handle: $handle, name: &'static str) -> ht_mpi::Result<Self> {
-                $crate::handle::Handle::object(handle, name)
+                $crate::objects::handle::Handle::object(handle, name)
             }
         }
 
+        #[allow(unsafe_code)]
         impl $crate::arguments::FromC<$handle> for Option<&$object> {
             #[inline]
             unsafe fn from_c(handle: $handle, name: &'static str) -> ht_mpi::Result<Self> {
-                let object = || $crate::handle::Handle::object(handle, name);
+                let object = || $crate::objects::handle::Handle::object(handle, name);
                 (handle != $null).then(object).transpose()
             }
         }
