@@ -7,6 +7,7 @@ mod finalize;
 mod lock;
 mod matching;
 mod notices;
+#[cfg_attr(not(feature = "observers"), expect(dead_code))]
 mod observer;
 #[cfg(feature = "host")]
 mod polling;

@@ -23,6 +23,7 @@ enum Kind {
     Transfer(Id),
     Task(u32),
     /// The observer keeps it under this number, and the state never sees it.
+    #[cfg_attr(not(feature = "observers"), expect(dead_code))]
     Observed(Serial),
 }
 
