@@ -10,7 +10,7 @@ impl Settings {
     ///
     /// Rings and fragments get up to half of it, and window memory the rest. Chips that know
     /// only these two numbers therefore agree on the layout, on any word size and in any release
-    /// with the same format version. A rank may have to store 4 KiB of early messages from each
+    /// with the same format version. A rank may have to store 4 KiB of unexpected messages from each
     /// peer, or less in a small region.
     ///
     /// ```
