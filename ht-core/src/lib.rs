@@ -66,8 +66,6 @@ mod layout;
 mod loom_tests;
 mod message;
 #[allow(unsafe_code)]
-mod migration;
-#[allow(unsafe_code)]
 mod pager;
 #[allow(unsafe_code)]
 mod platform;
@@ -78,6 +76,7 @@ mod status;
 #[allow(unsafe_code)]
 mod storage;
 mod transport;
+mod tuning;
 mod window;
 
 pub use backoff::Backoff;
@@ -100,6 +99,7 @@ pub mod internal {
     pub use crate::settings::Setting;
     pub use crate::storage::*;
     pub use crate::transport::{InPlace, Inlet};
+    pub use crate::tuning::{aliases, copy, copy_short, string_copy_is_slow};
     pub use crate::unsize;
 }
 

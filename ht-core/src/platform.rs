@@ -230,15 +230,7 @@ impl Features {
     /// Every rank calls [`Platform::fence_all_ranks`] before it sleeps, so this one needs no
     /// fence before it looks whether a peer sleeps.
     pub const SLEEPER_FENCES: Self = Self(1 << 3);
-    /// The processor moves a cache line whole to its reader if readers have been writing to it.
-    /// It has AVX too. Only for ordinary, zeroed memory, where features are not sent to peers.
-    #[doc(hidden)]
-    pub const LINES_MIGRATE: Self = Self(1 << 31);
-    /// Between cores that share a cache, two overlapped copies beat a single one: that takes system
-    /// calls, and every rank has a core. Only for a zeroed region too.
-    #[doc(hidden)]
-    pub const STREAMS_WHEN_NEAR: Self = Self(1 << 30);
-    /// The ranks are threads of one process. Only for a zeroed region too.
+    /// The ranks are threads of one process. Only for a zeroed region.
     #[doc(hidden)]
     pub const ONE_PROCESS: Self = Self(1 << 29);
 

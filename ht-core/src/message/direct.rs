@@ -187,8 +187,10 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             .buffer()
             .filter(large)
             .filter(|_| fabric.layout().is_zeroed());
+        let streams =
+            self.records[id].mode == super::Mode::Awaited && self.peers[peer].proximity.is_near();
         match buffer.map_or(0, |buffer| address_of(fabric, buffer)) {
-            address if address & IN_REGION == 0 && self.streams_faster(peer, id) => 0,
+            address if address & IN_REGION == 0 && streams => 0,
             address => address,
         }
     }

@@ -10,7 +10,6 @@ mod buffer;
 mod cancel;
 #[allow(unsafe_code)]
 mod direct;
-mod distance;
 mod failure;
 #[allow(unsafe_code)]
 mod piece;
@@ -26,15 +25,14 @@ mod wire;
 use core::time::Duration;
 
 pub use buffer::{Buffer, StaticBuffer};
-pub use piece::copy_short;
 pub use record::Id;
 pub use scopes::Scopes;
 pub use send::{Mode, TINY};
 pub use wire::Envelope;
 
 use crate::storage::{List, Store};
+use crate::tuning::Proximity;
 use crate::{Error, Platform, Result, Settings, Stored, Transport};
-use distance::Nearness;
 use record::{Data, Ending, Queue, Records, State};
 
 /// Pairs messages with receives. It knows only ids and envelopes.
@@ -69,7 +67,7 @@ struct Peer {
     /// A failure that no operation has reported yet.
     unreported: Ending,
     is_busy: bool,
-    nearness: Nearness,
+    proximity: Proximity,
     /// The low bits of the count of frames sent, when a short way last received one.
     run_start: u8,
     /// Sends whose envelopes have not gone; the first may be an eager one, half sent.
@@ -113,7 +111,7 @@ impl Peer {
         swept: 0,
         unreported: Ending::Delivered,
         is_busy: false,
-        nearness: Nearness::UNKNOWN,
+        proximity: Proximity::UNKNOWN,
         run_start: 0,
     };
 

@@ -2,42 +2,8 @@
 
 use super::Buffer;
 use super::record::Data;
-use crate::{Error, Fabric, Features, Fragment, Frame, Head, Platform, Result, Transport};
-
-/// Bytes moved at a time where a scattered buffer may not touch the region itself.
-const BOUNCE: usize = 64;
-/// Bytes unpacked at a time where lines are soiled, so that they are still in the nearest cache.
-const SOIL_STEP: usize = 4096;
-
-/// Copies bytes, and up to 32 without a call.
-///
-/// # Safety
-/// As for [`core::ptr::copy_nonoverlapping`].
-#[inline(always)]
-pub unsafe fn copy_short(from: *const u8, to: *mut u8, length: usize) {
-    /// Covers `N` to `2 * N` bytes with two copies that may overlap.
-    #[inline(always)]
-    unsafe fn ends<const N: usize>(from: *const u8, to: *mut u8, length: usize) {
-        // SAFETY: `length` is at least `N`.
-        unsafe {
-            to.copy_from_nonoverlapping(from, N);
-            to.add(length - N)
-                .copy_from_nonoverlapping(from.add(length - N), N);
-        }
-    }
-    // SAFETY: each arm stays within `length`.
-    unsafe {
-        match length {
-            // On small cores the call is the smaller code, and no slower.
-            _ if size_of::<usize>() < 8 => to.copy_from_nonoverlapping(from, length),
-            8..=16 => ends::<8>(from, to, length),
-            4..8 => ends::<4>(from, to, length),
-            17..=32 => ends::<16>(from, to, length),
-            0 => {}
-            _ => to.copy_from_nonoverlapping(from, length),
-        }
-    }
-}
+use crate::tuning::copy_short;
+use crate::{Error, Fabric, Fragment, Frame, Head, Platform, Result, Transport};
 
 /// Appends as much of `wanted` bytes from `position` as fits in `head`, and returns how many.
 #[inline(always)]
@@ -108,46 +74,18 @@ pub(super) fn send_fragment<P: Platform, B: Buffer>(
         .range()
         .len()
         .min(buffer.length().saturating_sub(position));
-    // SAFETY: `length` fits the buffer, and the fragment is this rank's to write.
+    let (fabric, offset) = (transport.fabric(), fragment.offset);
+    // SAFETY: `length` bytes from `position` lie within the buffer, which is there to be read.
     unsafe {
-        fill_fragment(
-            transport.fabric(),
-            fragment.offset,
-            buffer,
-            position,
-            length,
-        )
-    };
-    transport.push(peer, head, Some(fragment));
-    transport.prefetch_fragment(length);
-}
-
-/// # Safety
-/// The range from `position` lies within `buffer`.
-#[inline]
-unsafe fn fill_fragment<B: Buffer>(
-    fabric: &Fabric<impl Platform>,
-    offset: usize,
-    buffer: &B,
-    position: usize,
-    length: usize,
-) {
-    // SAFETY: the caller vouches for the buffer's range, and the fabric checks the region's.
-    unsafe {
-        if let Some(start) = buffer.contiguous() {
-            fabric.copy_into_fragment(offset, start.add(position), length);
-        } else if fabric.features().has(Features::ALIGNED_ONLY) {
-            let mut bounce = [0; BOUNCE];
-            for done in (0..length).step_by(BOUNCE) {
-                let step = BOUNCE.min(length - done);
-                buffer.pack(position + done, bounce.as_mut_ptr(), step);
-                fabric.copy_in(offset + done, bounce.as_ptr(), step);
-            }
-        } else {
-            buffer.pack(position, fabric.region().pointer(offset, length), length);
-            fabric.publish(offset, length);
+        match buffer.contiguous() {
+            Some(start) => fabric.write_fragment(offset, start.add(position), length),
+            None => fabric.pack_fragment(offset, length, |at, to, length| {
+                buffer.pack(position + at, to, length)
+            }),
         }
     }
+    transport.push(peer, head, Some(fragment));
+    transport.prefetch_fragment(length);
 }
 
 /// The data of a frame whose head starts with `skip` bytes of fields.
@@ -155,7 +93,7 @@ unsafe fn fill_fragment<B: Buffer>(
 pub(super) struct Payload<'a> {
     frame: &'a Frame,
     skip: usize,
-    /// The sender shares a cache with this rank, so that soiling is not worth a pass of its own.
+    /// The sender shares a cache with this rank.
     pub is_near: bool,
 }
 
@@ -235,28 +173,14 @@ impl<'a> Payload<'a> {
                         .add(position)
                         .copy_from_nonoverlapping(self.inline().as_ptr(), length);
                 }
-                (Some(start), _) => fabric.copy_from_fragment(offset, start.add(position), length),
+                (Some(start), _) => fabric.read_fragment(offset, start.add(position), length),
                 (None, Data::User(buffer)) if self.frame.fragment_length == 0 => {
                     buffer.unpack(position, self.inline().as_ptr(), length);
                 }
-                (None, Data::User(buffer)) if fabric.features().has(Features::ALIGNED_ONLY) => {
-                    let mut bounce = [0; BOUNCE];
-                    for done in (0..length).step_by(BOUNCE) {
-                        let step = BOUNCE.min(length - done);
-                        fabric.copy_out(offset + done, bounce.as_mut_ptr(), step);
-                        buffer.unpack(position + done, bounce.as_ptr(), step);
-                    }
-                }
-                (None, Data::User(buffer)) if fabric.migration().applies() && !self.is_near => {
-                    for done in (0..length).step_by(SOIL_STEP) {
-                        let (at, step) = (offset + done, SOIL_STEP.min(length - done));
-                        buffer.unpack(position + done, fabric.region().pointer(at, step), step);
-                        fabric.soil(at..at + step);
-                    }
-                }
                 (None, Data::User(buffer)) => {
-                    fabric.refresh(offset, length);
-                    buffer.unpack(position, fabric.region().pointer(offset, length), length);
+                    fabric.unpack_fragment(offset, length, self.is_near, |at, from, length| {
+                        buffer.unpack(position + at, from, length)
+                    })
                 }
                 (None, _) => {}
             }

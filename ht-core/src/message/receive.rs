@@ -320,7 +320,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     }
 
     fn on_piece(&mut self, peer: usize, piece: Piece, mut payload: Payload<'_>) -> Handled {
-        payload.is_near = B::LENDABLE && self.peer(peer).nearness.is_near();
+        payload.is_near = B::LENDABLE && self.peer(peer).proximity.is_near();
         let id = self
             .receiving(peer, piece.receive)
             .ok_or(Refusal::Invalid)?;

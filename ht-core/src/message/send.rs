@@ -274,8 +274,11 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     pub(super) fn on_accept(&mut self, peer: usize, accept: Accept) -> Option<()> {
         let id = Id(accept.send);
         self.on_claimed(peer, id)?;
-        if B::LENDABLE {
-            self.sound_distance(peer, id);
+        if B::LENDABLE && self.records[id].mode == Mode::Awaited {
+            // The peer wrote its credit line as it read the request.
+            let (state, transport) = (&mut self.peers[peer], &self.transport);
+            let read_line = || _ = transport.budget_released_by(peer);
+            (state.proximity).measure(transport.fabric().platform(), state.answers, read_line);
         }
         let record = &mut self.records[id];
         let (end, copy_end) = (

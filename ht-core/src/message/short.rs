@@ -4,12 +4,12 @@
 
 use core::ops::ControlFlow;
 
-use super::piece::copy_short;
 use super::record::{ANY_PEER, Data, Ending, Records, State};
 use super::send::TINY;
 use super::wire::{OVERHEAD, Whole, Wire};
 use super::{Buffer, Envelope, Id, Matcher, Message, Messenger};
 use crate::storage::List;
+use crate::tuning::copy_short;
 use crate::{Platform, Region};
 
 const FIELDS: usize = size_of::<Whole>();
@@ -69,7 +69,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         };
         let to = (self.transport.fabric().region()).pointer(fragment.offset, length);
         // SAFETY: the caller's promise, and the fragment is this rank's to write.
-        unsafe { self.transport.fabric().migration().give(start, to, length) };
+        unsafe { self.transport.fabric().copier().write(start, to, length) };
         self.transport.push_in_place(
             peer,
             (Whole::KIND, FIELDS),
@@ -143,7 +143,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         accepts: impl Fn(&Envelope) -> bool,
         (to, room): (*mut u8, usize),
     ) -> Option<Message> {
-        let (mut received, migration) = (None, self.transport.fabric().migration());
+        let (mut received, copier) = (None, self.transport.fabric().copier());
         self.transport.take_burst(
             peer,
             (Whole::KIND, FIELDS),
@@ -154,7 +154,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                     return None;
                 }
                 // SAFETY: `length` fits both sides.
-                unsafe { migration.take(data, to, length) };
+                unsafe { copier.read(data, to, length) };
                 received = Some(Message {
                     peer,
                     envelope,
@@ -173,7 +173,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     pub(super) fn drain_whole(&mut self, peer: usize, until: Id) -> (u32, bool) {
         let (records, matcher) = (&mut self.records, &mut self.matcher);
         let (mut released, mut ended) = (0, false);
-        let migration = self.transport.fabric().migration();
+        let copier = self.transport.fabric().copier();
         let taken = self.transport.take_burst(
             peer,
             (Whole::KIND, FIELDS),
@@ -193,7 +193,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                 let buffer = record.buffer()?;
                 let to = buffer.contiguous().filter(|_| length <= buffer.length())?;
                 // SAFETY: `length` fits both sides, and the buffer is there to be written.
-                unsafe { migration.take(data, to, length) };
+                unsafe { copier.read(data, to, length) };
                 (record.state, record.peer) = (State::Done(Ending::Delivered), peer as u16);
                 (record.envelope, record.length) = (envelope, length);
                 matcher.forget(id);

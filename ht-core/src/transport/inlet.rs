@@ -95,7 +95,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     #[inline(always)]
     pub fn consume_in_place(&mut self, inlet: &mut Inlet<'_>, frame: InPlace) {
         if let Some(fragment) = frame.fragment {
-            self.fabric.soil(fragment);
+            self.fabric.dirty(fragment);
         }
         inlet.sequence = inlet.sequence.wrapping_add(1);
         inlet.stamp = inlet.region.atomic(inlet.slot(0));

@@ -106,7 +106,7 @@ pub struct Awake {
     rank: usize,
     layout: Layout,
     region: Region<'static>,
-    lines_migrate: bool,
+    vector_copies: bool,
 }
 
 // SAFETY: the answers are the host's. No rank of the region sleeps.
@@ -130,8 +130,8 @@ unsafe impl Platform for Awake {
     fn features(&self) -> Features {
         // Constants, so that the tests for all other features fold away.
         let always = Features::SHARED_ATOMICS;
-        match self.lines_migrate {
-            true => always.with(Features::LINES_MIGRATE),
+        match self.vector_copies {
+            true => always.with(Features::VECTOR_COPIES),
             false => always,
         }
     }
@@ -186,7 +186,7 @@ impl Node {
             rank,
             layout,
             region,
-            lines_migrate: host.features().has(Features::LINES_MIGRATE),
+            vector_copies: host.features().has(Features::VECTOR_COPIES),
         };
         let transport = Transport::new(platform, &settings, Stored::new(STORE, &layout)?)?;
         if layout.ranks() != ranks || transport.fragment_size() < settings.max_send_size as usize {

@@ -16,8 +16,6 @@ use serde::{Deserialize, Serialize};
 use crate::os::{files, mapping::Mapping};
 
 const CHUNK: usize = 64 << 10;
-/// The longest is the name of a communicator, which has at most 128 bytes.
-const LONGEST_EVENT: usize = 256;
 /// The bytes of timeline that the ranks share equally.
 const TIMELINE_LIMIT: usize = 64 << 20;
 /// Comes before each event, and is written after it.
@@ -176,6 +174,8 @@ pub struct Pen {
     chunks: usize,
     chunk: Mapping,
     used: usize,
+    /// The last event, kept for its capacity.
+    encoded: Vec<u8>,
 }
 
 impl Pen {
@@ -192,6 +192,7 @@ impl Pen {
             rank,
             chunks: 1,
             used: 0,
+            encoded: Vec::new(),
         })
     }
 
@@ -215,19 +216,23 @@ impl Pen {
 
     /// Adds an event, whatever the limit.
     pub fn write(&mut self, event: Event<'_>) -> io::Result<()> {
-        let mut room = [0; LONGEST_EVENT];
-        let encoded = postcard::to_slice(&event, &mut room).map_err(io::Error::other)?;
-        if self.used + 1 + encoded.len() > CHUNK {
+        self.encoded.clear();
+        let encoded = postcard::to_extend(&event, std::mem::take(&mut self.encoded));
+        self.encoded = encoded.map_err(io::Error::other)?;
+        let length = 1 + self.encoded.len();
+        if length > CHUNK {
+            return Err(io::ErrorKind::InvalidInput.into());
+        } else if self.used + length > CHUNK {
             self.chunk = self.journal.map(self.rank, self.chunks)?;
             (self.chunks, self.used) = (self.chunks + 1, 0);
         }
         let places = &self.chunk.bytes::<CHUNK>(0)[self.used..];
-        for (place, &byte) in places[1..].iter().zip(&*encoded) {
+        for (place, &byte) in places[1..].iter().zip(&self.encoded) {
             place.store(byte, Ordering::Relaxed);
         }
         // Last, since the rank may be killed at any instruction.
         places[0].store(COMPLETE, Ordering::Release);
-        self.used += 1 + encoded.len();
+        self.used += length;
         Ok(())
     }
 }

@@ -1,21 +1,18 @@
-//! Avoids a slow case of AMD processors' string copy, which the kernel and glibc both use.
-//!
-//! It runs up to fifteen times slower when the target lies 1 to 31 bytes ahead of the source within
-//! a page, as it does for two `malloc` blocks of whole pages. Two copies by way of a buffer that is
-//! far from both are much quicker than that one.
+//! Two copies through a buffer, in place of a single one that `ht-core`'s tuning finds slow.
 
 use std::cell::RefCell;
 use std::sync::LazyLock;
+
+use ht_core::internal;
 
 const PAGE: usize = 4096;
 /// Small enough to stay in the second-level cache.
 const PIECE: usize = 64 << 10;
 
-/// Whether it is an AMD processor with AVX.
-pub(crate) static IS_AMD: LazyLock<bool> = LazyLock::new(|| {
+/// Measured once in a process. What is used in its place needs AVX.
+pub(super) static STRING_COPY_IS_SLOW: LazyLock<bool> = LazyLock::new(|| {
     #[cfg(target_arch = "x86_64")]
-    return std::arch::x86_64::__cpuid(0).ebx == u32::from_le_bytes(*b"Auth")
-        && is_x86_feature_detected!("avx");
+    return is_x86_feature_detected!("avx") && internal::string_copy_is_slow(&super::sleep::now);
     #[cfg(not(target_arch = "x86_64"))]
     false
 });
@@ -25,7 +22,7 @@ thread_local! {
 }
 
 pub(crate) fn is_slow(from: usize, to: usize, length: usize) -> bool {
-    length >= PAGE && (1..32).contains(&(to.wrapping_sub(from) % PAGE)) && *IS_AMD
+    length >= PAGE && internal::aliases(from, to) && *STRING_COPY_IS_SLOW
 }
 
 /// Calls `copy` with a buffer, a position and a length for each piece of a copy from `from`.

@@ -9,7 +9,7 @@ use ht_core::{CopyError, Features, Layout, Pause, Platform, Reach, Region, Setti
 use rustix::process::{PTracer, Pid};
 use rustix::thread::{MembarrierCommand, membarrier};
 
-use super::bounce::IS_AMD;
+use super::bounce::STRING_COPY_IS_SLOW;
 use super::oversubscription::CpuLoad;
 use super::service::ServiceThread;
 use super::single_copy::{Copier, Direction};
@@ -146,7 +146,7 @@ impl Host {
                 "rank {rank} of this region is taken"
             )));
         }
-        let streams = *IS_AMD && !job.oversubscribed && !job.threads;
+        let streams = *STRING_COPY_IS_SLOW && !job.oversubscribed && !job.threads;
         let feature_if = |present, feature| if present { feature } else { Features::BASE };
         Ok(Self {
             checking: Checking::agree(&memory, rank, options.get(&CHECK) != 0)?,
@@ -165,7 +165,7 @@ impl Host {
             program: job.program,
             features: Features::SHARED_ATOMICS
                 .with(feature_if(fences, Features::SLEEPER_FENCES))
-                .with(feature_if(*IS_AMD, Features::LINES_MIGRATE))
+                .with(feature_if(*STRING_COPY_IS_SLOW, Features::VECTOR_COPIES))
                 .with(feature_if(job.threads, Features::ONE_PROCESS))
                 .with(feature_if(streams, Features::STREAMS_WHEN_NEAR)),
             load: job.oversubscribed.then(|| {

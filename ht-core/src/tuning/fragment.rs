@@ -1,0 +1,110 @@
+//! Chooses how a fragment is filled and emptied. Reading one may overwrite it.
+
+use core::ops::Range;
+
+use super::Copier;
+use super::copy::LEAST_TO_DIRTY;
+use crate::{Fabric, Features, LINE, Platform};
+
+/// Bytes moved at a time where a scattered buffer may not touch the region itself.
+const BOUNCE: usize = 64;
+/// Bytes unpacked before they are dirtied, so that they are still in the nearest cache.
+const DIRTY_STEP: usize = 4096;
+
+impl<P: Platform> Fabric<P> {
+    #[inline(always)]
+    pub(crate) fn copier(&self) -> Copier {
+        let is_possible = cfg!(target_arch = "x86_64") && P::may_be_zeroed();
+        Copier {
+            is_vectored: is_possible && self.features().has(Features::VECTOR_COPIES),
+        }
+    }
+
+    /// # Safety
+    /// As for [`copy_in`](Self::copy_in).
+    #[inline(always)]
+    pub(crate) unsafe fn write_fragment(&self, offset: usize, from: *const u8, length: usize) {
+        let copier = self.copier();
+        // SAFETY: both arms check the region's range, and read `length` bytes of `from`.
+        unsafe {
+            match copier.is_vectored {
+                true => copier.write(from, self.region().pointer(offset, length), length),
+                false => self.copy_in(offset, from, length),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`copy_out`](Self::copy_out).
+    #[inline(always)]
+    pub(crate) unsafe fn read_fragment(&self, offset: usize, to: *mut u8, length: usize) {
+        let copier = self.copier();
+        // SAFETY: both arms check the region's range, and write `length` bytes of `to`.
+        unsafe {
+            match copier.is_vectored {
+                true => copier.read(self.region().pointer(offset, length), to, length),
+                false => self.copy_out(offset, to, length),
+            }
+        }
+    }
+
+    /// Calls `pack` with the position, the room and the length of each part of a fragment.
+    #[inline(always)]
+    pub(crate) fn pack_fragment(
+        &self,
+        offset: usize,
+        length: usize,
+        pack: impl Fn(usize, *mut u8, usize),
+    ) {
+        if self.features().has(Features::ALIGNED_ONLY) {
+            let mut bounce = [0; BOUNCE];
+            for done in (0..length).step_by(BOUNCE) {
+                let step = BOUNCE.min(length - done);
+                pack(done, bounce.as_mut_ptr(), step);
+                // SAFETY: `step` fits the array.
+                unsafe { self.copy_in(offset + done, bounce.as_ptr(), step) };
+            }
+        } else {
+            pack(0, self.region().pointer(offset, length), length);
+            self.publish(offset, length);
+        }
+    }
+
+    /// Calls `unpack` with the position, the bytes and the length of each part of a fragment.
+    /// If its sender `is_near`, dirtying is not worth a pass of its own.
+    #[inline(always)]
+    pub(crate) fn unpack_fragment(
+        &self,
+        offset: usize,
+        length: usize,
+        is_near: bool,
+        unpack: impl Fn(usize, *const u8, usize),
+    ) {
+        if self.features().has(Features::ALIGNED_ONLY) {
+            let mut bounce = [0; BOUNCE];
+            for done in (0..length).step_by(BOUNCE) {
+                let step = BOUNCE.min(length - done);
+                // SAFETY: `step` fits the array.
+                unsafe { self.copy_out(offset + done, bounce.as_mut_ptr(), step) };
+                unpack(done, bounce.as_ptr(), step);
+            }
+        } else if self.copier().is_vectored && !is_near {
+            for done in (0..length).step_by(DIRTY_STEP) {
+                let (at, step) = (offset + done, DIRTY_STEP.min(length - done));
+                unpack(done, self.region().pointer(at, step), step);
+                self.dirty(at..at + step);
+            }
+        } else {
+            self.refresh(offset, length);
+            unpack(0, self.region().pointer(offset, length), length);
+        }
+    }
+
+    /// Writes to each line of a part of a fragment that has been read, if that [helps](Copier).
+    #[inline(always)]
+    pub(crate) fn dirty(&self, part: Range<usize>) {
+        if part.len() >= LEAST_TO_DIRTY && self.copier().is_vectored {
+            part.step_by(LINE).for_each(|at| self.region().store(at, 0));
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! How data is copied fastest on this processor. Every choice here costs only time if it is wrong,
+//! and ranks need not agree on any.
+//!
+//! The C library and the kernel copy with the processor's string instruction. On some processors it
+//! runs ten to twenty times slower if the two ranges [alias](aliases), and up to twice as slow out
+//! of another core's cache. A host [measures](string_copy_is_slow) the first as it starts. If it
+//! finds it, it turns on [`Features::VECTOR_COPIES`] and, if each rank has a CPU,
+//! [`Features::STREAMS_WHEN_NEAR`].
+
+#[allow(unsafe_code)]
+mod copy;
+#[allow(unsafe_code)]
+mod fragment;
+mod proximity;
+
+use core::time::Duration;
+
+pub(crate) use copy::Copier;
+pub use copy::{copy, copy_short};
+pub(crate) use proximity::Proximity;
+
+use crate::Features;
+
+const PAGE: usize = 4096;
+
+impl Features {
+    /// Fragments are copied with AVX, which the processor has, and their reader writes to each
+    /// line. Only for ordinary, coherent memory whose ranks do not send each other their features.
+    #[doc(hidden)]
+    pub const VECTOR_COPIES: Self = Self(1 << 31);
+    /// A blocking send to a core that shares a cache with this one goes through fragments, since
+    /// two overlapped copies then beat one by system call. Only for such memory too.
+    #[doc(hidden)]
+    pub const STREAMS_WHEN_NEAR: Self = Self(1 << 30);
+}
+
+/// Whether `to` lies 1 to 31 bytes ahead of `from` within a page, as it does for two neighbouring
+/// `malloc` blocks of whole pages.
+#[inline(always)]
+pub fn aliases(from: usize, to: usize) -> bool {
+    cfg!(target_arch = "x86_64") && (1..32).contains(&(to.wrapping_sub(from) % PAGE))
+}
+
+/// Whether the string copy is slow between ranges that [alias](aliases). It takes about 15 µs
+/// if so. The best of several timings counts, so an interruption does not change the answer.
+pub fn string_copy_is_slow(now: &dyn Fn() -> Duration) -> bool {
+    let mut pages = [0; 2 * PAGE];
+    let (from, to) = pages.split_at_mut(PAGE);
+    let mut best_time = |ahead: usize| {
+        let time = |_| {
+            let start = now();
+            // Several copies, so that reading the clock counts for little.
+            (0..4).for_each(|_| copy::string_copy(&from[..PAGE / 2], &mut to[ahead..]));
+            now().saturating_sub(start)
+        };
+        (0..5).map(time).min().unwrap_or_default()
+    };
+    cfg!(target_arch = "x86_64") && best_time(16) > 4 * best_time(PAGE / 2)
+}
+
+#[cfg(all(test, target_arch = "x86_64", not(miri)))]
+mod tests {
+    use core::cell::Cell;
+
+    use super::*;
+
+    /// The answer if the five aliased copies, and then the five others, take these times.
+    fn is_slow(nanoseconds: [u64; 10]) -> bool {
+        let calls = Cell::new(0);
+        string_copy_is_slow(&|| {
+            let call = calls.replace(calls.get() + 1);
+            Duration::from_nanos(nanoseconds[call / 2] * (call % 2) as u64)
+        })
+    }
+
+    #[test]
+    fn interruptions_do_not_change_the_measurement() {
+        assert!(is_slow([750, 750, 750, 750, 750, 9999, 50, 9999, 60, 9999]));
+        assert!(!is_slow([9999, 9999, 60, 9999, 9999, 50, 50, 50, 50, 50]));
+        assert!(!is_slow([0; 10]));
+    }
+}
