@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use rustix::net::{SocketAddrUnix, SocketFlags};
 
-use crate::diagnostics::journal::Pen;
+use crate::diagnostics::journal::Writer;
 use crate::error::{Context, Error, Result};
 use crate::handshake::{
     Answer, Hello, PROGRAM_VARIABLE, RANK_VARIABLE, SIZE_VARIABLE, SOCKET_VARIABLE,
@@ -101,8 +101,8 @@ pub fn join_with(options: Options) -> Result<Host> {
             };
             let (rank, size) = (rank as usize, size as usize);
             let mut host = Host::new(Arc::new(Memory::open(region)?), rank, &options, job)?;
-            let pen = journal.map(|journal| Pen::open(journal, rank, size));
-            host.pen = pen.transpose().context("open the launcher's journal")?;
+            let writer = journal.map(|journal| Writer::open(journal, rank, size));
+            host.journal = writer.transpose().context("open the launcher's journal")?;
             Ok(host)
         }
     }

@@ -70,14 +70,14 @@ pub mod internal {
         pub use crate::diagnostics::faults::{note_buffer, note_call, note_window};
     }
     pub mod files {
-        pub use crate::os::files::{Hold, check_size, lock, size_limit};
+        pub use crate::os::files::{LockKind, check_size, lock, size_limit};
     }
     pub mod handshake {
         pub use crate::handshake::{Answer, Hello};
     }
     pub mod journal {
         pub use crate::diagnostics::journal::{Event, Message, Moment, Traffic};
-        pub use crate::diagnostics::journal::{Journal, Pen, Wanted};
+        pub use crate::diagnostics::journal::{Journal, Wanted, Writer};
     }
     pub mod launch {
         pub use crate::launch::{Binding, Job, Outcome, Output, Program};

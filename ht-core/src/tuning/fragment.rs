@@ -14,9 +14,9 @@ const DIRTY_STEP: usize = 4096;
 impl<P: Platform> Fabric<P> {
     #[inline(always)]
     pub(crate) fn copier(&self) -> Copier {
-        let is_possible = cfg!(target_arch = "x86_64") && P::may_be_zeroed();
         Copier {
-            is_vectored: is_possible && self.features().has(Features::VECTOR_COPIES),
+            is_vectored: cfg!(target_arch = "x86_64")
+                && self.features().has(Features::VECTOR_COPIES),
         }
     }
 

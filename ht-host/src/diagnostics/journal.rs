@@ -164,7 +164,7 @@ impl AsFd for Journal {
 
 /// Writes one rank's events to the journal.
 #[derive(Debug)]
-pub struct Pen {
+pub struct Writer {
     journal: Journal,
     rank: usize,
     wanted: Wanted,
@@ -178,7 +178,7 @@ pub struct Pen {
     encoded: Vec<u8>,
 }
 
-impl Pen {
+impl Writer {
     pub(crate) fn open(file: OwnedFd, rank: usize, ranks: usize) -> io::Result<Self> {
         let (file, mut header) = (File::from(file), [0; size_of::<Wanted>()]);
         file.read_exact_at(&mut header, 0)?;
@@ -246,15 +246,15 @@ mod tests {
         totals: true,
     };
 
-    fn pen(journal: &Journal, rank: usize) -> Pen {
+    fn writer(journal: &Journal, rank: usize) -> Writer {
         let file = journal.as_fd().try_clone_to_owned().unwrap();
-        Pen::open(file, rank, journal.ranks()).unwrap()
+        Writer::open(file, rank, journal.ranks()).unwrap()
     }
 
     #[test]
     fn a_full_timeline_says_so_and_leaves_room_for_totals() {
         let journal = Journal::create(TIMELINE_LIMIT / CHUNK / 2, ALL).unwrap();
-        let (mut busy, mut other) = (pen(&journal, 1), pen(&journal, 2));
+        let (mut busy, mut other) = (writer(&journal, 1), writer(&journal, 2));
         other.trace(Event::Withdrawn { serial: 7 }).unwrap();
         for serial in 0..CHUNK as u32 {
             busy.trace(Event::Withdrawn { serial }).unwrap();

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use super::ownership::{self, Content};
 use super::sysfs::Attributes;
 use crate::error::{Context, Result};
-use crate::os::files::{self, Hold};
+use crate::os::files::{self, LockKind};
 use crate::os::mapping::Mapping;
 
 /// Some bytes of a file or device.
@@ -98,7 +98,7 @@ impl Place {
         let file = self.open(false).context(self.action())?;
         let [start, end] =
             [ranks.start, ranks.end].map(|rank| self.offset.saturating_add(rank as u64));
-        if let Err(error) = files::try_lock(&file, &(start..end), Hold::Exclusive) {
+        if let Err(error) = files::try_lock(&file, &(start..end), LockKind::Exclusive) {
             let reason = match error.kind() {
                 io::ErrorKind::WouldBlock => invalid("another process has it".into()),
                 _ => error,

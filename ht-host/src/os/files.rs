@@ -19,7 +19,7 @@ unsafe extern "C" {
 
 /// How a range is held. Locks belong to the open file, not to the process.
 #[derive(Clone, Copy, Debug)]
-pub enum Hold {
+pub enum LockKind {
     /// With other readers.
     Shared,
     /// Alone.
@@ -29,21 +29,21 @@ pub enum Hold {
 }
 
 /// Sets the lock on `range`, which is not empty, once no other is in its way.
-pub fn lock(file: &File, range: &Range<u64>, hold: Hold) -> io::Result<()> {
-    set_lock(file, libc::F_OFD_SETLKW, range, hold)
+pub fn lock(file: &File, range: &Range<u64>, kind: LockKind) -> io::Result<()> {
+    set_lock(file, libc::F_OFD_SETLKW, range, kind)
 }
 
 /// As [`lock`], but fails with `WouldBlock` in place of waiting.
-pub fn try_lock(file: &File, range: &Range<u64>, hold: Hold) -> io::Result<()> {
-    set_lock(file, libc::F_OFD_SETLK, range, hold)
+pub fn try_lock(file: &File, range: &Range<u64>, kind: LockKind) -> io::Result<()> {
+    set_lock(file, libc::F_OFD_SETLK, range, kind)
 }
 
-fn set_lock(file: &File, command: c_int, range: &Range<u64>, hold: Hold) -> io::Result<()> {
+fn set_lock(file: &File, command: c_int, range: &Range<u64>, kind: LockKind) -> io::Result<()> {
     let lock = libc::flock64 {
-        l_type: match hold {
-            Hold::Shared => libc::F_RDLCK,
-            Hold::Exclusive => libc::F_WRLCK,
-            Hold::Released => libc::F_UNLCK,
+        l_type: match kind {
+            LockKind::Shared => libc::F_RDLCK,
+            LockKind::Exclusive => libc::F_WRLCK,
+            LockKind::Released => libc::F_UNLCK,
         } as _,
         l_whence: libc::SEEK_SET as _,
         l_start: range.start as i64,
@@ -82,13 +82,13 @@ mod tests {
         let first = tempfile::NamedTempFile::new().unwrap();
         let second = first.reopen().unwrap();
         for start in [8, 3 << 30, 5 << 32] {
-            lock(first.as_file(), &(start..start + 4), Hold::Exclusive).unwrap();
-            let is_free = |at| try_lock(&second, &(at..at + 1), Hold::Shared).is_ok();
+            lock(first.as_file(), &(start..start + 4), LockKind::Exclusive).unwrap();
+            let is_free = |at| try_lock(&second, &(at..at + 1), LockKind::Shared).is_ok();
             assert_eq!(
                 [start - 1, start, start + 3, start + 4].map(is_free),
                 [true, false, false, true]
             );
-            lock(first.as_file(), &(start..start + 4), Hold::Released).unwrap();
+            lock(first.as_file(), &(start..start + 4), LockKind::Released).unwrap();
             assert!(is_free(start));
         }
     }

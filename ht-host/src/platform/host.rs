@@ -17,7 +17,7 @@ use super::sleep::{POLL_INTERVAL, Sleeper, now};
 use super::wait_policy::WaitPolicy;
 use super::wakers::Wakers;
 use crate::diagnostics::checking::{Checking, ONLY_PROCESSES};
-use crate::diagnostics::{journal::Pen, status::StatusLine};
+use crate::diagnostics::{journal::Writer, status::StatusLine};
 use crate::error::{Error, Result};
 use crate::named::{Assignment, Named};
 use crate::options::{CHECK, DETECT_DEADLOCK, Options, SINGLE_COPY};
@@ -40,7 +40,7 @@ pub struct Host {
     windows: Windows,
     wakers: OnceLock<Wakers>,
     checking: Option<Checking>,
-    pub(crate) pen: Option<Pen>,
+    pub(crate) journal: Option<Writer>,
 }
 
 /// What all the ranks of a job have been told about each other.
@@ -150,7 +150,7 @@ impl Host {
         let feature_if = |present, feature| if present { feature } else { Features::BASE };
         Ok(Self {
             checking: Checking::agree(&memory, rank, options.get(&CHECK) != 0)?,
-            pen: None,
+            journal: None,
             windows: Windows::new(&memory, rank),
             service: ServiceThread::default(),
             sleeper: Sleeper {
@@ -202,8 +202,8 @@ impl Host {
 
     /// Its writer for the launcher's journal, if there is one.
     #[doc(hidden)]
-    pub fn take_pen(&mut self) -> Option<Pen> {
-        self.pen.take()
+    pub fn take_journal(&mut self) -> Option<Writer> {
+        self.journal.take()
     }
 
     pub(crate) fn memory(&self) -> &Arc<Memory> {

@@ -9,7 +9,6 @@ mod balance;
 mod bounds;
 mod builder;
 mod construct;
-mod copy;
 mod element;
 mod external;
 mod layout;
@@ -34,8 +33,8 @@ use ht_core::internal::{List, Shared};
 
 pub use array::{DEFAULT_BLOCK, Distribution, Order};
 pub use construct::{Combiner, Recipe};
-pub(crate) use copy::copy;
 pub use element::{Complex, Element, Located, Plain};
+pub(crate) use ht_core::internal::copy;
 pub use layout::{Layout, View, ViewMut};
 pub use primitive::{Category, Primitive};
 pub use record::{Field, Record};

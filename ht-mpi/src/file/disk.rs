@@ -8,7 +8,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 use std::vec::Vec;
 
-use ht_host::internal::files::{self, Hold};
+use ht_host::internal::files::{self, LockKind};
 
 use super::Mode;
 use crate::{Error, ErrorClass, Result};
@@ -149,8 +149,8 @@ impl Disk {
     /// Keeps other ranks' locks off `range`, which is not empty. A holder only ever waits for the disk.
     pub fn lock(&self, range: Range<u64>, exclusive: bool) -> Result<Lock<'_>> {
         let hold = match exclusive {
-            true => Hold::Exclusive,
-            false => Hold::Shared,
+            true => LockKind::Exclusive,
+            false => LockKind::Shared,
         };
         files::lock(&self.file, &range, hold).map_err(failed)?;
         Ok(Lock { disk: self, range })
@@ -251,7 +251,7 @@ pub(super) struct Lock<'a> {
 impl Drop for Lock<'_> {
     fn drop(&mut self) {
         // Releasing a whole lock needs no resource, so it does not fail.
-        let _ = files::lock(&self.disk.file, &self.range, Hold::Released);
+        let _ = files::lock(&self.disk.file, &self.range, LockKind::Released);
     }
 }
 

@@ -54,15 +54,15 @@ pub(crate) struct Observer {
 impl Observer {
     /// What `host` is asked to observe, if anything.
     pub(super) fn of(host: &mut Host, binding: Binding) -> Option<Box<Self>> {
-        let (checking, pen) = (host.checking(), host.take_pen());
+        let (checking, writer) = (host.checking(), host.take_journal());
         if checking.is_some() {
             buffers::keep_datatypes();
         }
-        (checking.is_some() || pen.is_some()).then(|| {
+        (checking.is_some() || writer.is_some()).then(|| {
             Box::new(Self {
                 binding,
                 checking,
-                recorder: pen.map(|pen| Mutex::new(Recorder::new(pen, host))),
+                recorder: writer.map(|writer| Mutex::new(Recorder::new(writer, host))),
                 status_line: host.status_line(),
                 requests: Mutex::default(),
                 windows: Mutex::default(),

@@ -6,13 +6,13 @@ use std::collections::BTreeMap;
 use std::io;
 
 use ht_core::Platform;
-use ht_host::internal::journal::{Event, Moment, Pen, Traffic};
+use ht_host::internal::journal::{Event, Moment, Traffic, Writer};
 
 use super::{Observed, lock};
 use crate::group::Context;
 
 pub(super) struct Recorder {
-    pen: Pen,
+    writer: Writer,
     started: u64,
     /// When the latest outermost call began.
     latest_entry: u64,
@@ -22,10 +22,10 @@ pub(super) struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(pen: Pen, clock: &impl Platform) -> Self {
+    pub fn new(writer: Writer, clock: &impl Platform) -> Self {
         let started = clock.now().as_nanos() as u64;
         Self {
-            pen,
+            writer,
             started,
             latest_entry: started,
             calls: BTreeMap::new(),
@@ -35,7 +35,7 @@ impl Recorder {
 
     pub fn enter(&mut self, at: Moment, call: &str) -> io::Result<()> {
         self.latest_entry = at.time;
-        self.pen.trace(Event::Enter { at, call })
+        self.writer.trace(Event::Enter { at, call })
     }
 
     /// `outermost` is the name of such a call, and when it began.
@@ -44,23 +44,23 @@ impl Recorder {
             let (count, time) = self.calls.entry(call).or_default();
             (*count, *time) = (*count + 1, *time + at.time.saturating_sub(entered));
         }
-        self.pen.trace(Event::Leave { at })
+        self.writer.trace(Event::Leave { at })
     }
 
     pub fn write_totals(&mut self) -> io::Result<()> {
-        if !self.pen.wanted().totals {
+        if !self.writer.wanted().totals {
             return Ok(());
         }
         // A rank that comes back for a session writes what it has done since.
         for (call, (count, time)) in core::mem::take(&mut self.calls) {
-            self.pen.write(Event::Calls { call, count, time })?;
+            self.writer.write(Event::Calls { call, count, time })?;
         }
         for (peer, traffic) in core::mem::take(&mut self.traffic) {
             let peer = peer as u32;
-            self.pen.write(Event::Traffic { peer, traffic })?;
+            self.writer.write(Event::Traffic { peer, traffic })?;
         }
         let time = self.latest_entry - self.started;
-        self.pen.write(Event::Lifetime { time })
+        self.writer.write(Event::Lifetime { time })
     }
 }
 
@@ -81,7 +81,7 @@ impl Observed<'_> {
     }
 
     pub(super) fn trace<'a>(self, event: impl FnOnce() -> Event<'a>) {
-        self.record(|recorder| recorder.pen.trace(event()));
+        self.record(|recorder| recorder.writer.trace(event()));
     }
 
     /// Adds to what this rank has moved with a world rank.
