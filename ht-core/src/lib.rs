@@ -50,6 +50,7 @@ extern crate std;
 #[doc(hidden)]
 pub mod atomic;
 mod backoff;
+mod cooperative;
 mod debug;
 mod error;
 mod fabric;
@@ -63,6 +64,7 @@ mod message;
 mod platform;
 #[allow(unsafe_code)]
 mod region;
+mod rma;
 mod settings;
 #[allow(unsafe_code)]
 mod storage;
@@ -86,10 +88,12 @@ pub use window::WindowHeap;
 /// trusts its callers.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::cooperative::{CooperativeCopy, Role, Step};
     pub use crate::message::{
         Buffer, Envelope, Id, Matcher, Message, Messenger, Mode, Scopes, StaticBuffer, TINY,
     };
     pub use crate::platform::{CHUNK, Pager};
+    pub use crate::rma::{AtomicKind, Operation, Refusal, Request, Run};
     pub use crate::settings::Setting;
     pub use crate::storage::{Arena, Boxed, Full, LentArena, List, Map, Shared, Storage, Store};
     pub use crate::transport::{InPlaceFrame, RingReader};

@@ -8,8 +8,6 @@
 #[allow(unsafe_code)]
 mod buffer;
 mod cancel;
-#[allow(unsafe_code)]
-mod direct;
 mod failure;
 #[allow(unsafe_code)]
 mod piece;
@@ -20,6 +18,8 @@ mod scopes;
 mod send;
 #[allow(unsafe_code)]
 mod short;
+#[allow(unsafe_code)]
+mod single_copy;
 mod wire;
 
 use core::time::Duration;

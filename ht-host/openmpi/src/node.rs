@@ -1,33 +1,32 @@
 //! This process's share of its machine's region.
 
-use std::collections::VecDeque;
-use std::env;
 use std::error::Error;
 use std::ffi::{CStr, CString};
 use std::fmt::Display;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::process::parent_id;
-use std::ptr::null_mut;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use std::time::Duration;
+use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize, Ordering};
+use std::{env, ptr};
 
-use ht_core::internal::Pager;
-use ht_core::{Features, Layout, Platform, Region, Stored, Transport, WindowHeap};
-use ht_host::internal::{Memory, RegionServer};
+use ht_core::{Platform, Region, Stored, Transport};
+use ht_host::internal::Memory;
 use ht_host::{Host, Options, STORE};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::control::{Operation, Waiting};
 use crate::guarded::Guarded;
-use crate::inbox::Source;
-use crate::message::Message;
-use crate::opal::{self, ErrorCallback, Place};
-use crate::outbox::Outgoing;
-use crate::{module, parameters};
+use crate::opal::{self, Btl, ErrorCallback, Module, Place};
+use crate::parameters;
+use crate::platform::Polling;
+use crate::state::State;
 
 /// It stays to the end of the process, since memory from the pool may.
 pub static NODE: OnceLock<Node> = OnceLock::new();
+
+#[inline]
+pub fn node() -> &'static Node {
+    (NODE.get()).expect("Open MPI gets the module only after `init`")
+}
 
 /// What a process tells the others on its machine, through Open MPI.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
@@ -42,11 +41,13 @@ pub struct Card {
 pub struct Node {
     pub host: &'static Host,
     pub region: Region<'static>,
+    pub fragment_size: usize,
     pub card: Card,
     /// By local rank.
     pub neighbours: Box<[Neighbour]>,
     pub state: Guarded<State>,
     pub on_error: OnceLock<ErrorCallback>,
+    btl: AtomicPtr<Module>,
 }
 
 /// What is known of a peer without the lock.
@@ -54,106 +55,11 @@ pub struct Node {
 pub struct Neighbour {
     pub card: OnceLock<Card>,
     /// How many of this process's messages wait for the peer to fetch them.
-    pub offered: AtomicUsize,
+    pub rendezvous_sends: AtomicUsize,
     /// Bytes that this process has copied to or from the peer with no fragment.
     pub bytes_copied: AtomicU64,
     /// The peer's pool, once this process has had a use for it.
     pub pool: OnceLock<Option<Region<'static>>>,
-}
-
-pub struct State {
-    pub transport: Transport<Awake>,
-    pub heap: WindowHeap,
-    /// By local rank.
-    pub links: Box<[Link]>,
-    /// The peers that have been added and have begun to send.
-    pub sources: Vec<Source>,
-    /// The transport's count of sources when that list was made, unless it is out of date.
-    pub listed: usize,
-    /// The peers whose backlog is not empty.
-    pub delayed: Vec<usize>,
-    /// Sent messages whose callbacks are due.
-    pub sent: VecDeque<Box<Message>>,
-    #[expect(
-        clippy::vec_box,
-        reason = "Open MPI holds their addresses while they are in use"
-    )]
-    pub spare: Vec<Box<Message>>,
-    pub waiting: Waiting<Operation>,
-    /// The offset of the word by which half of a copy is claimed, unless a copy is using it.
-    pub claim_word: Option<usize>,
-    pub joint_copies: u32,
-    pub flushes: u8,
-    server: Option<RegionServer>,
-    has_left: bool,
-}
-
-// SAFETY: its pointers are to messages and buffers that Open MPI has handed over, for any thread.
-unsafe impl Send for State {}
-
-#[derive(Default)]
-pub struct Link {
-    pub backlog: VecDeque<Outgoing>,
-    pub is_source: bool,
-    pub messages_sent: u64,
-}
-
-/// The host of a rank that never sleeps: Open MPI does its own waiting.
-pub struct Awake {
-    host: &'static Host,
-    rank: usize,
-    layout: Layout,
-    region: Region<'static>,
-    vector_copies: bool,
-}
-
-// SAFETY: the answers are the host's. No rank of the region sleeps.
-unsafe impl Platform for Awake {
-    #[inline]
-    fn rank(&self) -> usize {
-        self.rank
-    }
-
-    #[inline]
-    fn layout(&self) -> &Layout {
-        &self.layout
-    }
-
-    #[inline]
-    fn region(&self) -> Region<'_> {
-        self.region
-    }
-
-    #[inline]
-    fn features(&self) -> Features {
-        // Constants, so that the tests for all other features fold away.
-        let always = Features::SHARED_ATOMICS;
-        match self.vector_copies {
-            true => always.with(Features::VECTOR_COPIES),
-            false => always,
-        }
-    }
-
-    #[inline]
-    fn may_sleep() -> bool {
-        false
-    }
-
-    fn now(&self) -> Duration {
-        self.host.now()
-    }
-
-    fn ring(&self, _: usize) {}
-
-    fn arm(&self) -> u32 {
-        0
-    }
-
-    fn sleep(&self, _: u32, _: Option<Duration>) {}
-
-    fn pager(&self) -> Option<&dyn Pager> {
-        self.host.pager()
-    }
 }
 
 /// A name that the processes of one job on one machine share, and no others.
@@ -169,7 +75,7 @@ fn meeting_point(place: &Place) -> String {
 }
 
 impl Node {
-    pub fn join(options: &Options) -> Result<Self, Box<dyn Error>> {
+    pub fn join(btl: Btl, options: &Options) -> Result<Self, Box<dyn Error>> {
         let place = opal::ht_opal_place();
         let rank = usize::try_from(place.local_rank)?;
         let ranks = usize::try_from(place.local_peers)? + 1;
@@ -178,37 +84,15 @@ impl Node {
         let (memory, region_id, server) = Memory::meet(&meeting_point(&place), ranks, &settings)?;
         let host = Host::attach(memory, rank, options, false, Some(parent_id()))?;
         let host: &'static Host = Box::leak(Box::new(host));
-        let (layout, region) = (*host.layout(), host.region());
-        let platform = Awake {
-            host,
-            rank,
-            layout,
-            region,
-            vector_copies: host.features().has(Features::VECTOR_COPIES),
-        };
-        let transport = Transport::new(platform, &settings, Stored::new(STORE, &layout)?)?;
+        let layout = host.layout();
+        let transport = Transport::new(Polling::new(host), &settings, Stored::new(STORE, layout)?)?;
         if layout.ranks() != ranks || transport.fragment_size() < settings.max_send_size as usize {
             return Err("the ranks of this machine have different btl_ht parameters".into());
         }
-        let state = State {
-            claim_word: Some(layout.status_area(rank).start),
-            transport,
-            heap: WindowHeap::new(STORE),
-            links: (0..ranks).map(|_| Link::default()).collect(),
-            sources: Vec::new(),
-            listed: 0,
-            delayed: Vec::new(),
-            sent: VecDeque::new(),
-            spare: Vec::new(),
-            waiting: Waiting::default(),
-            joint_copies: 0,
-            flushes: 0,
-            server,
-            has_left: false,
-        };
         Ok(Self {
             host,
-            region,
+            region: host.region(),
+            fragment_size: transport.fragment_size(),
             card: Card {
                 region_id,
                 local_rank: rank as u32,
@@ -216,9 +100,16 @@ impl Node {
             },
             neighbours: (0..ranks).map(|_| Neighbour::default()).collect(),
             // SAFETY: only Open MPI calls in, and no callback runs under the lock.
-            state: unsafe { Guarded::new(state) },
+            state: unsafe { Guarded::new(State::new(transport, ranks, server)) },
             on_error: OnceLock::new(),
+            btl: btl.into(),
         })
+    }
+
+    /// The module, which Open MPI's callbacks take.
+    #[inline]
+    pub fn btl(&self) -> Btl {
+        self.btl.load(Ordering::Relaxed)
     }
 
     /// Starts to talk to the process with this card, if it shares the region.
@@ -277,13 +168,53 @@ impl Node {
             // SAFETY: Open MPI registered it for this, and takes a null process as unknown.
             unsafe {
                 callback(
-                    module::pointer(),
+                    self.btl(),
                     opal::ERROR_FATAL,
-                    null_mut(),
+                    ptr::null_mut(),
                     text.as_ptr(),
                 )
             };
         }
         std::process::abort()
+    }
+
+    /// Where `rank` has its own pool mapped, or 0. It is in that rank's status area.
+    #[inline]
+    pub fn pool_address(&self, rank: usize) -> &AtomicU64 {
+        let offset = self.host.layout().status_area(rank).start;
+        // SAFETY: the word is aligned, lasts as long as the region, and is only used atomically.
+        unsafe { AtomicU64::from_ptr(self.region.pointer(offset, 8).cast()) }
+    }
+
+    /// All of the window memory of `rank`. Peers name it by address, so it is mapped in one piece.
+    #[inline]
+    pub fn pool_of(&self, rank: usize) -> Option<Region<'static>> {
+        *self.neighbours[rank].pool.get_or_init(|| {
+            let window = self.host.layout().window(rank);
+            let start = self.host.pager()?.map(window.start, window.len())?;
+            // SAFETY: it is never unmapped, and starts on a page.
+            Some(unsafe { Region::new(start, window.len()) })
+        })
+    }
+
+    /// The offset in window memory of `length` bytes at `start`, if they are in this process's pool.
+    pub fn offset_in_pool(&self, start: *const u8, length: usize) -> Option<usize> {
+        let rank = self.card.local_rank as usize;
+        let pool = (*self.neighbours[rank].pool.get()?)?;
+        Some(self.host.layout().window(rank).start + pool.offset_of(start, length)?)
+    }
+
+    /// Where this process sees a range of `peer`, if it does.
+    #[inline]
+    pub fn map(&self, peer: usize, address: u64, length: usize) -> Option<*mut u8> {
+        if peer == self.card.local_rank as usize {
+            return Some(ptr::with_exposed_provenance_mut(address as usize));
+        }
+        // Acquire pairs with the release in the pool's `allocate`.
+        let start = self.pool_address(peer).load(Ordering::Acquire);
+        let offset = usize::try_from(address.checked_sub(start)?).ok()?;
+        let size = self.host.layout().window(peer).len();
+        (start != 0 && offset < size && length <= size - offset)
+            .then(|| Some(self.pool_of(peer)?.pointer(offset, length)))?
     }
 }

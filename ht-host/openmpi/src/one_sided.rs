@@ -8,11 +8,12 @@ use std::sync::atomic::Ordering;
 
 use ht_core::{Platform, Reach};
 
-use crate::atomic::{Atomic, COMPARE_AND_SWAP};
-use crate::control::Completion;
-use crate::copy::{Direction, Transfer};
-use crate::module::{self, node, peer_of};
-use crate::opal::{self, Btl, Endpoint, Handle, Opaque, RemoteCallback, SUCCESS};
+use crate::atomic::Atomic;
+use crate::copy::Transfer;
+use crate::node::node;
+use crate::opal::{
+    self, Btl, Completion, Endpoint, Handle, Opaque, RemoteCallback, SUCCESS, peer_of,
+};
 
 /// Whose address a one-sided operation names. Where `osc/rdma` has mapped a peer's memory itself,
 /// it may pass the address in this process, and then has no endpoint or no handle.
@@ -25,7 +26,7 @@ fn owner_of(endpoint: Endpoint, remote_handle: Handle) -> usize {
 }
 
 pub unsafe extern "C" fn copy<const IS_PUT: bool>(
-    _: Btl,
+    btl: Btl,
     endpoint: Endpoint,
     local: *mut u8,
     remote: u64,
@@ -38,49 +39,24 @@ pub unsafe extern "C" fn copy<const IS_PUT: bool>(
     context: Opaque,
     data: Opaque,
 ) -> c_int {
-    let direction = if IS_PUT {
-        Direction::Put
-    } else {
-        Direction::Get
-    };
+    // Open MPI keeps both ranges until the callback.
     let transfer = Transfer {
         peer: owner_of(endpoint, remote_handle),
-        direction,
+        is_put: IS_PUT,
         local,
         remote,
         length,
     };
     let done = Completion {
         callback,
+        btl,
         endpoint,
         local,
         local_handle,
         context,
         data,
-        result_size: 0,
     };
-    // SAFETY: Open MPI keeps both ranges until the callback.
-    unsafe { node().transfer(transfer, done) };
-    SUCCESS
-}
-
-/// # Safety
-/// The atomic's address is in a window of the peer, and `done.local` is null or fits its result.
-unsafe fn start_atomic(
-    atomic: Option<Atomic>,
-    remote_handle: Handle,
-    mut done: Completion,
-) -> c_int {
-    let Some(atomic) = atomic else {
-        return opal::NOT_SUPPORTED;
-    };
-    done.result_size = if done.local.is_null() {
-        0
-    } else {
-        atomic.width()
-    };
-    // SAFETY: the caller's promise.
-    unsafe { node().atomic(owner_of(done.endpoint, remote_handle), &atomic, done) };
+    node().transfer(transfer, done);
     SUCCESS
 }
 
@@ -118,7 +94,7 @@ pub unsafe extern "C" fn atomic_op(
 }
 
 pub unsafe extern "C" fn atomic_fop(
-    _: Btl,
+    btl: Btl,
     endpoint: Endpoint,
     local: *mut u8,
     remote: u64,
@@ -134,25 +110,23 @@ pub unsafe extern "C" fn atomic_fop(
 ) -> c_int {
     let done = Completion {
         callback,
+        btl,
         endpoint,
         local,
         local_handle,
         context,
         data,
-        result_size: 0,
     };
-    // SAFETY: Open MPI's promise.
-    unsafe {
-        start_atomic(
-            Atomic::new(operation, flags, remote, value, 0),
-            remote_handle,
-            done,
-        )
-    }
+    let Some(atomic) = Atomic::new(Some(operation), flags, remote, [value, 0]) else {
+        return opal::NOT_SUPPORTED;
+    };
+    // SAFETY: `osc/rdma` names a word of a window, and gives a null or room for the old value.
+    unsafe { node().atomic(owner_of(endpoint, remote_handle), &atomic, done) };
+    SUCCESS
 }
 
 pub unsafe extern "C" fn atomic_cswap(
-    _: Btl,
+    btl: Btl,
     endpoint: Endpoint,
     local: *mut u8,
     remote: u64,
@@ -168,24 +142,22 @@ pub unsafe extern "C" fn atomic_cswap(
 ) -> c_int {
     let done = Completion {
         callback,
+        btl,
         endpoint,
         local,
         local_handle,
         context,
         data,
-        result_size: 0,
     };
-    // SAFETY: Open MPI's promise.
-    unsafe {
-        start_atomic(
-            Atomic::new(COMPARE_AND_SWAP, flags, remote, value, expected),
-            remote_handle,
-            done,
-        )
-    }
+    let Some(atomic) = Atomic::new(None, flags, remote, [value, expected]) else {
+        return opal::NOT_SUPPORTED;
+    };
+    // SAFETY: `osc/rdma` names a word of a window, and gives a null or room for the old value.
+    unsafe { node().atomic(owner_of(endpoint, remote_handle), &atomic, done) };
+    SUCCESS
 }
 
-/// The handle of memory that is not a message on offer. That of one is its peer's endpoint.
+/// The handle of all memory but a rendezvous send's buffer, whose handle is its peer's endpoint.
 const PLAIN_HANDLE: Handle = ptr::without_provenance_mut(usize::MAX);
 
 /// Nothing is pinned. A send buffer that its receiver could not read is refused, which has
@@ -208,13 +180,13 @@ pub extern "C" fn register_mem(
     if node.host.reach(peer) == Reach::None && node.offset_in_pool(start, length).is_none() {
         return null_mut();
     }
-    neighbour.offered.fetch_add(1, Ordering::Relaxed);
-    ptr::without_provenance_mut(module::endpoint(peer))
+    neighbour.rendezvous_sends.fetch_add(1, Ordering::Relaxed);
+    ptr::without_provenance_mut(opal::endpoint(peer))
 }
 
 pub extern "C" fn deregister_mem(_: Btl, handle: Handle) -> c_int {
     if let Some(neighbour) = node().neighbours.get(handle.addr().wrapping_sub(1)) {
-        neighbour.offered.fetch_sub(1, Ordering::Relaxed);
+        neighbour.rendezvous_sends.fetch_sub(1, Ordering::Relaxed);
     }
     SUCCESS
 }

@@ -1,24 +1,22 @@
 //! Sending, and keeping in order what has to wait for room.
 
+use std::ptr::null_mut;
+
 use ht_core::internal::copy_short;
-use ht_core::{Error, Fragment, Region, Result};
+use ht_core::{Error, Fragment, Head, Region, Result};
 
-use crate::control::{self, Control};
 use crate::message::{BESIDE_FRAGMENT, IN_SLOT, Message, PADDING};
-use crate::node::State;
-use crate::opal;
+use crate::opal::{self, Descriptor};
+use crate::state::{Data, Outgoing, State};
 
-/// An entry of a peer's backlog. None holds a fragment, or it could starve those ahead of it.
-pub enum Outgoing {
-    Message(Box<Message>),
-    Control(Control),
-    /// Bytes of this process that the peer is to write at the address `to`.
-    Stream {
-        from: *const u8,
-        to: u64,
-        length: usize,
-    },
-}
+/// The tags of the transport's own frames. Open MPI keeps them for transports, and has given out
+/// only lower ones.
+pub const REQUEST: u8 = opal::TAG_BTL + 0x10;
+pub const ANSWER: u8 = REQUEST + 1;
+pub const HELP: u8 = REQUEST + 2;
+
+/// More spare messages than this are freed, with their private buffers.
+const MAX_SPARE: usize = 64;
 
 #[inline(always)]
 fn write_header(slot: Region<'_>, header: &[u8]) {
@@ -28,6 +26,37 @@ fn write_header(slot: Region<'_>, header: &[u8]) {
 }
 
 impl State {
+    /// A message of `length` bytes, in a fragment if it needs one and could go at once.
+    ///
+    /// It never runs short: Open MPI would try again only after some other send had completed.
+    #[inline]
+    pub fn new_message(&mut self, peer: usize, length: usize, flags: u32) -> Box<Message> {
+        let mut message = self.spare.pop().unwrap_or_else(Message::empty);
+        if length > IN_SLOT && self.can_send(peer) {
+            message.fragment = self.transport.allocate(peer, length).ok();
+        }
+        let in_fragment = (message.fragment.as_ref()).map(|fragment| self.address_of(fragment));
+        message.reserve(in_fragment, length);
+        (message.descriptor, message.peer) = (Descriptor::of(null_mut(), flags), peer);
+        message
+    }
+
+    #[inline]
+    pub fn free_message(&mut self, mut message: Box<Message>) {
+        if let Some(fragment) = message.fragment.take() {
+            self.transport.free(fragment);
+        }
+        if self.spare.len() < MAX_SPARE {
+            self.spare.push(message);
+        }
+    }
+
+    #[inline]
+    fn address_of(&self, fragment: &Fragment) -> *mut u8 {
+        let range = fragment.range();
+        (self.transport.fabric().region()).pointer(range.start, range.len())
+    }
+
     /// Whether the ring to `peer` has room, and nothing waits for it.
     #[inline]
     pub fn can_send(&mut self, peer: usize) -> bool {
@@ -53,7 +82,6 @@ impl State {
                 fill(slot.pointer(4 + PADDING + header.len(), length));
             };
             (self.transport).push_in_place(peer, (tag, PADDING + whole), None, fill);
-            self.count_sent(peer);
         } else if header.len() <= BESIDE_FRAGMENT {
             // The receiver matches the header while the rest is on its way.
             let fragment = self.transport.allocate(peer, length)?;
@@ -72,19 +100,14 @@ impl State {
         let fill = |slot: Region<'_>| write_header(slot, header);
         (self.transport).push_in_place(peer, head, Some(fragment), fill);
         self.transport.prefetch_fragment(length);
-        self.count_sent(peer);
-    }
-
-    #[inline(always)]
-    fn count_sent(&mut self, peer: usize) {
-        self.links[peer].messages_sent += 1;
     }
 
     /// Sends or queues a message. Returns whether it is done with, and no callback will come.
     #[inline]
     pub fn send(&mut self, mut message: Box<Message>) -> bool {
         let peer = message.peer;
-        if !self.can_send(peer) || self.transmit(&mut message).is_err() {
+        self.links[peer].messages_sent += 1;
+        if !self.links[peer].backlog.is_empty() || self.transmit(&mut message).is_err() {
             if let Some(fragment) = message.spill() {
                 self.transport.free(fragment);
             }
@@ -98,32 +121,22 @@ impl State {
         false
     }
 
-    /// Sends or queues the transport's own traffic.
-    pub fn post(&mut self, peer: usize, mut outgoing: Outgoing) {
-        if !self.can_send(peer) || self.advance(peer, &mut outgoing).is_err() {
-            self.delay(peer, outgoing);
+    /// Sends or queues a frame of the transport's own.
+    #[inline(always)]
+    pub fn post(&mut self, peer: usize, tag: u8, header: &[u8], data: Data) {
+        if !self.links[peer].backlog.is_empty() || self.push_data(peer, tag, header, data).is_err()
+        {
+            let head = Head::new(tag, header).expect("the transport's headers fit in a slot");
+            self.delay(peer, Outgoing::Frame(head, data));
         }
     }
 
     #[inline(always)]
-    pub fn post_control(&mut self, peer: usize, control: &Control) {
-        if !self.links[peer].backlog.is_empty() || self.push_control(peer, control).is_err() {
-            self.delay(peer, Outgoing::Control(*control));
-        }
-    }
-
-    #[inline(always)]
-    fn push_control(&mut self, peer: usize, control: &Control) -> Result<()> {
-        self.transport.check_room(peer)?;
-        let head = (control::TAG, size_of::<Control>());
-        // SAFETY: the slot is this process's to write, and a request has no padding.
-        let fill = |slot: Region<'_>| unsafe {
-            slot.pointer(4, head.1)
-                .cast::<Control>()
-                .write_unaligned(*control)
-        };
-        self.transport.push_in_place(peer, head, None, fill);
-        Ok(())
+    fn push_data(&mut self, peer: usize, tag: u8, header: &[u8], data: Data) -> Result<()> {
+        let Data(from, length) = data;
+        // SAFETY: the bytes of a `Data` are valid, and `push` gives room for them in a new frame.
+        let fill = |to| unsafe { copy_short(from, to, length) };
+        self.push(peer, tag, header, length, fill)
     }
 
     #[cold]
@@ -141,7 +154,13 @@ impl State {
             let peer = self.delayed[index];
             let mut backlog = std::mem::take(&mut self.links[peer].backlog);
             while let Some(first) = backlog.front_mut() {
-                match self.advance(peer, first) {
+                let outcome = match first {
+                    Outgoing::Message(message) => self.transmit(message),
+                    Outgoing::Frame(head, data) => {
+                        self.push_data(peer, head.kind(), head.bytes(), *data)
+                    }
+                };
+                match outcome {
                     Ok(()) => {}
                     Err(Error::Busy) => break,
                     Err(error) => return Err((peer, error)),
@@ -160,38 +179,15 @@ impl State {
 
     #[inline]
     fn transmit(&mut self, message: &mut Message) -> Result<()> {
-        let (peer, tag, length) = (message.peer, message.tag, message.bytes().len());
-        self.transport.check_room(peer)?;
-        let Some(mut fragment) = message.fragment.take() else {
-            // SAFETY: both hold `length` bytes.
-            let fill = |to| unsafe { copy_short(message.start(), to, length) };
-            return self.push(peer, tag, &[], length, fill);
-        };
-        fragment.truncate(length);
-        self.send_fragment(peer, tag, &[], fragment);
-        Ok(())
-    }
-
-    /// Sends as much of `outgoing` as has room, and succeeds if that is all of it.
-    fn advance(&mut self, peer: usize, outgoing: &mut Outgoing) -> Result<()> {
-        match outgoing {
-            Outgoing::Message(message) => self.transmit(message),
-            Outgoing::Control(control) => self.push_control(peer, control),
-            Outgoing::Stream { from, to, length } => {
-                while *length > 0 {
-                    self.transport.check_room(peer)?;
-                    let step = self.transport.fragment_size().min(*length);
-                    let head = Control::write(*to).head()?;
-                    let fragment = self.transport.allocate(peer, step)?;
-                    // SAFETY: whoever queued the stream keeps its bytes until the peer has them,
-                    // and the fragment is new.
-                    unsafe { from.copy_to_nonoverlapping(self.address_of(&fragment), step) };
-                    self.transport.send(peer, &head, &mut Some(fragment))?;
-                    (*from, *to, *length) =
-                        (from.wrapping_add(step), *to + step as u64, *length - step);
-                }
-                Ok(())
-            }
+        let (peer, tag, length) = (message.peer, message.tag, message.length());
+        if message.fragment.is_none() {
+            return self.push_data(peer, tag, &[], Data(message.start(), length));
         }
+        self.transport.check_room(peer)?;
+        if let Some(mut fragment) = message.fragment.take() {
+            fragment.truncate(length);
+            self.send_fragment(peer, tag, &[], fragment);
+        }
+        Ok(())
     }
 }

@@ -4,14 +4,14 @@ use std::ffi::c_int;
 use std::ops::Range;
 use std::ptr::null_mut;
 
-use ht_core::internal::{InPlaceFrame, RingReader};
-use ht_core::{Region, Result};
+use ht_core::Region;
+use ht_core::internal::InPlaceFrame;
 
-use crate::control::{self, Control};
 use crate::message::PADDING;
-use crate::module;
-use crate::node::{Node, State};
+use crate::node::Node;
 use crate::opal::{self, Descriptor, Segment};
+use crate::send::{ANSWER, HELP, REQUEST};
+use crate::state::{Source, State};
 
 /// The most frames from one peer in one call, so that the others get their turn.
 const BATCH: u32 = 32;
@@ -21,18 +21,8 @@ const LONG_STREAK: u8 = 8;
 /// After a longer fragment, an answer is so far off that its line would be lost again.
 const SHORT_FRAGMENT: usize = 512;
 
-pub struct Source {
-    reader: RingReader<'static>,
-    /// Whether a callback is reading its first frame.
-    is_delivering: bool,
-    /// Frames that have come since this process last sent to it.
-    streak: u8,
-    /// Whether the slot of an answer is to be taken when its frame is released.
-    answers_soon: bool,
-}
-
 /// A frame that no other call gets until it is released. It is `None` if it is not valid.
-struct Claim {
+struct Delivery {
     peer: usize,
     frame: Option<InPlaceFrame>,
     /// An answer to what this process sent tends to come alone. A look at the next slot would miss
@@ -41,24 +31,12 @@ struct Claim {
 }
 
 impl State {
-    pub fn add(&mut self, peer: usize) -> Result<()> {
-        self.listed = usize::MAX;
-        self.transport.add(peer)
-    }
-
-    pub fn remove(&mut self, peer: usize) -> Result<()> {
-        self.transport.remove(peer)?;
-        self.sources.retain(|source| source.reader.peer() != peer);
-        self.links[peer].is_source = false;
-        Ok(())
-    }
-
     #[cold]
     fn list_sources(&mut self, region: Region<'static>) {
         self.listed = self.transport.sources();
         for peer in (0..self.listed).map(|index| self.transport.source(index)) {
             if let Some(reader) = self.transport.reader(region, peer)
-                && !std::mem::replace(&mut self.links[peer].is_source, true)
+                && (self.sources.iter()).all(|source| source.reader.peer() != peer)
             {
                 self.sources.push(Source {
                     reader,
@@ -83,7 +61,7 @@ impl State {
 
     /// The next frame of a source, of which `taken` have just come in a row.
     #[inline(always)]
-    fn claim(&mut self, index: usize, taken: u32) -> Option<Claim> {
+    fn take_frame(&mut self, index: usize, taken: u32) -> Option<Delivery> {
         let source = self.sources.get_mut(index)?;
         if !source.reader.has_frame() || std::mem::replace(&mut source.is_delivering, true) {
             return None;
@@ -106,7 +84,7 @@ impl State {
         if may_answer && length.is_none() {
             self.transport.prefetch_answer(peer);
         }
-        Some(Claim {
+        Some(Delivery {
             peer,
             frame,
             is_last: burst == 1 && !expects_many,
@@ -144,18 +122,18 @@ impl Node {
         let mut events = 0;
         loop {
             for taken in 0..BATCH {
-                let Some(claim) = self.state.with(|state| state.claim(index, taken)) else {
+                let Some(next) = self.state.with(|state| state.take_frame(index, taken)) else {
                     break;
                 };
-                match claim.frame {
-                    Some(frame) if frame.kind == control::TAG => {
-                        self.obey(index, claim.peer, frame)
+                match next.frame {
+                    Some(frame) if matches!(frame.kind, REQUEST..=HELP) => {
+                        self.handle(index, next.peer, frame)
                     }
-                    Some(frame) => self.deliver(index, claim.peer, frame),
-                    None => self.fail(claim.peer, ht_core::Error::Corrupt { peer: claim.peer }),
+                    Some(frame) => self.deliver(index, next.peer, frame),
+                    None => self.fail(next.peer, ht_core::Error::Corrupt { peer: next.peer }),
                 }
                 events += 1;
-                if claim.is_last {
+                if next.is_last {
                     break;
                 }
             }
@@ -177,7 +155,7 @@ impl Node {
         if is_due {
             opal::opal_progress();
         }
-        while !self.state.with(|state| state.waiting.is_empty()) {
+        while self.state.with(|state| state.pending > 0) {
             opal::opal_progress();
         }
     }
@@ -190,26 +168,38 @@ impl Node {
         let due = due.unwrap_or_else(|(peer, error)| self.fail(peer, error));
         for _ in 0..due {
             let message = self.state.with(|state| state.sent.pop_front());
-            if let Some(message) = message.and_then(|message| message.call_back()) {
+            if let Some(message) = message.and_then(|message| message.call_back(self.btl())) {
                 self.state.with(|state| state.free_message(message));
             }
         }
         due as c_int
     }
 
-    /// Serves a request of the transport's own.
-    #[inline(always)]
-    fn obey(&self, index: usize, peer: usize, frame: InPlaceFrame) {
-        // SAFETY: the frame is this process's to read until it is released.
-        let Some(request) = (unsafe { Control::read(frame.head) }) else {
-            self.fail(peer, "a malformed request");
+    /// Acts on a frame of the transport's own.
+    #[inline(never)]
+    fn handle(&self, index: usize, peer: usize, frame: InPlaceFrame) {
+        let (start, length) = frame.head;
+        let start = start.addr() - self.region.pointer(0, 0).addr();
+        let (head, fragment) = (start..start + length, frame.fragment.clone());
+        let outcome = match frame.kind {
+            REQUEST => self.serve(peer, head, fragment).map(|()| None),
+            ANSWER => {
+                let data = fragment.unwrap_or(start + PADDING..head.end);
+                self.state.with(|state| state.take_answer(peer, data))
+            }
+            _ => {
+                let mut words = [0; 8];
+                self.region.load_words(start + PADDING, &mut words);
+                self.help(peer, &zerocopy::transmute!(words));
+                Ok(None)
+            }
         };
-        if let Some(data) = &frame.fragment {
-            // SAFETY: as above.
-            unsafe { request.store(self.region.pointer(data.start, data.len()), data.len()) };
-        }
         self.state.with(|state| state.release(index, frame));
-        self.serve(peer, &request);
+        match outcome {
+            Ok(Some(done)) => done.run(),
+            Ok(None) => {}
+            Err(_) => self.fail(peer, "a malformed one-sided request or answer"),
+        }
     }
 
     /// Hands an active message to whichever part of Open MPI has its tag.
@@ -243,7 +233,7 @@ impl Node {
         }
         descriptor.segments = segments.as_mut_ptr();
         // SAFETY: the callback is for this tag, and keeps neither the descriptor nor the data.
-        unsafe { callback(module::pointer(), tag, descriptor, data) };
+        unsafe { callback(self.btl(), tag, descriptor, data) };
         self.state.with(|state| state.release(index, frame));
     }
 
