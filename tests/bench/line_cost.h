@@ -12,7 +12,7 @@
 #include "command_line.h"
 
 /* Microseconds one way, or 0 without the file. Both sides, 0 and 1, call it. */
-static inline double line_cost(int side) {
+double line_cost(int side) {
     enum { SAMPLES = 5, TRIPS = 100, SPINS = 4096 };
     const char *name = getenv("BENCH_LINE_FILE");
     int file = name ? open(name, O_RDWR) : -1;

@@ -1,14 +1,12 @@
 //! Kernels in the safe Rust API, with the C benchmark's command line.
 
-mod line_cost;
-
+use std::ffi::{CString, c_int};
 use std::fs::File;
 use std::io::Read;
 use std::time::Instant;
 
 use ht_mpi::queue::{Access, Arguments, Context, Kernel, serve};
 use ht_mpi::{Comm, LockKind, Max, Result, Sum, wait_all};
-use line_cost::line_cost;
 
 const SAMPLES: usize = 15;
 const WINDOW: usize = 64;
@@ -32,6 +30,7 @@ fn main() -> Result<()> {
         world: &mpi.self_comm()?,
         ..bench
     };
+    let line_cost = load_line_cost();
     let turns = std::env::var_os("BENCH_TURN_FILE").map(|name| File::open(name).expect("a pipe"));
     let await_turn =
         || (turns.iter()).for_each(|mut pipe| pipe.read_exact(&mut [0]).expect("a turn"));
@@ -42,7 +41,7 @@ fn main() -> Result<()> {
     for row in args {
         await_turn();
         world.barrier()?;
-        let before = line_cost(world.rank());
+        let before = line_cost(world.rank() as c_int);
         let figure = match row.as_str() {
             "latency_8B" => bench.latency()?,
             "rate_8B" => bench.rate()?,
@@ -54,13 +53,28 @@ fn main() -> Result<()> {
             _ => panic!("there is no kernel {row}"),
         };
         world.barrier()?;
-        let after = line_cost(world.rank());
+        let after = line_cost(world.rank() as c_int);
         if world.rank() == 0 {
             println!("{row} {figure} {before} {after}");
         }
     }
     await_turn();
     Ok(())
+}
+
+/// The function of `line_cost.h`, from the library that xtask builds beside this program.
+fn load_line_cost() -> extern "C" fn(c_int) -> f64 {
+    let path = std::env::current_exe()
+        .expect("a path")
+        .with_extension("so");
+    let name = CString::new(path.as_os_str().as_encoded_bytes()).expect("a path");
+    // SAFETY: the library has no constructors, stays loaded, and defines this signature.
+    unsafe {
+        let library = libc::dlopen(name.as_ptr(), libc::RTLD_NOW);
+        let function = libc::dlsym(library, c"line_cost".as_ptr());
+        assert!(!function.is_null(), "cannot load {}", path.display());
+        std::mem::transmute(function)
+    }
 }
 
 struct Bench<'a> {

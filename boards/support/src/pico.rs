@@ -3,7 +3,7 @@
 use core::marker::PhantomData;
 use core::ops::Range;
 
-use crate::{App, Arena, Chip, Job, RegionMemory, Register, cortex};
+use crate::{Chip, Register, cortex};
 
 /// How the two chips differ.
 pub trait Model: Send + Sync + 'static {
@@ -34,20 +34,80 @@ pub fn core1_stack() -> Range<*mut usize> {
     &raw mut _core1_stack_end..&raw mut _stack_end
 }
 
-/// Runs `app` as one of the chip's two ranks.
-///
-/// # Safety
-///
-/// Each core calls it once.
-pub unsafe fn run<M: Model, const REGION: usize, const ARENA: usize>(
-    region: &'static RegionMemory<REGION>,
-    arenas: &'static [Arena<ARENA>; 2],
-    app: App,
-) -> ! {
-    cortex::wake_on_pending();
-    let job = Job::on_chip(2, region.region(REGION));
-    // SAFETY: passed on from the caller.
-    unsafe { crate::run::<Pico<M>>(job, &arenas[Pico::<M>::core()], app) }
+/// Makes an image that runs `ht_app::run` on both cores. The chip's HAL is in scope as `hal`.
+#[macro_export]
+macro_rules! pico_image {
+    (
+        clock_mhz: $clock_mhz:expr,
+        timer: $timer:ident, $new_timer:ident,
+        region: $region:expr,
+        arena: $arena:expr,
+        prepare_core1: $prepare_core1:expr,
+    ) => {
+        use $crate::pico::{CRYSTAL_HZ, Model, Pico, core1_stack};
+        use $crate::{Arena, Chip, Job, RegionMemory};
+
+        $crate::image!(Pico<Rp>);
+
+        #[unsafe(no_mangle)]
+        #[unsafe(link_section = ".uninit.region")]
+        static HT_REGION: RegionMemory<{ $region }> = RegionMemory::new();
+        static ARENAS: [Arena<{ $arena }>; 2] = [const { Arena::new() }; 2];
+
+        struct Rp;
+
+        impl Model for Rp {
+            const CLOCK_MHZ: u32 = $clock_mhz;
+
+            fn timer_halves() -> [*const u32; 2] {
+                // SAFETY: the registers are always there, and only their addresses are taken.
+                let timer = unsafe { &*hal::pac::$timer::ptr() };
+                [timer.timerawh().as_ptr(), timer.timerawl().as_ptr()]
+            }
+        }
+
+        #[hal::entry]
+        fn main() -> ! {
+            use hal::multicore::{Multicore, StackAllocation};
+
+            let mut chip = defmt::unwrap!(hal::pac::Peripherals::take());
+            let Ok(clocks) = hal::clocks::init_clocks_and_plls(
+                CRYSTAL_HZ,
+                chip.XOSC,
+                chip.CLOCKS,
+                chip.PLL_SYS,
+                chip.PLL_USB,
+                &mut chip.RESETS,
+                &mut hal::Watchdog::new(chip.WATCHDOG),
+            ) else {
+                defmt::panic!("the clocks did not start");
+            };
+            hal::Timer::$new_timer(chip.$timer, &mut chip.RESETS, &clocks);
+
+            let stack = core1_stack();
+            // SAFETY: memory.x keeps that range for core 1 alone.
+            let stack = unsafe { StackAllocation::from_raw_parts(stack.start, stack.end) };
+            let mut fifo = hal::Sio::new(chip.SIO).fifo;
+            let mut cores = Multicore::new(&mut chip.PSM, &mut chip.PPB, &mut fifo);
+            let core1_main = || {
+                $prepare_core1();
+                run_rank()
+            };
+            if cores.cores()[1].spawn(stack, core1_main).is_err() {
+                defmt::panic!("core 1 did not start");
+            }
+            run_rank()
+        }
+
+        // Not inlined, because its prologue may save floating-point registers.
+        #[inline(never)]
+        fn run_rank() -> ! {
+            $crate::cortex::wake_on_pending();
+            let job = Job::on_chip(2, HT_REGION.region($region));
+            // SAFETY: each core gets here once, and takes an arena of its own.
+            unsafe { $crate::run::<Pico<Rp>>(job, &ARENAS[Pico::<Rp>::core()], ht_app::run) }
+        }
+    };
 }
 
 impl<M: Model> Chip for Pico<M> {

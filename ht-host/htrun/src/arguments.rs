@@ -69,10 +69,10 @@ pub struct Part {
     /// List the settings and what this machine allows, and run nothing
     #[arg(long)]
     pub info: bool,
-    /// Accepted, and always so
+    /// Accepted and ignored: it is always allowed
     #[arg(long)]
     oversubscribe: bool,
-    /// Accepted, and always so
+    /// Accepted and ignored: it is always allowed
     #[arg(long)]
     allow_run_as_root: bool,
     #[arg(trailing_var_arg = true, hide = true)]

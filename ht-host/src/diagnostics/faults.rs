@@ -5,7 +5,7 @@
 //! were last passed in, leaves a note for the launcher, and hands the signal on.
 
 use std::ffi::{c_int, c_void};
-use std::io::Write;
+use std::fmt::Write;
 use std::sync::OnceLock;
 use std::sync::atomic::{
     AtomicPtr, AtomicU64, AtomicUsize, Ordering::Relaxed, Ordering::SeqCst, compiler_fence,
@@ -289,19 +289,16 @@ fn explain(installed: &Installed, signal: c_int, address: usize) {
     if let Some(culprit) = &in_use {
         installed.status.enter(culprit.call);
     }
-    let lent = || {
+    let passed = || {
         in_use
             .or_else(|| SMALL_BUFFERS.find(address))
             .or_else(|| LARGE_BUFFERS.find(address))
     };
     // Otherwise the program has touched the memory itself.
     let in_call = installed.status.is_in_call();
-    let mut thread = [0u8; 16];
-    // SAFETY: a thread's name has at most 16 bytes.
-    unsafe { libc::prctl(libc::PR_GET_NAME, thread.as_mut_ptr()) };
-    let serving = thread.starts_with(b"ht-");
+    let serving = crate::os::process::thread_name().starts_with(b"ht-");
     let culprit = (in_call && !serving)
-        .then(lent)
+        .then(passed)
         .flatten()
         .or_else(|| WINDOWS.find(address).filter(|_| in_call || serving));
     match culprit {
@@ -311,16 +308,9 @@ fn explain(installed: &Installed, signal: c_int, address: usize) {
         ),
         Some(culprit) if installed.status.is_read => installed.status.note(signal as u8, culprit),
         Some(culprit) => {
-            let mut line = std::io::Cursor::new([0; 256]);
+            let mut line = heapless::String::<256>::new();
             writeln!(line, "HT: {culprit}").ok();
-            // SAFETY: the array holds that many bytes.
-            unsafe {
-                libc::write(
-                    libc::STDERR_FILENO,
-                    line.get_ref().as_ptr().cast(),
-                    line.position() as usize,
-                )
-            };
+            rustix::io::write(rustix::stdio::stderr(), line.as_bytes()).ok();
         }
     }
 }

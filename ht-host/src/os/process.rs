@@ -139,3 +139,11 @@ pub(crate) fn ask_for_short_slices() {
         }
     }
 }
+
+/// Padded with zeroes. It does not allocate, so a signal handler may call it.
+pub(crate) fn thread_name() -> [u8; 16] {
+    let mut name = [0; 16];
+    // SAFETY: a thread's name has at most 16 bytes.
+    unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
+    name
+}

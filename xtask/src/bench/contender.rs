@@ -118,6 +118,12 @@ impl Contender {
                 install::for_c(&directory().join("ht"), Profile::Release)?;
                 if rows.iter().any(|row| row.rust) {
                     Profile::Release.build(["--package=ht-tests", "--example=safe_api"])?;
+                    Command::new(&cc)
+                        .args(["-std=gnu11", "-O2", "-shared", "-fPIC", "-x", "c"])
+                        .arg(sources.join("line_cost.h"))
+                        .arg("-o")
+                        .arg(target_dir().join("release/examples/safe_api.so"))
+                        .run()?;
                 }
                 (ht().mpicc, files_with_extension(&sources.join("mpi"), "c")?)
             }

@@ -1,4 +1,4 @@
-//! Holds the instruction counts of the short paths to `tests/bench/instructions.toml`, and the
+//! Holds the instruction counts of the fast paths to `tests/bench/instructions.toml`, and the
 //! cost of an entry of each table that a program can grow to what it is in a small table.
 
 use std::collections::BTreeMap;
@@ -26,8 +26,8 @@ type Counts = BTreeMap<String, BTreeMap<u64, u64>>;
 
 pub fn check() -> Result<()> {
     install::for_c(&directory().join("ht"), Profile::Release)?;
-    let (short_paths, growth) = (check_short_paths(), check_growth());
-    short_paths.and(growth)
+    let (fast_paths, growth) = (check_fast_paths(), check_growth());
+    fast_paths.and(growth)
 }
 
 fn check_growth() -> Result<()> {
@@ -46,7 +46,7 @@ fn check_growth() -> Result<()> {
     Ok(())
 }
 
-fn check_short_paths() -> Result<()> {
+fn check_fast_paths() -> Result<()> {
     let budgets = fs::read_to_string(root().join("tests/bench/instructions.toml"))?;
     let budgets: BTreeMap<String, u64> = toml::from_str(&budgets)?;
     let counts: BTreeMap<_, u64> = (count("instructions")?.into_iter())
