@@ -119,7 +119,7 @@ unsafe impl<C: Chip> Platform for Node<C> {
         length: usize,
     ) -> Result<(), CopyError> {
         self.job.core_of(peer).ok_or(CopyError::Denied)?;
-        // SAFETY: the peer shares this address space, and the caller vouches for both ranges.
+        // SAFETY: the peer shares this address space, and keeps its range lent until it is told.
         unsafe { to.copy_from(from as usize as *const u8, length) };
         Ok(())
     }

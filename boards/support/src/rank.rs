@@ -29,7 +29,7 @@ pub fn current_rank<C: Chip>() -> usize {
 /// Each of the job's cores calls it once, and nothing else uses the job's ranks.
 pub unsafe fn run<C: Chip>(job: Job, store: Store, app: App) -> ! {
     FIRST_RANK.store(job.first, Relaxed);
-    // SAFETY: passed on from the caller.
+    // SAFETY: each core comes here once, so each of the job's ranks is joined once.
     if let Err(error) = unsafe { take_part::<C>(job, store, app) } {
         defmt::error!("{}", error);
         fail::<C>(1);
@@ -53,7 +53,7 @@ unsafe fn take_part<C: Chip>(job: Job, store: Store, app: App) -> ht_mpi::Result
     let mut settings = Settings::fitting(job.ranks, job.region.size())?;
     settings.start_timeout = job.start_timeout;
     let layout = Layout::new(job.ranks, &settings, Contents::Unknown)?;
-    // SAFETY: passed on from the caller.
+    // SAFETY: only the job's ranks use its region, and this core is the only one with its rank.
     let mpi = unsafe { Mpi::new(Node::<C>::new(job, layout), &settings, store) }?;
     app(&mpi)?;
     mpi.finalize()

@@ -122,7 +122,8 @@ impl StuckRank {
             }
             let wait = match procfs::read(pid, &format!("task/{thread}/syscall")) {
                 Some(call) => Wait::of(&call, &addresses)?,
-                // Reading it takes the right to trace. A lone thread can only be the one on the doorbell.
+                // Reading it takes the right to trace. A lone thread can only be the one on the
+                // doorbell.
                 None => (threads == [pid]).then_some(Wait::Doorbell)?,
             };
             is_wakeable |= wait == Wait::Private;

@@ -57,7 +57,8 @@ impl Name {
     fn get(&self) -> &'static str {
         let word = self.0.load(Relaxed);
         let (start, length) = ((word << 8 >> 8) as usize, (word >> 56) as usize);
-        // SAFETY: unless it is empty, this is the start of a static string, and no more than its length.
+        // SAFETY: unless it is empty, this is the start of a static string, and no more than its
+        // length.
         let bytes = (length != 0).then(|| unsafe {
             std::slice::from_raw_parts(ptr::with_exposed_provenance(start), length)
         });
@@ -254,7 +255,8 @@ extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, context: *mut 
     let Some(installed) = INSTALLED.get() else {
         return;
     };
-    // SAFETY: the kernel passes a valid `info`, which has an address if the kernel raised the signal.
+    // SAFETY: the kernel passes a valid `info`, which has an address if the kernel raised the
+    // signal.
     let address = unsafe {
         info.as_ref()
             .filter(|info| info.si_code > 0)

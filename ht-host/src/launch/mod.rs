@@ -70,7 +70,8 @@ impl Outcome {
         }
     }
 
-    /// The exit status: 0, the code of the first rank to fail, or 128 plus the signal that killed it.
+    /// The exit status: 0, the code of the first rank to fail, or 128 plus the signal that killed
+    /// it.
     pub fn status(&self) -> u8 {
         self.status
     }
@@ -226,7 +227,8 @@ impl Job {
             if rank > 0 {
                 command.stdin(Stdio::null());
             }
-            // One rank has nothing to be kept apart from, and may be a debugger that wants the terminal.
+            // One rank has nothing to be kept apart from, and may be a debugger that wants the
+            // terminal.
             if size > 1 || self.output != Output::Lines {
                 command.stdout(output.open(tag, Stream::Out).context("make a pipe")?);
                 command.stderr(output.open(tag, Stream::Err).context("make a pipe")?);
@@ -246,7 +248,8 @@ impl Job {
         Ok((supervisor.run(self.timeout), output))
     }
 
-    /// The settings to put in the ranks' environment, checked here so that a mistake is reported once.
+    /// The settings to put in the ranks' environment, checked here so that a mistake is reported
+    /// once.
     fn settings_for_ranks(&self) -> Result<Options> {
         if self.programs.iter().any(|program| program.ranks == 0) {
             return Err(ht_core::Error::BadRankCount { ranks: 0 }.into());

@@ -64,7 +64,8 @@ impl Program {
         self
     }
 
-    /// Gives its one process an assignment in a job over a named region, as a Linux rank or to start `node`.
+    /// Gives its one process an assignment in a job over a named region, as a Linux rank or to
+    /// start `node`.
     pub fn assigned(mut self, assignment: &Assignment, node: Option<&str>) -> Self {
         let ranks = assignment.describe_ranks();
         let label = node

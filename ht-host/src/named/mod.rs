@@ -1,7 +1,7 @@
 //! A region with a name, for jobs with bare-metal nodes: a file, or a device such as `/dev/uio0`.
 //!
-//! Nobody makes such a region afresh, so ranks shake hands over whatever it holds. An [`Assignment`] says
-//! all that a process must know, and reaches it in `HT_JOB_*` variables.
+//! Nobody makes such a region afresh, so ranks shake hands over whatever it holds. An
+//! [`Assignment`] says all that a process must know, and reaches it in `HT_JOB_*` variables.
 
 mod assignment;
 mod ownership;

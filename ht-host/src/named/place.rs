@@ -57,8 +57,8 @@ impl Place {
     }
 
     /// Makes the file if it is missing or empty, and checks that it can be mapped. Its name may
-    /// have been mistyped, so a file that holds something is never extended, and a file or disk that
-    /// holds anything but a region is taken only with `overwrite`.
+    /// have been mistyped, so a file that holds something is never extended, and a file or disk
+    /// that holds anything but a region is taken only with `overwrite`.
     pub fn prepare(&self, overwrite: bool) -> Result<()> {
         let is_device_name = self.path.parent() == Some(Path::new("/dev"));
         let attempt = || {
@@ -138,7 +138,8 @@ impl Place {
     fn position(&self, uio: Option<&Attributes>) -> io::Result<(u64, u64)> {
         let page = rustix::param::page_size() as u64;
         match uio {
-            // UIO reads the page number as the number of a map, and maps from that map's first page.
+            // UIO reads the page number as the number of a map, and maps from that map's first
+            // page.
             Some(uio) => Ok((
                 u64::from(self.map) * page,
                 uio.map_offset(self.map)?.saturating_add(self.offset),

@@ -1,6 +1,6 @@
 //! A doorbell behind a UIO device.
 //!
-//! Snapshot the device waits for an interrupt. Writing 1 enables the next or, under
+//! Reading the device waits for an interrupt. Writing 1 enables the next or, under
 //! `uio_pci_generic`, a write to the configuration space does. Peers are rung through registers in
 //! one of its maps.
 

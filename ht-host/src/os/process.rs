@@ -53,7 +53,8 @@ pub(crate) fn print_whole_lines() {
     let kind = rustix::fs::fstat(io::stdout())
         .map(|file| rustix::fs::FileType::from_raw_mode(file.st_mode));
     if kind == Ok(rustix::fs::FileType::Fifo) {
-        // Given no buffer, glibc would change the mode of a stream in use only at its next overflow.
+        // Given no buffer, glibc would change the mode of a stream in use only at its next
+        // overflow.
         static BUFFER: [AtomicU8; 8192] = [const { AtomicU8::new(0) }; 8192];
         // SAFETY: `stdout` is always a valid stream, and nothing else uses the buffer.
         unsafe {

@@ -21,17 +21,17 @@ thread_local! {
     static BUFFER: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
 }
 
-pub(crate) fn is_slow(from: usize, to: usize, length: usize) -> bool {
-    length >= PAGE && internal::aliases(from, to) && *STRING_COPY_IS_SLOW
-}
-
-/// Calls `copy` with a buffer, a position and a length for each piece of a copy from `from`.
-/// `None` if the thread is too near its end to have a buffer.
-pub(crate) fn in_pieces<E>(
+/// Calls `copy` with a buffer, a position and a length for each piece of a copy. `None` if a single
+/// copy is not slow, or if the thread is ending and has no buffer.
+pub(super) fn if_slow<E>(
     from: usize,
+    to: usize,
     length: usize,
     mut copy: impl FnMut(*mut u8, usize, usize) -> Result<(), E>,
 ) -> Option<Result<(), E>> {
+    if length < PAGE || !internal::aliases(from, to) || !*STRING_COPY_IS_SLOW {
+        return None;
+    }
     let each = |buffer: &RefCell<Vec<u8>>| {
         let mut buffer = buffer.borrow_mut();
         buffer.resize(PIECE + PAGE, 0);

@@ -229,7 +229,8 @@ impl Drop for Host {
 }
 
 // SAFETY: the answers come from fields that never change, and the mapping is behind an `Arc`.
-// `ControlBlock::occupy`, or the claim on a named region, admits one platform for each rank. Processes of one kernel share atomics.
+// `ControlBlock::occupy`, or the claim on a named region, admits one platform for each rank.
+// Processes of one kernel share atomics.
 unsafe impl Platform for Host {
     #[inline]
     fn rank(&self) -> usize {
@@ -367,7 +368,7 @@ unsafe impl Platform for Host {
         to: *mut u8,
         length: usize,
     ) -> std::result::Result<(), CopyError> {
-        // SAFETY: the caller makes the same promises.
+        // SAFETY: `to` is writable for `length`, and the peer has lent `from`.
         unsafe {
             self.copier
                 .copy(self.memory(), Direction::Read, peer, to, from, length)
@@ -381,17 +382,9 @@ unsafe impl Platform for Host {
         to: u64,
         length: usize,
     ) -> std::result::Result<(), CopyError> {
-        // SAFETY: the caller makes the same promises, and this direction only reads `from`.
-        unsafe {
-            self.copier.copy(
-                self.memory(),
-                Direction::Write,
-                peer,
-                from.cast_mut(),
-                to,
-                length,
-            )
-        }
+        let from = from.cast_mut();
+        // SAFETY: the peer has lent `to`, and this direction only reads `from`.
+        unsafe { (self.copier).copy(self.memory(), Direction::Write, peer, from, to, length) }
     }
 
     #[inline]

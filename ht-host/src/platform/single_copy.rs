@@ -85,26 +85,19 @@ impl Copier {
     #[cold]
     fn probe(&self, peer: Identity) -> u32 {
         let access = peer.access.min(self.allowed as u32);
-        let mut nonce = 0u64;
-        let word = (&raw mut nonce).cast();
-        if access == 0 || peer.pid >= 1 << 30 {
+        let has_nonce = || read_word(peer.pid, peer.probe_address).is_ok_and(|it| it == peer.nonce);
+        if access == 0 || peer.pid >= 1 << 30 || peer.nonce & 1 == 0 || !has_nonce() {
             return UNREACHABLE;
         }
-        // SAFETY: `nonce` has room for eight bytes.
-        let read = unsafe { transfer(Direction::Read, peer.pid, word, peer.probe_address, 8) };
-        if read.is_err() || nonce != peer.nonce || nonce & 1 == 0 {
-            return UNREACHABLE;
-        }
+        let (word, scratch) = (&mut [0; 8], peer.probe_address + 8);
         // SAFETY: the word after the nonce is there to be overwritten.
-        let writes = access > 1
-            && unsafe { transfer(Direction::Write, peer.pid, word, peer.probe_address + 8, 8) }
-                .is_ok();
-        peer.pid << 2
-            | if writes {
-                Reach::ReadWrite
-            } else {
-                Reach::Read
-            } as u32
+        let mut write =
+            || unsafe { transfer(Direction::Write, peer.pid, word.as_mut_ptr(), scratch, 8) };
+        let reach = match access > 1 && write().is_ok() {
+            true => Reach::ReadWrite,
+            false => Reach::Read,
+        };
+        peer.pid << 2 | reach as u32
     }
 
     #[inline]
@@ -133,12 +126,26 @@ impl Copier {
             return Err(CopyError::Denied);
         }
         let Some(pid) = process else {
-            // SAFETY: both ranges are in this process, and the caller vouches for them.
+            // SAFETY: the peer is in this process, so the range that it lent is valid here.
             unsafe { ptr::copy(from, to, length) };
             return Ok(());
         };
-        // SAFETY: the caller vouches for both ranges.
-        unsafe { transfer_quickly(direction, pid, local, remote, length) }.map_err(|error| {
+        // SAFETY: each piece lies within both ranges, and fits the buffer.
+        let through = |buffer: *mut u8, at: usize, piece: usize| unsafe {
+            let (local, remote) = (local.wrapping_add(at), remote.wrapping_add(at as u64));
+            match direction {
+                Direction::Read => transfer(direction, pid, buffer, remote, piece)
+                    .map(|()| local.copy_from_nonoverlapping(buffer, piece)),
+                Direction::Write => {
+                    buffer.copy_from_nonoverlapping(local, piece);
+                    transfer(direction, pid, buffer, remote, piece)
+                }
+            }
+        };
+        let bounced = bounce::if_slow(from.addr(), to.addr(), length, through);
+        // SAFETY: the range that is written is `local`, or the one that the peer lent for it.
+        let at_once = || unsafe { transfer(direction, pid, local, remote, length) };
+        bounced.unwrap_or_else(at_once).map_err(|error| {
             if error.raw_os_error() == Some(libc::EFAULT) {
                 return CopyError::Fault;
             }
@@ -150,38 +157,10 @@ impl Copier {
     }
 }
 
-/// # Safety
-/// As for [`transfer`].
-unsafe fn transfer_quickly(
-    direction: Direction,
-    pid: u32,
-    local: *mut u8,
-    remote: u64,
-    length: usize,
-) -> io::Result<()> {
-    let (from, to) = match direction {
-        Direction::Read => (remote as usize, local.addr()),
-        Direction::Write => (local.addr(), remote as usize),
-    };
-    // SAFETY: each piece is a part of the caller's ranges, and fits the buffer.
-    let bounce = |buffer: *mut u8, at: usize, piece: usize| unsafe {
-        let (local, remote) = (local.wrapping_add(at), remote.wrapping_add(at as u64));
-        match direction {
-            Direction::Read => transfer(direction, pid, buffer, remote, piece)
-                .map(|()| local.copy_from_nonoverlapping(buffer, piece)),
-            Direction::Write => {
-                buffer.copy_from_nonoverlapping(local, piece);
-                transfer(direction, pid, buffer, remote, piece)
-            }
-        }
-    };
-    if bounce::is_slow(from, to, length)
-        && let Some(outcome) = bounce::in_pieces(from, length, bounce)
-    {
-        return outcome;
-    }
-    // SAFETY: passed on from the caller.
-    unsafe { transfer(direction, pid, local, remote, length) }
+fn read_word(pid: u32, address: u64) -> io::Result<u64> {
+    let mut word = 0u64;
+    // SAFETY: `word` has room for eight bytes.
+    unsafe { transfer(Direction::Read, pid, (&raw mut word).cast(), address, 8) }.map(|()| word)
 }
 
 /// # Safety
@@ -209,7 +188,7 @@ unsafe fn transfer(
             iov_base: ptr::without_provenance_mut(remote.wrapping_add(done)),
             ..here
         };
-        // SAFETY: the kernel checks that both ranges are mapped; the rest is the caller's promise.
+        // SAFETY: the kernel checks that both ranges are mapped, and stays within `length`.
         match unsafe { call(pid as libc::pid_t, &here, 1, &there, 1, 0) } {
             ..0 => return Err(io::Error::last_os_error()),
             0 => return Err(io::Error::from_raw_os_error(libc::EFAULT)),
@@ -221,18 +200,10 @@ unsafe fn transfer(
 
 /// Whether the ranks of a job that this process starts could use single copy, or else why not.
 pub fn check_single_copy() -> std::result::Result<(), String> {
-    let mut word = 0u64;
-    let scratch = PROBE[1].as_ptr().expose_provenance() as u64;
-    // SAFETY: `word` has room for eight bytes.
-    unsafe {
-        transfer(
-            Direction::Read,
-            std::process::id(),
-            (&raw mut word).cast(),
-            scratch,
-            8,
-        )
-    }
+    read_word(
+        std::process::id(),
+        PROBE.as_ptr().expose_provenance() as u64,
+    )
     .map_err(|error| format!("the kernel or a seccomp filter refuses process_vm_readv: {error}"))?;
     // A process may always read itself, so Yama has to be asked. Ranks lift its level 1 themselves.
     let scope = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();

@@ -21,8 +21,8 @@ pub(crate) struct Sleeper {
     pub may_miss_rings: bool,
     /// Whether the launcher is told of a sleep that only a peer can end.
     pub watched: bool,
-    /// The job's region, if it has a name. `memory` then holds only this rank's control block, which could
-    /// not live in memory that may hold garbage and takes neither atomics nor futexes.
+    /// The job's region, if it has a name. `memory` then holds only this rank's control block,
+    /// which could not live in memory that may hold garbage and takes neither atomics nor futexes.
     pub named: Option<Arc<Named>>,
 }
 

@@ -10,8 +10,8 @@ use crate::options::{Options, SPIN_TIME, YIELD_TIME};
 /// Most waits end within this many polls, before their time starts to count.
 const UNTIMED_SPINS: u32 = 64;
 const UNTIMED_YIELDS: u32 = 8;
-/// After so many yields in an oversubscribed job, the ranks that have work are on other CPUs. The kernel brings
-/// one over only to a CPU that is idle.
+/// After so many yields in an oversubscribed job, the ranks that have work are on other CPUs. The
+/// kernel brings one over only to a CPU that is idle.
 const OVERSUBSCRIBED_YIELDS: u32 = 48;
 /// A yield that takes this long has let another thread run.
 const SLOW_YIELD: Duration = Duration::from_micros(8);

@@ -33,7 +33,8 @@ impl Memory {
     /// The region of the `ranks` processes that call this with one `name`, as one user in one
     /// network namespace, and a random number that identifies it.
     ///
-    /// The first to arrive makes the region, and must keep its [`RegionServer`] until the others have come.
+    /// The first to arrive makes the region, and must keep its [`RegionServer`] until the others
+    /// have come.
     pub fn meet(
         name: &str,
         ranks: usize,

@@ -1,7 +1,8 @@
 //! The machine's memory behind the window memory.
 //!
-//! A memfd has no quota, so touching more pages than the machine has triggers its out-of-memory killer.
-//! The ranks therefore count what they have allocated, and refuse what could not all be touched.
+//! A memfd has no quota, so touching more pages than the machine has triggers its out-of-memory
+//! killer. The ranks therefore count what they have allocated, and refuse what could not all be
+//! touched.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
