@@ -4,31 +4,14 @@ pub mod constructors;
 pub mod contents;
 pub mod dense;
 pub mod fortran;
+#[allow(unsafe_code)]
 pub mod pack;
 
 pub use ht_mpi::internal::datatype::Datatype;
 use ht_mpi::internal::datatype::Primitive;
 
-use crate::attributes;
+use crate::objects::attributes;
 use crate::prelude::*;
-
-/// By the distance of their handles from the null handle.
-static PREDEFINED: [Option<&Datatype>; 256] = {
-    let mut table = [None; 256];
-    let mut rest = Primitive::ALL;
-    while let [primitive, tail @ ..] = rest {
-        table[primitive.code() as usize] = Some(primitive.datatype());
-        rest = tail;
-    }
-    // The ABI leaves these two numbers free, and `mpi.h` gives them to `MPI_LB` and `MPI_UB`.
-    table[4] = Some(Datatype::LOWER_MARKER);
-    table[5] = Some(Datatype::UPPER_MARKER);
-    table
-};
-
-handle!(MPI_Datatype => Datatype, Kind::Datatype, MPI_DATATYPE_NULL, ErrorClass::Type, |handle: MPI_Datatype| {
-    *PREDEFINED.get(handle.0.wrapping_sub(MPI_DATATYPE_NULL.0))?
-});
 
 pub const fn named(primitive: Primitive) -> MPI_Datatype {
     MPI_Datatype(MPI_DATATYPE_NULL.0 + primitive.code() as usize)
@@ -57,7 +40,7 @@ pub fn MPI_Type_free(datatype: Out<MPI_Datatype>) -> Result<()> {
             "a predefined object cannot be freed",
         ));
     }
-    crate::held::free(datatype, "datatype")
+    free(datatype, "datatype")
 }
 
 pub fn MPI_Type_dup(oldtype: MPI_Datatype, newtype: Out<MPI_Datatype>) -> Result<()> {

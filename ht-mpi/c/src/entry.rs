@@ -1,35 +1,10 @@
 //! What happens around every exported function.
 
-use crate::held::Held;
+use crate::objects::errhandlers;
+use crate::p2p::probe::Message;
 use crate::prelude::*;
-use crate::{errhandler, runtime};
-
-/// How a call fails. Most implementations return an [`Error`], which becomes one.
-pub enum Failure {
-    /// For the handler of the call's communicator, window, file or session.
-    Here(Error),
-    /// For the handler of this object, such as a request's communicator.
-    On(Held, Error),
-    /// The first failure among several requests, each of whose statuses has its code.
-    InStatus(Held, Error),
-    Code(Code),
-}
-
-/// A code for the program, which no error handler is to see.
-pub struct Code(pub i32);
-
-impl From<Error> for Failure {
-    #[inline]
-    fn from(error: Error) -> Self {
-        Self::Here(error)
-    }
-}
-
-impl From<Code> for Failure {
-    fn from(code: Code) -> Self {
-        Self::Code(code)
-    }
-}
+use crate::request::Request;
+use crate::{runtime, system};
 
 /// Runs the function called `name`, and turns its result into an error code. Unless it may be
 /// called at `anytime`, MPI must be running. One that `names_itself` has a fast path, which leaves
@@ -50,23 +25,13 @@ pub fn call(
             return body().map_or_else(|it| enter_and_fail(name, owner, it), |()| MPI_SUCCESS);
         }
         let _call = (!anytime).then(|| runtime::engine().enter(name));
-        #[cfg(feature = "host")]
-        ht_host::internal::faults::note_call(name);
+        system::faults::note_call(name);
         match body() {
             Ok(()) => MPI_SUCCESS,
             Err(failure) => fail(name, owner, failure),
         }
     };
-    #[cfg(feature = "host")]
-    return std::panic::catch_unwind(core::panic::AssertUnwindSafe(run)).unwrap_or_else(|_| {
-        fail(
-            name,
-            owner,
-            Error::new(ErrorClass::Intern, "HT panicked").into(),
-        )
-    });
-    #[cfg(not(feature = "host"))]
-    run()
+    system::catch_panic(run, |error| fail(name, owner, error.into()))
 }
 
 /// Tries the short way of a function, which cannot fail and does not wait, so it leaves the rank's
@@ -88,14 +53,21 @@ fn enter_and_fail(name: &'static &'static str, owner: usize, failure: Failure) -
 #[inline(never)]
 fn fail(name: &'static &'static str, owner: usize, failure: Failure) -> i32 {
     match failure {
-        Failure::Here(error) => errhandler::raise(&error.in_call(name), owner),
-        Failure::On(owner, error) => errhandler::raise(&error.in_call(name), owner.number()),
+        Failure::Here(error) => raise(&error.in_call(name), owner),
+        Failure::On(owner, error) => errhandlers::raise(&error.in_call(name), owner.number()),
         Failure::InStatus(owner, error) => {
-            errhandler::raise(&error.in_call(name), owner.number());
+            errhandlers::raise(&error.in_call(name), owner.number());
             MPI_ERR_IN_STATUS
         }
         Failure::Code(Code(code)) => code,
     }
+}
+
+/// An error with a request or a message goes to the object that it was started on.
+fn raise(error: &Error, owner: usize) -> i32 {
+    let started_on = (MPI_Request::table().get(owner).map(Request::owner))
+        .or_else(|| MPI_Message::table().get(owner).map(Message::owner));
+    errhandlers::raise(error, started_on.unwrap_or(owner))
 }
 
 /// The body of a function that has no implementation.
@@ -105,5 +77,5 @@ pub fn unsupported(name: &'static str, owner: usize) -> i32 {
         ErrorClass::UnsupportedOperation,
         "HT does not implement this function",
     );
-    errhandler::raise(&error.in_call(name), owner)
+    raise(&error.in_call(name), owner)
 }

@@ -1,25 +1,13 @@
 //! Sessions and their process sets (MPI 5.0, section 11.3).
 
-use ht_core::internal::Scopes;
 use ht_mpi::internal::comm::Group;
-use ht_mpi::internal::comm::hints::{MEMORY_KINDS, memory_kinds};
+use ht_mpi::internal::ops::{self, WorldModel};
 
+use crate::objects::errhandlers;
+use crate::objects::session::{MemoryKinds, Session};
 use crate::prelude::*;
-use crate::runtime::engine;
-use crate::{buffered, errhandler, runtime, scope, system};
-
-pub struct Session {
-    thread_level: i32,
-    memory_kinds: MemoryKinds,
-    /// Which scope the peers know it as.
-    index: usize,
-    /// It has told them that it has ended, though a failure may keep it open.
-    is_closed: Locked<bool>,
-    /// The scopes in which other ranks have communicators with it.
-    partners: Locked<Scopes>,
-}
-
-handle!(MPI_Session => Session, Kind::Session, MPI_SESSION_NULL, ErrorClass::Session, |_| None);
+use crate::runtime::{self, SESSIONS, engine};
+use crate::{buffered, system};
 
 const PROCESS_SETS: [(&str, MPI_Comm); 2] = [
     ("mpi://WORLD", MPI_COMM_WORLD),
@@ -41,73 +29,12 @@ fn process_set(name: &[u8]) -> Result<&'static Group> {
     Ok(comm.object("pset_name")?.group())
 }
 
-/// For each of [`MEMORY_KINDS`], whether it is reported (MPI 5.0, section 11.4.3).
-#[derive(Clone, Copy)]
-struct MemoryKinds([bool; MEMORY_KINDS.len()]);
-
-impl MemoryKinds {
-    const KEY: &str = "mpi_memory_alloc_kinds";
-    const DEFAULT: Self = Self([true, true, false, false, false]);
-
-    /// A program must find each supported kind as it has spelt it.
-    fn requested(list: &[u8]) -> Self {
-        let mut kinds = Self::DEFAULT;
-        (memory_kinds(list).flatten()).for_each(|place| kinds.0[place] = true);
-        kinds
-    }
-
-    fn report(self, info: &Info) -> Result<()> {
-        let kinds = MEMORY_KINDS.iter().zip(self.0).filter(|(_, has)| *has);
-        let bytes = kinds.flat_map(|(kind, _)| ",".bytes().chain(kind.bytes()));
-        info.set(Self::KEY, List::collect(STORE, bytes.skip(1))?)
-    }
-}
-
-/// Notes in `info` the kinds of memory that the object with this number takes.
-pub fn report_memory_kinds(object: usize, info: &Info) -> Result<()> {
-    let session = scope::session_of(object).find();
-    (session.map_or(MemoryKinds::DEFAULT, |session| session.memory_kinds)).report(info)
-}
-
-/// Runs a constructor of a communicator in `session`, which takes this rank's scope and adds the
-/// other members'.
-pub fn meet<T>(session: MPI_Session, make: impl FnOnce(&mut Scopes) -> Result<T>) -> Result<T> {
-    let session = session.find();
-    let mut scopes = session.map_or(Scopes::WORLD, |session| Scopes::session(session.index));
-    let made = make(&mut scopes)?;
-    session.inspect(|session| session.partners.with(|partners| partners.0 |= scopes.0));
-    Ok(made)
-}
-
-/// How many open sessions have each index, and the index that was taken last. Indices go round, so
-/// that a peer does not take the next session for the one whose end it awaits.
-static INDICES: Locked<([usize; Scopes::SESSIONS], usize)> = Locked::new(([0; _], 0));
-
-fn take_index() -> usize {
-    INDICES.with(|(users, last)| {
-        let in_turn = (1..=users.len()).map(|step| (*last + step) % users.len());
-        *last = in_turn.min_by_key(|&index| users[index]).unwrap_or(0);
-        users[*last] += 1;
-        engine().open_scopes(Scopes::session(*last));
-        *last
-    })
-}
-
-fn give_back_index(index: usize) {
-    INDICES.with(|(users, _)| {
-        users[index] -= 1;
-        if users[index] == 0 {
-            engine().close_scopes(Scopes::session(index));
-        }
-    });
-}
-
 pub fn MPI_Session_init(
     info: Option<&Info>,
     errhandler: MPI_Errhandler,
     session: Out<MPI_Session>,
 ) -> Result<()> {
-    errhandler::check(errhandler, Some(Kind::Session))?;
+    errhandlers::check(errhandler, Some(Kind::Session))?;
     let parse = |text: &[u8]| {
         let mut levels = runtime::THREAD_LEVELS.iter();
         levels.find(|(_, name)| name.as_bytes().eq_ignore_ascii_case(text.trim_ascii()))
@@ -123,39 +50,35 @@ pub fn MPI_Session_init(
         }
     };
     let requested = info.and_then(|info| info.get(MemoryKinds::KEY, MemoryKinds::requested));
-    runtime::open_session(thread_level)?;
-    let index = take_index();
-    let made = MPI_Session::create(Session {
+    let raw = runtime::open(thread_level, || SESSIONS.open(engine()))?;
+    system::at_exit(leave);
+    let opened = Session {
+        raw,
         thread_level,
         memory_kinds: requested.unwrap_or(MemoryKinds::DEFAULT),
-        index,
-        is_closed: Locked::new(false),
-        partners: Locked::new(Scopes::NONE),
-    });
-    let new = made.inspect_err(|_| {
-        give_back_index(index);
-        _ = runtime::close_session();
+    };
+    let number = (MPI_Session::table().try_insert(Kind::Session, opened)).map_err(|opened| {
+        _ = runtime::ended(SESSIONS.close(engine(), &opened.raw));
+        crate::table::FULL
     })?;
-    session.set(new);
-    errhandler::assign(new.0, errhandler)
+    session.set(MPI_Session(number));
+    errhandlers::assign(number, errhandler)
+}
+
+/// A program that uses only sessions leaves its job when it exits.
+extern "C" fn leave() {
+    if SESSIONS.world() == WorldModel::NotStarted {
+        // It is too late to tell the program, and the launcher will report the rank.
+        _ = runtime::ended(ops::finalize(engine(), Some(&SESSIONS)));
+    }
 }
 
 pub fn MPI_Session_finalize(session: Out<MPI_Session>) -> Result<()> {
-    let object = session.get().object("session")?;
-    let partners = object.partners.with(|partners| *partners);
-    let close = || {
-        if !object
-            .is_closed
-            .with(|is_closed| core::mem::replace(is_closed, true))
-        {
-            give_back_index(object.index);
-        }
-    };
+    let raw = &session.get().object("session")?.raw;
     buffered::retire_all_of(session.get())?;
-    scope::end(engine(), session.get(), close, partners)?;
-    // SAFETY: `object` is not used again.
-    unsafe { MPI_Session::free(session, "session") }?;
-    runtime::close_session()
+    runtime::ended(SESSIONS.finish(engine(), raw))?;
+    let closed = SESSIONS.close(engine(), raw);
+    free(session, "session").and(runtime::ended(closed))
 }
 
 pub fn MPI_Session_get_info(session: &Session, info_used: Out<MPI_Info>) -> Result<()> {
@@ -177,19 +100,17 @@ pub fn MPI_Session_get_num_psets(
     Ok(())
 }
 
-pub unsafe fn MPI_Session_get_nth_pset(
+pub fn MPI_Session_get_nth_pset(
     _session: &Session,
     _info: Option<&Info>,
     n: usize,
     pset_len: Out<i32>,
-    pset_name: *mut u8,
+    mut pset_name: OutString,
 ) -> Result<()> {
     let (name, _) = PROCESS_SETS
         .get(n)
         .ok_or(Error::argument(ErrorClass::Arg, "n", n))?;
-    let room = non_negative(pset_len.get().into(), "pset_len")?;
-    // SAFETY: the program says that `pset_name` has this much room.
-    unsafe { OutString::new(pset_name, room, "pset_name") }?.set(name);
+    pset_name.set(name);
     pset_len.set(name.len() as i32 + 1);
     Ok(())
 }

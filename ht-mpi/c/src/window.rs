@@ -7,10 +7,9 @@ pub mod quick;
 
 use ht_mpi::internal::window::{self as raw, Backing, Flavor};
 
-use crate::op::wide_kernel;
 use crate::prelude::*;
 use crate::runtime::engine;
-use crate::scope;
+use crate::system::WIDE_FLOATS;
 
 pub struct Window {
     raw: raw::Window,
@@ -66,8 +65,7 @@ fn wish(size: isize, disp_unit: i64, info: MPI_Info) -> (Result<(usize, usize)>,
 
 /// Checks memory that the program opens, and notes it so that a fault there can be explained.
 fn check_base(base: *mut u8, size: usize) -> Result<()> {
-    #[cfg(feature = "host")]
-    ht_host::internal::faults::note_window("base", base.addr(), size);
+    crate::system::faults::note_window("base", base.addr(), size);
     match base.is_null() && size != 0 {
         true => Err(Error::argument(ErrorClass::Base, "base", 0)),
         false => Ok(()),
@@ -88,7 +86,7 @@ unsafe fn open(
     let contiguous = backing.is_ok_and(|backing| backing.is_contiguous());
     // SAFETY: the caller's promise.
     let raw =
-        unsafe { raw::Window::new(engine(), comm.object("comm")?, backing, wide_kernel, false) }?;
+        unsafe { raw::Window::new(engine(), comm.object("comm")?, backing, WIDE_FLOATS, false) }?;
     let (base, (_, size, unit)) = (raw.base(), raw.memory_of(raw.rank())?);
     let flavor = match raw.flavor() {
         Flavor::Create => MPI_WIN_FLAVOR_CREATE,
@@ -105,7 +103,7 @@ unsafe fn open(
         contiguous,
         alignment,
     })?);
-    scope::join(win.get().0, scope::session_of(comm.0)).map(|()| base)
+    join_session(win.get().0, session_of(comm.0)).map(|()| base)
 }
 
 pub unsafe fn MPI_Win_create(
@@ -210,7 +208,7 @@ pub unsafe fn MPI_Win_free(win: Out<MPI_Win>) -> Result<()> {
 
 pub fn MPI_Win_get_group(win: MPI_Win, group: Out<MPI_Group>) -> Result<()> {
     let members = win.object("win")?.raw.group().clone();
-    crate::group::hand_out(scope::session_of(win.0), group, members)
+    crate::group::hand_out(session_of(win.0), group, members)
 }
 
 /// The other hints could only weaken what is no slower for being guaranteed.
@@ -229,7 +227,7 @@ pub fn MPI_Win_get_info(win: MPI_Win, info_used: Out<MPI_Info>) -> Result<()> {
     ];
     let (number, win) = (win.0, win.object("win")?);
     Info::hand_out(info_used, |info| {
-        crate::session::report_memory_kinds(number, info)?;
+        report_memory_kinds(number, info)?;
         if win.raw.flavor() == Flavor::Shared {
             info.set(
                 NOT_CONTIGUOUS,

@@ -4,8 +4,6 @@
 //! of a split collective, is to report the count. A nonblocking collective also waits there for the
 //! other ranks.
 
-#![cfg(feature = "host")]
-
 use ht_mpi::internal::file::{Data, Direction, Place};
 
 use super::{File, unsigned};

@@ -3,8 +3,6 @@
 use ht_mpi::internal::raw;
 
 use super::{Ending, Operation, Origin, Progress, hand_out_operation};
-use crate::entry::Failure;
-use crate::held::Held;
 use crate::prelude::*;
 use crate::runtime::engine;
 

@@ -1,7 +1,9 @@
 //! Small objects that live on after the program frees them, for as long as others use them.
 
-use crate::prelude::*;
-use crate::table::Table;
+use ht_mpi::Result;
+
+use crate::system::Locked;
+use crate::table::{Kind, Table};
 
 /// Values, each with a count of its users.
 pub struct Counted<T> {

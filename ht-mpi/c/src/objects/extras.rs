@@ -2,8 +2,12 @@
 //!
 //! They are found by the handle's number, so that predefined objects can be constants.
 
-use crate::attributes::Cache;
-use crate::prelude::*;
+use ht_core::internal::List;
+use ht_mpi::Result;
+
+use super::attributes::Cache;
+use crate::abi::*;
+use crate::system::{Locked, STORE};
 use crate::table::index_of;
 
 pub struct Extras {
@@ -57,6 +61,6 @@ pub fn forget(owner: usize) {
         Some(bucket.swap_remove(place))
     });
     if let Some(extras) = removed {
-        crate::errhandler::release(extras.errhandler);
+        super::errhandlers::release(extras.errhandler);
     }
 }
