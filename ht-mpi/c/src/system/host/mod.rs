@@ -18,7 +18,8 @@ use ht_core::internal::{Boxed, List};
 pub use ht_host::STORE;
 pub use ht_host::internal::faults;
 use ht_mpi::internal::op::WideFloats;
-use ht_mpi::internal::raw::{Binding, Engine};
+use ht_mpi::internal::raw::Engine;
+use ht_mpi::internal::{Binding, join};
 use ht_mpi::{Error, ErrorClass, Result};
 use rustix::time::{ClockId, clock_gettime};
 
@@ -90,7 +91,7 @@ pub fn start() -> Result<(Boxed<Engine>, i32)> {
     let host = ht_host::join()?;
     faults::catch(host.status_line());
     let program = host.program() as i32;
-    Ok((Engine::on_host(host, Binding::C)?, program))
+    Ok((join(host, Binding::C)?, program))
 }
 
 /// Only the first call has an effect.
