@@ -24,7 +24,7 @@ mod wire;
 
 use core::time::Duration;
 
-pub use buffer::{Buffer, StaticBuffer};
+pub use buffer::Buffer;
 pub use record::Id;
 pub use scopes::Scopes;
 pub use send::{Mode, TINY};

@@ -50,20 +50,10 @@ pub unsafe trait Platform {
     /// do so now and then if some peer cannot ring.
     fn sleep(&self, ticket: u32, deadline: Option<Duration>);
 
-    /// False if the layout is never that of a zeroed region, to leave that protocol unlinked.
+    /// False leaves all but the base protocol unlinked. The region must then not be a zeroed one.
     #[doc(hidden)]
     #[inline(always)]
-    fn may_be_zeroed() -> bool
-    where
-        Self: Sized,
-    {
-        true
-    }
-
-    /// False if no rank of the region ever sleeps, so that none has to be woken.
-    #[doc(hidden)]
-    #[inline(always)]
-    fn may_sleep() -> bool
+    fn has_capabilities() -> bool
     where
         Self: Sized,
     {
@@ -80,7 +70,7 @@ pub unsafe trait Platform {
         }
     }
 
-    /// Has `waker` woken once, under the same conditions in which [`sleep`](Self::sleep) returns.
+    /// Arranges for `waker` to be woken once, under the same conditions in which [`sleep`](Self::sleep) returns.
     /// The default wakes it at once, so that the executor polls.
     fn wake_on_ring(&self, ticket: u32, waker: &Waker, deadline: Option<Duration>) {
         let _ = (ticket, deadline);
@@ -93,11 +83,11 @@ pub unsafe trait Platform {
         panic!("the job was aborted")
     }
 
-    /// Hears that this rank has left the job in good order.
+    /// Called when this rank has left the job in good order.
     fn finalized(&self) {}
 
-    /// Has `serve` called on another thread after each [`ring_service`](Self::ring_service), and
-    /// again soon whenever it returns true. It answers peers' requests for this rank's window
+    /// Starts a thread that calls `serve` after each [`ring_service`](Self::ring_service), and
+    /// again soon if it returns true. `serve` answers peers' requests for this rank's window
     /// memory, and never waits for them. Returns false if that thread cannot start.
     ///
     /// By default there is no such thread, and requests wait until this rank polls.
@@ -178,7 +168,7 @@ pub unsafe trait Platform {
         true
     }
 
-    /// Hears that a range of the region is free, so that the pages wholly inside it can go.
+    /// Called when a range of the region is freed. The pages wholly inside it may be discarded.
     fn release(&self, offset: usize, length: usize) {
         let _ = (offset, length);
     }
@@ -234,7 +224,10 @@ impl Features {
     /// Every rank calls [`Platform::fence_all_ranks`] before it sleeps, so this one needs no
     /// fence before it looks whether a peer sleeps.
     pub const SLEEPER_FENCES: Self = Self(1 << 3);
-    /// The ranks are threads of one process. Only for a zeroed region.
+    /// No rank ever sleeps, so none has to be woken. Only for a zeroed region.
+    #[doc(hidden)]
+    pub const NOBODY_SLEEPS: Self = Self(1 << 28);
+    /// The ranks are threads of one process. Only for a zeroed region too.
     #[doc(hidden)]
     pub const ONE_PROCESS: Self = Self(1 << 29);
 

@@ -56,13 +56,8 @@ impl Recorder {
             self.writer.write(Event::Calls { call, count, time })?;
         }
         for (peer, traffic) in core::mem::take(&mut self.traffic) {
-<<<<<<< HEAD:ht-mpi/src/engine/observe/recorder.rs
-            let peer = peer as u32;
-            self.writer.write(Event::Traffic { peer, traffic })?;
-=======
             let peer = peer.world_rank() as u32;
-            self.pen.write(Event::Traffic { peer, traffic })?;
->>>>>>> next:ht-mpi/src/observe/recorder.rs
+            self.writer.write(Event::Traffic { peer, traffic })?;
         }
         let time = self.latest_entry - self.started;
         self.writer.write(Event::Lifetime { time })
