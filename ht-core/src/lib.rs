@@ -61,8 +61,6 @@ mod layout;
 mod loom_tests;
 mod message;
 #[allow(unsafe_code)]
-mod migration;
-#[allow(unsafe_code)]
 mod platform;
 #[allow(unsafe_code)]
 mod region;
@@ -71,6 +69,7 @@ mod settings;
 #[allow(unsafe_code)]
 mod storage;
 mod transport;
+mod tuning;
 mod window;
 
 pub use backoff::Backoff;
@@ -91,13 +90,14 @@ pub use window::WindowHeap;
 pub mod internal {
     pub use crate::cooperative::{CooperativeCopy, Role, Step};
     pub use crate::message::{
-        Buffer, Envelope, Id, Matcher, Message, Messenger, Mode, Scopes, TINY, copy_short,
+        Buffer, Envelope, Id, Matcher, Message, Messenger, Mode, Scopes, TINY,
     };
     pub use crate::platform::{CHUNK, Pager};
     pub use crate::rma::{AtomicKind, Operation, Refusal, Request, Run};
     pub use crate::settings::Setting;
     pub use crate::storage::{Arena, Boxed, Full, LentArena, List, Map, Shared, Storage, Store};
     pub use crate::transport::{InPlaceFrame, RingReader};
+    pub use crate::tuning::{aliases, copy, copy_short, string_copy_is_slow};
     pub use crate::unsize;
 }
 

@@ -8,7 +8,6 @@
 #[allow(unsafe_code)]
 mod buffer;
 mod cancel;
-mod distance;
 mod failure;
 #[allow(unsafe_code)]
 mod fast_path;
@@ -26,15 +25,14 @@ mod wire;
 use core::time::Duration;
 
 pub use buffer::Buffer;
-pub use piece::copy_short;
 pub use record::Id;
 pub use scopes::Scopes;
 pub use send::{Mode, TINY};
 pub use wire::Envelope;
 
 use crate::storage::{List, Store};
+use crate::tuning::Proximity;
 use crate::{Error, Platform, Result, Settings, Stored, Transport};
-use distance::Nearness;
 use record::{Data, Ending, Queue, Records, State};
 
 /// Pairs messages with receives. It knows only ids and envelopes.
@@ -69,7 +67,7 @@ struct PeerState {
     /// A failure that no operation has reported yet.
     unreported: Ending,
     is_busy: bool,
-    nearness: Nearness,
+    proximity: Proximity,
     /// Sends whose envelopes have not gone; the first may be an eager one, half sent.
     envelopes: Queue,
     /// Cleared sends with data still to go through the ring.
@@ -111,7 +109,7 @@ impl PeerState {
         swept: 0,
         unreported: Ending::Delivered,
         is_busy: false,
-        nearness: Nearness::UNKNOWN,
+        proximity: Proximity::UNKNOWN,
     };
 
     fn has_work(&self) -> bool {

@@ -12,7 +12,7 @@ pub struct Polling {
     rank: usize,
     layout: Layout,
     region: Region<'static>,
-    lines_migrate: bool,
+    vector_copies: bool,
 }
 
 impl Polling {
@@ -22,7 +22,7 @@ impl Polling {
             rank: host.rank(),
             layout: *host.layout(),
             region: host.region(),
-            lines_migrate: host.features().has(Features::LINES_MIGRATE),
+            vector_copies: host.features().has(Features::VECTOR_COPIES),
         }
     }
 }
@@ -48,8 +48,8 @@ unsafe impl Platform for Polling {
     fn features(&self) -> Features {
         // Constants, so that the tests for all other features fold away.
         let always = Features::SHARED_ATOMICS.with(Features::NOBODY_SLEEPS);
-        match self.lines_migrate {
-            true => always.with(Features::LINES_MIGRATE),
+        match self.vector_copies {
+            true => always.with(Features::VECTOR_COPIES),
             false => always,
         }
     }

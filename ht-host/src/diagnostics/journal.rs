@@ -16,8 +16,6 @@ use serde::{Deserialize, Serialize};
 use crate::os::{files, mapping::Mapping};
 
 const CHUNK: usize = 64 << 10;
-/// The longest is the name of a communicator, which has at most 128 bytes.
-const LONGEST_EVENT: usize = 256;
 /// The bytes of timeline that the ranks share equally.
 const TIMELINE_LIMIT: usize = 64 << 20;
 /// Comes before each event, and is written after it.
@@ -166,7 +164,7 @@ impl AsFd for Journal {
 
 /// Writes one rank's events to the journal.
 #[derive(Debug)]
-pub struct Pen {
+pub struct Writer {
     journal: Journal,
     rank: usize,
     wanted: Wanted,
@@ -176,9 +174,11 @@ pub struct Pen {
     chunks: usize,
     chunk: Mapping,
     used: usize,
+    /// The last event, kept for its capacity.
+    encoded: Vec<u8>,
 }
 
-impl Pen {
+impl Writer {
     pub(crate) fn open(file: OwnedFd, rank: usize, ranks: usize) -> io::Result<Self> {
         let (file, mut header) = (File::from(file), [0; size_of::<Wanted>()]);
         file.read_exact_at(&mut header, 0)?;
@@ -192,6 +192,7 @@ impl Pen {
             rank,
             chunks: 1,
             used: 0,
+            encoded: Vec::new(),
         })
     }
 
@@ -215,19 +216,23 @@ impl Pen {
 
     /// Adds an event, whatever the limit.
     pub fn write(&mut self, event: Event<'_>) -> io::Result<()> {
-        let mut room = [0; LONGEST_EVENT];
-        let encoded = postcard::to_slice(&event, &mut room).map_err(io::Error::other)?;
-        if self.used + 1 + encoded.len() > CHUNK {
+        self.encoded.clear();
+        let encoded = postcard::to_extend(&event, std::mem::take(&mut self.encoded));
+        self.encoded = encoded.map_err(io::Error::other)?;
+        let length = 1 + self.encoded.len();
+        if length > CHUNK {
+            return Err(io::ErrorKind::InvalidInput.into());
+        } else if self.used + length > CHUNK {
             self.chunk = self.journal.map(self.rank, self.chunks)?;
             (self.chunks, self.used) = (self.chunks + 1, 0);
         }
         let places = &self.chunk.bytes::<CHUNK>(0)[self.used..];
-        for (place, &byte) in places[1..].iter().zip(&*encoded) {
+        for (place, &byte) in places[1..].iter().zip(&self.encoded) {
             place.store(byte, Ordering::Relaxed);
         }
         // Last, since the rank may be killed at any instruction.
         places[0].store(COMPLETE, Ordering::Release);
-        self.used += 1 + encoded.len();
+        self.used += length;
         Ok(())
     }
 }
@@ -241,15 +246,15 @@ mod tests {
         totals: true,
     };
 
-    fn pen(journal: &Journal, rank: usize) -> Pen {
+    fn writer(journal: &Journal, rank: usize) -> Writer {
         let file = journal.as_fd().try_clone_to_owned().unwrap();
-        Pen::open(file, rank, journal.ranks()).unwrap()
+        Writer::open(file, rank, journal.ranks()).unwrap()
     }
 
     #[test]
     fn a_full_timeline_says_so_and_leaves_room_for_totals() {
         let journal = Journal::create(TIMELINE_LIMIT / CHUNK / 2, ALL).unwrap();
-        let (mut busy, mut other) = (pen(&journal, 1), pen(&journal, 2));
+        let (mut busy, mut other) = (writer(&journal, 1), writer(&journal, 2));
         other.trace(Event::Withdrawn { serial: 7 }).unwrap();
         for serial in 0..CHUNK as u32 {
             busy.trace(Event::Withdrawn { serial }).unwrap();

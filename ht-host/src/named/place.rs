@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use super::ownership::{self, Content};
 use super::sysfs::Attributes;
 use crate::error::{Context, Result};
-use crate::os::files::{self, Hold};
+use crate::os::files::{self, LockKind};
 use crate::os::mapping::Mapping;
 
 /// Some bytes of a file or device.
@@ -57,8 +57,8 @@ impl Place {
     }
 
     /// Makes the file if it is missing or empty, and checks that it can be mapped. Its name may
-    /// have been mistyped, so a file that holds something is never extended, and a file or disk that
-    /// holds anything but a region is taken only with `overwrite`.
+    /// have been mistyped, so a file that holds something is never extended, and a file or disk
+    /// that holds anything but a region is taken only with `overwrite`.
     pub fn prepare(&self, overwrite: bool) -> Result<()> {
         let is_device_name = self.path.parent() == Some(Path::new("/dev"));
         let attempt = || {
@@ -98,7 +98,7 @@ impl Place {
         let file = self.open(false).context(self.action())?;
         let [start, end] =
             [ranks.start, ranks.end].map(|rank| self.offset.saturating_add(rank as u64));
-        if let Err(error) = files::try_lock(&file, &(start..end), Hold::Exclusive) {
+        if let Err(error) = files::try_lock(&file, &(start..end), LockKind::Exclusive) {
             let reason = match error.kind() {
                 io::ErrorKind::WouldBlock => invalid("another process has it".into()),
                 _ => error,
@@ -138,7 +138,8 @@ impl Place {
     fn position(&self, uio: Option<&Attributes>) -> io::Result<(u64, u64)> {
         let page = rustix::param::page_size() as u64;
         match uio {
-            // UIO reads the page number as the number of a map, and maps from that map's first page.
+            // UIO reads the page number as the number of a map, and maps from that map's first
+            // page.
             Some(uio) => Ok((
                 u64::from(self.map) * page,
                 uio.map_offset(self.map)?.saturating_add(self.offset),

@@ -53,7 +53,8 @@ pub(crate) fn print_whole_lines() {
     let kind = rustix::fs::fstat(io::stdout())
         .map(|file| rustix::fs::FileType::from_raw_mode(file.st_mode));
     if kind == Ok(rustix::fs::FileType::Fifo) {
-        // Given no buffer, glibc would change the mode of a stream in use only at its next overflow.
+        // Given no buffer, glibc would change the mode of a stream in use only at its next
+        // overflow.
         static BUFFER: [AtomicU8; 8192] = [const { AtomicU8::new(0) }; 8192];
         // SAFETY: `stdout` is always a valid stream, and nothing else uses the buffer.
         unsafe {
@@ -138,4 +139,12 @@ pub(crate) fn ask_for_short_slices() {
             libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0);
         }
     }
+}
+
+/// Padded with zeroes. It does not allocate, so a signal handler may call it.
+pub(crate) fn thread_name() -> [u8; 16] {
+    let mut name = [0; 16];
+    // SAFETY: a thread's name has at most 16 bytes.
+    unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
+    name
 }

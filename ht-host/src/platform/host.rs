@@ -9,7 +9,7 @@ use ht_core::{CopyError, Features, Layout, Pause, Platform, Reach, Region, Setti
 use rustix::process::{PTracer, Pid};
 use rustix::thread::{MembarrierCommand, membarrier};
 
-use super::bounce::IS_AMD;
+use super::bounce::STRING_COPY_IS_SLOW;
 use super::oversubscription::CpuLoad;
 use super::service::ServiceThread;
 use super::single_copy::{Copier, Direction};
@@ -17,7 +17,7 @@ use super::sleep::{POLL_INTERVAL, Sleeper, now};
 use super::wait_policy::WaitPolicy;
 use super::wakers::Wakers;
 use crate::diagnostics::checking::{Checking, ONLY_PROCESSES};
-use crate::diagnostics::{journal::Pen, status::StatusLine};
+use crate::diagnostics::{journal::Writer, status::StatusLine};
 use crate::error::{Error, Result};
 use crate::named::{Assignment, Named};
 use crate::options::{CHECK, DETECT_DEADLOCK, Options, SINGLE_COPY};
@@ -40,7 +40,7 @@ pub struct Host {
     windows: Windows,
     wakers: OnceLock<Wakers>,
     checking: Option<Checking>,
-    pub(crate) pen: Option<Pen>,
+    pub(crate) journal: Option<Writer>,
 }
 
 /// What all the ranks of a job have been told about each other.
@@ -146,11 +146,11 @@ impl Host {
                 "rank {rank} of this region is taken"
             )));
         }
-        let streams = *IS_AMD && !job.oversubscribed && !job.threads;
+        let streams = *STRING_COPY_IS_SLOW && !job.oversubscribed && !job.threads;
         let feature_if = |present, feature| if present { feature } else { Features::BASE };
         Ok(Self {
             checking: Checking::agree(&memory, rank, options.get(&CHECK) != 0)?,
-            pen: None,
+            journal: None,
             windows: Windows::new(&memory, rank),
             service: ServiceThread::default(),
             sleeper: Sleeper {
@@ -165,7 +165,7 @@ impl Host {
             program: job.program,
             features: Features::SHARED_ATOMICS
                 .with(feature_if(fences, Features::SLEEPER_FENCES))
-                .with(feature_if(*IS_AMD, Features::LINES_MIGRATE))
+                .with(feature_if(*STRING_COPY_IS_SLOW, Features::VECTOR_COPIES))
                 .with(feature_if(job.threads, Features::ONE_PROCESS))
                 .with(feature_if(streams, Features::STREAMS_WHEN_NEAR)),
             load: job.oversubscribed.then(|| {
@@ -202,8 +202,8 @@ impl Host {
 
     /// Its writer for the launcher's journal, if there is one.
     #[doc(hidden)]
-    pub fn take_pen(&mut self) -> Option<Pen> {
-        self.pen.take()
+    pub fn take_journal(&mut self) -> Option<Writer> {
+        self.journal.take()
     }
 
     pub(crate) fn memory(&self) -> &Arc<Memory> {
@@ -229,7 +229,8 @@ impl Drop for Host {
 }
 
 // SAFETY: the answers come from fields that never change, and the mapping is behind an `Arc`.
-// `ControlBlock::occupy`, or the claim on a named region, admits one platform for each rank. Processes of one kernel share atomics.
+// `ControlBlock::occupy`, or the claim on a named region, admits one platform for each rank.
+// Processes of one kernel share atomics.
 unsafe impl Platform for Host {
     #[inline]
     fn rank(&self) -> usize {
@@ -367,7 +368,7 @@ unsafe impl Platform for Host {
         to: *mut u8,
         length: usize,
     ) -> std::result::Result<(), CopyError> {
-        // SAFETY: the caller makes the same promises.
+        // SAFETY: `to` is writable for `length`, and the peer has lent `from`.
         unsafe {
             self.copier
                 .copy(self.memory(), Direction::Read, peer, to, from, length)
@@ -381,17 +382,9 @@ unsafe impl Platform for Host {
         to: u64,
         length: usize,
     ) -> std::result::Result<(), CopyError> {
-        // SAFETY: the caller makes the same promises, and this direction only reads `from`.
-        unsafe {
-            self.copier.copy(
-                self.memory(),
-                Direction::Write,
-                peer,
-                from.cast_mut(),
-                to,
-                length,
-            )
-        }
+        let from = from.cast_mut();
+        // SAFETY: the peer has lent `to`, and this direction only reads `from`.
+        unsafe { (self.copier).copy(self.memory(), Direction::Write, peer, from, to, length) }
     }
 
     #[inline]
