@@ -117,6 +117,17 @@ impl Error {
         self
     }
 
+    pub(crate) const OUTSIDE_REGION: Self = Self::new(
+        ErrorClass::Intern,
+        "a peer's part of the window is outside the region",
+    );
+
+    #[inline(always)]
+    pub(crate) fn no_window_memory(bytes: usize) -> Self {
+        let cause = "window memory (window_size) has no room: bytes";
+        Self::argument(ErrorClass::NoMem, cause, bytes)
+    }
+
     /// Names the other rank involved.
     #[doc(hidden)]
     #[inline]

@@ -85,7 +85,7 @@ pub mod internal {
     #[cfg(feature = "host")]
     pub use crate::host::run_test;
     #[cfg(feature = "observers")]
-    pub use crate::observe::{Binding, access_with_request, join};
+    pub use crate::observe::{Binding, join};
 
     /// What `comm` is made of.
     pub fn parts_of<'c>(comm: &'c crate::Comm<'_>) -> (&'c raw::Engine, &'c raw::Communicator) {
@@ -126,8 +126,5 @@ pub mod internal {
         pub use crate::comm::Communicator;
         pub use crate::engine::*;
         pub use crate::group::{Context, Peer};
-    }
-    pub mod window {
-        pub use crate::window::*;
     }
 }

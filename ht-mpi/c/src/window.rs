@@ -3,16 +3,15 @@
 pub mod epochs;
 pub mod memory;
 pub mod operations;
-pub mod quick;
 
-use ht_mpi::internal::window::{self as raw, Backing, Flavor};
+use ht_mpi::internal::ops::window::{self as ops, Backing, Flavor};
 
 use crate::prelude::*;
 use crate::runtime::engine;
 use crate::system::WIDE_FLOATS;
 
 pub struct Window {
-    raw: raw::Window,
+    raw: ops::Window,
     /// The values of the predefined attributes, which programs get by address.
     size: isize,
     unit: i32,
@@ -73,20 +72,15 @@ fn check_base(base: *mut u8, size: usize) -> Result<()> {
 }
 
 /// Makes the window and its handle, and returns where its memory starts.
-///
-/// # Safety
-/// As for [`raw::Window::new`].
-unsafe fn open(
+fn open(
     comm: MPI_Comm,
     backing: Result<Backing>,
     alignment: Option<usize>,
     win: Out<MPI_Win>,
 ) -> Result<*mut u8> {
     win.set(MPI_WIN_NULL);
-    let contiguous = backing.is_ok_and(|backing| backing.is_contiguous());
-    // SAFETY: the caller's promise.
-    let raw =
-        unsafe { raw::Window::new(engine(), comm.object("comm")?, backing, WIDE_FLOATS, false) }?;
+    let contiguous = backing.as_ref().is_ok_and(Backing::is_contiguous);
+    let raw = ops::Window::new(engine(), comm.object("comm")?, backing, WIDE_FLOATS, None)?;
     let (base, (_, size, unit)) = (raw.base(), raw.memory_of(raw.rank())?);
     let flavor = match raw.flavor() {
         Flavor::Create => MPI_WIN_FLAVOR_CREATE,
@@ -114,10 +108,12 @@ pub unsafe fn MPI_Win_create(
     comm: MPI_Comm,
     win: Out<MPI_Win>,
 ) -> Result<()> {
-    let backing = measures(size, disp_unit, info)
-        .and_then(|(size, unit)| check_base(base, size).map(|()| Backing::lent(base, size, unit)));
-    // SAFETY: the standard asks this of the program.
-    unsafe { open(comm, backing, None, win) }.map(drop)
+    let backing = measures(size, disp_unit, info).and_then(|(size, unit)| {
+        check_base(base, size)?;
+        // SAFETY: the standard has the program keep the memory until it frees the window.
+        Ok(unsafe { Backing::lent(base, size, unit) })
+    });
+    open(comm, backing, None, win).map(drop)
 }
 
 pub fn MPI_Win_allocate(
@@ -132,9 +128,8 @@ pub fn MPI_Win_allocate(
     comm.object("comm")?;
     let (wish, alignment) = wish(size, disp_unit, info);
     let align = alignment.unwrap_or(1);
-    let backing = wish.and_then(|(size, unit)| Backing::aligned(engine(), size, unit, align));
-    // SAFETY: the window owns its memory.
-    unsafe { open(comm, backing, alignment, win) }.map(|base| baseptr.set(base))
+    let backing = wish.and_then(|(size, unit)| Backing::allocate(engine(), size, unit, align));
+    open(comm, backing, alignment, win).map(|base| baseptr.set(base))
 }
 
 pub fn MPI_Win_allocate_shared(
@@ -151,29 +146,20 @@ pub fn MPI_Win_allocate_shared(
     let members = comm.object("comm")?;
     let (wish, alignment) = wish(size, disp_unit, info);
     let backing = Backing::shared(engine(), members, wish, contiguous, |engine, size, unit| {
-        Backing::aligned(engine, size, unit, alignment.unwrap_or(1))
+        Backing::allocate(engine, size, unit, alignment.unwrap_or(1))
     });
-    // SAFETY: the window owns its memory.
-    unsafe { open(comm, backing, alignment, win) }.map(|base| baseptr.set(base))
+    open(comm, backing, alignment, win).map(|base| baseptr.set(base))
 }
 
 pub fn MPI_Win_create_dynamic(info: MPI_Info, comm: MPI_Comm, win: Out<MPI_Win>) -> Result<()> {
-    // SAFETY: there is no memory yet.
-    unsafe {
-        open(
-            comm,
-            measures(0, 1, info).map(|_| Backing::dynamic()),
-            None,
-            win,
-        )
-    }
-    .map(drop)
+    let backing = measures(0, 1, info).map(|_| Backing::dynamic());
+    open(comm, backing, None, win).map(drop)
 }
 
 pub unsafe fn MPI_Win_attach(win: &Window, base: *mut u8, size: isize) -> Result<()> {
     let size = checked_size(size)?;
     check_base(base, size)?;
-    // SAFETY: the standard asks this of the program.
+    // SAFETY: the standard has the program keep the memory until it detaches it.
     unsafe { win.raw.attach(engine(), base, size) }
 }
 

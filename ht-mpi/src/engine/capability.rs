@@ -17,6 +17,8 @@ pub enum Capability {
     SeparateTags,
     /// A rank wakes its peers when it finalizes.
     WakesAtExit,
+    /// Windows may synchronise by atomic instructions, and have owners carry out accumulates.
+    WindowAtomics,
 }
 
 impl Engine {
@@ -26,7 +28,7 @@ impl Engine {
         use Capability::*;
         match capability {
             // The region's format has these only in the layout that a launcher makes for processes.
-            Notices | SharedSlots | LargeScratch | SeparateTags | WakesAtExit => {
+            Notices | SharedSlots | LargeScratch | SeparateTags | WakesAtExit | WindowAtomics => {
                 cfg!(feature = "shm") && self.fabric.layout().contents() == Contents::Zeroed
             }
         }

@@ -34,6 +34,11 @@ impl Engine {
     pub(crate) fn give_notice(&self, _: impl Iterator<Item = Peer>, _: (Context, u32)) {}
 
     #[inline(always)]
+    pub(crate) fn check_notice(&self, _: (Context, u32)) -> Result<()> {
+        Ok(())
+    }
+
+    #[inline(always)]
     pub(crate) fn wait_or_notice(
         &self,
         transfer: Transfer<'_>,
@@ -64,6 +69,12 @@ impl Engine {
                 self.detach(request);
             }
         }
+    }
+
+    /// Fails if any rank has given that notice.
+    #[inline]
+    pub(crate) fn check_notice(&self, address: (Context, u32)) -> Result<()> {
+        (self.find_notice(None, address)).map_or(Ok(()), |peer| Err(given_up_by(peer)))
     }
 
     /// Who has given that notice, of `peer` or else of all ranks.

@@ -80,8 +80,19 @@ impl Port {
         self.platform
     }
 
+    /// Gives the pause between the tries at a lock whose holder never waits, so that there is no
+    /// need to sleep or make progress.
+    pub(crate) fn backoff(&self) -> impl FnMut() {
+        let mut polls = 0;
+        move || {
+            polls = match self.pause(polls) {
+                Pause::Sleep => 0,
+                _ => polls.wrapping_add(1),
+            }
+        }
+    }
+
     /// The region, for what the engine outlives.
-    #[cfg(feature = "host")]
     #[inline(always)]
     pub(crate) fn lasting_region(&self) -> Region<'static> {
         self.region

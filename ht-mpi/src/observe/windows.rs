@@ -27,8 +27,6 @@ pub(crate) type WindowName = (Context, u32);
 
 /// An operation that has just been carried out.
 pub(crate) struct Access<'a> {
-    /// The name of its call, where the binding gives none.
-    pub call: &'static str,
     pub effect: Effect,
     pub target: Peer,
     /// The target's elements, laid over their offset in its part of the window.
@@ -142,10 +140,7 @@ impl Observed<'_> {
             return Ok(());
         };
         let operation = Operation {
-            call: match self.binding() {
-                Binding::C => current_call(),
-                Binding::Rust => access.call,
-            },
+            call: current_call(),
             what: Awaited::Member(Some(target), window.0),
         };
         for here in operands.iter().chain(access.result.as_deref()) {

@@ -10,7 +10,7 @@ use super::link::post;
 use super::memory::{self, Meeting};
 use super::wire::{self, Answer, Order, Span};
 use super::{Arguments, Kernel};
-use crate::window::Window;
+use crate::ops::window::Window;
 use crate::{Comm, Error, ErrorClass, Result};
 
 /// Makes this rank a device with `bytes` of memory for buffers, and runs its commands until the

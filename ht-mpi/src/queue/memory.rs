@@ -2,8 +2,10 @@
 
 use core::ptr::NonNull;
 
+use crate::buffer::{Bytes, BytesMut};
+use crate::datatype::Datatype;
 use crate::engine::Engine;
-use crate::window::{Backing, Direction, Window};
+use crate::ops::window::{self as ops, Backing, Window};
 use crate::{Comm, Error, ErrorClass, Result, Sum};
 
 /// The bytes that go at a time where this rank's loads and stores do not reach a device.
@@ -42,12 +44,11 @@ pub fn meet<'m>(comm: &Comm<'m>, offer: Option<Result<usize>>) -> Result<Meeting
             hosts,
         ));
     }
-    let backing = (offer.unwrap_or(Ok(0))).and_then(|bytes| Backing::allocate(engine, bytes, 1));
-    // SAFETY: the window owns its memory.
-    let window = unsafe { Window::new(engine, comm.raw(), backing, None, false) }?;
+    let backing = (offer.unwrap_or(Ok(0))).and_then(|bytes| Backing::allocate(engine, bytes, 1, 1));
+    let window = Window::new(engine, comm.raw(), backing, None, None)?;
     if offer.is_none() {
         // No other rank locks, so there is nothing to check.
-        window.lock_all(engine, false)?;
+        ops::lock_all(engine, &window, false)?;
     }
     Ok(Meeting {
         comm,
@@ -90,15 +91,35 @@ impl Transfer {
     /// The host's memory is valid for it. The places are within buffers that no unanswered order
     /// uses.
     pub unsafe fn run(self, engine: &Engine, window: &Window) -> Result<()> {
-        let carry = |direction, here: *mut u8, len, there: Place, skip| match len {
-            0 => Ok(()),
-            // SAFETY: each caller below has `len` bytes at `here`.
-            _ => unsafe {
-                let offset = there.offset + skip;
-                window.move_bytes(engine, direction, here, len, there.device, offset)?;
-                window.flush(engine, Some(there.device), true)
-            },
+        let bytes_at = |place: Place, skip, count| ops::Place {
+            rank: place.device,
+            displacement: place.offset + skip,
+            count,
+            datatype: Datatype::BYTE,
         };
+        let flush = |place: Place| ops::flush(engine, None, window, Some(place.device), true);
+        let put = |data: Bytes<'_>, to, skip| {
+            ops::put(
+                engine,
+                None,
+                window,
+                data.into(),
+                bytes_at(to, skip, data.len()),
+            )?;
+            flush(to)
+        };
+        let get = |data: BytesMut<'_>, from, skip| {
+            ops::get(
+                engine,
+                None,
+                window,
+                data.into(),
+                bytes_at(from, skip, data.len()),
+            )?;
+            flush(from)
+        };
+        // SAFETY: each use below is of the host's memory, or of a buffer that no order is using.
+        let run = |start, len| unsafe { BytesMut::new(start, len) };
         let mapped = |place: Place| {
             let (memory, ..) = window.memory_of(place.device).ok()?;
             (!memory.is_null()).then(|| memory.wrapping_add(place.offset))
@@ -106,20 +127,16 @@ impl Transfer {
         let in_stages = |from: Option<Place>, to, len: usize| {
             let mut stage = [0u8; STAGE];
             (0..len).step_by(STAGE).try_for_each(|done| {
-                let (stage, piece) = (stage.as_mut_ptr(), STAGE.min(len - done));
-                if let Some(from) = from {
-                    carry(Direction::Get, stage, piece, from, done)?;
-                }
-                carry(Direction::Put, stage, piece, to, done)
+                let piece = BytesMut::of(&mut stage).part(0, STAGE.min(len - done));
+                from.map_or(Ok(()), |from| get(piece, from, done))?;
+                put(*piece, to, done)
             })
         };
         match self {
-            Self::Write(data, to) => carry(Direction::Put, data.as_ptr().cast(), data.len(), to, 0),
-            Self::Read(from, data) => {
-                carry(Direction::Get, data.as_ptr().cast(), data.len(), from, 0)
-            }
+            Self::Write(data, to) => put(*run(data.as_ptr().cast(), data.len()), to, 0),
+            Self::Read(from, data) => get(run(data.as_ptr().cast(), data.len()), from, 0),
             Self::Between(from, to, len) => match mapped(from) {
-                Some(source) => carry(Direction::Put, source, len, to, 0),
+                Some(source) => put(*run(source, len), to, 0),
                 None => in_stages(Some(from), to, len),
             },
             Self::Zero(place, len) => match mapped(place) {

@@ -15,7 +15,7 @@ use super::link::post;
 use super::memory::{Place, Transfer};
 use super::remote::Remote;
 use super::wire::{self, Head};
-use crate::window::Window;
+use crate::ops::window::Window;
 use crate::{Comm, Error, ErrorClass, Result};
 
 /// Its methods take the context's own communicator.
@@ -389,7 +389,7 @@ impl Scheduler {
             }
         }
         outcome.inspect_err(|_| window.abandon(engine))?;
-        window.unlock_all(engine)?;
+        crate::ops::window::unlock_all(engine, &window)?;
         window.free(engine)
     }
 }

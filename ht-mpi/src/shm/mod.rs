@@ -1,1 +1,29 @@
 //! What Linux ranks in one region can do. `absent.rs` stands in for it on boards.
+
+#[allow(unsafe_code)]
+mod atomics;
+#[allow(unsafe_code)]
+mod mappings;
+mod ticket;
+
+pub(crate) use atomics::{Atomics, Stripe};
+pub(crate) use mappings::Mappings;
+pub use mappings::refusal;
+#[cfg(all(test, loom))]
+pub(crate) use ticket::Contenders;
+
+/// A field of a portable type that only builds with `shm` keep.
+#[derive(Clone, Copy)]
+pub(crate) struct IfShm<T>(T);
+
+impl<T: Copy> IfShm<T> {
+    #[inline(always)]
+    pub fn new(make: impl FnOnce() -> T) -> Self {
+        Self(make())
+    }
+
+    #[inline(always)]
+    pub fn get(self) -> Option<T> {
+        Some(self.0)
+    }
+}

@@ -1,211 +1,109 @@
-//! Accumulates and the other atomic operations (MPI 5.0, section 12.3.4): their arguments.
+//! Accumulates and compare-and-swap (MPI 5.0, section 12.3.4): the checks of their arguments.
 
-use core::mem::MaybeUninit;
-
-use super::change::{Change, WIDEST};
+use super::change::{Change, WIDEST_INTEGER, can_swap};
 use super::transfer::check_fits;
-use super::typed::copy;
 use super::update::Update;
-use super::{Event, Place, Typed, Window};
-use crate::datatype::{Category, Datatype, Primitive};
+use super::{Event, Place, Window};
+use crate::buffer::{BytesMut, Elements, ElementsMut};
+use crate::datatype::Primitive;
 use crate::engine::Engine;
-use crate::op::Reduction;
+use crate::op::{Kernel, Op};
 use crate::{Error, ErrorClass, Result};
 
 impl Window {
-    /// Combines `origin` into `target` with a predefined operation, each element atomically, and
-    /// gives `result` what was there. `MPI_NO_OP` ignores `origin`.
-    ///
-    /// # Safety
-    /// `origin` is readable, `result` is writable, the three are apart, and `reduction` was made
-    /// for the target's datatype.
-    pub unsafe fn accumulate(
+    pub(crate) fn accumulate(
         &self,
         engine: &Engine,
-        origin: Typed<'_>,
-        result: Option<Typed<'_>>,
+        operand: Elements<'_>,
+        result: Option<ElementsMut<'_>>,
         place: Place<'_>,
-        reduction: &Reduction,
+        operation: (Op, Kernel),
     ) -> Result<()> {
         let room = place.datatype.bytes(place.count)?;
-        let primitive = match place.datatype.primitive() {
-            _ if reduction.op().is_none() => return Err(NOT_PREDEFINED),
-            Some(primitive) => primitive,
-            None if room == 0 => Primitive::Byte,
-            None => {
-                return Err(Error::new(
-                    ErrorClass::Type,
-                    "an accumulate needs a datatype of one predefined type",
-                ));
-            }
-        };
+        let primitive = (place.datatype.primitive())
+            .or((room == 0).then_some(Primitive::Byte))
+            .ok_or(Error::new(
+                ErrorClass::Type,
+                "an accumulate needs a datatype of one predefined type",
+            ))?;
         let change = Change {
-            reduction: Some(reduction),
+            operation: Some(operation),
             primitive,
         };
-        let origin = Some(origin).filter(|_| !change.only_reads());
-        let len = origin.map_or(Ok(room), |origin| bytes_like(&origin, primitive))?;
+        let operand = (!change.only_reads()).then_some(operand);
+        let len = operand.map_or(Ok(room), |operand| bytes_like(operand, primitive))?;
         check_fits(len, room)?;
-        if let Some(result) = &result {
-            check_fits(len, bytes_like(result, primitive)?)?;
+        if let Some(result) = result {
+            check_fits(len, bytes_like(*result, primitive)?)?;
         }
         let target = self.0.admit(engine, place.rank)?;
         if len == 0 {
             return Ok(());
         }
-        let base = target.locate(&place)?;
-        // SAFETY: the caller's promise, and the checks above.
-        unsafe {
-            self.0.update(
-                engine,
-                &Update {
-                    change,
-                    origin,
-                    result,
-                    place,
-                    base,
-                    len,
-                },
-            )?;
-            let call = result.map_or("MPI_Accumulate", |_| "MPI_Get_accumulate");
-            self.observe_access(engine, || {
-                Event::Updated(call, [origin, None], result, place)
-            });
-        }
+        let update = Update {
+            change,
+            operand,
+            result,
+            span: target.segment.locate(place)?,
+            len,
+        };
+        self.0.update(engine, &update)?;
+        self.observe(engine, Event::Updated([operand, None], result, place));
         Ok(())
     }
 
-    /// [`accumulate`](Self::accumulate) on one element of a predefined type.
-    ///
-    /// # Safety
-    /// The same, but `operand` and `result` may be one.
-    #[inline(always)]
-    pub unsafe fn fetch_and_op(
+    pub(crate) fn compare_and_swap(
         &self,
         engine: &Engine,
-        operand: *const u8,
-        result: *mut u8,
-        place: Place<'_>,
-        reduction: &Reduction,
-    ) -> Result<()> {
-        let change = Change {
-            reduction: Some(reduction),
-            primitive: named(place.datatype)?,
-        };
-        let one = |base| Typed {
-            base,
-            count: 1,
-            datatype: place.datatype,
-        };
-        // SAFETY: the caller's promise.
-        unsafe {
-            match change.op() {
-                None => Err(NOT_PREDEFINED),
-                Some(_) if change.has_hole() => self.accumulate(
-                    engine,
-                    one(operand.cast_mut()),
-                    Some(one(result)),
-                    place,
-                    reduction,
-                ),
-                Some(_) => {
-                    self.0.update_one(engine, change, operand, result, place)?;
-                    self.observe_access(engine, || {
-                        let operand = (!change.only_reads()).then(|| one(operand.cast_mut()));
-                        Event::Updated(
-                            "MPI_Fetch_and_op",
-                            [operand, None],
-                            Some(one(result)),
-                            place,
-                        )
-                    });
-                    Ok(())
-                }
-            }
-        }
-    }
-
-    /// Replaces one integer with `new` if it equals `expected`, and gives `result` what it was.
-    ///
-    /// # Safety
-    /// Each pointer is valid for one element.
-    pub unsafe fn compare_and_swap(
-        &self,
-        engine: &Engine,
-        new: *const u8,
-        expected: *const u8,
-        result: *mut u8,
+        [new, expected]: [Elements<'_>; 2],
+        result: ElementsMut<'_>,
         place: Place<'_>,
     ) -> Result<()> {
-        let (primitive, len) = (named(place.datatype)?, place.datatype.size());
+        let (primitive, len) = (place.predefined()?, place.datatype.size());
         if !can_swap(primitive) {
             return Err(Error::new(
                 ErrorClass::Type,
                 "compare-and-swap needs an integer, logical or byte",
             ));
         }
-        let mut operands = MaybeUninit::<[u8; 2 * WIDEST]>::uninit();
-        let operands = operands.as_mut_ptr().cast::<u8>();
-        // SAFETY: the caller's promise, and there is room for two elements.
-        unsafe {
-            copy(new, operands, len);
-            copy(expected, operands.add(len), len);
-            self.0.update_one(
-                engine,
-                Change {
-                    reduction: None,
-                    primitive,
-                },
-                operands,
-                result,
-                place,
-            )?;
-            self.observe_access(engine, || {
-                let one = |base: *const u8| {
-                    Some(Typed {
-                        base: base.cast_mut(),
-                        count: 1,
-                        datatype: place.datatype,
-                    })
-                };
-                Event::Updated(
-                    "MPI_Compare_and_swap",
-                    [one(new), one(expected)],
-                    one(result),
-                    place,
-                )
-            });
+        let mut operands = [0u8; 2 * WIDEST_INTEGER];
+        let operands = BytesMut::of(&mut operands).part(0, 2 * len);
+        for (operand, at) in [(new, 0), (expected, len)] {
+            (operand.contiguous()).inspect(|&bytes| operands.part(at, len).copy_from(bytes));
         }
+        let update = Update {
+            change: Change {
+                operation: None,
+                primitive,
+            },
+            operand: Some((*operands).into()),
+            result: Some(result),
+            span: self.0.admit(engine, place.rank)?.segment.locate(place)?,
+            len,
+        };
+        self.0.update(engine, &update)?;
+        let operands = [Some(new), Some(expected)];
+        self.observe(engine, Event::Updated(operands, Some(result), place));
         Ok(())
     }
 }
 
-/// Whether compare-and-swap is defined on `primitive`.
-#[inline]
-pub const fn can_swap(primitive: Primitive) -> bool {
-    use Category::{Byte, Logical, Signed, Text, Unsigned};
-    matches!(
-        primitive.category(),
-        Signed | Unsigned | Logical | Byte | Text
-    )
+impl Place<'_> {
+    /// Its datatype, for the calls that take only predefined ones.
+    #[inline(always)]
+    pub(crate) fn predefined(self) -> Result<Primitive> {
+        (self.datatype.named()).ok_or(Error::new(
+            ErrorClass::Type,
+            "the datatype must be predefined",
+        ))
+    }
 }
 
-const NOT_PREDEFINED: Error =
-    Error::new(ErrorClass::Op, "an accumulate needs a predefined operation");
-
-#[inline(always)]
-fn named(datatype: &Datatype) -> Result<Primitive> {
-    (datatype.named()).ok_or(Error::new(
-        ErrorClass::Type,
-        "the datatype must be predefined",
-    ))
-}
-
-/// The packed size of `buffer`, whose numbers must be of the same sort as the target's.
-fn bytes_like(buffer: &Typed<'_>, target: Primitive) -> Result<usize> {
-    let len = buffer.datatype.bytes(buffer.count)?;
+/// The packed size of `elements`, whose numbers must be of the same sort as the target's.
+fn bytes_like(elements: Elements<'_>, target: Primitive) -> Result<usize> {
+    let len = elements.datatype().bytes(elements.count())?;
     let sort = |primitive: Primitive| (primitive.category(), primitive.size());
-    match buffer.datatype.primitive() {
+    match elements.datatype().primitive() {
         _ if len == 0 => Ok(0),
         Some(primitive) if primitive == target || sort(primitive) == sort(target) => Ok(len),
         _ => Err(Error::new(

@@ -1,18 +1,18 @@
 //! Fences, and post, start, complete and wait (MPI 5.0, sections 12.5.1 and 12.5.2).
 
-use ht_core::Region;
 use portable_atomic::Ordering::Relaxed;
 
-use super::control::{ARRIVALS, add_one, has_reached};
+use super::control::has_reached;
 use super::{Access, Event, Fence, Location, Member, OutOfTurn, State, Window, out_of_turn};
 use crate::Result;
 use crate::engine::{Awaited, Engine};
 use crate::group::Peer;
+use crate::shm::Atomics;
 
 /// Up to this many ranks pass a fence sooner by one shared count than in rounds.
 const FEW: usize = 8;
 /// How often a fence looks at that count, and at nothing else, before it starts to wait.
-const GLANCES: u32 = 32;
+const SPINS: u32 = 32;
 
 /// What a program says of a fence.
 #[derive(Clone, Copy, Default)]
@@ -23,111 +23,111 @@ pub struct Assertions {
     pub no_succeed: bool,
 }
 
-impl Window {
-    /// Ends one epoch of all ranks and starts the next; collective.
-    pub fn fence(&self, engine: &Engine, assertions: Assertions) -> Result<()> {
-        let state = &**self.0;
-        state.check_no_epoch()?;
-        state.check_in_step()?;
-        if assertions.no_precede {
-            state.check_no_operations()?;
-        }
-        self.observe(engine, Event::Fencing);
-        match state.members.first().and_then(|first| first.near.front()) {
-            Some(front) if state.members.len() <= FEW => state.meet_at_count(engine, front),
-            _ => state.meet_in_rounds(engine),
-        }
-        .inspect_err(|_| state.fail(engine))?;
-        let next = if assertions.no_succeed {
-            Fence::CLOSED
-        } else {
-            Fence::OPEN
-        };
-        state.fence.store(next, Relaxed);
-        self.observe(engine, Event::Exposed);
-        Ok(())
+/// Ends one epoch of all ranks and starts the next; collective.
+pub fn fence(engine: &Engine, window: &Window, assertions: Assertions) -> Result<()> {
+    let state = &**window.0;
+    state.check_no_epoch()?;
+    state.check_in_step()?;
+    if assertions.no_precede {
+        state.check_no_operations()?;
     }
+    window.observe(engine, Event::Fencing);
+    match state.members.first().and_then(|first| first.atomics) {
+        Some(atomics) if state.members.len() <= FEW => state.meet_at_count(engine, atomics),
+        _ => state.meet_in_rounds(engine),
+    }
+    .inspect_err(|_| state.fail(engine))?;
+    let next = if assertions.no_succeed {
+        Fence::CLOSED
+    } else {
+        Fence::OPEN
+    };
+    state.fence.store(next, Relaxed);
+    window.observe(engine, Event::Exposed);
+    Ok(())
+}
 
-    /// Lets `origins`, ranks of the window, access this rank's memory until [`wait`](Self::wait).
-    pub fn post(
-        &self,
-        engine: &Engine,
-        origins: impl Iterator<Item = usize> + Clone,
-    ) -> Result<()> {
-        let state = &**self.0;
-        origins
-            .clone()
-            .try_for_each(|rank| state.member(rank).map(drop))?;
-        if state.posted.load(Relaxed) {
-            return Err(out_of_turn("the last post has not been waited for"));
-        }
-        state.leave_fence()?;
-        state.posted.store(true, Relaxed);
-        for rank in origins {
-            let origin = &state.members[rank];
-            if !origin.invited.load(Relaxed) {
-                origin.invited.store(true, Relaxed);
-                count_up(engine, state.me().control.posts(rank), origin.peer);
-            }
-        }
-        self.observe(engine, Event::Posted);
-        Ok(())
+/// Lets `origins`, ranks of the window, access this rank's memory until [`wait`].
+pub fn post(
+    engine: &Engine,
+    window: &Window,
+    origins: impl Iterator<Item = usize> + Clone,
+) -> Result<()> {
+    let state = &**window.0;
+    origins
+        .clone()
+        .try_for_each(|rank| state.member(rank).map(drop))?;
+    if state.posted.load(Relaxed) {
+        return Err(out_of_turn("the last post has not been waited for"));
     }
+    state.leave_fence()?;
+    state.posted.store(true, Relaxed);
+    for rank in origins {
+        let origin = &state.members[rank];
+        if !origin.invited.load(Relaxed) {
+            origin.invited.store(true, Relaxed);
+            count_up(engine, state.me().control.posts(rank), origin.peer);
+        }
+    }
+    window.observe(engine, Event::Posted);
+    Ok(())
+}
 
-    /// Opens an epoch at `targets`. It does not wait; the first operation on each of them does.
-    pub fn start(&self, targets: impl Iterator<Item = usize> + Clone) -> Result<()> {
-        let state = &**self.0;
-        targets
-            .clone()
-            .try_for_each(|rank| state.member(rank).map(drop))?;
-        state.check_no_access()?;
-        state.leave_fence()?;
-        state.started.store(true, Relaxed);
-        for rank in targets {
-            state.members[rank].access.store(Access::REQUESTED, Relaxed);
-        }
-        Ok(())
+/// Opens an epoch at `targets`. It does not wait; the first operation on each of them does.
+pub fn start(window: &Window, targets: impl Iterator<Item = usize> + Clone) -> Result<()> {
+    let state = &**window.0;
+    targets
+        .clone()
+        .try_for_each(|rank| state.member(rank).map(drop))?;
+    state.check_no_access()?;
+    state.leave_fence()?;
+    state.started.store(true, Relaxed);
+    for rank in targets {
+        state.members[rank].access.store(Access::REQUESTED, Relaxed);
     }
+    Ok(())
+}
 
-    /// Ends the epoch of [`start`](Self::start).
-    pub fn complete(&self, engine: &Engine) -> Result<()> {
-        let state = &**self.0;
-        if !state.started.load(Relaxed) {
-            return Err(out_of_turn("there was no start to complete"));
-        }
-        state.check_in_step()?;
-        self.observe(engine, Event::Completing);
-        for (rank, target) in state.members.iter().enumerate() {
-            if target.access.load(Relaxed) != Access::NONE {
-                target.access.store(Access::NONE, Relaxed);
-                count_up(engine, state.me().control.completes(rank), target.peer);
-            }
-        }
-        state.started.store(false, Relaxed);
-        Ok(())
+/// Ends the epoch of [`start`].
+pub fn complete(engine: &Engine, window: &Window) -> Result<()> {
+    let state = &**window.0;
+    if !state.started.load(Relaxed) {
+        return Err(out_of_turn("there was no start to complete"));
     }
+    state.check_in_step()?;
+    window.observe(engine, Event::Completing);
+    for (rank, target) in state.members.iter().enumerate() {
+        if target.access.load(Relaxed) != Access::NONE {
+            target.access.store(Access::NONE, Relaxed);
+            count_up(engine, state.me().control.completes(rank), target.peer);
+        }
+    }
+    state.started.store(false, Relaxed);
+    Ok(())
+}
 
-    /// Ends the epoch of [`post`](Self::post), once all its origins have completed.
-    pub fn wait(&self, engine: &Engine) -> Result<()> {
-        self.0.check_posted()?;
-        self.0.wait(engine, || self.0.try_to_end_exposure(engine))?;
-        self.observe(engine, Event::Exposed);
-        Ok(())
-    }
+/// Ends the epoch of [`post`], once all its origins have completed.
+pub fn wait(engine: &Engine, window: &Window) -> Result<()> {
+    window.0.check_posted()?;
+    window
+        .0
+        .wait(engine, || window.0.try_to_end_exposure(engine))?;
+    window.observe(engine, Event::Exposed);
+    Ok(())
+}
 
-    /// Ends the epoch of [`post`](Self::post) if all its origins have completed.
-    pub fn test(&self, engine: &Engine) -> Result<bool> {
-        self.0.check_posted()?;
-        let ended = self.0.try_to_end_exposure(engine).is_some();
-        match ended {
-            true => self.observe(engine, Event::Exposed),
-            false => {
-                self.0.check_notices(engine)?;
-                super::passive::give_way(engine);
-            }
+/// Ends the epoch of [`post`] if all its origins have completed.
+pub fn test(engine: &Engine, window: &Window) -> Result<bool> {
+    window.0.check_posted()?;
+    let ended = window.0.try_to_end_exposure(engine).is_some();
+    match ended {
+        true => window.observe(engine, Event::Exposed),
+        false => {
+            window.0.check_notices(engine)?;
+            super::passive::give_way(engine);
         }
-        Ok(ended)
     }
+    Ok(ended)
 }
 
 /// Adds one to a word of this rank's control block, for which `reader` may be waiting.
@@ -156,13 +156,13 @@ impl State {
         Ok(())
     }
 
-    /// A barrier in which each rank adds one to a word in `front`, and the last wakes the others.
+    /// A barrier in which each rank adds one to the first member's count, and the last wakes the others.
     #[inline(always)]
-    fn meet_at_count(&self, engine: &Engine, front: Region<'_>) -> Result<()> {
+    fn meet_at_count(&self, engine: &Engine, atomics: Atomics<'_>) -> Result<()> {
         let fabric = engine.fabric();
         let step = self.fence_steps.load(Relaxed).wrapping_add(1);
         let goal = step.wrapping_mul(self.members.len() as u32);
-        let count = add_one(front, ARRIVALS);
+        let count = atomics.arrive();
         self.fence_steps.store(step, Relaxed);
         // Only the deadlock report reads it.
         self.me().control.fence().store(fabric, step);
@@ -174,8 +174,8 @@ impl State {
         if goal.wrapping_sub(count) as usize >= self.members.len() {
             return Err(ht_core::Error::Corrupt { peer: 0 }.into());
         }
-        let look = || has_reached(front.load(ARRIVALS), goal).then_some(());
-        if !self.serves && engine.spin(GLANCES, |_| look()).is_some() {
+        let look = || has_reached(atomics.arrivals(), goal).then_some(());
+        if !self.serves && engine.spin(SPINS, |_| look()).is_some() {
             return Ok(());
         }
         let is_late = |member: &&Member| !has_reached(member.control.fence().peek(fabric), step);
@@ -198,7 +198,7 @@ impl State {
         const LEAD: u32 = 2 * ht_core::MAX_RANKS.ilog2();
         let look = || has_reached(word.load(engine.fabric()), goal).then_some(());
         self.wait(engine, || look().or_else(|| self.lacks(engine, writer)))?;
-        if self.is_hosted() && word.load(engine.fabric()).wrapping_sub(goal) > LEAD {
+        if self.has_atomics() && word.load(engine.fabric()).wrapping_sub(goal) > LEAD {
             let peer = writer.peer;
             return Err(ht_core::Error::Corrupt { peer: peer.into() }.into());
         }

@@ -1,19 +1,19 @@
 //! Carrying out a peer's request, of which nothing is trusted.
 
 use core::mem::MaybeUninit;
-use core::ptr::null_mut;
 
 use ht_core::Features;
 use spin::mutex::SpinMutexGuard;
 
-use super::change::{Change, WIDEST};
+use super::change::{Change, PIECE, cut};
 use super::outbox::{
     self, ASK, Ask, DATA, DONE, NOT_UNDERSTOOD, OUT_OF_RANGE, POSTED, RUN, RUN_COUNT,
 };
-use super::typed::{Direction, copy};
-use super::{Fabric, Location, Ranges, State, Typed, spin_until, stripes};
+use super::segment::copy;
+use super::{Fabric, Location, Ranges, State, spin_until};
+use crate::buffer::BytesMut;
 use crate::datatype::Primitive;
-use crate::op::{Op, Reduction};
+use crate::op::Op;
 
 impl State {
     /// Whoever holds this has the window's memory to itself among those who serve it.
@@ -24,12 +24,8 @@ impl State {
     /// Answers every peer that has a request for this rank. False if there was none.
     pub(super) fn answer_all(&self, fabric: &Fabric) -> bool {
         let mut any = false;
-        if self.has_knocks() {
-            let knocks = self.me().control.knocks(self.members.len());
-            knocks.for_each(fabric.region(), |rank| {
-                knocks.mark(fabric.region(), rank, false);
-                any |= self.answer(fabric, rank);
-            });
+        if let Some(atomics) = self.me().atomics.filter(|_| self.has_knocks()) {
+            atomics.take_knocks(self.members.len(), |rank| any |= self.answer(fabric, rank));
         } else {
             for rank in (0..self.members.len()).filter(|&rank| rank != self.rank) {
                 any |= self.answer(fabric, rank);
@@ -75,120 +71,93 @@ impl State {
             region.load_words(outbox + outbox::run_at(size, index), &mut run);
             let (len, address) = (run[0] as usize, u64::from(run[2]) << 32 | u64::from(run[1]));
             let resolve = |len| ranges.resolve(address, len).ok_or(OUT_OF_RANGE);
-            let direction = match ask {
+            match ask {
                 Ask::CHECK => {
                     resolve(len)?;
                     continue;
                 }
                 _ if len > size - data => return Err(NOT_UNDERSTOOD),
-                // The origin's put is a get out of the outbox.
-                Ask::PUT => Direction::Get,
-                Ask::GET => Direction::Put,
-                _ if self.is_hosted() => {
-                    self.change(fabric, ask, &resolve, location + data, len)?;
-                    data += len;
-                    continue;
+                Ask::PUT | Ask::GET => self.exchange(fabric, ask, resolve(len)?, location + data),
+                _ if self.has_atomics() => {
+                    self.change(fabric, ask, &resolve, location + data, len)?
                 }
                 _ => return Err(NOT_UNDERSTOOD),
-            };
-            let (memory, shared) = (resolve(len)?, region.pointer(outbox + data, len));
-            let _turn = self.core_turn(fabric);
-            // SAFETY: the program opened this memory, and the data is inside the outbox.
-            unsafe {
-                match direction {
-                    Direction::Get if self.is_hosted() => copy(shared, memory, len),
-                    Direction::Put if self.is_hosted() => copy(memory, shared, len),
-                    _ => exchange(fabric, direction, memory, location + data, len),
-                }
             }
             data += len;
         }
         Ok(())
     }
 
+    /// Carries out a put or a get, between the outbox at `data` and this rank's `memory`.
+    fn exchange(&self, fabric: &Fabric, ask: Ask, memory: BytesMut<'_>, data: Location) {
+        let (len, _lock) = (memory.len(), self.lock_for_copy(fabric));
+        if self.has_atomics() {
+            return match ask {
+                Ask::PUT => copy(*data.bytes(fabric, len), memory),
+                _ => copy(*memory, data.bytes(fabric, len)),
+            };
+        }
+        // The memory may itself be in the region, and single bytes are always aligned.
+        let is_device_memory = fabric.features().has(Features::ALIGNED_ONLY)
+            && fabric.region().offset_of(memory.as_ptr(), len).is_some();
+        let (step, mut done) = (if is_device_memory { 1 } else { len }, 0);
+        while done < len {
+            match ask {
+                Ask::PUT => (data + done).read(fabric, &memory.into(), done, step),
+                _ => (data + done).write(fabric, &(*memory).into(), done, step),
+            }
+            done += step;
+        }
+    }
+
     /// Applies the `len` bytes of operands at `data` to one run, and leaves the old values there.
-    fn change(
+    fn change<'r>(
         &self,
         fabric: &Fabric,
         ask: Ask,
-        resolve: &dyn Fn(usize) -> Result<*mut u8, u32>,
+        resolve: &dyn Fn(usize) -> Result<BytesMut<'r>, u32>,
         data: Location,
         len: usize,
     ) -> Result<(), u32> {
         let [kind, op, primitive, _] = ask.0.to_le_bytes();
         let primitive = Primitive::from_code(primitive).ok_or(NOT_UNDERSTOOD)?;
-        let reduction = match kind {
-            Ask::SWAP if primitive != Primitive::ShortInt => None,
+        let operation = match kind {
+            Ask::SWAP => None,
             Ask::CHANGE | Ask::FETCH_AND_CHANGE => {
                 let op = Op::from_code(op).ok_or(NOT_UNDERSTOOD)?;
-                Some(
-                    Reduction::predefined(op, primitive.datatype(), self.kernels)
-                        .map_err(|_| NOT_UNDERSTOOD)?,
-                )
+                Some((
+                    op,
+                    op.kernel(primitive, self.kernels).ok_or(NOT_UNDERSTOOD)?,
+                ))
             }
             _ => return Err(NOT_UNDERSTOOD),
         };
         let change = Change {
-            reduction: reduction.as_ref(),
+            operation,
             primitive,
         };
-        if !change.allows(len) {
+        let (region, offset) = data.open(fabric.region());
+        if !change.allows(len) || change.operand_len(len) > region.size() - offset {
             return Err(NOT_UNDERSTOOD);
         }
         let memory = resolve(change.span(len))?;
-        let (region, data) = data.open(fabric.region());
-        let bytes = if kind == Ask::SWAP { 2 * len } else { len };
-        if bytes > region.size() - data {
-            return Err(NOT_UNDERSTOOD);
+        let data = data.bytes(fabric, change.operand_len(len));
+        if kind == Ask::CHANGE {
+            change.apply(*data, memory, data.part(0, 0));
+            return Ok(());
         }
-        let data = region.pointer(data, bytes);
-        let mut old = MaybeUninit::<[u8; stripes::WIDTH + WIDEST]>::uninit();
-        let (old, mut done) = (old.as_mut_ptr().cast::<u8>(), 0);
-        // SAFETY: the program opened this memory, the data is inside the region, and `old` holds
-        // a piece.
-        unsafe {
-            if kind == Ask::CHANGE {
-                change.apply(data, memory, null_mut(), len);
-                return Ok(());
-            }
-            while done < len {
-                let piece = stripes::cut(0, len - done, primitive.size());
-                change.apply(data.add(done), memory.add(done), old, piece);
-                copy(old, data.add(done), piece);
-                done += piece;
-            }
+        let mut old = MaybeUninit::<[u8; PIECE]>::uninit();
+        let (old, mut done) = (BytesMut::uninit(&mut old), 0);
+        while done < len {
+            let piece = cut(0, len - done, primitive.size());
+            let (data, old) = (
+                data.part(done, change.operand_len(piece)),
+                old.part(0, piece),
+            );
+            change.apply(*data, memory.part(done, change.span(piece)), old);
+            copy(*old, data);
+            done += piece;
         }
         Ok(())
-    }
-}
-
-/// Copies between the outbox at `data` and this rank's `memory`.
-///
-/// # Safety
-/// `memory` is valid for `len` bytes.
-unsafe fn exchange(
-    fabric: &Fabric,
-    direction: Direction,
-    memory: *mut u8,
-    data: Location,
-    len: usize,
-) {
-    // The memory may itself be in the region, and single bytes are always aligned.
-    let is_delicate = fabric.features().has(Features::ALIGNED_ONLY)
-        && fabric.region().offset_of(memory, len).is_some();
-    let step = if is_delicate { 1 } else { len };
-    let mut done = 0;
-    while done < len {
-        // SAFETY: the caller's promise.
-        unsafe {
-            Typed::bytes(memory, len).exchange_with_region(
-                fabric,
-                direction,
-                done,
-                data + done,
-                step,
-            )
-        };
-        done += step;
     }
 }

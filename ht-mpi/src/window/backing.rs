@@ -5,11 +5,10 @@ use core::ptr::null_mut;
 use ht_core::{Features, LINE};
 
 use super::create::{any_has, in_region, share};
-#[cfg(feature = "host")]
-use super::paged::Part;
 use super::service::{SERVING, Serving};
 use crate::comm::Communicator;
 use crate::engine::{Engine, Port};
+use crate::shm::{Mappings, refusal};
 use crate::{Error, ErrorClass, Result};
 
 /// How a window got its memory.
@@ -25,8 +24,8 @@ pub enum Flavor {
     Dynamic,
 }
 
-/// The memory that one rank puts into a window.
-#[derive(Clone, Copy)]
+/// The memory that one rank puts into a window. It proves that peers may use that memory until the
+/// window is freed.
 pub struct Backing {
     pub(super) flavor: Flavor,
     pub(super) base: *mut u8,
@@ -35,29 +34,35 @@ pub struct Backing {
     pub(super) owned: Option<usize>,
     pub(super) serving: Option<&'static Serving>,
     is_contiguous: bool,
-    /// If it has one, `base` is null unless this rank allocated the whole.
-    #[cfg(feature = "host")]
-    pub(super) part: Option<Part>,
-    #[cfg(feature = "host")]
-    pub(super) padding: Option<u64>,
+    pub(super) mappings: Mappings,
 }
 
 impl Backing {
     /// The program's own memory, which may lie in the region.
+    ///
+    /// # Safety
+    /// It stays valid until the window is freed, and no reference points into it while peers may
+    /// use it.
     #[inline]
-    pub fn lent(base: *mut u8, size: usize, unit: usize) -> Self {
+    pub unsafe fn lent(base: *mut u8, size: usize, unit: usize) -> Self {
         Self {
-            flavor: Flavor::Create,
             base,
+            serving: Some(&SERVING),
+            ..Self::unplaced(Flavor::Create, size, unit)
+        }
+    }
+
+    #[inline(always)]
+    fn unplaced(flavor: Flavor, size: usize, unit: usize) -> Self {
+        Self {
+            flavor,
+            base: null_mut(),
             size,
             unit,
             owned: None,
-            serving: Some(&SERVING),
+            serving: None,
             is_contiguous: false,
-            #[cfg(feature = "host")]
-            part: None,
-            #[cfg(feature = "host")]
-            padding: None,
+            mappings: Mappings::default(),
         }
     }
 
@@ -65,21 +70,19 @@ impl Backing {
     #[inline]
     pub fn dynamic() -> Self {
         Self {
-            flavor: Flavor::Dynamic,
-            ..Self::lent(null_mut(), usize::MAX, 1)
+            serving: Some(&SERVING),
+            ..Self::unplaced(Flavor::Dynamic, usize::MAX, 1)
         }
     }
 
-    /// New window memory, with unspecified contents.
-    pub fn allocate(engine: &Engine, size: usize, unit: usize) -> Result<Self> {
-        let mut backing = Self {
-            flavor: Flavor::Allocate,
-            serving: Port::HAS_UPKEEP.then_some(&SERVING),
-            ..Self::lent(null_mut(), size, unit)
-        };
+    /// New window memory with unspecified contents, at a multiple of `align`, a power of two.
+    #[inline(always)]
+    pub fn allocate(engine: &Engine, size: usize, unit: usize, align: usize) -> Result<Self> {
+        let mut backing = Self::unplaced(Flavor::Allocate, size, unit);
+        backing.serving = Port::HAS_UPKEEP.then_some(&SERVING);
         if size != 0 {
-            let (offset, base) = allocate(engine, size)?;
-            (backing.owned, backing.base) = (Some(offset), base);
+            let (offset, start) = allocate(engine, room_for(size, align))?;
+            (backing.owned, backing.base) = (Some(offset), aligned(start, align));
         }
         Ok(backing)
     }
@@ -87,7 +90,7 @@ impl Backing {
     /// New window memory, full of zeroes.
     #[inline]
     pub fn zeroed(engine: &Engine, size: usize, unit: usize) -> Result<Self> {
-        let (fabric, new) = (engine.fabric(), Self::allocate(engine, size, unit)?);
+        let (fabric, new) = (engine.fabric(), Self::allocate(engine, size, unit, 1)?);
         let Some(offset) = new.owned else {
             return Ok(new);
         };
@@ -105,20 +108,6 @@ impl Backing {
             }
         }
         Ok(new)
-    }
-
-    /// As [`allocate`](Self::allocate), at a multiple of `align`, which is a power of two.
-    #[inline]
-    pub fn aligned(engine: &Engine, size: usize, unit: usize, align: usize) -> Result<Self> {
-        if size == 0 || align <= LINE {
-            return Self::allocate(engine, size, unit);
-        }
-        let roomy = Self::allocate(engine, size.saturating_add(align - LINE), unit)?;
-        Ok(Self {
-            base: roomy.base.map_addr(|at| at.next_multiple_of(align)),
-            size,
-            ..roomy
-        })
     }
 
     /// New window memory that all ranks of `comm` reach with loads and stores; collective.
@@ -139,7 +128,7 @@ impl Backing {
                 "a rank's region is not coherent, or is device memory",
             )),
         });
-        // The ranks need not agree on the hint, so one that wants them apart decides.
+        // The ranks need not agree on the hint, so one that wants them separate decides.
         let sizes = share(
             engine,
             comm,
@@ -151,7 +140,7 @@ impl Backing {
             flavor: Flavor::Shared,
             ..backing
         };
-        if sizes.iter().any(|&[_, apart]| apart != 0) {
+        if sizes.iter().any(|&[_, separate]| separate != 0) {
             return allocate(engine, size, unit).map(shared);
         }
         let sum = |ranks: usize| {
@@ -166,46 +155,25 @@ impl Backing {
         let owner = first.flatten().unwrap_or(0);
         let (length, position) = (sum(comm.size()), sum(comm.rank()));
         let total = if comm.rank() == owner { length } else { 0 };
-        let whole = allocate(engine, total, unit);
-        let owned = whole.ok().and_then(|whole| whole.owned);
-        let offset_of = |whole: Self| engine.fabric().offset_of(whole.base, total).unwrap_or(0);
-        let start = share(
-            engine,
-            comm,
-            whole.map(|whole| [offset_of(whole) as u64]),
-            false,
-        )
-        .inspect_err(|_| release(engine, owned, 0))?[owner][0];
-        let offset = in_region(engine, start.saturating_add(position as u64), size)?;
-        let mut backing = Self {
-            flavor: Flavor::Shared,
-            owned,
-            serving: None,
-            is_contiguous: true,
-            ..Self::lent(null_mut(), size, unit)
+        let whole = allocate(engine, total, unit).map(Self::into_parts);
+        let (allocated, owned) = whole.unwrap_or((null_mut(), None));
+        let offset =
+            whole.map(|_| [engine.fabric().offset_of(allocated, total).unwrap_or(0) as u64]);
+        let start =
+            share(engine, comm, offset, false).inspect_err(|_| release(engine, owned, 0))?;
+        let offset = in_region(engine, start[owner][0], length)?;
+        let mut backing = Self::unplaced(Flavor::Shared, size, unit);
+        let start = match length {
+            0 => null_mut(),
+            _ if is_paged => (backing.mappings).map_whole(engine, offset, length, allocated)?,
+            _ => engine.fabric().region().pointer(offset, length),
         };
-        match length {
-            0 => {}
-            #[cfg(feature = "host")]
-            _ if is_paged => {
-                let offset = offset - position;
-                backing.base = whole?.base;
-                backing.part = Some(Part {
-                    offset,
-                    length,
-                    position,
-                });
-            }
-            _ => backing.base = engine.fabric().region().pointer(offset, size),
-        }
-        Ok(backing)
-    }
-
-    /// Has the window refused if another rank gives a different `pattern` of padding.
-    #[cfg(feature = "host")]
-    pub fn with_padding(self, pattern: u64) -> Self {
-        let padding = Some(pattern);
-        Self { padding, ..self }
+        Ok(Self {
+            base: start.wrapping_add(position),
+            owned,
+            is_contiguous: true,
+            ..backing
+        })
     }
 
     /// Whether each rank's memory follows that of the rank before it.
@@ -216,13 +184,13 @@ impl Backing {
     /// The offset of the memory, if it is window memory.
     #[inline]
     pub(super) fn offset(&self, engine: &Engine) -> Option<usize> {
-        #[cfg(feature = "host")]
-        match self.part {
-            Some(part) => return Some(part.offset + part.position),
-            None if self.size == 0 && engine.fabric().pager().is_some() => return None,
-            None => {}
+        let fabric = engine.fabric();
+        match self.mappings.offset_in_whole(self.base) {
+            None if self.size != 0 || fabric.pager().is_none() => {
+                fabric.offset_of(self.base, self.size)
+            }
+            offset => offset,
         }
-        engine.fabric().offset_of(self.base, self.size)
     }
 
     /// Where the memory starts, and the block to [`release`] if no window takes it.
@@ -232,45 +200,36 @@ impl Backing {
     }
 }
 
-/// Takes a block of this rank's window memory, and returns its offset and its address.
-#[inline]
-pub fn try_allocate(engine: &Engine, bytes: usize) -> ht_core::Result<(usize, *mut u8)> {
-    let offset = engine.allocate_window(bytes)?;
-    let start = engine.fabric().address(offset, bytes);
-    Ok((
-        offset,
-        start.inspect_err(|_| release(engine, Some(offset), 0))?,
-    ))
-}
-
-/// As [`try_allocate`], with an error for the program.
-pub fn allocate(engine: &Engine, bytes: usize) -> Result<(usize, *mut u8)> {
-    try_allocate(engine, bytes).map_err(|error| refusal(error, bytes))
-}
-
-/// Why this rank cannot have `bytes` of window memory.
+/// The size of a block that holds `size` bytes at a multiple of `align`. Blocks start on lines.
 #[inline(always)]
-pub fn refusal(error: ht_core::Error, bytes: usize) -> Error {
-    let cause = match error {
-        #[cfg(feature = "host")]
-        ht_core::Error::Full(ht_core::Capacity::Machine) => {
-            "the machine, or the job's cgroup, has too little memory left: bytes"
-        }
-        #[cfg(feature = "host")]
-        ht_core::Error::Full(ht_core::Capacity::AddressSpace) => {
-            "window memory cannot be mapped (ulimit -v, vm.max_map_count): bytes"
-        }
-        #[cfg(feature = "host")]
-        ht_core::Error::OutOfRange { .. } => return OUTSIDE,
-        _ => "window memory (window_size) has no room: bytes",
-    };
-    Error::argument(ErrorClass::NoMem, cause, bytes)
+pub fn room_for(size: usize, align: usize) -> usize {
+    size.saturating_add(align.saturating_sub(LINE))
 }
 
-pub(super) const OUTSIDE: Error = Error::new(
-    ErrorClass::Intern,
-    "a peer's part of the window is outside the region",
-);
+#[inline(always)]
+fn aligned(block: *mut u8, align: usize) -> *mut u8 {
+    block.map_addr(|at| at.next_multiple_of(align))
+}
+
+/// Takes a block of this rank's window memory, and returns its offset and its first address that
+/// is a multiple of `align`.
+#[inline]
+pub fn try_allocate(
+    engine: &Engine,
+    size: usize,
+    align: usize,
+) -> ht_core::Result<(usize, *mut u8)> {
+    let room = room_for(size, align);
+    let offset = engine.allocate_window(room)?;
+    let start = (engine.fabric().address(offset, room))
+        .inspect_err(|_| release(engine, Some(offset), 0))?;
+    Ok((offset, aligned(start, align)))
+}
+
+/// As [`try_allocate`] for a block on a line, with an error for the program.
+pub(super) fn allocate(engine: &Engine, bytes: usize) -> Result<(usize, *mut u8)> {
+    try_allocate(engine, bytes, 1).map_err(|error| refusal(error, bytes))
+}
 
 /// Frees a block, of which this rank may have changed `bytes` without publishing them.
 pub fn release(engine: &Engine, block: Option<usize>, bytes: usize) {

@@ -4,9 +4,9 @@
 //! holds that number and the kind of lock. The number is 0 while it draws and 1 once it has the
 //! lock, so both states hold back all who wait, and numbers grow only while someone waits.
 
-use core::sync::atomic::{Ordering::SeqCst, fence};
+use ht_core::atomic::{Ordering::SeqCst, fence};
 
-use super::{Location, LockKind, Member, State};
+use super::{Location, LockKind, State};
 use crate::Result;
 use crate::engine::Engine;
 
@@ -33,24 +33,124 @@ impl LockTarget {
             [target, start, start + (len - 1)].map(|word| word.try_into().unwrap_or(u32::MAX)),
         )
     }
+}
 
-    fn word(self, member: &Member) -> Location {
-        match self {
-            Self::Lock(target) => member.control.ticket(target),
-            Self::Bytes(_) => member.control.claim(),
+/// The ranks that may queue for one thing, each with a word, as one of them sees them.
+pub(super) trait Contenders {
+    fn count(&self) -> usize;
+    fn me(&self) -> usize;
+    fn load(&self, member: usize) -> u32;
+    /// Writes this rank's word.
+    fn store(&self, value: u32);
+    /// Whether `rival`, whose word has just been read, is after the same thing.
+    fn is_contested(&self, rival: usize) -> bool;
+    fn wake(&self, member: usize);
+    /// Tries `done` until it is, and again after each wake.
+    fn wait(&self, done: impl FnMut() -> bool) -> Result<()>;
+}
+
+pub(super) fn lock(ranks: &impl Contenders, kind: LockKind) -> Result<()> {
+    let kind = match kind {
+        LockKind::Shared => SHARED,
+        LockKind::Exclusive => EXCLUSIVE,
+    };
+    let rivals = || (0..ranks.count()).filter(|&rank| rank != ranks.me());
+    let highest =
+        || (rivals().map(|rival| ranks.load(rival) >> NUMBER_SHIFT)).fold(HOLDING, u32::max);
+    let number = loop {
+        ranks.store(kind);
+        // Of two ranks that draw at once, one at least sees that the other is drawing.
+        fence(SeqCst);
+        match highest() {
+            LAST_NUMBER => unlock(ranks),
+            highest => break highest + 1,
+        }
+        ranks.wait(|| highest() != LAST_NUMBER)?;
+    };
+    announce(ranks, number << NUMBER_SHIFT | kind);
+
+    let is_ahead = |rival: usize| {
+        let theirs = ranks.load(rival);
+        theirs != 0
+            && (theirs | kind) & EXCLUSIVE != 0
+            && (theirs >> NUMBER_SHIFT, rival) < (number, ranks.me())
+            && ranks.is_contested(rival)
+    };
+    // A rival that has been passed once stays behind.
+    let mut left = rivals().peekable();
+    let mut is_first = || {
+        while left.next_if(|&rival| !is_ahead(rival)).is_some() {}
+        left.peek().is_none()
+    };
+    if !is_first() {
+        ranks.wait(is_first).inspect_err(|_| unlock(ranks))?;
+    }
+    ranks.store(HOLDING << NUMBER_SHIFT | kind);
+    Ok(())
+}
+
+pub(super) fn unlock(ranks: &impl Contenders) {
+    announce(ranks, 0);
+}
+
+/// Stores this rank's word, and wakes those who may be waiting for that.
+fn announce(ranks: &impl Contenders, value: u32) {
+    ranks.store(value);
+    // Either this rank goes on to see a rival's word, or the rival sees this one.
+    fence(SeqCst);
+    (0..ranks.count()).for_each(|member| ranks.wake(member));
+}
+
+/// The members of a window, who queue for `target`.
+struct Queue<'a> {
+    state: &'a State,
+    engine: &'a Engine,
+    target: LockTarget,
+}
+
+impl Queue<'_> {
+    fn word(&self, member: usize) -> Location {
+        let control = self.state.members[member].control;
+        match self.target {
+            LockTarget::Lock(owner) => control.ticket(owner),
+            LockTarget::Bytes(_) => control.claim(),
         }
     }
+}
 
-    /// Whether `rival`, whose word has just been read, is after the same thing.
-    ///
+impl Contenders for Queue<'_> {
+    fn count(&self) -> usize {
+        self.state.members.len()
+    }
+
+    fn me(&self) -> usize {
+        self.state.rank
+    }
+
+    fn load(&self, member: usize) -> u32 {
+        self.word(member).load(self.engine.fabric())
+    }
+
+    fn store(&self, value: u32) {
+        self.word(self.me()).store(self.engine.fabric(), value);
+    }
+
     /// The range may be of a later claim than the word. Then the word's claim is over, and the
     /// later one draws a number above this rank's, so either answer is safe.
-    fn is_contested(self, engine: &Engine, rival: &Member) -> bool {
-        let Self::Bytes([target, first, last]) = self else {
+    fn is_contested(&self, rival: usize) -> bool {
+        let LockTarget::Bytes([owner, first, last]) = self.target else {
             return true;
         };
-        let theirs = |index: usize| (self.word(rival) + 4 * index).peek(engine.fabric());
-        theirs(1) == target && theirs(2) <= last && first <= theirs(3)
+        let theirs = |index: usize| (self.word(rival) + 4 * index).peek(self.engine.fabric());
+        theirs(1) == owner && theirs(2) <= last && first <= theirs(3)
+    }
+
+    fn wake(&self, member: usize) {
+        self.engine.notify(self.state.members[member].peer);
+    }
+
+    fn wait(&self, mut done: impl FnMut() -> bool) -> Result<()> {
+        self.state.wait(self.engine, || done().then_some(()))
     }
 }
 
@@ -61,63 +161,27 @@ impl State {
         target: LockTarget,
         kind: LockKind,
     ) -> Result<()> {
-        let (fabric, word) = (engine.fabric(), target.word(self.me()));
-        let kind = match kind {
-            LockKind::Shared => SHARED,
-            LockKind::Exclusive => EXCLUSIVE,
-        };
         if let LockTarget::Bytes(range) = target {
-            let (region, word) = word.open(fabric.region());
+            let (region, word) = self.me().control.claim().open(engine.fabric().region());
             region.store_words(word + 4, &range);
         }
-        let rivals = || (self.members.iter().enumerate()).filter(|&(rank, _)| rank != self.rank);
-        let highest = || {
-            let numbers =
-                rivals().map(|(_, rival)| target.word(rival).load(fabric) >> NUMBER_SHIFT);
-            numbers.fold(HOLDING, u32::max)
-        };
-        let number = loop {
-            word.store(fabric, kind);
-            fence(SeqCst);
-            match highest() {
-                LAST_NUMBER => self.give_up(engine, target),
-                highest => break highest + 1,
-            }
-            self.wait(engine, || (highest() != LAST_NUMBER).then_some(()))?;
-        };
-        self.announce(engine, word, number << NUMBER_SHIFT | kind);
-
-        let is_ahead = |&(rank, rival): &(usize, &Member)| {
-            let theirs = target.word(rival).load(fabric);
-            theirs != 0
-                && (theirs | kind) & EXCLUSIVE != 0
-                && (theirs >> NUMBER_SHIFT, rank) < (number, self.rank)
-                && target.is_contested(engine, rival)
-        };
-        // A rival that has been passed once stays behind.
-        let mut left = rivals().peekable();
-        let mut is_first = || {
-            while left.next_if(|rival| !is_ahead(rival)).is_some() {}
-            left.peek().is_none().then_some(())
-        };
-        if is_first().is_none() {
-            self.wait(engine, is_first)
-                .inspect_err(|_| self.give_up(engine, target))?;
-        }
-        word.store(fabric, HOLDING << NUMBER_SHIFT | kind);
-        Ok(())
+        let state = self;
+        lock(
+            &Queue {
+                state,
+                engine,
+                target,
+            },
+            kind,
+        )
     }
 
     pub(super) fn give_up(&self, engine: &Engine, target: LockTarget) {
-        self.announce(engine, target.word(self.me()), 0);
-    }
-
-    /// Stores this rank's word, and wakes those who may be waiting for that.
-    fn announce(&self, engine: &Engine, word: Location, value: u32) {
-        word.store(engine.fabric(), value);
-        fence(SeqCst);
-        for member in self.members.iter() {
-            engine.notify(member.peer);
-        }
+        let state = self;
+        unlock(&Queue {
+            state,
+            engine,
+            target,
+        });
     }
 }

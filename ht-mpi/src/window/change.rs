@@ -1,24 +1,66 @@
-//! What an accumulate does to the elements that it has to itself.
+//! What an accumulate does to elements that no other rank is changing.
 
-use super::typed::copy;
-use crate::datatype::Primitive;
-use crate::op::{Op, Reduction};
+use super::segment::copy;
+use crate::buffer::{Bytes, BytesMut};
+use crate::datatype::{Category, Primitive};
+use crate::op::{Kernel, Op};
 
-/// The most bytes in an element.
-pub(super) const WIDEST: usize = 32;
+/// The bytes of window memory that one lock covers. An element belongs to the stripe of its first
+/// byte, so a lock costs the one atomic instruction that an element would, and covers a vector.
+pub(super) const STRIPE: usize = 256;
+/// The most bytes that are changed in one step: a stripe, and the rest of the widest element.
+pub(super) const PIECE: usize = STRIPE + 32;
+/// The most bytes in an element that can be swapped.
+pub(super) const WIDEST_INTEGER: usize = 16;
 
 /// `MPI_SHORT_INT` is the one predefined type with padding inside it.
 const SHORT_INT_SIZE: usize = 6;
 const SHORT_INT_SPAN: usize = 8;
 
+/// How many of `len` bytes from `offset` hold the elements that start in one stripe.
+#[inline]
+pub(super) fn cut(offset: usize, len: usize, unit: usize) -> usize {
+    match STRIPE - offset % STRIPE {
+        room if len <= room => len,
+        room if unit.is_power_of_two() => len.min((room + unit - 1) & !(unit - 1)),
+        room => len.min(room.next_multiple_of(unit)),
+    }
+}
+
+/// Whether compare-and-swap is defined on `primitive`.
+#[inline]
+pub(super) const fn can_swap(primitive: Primitive) -> bool {
+    use Category::{Byte, Logical, Signed, Text, Unsigned};
+    matches!(
+        primitive.category(),
+        Signed | Unsigned | Logical | Byte | Text
+    )
+}
+
+/// Replaces an integer with `new` if it equals `expected`, and gives `old` what it was. `old` may
+/// be one of the operands.
+#[inline(always)]
+pub(super) fn swap(new: Bytes<'_>, expected: Bytes<'_>, memory: BytesMut<'_>, old: BytesMut<'_>) {
+    let value = |bytes| {
+        let mut value = [0u8; WIDEST_INTEGER];
+        copy(bytes, BytesMut::of(&mut value));
+        value
+    };
+    let found = value(*memory);
+    if found == value(expected) {
+        copy(new, memory);
+    }
+    copy(Bytes::of(&found), old);
+}
+
 #[derive(Clone, Copy)]
-pub(super) struct Change<'a> {
-    /// A predefined operation. `None` swaps one element if it equals a second operand.
-    pub reduction: Option<&'a Reduction<'a>>,
+pub(super) struct Change {
+    /// `None` swaps one element, and its operand is the new value and then the expected one.
+    pub operation: Option<(Op, Kernel)>,
     pub primitive: Primitive,
 }
 
-impl Change<'_> {
+impl Change {
     /// Whether runs must be single elements, which take more room than their packed form.
     #[inline]
     pub fn has_hole(&self) -> bool {
@@ -31,18 +73,25 @@ impl Change<'_> {
         if self.has_hole() { SHORT_INT_SPAN } else { len }
     }
 
+    /// The bytes of operand for a run of `len` packed bytes.
+    #[inline]
+    pub fn operand_len(&self, len: usize) -> usize {
+        self.operation.map_or(2 * len, |_| len)
+    }
+
     /// Whether a peer's request for a run of `len` packed bytes makes sense.
     pub fn allows(&self, len: usize) -> bool {
         let unit = self.primitive.size();
-        match self.reduction {
+        match self.operation {
             Some(_) if !self.has_hole() => len.is_multiple_of(unit),
-            _ => len == unit,
+            Some(_) => len == unit,
+            None => len == unit && can_swap(self.primitive),
         }
     }
 
     #[inline]
     pub fn op(&self) -> Option<Op> {
-        self.reduction?.op()
+        self.operation.map(|(op, _)| op)
     }
 
     #[inline]
@@ -50,55 +99,39 @@ impl Change<'_> {
         self.op() == Some(Op::NoOp)
     }
 
-    /// Changes a run of `len` packed bytes at `memory`, after copying them to `old` if not null.
-    ///
-    /// # Safety
-    /// The three are apart, and valid for a run that [`allows`](Self::allows) accepts. `operand`
-    /// is twice as long for a swap, and is not used by `MPI_NO_OP`.
+    /// Changes the run in `memory`, after copying its packed bytes to `old`, which may be empty.
     #[inline(always)]
-    pub unsafe fn apply(&self, operand: *const u8, memory: *mut u8, old: *mut u8, len: usize) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            match self.has_hole() {
-                true => self.apply_around_hole(operand, memory, old),
-                false => self.apply_packed(operand, memory, old, len),
-            }
+    pub fn apply(&self, operand: Bytes<'_>, memory: BytesMut<'_>, old: BytesMut<'_>) {
+        match self.has_hole() {
+            true => self.apply_around_hole(operand, memory, old),
+            false => self.apply_packed(operand, memory, old),
         }
     }
 
     #[inline(always)]
-    unsafe fn apply_packed(&self, operand: *const u8, memory: *mut u8, old: *mut u8, len: usize) {
-        // SAFETY: the promise made to `apply`.
-        unsafe {
-            if !old.is_null() {
-                copy(memory, old, len);
-            }
-            match self.reduction {
-                _ if self.only_reads() => {}
-                // Only a user's operation can fail.
-                Some(reduction) => _ = reduction.combine(operand, memory, memory, len),
-                None if (0..len).all(|at| *memory.add(at) == *operand.add(len + at)) => {
-                    copy(operand, memory, len)
-                }
-                None => {}
-            }
+    fn apply_packed(&self, operand: Bytes<'_>, memory: BytesMut<'_>, old: BytesMut<'_>) {
+        let len = memory.len();
+        let Some((op, kernel)) = self.operation else {
+            return swap(operand.part(0, len), operand.part(len, len), memory, old);
+        };
+        if old.len() != 0 {
+            copy(*memory, old);
+        }
+        if op != Op::NoOp {
+            kernel.apply(operand, *memory, memory);
         }
     }
 
     #[cold]
-    unsafe fn apply_around_hole(&self, operand: *const u8, memory: *mut u8, old: *mut u8) {
-        let mut packed = [0; SHORT_INT_SIZE];
-        let (packed, pair) = (
-            packed.as_mut_ptr(),
-            const { Primitive::ShortInt.datatype() },
-        );
-        // SAFETY: the promise made to `apply`.
-        unsafe {
-            pair.pack(memory, 1, 0, packed, SHORT_INT_SIZE);
-            self.apply_packed(operand, packed, old, SHORT_INT_SIZE);
-            if !self.only_reads() {
-                pair.unpack(memory, 1, 0, packed, SHORT_INT_SIZE);
-            }
+    fn apply_around_hole(&self, operand: Bytes<'_>, memory: BytesMut<'_>, old: BytesMut<'_>) {
+        let mut packed = [0u8; SHORT_INT_SIZE];
+        let packed = BytesMut::of(&mut packed);
+        let halves = [(0, 0, 2), (4, 2, 4)]
+            .map(|(at, position, len)| (memory.part(at, len), packed.part(position, len)));
+        (halves.iter()).for_each(|(half, packed)| packed.copy_from(**half));
+        self.apply_packed(operand, packed, old);
+        if !self.only_reads() {
+            (halves.iter()).for_each(|(half, packed)| half.copy_from(**packed));
         }
     }
 }

@@ -1,22 +1,28 @@
 //! Making and freeing windows (MPI 5.0, section 12.2).
 
 use core::mem::ManuallyDrop;
+use core::num::NonZero;
 use core::ptr::null_mut;
 
+use ht_core::Features;
 use ht_core::internal::{Boxed, List};
-use ht_core::{Contents, Features};
 
-use super::backing::{Backing, Flavor, OUTSIDE, allocate, release};
-use super::{Control, Fence, Location, Member, Near, Ranges, Route, State, Window, outbox};
+use super::backing::{Backing, Flavor, allocate, release};
+use super::{
+    Control, Event, Fence, Location, Member, Ranges, Route, Segment, State, Window, outbox,
+};
 use crate::buffer::RawBuffer;
 use crate::collective::{AllReduce, Barrier, Collective, Tag, Team, block_on};
 use crate::comm::Communicator;
-use crate::engine::{Engine, Port};
+use crate::engine::{Capability, Engine, Port};
 use crate::op::WideFloats;
+use crate::shm::{Atomics, IfShm};
 use crate::{BitOr, Error, ErrorClass, Operation, Result};
 
-/// Whether this build has the protocol of hosted windows, with every kernel that it may need.
-pub(super) const CAN_HOST: bool = cfg!(feature = "host");
+// SAFETY: the pointers lead to window memory, which belongs to no one thread.
+unsafe impl Send for State {}
+// SAFETY: as above, and all that changes is atomic or behind a lock.
+unsafe impl Sync for State {}
 
 /// The window memory that goes with a window.
 #[derive(Clone, Copy, Default)]
@@ -26,21 +32,13 @@ pub(super) struct Blocks {
     pub outbox: Option<usize>,
 }
 
-impl State {
-    /// Frees its window memory, of which `size` bytes are the program's, and unmaps the peers'.
-    ///
-    /// # Safety
-    /// The window is not used again.
-    unsafe fn give_back(&self, engine: &Engine, size: usize) {
-        #[cfg(feature = "host")]
-        // SAFETY: the caller's promise.
-        unsafe {
-            self.mappings.unmap(engine.fabric())
-        };
-        release(engine, self.blocks.memory, size);
-        release(engine, self.blocks.control, 0);
-        release(engine, self.blocks.outbox, 0);
-    }
+/// Frees a window's memory, of which `size` bytes are the program's, and unmaps the peers'.
+fn give_back(state: Boxed<State>, engine: &Engine, size: usize) {
+    // SAFETY: only the state has what was mapped, and this is its end.
+    unsafe { state.mappings.unmap(engine) };
+    release(engine, state.blocks.memory, size);
+    release(engine, state.blocks.control, 0);
+    release(engine, state.blocks.outbox, 0);
 }
 
 /// Whether any rank of `comm` has any of `features`.
@@ -55,7 +53,7 @@ pub(super) fn in_region(engine: &Engine, offset: u64, bytes: usize) -> Result<us
     let room = size.checked_sub(bytes);
     (usize::try_from(offset).ok())
         .filter(|&offset| room.is_some_and(|room| offset <= room))
-        .ok_or(OUTSIDE)
+        .ok_or(Error::OUTSIDE_REGION)
 }
 
 /// Runs `body` with no timeout, because giving up would take back memory that peers may be using.
@@ -132,52 +130,79 @@ pub(super) fn share<const N: usize>(
     }
 }
 
+/// Fails on every rank unless all have `mapped` the window, and those that give a pattern of
+/// `padding` give the same one; collective.
+fn agree(
+    engine: &Engine,
+    comm: &Communicator,
+    mapped: Result<()>,
+    padding: Option<u64>,
+) -> Result<()> {
+    // A bit that is set in both of the last two words is one on which two ranks differ.
+    let [ones, zeroes] = padding.map_or([0; 2], |padding| [padding, !padding]);
+    let mut words = [mapped.is_err().into(), ones, zeroes];
+    let merged = patiently(engine, || merge(engine, comm, &mut words));
+    mapped.and(merged)?;
+    match words {
+        [failures, ..] if failures != 0 => Err(Error::new(
+            ErrorClass::NoMem,
+            "another rank cannot map the window",
+        )),
+        [_, ones, zeroes] if ones & zeroes != 0 => Err(Error::new(
+            ErrorClass::Type,
+            "the ranks differ in their element type, and one of the types has padding",
+        )),
+        _ => Ok(()),
+    }
+}
+
 /// What a rank tells the others: address, size, unit, region offset (or 0), control block and
 /// outbox.
 type Card = [u64; 6];
 
 impl Window {
     /// Makes a window; collective. A rank that has an error in place of its memory passes it, so
-    /// that the call fails on all of them. `kernels` serves peers' accumulates.
+    /// that the call fails on all of them. `kernels` serves peers' accumulates. In a Linux job the
+    /// ranks that give a pattern of `padding` must give the same one.
     ///
-    /// After a timeout, window memory is left to the peers for good. Memory that `is_borrowed` cannot
+    /// After a timeout, window memory is left to the peers for good. The program's own memory cannot
     /// be, so no timeout applies once they may have its address.
-    ///
-    /// # Safety
-    /// The memory stays valid until the window is freed, and no reference points into it while
-    /// peers may use it.
-    pub unsafe fn new(
+    #[inline(always)]
+    pub fn new(
         engine: &Engine,
         comm: &Communicator,
         backing: Result<Backing>,
         kernels: Option<&'static WideFloats>,
-        is_borrowed: bool,
+        padding: Option<u64>,
     ) -> Result<Self> {
         let (last_tag, mut card) = (Tag::next(comm), Card::default());
+        let is_lent = matches!(&backing, Ok(backing) if backing.flavor == Flavor::Create);
         let prepared = backing
-            .and_then(|backing| prepare(engine, comm, &backing, kernels, last_tag, &mut card));
+            .and_then(|backing| prepare(engine, comm, backing, kernels, last_tag, &mut card));
         let mine = prepared.as_ref().map(|_| card).map_err(|error| *error);
         let was_in_step = !comm.is_out_of_step();
         // Between processes a notice ends the wait, so all ranks get the window or none does.
-        let has_notices = CAN_HOST && engine.fabric().layout().contents() == Contents::Zeroed;
-        let cards = share(engine, comm, mine, is_borrowed || has_notices);
+        let cards = share(
+            engine,
+            comm,
+            mine,
+            is_lent || engine.allows(Capability::Notices),
+        );
         let mut state = match prepared {
             Ok(state) => state,
             Err(error) => return Err(cards.err().unwrap_or(error)),
         };
         let met = cards.and_then(|cards| {
             let met = state.meet(engine, &cards);
-            #[cfg(feature = "host")]
-            if engine.fabric().pager().is_some() {
-                return state.mappings.agree(engine, comm, met);
+            match engine.fabric().pager() {
+                Some(_) => agree(engine, comm, met, padding),
+                None => met,
             }
-            met
         });
         if let Err(error) = met {
             // After an exchange that failed half way, a peer may have the window all the same.
             if !(was_in_step && comm.is_out_of_step()) {
-                // SAFETY: no window is made.
-                unsafe { state.give_back(engine, card[1] as usize) };
+                give_back(state, engine, card[1] as usize);
             }
             return Err(error);
         }
@@ -186,7 +211,7 @@ impl Window {
             unsafe { (serving.offer)(engine, Boxed::as_ptr(&state)) };
         }
         let window = Self(ManuallyDrop::new(state));
-        window.observe(engine, super::Event::Made);
+        window.observe(engine, Event::Made);
         Ok(window)
     }
 
@@ -199,7 +224,7 @@ impl Window {
     /// Waits until every rank has stopped using the window, and ends it. After an error this rank
     /// no longer serves it, but its window memory is not reused.
     pub fn free(self, engine: &Engine) -> Result<()> {
-        self.observe(engine, super::Event::Freeing);
+        self.observe(engine, Event::Freeing);
         let state = ManuallyDrop::into_inner(self.0);
         // Not a fence, so that no peer can take it for the start of an epoch.
         let team = Team::tagged(engine, &state.comm, state.last_tag);
@@ -211,16 +236,15 @@ impl Window {
         }
         // A rank still serves while it is in that barrier, and would take whatever came to lie in a
         // freed outbox for a request.
-        #[cfg(feature = "host")]
         let outcome = outcome.and_then(|()| {
-            let asks = |member: &super::Member| !member.outbox.is_nowhere(engine.fabric());
-            match state.is_hosted() && state.members.iter().any(asks) {
+            let asks = |member: &Member| !member.outbox.is_nowhere(engine.fabric());
+            match state.has_atomics() && state.members.iter().any(asks) {
                 true => block_on(&Barrier, &team),
                 false => Ok(()),
             }
         });
-        // SAFETY: this is its end.
-        outcome.map(|()| unsafe { state.give_back(engine, state.me().size) })
+        let (_, size, _) = state.me().segment.parts();
+        outcome.map(|()| give_back(state, engine, size))
     }
 }
 
@@ -230,27 +254,33 @@ impl Window {
 fn prepare(
     engine: &Engine,
     comm: &Communicator,
-    backing: &Backing,
+    backing: Backing,
     kernels: Option<&'static WideFloats>,
     last_tag: Tag,
     card: &mut Card,
 ) -> Result<Boxed<State>> {
-    let (fabric, store) = (engine.fabric(), engine.store());
+    let store = engine.store();
     let Backing {
-        flavor, base, size, ..
-    } = *backing;
+        flavor,
+        base,
+        size,
+        unit,
+        owned,
+        ..
+    } = backing;
     let coherent = !any_has(engine, comm, Features::NON_COHERENT);
-    let hosted = CAN_HOST
-        && fabric.layout().contents() == Contents::Zeroed
-        && !any_has(engine, comm, Port::SPECIAL_MEMORY);
+    let has_atomics =
+        engine.allows(Capability::WindowAtomics) && !any_has(engine, comm, Port::SPECIAL_MEMORY);
     let offset = backing.offset(engine).filter(|_| coherent);
+    let serves = offset.is_none() && size != 0;
     let state = State {
         members: List::new(store),
         fence: Fence::CLOSED.into(),
         unfenced: false.into(),
         ticks: 0.into(),
-        hosted,
-        serves: offset.is_none() && size != 0,
+        has_atomics: IfShm::new(|| has_atomics),
+        has_fast_sync: IfShm::new(|| has_atomics && !serves && !engine.is_observed()),
+        serves,
         allows_single_copy: coherent && flavor != Flavor::Dynamic,
         flavor,
         all_locked: false.into(),
@@ -262,7 +292,7 @@ fn prepare(
         rank: comm.rank(),
         base,
         blocks: Blocks {
-            memory: backing.owned,
+            memory: owned,
             ..Blocks::default()
         },
         serving: backing.serving,
@@ -271,15 +301,12 @@ fn prepare(
         kernels,
         comm: comm.clone(),
         last_tag,
-        #[cfg(feature = "host")]
-        mappings: super::paged::Mappings::new(store, backing),
+        mappings: backing.mappings,
     };
-    let mut state =
-        Boxed::new(store, state).inspect_err(|_| release(engine, backing.owned, size))?;
+    let mut state = Boxed::new(store, state).inspect_err(|_| release(engine, owned, size))?;
     let asks = !coherent || matches!(flavor, Flavor::Create | Flavor::Dynamic);
     if let Err(error) = state.take_room(engine, size, asks) {
-        // SAFETY: no window is made.
-        unsafe { state.give_back(engine, size) };
+        give_back(state, engine, size);
         return Err(error);
     }
     let Blocks {
@@ -291,9 +318,9 @@ fn prepare(
         outbox.unwrap_or(0),
     ];
     *card = [
-        state.base.expose_provenance() as u64,
+        base.expose_provenance() as u64,
         size as u64,
-        backing.unit as u64,
+        unit as u64,
         offset as u64,
         control as u64,
         outbox as u64,
@@ -304,13 +331,8 @@ fn prepare(
 impl State {
     /// Allocates what a window of `size` bytes needs besides; `asks` if members may be served.
     fn take_room(&mut self, engine: &Engine, size: usize, asks: bool) -> Result<()> {
-        let members = self.comm.size();
-        self.members.reserve(members)?;
-        #[cfg(feature = "host")]
-        if let Some(base) = self.mappings.map_whole(engine.fabric())? {
-            self.base = base;
-        }
-        let control_size = Control::size(members, self.is_hosted());
+        self.members.reserve(self.comm.size())?;
+        let control_size = self.control_size();
         let (control, start) = allocate(engine, control_size)?;
         self.blocks.control = Some(control);
         match engine.fabric().pager() {
@@ -328,77 +350,66 @@ impl State {
         }
     }
 
-    /// Where the window memory of member `_rank` is.
     #[inline(always)]
-    fn reach(
-        &mut self,
-        engine: &Engine,
-        _rank: usize,
-        offset: usize,
-        size: usize,
-    ) -> Result<*mut u8> {
-        #[cfg(feature = "host")]
-        match engine.fabric().pager() {
-            Some(_) if _rank == self.rank => return Ok(self.base),
-            Some(_) => return self.mappings.memory(engine.fabric(), offset, size),
-            None => {}
-        }
-        Ok(engine.fabric().region().pointer(offset, size))
+    fn control_size(&self) -> usize {
+        let members = self.comm.size();
+        Control::size(members) + usize::from(self.has_atomics()) * Atomics::size(members)
     }
 
-    /// The control block or the outbox at an `offset` that a member gave.
+    /// The control block or the outbox at an `offset` that a member gave, and its atomics.
     #[inline(always)]
-    fn block(&mut self, engine: &Engine, offset: u64, size: usize) -> Result<Location> {
+    fn block(
+        &mut self,
+        engine: &Engine,
+        offset: u64,
+        size: usize,
+    ) -> Result<(Location, Option<Atomics<'static>>)> {
         let (fabric, offset) = (engine.fabric(), in_region(engine, offset, size)?);
-        #[cfg(feature = "host")]
-        if offset != 0 && fabric.pager().is_some() {
-            return self.mappings.block(fabric, offset, size);
+        if offset == 0 || !(self.has_atomics() || fabric.pager().is_some()) {
+            return Ok((Location::in_region(fabric, offset), None));
         }
-        Ok(Location::in_region(fabric, offset))
+        let block = self.mappings.block(engine, offset, size)?;
+        Ok((
+            Location::start_of(block),
+            Atomics::new(block).filter(|_| self.has_atomics()),
+        ))
     }
 
     /// Fills in the members.
     #[inline(never)]
     fn meet(&mut self, engine: &Engine, cards: &[Card]) -> Result<()> {
-        let fabric = engine.fabric();
-        let control_size = Control::size(cards.len(), self.is_hosted());
+        let (fabric, control_size) = (engine.fabric(), self.control_size());
         for (rank, &[address, size, unit, offset, control, outbox]) in cards.iter().enumerate() {
             let narrow = |bytes| usize::try_from(bytes).unwrap_or(usize::MAX);
             let (size, unit) = (narrow(size), narrow(unit));
-            let (route, mut memory) = match offset {
-                0 if rank == self.rank => (Route::Served, self.base),
-                0 => (Route::Served, null_mut()),
-                _ => {
-                    let offset = in_region(engine, offset, size)?;
-                    (
-                        Route::Region(offset),
-                        self.reach(engine, rank, offset, size)?,
-                    )
-                }
+            let offset = match offset {
+                0 => None,
+                _ => NonZero::new(in_region(engine, offset, size)?),
             };
-            if fabric.features().has(Features::ALIGNED_ONLY) {
-                memory = null_mut();
-            }
-            let control = Control::at(self.block(engine, control, control_size)?, self.is_hosted());
-            let near = Near::new(
-                fabric.region(),
-                self.is_hosted().then_some(control),
-                (route != Route::Served && !engine.is_observed()).then_some(size),
-            );
-            let outbox = self.block(engine, outbox, outbox::size(fabric))?;
+            let start = match offset.map(NonZero::get) {
+                _ if fabric.features().has(Features::ALIGNED_ONLY) => null_mut(),
+                _ if rank == self.rank => self.base,
+                None => null_mut(),
+                Some(offset) if fabric.pager().is_some() => {
+                    self.mappings.memory(engine, offset, size)?
+                }
+                Some(offset) => fabric.region().pointer(offset, size),
+            };
+            let (control, atomics) = self.block(engine, control, control_size)?;
+            let (outbox, _) = self.block(engine, outbox, outbox::size(fabric))?;
+            let has_fast_path = atomics.is_some() && offset.is_some() && !engine.is_observed();
             self.members.push(Member {
-                memory,
-                size,
-                unit,
+                // SAFETY: a start is this rank's backing, or a range of the region that was checked
+                // and stays mapped. Each owner's backing lasts until all have freed the window.
+                segment: unsafe { Segment::new(start, (size, unit, address), has_fast_path) },
                 access: 0.into(),
                 invited: false.into(),
                 absence: 0.into(),
-                route,
+                route: offset.map_or(Route::Served, Route::Region),
                 peer: self.comm.peer(rank),
                 incarnation: engine.incarnation_of(self.comm.peer(rank)),
-                address,
-                control,
-                near,
+                control: Control(control + (control_size - Control::size(cards.len()))),
+                atomics,
                 outbox,
             })?;
         }

@@ -59,14 +59,9 @@ impl State {
 
     /// Fails if a member has given notice.
     #[inline]
-    pub(super) fn check_notices(&self, _engine: &Engine) -> Result<()> {
-        #[cfg(feature = "host")]
-        for channel in [EPOCHS, END] {
-            if let Some(peer) = _engine.find_notice(None, self.address(channel)) {
-                return Err(crate::engine::given_up_by(peer));
-            }
-        }
-        Ok(())
+    pub(super) fn check_notices(&self, engine: &Engine) -> Result<()> {
+        engine.check_notice(self.address(EPOCHS))?;
+        engine.check_notice(self.address(END))
     }
 
     #[inline]

@@ -5,13 +5,16 @@ use core::ops::Add;
 use ht_core::Region;
 
 use super::Fabric;
+use super::transfer::in_stages;
+use crate::buffer::{Buffer, BufferMut, BytesMut};
+use crate::engine::Port;
+use crate::shm::IfShm;
 
 /// A place in window memory. On a board it is only an offset in the region.
 #[derive(Clone, Copy)]
 pub(super) struct Location {
     /// The block that it lies in if that is mapped by itself, or else the region.
-    #[cfg(feature = "host")]
-    within: Region<'static>,
+    within: IfShm<Region<'static>>,
     offset: usize,
 }
 
@@ -25,78 +28,89 @@ impl Add<usize> for Location {
     }
 }
 
-#[cfg(feature = "host")]
 impl Location {
     #[inline(always)]
     pub fn in_region(fabric: &Fabric, offset: usize) -> Self {
-        let within = fabric.platform().lasting_region();
+        let within = IfShm::new(|| fabric.platform().lasting_region());
         Self { within, offset }
     }
 
-    pub fn start_of(within: Region<'static>) -> Self {
+    pub fn start_of(block: Region<'static>) -> Self {
+        let within = IfShm::new(|| block);
         Self { within, offset: 0 }
     }
 
     /// The memory that it lies in, given the platform's `region`, and its offset there.
     #[inline(always)]
-    pub fn open(self, _region: Region<'_>) -> (Region<'_>, usize) {
-        (self.within, self.offset)
+    pub fn open(self, region: Region<'_>) -> (Region<'_>, usize) {
+        (self.within.get().unwrap_or(region), self.offset)
     }
 
     /// As [`Fabric::load`]. Only a coherent platform maps blocks, so upkeep gets region offsets.
     #[inline(always)]
     pub fn load(self, fabric: &Fabric) -> u32 {
+        let Some(within) = self.within.get() else {
+            return fabric.load(self.offset);
+        };
         fabric.refresh(self.offset, 4);
-        self.within.load(self.offset)
+        within.load(self.offset)
+    }
+
+    /// A load with no upkeep: of this rank's own word, or of a line that has just been refreshed.
+    #[inline(always)]
+    pub fn peek(self, fabric: &Fabric) -> u32 {
+        let (region, offset) = self.open(fabric.region());
+        region.load(offset)
     }
 
     /// As [`Fabric::store`].
     #[inline(always)]
     pub fn store(self, fabric: &Fabric, value: u32) {
-        self.within.store(self.offset, value);
+        let Some(within) = self.within.get() else {
+            return fabric.store(self.offset, value);
+        };
+        within.store(self.offset, value);
         fabric.publish(self.offset, 4);
     }
 
     /// Whether it is the region's offset 0, which stands for no block.
     #[inline(always)]
     pub fn is_nowhere(self, fabric: &Fabric) -> bool {
-        self.offset == 0 && self.within.pointer(0, 0) == fabric.region().pointer(0, 0)
-    }
-}
-
-#[cfg(not(feature = "host"))]
-impl Location {
-    #[inline(always)]
-    pub fn in_region(_: &Fabric, offset: usize) -> Self {
-        Self { offset }
+        let is_region = |within: Region<'_>| within.pointer(0, 0) == fabric.region().pointer(0, 0);
+        self.offset == 0 && self.within.get().is_none_or(is_region)
     }
 
+    /// The `len` bytes from here, for ordinary loads and stores.
     #[inline(always)]
-    pub fn open(self, region: Region<'_>) -> (Region<'_>, usize) {
-        (region, self.offset)
-    }
-
-    #[inline(always)]
-    pub fn load(self, fabric: &Fabric) -> u32 {
-        fabric.load(self.offset)
-    }
-
-    #[inline(always)]
-    pub fn store(self, fabric: &Fabric, value: u32) {
-        fabric.store(self.offset, value);
-    }
-
-    #[inline(always)]
-    pub fn is_nowhere(self, _: &Fabric) -> bool {
-        self.offset == 0
-    }
-}
-
-impl Location {
-    /// A load with no upkeep: of this rank's own word, or of a line that has just been refreshed.
-    #[inline(always)]
-    pub fn peek(self, fabric: &Fabric) -> u32 {
+    pub fn bytes(self, fabric: &Fabric, len: usize) -> BytesMut<'_> {
         let (region, offset) = self.open(fabric.region());
-        region.load(offset)
+        // SAFETY: `pointer` checks the range, and no reference points into a region.
+        unsafe { BytesMut::new(region.pointer(offset, len), len) }
+    }
+
+    /// Writes here the `len` packed bytes of `from` that start at `position`.
+    pub fn write(self, fabric: &Fabric, from: &Buffer<'_>, position: usize, len: usize) {
+        if !fabric.features().has(Port::SPECIAL_MEMORY) {
+            return from.pack(position, self.bytes(fabric, len));
+        }
+        _ = in_stages(len, |done, stage| {
+            from.pack(position + done, stage);
+            // SAFETY: the stage is readable, and is on the stack.
+            unsafe { fabric.copy_in(self.offset + done, stage.as_ptr(), stage.len()) };
+            Ok(())
+        });
+    }
+
+    /// Reads `len` bytes from here, as the packed bytes of `to` that start at `position`.
+    pub fn read(self, fabric: &Fabric, to: &BufferMut<'_>, position: usize, len: usize) {
+        if !fabric.features().has(Port::SPECIAL_MEMORY) {
+            return to.unpack(position, *self.bytes(fabric, len));
+        }
+        _ = in_stages(len, |done, stage| {
+            // SAFETY: the stage is writable, and is on the stack.
+            unsafe { fabric.copy_out(self.offset + done, stage.as_mut_ptr(), stage.len()) };
+            to.unpack(position + done, *stage);
+            Ok(())
+        });
     }
 }

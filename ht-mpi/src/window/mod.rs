@@ -1,70 +1,75 @@
-//! Windows at the level of pointers, for the safe API and the bindings.
+//! One-sided communication (MPI 5.0, chapter 12), below the entries in `ops::window`.
 //!
 //! Every operation is complete, at the origin and at the target, when its call returns. So
 //! synchronisation only has to order calls, and a flush is a memory fence.
 //!
 //! | The target's memory is | Put and get | Accumulate |
 //! |---|---|---|
-//! | in a coherent region | a copy by the origin | by the origin, under a striped lock (`stripes`) or a claim on the range (`bakery`) |
+//! | in a coherent region | a copy by the origin | by the origin, under a stripe's lock (`shm`) or a claim on the range (`bakery`) |
 //! | anywhere else | served by its owner (`outbox`, `service`), or single copy | served by its owner, or a get and a put under a claim |
 //!
-//! The first choice in the last column, and `ticket` locks, are for *hosted* windows: those among
-//! processes of one machine. All others use the base protocol of 32-bit loads and stores.
-//! Most operations on hosted memory in the region take the short way of `direct`.
+//! The first choice in the last column, and ticket locks, are for windows *with atomics*: those
+//! among the Linux ranks of one region. All others use the base protocol of 32-bit loads and stores.
 
 mod accumulate;
 mod active;
 mod answer;
+#[allow(unsafe_code)]
 mod backing;
 mod bakery;
 mod change;
 mod control;
+#[allow(unsafe_code)]
 mod create;
+mod event;
 mod failure;
 mod fast_path;
+#[allow(unsafe_code)]
 mod location;
-mod near;
-mod observed;
+#[cfg(all(test, loom))]
+mod loom_tests;
+#[allow(unsafe_code)]
 mod outbox;
-#[cfg(feature = "host")]
-mod paged;
 mod passive;
+#[allow(unsafe_code)]
 mod ranges;
+#[allow(unsafe_code)]
+mod segment;
+#[cfg_attr(not(feature = "std"), path = "serialize/absent.rs")]
 mod serialize;
+#[allow(unsafe_code)]
 mod service;
+#[cfg_attr(not(feature = "std"), path = "sorted/list.rs")]
 mod sorted;
-mod stripes;
-mod ticket;
 mod transfer;
-mod typed;
 mod update;
 
+use core::num::NonZero;
 use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, AtomicU32, Ordering::Relaxed};
 
 use ht_core::internal::{Boxed, List};
 
-pub use accumulate::can_swap;
-pub use active::Assertions;
-pub use backing::{Backing, Flavor, allocate, refusal, release, try_allocate};
+pub use active::{Assertions, complete, fence, post, start, test, wait};
+pub use backing::{Backing, Flavor, release, room_for, try_allocate};
 pub(crate) use create::patiently;
-pub use fast_path::Run;
-pub(crate) use observed::Event;
-pub use passive::LockKind;
+pub(crate) use event::Event;
+pub use event::with_request;
+pub use passive::{LockKind, lock_all, sync, unlock_all};
 pub use sorted::Sorted;
+pub(crate) use transfer::Origin;
 pub use transfer::Place;
-pub use typed::{Direction, Typed};
 
 use crate::collective::Tag;
 use crate::comm::Communicator;
 use crate::engine::{Awaited, Engine, Port};
-use crate::group::Group;
-use crate::group::Peer;
+use crate::group::{Group, Peer};
 use crate::op::WideFloats;
+use crate::shm::{Atomics, IfShm, Mappings};
 use crate::{Error, ErrorClass, Result};
 use control::Control;
 use location::Location;
-use near::Near;
 use ranges::Ranges;
+use segment::Segment;
 use service::Serving;
 
 type Fabric = ht_core::Fabric<Port>;
@@ -81,8 +86,10 @@ struct State {
     fence: AtomicU8,
     /// Calls that a program may make in a loop while it waits for a peer.
     ticks: AtomicU8,
-    hosted: bool,
-    /// Since the last flush there was an operation, other than a direct one under a stripe's lock.
+    has_atomics: IfShm<bool>,
+    /// Whether locks and flushes have a fast path: there is no observer to tell, or peer to serve.
+    has_fast_sync: IfShm<bool>,
+    /// Since the last flush there was an operation, other than one of the fast path under a stripe's lock.
     unfenced: AtomicBool,
     /// Whether peers send this rank requests.
     serves: bool,
@@ -111,21 +118,12 @@ struct State {
     comm: Communicator,
     /// Set aside for the barrier that ends the window.
     last_tag: Tag,
-    #[cfg(feature = "host")]
-    mappings: paged::Mappings,
+    mappings: Mappings,
 }
-
-// SAFETY: the pointers lead to window memory, which belongs to no one thread.
-unsafe impl Send for State {}
-// SAFETY: as above, and all that changes is atomic or behind a lock.
-unsafe impl Sync for State {}
 
 /// What this rank knows of one rank of the window.
 struct Member {
-    /// Its memory, if ordinary loads and stores reach it.
-    memory: *mut u8,
-    size: usize,
-    unit: usize,
+    segment: Segment,
     /// An [`Access`].
     access: AtomicU8,
     /// Whether it is in the group of this rank's exposure epoch.
@@ -136,19 +134,25 @@ struct Member {
     peer: Peer,
     /// What changes if it is reset.
     incarnation: u32,
-    /// Where its memory starts in its own address space.
-    address: u64,
     control: Control,
-    near: Near,
+    atomics: Option<Atomics<'static>>,
     /// Its outbox, if any member is served.
     outbox: Location,
+}
+
+impl Member {
+    /// Whether this rank has a passive epoch there.
+    #[inline(always)]
+    fn is_locked(&self) -> bool {
+        self.access.load(Relaxed) >= Access::ASSUMED
+    }
 }
 
 /// How every rank gets at a member's memory.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Route {
     /// It is in the region, at this offset.
-    Region(usize),
+    Region(NonZero<usize>),
     /// Through its owner.
     Served,
 }
@@ -227,12 +231,9 @@ impl Window {
     /// The memory of `rank`: where loads and stores reach it (or null), its size in bytes and its
     /// displacement unit.
     pub fn memory_of(&self, rank: usize) -> Result<(*mut u8, usize, usize)> {
-        let member = self.0.member(rank)?;
-        let size = match self.0.flavor {
-            Flavor::Dynamic => 0,
-            _ => member.size,
-        };
-        Ok((member.memory, size, member.unit))
+        let (start, size, unit) = self.0.member(rank)?.segment.parts();
+        let is_dynamic = self.0.flavor == Flavor::Dynamic;
+        Ok((start, if is_dynamic { 0 } else { size }, unit))
     }
 
     /// Whether peers write this rank's memory without its help.
@@ -242,10 +243,17 @@ impl Window {
 }
 
 impl State {
-    /// Boards know at compile time that it is not, and link none of that protocol.
+    /// Boards know at compile time that it has none, and link none of that protocol.
     #[inline(always)]
-    fn is_hosted(&self) -> bool {
-        create::CAN_HOST && self.hosted
+    fn has_atomics(&self) -> bool {
+        self.has_atomics.get() == Some(true)
+    }
+
+    /// To be held around a copy to or from a member's memory. The cores of a chip may run one
+    /// program, in which copies that overlap would be a data race.
+    #[inline(always)]
+    fn lock_for_copy(&self, fabric: &Fabric) -> Option<impl Sized + use<>> {
+        (!self.has_atomics()).then(|| fabric.lock_window_memory())
     }
 
     #[inline]
@@ -284,7 +292,7 @@ impl State {
     /// Makes progress until `done` gives a value, or a member that it may depend on is gone.
     #[inline(always)]
     fn wait<T>(&self, engine: &Engine, mut done: impl FnMut() -> Option<T>) -> Result<T> {
-        let check = || match self.is_hosted() {
+        let check = || match self.has_atomics() {
             true => self.check_notices(engine),
             false => self.check_members(engine),
         };
@@ -312,12 +320,6 @@ impl State {
         engine.lacks(|| Awaited::Member(Some(member.peer), self.comm.context()))
     }
 
-    /// As [`lacks`](Self::lacks), for the lock of `rank`.
-    #[inline(always)]
-    fn lacks_lock<T>(&self, engine: &Engine, rank: usize) -> Option<T> {
-        engine.lacks(|| Awaited::Lock(self.comm.peer(rank), self.comm.context()))
-    }
-
     /// Runs `body` while no other thread uses the outbox or the claim.
     fn in_turn(&self, engine: &Engine, body: &mut dyn FnMut() -> Result<()>) -> Result<()> {
         use portable_atomic::Ordering::{Acquire, Release};
@@ -338,15 +340,11 @@ impl State {
 /// Waits for a lock whose holder never waits, so that there is no need to sleep or make progress.
 #[cold]
 fn spin_until<T>(fabric: &Fabric, mut attempt: impl FnMut() -> Option<T>) -> T {
-    use ht_core::{Pause, Platform};
-    let mut polls = 0;
+    let mut pause = fabric.platform().backoff();
     loop {
-        if let Some(value) = attempt() {
-            return value;
+        match attempt() {
+            Some(value) => return value,
+            None => pause(),
         }
-        polls = match fabric.platform().pause(polls) {
-            Pause::Sleep => 0,
-            _ => polls.wrapping_add(1),
-        };
     }
 }

@@ -15,10 +15,11 @@ use ht_core::{LINE, Platform};
 use portable_atomic::Ordering::Relaxed;
 
 use super::change::Change;
-use super::transfer::Runs;
-use super::typed::Direction;
-use super::{Fabric, Location, Member, State, Typed, stripes};
+use super::transfer::{Run, Runs};
+use super::{Fabric, Location, Member, State};
+use crate::buffer::{Bytes, BytesMut, Elements, ElementsMut};
 use crate::engine::{Engine, Sweep};
+use crate::shm::Stripe;
 use crate::{Error, ErrorClass, Result};
 
 pub(super) const ASK: usize = 4;
@@ -85,7 +86,7 @@ impl Ask {
     pub const FETCH_AND_CHANGE: u8 = 4;
     pub const SWAP: u8 = 5;
 
-    pub fn change(change: &Change<'_>, fetch: bool) -> Self {
+    pub fn change(change: &Change, fetch: bool) -> Self {
         let (kind, op) = match change.op() {
             None => (Self::SWAP, 0),
             Some(op) if fetch => (Self::FETCH_AND_CHANGE, op.code()),
@@ -97,8 +98,8 @@ impl Ask {
 
 pub(super) struct Request<'a> {
     pub ask: Ask,
-    pub send: Option<Typed<'a>>,
-    pub receive: Option<Typed<'a>>,
+    pub send: Option<Elements<'a>>,
+    pub receive: Option<ElementsMut<'a>>,
     /// Runs are cut only at multiples of this.
     pub unit: usize,
     /// Where the first run starts in the packed form of the buffers.
@@ -111,11 +112,11 @@ impl Member {
         self.absence.load(Relaxed) < LATE_ANSWERS
     }
 
-    /// In a hosted window, keeps it from answering, or others from withdrawing what it answers.
+    /// In a window with atomics, keeps it from answering, or others from withdrawing what it answers.
     #[inline]
-    pub(super) fn lock_requests<'a>(&'a self, fabric: &Fabric) -> Option<stripes::Held<'a>> {
+    pub(super) fn lock_requests(&self, fabric: &Fabric) -> Option<Stripe<'_>> {
         // Memory that is served has no other use for its stripes.
-        stripes::lock(fabric, self.near.front()?, 0)
+        self.atomics?.lock_stripe(0, fabric.platform().backoff())
     }
 
     /// Whether it has been computing instead of answering. That is tested again now and then.
@@ -149,17 +150,14 @@ impl State {
             unit: 1,
             position: 0,
         };
-        // SAFETY: there is no buffer.
-        (runs.next()).map_or(Ok(()), |first| unsafe {
+        (runs.next()).map_or(Ok(()), |first| {
             self.request(engine, rank, request, first, runs)
         })
     }
 
-    /// Has `rank` carry out `request` on `first` and the runs after it.
-    ///
-    /// # Safety
-    /// The buffers have the bytes of all the runs, and it is this thread's turn.
-    pub(super) unsafe fn request(
+    /// Has `rank` carry out `request` on `first` and the runs after it. It must be this thread's
+    /// turn.
+    pub(super) fn request(
         &self,
         engine: &Engine,
         rank: usize,
@@ -175,7 +173,9 @@ impl State {
     ) -> Result<()> {
         let (fabric, location) = (engine.fabric(), self.outbox(engine)?);
         let (region, outbox) = location.open(fabric.region());
-        let (size, address) = (size(fabric), self.members[rank].address);
+        let (size, segment) = (size(fabric), &self.members[rank].segment);
+        let send = send.map(Elements::buffer).transpose()?;
+        let receive = receive.map(ElementsMut::buffer).transpose()?;
         let mut next = Some(first);
         while next.is_some() {
             let (mut count, mut bytes) = (0, 0);
@@ -186,10 +186,10 @@ impl State {
                 let len = match ask {
                     Ask::CHECK => left.min(1 << 30),
                     _ if left <= room => left,
-                    _ if self.is_hosted() => room - room % unit,
+                    _ if self.has_atomics() => room - room % unit,
                     _ => room,
                 };
-                let address = address.wrapping_add(offset as u64);
+                let address = segment.address_of(offset);
                 region.store_words(
                     outbox + run_at(size, count),
                     &[len as u32, address as u32, (address >> 32) as u32],
@@ -209,30 +209,12 @@ impl State {
                 } else {
                     bytes
                 };
-                // SAFETY: the caller's promise.
-                unsafe {
-                    send.exchange_with_region(
-                        fabric,
-                        Direction::Put,
-                        position,
-                        location + DATA,
-                        bytes,
-                    )
-                };
+                (location + DATA).write(fabric, send, position, bytes);
             }
             fabric.publish(outbox, size);
             self.await_answer(engine, rank)?;
             if let Some(receive) = &receive {
-                // SAFETY: the caller's promise.
-                unsafe {
-                    receive.exchange_with_region(
-                        fabric,
-                        Direction::Get,
-                        position,
-                        location + DATA,
-                        bytes,
-                    )
-                };
+                (location + DATA).read(fabric, receive, position, bytes);
             }
             position += bytes;
         }
@@ -242,35 +224,33 @@ impl State {
     /// Whether a request with `len` bytes of data may take [`ask_briefly`](Self::ask_briefly).
     #[inline(always)]
     pub(super) fn is_brief(&self, engine: &Engine, len: usize) -> bool {
-        self.is_hosted() && len <= LINE - DATA && !engine.is_threaded()
+        self.has_atomics() && len <= LINE - DATA && !engine.is_threaded()
     }
 
     /// [`request`](Self::request) for one run of plain bytes, with an outbox that no other thread
     /// wants. Its stores come together, or the polling owner would take the line between them.
-    ///
-    /// # Safety
-    /// It [is brief](Self::is_brief). `receive` is null or has room for the run.
     #[inline(always)]
-    pub(super) unsafe fn ask_briefly(
+    pub(super) fn ask_briefly(
         &self,
         engine: &Engine,
-        (rank, offset, len): (usize, usize, usize),
+        (rank, offset, len): Run,
         ask: Ask,
-        (send, send_len): (*const u8, usize),
-        receive: *mut u8,
+        send: Option<Bytes<'_>>,
+        receive: Option<BytesMut<'_>>,
     ) -> Result<()> {
         let (region, outbox) = self.outbox(engine)?.open(engine.fabric().region());
-        let address = self.members[rank].address.wrapping_add(offset as u64);
+        let address = self.members[rank].segment.address_of(offset);
         let data = region.pointer(outbox + DATA, LINE - DATA);
         let words = [ask.0, 1, len as u32, address as u32, (address >> 32) as u32];
         region.store_words(outbox + ASK, &words);
-        // SAFETY: the caller's promise, and the data fits in the line.
-        unsafe {
-            copy_short(send, data, send_len);
-            self.await_answer(engine, rank)?;
-            if !receive.is_null() {
-                copy_short(data, receive, len);
-            }
+        if let Some(send) = send {
+            // SAFETY: the length is within the bytes and the line.
+            unsafe { copy_short(send.as_ptr(), data, send.len().min(LINE - DATA)) };
+        }
+        self.await_answer(engine, rank)?;
+        if let Some(to) = receive {
+            // SAFETY: as above.
+            unsafe { copy_short(data, to.as_mut_ptr(), len.min(to.len()).min(LINE - DATA)) };
         }
         Ok(())
     }
@@ -293,14 +273,11 @@ impl State {
         if rank == self.rank {
             self.answer(fabric, rank);
         } else {
-            if self.has_knocks() {
-                target
-                    .control
-                    .knocks(self.members.len())
-                    .mark(fabric.region(), self.rank, true);
+            if let Some(atomics) = target.atomics.filter(|_| self.has_knocks()) {
+                atomics.knock(self.members.len(), self.rank);
             }
             engine.notify(target.peer);
-            if self.is_hosted() {
+            if self.has_atomics() {
                 state = expect_prompt(engine, answer);
                 let absence = target.absence.load(Relaxed);
                 target
@@ -336,7 +313,7 @@ impl State {
     }
 
     pub(super) fn has_knocks(&self) -> bool {
-        self.is_hosted() && self.members.len() > FEW
+        self.has_atomics() && self.members.len() > FEW
     }
 }
 

@@ -18,11 +18,43 @@ pub enum LockKind {
     Exclusive,
 }
 
+/// Opens an epoch at every rank, with shared locks if `checked`.
+pub fn lock_all(engine: &Engine, window: &Window, checked: bool) -> Result<()> {
+    let state = &**window.0;
+    state.check_no_access()?;
+    state.leave_fence()?;
+    // One order on all ranks, so that two of them cannot wait for each other.
+    for (rank, target) in state.members.iter().enumerate() {
+        (state.acquire(engine, rank, target, checked.then_some(LockKind::Shared)))
+            .inspect_err(|_| state.release_all(engine))?;
+    }
+    state.all_locked.store(true, Relaxed);
+    Ok(())
+}
+
+/// Ends the epoch of [`lock_all`].
+pub fn unlock_all(engine: &Engine, window: &Window) -> Result<()> {
+    if !window.0.all_locked.load(Relaxed) {
+        return Err(out_of_turn("the ranks were not all locked together"));
+    }
+    window.observe(engine, Event::Flushing(None, true));
+    window.0.release_all(engine);
+    window.0.all_locked.store(false, Relaxed);
+    window.0.tick(engine);
+    Ok(())
+}
+
+/// Orders this rank's loads and stores with those of its peers.
+#[inline(always)]
+pub fn sync(engine: &Engine, window: &Window) -> Result<()> {
+    fence(SeqCst);
+    window.0.tick(engine);
+    Ok(())
+}
+
 impl Window {
-    /// Opens an epoch at `rank`, and waits for its lock. `None` is the program's word that no
-    /// other lock conflicts.
     #[inline(always)]
-    pub fn lock(&self, engine: &Engine, rank: usize, kind: Option<LockKind>) -> Result<()> {
+    pub(crate) fn lock(&self, engine: &Engine, rank: usize, kind: Option<LockKind>) -> Result<()> {
         let state = &**self.0;
         let target = state.member(rank)?;
         if target.access.load(Relaxed) != Access::NONE || state.started.load(Relaxed) {
@@ -32,9 +64,8 @@ impl Window {
         state.acquire(engine, rank, target, kind)
     }
 
-    /// Ends the epoch of [`lock`](Self::lock).
     #[inline(always)]
-    pub fn unlock(&self, engine: &Engine, rank: usize) -> Result<()> {
+    pub(crate) fn unlock(&self, engine: &Engine, rank: usize) -> Result<()> {
         let state = &**self.0;
         let target = state.locked(rank)?;
         if state.all_locked.load(Relaxed) {
@@ -46,44 +77,22 @@ impl Window {
         Ok(())
     }
 
-    /// Opens an epoch at every rank, with shared locks if `checked`.
-    pub fn lock_all(&self, engine: &Engine, checked: bool) -> Result<()> {
-        let state = &**self.0;
-        state.check_no_access()?;
-        state.leave_fence()?;
-        // One order on all ranks, so that two of them cannot wait for each other.
-        for (rank, target) in state.members.iter().enumerate() {
-            (state.acquire(engine, rank, target, checked.then_some(LockKind::Shared)))
-                .inspect_err(|_| state.release_all(engine))?;
+    /// Fails unless this rank has locked some rank.
+    pub fn check_passive(&self) -> Result<()> {
+        match self.0.members.iter().any(Member::is_locked) {
+            true => Ok(()),
+            false => Err(out_of_turn("no rank is locked")),
         }
-        state.all_locked.store(true, Relaxed);
-        Ok(())
     }
 
-    /// Ends the epoch of [`lock_all`](Self::lock_all).
-    pub fn unlock_all(&self, engine: &Engine) -> Result<()> {
-        if !self.0.all_locked.load(Relaxed) {
-            return Err(out_of_turn("the ranks were not all locked together"));
-        }
-        self.observe(engine, Event::Flushing(None, true));
-        self.0.release_all(engine);
-        self.0.all_locked.store(false, Relaxed);
-        self.0.tick(engine);
-        Ok(())
-    }
-
-    /// Completes the operations at `rank`, or at all ranks; `remotely` too, or only at this one.
     #[inline(always)]
-    pub fn flush(&self, engine: &Engine, rank: Option<usize>, remotely: bool) -> Result<()> {
+    pub(crate) fn flush(&self, engine: &Engine, rank: Option<usize>, remotely: bool) -> Result<()> {
         let state = &**self.0;
-        let is_locked = |member: &Member| member.access.load(Relaxed) >= Access::ASSUMED;
-        match rank {
-            Some(rank) => _ = state.locked(rank)?,
-            None if state.members.iter().any(is_locked) => {}
-            None => return Err(out_of_turn("no rank is locked")),
+        if let Some(rank) = rank {
+            state.locked(rank)?;
         }
         self.observe(engine, Event::Flushing(rank, remotely));
-        if remotely && (!state.is_hosted() || state.needs_fence(engine)) {
+        if remotely && (!state.has_atomics() || state.needs_fence(engine)) {
             fence(SeqCst);
         }
         state.tick(engine);
@@ -95,23 +104,15 @@ impl Window {
     pub fn note_poll(&self, engine: &Engine) {
         self.0.tick(engine);
     }
-
-    /// Orders this rank's loads and stores with those of its peers.
-    #[inline(always)]
-    pub fn sync(&self, engine: &Engine) -> Result<()> {
-        fence(SeqCst);
-        self.0.tick(engine);
-        Ok(())
-    }
 }
 
 impl State {
     #[inline(always)]
     fn locked(&self, rank: usize) -> Result<&Member> {
         let target = self.member(rank)?;
-        match target.access.load(Relaxed) {
-            Access::ASSUMED.. => Ok(target),
-            _ => Err(out_of_turn("the target is not locked").with_peer(rank)),
+        match target.is_locked() {
+            true => Ok(target),
+            false => Err(out_of_turn("the target is not locked").with_peer(rank)),
         }
     }
 
@@ -123,10 +124,12 @@ impl State {
         target: &Member,
         kind: Option<LockKind>,
     ) -> Result<()> {
-        match (kind, target.near.front()) {
+        match (kind, target.atomics) {
             // Taking a lock is a fence, on which the last unlock may count.
             (None, _) => fence(SeqCst),
-            (Some(kind), Some(front)) => self.take_ticket(engine, rank, front, kind)?,
+            (Some(kind), Some(atomics)) => {
+                atomics.lock((engine, &self.comm, rank), kind == LockKind::Exclusive)?
+            }
             (Some(kind), None) => self.queue_for(engine, LockTarget::Lock(rank), kind)?,
         }
         let access = kind.map_or(Access::ASSUMED, Access::of);
@@ -138,9 +141,11 @@ impl State {
     fn release(&self, engine: &Engine, rank: usize, target: &Member) {
         let access = target.access.load(Relaxed);
         target.access.store(Access::NONE, Relaxed);
-        match target.near.front() {
+        match target.atomics {
             _ if access < Access::SHARED => fence(SeqCst),
-            Some(front) => self.return_ticket(engine, rank, front, access),
+            Some(atomics) => {
+                atomics.unlock((engine, &self.comm, rank), access == Access::EXCLUSIVE)
+            }
             None => self.give_up(engine, LockTarget::Lock(rank)),
         }
     }
@@ -151,7 +156,7 @@ impl State {
         }
     }
 
-    /// Whether a flush of a hosted window must fence, which it then does.
+    /// Whether a flush of a window with atomics must fence. The caller then does.
     #[inline(always)]
     pub(super) fn needs_fence(&self, engine: &Engine) -> bool {
         // A fence orders only its own thread, so threads cannot share the note.
@@ -160,17 +165,9 @@ impl State {
         is_needed
     }
 
-    /// [`tick`](Self::tick), if that would only count.
-    #[inline(always)]
-    pub(super) fn try_tick(&self) -> Option<()> {
-        let ticks = (self.ticks.load(Relaxed).checked_add(1)).filter(|_| !self.serves)?;
-        self.ticks.store(ticks, Relaxed);
-        Some(())
-    }
-
     /// A program that polls a window must not hold up the peer that it waits for.
     #[inline(always)]
-    fn tick(&self, engine: &Engine) {
+    pub(super) fn tick(&self, engine: &Engine) {
         if self.serves {
             engine.service().poll(Sweep::Some);
         }
@@ -186,7 +183,7 @@ impl State {
 #[cold]
 pub(super) fn give_way(engine: &Engine) {
     // A tick is far shorter than a poll.
-    engine.progress_after(32);
-    #[cfg(not(feature = "host"))]
-    ht_core::Platform::pause(engine.fabric().platform(), 0);
+    if !engine.progress_after(32) {
+        ht_core::Platform::pause(engine.fabric().platform(), 0);
+    }
 }

@@ -3,6 +3,7 @@
 use ht_core::internal::Store;
 
 use super::{Flavor, Sorted, Window};
+use crate::buffer::BytesMut;
 use crate::engine::Engine;
 use crate::{Error, ErrorClass, Result};
 
@@ -50,14 +51,17 @@ impl Ranges {
     }
 
     /// The memory at a peer's `address`, if `len` bytes of it are open.
-    pub fn resolve(&self, address: u64, len: usize) -> Option<*mut u8> {
+    pub fn resolve(&self, address: u64, len: usize) -> Option<BytesMut<'_>> {
         let address = usize::try_from(address).ok()?;
         let (end, mut covered) = (address.checked_add(len)?, address);
         loop {
-            let (start, len) = self.last_from(covered)?;
-            let reached = start.wrapping_add(len);
+            let (start, size) = self.last_from(covered)?;
+            let reached = start.wrapping_add(size);
             if reached >= end {
-                return Some(core::ptr::with_exposed_provenance_mut(address));
+                let start = core::ptr::with_exposed_provenance_mut(address);
+                // SAFETY: the ranges are a backing or attached memory, which stays open while they
+                // are borrowed.
+                return Some(unsafe { BytesMut::new(start, len) });
             }
             if reached <= covered {
                 return None;
@@ -71,7 +75,7 @@ impl Window {
     /// Opens memory to the peers of a dynamic window.
     ///
     /// # Safety
-    /// As for [`new`](Self::new), until it is detached.
+    /// As for [`Backing::lent`](super::Backing::lent), until it is detached.
     pub unsafe fn attach(&self, engine: &Engine, base: *mut u8, size: usize) -> Result<()> {
         self.change_ranges(engine, |ranges| {
             ranges.insert(base.expose_provenance(), size)

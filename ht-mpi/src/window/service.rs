@@ -11,7 +11,8 @@ use ht_core::Platform;
 use ht_core::internal::Boxed;
 use spin::mutex::{SpinMutex, SpinMutexGuard};
 
-use super::{Direction, Fabric, Flavor, State, outbox, spin_until};
+use super::transfer::Run;
+use super::{Fabric, Flavor, Origin, State, outbox, spin_until};
 use crate::engine::{self, Engine, Sweep};
 use crate::{Error, ErrorClass, Result};
 
@@ -22,8 +23,7 @@ pub(super) struct Serving {
     pub prepare: fn(&mut State, &Engine, usize) -> Result<()>,
     pub offer: unsafe fn(&Engine, NonNull<State>),
     pub withdraw: fn(&Engine, &State),
-    pub transfer_run:
-        unsafe fn(&State, &Engine, Direction, *mut u8, usize, usize, usize) -> Result<()>,
+    pub transfer_run: fn(&State, &Engine, Origin<'_>, Run) -> Result<()>,
 }
 
 pub(super) static SERVING: Serving = Serving {
@@ -35,7 +35,7 @@ pub(super) static SERVING: Serving = Serving {
 
 impl State {
     fn prepare_to_serve(&mut self, engine: &Engine, size: usize) -> Result<()> {
-        let (outbox, start) = super::allocate(engine, outbox::size(engine.fabric()))?;
+        let (outbox, start) = super::backing::allocate(engine, outbox::size(engine.fabric()))?;
         self.blocks.outbox = Some(outbox);
         // SAFETY: the block is new, and starts on a line.
         unsafe { start.cast::<u32>().write_volatile(0) };
@@ -75,7 +75,7 @@ struct Service {
 }
 
 /// So many windows are looked at in every poll. A board looks at all of its own.
-const RECENT: usize = if cfg!(feature = "host") { 4 } else { 0 };
+const RECENT: usize = if cfg!(feature = "shm") { 4 } else { 0 };
 
 /// Windows of the list, or nulls.
 #[derive(Default)]

@@ -1,21 +1,18 @@
-//! Items in order. A host has a tree, so that each step takes logarithmic time, and a board has a
-//! list, which takes less flash.
+//! Items in order, in a tree, so that each step takes logarithmic time.
+
+use std::collections::BTreeMap;
 
 use ht_core::internal::Store;
 
 use crate::Result;
 
 /// Items in order, some of which may be equal.
-pub struct Sorted<T>(
-    #[cfg(feature = "host")] std::collections::BTreeMap<T, usize>,
-    #[cfg(not(feature = "host"))] ht_core::internal::List<T>,
-);
+pub struct Sorted<T>(BTreeMap<T, usize>);
 
-#[cfg(feature = "host")]
 impl<T: Copy + Ord> Sorted<T> {
     /// With no items.
     pub const fn new(_: Store) -> Self {
-        Self(std::collections::BTreeMap::new())
+        Self(BTreeMap::new())
     }
 
     /// How many different items it has.
@@ -45,40 +42,5 @@ impl<T: Copy + Ord> Sorted<T> {
     /// The first item that is not below `bound`.
     pub fn first_from(&self, bound: T) -> Option<T> {
         self.0.range(bound..).next().map(|(&item, _)| item)
-    }
-}
-
-#[cfg(not(feature = "host"))]
-#[allow(missing_docs, reason = "as on a host")]
-impl<T: Copy + Ord> Sorted<T> {
-    pub const fn new(store: Store) -> Self {
-        Self(ht_core::internal::List::new(store))
-    }
-
-    pub fn count(&self) -> usize {
-        self.0.len()
-    }
-
-    fn after(&self, bound: T) -> usize {
-        self.0.partition_point(|&item| item <= bound)
-    }
-
-    pub fn insert(&mut self, item: T) -> Result<()> {
-        Ok(self.0.insert(self.after(item), item)?)
-    }
-
-    pub fn remove(&mut self, item: T) {
-        if let Ok(index) = self.0.binary_search(&item) {
-            self.0.remove(index);
-        }
-    }
-
-    pub fn last_up_to(&self, bound: T) -> Option<T> {
-        self.0.get(self.after(bound).wrapping_sub(1)).copied()
-    }
-
-    pub fn first_from(&self, bound: T) -> Option<T> {
-        let index = self.0.partition_point(|&item| item < bound);
-        self.0.get(index).copied()
     }
 }

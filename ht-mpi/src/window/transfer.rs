@@ -1,20 +1,22 @@
 //! Put and get (MPI 5.0, sections 12.3.1 and 12.3.2).
 
 use core::iter::once;
+use core::mem::MaybeUninit;
 
 use ht_core::{Platform, Reach};
 
 use super::outbox::{Ask, CANNOT_ASK, Request};
-use super::typed::{Direction, Typed, copy};
-use super::{Event, Fabric, Flavor, Location, Member, Route, State, Window};
-use crate::datatype::Datatype;
+use super::segment::{Span, copy};
+use super::{Event, Flavor, Location, Member, Route, State, Window};
+use crate::buffer::{BytesMut, Elements, ElementsMut};
+use crate::datatype::{Datatype, STAGE};
 use crate::engine::Engine;
 use crate::{Error, ErrorClass, Result};
 
 /// From this many bytes in a run, single copy beats a request to an owner that is waiting for one.
 const LONG_RUN: usize = 4096;
 
-/// Elements in a rank's part of a window.
+/// Elements in a rank's part of a window, as the program names them. Nothing has checked it.
 #[derive(Clone, Copy)]
 pub struct Place<'a> {
     /// Whose part.
@@ -27,96 +29,39 @@ pub struct Place<'a> {
     pub datatype: &'a Datatype,
 }
 
+/// The origin's side of a transfer.
+#[derive(Clone, Copy)]
+pub(crate) enum Origin<'a> {
+    /// What goes to the target.
+    Put(Elements<'a>),
+    /// Where the target's data goes.
+    Get(ElementsMut<'a>),
+}
+
+impl<'a> Origin<'a> {
+    #[inline(always)]
+    pub(super) fn elements(self) -> Elements<'a> {
+        match self {
+            Self::Put(from) => from,
+            Self::Get(to) => *to,
+        }
+    }
+
+    /// Copies to or from one run of the target, if the origin is one run too.
+    #[inline(always)]
+    pub(super) fn copy_run(self, target: BytesMut<'_>) -> Option<()> {
+        match self {
+            Self::Put(from) => from.contiguous().map(|from| copy(from, target)),
+            Self::Get(to) => to.contiguous().map(|to| copy(*target, to)),
+        }
+    }
+}
+
+/// A rank, an offset in its part of a window, and a length.
+pub(super) type Run = (usize, usize, usize);
+
 /// Offsets in a rank's part of a window, each with a length.
 pub(super) type Runs<'a> = &'a mut dyn Iterator<Item = (usize, usize)>;
-
-impl Window {
-    /// A put or get of `len` bytes, which is not 0, that are one run on both sides.
-    ///
-    /// # Safety
-    /// As for [`put`](Self::put) or [`get`](Self::get) with the bytes at `here`.
-    #[inline(always)]
-    pub unsafe fn move_bytes(
-        &self,
-        engine: &Engine,
-        direction: Direction,
-        here: *mut u8,
-        len: usize,
-        rank: usize,
-        displacement: usize,
-    ) -> Result<()> {
-        let offset = self
-            .0
-            .admit(engine, rank)?
-            .locate_span(rank, displacement, (0, len))?;
-        // SAFETY: the caller vouches for `here`, and locating for the target.
-        unsafe {
-            self.0
-                .transfer_packed(engine, direction, here, rank, offset, len)
-        }
-    }
-
-    /// Copies `origin` to `target`.
-    ///
-    /// # Safety
-    /// `origin` is readable, and does not overlap `target`.
-    #[inline(always)]
-    pub unsafe fn put(&self, engine: &Engine, origin: Typed<'_>, target: Place<'_>) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            self.0.transfer(engine, Direction::Put, origin, target)?;
-            self.observe_access(engine, || Event::Moved(Direction::Put, origin, target));
-        }
-        Ok(())
-    }
-
-    /// Copies `target` to `origin`.
-    ///
-    /// # Safety
-    /// `origin` is writable, and does not overlap `target`.
-    #[inline(always)]
-    pub unsafe fn get(&self, engine: &Engine, origin: Typed<'_>, target: Place<'_>) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            self.0.transfer(engine, Direction::Get, origin, target)?;
-            self.observe_access(engine, || Event::Moved(Direction::Get, origin, target));
-        }
-        Ok(())
-    }
-}
-
-impl Member {
-    /// The offset from which `place` counts, if all of its bytes are inside the window.
-    #[inline(always)]
-    pub(super) fn locate(&self, place: &Place<'_>) -> Result<usize> {
-        self.locate_span(
-            place.rank,
-            place.displacement,
-            place.datatype.span(place.count),
-        )
-    }
-
-    /// The same for `len` bytes that start `first` bytes after the displacement.
-    #[inline(always)]
-    pub(super) fn locate_span(
-        &self,
-        rank: usize,
-        displacement: usize,
-        (first, len): (isize, usize),
-    ) -> Result<usize> {
-        let fits = |base: &usize| {
-            let room = self.size.checked_sub(base.wrapping_add_signed(first));
-            room.is_some_and(|room| len <= room)
-        };
-        let base = displacement.checked_mul(self.unit).filter(fits);
-        base.ok_or_else(|| out_of_range(rank, displacement))
-    }
-}
-
-#[cold]
-fn out_of_range(rank: usize, displacement: usize) -> Error {
-    Error::argument(ErrorClass::RmaRange, "displacement", displacement as isize).with_peer(rank)
-}
 
 /// As in a message, `len` bytes must fit where they go.
 #[inline(always)]
@@ -131,231 +76,169 @@ pub(super) fn check_fits(len: usize, room: usize) -> Result<()> {
     }
 }
 
-impl State {
+/// Calls `each(bytes done, stage)` for pieces of `len` bytes.
+#[inline]
+pub(super) fn in_stages(
+    len: usize,
+    mut each: impl FnMut(usize, BytesMut<'_>) -> Result<()>,
+) -> Result<()> {
+    let mut stage = MaybeUninit::<[u8; STAGE]>::uninit();
+    let (stage, mut done) = (BytesMut::uninit(&mut stage), 0);
+    while done < len {
+        each(done, stage.part(0, STAGE.min(len - done)))?;
+        done += STAGE;
+    }
+    Ok(())
+}
+
+impl Window {
     /// Inlined, so that a caller with contiguous types links nothing for the others.
     #[inline(always)]
-    unsafe fn transfer(
+    pub(crate) fn transfer(
         &self,
         engine: &Engine,
-        direction: Direction,
-        origin: Typed<'_>,
+        origin: Origin<'_>,
         place: Place<'_>,
     ) -> Result<()> {
-        let (here, there) = (
-            origin.datatype.bytes(origin.count)?,
-            place.datatype.bytes(place.count)?,
-        );
-        let (len, room) = match direction {
-            Direction::Put => (here, there),
-            Direction::Get => (there, here),
+        let (state, elements) = (&**self.0, origin.elements());
+        let here = elements.datatype().bytes(elements.count())?;
+        let there = place.datatype.bytes(place.count)?;
+        let (len, room) = match origin {
+            Origin::Put(_) => (here, there),
+            Origin::Get(_) => (there, here),
         };
         check_fits(len, room)?;
-        let target = self.admit(engine, place.rank)?;
-        if len == 0 {
-            return Ok(());
-        }
-        // SAFETY: the caller vouches for `origin`, and locating for the target.
-        unsafe {
-            let (Some(here), Some(first)) =
-                (origin.packed(), place.datatype.contiguous(place.count))
-            else {
-                let base = target.locate(&place)?;
-                return self.transfer_scattered(engine, direction, origin, place, base, len);
-            };
-            let base = target.locate_span(place.rank, place.displacement, (first, there))?;
-            self.transfer_packed(
-                engine,
-                direction,
-                here,
-                place.rank,
-                base.wrapping_add_signed(first),
-                len,
-            )
-        }
-    }
-
-    /// # Safety
-    /// As for [`transfer_run`](Self::transfer_run).
-    #[inline(always)]
-    unsafe fn transfer_packed(
-        &self,
-        engine: &Engine,
-        direction: Direction,
-        here: *mut u8,
-        rank: usize,
-        offset: usize,
-        len: usize,
-    ) -> Result<()> {
-        let memory = self.members[rank].memory;
-        if memory.is_null() {
-            let transfer_run = self.serving.ok_or(CANNOT_ASK)?.transfer_run;
-            // SAFETY: the caller's promise.
-            return unsafe { transfer_run(self, engine, direction, here, rank, offset, len) };
-        }
-        let _turn = self.core_turn(engine.fabric());
-        // SAFETY: the caller's promise.
-        unsafe {
-            match direction {
-                Direction::Put => copy(here, memory.add(offset), len),
-                Direction::Get => copy(memory.add(offset), here, len),
+        let target = state.admit(engine, place.rank)?;
+        if len != 0 {
+            let span = target.segment.locate(place)?;
+            match (elements.contiguous().and(span.contiguous()), span.mapped()) {
+                (None, _) => state.transfer_scattered(engine, origin, span, len)?,
+                (Some(_), Some(mapped)) => {
+                    let _lock = state.lock_for_copy(engine.fabric());
+                    mapped.contiguous().and_then(|run| origin.copy_run(run));
+                }
+                (Some(offset), None) => {
+                    let transfer_run = state.serving.ok_or(CANNOT_ASK)?.transfer_run;
+                    transfer_run(state, engine, origin, (place.rank, offset, len))?;
+                }
             }
         }
+        self.observe(engine, Event::Moved(origin, place));
         Ok(())
     }
+}
 
-    /// # Safety
-    /// `here` has `len` bytes, and the run is inside the window of `rank`.
-    pub(super) unsafe fn transfer_run(
+impl State {
+    /// Moves one run on both sides, where loads and stores do not reach the target.
+    pub(super) fn transfer_run(
         &self,
         engine: &Engine,
-        direction: Direction,
-        here: *mut u8,
-        rank: usize,
-        offset: usize,
-        len: usize,
+        origin: Origin<'_>,
+        run @ (rank, offset, len): Run,
     ) -> Result<()> {
         if self.is_brief(engine, len) && self.members[rank].is_prompt() {
-            let (ask, sent, receive) = match direction {
-                Direction::Put => (Ask::PUT, len, core::ptr::null_mut()),
-                Direction::Get => (Ask::GET, 0, here),
+            let (ask, send, receive) = match origin {
+                Origin::Put(from) => (Ask::PUT, from.contiguous(), None),
+                Origin::Get(to) => (Ask::GET, None, to.contiguous()),
             };
-            // SAFETY: the caller's promise.
-            return unsafe {
-                self.ask_briefly(engine, (rank, offset, len), ask, (here, sent), receive)
-            };
+            return self.ask_briefly(engine, run, ask, send, receive);
         }
-        let origin = Typed::bytes(here, len);
         self.in_turn(engine, &mut || {
             if self.flavor == Flavor::Dynamic && len > super::outbox::capacity(engine.fabric()) {
                 self.check_attached(engine, rank, &mut once((offset, len)))?;
             }
-            // SAFETY: the caller's promise.
-            unsafe {
-                self.move_runs(
-                    engine,
-                    direction,
-                    origin,
-                    rank,
-                    &mut once((offset, len)),
-                    len,
-                )
-            }
+            self.move_runs(engine, origin, rank, &mut once((offset, len)), len)
         })
     }
 
-    /// # Safety
-    /// `origin` has `len` packed bytes, and `place` from `base` is inside the window.
+    /// Moves `len` packed bytes, of which one side at least is not one run.
     #[inline(never)]
-    unsafe fn transfer_scattered(
+    fn transfer_scattered(
         &self,
         engine: &Engine,
-        direction: Direction,
-        origin: Typed<'_>,
-        place: Place<'_>,
-        base: usize,
+        origin: Origin<'_>,
+        span: Span<'_>,
         len: usize,
     ) -> Result<()> {
-        let memory = self.members[place.rank].memory;
-        if !memory.is_null() {
-            let here = (origin.base, origin.count, origin.datatype);
-            let there = (memory.wrapping_add(base), place.count, place.datatype);
-            let (from, to) = if direction == Direction::Put {
-                (here, there)
-            } else {
-                (there, here)
+        if let Some(mapped) = span.mapped() {
+            let (from, to) = match origin {
+                Origin::Put(from) => (from.buffer()?, mapped.buffer()?),
+                Origin::Get(to) => ((*mapped).buffer()?, to.buffer()?),
             };
-            let _turn = self.core_turn(engine.fabric());
-            // SAFETY: the caller's promise.
-            unsafe { Datatype::copy((from.0, from.1, from.2), to, len) };
+            let _lock = self.lock_for_copy(engine.fabric());
+            from.copy_into(&to);
             return Ok(());
         }
-        let runs = |range| {
-            (place.datatype.runs(range)).map(|(at, len)| (base.wrapping_add_signed(at), len))
-        };
-        let first_run = runs(0..len).next().map_or(0, |(_, len)| len);
-        let target = &self.members[place.rank];
+        let Place { rank, datatype, .. } = span.place();
+        let runs = |range| (datatype.runs(range)).map(|(at, len)| (span.offset(at), len));
         self.in_turn(engine, &mut || {
             if self.flavor == Flavor::Dynamic {
-                self.check_attached(engine, place.rank, &mut runs(0..len))?;
+                self.check_attached(engine, rank, &mut runs(0..len))?;
             }
-            if !self.is_hosted()
-                && origin.packed().is_none()
-                && self.prefers_single_copy(engine.fabric(), direction, target, 0)
+            if !self.has_atomics()
+                && origin.elements().contiguous().is_none()
+                && self.prefers_single_copy(engine, origin, &self.members[rank], 0)
             {
-                // SAFETY: the caller's promise; the stage holds the piece.
-                return unsafe {
-                    origin.in_stages(direction, 0, len, |done, stage, piece| {
-                        self.move_runs(
-                            engine,
-                            direction,
-                            Typed::bytes(stage, piece),
-                            place.rank,
-                            &mut runs(done..done + piece),
-                            0,
-                        )
-                    })
-                };
+                return in_stages(len, |done, stage| {
+                    let runs = &mut runs(done..done + stage.len());
+                    match origin {
+                        Origin::Put(from) => {
+                            from.buffer()?.pack(done, stage);
+                            self.move_runs(engine, Origin::Put((*stage).into()), rank, runs, 0)
+                        }
+                        Origin::Get(to) => {
+                            self.move_runs(engine, Origin::Get(stage.into()), rank, runs, 0)?;
+                            to.buffer().map(|to| to.unpack(done, *stage))
+                        }
+                    }
+                });
             }
             // Short runs are better sent together, even to an owner that is slow to answer.
+            let first_run = runs(0..len).next().map_or(0, |(_, len)| len);
             let typical = if first_run < LONG_RUN { 0 } else { first_run };
-            // SAFETY: the caller's promise.
-            unsafe {
-                self.move_runs(
-                    engine,
-                    direction,
-                    origin,
-                    place.rank,
-                    &mut runs(0..len),
-                    typical,
-                )
-            }
+            self.move_runs(engine, origin, rank, &mut runs(0..len), typical)
         })
     }
 
     /// Moves the packed form of `origin` to or from `runs`, whose usual length is `typical`, or 0
-    /// if they are many and short.
-    ///
-    /// # Safety
-    /// `origin` has as many bytes as the runs, which are inside the window of `rank`, and it is
-    /// this thread's turn.
-    pub(super) unsafe fn move_runs(
+    /// if they are many and short. It must be this thread's turn.
+    pub(super) fn move_runs(
         &self,
         engine: &Engine,
-        direction: Direction,
-        origin: Typed<'_>,
+        origin: Origin<'_>,
         rank: usize,
         runs: Runs<'_>,
         typical: usize,
     ) -> Result<()> {
         let (fabric, target) = (engine.fabric(), &self.members[rank]);
-        let single_copy = origin
-            .packed()
-            .filter(|_| self.prefers_single_copy(fabric, direction, target, typical));
+        let prefers_single_copy = origin.elements().contiguous().is_some()
+            && self.prefers_single_copy(engine, origin, target, typical);
+        let single_copy = |position, run| {
+            let (_lock, owner) = (self.lock_for_copy(fabric), engine.place_of(target.peer));
+            (target.segment).single_copy(fabric, owner, (origin, position), run)
+        };
         let mut position = 0;
-        while let Some((offset, len)) = runs.next() {
-            // SAFETY: the caller's promise.
-            unsafe {
-                if let Route::Region(start) = target.route {
-                    let there = Location::in_region(fabric, start + offset);
-                    let _turn = self.core_turn(fabric);
-                    origin.exchange_with_region(fabric, direction, position, there, len);
-                } else if !single_copy.is_some_and(|here| {
-                    let _turn = self.core_turn(fabric);
-                    copy_with_peer(fabric, direction, here.add(position), target, offset, len)
-                }) {
-                    let (ask, send, receive) = match direction {
-                        Direction::Put => (Ask::PUT, Some(origin), None),
-                        Direction::Get => (Ask::GET, None, Some(origin)),
-                    };
-                    let request = Request {
-                        ask,
-                        send,
-                        receive,
-                        unit: 1,
-                        position,
-                    };
-                    return self.request(engine, rank, request, (offset, len), runs);
+        while let Some(run @ (offset, len)) = runs.next() {
+            if let Route::Region(start) = target.route {
+                let there = Location::in_region(fabric, start.get() + offset);
+                let _lock = self.lock_for_copy(fabric);
+                match origin {
+                    Origin::Put(from) => there.write(fabric, &from.buffer()?, position, len),
+                    Origin::Get(to) => there.read(fabric, &to.buffer()?, position, len),
                 }
+            } else if !prefers_single_copy || single_copy(position, run).is_none() {
+                let (ask, send, receive) = match origin {
+                    Origin::Put(from) => (Ask::PUT, Some(from), None),
+                    Origin::Get(to) => (Ask::GET, None, Some(to)),
+                };
+                let request = Request {
+                    ask,
+                    send,
+                    receive,
+                    unit: 1,
+                    position,
+                };
+                return self.request(engine, rank, request, run, runs);
             }
             position += len;
         }
@@ -365,46 +248,18 @@ impl State {
     #[inline]
     fn prefers_single_copy(
         &self,
-        fabric: &Fabric,
-        direction: Direction,
+        engine: &Engine,
+        origin: Origin<'_>,
         target: &Member,
         typical: usize,
     ) -> bool {
-        let needed = match direction {
-            Direction::Put => Reach::ReadWrite,
-            Direction::Get => Reach::Read,
+        let needed = match origin {
+            Origin::Put(_) => Reach::ReadWrite,
+            Origin::Get(_) => Reach::Read,
         };
         // Between the cores of a chip it is a plain copy, and between processes a system call.
         self.allows_single_copy
-            && (!self.is_hosted() || typical >= LONG_RUN || typical != 0 && target.is_absent())
-            && fabric
-                .platform()
-                .reach(fabric.platform().place_of(target.peer))
-                >= needed
+            && (!self.has_atomics() || typical >= LONG_RUN || typical != 0 && target.is_absent())
+            && (engine.fabric().platform()).reach(engine.place_of(target.peer)) >= needed
     }
-}
-
-/// Single copy. False if the platform has stopped allowing it, or if a range is not mapped: the
-/// owner then serves the access, so the fault happens in the rank whose memory is bad.
-///
-/// # Safety
-/// `here` is valid for `len` bytes, and the run is inside the window of `target`.
-unsafe fn copy_with_peer(
-    fabric: &Fabric,
-    direction: Direction,
-    here: *mut u8,
-    target: &Member,
-    offset: usize,
-    len: usize,
-) -> bool {
-    let (platform, peer) = (fabric.platform(), fabric.platform().place_of(target.peer));
-    let there = target.address.wrapping_add(offset as u64);
-    // SAFETY: the caller's promise; the peer lends its memory until all have freed the window.
-    let copied = unsafe {
-        match direction {
-            Direction::Put => platform.write_peer(peer, here, there, len),
-            Direction::Get => platform.read_peer(peer, there, here, len),
-        }
-    };
-    copied.is_ok()
 }

@@ -2,232 +2,190 @@
 
 use core::iter::{from_fn, once};
 use core::mem::MaybeUninit;
-use core::ptr::null_mut;
 
 use super::bakery::LockTarget;
-use super::change::{Change, WIDEST};
+use super::change::{Change, PIECE, STRIPE, cut};
 use super::outbox::{Ask, Request};
-use super::transfer::Runs;
-use super::typed::{Direction, copy};
-use super::{Flavor, LockKind, Place, Route, State, Typed, stripes};
+use super::segment::Span;
+use super::{Flavor, LockKind, Origin, Route, State};
 use crate::Result;
+use crate::buffer::{Bytes, BytesMut, Elements, ElementsMut};
 use crate::engine::Engine;
+use crate::shm::Atomics;
 
-/// Room for the most bytes that are changed in one step.
-type Piece = MaybeUninit<[u8; stripes::WIDTH + WIDEST]>;
+/// The most stripes that a long accumulate holds at a time.
+const STRIDE: usize = 8;
 
-/// One accumulate, with its arguments checked.
-#[derive(Clone, Copy)]
+/// One accumulate or swap, with its arguments checked.
 pub(super) struct Update<'a> {
-    pub change: Change<'a>,
+    pub change: Change,
     /// `None` for `MPI_NO_OP`.
-    pub origin: Option<Typed<'a>>,
-    pub result: Option<Typed<'a>>,
-    pub place: Place<'a>,
-    /// The offset from which `place` counts.
-    pub base: usize,
+    pub operand: Option<Elements<'a>>,
+    pub result: Option<ElementsMut<'a>>,
+    pub span: Span<'a>,
     /// Packed bytes.
     pub len: usize,
 }
 
 impl State {
-    /// # Safety
-    /// The pointers are valid for `change` on one element with no hole.
-    #[inline(always)]
-    pub(super) unsafe fn update_one(
-        &self,
-        engine: &Engine,
-        change: Change<'_>,
-        operand: *const u8,
-        result: *mut u8,
-        place: Place<'_>,
-    ) -> Result<()> {
-        let target = self.admit(engine, place.rank)?;
-        let len = place.datatype.size();
-        let base = target.locate_span(place.rank, place.displacement, (0, len))?;
-        let mut old = MaybeUninit::<[u8; WIDEST]>::uninit();
-        let old = old.as_mut_ptr().cast::<u8>();
-        let operands = match change.reduction {
-            Some(_) => len,
-            None => 2 * len,
-        };
-        if target.route == Route::Served && self.is_brief(engine, operands) {
-            let (ask, run) = (Ask::change(&change, true), (place.rank, base, len));
-            let sent = if change.only_reads() { 0 } else { operands };
-            // SAFETY: the caller vouches for its pointers, and `locate` for the target.
-            return unsafe { self.ask_briefly(engine, run, ask, (operand, sent), result) };
-        }
-        let update = Update {
-            change,
-            origin: Some(Typed::bytes(operand.cast_mut(), operands))
-                .filter(|_| !change.only_reads()),
-            result: Some(Typed::bytes(old, len)),
-            place,
-            base,
-            len,
-        };
-        // SAFETY: the caller vouches for its pointers, and `locate` for the target.
-        unsafe {
-            self.update(engine, &update)?;
-            copy(old, result, len);
-        }
-        Ok(())
-    }
-
-    /// # Safety
-    /// The buffers hold `len` packed bytes (the origin twice that for a swap), and the place is
-    /// inside the window.
     #[inline(never)]
-    pub(super) unsafe fn update(&self, engine: &Engine, update: &Update<'_>) -> Result<()> {
-        let (rank, fabric) = (update.place.rank, engine.fabric());
+    pub(super) fn update(&self, engine: &Engine, update: &Update<'_>) -> Result<()> {
+        let Update { change, len, .. } = *update;
+        let rank = update.span.place().rank;
         let target = &self.members[rank];
-        // SAFETY: the caller's promise; each method keeps other accumulates off the piece.
-        unsafe {
-            if let Some(front) = target.near.front()
-                && target.route != Route::Served
-            {
-                return update.in_pieces(&mut |offset, len, operand, old| {
-                    let _held = stripes::lock(fabric, front, offset)
-                        .ok_or(ht_core::Error::Corrupt { peer: rank })?;
-                    (update.change).apply(operand, target.memory.add(offset), old, len);
-                    Ok(())
-                });
-            }
-            self.in_turn(engine, &mut || {
-                if self.flavor == Flavor::Dynamic && update.len > update.change.primitive.size() {
-                    let spans = update
-                        .runs()
-                        .map(|(offset, len)| (offset, update.change.span(len)));
-                    self.check_attached(engine, rank, &mut { spans })?;
-                }
-                match self.is_hosted() && target.route == Route::Served {
-                    true => self.update_by_owner(engine, update, &mut update.runs()),
-                    false => self.update_under_claim(engine, update),
-                }
-            })
+        if let (Some(atomics), Route::Region(_)) = (target.atomics, target.route)
+            && let Some(memory) = target.segment.bytes()
+        {
+            return update.under_stripes(engine, atomics, memory);
         }
-    }
-
-    unsafe fn update_by_owner(
-        &self,
-        engine: &Engine,
-        update: &Update<'_>,
-        runs: Runs<'_>,
-    ) -> Result<()> {
-        let request = Request {
-            ask: Ask::change(&update.change, update.result.is_some()),
-            send: update.origin,
-            receive: update.result,
-            unit: update.change.primitive.size(),
-            position: 0,
-        };
-        // SAFETY: the promise made to `update`.
-        (runs.next()).map_or(Ok(()), |first| unsafe {
-            self.request(engine, update.place.rank, request, first, runs)
+        let ask = Ask::change(&change, update.result.is_some());
+        if self.is_brief(engine, change.operand_len(len))
+            && let Some((offset, operand, result)) = update.one_run()
+        {
+            return self.ask_briefly(engine, (rank, offset, len), ask, operand, result);
+        }
+        self.in_turn(engine, &mut || {
+            if self.flavor == Flavor::Dynamic && len > change.primitive.size() {
+                let spans = &mut update
+                    .runs()
+                    .map(|(offset, len)| (offset, change.span(len)));
+                self.check_attached(engine, rank, spans)?;
+            }
+            if !self.has_atomics() {
+                return self.update_under_claim(engine, update);
+            }
+            let request = Request {
+                ask,
+                send: update.operand,
+                receive: update.result,
+                unit: change.primitive.size(),
+                position: 0,
+            };
+            let runs = &mut update.runs();
+            (runs.next()).map_or(Ok(()), |first| {
+                self.request(engine, rank, request, first, runs)
+            })
         })
     }
 
     /// A get and a put, while others keep off the range. The owner needs no kernel for that.
-    unsafe fn update_under_claim(&self, engine: &Engine, update: &Update<'_>) -> Result<()> {
-        let Update {
-            change,
-            place,
-            base,
-            ..
-        } = *update;
+    fn update_under_claim(&self, engine: &Engine, update: &Update<'_>) -> Result<()> {
+        let (change, place) = (update.change, update.span.place());
         let (first, len) = place.datatype.span(place.count);
-        let target = LockTarget::bytes(place.rank, base.wrapping_add_signed(first), len);
-        let kind = if change.only_reads() {
-            LockKind::Shared
-        } else {
-            LockKind::Exclusive
+        let claim = LockTarget::bytes(place.rank, update.span.offset(first), len);
+        let kind = match change.only_reads() {
+            true => LockKind::Shared,
+            false => LockKind::Exclusive,
         };
-        self.queue_for(engine, target, kind)?;
-        let mut stage = Piece::uninit();
-        let stage = stage.as_mut_ptr().cast();
-        // SAFETY: the promise made to `update`; the stage holds a piece.
-        let outcome = unsafe {
-            update.in_pieces(&mut |offset, len, operand, old| {
-                let span = change.span(len);
-                let transfer = |direction| {
-                    self.move_runs(
-                        engine,
-                        direction,
-                        Typed::bytes(stage, span),
-                        place.rank,
-                        &mut once((offset, span)),
-                        span,
-                    )
-                };
-                transfer(Direction::Get)?;
-                change.apply(operand, stage, old, len);
-                if change.only_reads() {
-                    Ok(())
-                } else {
-                    transfer(Direction::Put)
-                }
-            })
-        };
-        self.give_up(engine, target);
+        self.queue_for(engine, claim, kind)?;
+        let mut stage = MaybeUninit::<[u8; PIECE]>::uninit();
+        let stage = BytesMut::uninit(&mut stage);
+        let outcome = update.in_pieces(&mut |offset, len, operand, old| {
+            let stage = stage.part(0, len);
+            let transfer =
+                |origin| self.move_runs(engine, origin, place.rank, &mut once((offset, len)), len);
+            transfer(Origin::Get(stage.into()))?;
+            change.apply(operand, stage, old);
+            match change.only_reads() {
+                true => Ok(()),
+                false => transfer(Origin::Put((*stage).into())),
+            }
+        });
+        self.give_up(engine, claim);
         outcome
     }
 }
 
-/// Takes the offset and packed length of a piece, its operand, and where its old value goes.
-type Step<'a> = &'a mut dyn FnMut(usize, usize, *const u8, *mut u8) -> Result<()>;
+/// Takes the offset and length of a piece of the target, its operand, and where its old value goes.
+type Step<'a> = &'a mut dyn FnMut(usize, usize, Bytes<'_>, BytesMut<'_>) -> Result<()>;
 
-impl Update<'_> {
+impl<'a> Update<'a> {
+    /// The target's offset, the operand and the result, if each is one run.
+    #[inline]
+    fn one_run(&self) -> Option<(usize, Option<Bytes<'a>>, Option<BytesMut<'a>>)> {
+        Some((
+            self.span.contiguous().filter(|_| !self.change.has_hole())?,
+            (self.operand).map_or(Some(None), |operand| operand.contiguous().map(Some))?,
+            (self.result).map_or(Some(None), |result| result.contiguous().map(Some))?,
+        ))
+    }
+
+    /// Changes the target's `memory` in place, each element under the lock of its stripe.
+    fn under_stripes(
+        &self,
+        engine: &Engine,
+        atomics: Atomics<'_>,
+        memory: BytesMut<'_>,
+    ) -> Result<()> {
+        let peer = self.span.place().rank;
+        let lock = |offset: usize| {
+            let stripe = atomics.lock_stripe(offset / STRIPE, engine.fabric().platform().backoff());
+            stripe.ok_or(ht_core::Error::Corrupt { peer })
+        };
+        let in_place = (self.one_run()).filter(|(_, operand, result)| {
+            self.change.operation.is_some()
+                && operand.map(Bytes::as_ptr) != result.map(|result| result.as_ptr())
+        });
+        let Some((offset, operand, result)) = in_place else {
+            return self.in_pieces(&mut |offset, len, operand, old| {
+                let _stripe = lock(offset)?;
+                self.change.apply(operand, memory.part(offset, len), old);
+                Ok(())
+            });
+        };
+        let after = |at| at + cut(offset + at, self.len - at, self.change.primitive.size());
+        let mut done = 0;
+        while done < self.len {
+            let (_first, mut end) = (lock(offset + done)?, after(done));
+            let mut others = heapless::Vec::<_, { STRIDE - 1 }>::new();
+            while end < self.len
+                && let Some(stripe) = atomics.try_lock_stripe((offset + end) / STRIPE)
+                && others.push(stripe).is_ok()
+            {
+                end = after(end);
+            }
+            let run = memory.part(offset + done, end - done);
+            let operand = operand.map_or(*run, |operand| operand.part(done, run.len()));
+            let old = result.map_or(run.part(0, 0), |result| result.part(done, run.len()));
+            self.change.apply(operand, run, old);
+            done = end;
+        }
+        Ok(())
+    }
+
     /// The target's runs of whole elements, with their packed lengths.
     fn runs(&self) -> impl Iterator<Item = (usize, usize)> {
-        let (datatype, mut position) = (self.place.datatype, 0);
-        let whole = datatype.contiguous(self.place.count);
+        let (place, mut position) = (self.span.place(), 0);
         from_fn(move || {
-            let (at, mut len) = match whole {
+            let (at, mut len) = match place.datatype.contiguous(place.count) {
                 _ if position == self.len => return None,
                 Some(first) => (first, self.len),
-                None => datatype.runs(position..self.len).next()?,
+                None => place.datatype.runs(position..self.len).next()?,
             };
             if self.change.has_hole() {
                 len = self.change.primitive.size();
             }
             position += len;
-            Some((self.base.wrapping_add_signed(at), len))
+            Some((self.span.offset(at), len))
         })
     }
 
-    /// # Safety
-    /// As for `State::update`.
+    /// Calls `step` for each piece of the target that starts in one stripe.
     #[inline]
-    unsafe fn in_pieces(&self, step: Step<'_>) -> Result<()> {
-        let (mut operands, mut olds) = (Piece::uninit(), Piece::uninit());
-        let (operands, olds) = (
-            operands.as_mut_ptr().cast::<u8>(),
-            olds.as_mut_ptr().cast::<u8>(),
-        );
-        let packed = |buffer: Option<Typed<'_>>| buffer?.packed();
-        let (origin, result) = (packed(self.origin), packed(self.result));
-        let (unit, mut position) = (self.change.primitive.size(), 0);
+    fn in_pieces(&self, step: Step<'_>) -> Result<()> {
+        let operand = self.operand.map(Elements::buffer).transpose()?;
+        let result = self.result.map(ElementsMut::buffer).transpose()?;
+        let mut stages = [MaybeUninit::<[u8; PIECE]>::uninit(); 2];
+        let [operands, olds] = stages.each_mut().map(BytesMut::uninit);
+        let (change, mut position) = (self.change, 0);
         for (mut offset, mut left) in self.runs() {
             while left != 0 {
-                let len = stripes::cut(offset, left, unit);
-                // SAFETY: the caller's promise; the stages hold a piece.
-                unsafe {
-                    if let (Some(scattered), None) = (&self.origin, origin) {
-                        scattered.exchange(Direction::Put, position, operands, len);
-                    }
-                    let old = self.result.map_or(null_mut(), |_| {
-                        result.map_or(olds, |start| start.add(position))
-                    });
-                    step(
-                        offset,
-                        len,
-                        origin.map_or(operands, |start| start.add(position)),
-                        old,
-                    )?;
-                    if let (Some(scattered), None) = (&self.result, result) {
-                        scattered.exchange(Direction::Get, position, olds, len);
-                    }
-                }
+                let len = cut(offset, left, change.primitive.size());
+                let (operands, olds) =
+                    (operands.part(0, change.operand_len(len)), olds.part(0, len));
+                (operand.iter()).for_each(|operand| operand.pack(position, operands));
+                step(offset, change.span(len), *operands, olds)?;
+                (result.iter()).for_each(|result| result.unpack(position, *olds));
                 (offset, left, position) = (offset + len, left - len, position + len);
             }
         }

@@ -2,9 +2,8 @@
 
 #![cfg(feature = "host")]
 
-use ht_mpi::internal::datatype::{Category, Primitive};
+use ht_mpi::internal::datatype::Primitive;
 use ht_mpi::internal::op::{Kernel, Op, Reduction};
-use ht_mpi::internal::window::can_swap;
 
 use crate::prelude::*;
 
@@ -16,18 +15,11 @@ pub struct Dense {
     pub size: u8,
     /// Its place in [`Primitive::ALL`].
     row: u8,
-    pub can_swap: bool,
-    pub is_integer: bool,
 }
 
 /// By the distance of their handles from the null handle.
 static DENSE: [Dense; 256] = {
-    let mut table = [Dense {
-        size: 0,
-        row: 0,
-        can_swap: false,
-        is_integer: false,
-    }; 256];
+    let mut table = [Dense { size: 0, row: 0 }; 256];
     let mut row = 0;
     while row < Primitive::ALL.len() {
         let primitive = Primitive::ALL[row];
@@ -35,8 +27,6 @@ static DENSE: [Dense; 256] = {
             table[primitive.code() as usize] = Dense {
                 size: primitive.size() as u8,
                 row: row as u8,
-                can_swap: can_swap(primitive),
-                is_integer: matches!(primitive.category(), Category::Signed | Category::Unsigned),
             };
         }
         row += 1;

@@ -1,6 +1,6 @@
 //! Synchronisation of windows (MPI 5.0, section 12.5).
 
-use ht_mpi::internal::window::Assertions;
+use ht_mpi::internal::ops::window::{self as ops, Assertions};
 use ht_mpi::{Group, LockKind};
 
 use super::{Window, target};
@@ -38,33 +38,39 @@ pub fn MPI_Win_fence(assert: i32, win: &Window) -> Result<()> {
         no_precede: assert & MPI_MODE_NOPRECEDE != 0,
         no_succeed: assert & MPI_MODE_NOSUCCEED != 0,
     };
-    win.raw.fence(engine(), assertions)
+    ops::fence(engine(), &win.raw, assertions)
 }
 
 pub fn MPI_Win_post(group: &Group, assert: i32, win: &Window) -> Result<()> {
     check_assert(assert, MPI_MODE_NOCHECK | MPI_MODE_NOSTORE | MPI_MODE_NOPUT)?;
-    win.raw.post(engine(), ranks_in(win, group)?)
+    ops::post(engine(), &win.raw, ranks_in(win, group)?)
 }
 
 pub fn MPI_Win_start(group: &Group, assert: i32, win: &Window) -> Result<()> {
     check_assert(assert, MPI_MODE_NOCHECK)?;
-    win.raw.start(ranks_in(win, group)?)
+    ops::start(&win.raw, ranks_in(win, group)?)
 }
 
 pub fn MPI_Win_complete(win: &Window) -> Result<()> {
-    win.raw.complete(engine())
+    ops::complete(engine(), &win.raw)
 }
 
 pub fn MPI_Win_wait(win: &Window) -> Result<()> {
-    win.raw.wait(engine())
+    ops::wait(engine(), &win.raw)
 }
 
 pub fn MPI_Win_test(win: &Window, flag: Out<i32>) -> Result<()> {
-    win.raw.test(engine()).map(|ended| flag.set(ended.into()))
+    ops::test(engine(), &win.raw).map(|ended| flag.set(ended.into()))
 }
 
 #[inline(always)]
-pub fn MPI_Win_lock(lock_type: i32, rank: i32, assert: i32, win: &Window) -> Result<()> {
+pub fn MPI_Win_lock(
+    lock_type: i32,
+    rank: i32,
+    assert: i32,
+    win: &Window,
+    call: &'static str,
+) -> Result<()> {
     check_assert(assert, MPI_MODE_NOCHECK)?;
     let kind = match lock_type {
         MPI_LOCK_SHARED => LockKind::Shared,
@@ -78,41 +84,56 @@ pub fn MPI_Win_lock(lock_type: i32, rank: i32, assert: i32, win: &Window) -> Res
         }
     };
     target(rank).map_or(Ok(()), |rank| {
-        win.raw.lock(engine(), rank, (assert == 0).then_some(kind))
+        ops::lock(
+            engine(),
+            Some(call),
+            &win.raw,
+            rank,
+            (assert == 0).then_some(kind),
+        )
     })
 }
 
 #[inline(always)]
-pub fn MPI_Win_unlock(rank: i32, win: &Window) -> Result<()> {
-    target(rank).map_or(Ok(()), |rank| win.raw.unlock(engine(), rank))
+pub fn MPI_Win_unlock(rank: i32, win: &Window, call: &'static str) -> Result<()> {
+    target(rank).map_or(Ok(()), |rank| {
+        ops::unlock(engine(), Some(call), &win.raw, rank)
+    })
 }
 
 pub fn MPI_Win_lock_all(assert: i32, win: &Window) -> Result<()> {
     check_assert(assert, MPI_MODE_NOCHECK)?;
-    win.raw.lock_all(engine(), assert == 0)
+    ops::lock_all(engine(), &win.raw, assert == 0)
 }
 
 pub fn MPI_Win_unlock_all(win: &Window) -> Result<()> {
-    win.raw.unlock_all(engine())
+    ops::unlock_all(engine(), &win.raw)
 }
 
 #[inline(always)]
-pub fn MPI_Win_flush(rank: i32, win: &Window) -> Result<()> {
-    target(rank).map_or(Ok(()), |rank| win.raw.flush(engine(), Some(rank), true))
+pub fn MPI_Win_flush(rank: i32, win: &Window, call: &'static str) -> Result<()> {
+    target(rank).map_or(Ok(()), |rank| {
+        ops::flush(engine(), Some(call), &win.raw, Some(rank), true)
+    })
 }
 
-pub fn MPI_Win_flush_local(rank: i32, win: &Window) -> Result<()> {
-    target(rank).map_or(Ok(()), |rank| win.raw.flush(engine(), Some(rank), false))
+#[inline(always)]
+pub fn MPI_Win_flush_local(rank: i32, win: &Window, call: &'static str) -> Result<()> {
+    target(rank).map_or(Ok(()), |rank| {
+        ops::flush(engine(), Some(call), &win.raw, Some(rank), false)
+    })
 }
 
 pub fn MPI_Win_flush_all(win: &Window) -> Result<()> {
-    win.raw.flush(engine(), None, true)
+    win.raw.check_passive()?;
+    ops::flush(engine(), None, &win.raw, None, true)
 }
 
 pub fn MPI_Win_flush_local_all(win: &Window) -> Result<()> {
-    win.raw.flush(engine(), None, false)
+    win.raw.check_passive()?;
+    ops::flush(engine(), None, &win.raw, None, false)
 }
 
 pub fn MPI_Win_sync(win: &Window) -> Result<()> {
-    win.raw.sync(engine())
+    ops::sync(engine(), &win.raw)
 }

@@ -3,8 +3,8 @@
 use core::alloc::Layout;
 use core::ptr::NonNull;
 
-use ht_core::{Features, LINE};
-use ht_mpi::internal::window::{Sorted, release, try_allocate};
+use ht_core::{Capacity, Features};
+use ht_mpi::internal::ops::window::{Sorted, refusal, release, room_for, try_allocate};
 
 use crate::prelude::*;
 use crate::runtime::engine;
@@ -41,15 +41,13 @@ impl Block {
         // A program's own accesses could fault on device memory, so it gets none of that.
         let is_device = engine().fabric().features().has(Features::ALIGNED_ONLY);
         let shared = (!is_device && (count < MANY || size >= LARGE))
-            .then(|| try_allocate(engine(), Self::room_for(size, align)));
+            .then(|| try_allocate(engine(), size, align));
         let taken = match shared {
             Some(Ok((offset, start))) => {
-                NonNull::new(start.map_addr(|at| at.next_multiple_of(align)))
-                    .map(|start| block(start, Some(offset)))
+                NonNull::new(start).map(|start| block(start, Some(offset)))
             }
-            #[cfg(feature = "host")]
-            Some(Err(error @ ht_core::Error::Full(ht_core::Capacity::Machine))) => {
-                return Err(ht_mpi::internal::window::refusal(error, size));
+            Some(Err(error @ ht_core::Error::Full(Capacity::Machine))) => {
+                return Err(refusal(error, size));
             }
             _ => STORE.take(layout).map(|start| block(start, None)),
         };
@@ -61,17 +59,12 @@ impl Block {
     unsafe fn give_back(self) {
         let Self { size, align, .. } = self;
         match self.offset {
-            Some(_) => release(engine(), self.offset, Self::room_for(size, align)),
+            Some(_) => release(engine(), self.offset, room_for(size, align)),
             // SAFETY: it was taken with this layout, and the caller has done with it.
             None => unsafe {
                 STORE.give_back(self.start, Layout::from_size_align_unchecked(size, align))
             },
         }
-    }
-
-    /// Window memory is aligned to lines only.
-    fn room_for(size: usize, align: usize) -> usize {
-        size + align.saturating_sub(LINE)
     }
 }
 

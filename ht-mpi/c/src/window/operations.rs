@@ -1,32 +1,58 @@
 //! Put, get and the accumulates (MPI 5.0, section 12.3).
 
 use ht_mpi::internal::op::{Op as Predefined, Reduction};
-use ht_mpi::internal::window::{Place, Run, Typed};
+use ht_mpi::internal::ops::window::{self as ops, Place};
+use ht_mpi::internal::raw::{Elements, ElementsMut};
 
 use super::{Window, target};
 use crate::buffer::note;
 use crate::datatype::pack::checked;
 use crate::op::Op;
 use crate::prelude::*;
-use crate::request::hand_out_complete;
+use crate::request::{hand_out, hand_out_complete};
 use crate::runtime::engine;
+use crate::system::faults::{Names, note_call, touching};
 
+/// Checks the addresses of a call's `buffers`, and names them for a fault until the result is
+/// dropped. `call` is `None` if the caller has entered it under another name.
 #[inline(always)]
-fn typed<'a>(
+fn using<const N: usize>(
+    names: &'static Names,
+    call: Option<&'static str>,
+    buffers: [Elements; N],
+) -> Result<impl Sized + use<N>> {
+    let dense_len = |it: Elements| {
+        let is_dense = !it.base().is_null() && it.datatype().contiguous(it.count()) == Some(0);
+        is_dense.then(|| it.count().wrapping_mul(it.datatype().size()))
+    };
+    let len = dense_len(buffers[0])
+        .filter(|&len| call.is_some() && buffers[1..].iter().all(|&it| dense_len(it) == Some(len)));
+    if len.is_none() {
+        core::hint::cold_path();
+        call.inspect(|_| note_call(&names.0));
+        for (name, it) in names.1.iter().zip(buffers) {
+            check_and_note(it.base(), name, it.count(), it.datatype())?;
+        }
+    }
+    Ok(touching(
+        names,
+        buffers.map(Elements::base),
+        len.unwrap_or(0),
+    ))
+}
+
+#[inline(never)]
+fn check_and_note(
     base: *const u8,
     name: &'static str,
     count: usize,
-    datatype: &'a Datatype,
-) -> Result<Typed<'a>> {
+    datatype: &Datatype,
+) -> Result<()> {
     if base.is_null() {
         checked(base, name, count, datatype)?;
     }
     note(base, name, count, datatype);
-    Ok(Typed {
-        base: base.cast_mut(),
-        count,
-        datatype,
-    })
+    Ok(())
 }
 
 /// `None` for `MPI_PROC_NULL`.
@@ -61,17 +87,7 @@ fn has_operand(op: &Op) -> bool {
     !matches!(op, Op::Predefined(Predefined::NoOp))
 }
 
-/// The short way, for the request forms.
 #[inline(always)]
-fn direct<'w>(win: &'w Window, origin: Typed, place: Place) -> Option<Run<'w>> {
-    let is_alike = core::ptr::eq(origin.datatype, place.datatype) && origin.count == place.count;
-    if !(cfg!(feature = "host") && is_alike && place.datatype.is_dense()) {
-        return None;
-    }
-    let len = place.datatype.bytes(place.count).ok()?;
-    (len != 0).then(|| win.raw.direct(place.rank, place.displacement, len))?
-}
-
 pub unsafe fn MPI_Put(
     origin_addr: *const u8,
     origin_count: usize,
@@ -81,21 +97,19 @@ pub unsafe fn MPI_Put(
     target_count: usize,
     target_datatype: &Datatype,
     win: &Window,
+    call: impl Into<Option<&'static str>>,
 ) -> Result<()> {
     let Some(place) = place(target_rank, target_disp, target_count, target_datatype) else {
         return Ok(());
     };
-    let origin = typed(origin_addr, "origin_addr", origin_count, origin_datatype)?;
-    // SAFETY: the standard asks this of the program.
-    unsafe {
-        match direct(win, origin, place) {
-            Some(run) => run.put(origin.base),
-            None => win.raw.put(engine(), origin, place)?,
-        }
-    }
-    Ok(())
+    // SAFETY: the standard has the program pass buffers that hold these elements.
+    let origin = unsafe { Elements::new(origin_addr, origin_count, origin_datatype) };
+    let call = call.into();
+    let _using = using(&Names("MPI_Put", &["origin_addr"]), call, [origin])?;
+    ops::put(engine(), call, &win.raw, origin, place)
 }
 
+#[inline(always)]
 pub unsafe fn MPI_Get(
     origin_addr: *mut u8,
     origin_count: usize,
@@ -105,21 +119,19 @@ pub unsafe fn MPI_Get(
     target_count: usize,
     target_datatype: &Datatype,
     win: &Window,
+    call: impl Into<Option<&'static str>>,
 ) -> Result<()> {
     let Some(place) = place(target_rank, target_disp, target_count, target_datatype) else {
         return Ok(());
     };
-    let origin = typed(origin_addr, "origin_addr", origin_count, origin_datatype)?;
-    // SAFETY: the standard asks this of the program.
-    unsafe {
-        match direct(win, origin, place) {
-            Some(run) => run.get(origin.base),
-            None => win.raw.get(engine(), origin, place)?,
-        }
-    }
-    Ok(())
+    // SAFETY: the standard has the program pass buffers that hold these elements.
+    let origin = unsafe { ElementsMut::new(origin_addr, origin_count, origin_datatype) };
+    let call = call.into();
+    let _using = using(&Names("MPI_Get", &["origin_addr"]), call, [*origin])?;
+    ops::get(engine(), call, &win.raw, origin, place)
 }
 
+#[inline(always)]
 pub unsafe fn MPI_Accumulate(
     origin_addr: *const u8,
     origin_count: usize,
@@ -130,18 +142,20 @@ pub unsafe fn MPI_Accumulate(
     target_datatype: &Datatype,
     op: &Op,
     win: &Window,
+    call: impl Into<Option<&'static str>>,
 ) -> Result<()> {
     let Some(place) = place(target_rank, target_disp, target_count, target_datatype) else {
         return Ok(());
     };
-    let origin = typed(origin_addr, "origin_addr", origin_count, origin_datatype)?;
-    // SAFETY: the standard asks this of the program.
-    unsafe {
-        win.raw
-            .accumulate(engine(), origin, None, place, &reduction(op, place)?)
-    }
+    // SAFETY: the standard has the program pass buffers that hold these elements.
+    let origin = unsafe { Elements::new(origin_addr, origin_count, origin_datatype) };
+    let call = call.into();
+    let _using = using(&Names("MPI_Accumulate", &["origin_addr"]), call, [origin])?;
+    let reduction = reduction(op, place)?;
+    ops::accumulate(engine(), call, &win.raw, (origin, None), place, &reduction)
 }
 
+#[inline(always)]
 pub unsafe fn MPI_Get_accumulate(
     origin_addr: *const u8,
     origin_count: i64,
@@ -155,32 +169,42 @@ pub unsafe fn MPI_Get_accumulate(
     target_datatype: &Datatype,
     op: &Op,
     win: &Window,
+    call: impl Into<Option<&'static str>>,
 ) -> Result<()> {
     let Some(place) = place(target_rank, target_disp, target_count, target_datatype) else {
         return Ok(());
     };
-    let result = typed(result_addr, "result_addr", result_count, result_datatype)?;
-    let origin = match has_operand(op) {
-        true => typed(
-            origin_addr,
-            "origin_addr",
-            non_negative(origin_count, "origin_count")?,
-            origin_datatype.object("origin_datatype")?,
-        )?,
-        false => result,
-    };
-    // SAFETY: the standard asks this of the program.
-    unsafe {
-        win.raw.accumulate(
-            engine(),
-            origin,
-            Some(result),
-            place,
-            &reduction(op, place)?,
-        )
+    // SAFETY: the standard has the program pass buffers that hold these elements.
+    let result = unsafe { ElementsMut::new(result_addr, result_count, result_datatype) };
+    let mut origin = *result;
+    if has_operand(op) {
+        let count = non_negative(origin_count, "origin_count")?;
+        // SAFETY: as for the result.
+        origin = unsafe {
+            Elements::new(
+                origin_addr,
+                count,
+                origin_datatype.object("origin_datatype")?,
+            )
+        };
     }
+    let (names, call) = (
+        &Names("MPI_Get_accumulate", &["result_addr", "origin_addr"]),
+        call.into(),
+    );
+    let _using = using(names, call, [*result, origin])?;
+    let reduction = reduction(op, place)?;
+    ops::accumulate(
+        engine(),
+        call,
+        &win.raw,
+        (origin, Some(result)),
+        place,
+        &reduction,
+    )
 }
 
+#[inline(always)]
 pub unsafe fn MPI_Fetch_and_op(
     origin_addr: *const u8,
     result_addr: *mut u8,
@@ -189,19 +213,37 @@ pub unsafe fn MPI_Fetch_and_op(
     target_disp: isize,
     op: &Op,
     win: &Window,
+    call: &'static str,
 ) -> Result<()> {
     let Some(place) = place(target_rank, target_disp, 1, datatype) else {
         return Ok(());
     };
-    one(result_addr, "result_addr", datatype)?;
-    if has_operand(op) {
-        one(origin_addr, "origin_addr", datatype)?;
-    }
+    let origin_addr = if has_operand(op) {
+        origin_addr
+    } else {
+        result_addr
+    };
+    // SAFETY: the standard has the program pass buffers that hold these elements.
+    let (origin, result) = unsafe {
+        (
+            Elements::new(origin_addr, 1, datatype),
+            ElementsMut::new(result_addr, 1, datatype),
+        )
+    };
+    let names = &Names("MPI_Fetch_and_op", &["result_addr", "origin_addr"]);
+    let _using = using(names, Some(call), [*result, origin])?;
     let reduction = reduction(op, place)?;
-    // SAFETY: the standard asks this of the program.
-    unsafe { (win.raw).fetch_and_op(engine(), origin_addr, result_addr, place, &reduction) }
+    ops::fetch_and_op(
+        engine(),
+        Some(call),
+        &win.raw,
+        (origin, result),
+        place,
+        &reduction,
+    )
 }
 
+#[inline(always)]
 pub unsafe fn MPI_Compare_and_swap(
     origin_addr: *const u8,
     compare_addr: *const u8,
@@ -210,28 +252,31 @@ pub unsafe fn MPI_Compare_and_swap(
     target_rank: i32,
     target_disp: isize,
     win: &Window,
+    call: &'static str,
 ) -> Result<()> {
     let Some(place) = place(target_rank, target_disp, 1, datatype) else {
         return Ok(());
     };
-    one(origin_addr, "origin_addr", datatype)?;
-    one(compare_addr, "compare_addr", datatype)?;
-    one(result_addr, "result_addr", datatype)?;
-    // SAFETY: the standard asks this of the program.
-    unsafe {
-        win.raw
-            .compare_and_swap(engine(), origin_addr, compare_addr, result_addr, place)
-    }
-}
-
-/// Checks and notes the buffer of a single element.
-#[inline(always)]
-fn one(buffer: *const u8, name: &'static str, datatype: &Datatype) -> Result<()> {
-    note(buffer, name, 1, datatype);
-    match buffer.is_null() {
-        true => Err(Error::argument(ErrorClass::Buffer, name, 0)),
-        false => Ok(()),
-    }
+    // SAFETY: the standard has the program pass buffers that hold these elements.
+    let (new, expected, result) = unsafe {
+        (
+            Elements::new(origin_addr, 1, datatype),
+            Elements::new(compare_addr, 1, datatype),
+            ElementsMut::new(result_addr, 1, datatype),
+        )
+    };
+    let names = &Names(
+        "MPI_Compare_and_swap",
+        &["origin_addr", "compare_addr", "result_addr"],
+    );
+    let _using = using(names, Some(call), [new, expected, *result])?;
+    ops::compare_and_swap(
+        engine(),
+        Some(call),
+        &win.raw,
+        ([new, expected], result),
+        place,
+    )
 }
 
 /// An operation is complete when its call returns, and so is its request.
@@ -242,10 +287,9 @@ fn with_request(
 ) -> Result<()> {
     request.set(MPI_REQUEST_NULL);
     let window = win.object("win")?;
-    #[cfg(feature = "host")]
     if engine().is_observed() {
-        let observed = ht_mpi::internal::access_with_request(engine(), &|| operation(window))?;
-        return crate::request::hand_out(request, win.0, observed);
+        let observed = ops::with_request(engine(), &|| operation(window))?;
+        return hand_out(request, win.0, observed);
     }
     operation(window)?;
     hand_out_complete(
@@ -266,7 +310,7 @@ pub unsafe fn MPI_Rput(
     win: MPI_Win,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    // SAFETY: the standard asks this of the program.
+    // SAFETY: the buffers are as for the form without a request.
     with_request(win, request, |win| unsafe {
         MPI_Put(
             origin_addr,
@@ -277,6 +321,7 @@ pub unsafe fn MPI_Rput(
             target_count,
             target_datatype,
             win,
+            None,
         )
     })
 }
@@ -292,7 +337,7 @@ pub unsafe fn MPI_Rget(
     win: MPI_Win,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    // SAFETY: the standard asks this of the program.
+    // SAFETY: the buffers are as for the form without a request.
     with_request(win, request, |win| unsafe {
         win.raw.note_poll(engine());
         MPI_Get(
@@ -304,6 +349,7 @@ pub unsafe fn MPI_Rget(
             target_count,
             target_datatype,
             win,
+            None,
         )
     })
 }
@@ -320,7 +366,7 @@ pub unsafe fn MPI_Raccumulate(
     win: MPI_Win,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    // SAFETY: the standard asks this of the program.
+    // SAFETY: the buffers are as for the form without a request.
     with_request(win, request, |win| unsafe {
         MPI_Accumulate(
             origin_addr,
@@ -332,6 +378,7 @@ pub unsafe fn MPI_Raccumulate(
             target_datatype,
             op,
             win,
+            None,
         )
     })
 }
@@ -351,7 +398,7 @@ pub unsafe fn MPI_Rget_accumulate(
     win: MPI_Win,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    // SAFETY: the standard asks this of the program.
+    // SAFETY: the buffers are as for the form without a request.
     with_request(win, request, |win| unsafe {
         win.raw.note_poll(engine());
         MPI_Get_accumulate(
@@ -367,6 +414,7 @@ pub unsafe fn MPI_Rget_accumulate(
             target_datatype,
             op,
             win,
+            None,
         )
     })
 }

@@ -2,10 +2,13 @@
 
 use core::fmt;
 use core::marker::PhantomData;
+use core::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
+use crate::buffer::{Elements, ElementsMut};
 use crate::engine::Engine;
-use crate::window::{self as raw, Event, Place, Typed};
-use crate::{Element, Layout, Operation, Result, View, ViewMut};
+use crate::op::Op;
+use crate::ops::window::{self as ops, Event, Place};
+use crate::{Element, Layout, Operation, ReceiveBuffer, Result, SendBuffer, View, ViewMut};
 
 /// An open epoch at several ranks. `'env` is how long it may keep a buffer: until it has ended.
 ///
@@ -21,7 +24,7 @@ use crate::{Element, Layout, Operation, Result, View, ViewMut};
 #[derive(Clone, Copy)]
 pub struct Epoch<'e, 'env, T> {
     engine: &'e Engine,
-    window: &'e raw::Window,
+    window: &'e ops::Window,
     buffers: PhantomData<fn(&'env T) -> &'env T>,
 }
 
@@ -38,7 +41,7 @@ pub struct Target<'e, 'env, T> {
 
 impl<'e, 'env, T: Element> Epoch<'e, 'env, T> {
     #[inline]
-    pub(super) fn new(engine: &'e Engine, window: &'e raw::Window) -> Self {
+    pub(super) fn new(engine: &'e Engine, window: &'e ops::Window) -> Self {
         Self {
             engine,
             window,
@@ -56,27 +59,7 @@ impl<'e, 'env, T: Element> Epoch<'e, 'env, T> {
     #[doc(alias = "MPI_Win_flush_all")]
     #[inline]
     pub fn flush(self) -> Result<()> {
-        self.window
-            .observe(self.engine, Event::Flushing(None, true));
-        self.window.sync(self.engine)
-    }
-}
-
-#[inline(always)]
-fn source<T: Element>(data: &[T]) -> Typed<'static> {
-    Typed {
-        base: data.as_ptr().cast_mut().cast(),
-        count: data.len(),
-        datatype: T::DATATYPE,
-    }
-}
-
-#[inline(always)]
-fn sink<T: Element>(buffer: &mut [T]) -> Typed<'static> {
-    Typed {
-        base: buffer.as_mut_ptr().cast(),
-        count: buffer.len(),
-        datatype: T::DATATYPE,
+        ops::flush(self.engine, None, self.window, None, true)
     }
 }
 
@@ -85,7 +68,7 @@ impl<'env, T: Element> Target<'_, 'env, T> {
     #[doc(alias("MPI_Put", "MPI_Rput"))]
     #[inline]
     pub fn put(self, data: &[T], offset: usize) -> Result<()> {
-        self.write_to(source(data), self.run(offset, data.len()))
+        self.write_to(data.elements(), self.run(offset, data.len()))
     }
 
     /// Fills `buffer` from `offset` by the end of the epoch, and keeps it until then:
@@ -104,7 +87,7 @@ impl<'env, T: Element> Target<'_, 'env, T> {
     #[inline]
     pub fn get(self, buffer: &'env mut [T], offset: usize) -> Result<()> {
         let place = self.run(offset, buffer.len());
-        self.read_from(sink(buffer), place)
+        self.read_from(buffer.elements_mut(), place)
     }
 
     /// Fills `buffer` from `offset`, and waits for that.
@@ -113,7 +96,7 @@ impl<'env, T: Element> Target<'_, 'env, T> {
     pub fn read(self, buffer: &mut [T], offset: usize) -> Result<()> {
         self.note_poll();
         let place = self.run(offset, buffer.len());
-        self.fetched(self.read_from(sink(buffer), place))
+        self.fetched(self.read_from(buffer.elements_mut(), place))
     }
 
     /// Combines `data` into the elements at `offset`, with a predefined operation.
@@ -121,10 +104,8 @@ impl<'env, T: Element> Target<'_, 'env, T> {
     #[doc(alias("MPI_Accumulate", "MPI_Raccumulate"))]
     #[inline]
     pub fn accumulate(self, data: &[T], offset: usize, op: impl Operation<T>) -> Result<()> {
-        self.apart(|| match self.combine_directly(data, None, offset, &op) {
-            Some(()) => Ok(()),
-            None => self.combine(source(data), None, self.run(offset, data.len()), op),
-        })
+        let place = self.run(offset, data.len());
+        self.combine("MPI_Accumulate", (data.elements(), None), place, op)
     }
 
     /// As [`accumulate`](Self::accumulate), and waits for `old` to get what was there.
@@ -139,40 +120,23 @@ impl<'env, T: Element> Target<'_, 'env, T> {
         op: impl Operation<T>,
     ) -> Result<()> {
         self.note_poll();
-        self.apart(|| {
-            if (self.combine_directly(data, Some(old), offset, &op)).is_some() {
-                return Ok(());
-            }
-            let count = match op.reduction().op() {
-                Some(crate::op::Op::NoOp) => old.len(),
-                _ => data.len(),
-            };
-            self.fetched(self.combine(source(data), Some(sink(old)), self.run(offset, count), op))
-        })
+        let count = match op.reduction().op() {
+            Some(Op::NoOp) => old.len(),
+            _ => data.len(),
+        };
+        let buffers = (data.elements(), Some(old.elements_mut()));
+        self.fetched(self.combine("MPI_Get_accumulate", buffers, self.run(offset, count), op))
     }
 
     /// Combines `value` into the element at `offset`, and returns what was there.
     #[doc(alias = "MPI_Fetch_and_op")]
     #[inline]
     pub fn fetch_and_op(self, value: T, offset: usize, op: impl Operation<T>) -> Result<T> {
-        let (Epoch { engine, window, .. }, mut old) = (self.epoch, [value]);
-        if const { T::DATATYPE.named().is_none() } {
-            return self
-                .get_accumulate(&[value], &mut old, offset, op)
-                .map(|()| old[0]);
-        }
         self.note_poll();
-        self.apart(|| {
-            if (self.combine_directly(&[value], Some(&mut old), offset, &op)).is_some() {
-                return Ok(());
-            }
-            let (operand, place) = ((&raw const value).cast(), self.run(offset, 1));
-            let (old, reduction) = (old.as_mut_ptr().cast(), &op.reduction());
-            // SAFETY: both are one element, and the reduction is for that type.
-            self.fetched(unsafe { window.fetch_and_op(engine, operand, old, place, reduction) })
-        })
-        .map(|()| old[0])
-        .map_err(|error| error.in_call("MPI_Fetch_and_op"))
+        let mut old = value;
+        let buffers = (value.elements(), Some(old.elements_mut()));
+        self.fetched(self.combine("MPI_Fetch_and_op", buffers, self.run(offset, 1), op))?;
+        Ok(old)
     }
 
     /// Replaces the integer at `offset` with `new` if it is `expected`, and returns what it was.
@@ -184,26 +148,15 @@ impl<'env, T: Element> Target<'_, 'env, T> {
     {
         let (Epoch { engine, window, .. }, mut old) = (self.epoch, new);
         self.note_poll();
-        self.apart(|| {
-            if const { matches!(T::DATATYPE.named(), Some(named) if raw::can_swap(named)) }
-                && let Some(run) = window.direct(self.rank, offset, size_of::<T>())
-                // SAFETY: the run is one element, and elements take any bits.
-                && let Some(old) = unsafe { run.try_swap(expected, new) }
-            {
-                return Ok(old);
-            }
-            let (new, expected) = ((&raw const new).cast(), (&raw const expected).cast());
-            let (result, place) = ((&raw mut old).cast(), self.run(offset, 1));
-            // SAFETY: each is one element.
-            let outcome = unsafe { window.compare_and_swap(engine, new, expected, result, place) };
-            self.fetched(outcome).map(|()| old)
-        })
-        .map_err(|error| error.in_call("MPI_Compare_and_swap"))
+        let buffers = ([new.elements(), expected.elements()], old.elements_mut());
+        let (call, place) = (Some("MPI_Compare_and_swap"), self.run(offset, 1));
+        self.fetched(self.in_turn(|| ops::compare_and_swap(engine, call, window, buffers, place)))?;
+        Ok(old)
     }
 
     /// Writes what `data` selects to the elements that `layout` selects from `offset` on.
     pub fn put_view(self, data: View<'_, T>, offset: usize, layout: &Layout<T>) -> Result<()> {
-        self.write_to(viewed(data), self.selection(offset, layout))
+        self.write_to(data.elements(), self.selection(offset, layout))
     }
 
     /// Fills what `buffer` selects from the elements that `layout` selects from `offset` on, by
@@ -214,15 +167,7 @@ impl<'env, T: Element> Target<'_, 'env, T> {
         offset: usize,
         layout: &Layout<T>,
     ) -> Result<()> {
-        let (base, count, datatype) = buffer.raw_parts();
-        self.read_from(
-            Typed {
-                base,
-                count,
-                datatype,
-            },
-            self.selection(offset, layout),
-        )
+        self.read_from(buffer.elements_mut(), self.selection(offset, layout))
     }
 
     /// Combines what `data` selects into the elements that `layout` selects from `offset` on.
@@ -233,7 +178,8 @@ impl<'env, T: Element> Target<'_, 'env, T> {
         layout: &Layout<T>,
         op: impl Operation<T>,
     ) -> Result<()> {
-        self.apart(|| self.combine(viewed(data), None, self.selection(offset, layout), op))
+        let place = self.selection(offset, layout);
+        self.combine("MPI_Accumulate", (data.elements(), None), place, op)
     }
 
     /// Makes the operations so far visible at the target before any later one.
@@ -243,9 +189,14 @@ impl<'env, T: Element> Target<'_, 'env, T> {
         self.epoch.flush()
     }
 
+    /// Runs `access` while no other rank of this process is in an operation.
     #[inline(always)]
-    fn apart<R>(self, access: impl FnOnce() -> Result<R>) -> Result<R> {
-        (self.epoch.window).apart(self.epoch.engine, self.rank, access)
+    fn in_turn(self, access: impl FnOnce() -> Result<()>) -> Result<()> {
+        let _turn = self.epoch.window.take_turn(self.epoch.engine, self.rank)?;
+        let outcome = access();
+        // What was read must stay a copy, and never be read again from the window.
+        compiler_fence(SeqCst);
+        outcome
     }
 
     #[inline(always)]
@@ -277,76 +228,35 @@ impl<'env, T: Element> Target<'_, 'env, T> {
     }
 
     #[inline(always)]
-    fn write_to(self, origin: Typed<'_>, place: Place<'_>) -> Result<()> {
+    fn write_to(self, origin: Elements<'_>, place: Place<'_>) -> Result<()> {
         let Epoch { engine, window, .. } = self.epoch;
-        // SAFETY: it describes a borrowed slice, and no slice is in a window during an epoch there.
-        let copy = || unsafe { window.put(engine, origin, place) };
-        (window.copy_apart(engine, self.rank, copy)).map_err(|error| error.in_call("MPI_Put"))
+        self.in_turn(|| {
+            let _server = window.exclude_own_server(engine, self.rank)?;
+            ops::put(engine, Some("MPI_Put"), window, origin, place)
+        })
     }
 
     #[inline(always)]
-    fn read_from(self, origin: Typed<'_>, place: Place<'_>) -> Result<()> {
+    fn read_from(self, origin: ElementsMut<'_>, place: Place<'_>) -> Result<()> {
         let Epoch { engine, window, .. } = self.epoch;
-        // SAFETY: as in `write_to`, with a mutable slice whose elements take any bits.
-        let copy = || unsafe { window.get(engine, origin, place) };
-        (window.copy_apart(engine, self.rank, copy)).map_err(|error| error.in_call("MPI_Get"))
+        self.in_turn(|| {
+            let _server = window.exclude_own_server(engine, self.rank)?;
+            ops::get(engine, Some("MPI_Get"), window, origin, place)
+        })
     }
 
-    /// The short way, if these elements and this target have it.
     #[inline(always)]
-    fn combine_directly(
-        self,
-        data: &[T],
-        old: Option<&mut [T]>,
-        offset: usize,
-        op: &impl Operation<T>,
-    ) -> Option<()> {
-        let unit = const {
-            match T::DATATYPE.primitive() {
-                Some(primitive) if T::DATATYPE.is_dense() => Some(primitive.size()),
-                _ => None,
-            }
-        }?;
-        let (op, kernel) = op.reduction().kernel()?;
-        let (len, old) = match old {
-            None => (size_of_val(data), core::ptr::null_mut()),
-            Some(old) if op == crate::op::Op::NoOp || old.len() == data.len() => {
-                (size_of_val(old), old.as_mut_ptr().cast())
-            }
-            Some(_) => return None,
-        };
-        let run = self.epoch.window.direct(self.rank, offset, len)?;
-        let operand = data.as_ptr().cast();
-        // SAFETY: as in `combine`, and the slices are as long as the run.
-        unsafe {
-            if run.try_update(kernel, operand, old).is_none() {
-                run.update(self.epoch.engine, kernel, unit, operand, old)?;
-            }
-        }
-        Some(())
-    }
-
-    #[inline]
     fn combine(
         self,
-        origin: Typed<'_>,
-        result: Option<Typed<'_>>,
+        call: &'static str,
+        buffers: (Elements<'_>, Option<ElementsMut<'_>>),
         place: Place<'_>,
         op: impl Operation<T>,
     ) -> Result<()> {
         let Epoch { engine, window, .. } = self.epoch;
-        // SAFETY: as in `write_to` and `read_from`, and the reduction is for the target's elements.
-        unsafe { window.accumulate(engine, origin, result, place, &op.reduction()) }
-            .map_err(|error| error.in_call("MPI_Accumulate"))
-    }
-}
-
-fn viewed<T>(view: View<'_, T>) -> Typed<'_> {
-    let (base, count, datatype) = view.raw_parts();
-    Typed {
-        base: base.cast_mut(),
-        count,
-        datatype,
+        self.in_turn(|| {
+            ops::accumulate(engine, Some(call), window, buffers, place, &op.reduction())
+        })
     }
 }
 

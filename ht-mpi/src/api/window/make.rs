@@ -7,7 +7,7 @@ use core::mem::ManuallyDrop;
 use super::memory::bytes_of;
 use super::scopes::scoped;
 use super::{Window, padding};
-use crate::window::{self as raw, Backing};
+use crate::ops::window::{self as ops, Backing};
 use crate::{Comm, Element, Result};
 
 /// Offsets count `T`s.
@@ -30,8 +30,7 @@ impl<'m> Comm<'m> {
         let _call = engine.enter("MPI_Win_allocate");
         let backing =
             bytes_of::<T>(len).and_then(|size| Backing::zeroed(engine, size, unit::<T>()));
-        // SAFETY: the window owns its memory.
-        unsafe { self.window(backing, false) }
+        self.window(backing)
     }
 
     /// As [`allocate_window`](Self::allocate_window), with each rank's elements right after those
@@ -47,8 +46,7 @@ impl<'m> Comm<'m> {
             true,
             Backing::zeroed,
         );
-        // SAFETY: the window owns its memory.
-        unsafe { self.window(backing, false) }
+        self.window(backing)
     }
 
     /// Runs `body` with a window over `memory`, which may be empty; collective. It returns once
@@ -83,9 +81,10 @@ impl<'m> Comm<'m> {
         let engine = self.engine();
         let call = engine.enter("MPI_Win_create");
         padding::hide(engine, memory);
-        let backing = Backing::lent(memory.as_mut_ptr().cast(), size_of_val(memory), unit::<T>());
+        let (start, size) = (memory.as_mut_ptr().cast(), size_of_val(memory));
         // SAFETY: `memory` stays borrowed until the window has ended, even if `body` panics.
-        let window = ManuallyDrop::new(unsafe { self.window(Ok(backing), true) }?);
+        let backing = unsafe { Backing::lent(start, size, unit::<T>()) };
+        let window = ManuallyDrop::new(self.window(Ok(backing))?);
         drop(call);
         scoped(
             || body(&window),
@@ -93,7 +92,7 @@ impl<'m> Comm<'m> {
                 let is_reachable = window.raw.is_reachable();
                 // SAFETY: `body` is over, and the original is neither used nor dropped.
                 let outcome =
-                    raw::patiently(engine, || unsafe { core::ptr::read(&*window) }.free());
+                    ops::patiently(engine, || unsafe { core::ptr::read(&*window) }.free());
                 if outcome.is_err() && is_reachable {
                     // A peer may go on writing the memory, so the program cannot have it back.
                     engine.abort(1);
@@ -108,23 +107,14 @@ impl<'m> Comm<'m> {
     #[doc(alias = "MPI_Win_create_dynamic")]
     pub fn dynamic_window<T: Element>(&self) -> Result<Window<'m, T>> {
         let _call = self.engine().enter("MPI_Win_create_dynamic");
-        // SAFETY: there is no memory yet.
-        unsafe { self.window(Ok(Backing::dynamic()), false) }
+        self.window(Ok(Backing::dynamic()))
     }
 
-    /// # Safety
-    /// As for [`raw::Window::new`], and the memory holds `T`s.
+    /// The memory of `backing` holds `T`s.
     #[inline]
-    unsafe fn window<T: Element>(
-        &self,
-        backing: Result<Backing>,
-        is_borrowed: bool,
-    ) -> Result<Window<'m, T>> {
-        #[cfg(feature = "host")]
-        let backing = backing.map(|backing| backing.with_padding(padding::pattern::<T>()));
-        // SAFETY: the caller's promise.
-        let raw =
-            unsafe { raw::Window::new(self.engine(), self.raw(), backing, None, is_borrowed) }?;
+    fn window<T: Element>(&self, backing: Result<Backing>) -> Result<Window<'m, T>> {
+        let padding = padding::pattern::<T>(self.engine());
+        let raw = ops::Window::new(self.engine(), self.raw(), backing, None, padding)?;
         Ok(Window {
             engine: self.engine(),
             raw: ManuallyDrop::new(raw),

@@ -7,7 +7,7 @@ use core::ptr::NonNull;
 use ht_core::LINE;
 
 use crate::engine::Engine;
-use crate::window::{Backing, release};
+use crate::ops::window::{Backing, release};
 use crate::{Element, Error, ErrorClass, Mpi, Result};
 
 /// A slice of window memory. As a window's memory, peers reach it without its owner's help.

@@ -1,7 +1,6 @@
 //! One-sided communication (MPI 5.0, chapter 12).
 //!
-//! Epochs are scopes, and no reference points
-//! into memory that a peer may write.
+//! Epochs are scopes, and no reference points into memory that a peer may write.
 
 mod epoch;
 mod make;
@@ -15,11 +14,11 @@ use core::marker::PhantomData;
 use core::mem::ManuallyDrop;
 use core::ptr::NonNull;
 
-pub use crate::window::LockKind;
+pub use crate::ops::window::LockKind;
 pub use epoch::{Epoch, Target};
 pub use memory::Memory;
 
-use crate::window as raw;
+use crate::ops::window as ops;
 
 use crate::api::mpi::is_panicking;
 use crate::engine::Engine;
@@ -64,7 +63,7 @@ use crate::{Element, Result};
 /// ```
 pub struct Window<'m, T> {
     engine: &'m Engine,
-    raw: ManuallyDrop<raw::Window>,
+    raw: ManuallyDrop<ops::Window>,
     /// Whether peers may access this rank without a lock. It stays set if their epoch fails to end.
     active: Cell<bool>,
     elements: PhantomData<fn(T) -> T>,
@@ -85,7 +84,7 @@ impl<T: Element> Window<'_, T> {
     /// The memory of `rank`, if this rank's loads and stores reach it, as they do in a
     /// [shared window](crate::Comm::allocate_shared_window).
     ///
-    /// The pointer is valid until the window is freed. Keeping its use apart from that of other
+    /// The pointer is valid until the window is freed. Ordering its use with that of other
     /// ranks, with epochs or messages and [`sync`](Self::sync), is up to the caller.
     #[doc(alias = "MPI_Win_shared_query")]
     pub fn memory_of(&self, rank: usize) -> Result<Option<NonNull<[T]>>> {
@@ -96,7 +95,7 @@ impl<T: Element> Window<'_, T> {
     /// Orders this rank's loads and stores through [`memory_of`](Self::memory_of).
     #[doc(alias = "MPI_Win_sync")]
     pub fn sync(&self) -> Result<()> {
-        self.raw.sync(self.engine)
+        ops::sync(self.engine, &self.raw)
     }
 
     /// Waits until every rank has finished with the window, and ends it. Unlike dropping it, this

@@ -11,17 +11,18 @@ const fn is_padded<T: Element>() -> bool {
     T::DATATYPE.size() != size_of::<T>()
 }
 
-/// A hash of where the data of `T` lies, which is 0 only if it has no padding.
-#[cfg(feature = "host")]
-pub(super) fn pattern<T: Element>() -> u64 {
-    use std::hash::{DefaultHasher, Hash, Hasher};
+/// A hash (FNV-1a) of where the data of `T` lies, which is 0 only if it has no padding. `None`
+/// where ranks do not compare them.
+#[inline]
+pub(super) fn pattern<T: Element>(engine: &Engine) -> Option<u64> {
+    engine.fabric().pager()?;
     if !is_padded::<T>() {
-        return 0;
+        return Some(0);
     }
-    let mut hasher = DefaultHasher::new();
-    size_of::<T>().hash(&mut hasher);
-    (T::DATATYPE.runs(0..T::DATATYPE.size())).for_each(|run| run.hash(&mut hasher));
-    hasher.finish() | 1
+    let mix = |hash: u64, word: usize| (hash ^ word as u64).wrapping_mul(0x100_0000_01b3);
+    let runs = T::DATATYPE.runs(0..T::DATATYPE.size());
+    let words = runs.flat_map(|(at, len)| [at as usize, len]);
+    Some(words.fold(mix(0xcbf2_9ce4_8422_2325, size_of::<T>()), mix) << 1 | 1)
 }
 
 /// Zeroes the padding of `elements`.

@@ -3,7 +3,7 @@
 use core::ptr::NonNull;
 
 use super::{Epoch, LockKind, Target, Window};
-use crate::window::Assertions;
+use crate::ops::window::{self as ops, Assertions};
 use crate::{Element, Error, ErrorClass, Result};
 
 /// Runs `body` and then `close`, even if `body` fails or panics. The first error is the result.
@@ -59,8 +59,9 @@ impl<T: Element> Window<'_, T> {
                 self.raw.check_idle()?;
                 self.active.set(true);
             }
-            self.raw.fence(
+            ops::fence(
                 self.engine,
+                &self.raw,
                 Assertions {
                     no_precede: opening,
                     no_succeed: !opening,
@@ -88,15 +89,15 @@ impl<T: Element> Window<'_, T> {
             targets
                 .iter()
                 .try_for_each(|&rank| self.raw.memory_of(rank).map(drop))?;
-            self.raw.post(self.engine, origins.iter().copied())?;
+            ops::post(self.engine, &self.raw, origins.iter().copied())?;
             self.active.set(true);
-            self.raw.start(targets.iter().copied())
+            ops::start(&self.raw, targets.iter().copied())
         })?;
         let _guard = FailIfOpen(self);
         let outcome = body(Epoch::new(self.engine, &self.raw));
         let closed = self.engine.call("MPI_Win_wait", || {
-            self.raw.complete(self.engine)?;
-            self.raw.wait(self.engine).map(|()| self.active.set(false))
+            ops::complete(self.engine, &self.raw)?;
+            ops::wait(self.engine, &self.raw).map(|()| self.active.set(false))
         });
         outcome.and_then(|value| closed.map(|()| value))
     }
@@ -110,15 +111,17 @@ impl<T: Element> Window<'_, T> {
         kind: LockKind,
         body: impl FnOnce(Target<'_, 'env, T>) -> Result<R>,
     ) -> Result<R> {
-        if self.active.get() || self.raw.try_lock(self.engine, rank, kind).is_none() {
-            self.engine.call("MPI_Win_lock", || {
-                self.check_inactive()?;
-                self.raw.lock(self.engine, rank, Some(kind))
-            })?;
-        }
+        (self.check_inactive()).map_err(|error| error.in_call("MPI_Win_lock"))?;
+        ops::lock(
+            self.engine,
+            Some("MPI_Win_lock"),
+            &self.raw,
+            rank,
+            Some(kind),
+        )?;
         scoped(
             || body(Epoch::new(self.engine, &self.raw).at(rank)),
-            || self.raw.unlock(self.engine, rank),
+            || ops::unlock(self.engine, None, &self.raw, rank),
         )
     }
 
@@ -130,11 +133,11 @@ impl<T: Element> Window<'_, T> {
     ) -> Result<R> {
         self.engine.call("MPI_Win_lock_all", || {
             self.check_inactive()?;
-            self.raw.lock_all(self.engine, true)
+            ops::lock_all(self.engine, &self.raw, true)
         })?;
         scoped(
             || body(Epoch::new(self.engine, &self.raw)),
-            || self.raw.unlock_all(self.engine),
+            || ops::unlock_all(self.engine, &self.raw),
         )
     }
 
@@ -171,7 +174,8 @@ impl<T: Element> Window<'_, T> {
             None => NonNull::dangling(),
         };
         self.lock(rank, LockKind::Exclusive, |_| {
-            self.raw.await_own_server(self.engine);
+            // A request that was withdrawn too late may still be being served.
+            self.raw.exclude_own_server(self.engine, rank).map(drop)?;
             // SAFETY: any bits are valid elements. The lock keeps out other locks, this rank's
             // included, and the other epochs reach this memory only while this rank is in them.
             let elements = unsafe { NonNull::slice_from_raw_parts(start, len).as_mut() };

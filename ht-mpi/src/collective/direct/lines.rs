@@ -24,7 +24,7 @@ use crate::collective::failure::Subject;
 use crate::collective::tree::wrap;
 use crate::comm::Communicator;
 use crate::engine::{Awaited, Engine, given_up_by};
-use crate::window::refusal;
+use crate::shm::refusal;
 use crate::{Error, ErrorClass, Result};
 
 // Processors fetch lines in pairs, so words with different readers lie 128 bytes apart.

@@ -1,0 +1,17 @@
+//! Without threads, only `State::lock_for_copy` has anything to keep apart.
+
+use super::Window;
+use crate::Result;
+use crate::engine::Engine;
+
+impl Window {
+    #[inline(always)]
+    pub(crate) fn take_turn(&self, _: &Engine, _: usize) -> Result<()> {
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(crate) fn exclude_own_server(&self, _: &Engine, _: usize) -> Result<()> {
+        Ok(())
+    }
+}
