@@ -172,7 +172,7 @@ fn loom_a_cooperative_copy_is_done_only_once_each_chunk_is() {
         claims.help(1, |bytes| copy_chunk(end, bytes));
         claims.help(1, |_| false);
     };
-    model(lead, help, |(), ()| ());
+    model(Features::BASE, lead, help, |(), ()| ());
 }
 
 /// The third frame needs credit, and reuses the first slot.
