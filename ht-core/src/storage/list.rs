@@ -183,12 +183,13 @@ impl<T> List<T> {
     /// Takes out the item at `index`, and puts the last one in its place.
     pub fn swap_remove(&mut self, index: usize) -> T {
         assert!(index < self.len);
-        let Some(last) = self.pop() else {
-            crate::broken()
-        };
-        match self.get_mut(index) {
-            Some(item) => core::mem::replace(item, last),
-            None => last,
+        self.len -= 1;
+        // SAFETY: both were in range, and the last is now past the end.
+        unsafe {
+            let (place, last) = (self.start().add(index), self.start().add(self.len));
+            let item = place.read();
+            place.copy_from(last, 1);
+            item
         }
     }
 
