@@ -165,7 +165,7 @@ impl Datatype {
     }
 
     /// Checks that `count` elements can be communicated, and gives their packed size.
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&self, count: usize) -> Result<usize> {
         if !self.is_committed() {
             return Err(Error::new(

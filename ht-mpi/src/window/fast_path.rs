@@ -34,7 +34,7 @@ impl Window {
         let len = run_like(origin.elements(), place)?.len();
         let (_, run, _) = self.0.fast_run(place, (len < LONG).then_some(len)?)?;
         self.0.unfenced.store(true, Relaxed);
-        origin.copy_run(run)
+        origin.contiguous().map(|here| here.copy(run))
     }
 
     #[inline(always)]

@@ -152,7 +152,7 @@ impl<'a> Span<'a> {
     /// The offset of the first byte, if the elements are one run.
     #[inline(always)]
     pub fn contiguous(self) -> Option<usize> {
-        (self.place.datatype.contiguous(self.place.count)).map(|first| self.offset(first))
+        Some(self.offset(self.place.datatype.contiguous(self.place.count)?))
     }
 
     /// The elements, if loads and stores reach them.

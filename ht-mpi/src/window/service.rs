@@ -11,8 +11,8 @@ use ht_core::Platform;
 use ht_core::internal::Boxed;
 use spin::mutex::{SpinMutex, SpinMutexGuard};
 
-use super::transfer::Run;
-use super::{Fabric, Flavor, Origin, State, outbox, spin_until};
+use super::transfer::{OriginRun, Run};
+use super::{Fabric, Flavor, State, outbox, spin_until};
 use crate::engine::{self, Engine, Sweep};
 use crate::{Error, ErrorClass, Result};
 
@@ -23,7 +23,7 @@ pub(super) struct Serving {
     pub prepare: fn(&mut State, &Engine, usize) -> Result<()>,
     pub offer: unsafe fn(&Engine, NonNull<State>),
     pub withdraw: fn(&Engine, &State),
-    pub transfer_run: fn(&State, &Engine, Origin<'_>, Run) -> Result<()>,
+    pub transfer_run: fn(&State, &Engine, OriginRun<'_>, Run) -> Result<()>,
 }
 
 pub(super) static SERVING: Serving = Serving {

@@ -8,7 +8,7 @@ use ht_core::{Platform, Reach};
 use super::outbox::{Ask, CANNOT_ASK, Request};
 use super::segment::{Span, copy};
 use super::{Event, Flavor, Location, Member, Route, State, Window};
-use crate::buffer::{BytesMut, Elements, ElementsMut};
+use crate::buffer::{Bytes, BytesMut, Elements, ElementsMut};
 use crate::datatype::{Datatype, STAGE};
 use crate::engine::Engine;
 use crate::{Error, ErrorClass, Result};
@@ -29,14 +29,17 @@ pub struct Place<'a> {
     pub datatype: &'a Datatype,
 }
 
-/// The origin's side of a transfer.
+/// Which way a transfer goes, with what the origin gives or where it takes the data.
 #[derive(Clone, Copy)]
-pub(crate) enum Origin<'a> {
-    /// What goes to the target.
-    Put(Elements<'a>),
-    /// Where the target's data goes.
-    Get(ElementsMut<'a>),
+pub(crate) enum Direction<From, To> {
+    Put(From),
+    Get(To),
 }
+
+/// The origin's side of a transfer.
+pub(crate) type Origin<'a> = Direction<Elements<'a>, ElementsMut<'a>>;
+/// The same, when it is one run.
+pub(super) type OriginRun<'a> = Direction<Bytes<'a>, BytesMut<'a>>;
 
 impl<'a> Origin<'a> {
     #[inline(always)]
@@ -47,12 +50,21 @@ impl<'a> Origin<'a> {
         }
     }
 
-    /// Copies to or from one run of the target, if the origin is one run too.
     #[inline(always)]
-    pub(super) fn copy_run(self, target: BytesMut<'_>) -> Option<()> {
+    pub(super) fn contiguous(self) -> Option<OriginRun<'a>> {
+        Some(match self {
+            Self::Put(from) => Direction::Put(from.contiguous()?),
+            Self::Get(to) => Direction::Get(to.contiguous()?),
+        })
+    }
+}
+
+impl OriginRun<'_> {
+    #[inline(always)]
+    pub(super) fn copy(self, target: BytesMut<'_>) {
         match self {
-            Self::Put(from) => from.contiguous().map(|from| copy(from, target)),
-            Self::Get(to) => to.contiguous().map(|to| copy(*target, to)),
+            Self::Put(from) => copy(from, target),
+            Self::Get(to) => copy(*target, to),
         }
     }
 }
@@ -111,16 +123,16 @@ impl Window {
         let target = state.admit(engine, place.rank)?;
         if len != 0 {
             let span = target.segment.locate(place)?;
-            match (elements.contiguous().and(span.contiguous()), span.mapped()) {
-                (None, _) => state.transfer_scattered(engine, origin, span, len)?,
-                (Some(_), Some(mapped)) => {
+            match (origin.contiguous(), span.contiguous(), span.mapped()) {
+                (Some(here), Some(_), Some(mapped)) if let Some(there) = mapped.contiguous() => {
                     let _lock = state.lock_for_copy(engine.fabric());
-                    mapped.contiguous().and_then(|run| origin.copy_run(run));
+                    here.copy(there);
                 }
-                (Some(offset), None) => {
+                (Some(here), Some(offset), _) => {
                     let transfer_run = state.serving.ok_or(CANNOT_ASK)?.transfer_run;
-                    transfer_run(state, engine, origin, (place.rank, offset, len))?;
+                    transfer_run(state, engine, here, (place.rank, offset, len))?;
                 }
+                _ => state.transfer_scattered(engine, origin, span, len)?,
             }
         }
         self.observe(engine, Event::Moved(origin, place));
@@ -133,14 +145,14 @@ impl State {
     pub(super) fn transfer_run(
         &self,
         engine: &Engine,
-        origin: Origin<'_>,
+        here: OriginRun<'_>,
         run @ (rank, offset, len): Run,
     ) -> Result<()> {
+        let (ask, send, receive, origin) = match here {
+            Direction::Put(from) => (Ask::PUT, Some(from), None, Origin::Put(from.into())),
+            Direction::Get(to) => (Ask::GET, None, Some(to), Origin::Get(to.into())),
+        };
         if self.is_brief(engine, len) && self.members[rank].is_prompt() {
-            let (ask, send, receive) = match origin {
-                Origin::Put(from) => (Ask::PUT, from.contiguous(), None),
-                Origin::Get(to) => (Ask::GET, None, to.contiguous()),
-            };
             return self.ask_briefly(engine, run, ask, send, receive);
         }
         self.in_turn(engine, &mut || {
@@ -176,7 +188,7 @@ impl State {
                 self.check_attached(engine, rank, &mut runs(0..len))?;
             }
             if !self.has_atomics()
-                && origin.elements().contiguous().is_none()
+                && origin.contiguous().is_none()
                 && self.prefers_single_copy(engine, origin, &self.members[rank], 0)
             {
                 return in_stages(len, |done, stage| {
@@ -211,7 +223,7 @@ impl State {
         typical: usize,
     ) -> Result<()> {
         let (fabric, target) = (engine.fabric(), &self.members[rank]);
-        let prefers_single_copy = origin.elements().contiguous().is_some()
+        let prefers_single_copy = origin.contiguous().is_some()
             && self.prefers_single_copy(engine, origin, target, typical);
         let single_copy = |position, run| {
             let (_lock, owner) = (self.lock_for_copy(fabric), engine.place_of(target.peer));
