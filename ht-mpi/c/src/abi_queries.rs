@@ -102,6 +102,6 @@ pub unsafe fn MPI_Abi_set_fortran_booleans(
 /// `start` is null or has `size` bytes.
 unsafe fn logical<'a>(start: *mut u8, size: usize) -> Result<&'a mut [u8]> {
     let slice = core::ptr::slice_from_raw_parts_mut(start, size);
-    // SAFETY: the caller's promise.
+    // SAFETY: a logical has `size` bytes, and null is refused.
     unsafe { slice.as_mut() }.ok_or_else(|| null("the logical"))
 }

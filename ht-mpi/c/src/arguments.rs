@@ -76,7 +76,7 @@ pub type StatusOut<'a> = Option<Out<'a, crate::abi::MPI_Status>>;
 impl<T> FromC<*mut T> for Option<Out<'_, T>> {
     #[inline]
     unsafe fn from_c(pointer: *mut T, _: &'static str) -> Result<Self> {
-        // SAFETY: the caller's promise; a `Cell<T>` is laid out as a `T`.
+        // SAFETY: it is null or points to a `T`, and a `Cell<T>` is laid out as one.
         Ok(unsafe { pointer.cast::<Cell<T>>().as_ref() })
     }
 }
@@ -84,7 +84,7 @@ impl<T> FromC<*mut T> for Option<Out<'_, T>> {
 impl<T> FromC<*mut T> for Out<'_, T> {
     #[inline]
     unsafe fn from_c(pointer: *mut T, name: &'static str) -> Result<Self> {
-        // SAFETY: the caller's promise.
+        // SAFETY: it is the same pointer.
         unsafe { Option::<Self>::from_c(pointer, name) }?.ok_or_else(|| null(name))
     }
 }
@@ -92,7 +92,7 @@ impl<T> FromC<*mut T> for Out<'_, T> {
 impl<T> FromC<*const T> for &T {
     #[inline]
     unsafe fn from_c(pointer: *const T, name: &'static str) -> Result<Self> {
-        // SAFETY: the caller's promise.
+        // SAFETY: it is null or points to a `T`.
         unsafe { pointer.as_ref() }.ok_or_else(|| null(name))
     }
 }
@@ -158,7 +158,7 @@ impl<T> FromC<Span<*const T>> for &[T] {
         match len {
             0 => Ok(&[]),
             _ if start.is_null() => Err(null(name)),
-            // SAFETY: the caller's promise.
+            // SAFETY: the standard gives the array `len` elements.
             _ => Ok(unsafe { slice::from_raw_parts(start, len) }),
         }
     }
@@ -170,7 +170,7 @@ impl<T> FromC<Span<*mut T>> for &mut [T] {
         match len {
             0 => Ok(&mut []),
             _ if start.is_null() => Err(null(name)),
-            // SAFETY: the caller's promise.
+            // SAFETY: the standard gives the array `len` elements, which are this call's to write.
             _ => Ok(unsafe { slice::from_raw_parts_mut(start, len) }),
         }
     }
@@ -211,7 +211,7 @@ impl<T> Array<T> {
     /// `len` is the length that the standard gives the argument, and `'a` ends with the call.
     pub unsafe fn take<'a>(self, len: usize) -> Result<&'a [T]> {
         let Self { start, name } = self;
-        // SAFETY: the caller's promise.
+        // SAFETY: with its length, the array is a `Span`.
         unsafe { FromC::from_c(Span { start, len }, name) }
     }
 }
@@ -258,7 +258,7 @@ impl CountArray {
     /// # Safety
     /// As for [`Array::take`].
     pub unsafe fn take<'a>(self, len: usize) -> Result<Counts<'a>> {
-        // SAFETY: the caller's promise.
+        // SAFETY: only the width of the elements is looked at here.
         unsafe {
             match self {
                 Self::Int(array) => array.take(len).map(Counts::Int),
@@ -285,7 +285,7 @@ macro_rules! widths {
         impl FromC<$c> for $wrapper {
             #[inline]
             unsafe fn from_c(value: $c, name: &'static str) -> Result<Self> {
-                // SAFETY: the caller's promise.
+                // SAFETY: the wrapper holds the same pointer.
                 unsafe { FromC::from_c(value, name) }.map(Self::$variant)
             }
         }
@@ -313,7 +313,7 @@ impl FromC<*const u8> for &[u8] {
         if text.is_null() {
             return Err(null(name));
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: the standard has a string end with a zero byte.
         Ok(unsafe { CStr::from_ptr(text.cast()) }.to_bytes())
     }
 }
@@ -345,7 +345,7 @@ pub struct OutString<'a>(&'a mut [u8]);
 
 impl FromC<Span<*mut u8>> for OutString<'_> {
     unsafe fn from_c(span: Span<*mut u8>, name: &'static str) -> Result<Self> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the room is an array of bytes.
         unsafe { FromC::from_c(span, name) }.map(Self)
     }
 }

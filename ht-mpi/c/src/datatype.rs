@@ -56,18 +56,10 @@ pub fn MPI_Type_size(datatype: &Datatype, size: OutCount) -> Result<()> {
     Ok(())
 }
 
-pub fn MPI_Type_size_x(datatype: &Datatype, size: OutCount) -> Result<()> {
-    MPI_Type_size(datatype, size)
-}
-
 pub fn MPI_Type_get_extent(datatype: &Datatype, lb: OutCount, extent: OutCount) -> Result<()> {
     lb.set(datatype.lower_bound());
     extent.set(datatype.extent());
     Ok(())
-}
-
-pub fn MPI_Type_get_extent_x(datatype: &Datatype, lb: OutCount, extent: OutCount) -> Result<()> {
-    MPI_Type_get_extent(datatype, lb, extent)
 }
 
 pub fn MPI_Type_get_true_extent(
@@ -78,14 +70,6 @@ pub fn MPI_Type_get_true_extent(
     true_lb.set(datatype.true_lower_bound());
     true_extent.set(datatype.true_extent());
     Ok(())
-}
-
-pub fn MPI_Type_get_true_extent_x(
-    datatype: &Datatype,
-    true_lb: OutCount,
-    true_extent: OutCount,
-) -> Result<()> {
-    MPI_Type_get_true_extent(datatype, true_lb, true_extent)
 }
 
 /// Only the named pairs have `MPI_MINLOC` and `MPI_MAXLOC`; for others the answer is the null handle.

@@ -46,7 +46,7 @@ extern "C" fn read_attribute(owner: usize, key: i32, value: Out<*mut u8>) {
 }
 
 extern "C" fn mark_keyval(key: i32) {
-    keyval::with(key, |keyval| keyval.callbacks.in_fortran = true);
+    keyval::KEYVALS.with(key as usize, |keyval| keyval.callbacks.in_fortran = true);
 }
 
 extern "C" fn for_each_block(

@@ -16,16 +16,6 @@ pub fn hand_out(session: MPI_Session, place: Out<MPI_Group>, group: Group) -> Re
     join_session(place.get().0, session)
 }
 
-/// Gives the program a handle for the group that `make` makes from `parent`.
-fn derive(
-    (parent, name): (MPI_Group, &'static str),
-    place: Out<MPI_Group>,
-    make: impl FnOnce(&Group) -> Result<Group>,
-) -> Result<()> {
-    let made = make(parent.object(name)?)?;
-    hand_out(session_of(parent.0), place, made)
-}
-
 pub fn comparison_code(comparison: Comparison) -> i32 {
     match comparison {
         Comparison::Identical => MPI_IDENT,
@@ -124,68 +114,23 @@ pub fn MPI_Group_union(
     hand_out(session_of(parent.0), newgroup, union)
 }
 
-pub fn MPI_Group_intersection(
-    group1: MPI_Group,
-    group2: &Group,
-    newgroup: Out<MPI_Group>,
-) -> Result<()> {
-    derive((group1, "group1"), newgroup, |group| {
-        group.intersection(group2)
-    })
+/// Constructors of a group from a first one, whose session it takes, and further arguments.
+macro_rules! constructors {
+    ($(fn $name:ident = |$group:ident, $($argument:ident: $type:ty),*| $make:expr;)*) => {$(
+        pub fn $name(first: MPI_Group, $($argument: $type,)* new: Out<MPI_Group>) -> Result<()> {
+            let $group = first.object(stringify!($group))?;
+            hand_out(session_of(first.0), new, $make?)
+        }
+    )*};
 }
 
-pub fn MPI_Group_difference(
-    group1: MPI_Group,
-    group2: &Group,
-    newgroup: Out<MPI_Group>,
-) -> Result<()> {
-    derive((group1, "group1"), newgroup, |group| {
-        group.difference(group2)
-    })
-}
-
-pub fn MPI_Group_incl(
-    group: MPI_Group,
-    _n: usize,
-    ranks: &[i32],
-    newgroup: Out<MPI_Group>,
-) -> Result<()> {
-    derive((group, "group"), newgroup, |group| {
-        group.include(to_ranks(ranks, "rank")?)
-    })
-}
-
-pub fn MPI_Group_excl(
-    group: MPI_Group,
-    _n: usize,
-    ranks: &[i32],
-    newgroup: Out<MPI_Group>,
-) -> Result<()> {
-    derive((group, "group"), newgroup, |group| {
-        group.exclude(to_ranks(ranks, "rank")?)
-    })
-}
-
-pub fn MPI_Group_range_incl(
-    group: MPI_Group,
-    _n: usize,
-    ranges: &[[i32; 3]],
-    newgroup: Out<MPI_Group>,
-) -> Result<()> {
-    derive((group, "group"), newgroup, |group| {
-        group.include(expand(ranges)?)
-    })
-}
-
-pub fn MPI_Group_range_excl(
-    group: MPI_Group,
-    _n: usize,
-    ranges: &[[i32; 3]],
-    newgroup: Out<MPI_Group>,
-) -> Result<()> {
-    derive((group, "group"), newgroup, |group| {
-        group.exclude(expand(ranges)?)
-    })
+constructors! {
+    fn MPI_Group_intersection = |group1, group2: &Group| group1.intersection(group2);
+    fn MPI_Group_difference = |group1, group2: &Group| group1.difference(group2);
+    fn MPI_Group_incl = |group, _n: usize, ranks: &[i32]| group.include(to_ranks(ranks, "rank")?);
+    fn MPI_Group_excl = |group, _n: usize, ranks: &[i32]| group.exclude(to_ranks(ranks, "rank")?);
+    fn MPI_Group_range_incl = |group, _n: usize, ranges: &[[i32; 3]]| group.include(expand(ranges)?);
+    fn MPI_Group_range_excl = |group, _n: usize, ranges: &[[i32; 3]]| group.exclude(expand(ranges)?);
 }
 
 pub fn MPI_Group_free(group: Out<MPI_Group>) -> Result<()> {

@@ -13,44 +13,36 @@ fn set<H: Handle>(owner: H, name: &[u8]) -> Result<()> {
     })
 }
 
-/// The null handles have names too.
-fn get<H: Handle>(owner: H, mut name: OutString, len: Out<i32>) -> Result<()> {
-    if owner != H::NULL {
-        owner.object("the object")?;
-    }
-    let given = extras::find(owner.number(), |extras| {
-        Some(name.set(&**extras.name.as_ref()?))
-    });
-    len.set(given.unwrap_or_else(|| name.set(predefined_name(owner.number()))));
-    Ok(())
-}
-
 pub fn MPI_Comm_set_name(comm: MPI_Comm, comm_name: &[u8]) -> Result<()> {
     let context = comm.object("comm")?.context();
     crate::runtime::engine().name_context(context, str::from_utf8(comm_name).unwrap_or(""));
     set(comm, comm_name)
 }
 
-pub fn MPI_Comm_get_name(comm: MPI_Comm, comm_name: OutString, resultlen: Out<i32>) -> Result<()> {
-    get(comm, comm_name, resultlen)
-}
-
 pub fn MPI_Type_set_name(datatype: MPI_Datatype, type_name: &[u8]) -> Result<()> {
     set(datatype, type_name)
-}
-
-pub fn MPI_Type_get_name(
-    datatype: MPI_Datatype,
-    type_name: OutString,
-    resultlen: Out<i32>,
-) -> Result<()> {
-    get(datatype, type_name, resultlen)
 }
 
 pub fn MPI_Win_set_name(win: MPI_Win, win_name: &[u8]) -> Result<()> {
     set(win, win_name)
 }
 
-pub fn MPI_Win_get_name(win: MPI_Win, win_name: OutString, resultlen: Out<i32>) -> Result<()> {
-    get(win, win_name, resultlen)
+macro_rules! getters {
+    ($(fn $name:ident: $handle:ty;)*) => {$(
+        /// The null handles have names too.
+        pub fn $name(owner: $handle, mut name: OutString, len: Out<i32>) -> Result<()> {
+            if owner != <$handle>::NULL {
+                owner.object("the object")?;
+            }
+            let given = extras::find(owner.0, |extras| Some(name.set(&**extras.name.as_ref()?)));
+            len.set(given.unwrap_or_else(|| name.set(predefined_name(owner.0))));
+            Ok(())
+        }
+    )*};
+}
+
+getters! {
+    fn MPI_Comm_get_name: MPI_Comm;
+    fn MPI_Type_get_name: MPI_Datatype;
+    fn MPI_Win_get_name: MPI_Win;
 }

@@ -15,14 +15,17 @@ pub mod held;
 pub mod info;
 pub mod session;
 
-use ht_mpi::ErrorClass;
+use ht_core::internal::List;
 use ht_mpi::internal::comm::{Communicator, Group};
 use ht_mpi::internal::datatype::{Datatype, Primitive};
+use ht_mpi::{Error, ErrorClass, Result};
 
 use crate::abi::*;
+use crate::arguments::Out;
 use crate::runtime::running;
+use crate::system::{Locked, STORE};
 use crate::table::Kind;
-use handle::handle;
+use handle::{Handle, handle};
 
 handle!(MPI_Comm => Communicator, Kind::Comm, MPI_COMM_NULL, ErrorClass::Comm, |handle| match handle {
     MPI_COMM_WORLD => Some(&running().world),

@@ -91,10 +91,6 @@ pub fn MPI_Get_elements(status: &MPI_Status, datatype: &Datatype, count: OutCoun
     Ok(())
 }
 
-pub fn MPI_Get_elements_x(status: &MPI_Status, datatype: &Datatype, count: OutCount) -> Result<()> {
-    MPI_Get_elements(status, datatype, count)
-}
-
 pub fn MPI_Status_set_elements(
     status: Out<MPI_Status>,
     datatype: &Datatype,
@@ -104,12 +100,4 @@ pub fn MPI_Status_set_elements(
     let bytes = bytes.ok_or(Error::argument(ErrorClass::Count, "count", count))?;
     status.update(|status| status.with_bytes(bytes as u64));
     Ok(())
-}
-
-pub fn MPI_Status_set_elements_x(
-    status: Out<MPI_Status>,
-    datatype: &Datatype,
-    count: usize,
-) -> Result<()> {
-    MPI_Status_set_elements(status, datatype, count)
 }

@@ -93,7 +93,7 @@ impl Holds {
         self.0.load(Relaxed) & Self::FREED != 0
     }
 
-    /// For one that is held, and not yet marked.
+    /// The object has holds, and is not yet marked.
     pub fn mark_freed(&self) {
         system::add(&self.0, Self::FREED);
     }

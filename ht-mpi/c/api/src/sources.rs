@@ -1,6 +1,7 @@
 //! Finds the functions that the C library's sources implement.
 //!
-//! An implementation is a `fn MPI_Name(`. It also serves `MPI_Name_c`, unless that has its own.
+//! An implementation is a `fn MPI_Name(`. It also serves `MPI_Name_x`, and `MPI_Name_c` unless
+//! that has its own.
 //! If its last parameter is called `form`, it serves the nonblocking and persistent forms too.
 //! If it is called `call`, it gets the function's name, and has to put that in the status line.
 //! A `fn quick_MPI_Name` is tried before it, with the program's own arguments. If that has a
@@ -58,7 +59,8 @@ impl Implementations {
     }
 
     pub(crate) fn of(&self, function: &Function) -> Option<&Implementation> {
-        (self.general.get(&function.name)).or(self.general.get(function.base_name()))
+        let base = function.base_name().trim_end_matches("_x");
+        (self.general.get(&function.name)).or(self.general.get(base))
     }
 
     pub(crate) fn quick(&self, function: &Function) -> &[String] {

@@ -2,7 +2,6 @@
 
 use core::slice;
 
-use super::Datatype;
 use crate::prelude::*;
 
 /// Checks a typed buffer, and gives its packed size. Null is `MPI_BOTTOM`, so it is refused only
@@ -21,7 +20,8 @@ pub fn checked(
     Ok(bytes)
 }
 
-/// Runs `body` on the `len` bytes at `position` in a packed buffer, then moves past them.
+/// Runs `body` on the address of the `len` bytes at `position` in a packed buffer, unless there
+/// are none, and then moves past them.
 fn advance(
     (buffer, name, size): (*const u8, &'static str, usize),
     position: OutCount,

@@ -2,15 +2,10 @@
 
 use core::mem::{replace, transmute};
 
-use ht_mpi::{Error, ErrorClass, Result};
-
 use super::counted::Counted;
-use super::extras;
-use super::handle::{self, Handle};
 use super::held::Held;
 use super::session::session_of;
-use crate::abi::*;
-use crate::table::Kind;
+use super::*;
 use crate::{error_codes, runtime};
 
 /// How a call fails. Most implementations return an [`Error`], which becomes one.
@@ -45,6 +40,10 @@ type Function = unsafe extern "C" fn(*mut usize, *mut i32, ...);
 
 static HANDLERS: Counted<(Kind, Function)> = Counted::new(Kind::Errhandler);
 
+fn find(number: usize) -> Option<(Kind, Function)> {
+    HANDLERS.with(number, |handler| *handler)
+}
+
 /// A handler for objects of one kind, whose handles are `H`s.
 pub fn create<H: Handle>(
     function: unsafe extern "C" fn(*mut H, *mut i32, ...),
@@ -57,7 +56,7 @@ pub fn create<H: Handle>(
 /// Checks that `handler` can serve an object of this kind, or any kind if there is none.
 pub fn check(handler: MPI_Errhandler, kind: Option<Kind>) -> Result<()> {
     let class = ErrorClass::Errhandler;
-    match (handler, HANDLERS.get(handler.0)) {
+    match (handler, find(handler.0)) {
         (MPI_ERRORS_ARE_FATAL | MPI_ERRORS_ABORT | MPI_ERRORS_RETURN, _) => Ok(()),
         (_, None) => Err(handle::invalid(
             class,
@@ -124,7 +123,7 @@ pub fn release(handler: MPI_Errhandler) {
 pub fn raise(error: &Error, owner: usize) -> i32 {
     let (code, passed) = (error_codes::record(error), MPI_Errhandler(owner));
     if error.class() != ErrorClass::Errhandler && check(passed, None).is_ok() {
-        let object = match HANDLERS.get(owner) {
+        let object = match find(owner) {
             Some((Kind::Session, _)) => MPI_SESSION_NULL.0,
             _ => MPI_COMM_NULL.0,
         };
@@ -144,7 +143,7 @@ pub fn raise(error: &Error, owner: usize) -> i32 {
 
 /// Calls `handler` for `owner`, and returns `code`.
 pub fn invoke(handler: MPI_Errhandler, mut owner: usize, error: &Error, code: i32) -> i32 {
-    match HANDLERS.get(handler.0) {
+    match find(handler.0) {
         // SAFETY: the program gave this function as a handler.
         Some((_, function)) => unsafe { function(&mut owner, &mut { code }) },
         None if handler == MPI_ERRORS_RETURN => {}

@@ -2,12 +2,8 @@
 //!
 //! They are found by the handle's number, so that predefined objects can be constants.
 
-use ht_core::internal::List;
-use ht_mpi::Result;
-
 use super::attributes::Cache;
-use crate::abi::*;
-use crate::system::{Locked, STORE};
+use super::*;
 use crate::table::index_of;
 
 pub struct Extras {
@@ -45,7 +41,7 @@ fn entry(buckets: &mut List<List<Extras>>, owner: usize) -> Result<&mut Extras> 
         bucket.push(Extras {
             owner,
             name: None,
-            attributes: Cache::new(),
+            attributes: Cache::new(STORE),
             errhandler: MPI_ERRHANDLER_NULL,
             session: MPI_SESSION_NULL,
         })?;

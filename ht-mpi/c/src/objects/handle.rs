@@ -1,11 +1,7 @@
 //! From handles to objects and back. [`handle!`] gives a kind of handle its object type.
 
-use ht_mpi::{Error, ErrorClass, Result};
-
-use super::{attributes, errhandlers, extras};
-use crate::abi::{MPI_ERRHANDLER_NULL, MPI_Errhandler};
-use crate::arguments::Out;
-use crate::table::{Kind, Table, is_predefined};
+use super::*;
+use crate::table::{Table, is_predefined};
 
 pub trait Handle: Copy + PartialEq + 'static {
     type Object;

@@ -5,14 +5,8 @@
 
 use core::cell::Cell;
 
-use ht_mpi::Result;
-
-use super::handle::{self, Handle};
-use super::{attributes, errhandlers};
-use crate::abi::*;
-use crate::arguments::Out;
-use crate::system::Locked;
-use crate::table::{Holds, Kind, is_predefined};
+use super::*;
+use crate::table::{Holds, is_predefined};
 
 /// The number of an object. A communicator's or a datatype's is valid until this is dropped.
 pub struct Held(usize);
@@ -77,7 +71,7 @@ fn let_go(number: usize) {
     }
 }
 
-/// Set when a held object is first freed, so that firmware which frees none does not link it.
+/// It is set on first use, so the linker drops it from firmware that frees nothing in use.
 static DESTROY: Locked<fn(usize)> = Locked::new(|_| {});
 
 fn destroy_either(number: usize) {

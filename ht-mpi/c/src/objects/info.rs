@@ -1,13 +1,9 @@
 //! The keys and values of an info object.
 
-use ht_core::internal::{List, Map};
-use ht_mpi::{ErrorClass, Result};
+use ht_core::internal::Map;
 
-use super::handle::{Handle, handle};
-use crate::abi::*;
-use crate::arguments::Out;
-use crate::system::{self, Locked, STORE};
-use crate::table::Kind;
+use super::*;
+use crate::system::{self};
 
 /// Keys and values, in the order in which the keys were first set.
 pub struct Info(pub Locked<Map<List<u8>, List<u8>>>);

@@ -2,18 +2,12 @@
 //!
 //! `MPI_SESSION_NULL` stands for the world model.
 
-use ht_core::internal::List;
 use ht_mpi::internal::comm::hints::{MEMORY_KINDS, memory_kinds};
 use ht_mpi::internal::ops;
-use ht_mpi::{ErrorClass, Result};
 
-use super::extras;
-use super::handle::{Handle, handle};
 use super::info::Info;
-use crate::abi::*;
+use super::*;
 use crate::runtime::SESSIONS;
-use crate::system::STORE;
-use crate::table::Kind;
 
 pub struct Session {
     pub raw: ops::Session,
@@ -64,7 +58,10 @@ impl MemoryKinds {
     pub fn report(self, info: &Info) -> Result<()> {
         let kinds = MEMORY_KINDS.iter().zip(self.0).filter(|(_, has)| *has);
         let bytes = kinds.flat_map(|(kind, _)| ",".bytes().chain(kind.bytes()));
-        info.set(Self::KEY, List::collect(STORE, bytes.skip(1))?)
+        info.set(
+            Self::KEY,
+            heapless::Vec::<u8, 128>::from_iter(bytes.skip(1)),
+        )
     }
 }
 

@@ -33,7 +33,7 @@ unsafe fn weighted(
     name: &'static str,
 ) -> Result<impl Iterator<Item = (usize, u32)>> {
     let weights = match is_present(weights, ranks.len(), name)? {
-        // SAFETY: the caller's promise.
+        // SAFETY: a list that is present has a weight for each rank.
         true => unsafe { slice::from_raw_parts(weights, ranks.len()) },
         false => &[],
     };
@@ -73,7 +73,7 @@ pub unsafe fn MPI_Dist_graph_create_adjacent(
     let is_weighted = (is_weighted(sourceweights) || is_weighted(destweights))
         && has_weights(sources, sourceweights)
         && has_weights(destinations, destweights);
-    // SAFETY: the program's promise.
+    // SAFETY: the standard gives each list of weights the length of its list of ranks.
     let (sources, destinations) = unsafe {
         (
             weighted(sources, sourceweights, "sourceweights")?,

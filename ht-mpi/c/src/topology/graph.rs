@@ -21,7 +21,7 @@ unsafe fn to_graph(comm: &Communicator, index: &[i32], edges: Array<i32>) -> Res
                 end,
             )),
         })?;
-    // SAFETY: the caller's promise.
+    // SAFETY: `total` is the last entry of `index`.
     let edges = unsafe { edges.take(total as usize) }?;
     let edges = List::collect(STORE, to_ranks(edges, "neighbour")?)?;
     let neighbours = |node: usize| {
@@ -48,7 +48,7 @@ pub unsafe fn MPI_Graph_create(
     comm_graph: Out<MPI_Comm>,
 ) -> Result<()> {
     let old = comm_old.object("comm_old")?;
-    // SAFETY: the program's promise.
+    // SAFETY: the standard has `index` give the length of `edges`.
     let graph = unsafe { to_graph(old, index, edges) }?;
     hand_out(comm_graph, comm_old, old.with_graph(engine(), graph)?)
 }
@@ -60,7 +60,7 @@ pub unsafe fn MPI_Graph_map(
     edges: Array<i32>,
     newrank: Out<i32>,
 ) -> Result<()> {
-    // SAFETY: the program's promise.
+    // SAFETY: the standard has `index` give the length of `edges`.
     newrank.set(place_among(
         comm,
         unsafe { to_graph(comm, index, edges) }?.size(),

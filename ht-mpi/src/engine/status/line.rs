@@ -112,7 +112,7 @@ impl Engine {
     /// Cancels a receive that has no message, if its sources have closed `senders`.
     pub(crate) fn cancel_if_none_can_come(&self, receive: &Request, senders: Scopes) {
         if let Some(id) = receive.id() {
-            self.with(|state| state.cancel_if_none_can_come(id, senders));
+            self.with(|state| self.cancel_unanswerable(state, id, senders));
         }
     }
 }

@@ -3,14 +3,11 @@
 use core::mem::{replace, transmute};
 use core::ptr::null_mut;
 
-use super::cache::Value;
+use super::Value;
+use crate::objects::*;
 
-use ht_mpi::{Error, ErrorClass, Result};
-
-use crate::abi::*;
 use crate::error_codes::from_callback;
-use crate::system::Locked;
-use crate::table::{Kind, Table};
+use crate::objects::counted::Counted;
 
 /// The callbacks of all three kinds of object, whose handles are passed alike.
 type CopyFunction =
@@ -30,25 +27,19 @@ pub struct Callbacks {
 pub struct Keyval {
     kind: Kind,
     pub callbacks: Callbacks,
-    /// Each [`Key`], and the program until it has `freed` it.
-    users: usize,
-    freed: bool,
+    is_freed: bool,
 }
 
-static KEYVALS: Table<Locked<Keyval>> = Table::new();
-
-pub fn with<R>(number: i32, body: impl FnOnce(&mut Keyval) -> R) -> Option<R> {
-    KEYVALS.get(number as usize).map(|keyval| keyval.with(body))
-}
+/// The users of one are its [`Key`]s, and the program until it frees it.
+pub static KEYVALS: Counted<Keyval> = Counted::new(Kind::Keyval);
 
 pub fn create(kind: Kind, callbacks: Callbacks) -> Result<i32> {
-    let keyval = Locked::new(Keyval {
+    let keyval = Keyval {
         kind,
         callbacks,
-        users: 1,
-        freed: false,
-    });
-    Ok(KEYVALS.insert(Kind::Keyval, keyval)? as i32)
+        is_freed: false,
+    };
+    Ok(KEYVALS.insert(keyval)? as i32)
 }
 
 /// A key that stays valid, also if the program frees it.
@@ -56,12 +47,10 @@ pub struct Key(i32);
 
 impl Key {
     pub fn new(number: i32, kind: Kind) -> Result<Self> {
-        let join = |keyval: &mut Keyval| {
-            keyval.users += 1;
-            (Self(number), keyval.kind)
-        };
-        match with(number, join) {
-            Some((key, its_kind)) if its_kind == kind => Ok(key),
+        KEYVALS.retain(number as usize);
+        let key = Self(number);
+        match KEYVALS.with(number as usize, |keyval| keyval.kind) {
+            Some(its_kind) if its_kind == kind => Ok(key),
             Some(_) => Err(Error::new(
                 ErrorClass::Keyval,
                 "the key is for another kind of object",
@@ -76,13 +65,13 @@ impl Key {
 
     /// Ends the program's use of it. A second time changes nothing.
     pub fn free(self) {
-        with(self.0, |keyval| {
-            keyval.users -= usize::from(!replace(&mut keyval.freed, true));
-        });
+        if KEYVALS.with(self.0 as usize, |it| replace(&mut it.is_freed, true)) == Some(false) {
+            KEYVALS.release(self.0 as usize);
+        }
     }
 
     fn callbacks(&self) -> Result<Callbacks> {
-        let callbacks = with(self.0, |keyval| keyval.callbacks);
+        let callbacks = KEYVALS.with(self.0 as usize, |keyval| keyval.callbacks);
         callbacks.ok_or(Error::argument(ErrorClass::Keyval, "keyval", self.0))
     }
 
@@ -133,20 +122,13 @@ impl Callbacks {
 
 impl Clone for Key {
     fn clone(&self) -> Self {
-        with(self.0, |keyval| keyval.users += 1);
+        KEYVALS.retain(self.0 as usize);
         Self(self.0)
     }
 }
 
 impl Drop for Key {
     fn drop(&mut self) {
-        let leave = |keyval: &mut Keyval| {
-            keyval.users -= 1;
-            keyval.users
-        };
-        if with(self.0, leave) == Some(0) {
-            // SAFETY: references into this table do not outlive `with`.
-            unsafe { KEYVALS.remove(Kind::Keyval, self.0 as usize) };
-        }
+        KEYVALS.release(self.0 as usize);
     }
 }

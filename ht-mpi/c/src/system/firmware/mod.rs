@@ -150,12 +150,10 @@ fn report(error: &Error) -> ! {
         equals,
         value,
     ];
-    let mut message = [0; 128];
-    for (place, byte) in message[..127]
-        .iter_mut()
-        .zip(parts.iter().flat_map(|part| part.bytes()))
-    {
-        *place = byte;
+    let mut message = heapless::Vec::<u8, 128>::new();
+    let text = parts.iter().flat_map(|part| part.bytes());
+    for byte in text.take(message.capacity() - 1).chain([0]) {
+        _ = message.push(byte);
     }
     end(error.class().code(), &message)
 }

@@ -1,14 +1,10 @@
-//! One object's attributes.
+//! The value of an attribute.
 
 use core::cell::Cell;
 
-use ht_core::internal::{Map, Shared};
+use ht_core::internal::Shared;
 
-use super::keyval::Key;
-
-use ht_mpi::Result;
-
-use crate::system::STORE;
+use crate::objects::*;
 
 /// C sets addresses, and Fortran sets integers (MPI 5.0, section 19.3.7).
 #[derive(Clone)]
@@ -44,39 +40,5 @@ impl Value {
             Self::Address(address) => Ok(Self::Address(*address)),
             Self::Integer(bits) => Self::integer(bits.get()),
         }
-    }
-}
-
-#[derive(Clone)]
-pub struct Attribute {
-    pub key: Key,
-    pub value: Value,
-    /// Whether its delete function is running.
-    pub is_going: bool,
-}
-
-pub struct Cache(Map<[u8; 4], Attribute>);
-
-impl Cache {
-    pub const fn new() -> Self {
-        Self(Map::new(STORE))
-    }
-
-    /// The oldest first.
-    pub fn keys(&self) -> impl DoubleEndedIterator<Item = i32> {
-        self.0.iter().map(|(_, attribute)| attribute.key.number())
-    }
-
-    pub fn find(&mut self, key: i32) -> Option<&mut Attribute> {
-        self.0.get_mut(&key.to_ne_bytes())
-    }
-
-    pub fn add(&mut self, attribute: Attribute) -> Result<()> {
-        let key = attribute.key.number().to_ne_bytes();
-        Ok(self.0.insert(key, attribute)?)
-    }
-
-    pub fn remove(&mut self, key: i32) -> Option<Attribute> {
-        self.0.remove(&key.to_ne_bytes())
     }
 }
