@@ -90,7 +90,8 @@ macro_rules! pico_image {
             let mut fifo = hal::Sio::new(chip.SIO).fifo;
             let mut cores = Multicore::new(&mut chip.PSM, &mut chip.PPB, &mut fifo);
             let core1_main = || {
-                ($prepare_core1 as fn())();
+                let prepare: fn() = $prepare_core1;
+                prepare();
                 run_rank()
             };
             if cores.cores()[1].spawn(stack, core1_main).is_err() {
