@@ -1,0 +1,140 @@
+//! Sends and receives (MPI 5.0, chapter 3).
+//!
+//! An entry that takes the name of its `call` enters that call only after its fast path, which
+//! does not wait. A receive that is too short for its message is no error here: see
+//! [`Received::whole`].
+
+pub mod address;
+pub mod exchange;
+pub mod probe;
+
+use address::{Address, Pattern};
+
+use super::request::{Origin, Request};
+use crate::buffer::{Buffer, BufferMut, Elements, ElementsMut};
+use crate::engine::{Engine, Mode, Operation, Received};
+use crate::{Result, buffered};
+
+#[inline(always)]
+fn try_send(engine: &Engine, to: Address, data: Elements<'_>, mode: Mode) -> bool {
+    (to.0.zip(data.contiguous())).is_some_and(|(to, bytes)| engine.try_send(to, bytes, mode))
+}
+
+/// `MPI_Send`, in any mode but the buffered one.
+#[inline(always)]
+pub fn send(
+    engine: &Engine,
+    call: &'static str,
+    to: Address,
+    data: Elements<'_>,
+    mode: Mode,
+) -> Result<()> {
+    #[inline(never)]
+    fn general(engine: &Engine, to: Address, data: Elements<'_>, mode: Mode) -> Result<()> {
+        let (data, Some(to)) = (data.buffer()?, to.0) else {
+            return Ok(());
+        };
+        engine.send(to, data, mode)?.wait().map(drop)
+    }
+    if try_send(engine, to, data, mode) {
+        return Ok(());
+    }
+    engine.call(call, || general(engine, to, data, mode))
+}
+
+/// `MPI_Isend`, in any mode but the buffered one.
+#[inline(always)]
+pub fn isend(
+    engine: &Engine,
+    call: &'static str,
+    to: Address,
+    data: Elements<'static>,
+    mode: Mode,
+) -> Result<Operation> {
+    if try_send(engine, to, data, mode) {
+        return Ok(Operation::ENDED);
+    }
+    engine.call(call, || start_send(engine, to, data.buffer()?, mode))
+}
+
+#[inline(never)]
+fn start_send(engine: &Engine, to: Address, data: Buffer<'static>, mode: Mode) -> Result<Operation> {
+    match to.0 {
+        Some((peer, context, tag)) => engine.isend(peer, context, tag, data, mode),
+        None => Ok(Operation::ENDED),
+    }
+}
+
+/// `MPI_Send_init`, in any mode but the buffered one.
+pub fn send_init(engine: &Engine, to: Address, data: Buffer<'static>, mode: Mode) -> Result<Request> {
+    let start = move |engine: &Engine| start_send(engine, to, data.clone(), mode);
+    Request::persistent(engine, Origin::NONE, start)
+}
+
+/// `MPI_Bsend` with no attached buffer: a copy stays in the rank's storage until it has gone.
+#[inline]
+pub fn send_copy(engine: &Engine, to: Address, data: Elements<'_>) -> Result<()> {
+    if !try_send(engine, to, data, Mode::Standard) {
+        engine.detach(start_copy(engine, to, &data.buffer()?)?);
+    }
+    Ok(())
+}
+
+fn start_copy(engine: &Engine, to: Address, data: &Buffer<'_>) -> Result<Operation> {
+    to.0.map_or(Ok(Operation::ENDED), |to| buffered::send_copy(engine, to, data))
+}
+
+#[inline(always)]
+fn try_receive(engine: &Engine, from: Pattern, room: ElementsMut<'_>) -> Option<Received> {
+    engine.try_receive(from.0?, room.contiguous()?)
+}
+
+/// `MPI_Recv`.
+#[inline(always)]
+pub fn receive(engine: &Engine, from: Pattern, room: ElementsMut<'_>) -> Result<Received> {
+    #[inline(never)]
+    fn general(engine: &Engine, from: Pattern, room: ElementsMut<'_>) -> Result<Received> {
+        let (room, Some(from)) = (room.buffer()?, from.0) else {
+            return Ok(Received::NOTHING);
+        };
+        engine.receive(from, room)?.wait()
+    }
+    match try_receive(engine, from, room) {
+        Some(received) => Ok(received),
+        None => general(engine, from, room),
+    }
+}
+
+/// `MPI_Irecv`.
+#[inline(always)]
+pub fn irecv(
+    engine: &Engine,
+    call: &'static str,
+    from: Pattern,
+    room: ElementsMut<'static>,
+) -> Result<Operation> {
+    if let Some((from, bytes)) = from.0.zip(room.contiguous())
+        && let Some(posted) = engine.try_post(from, bytes)
+    {
+        return Ok(posted);
+    }
+    engine.call(call, || start_receive(engine, from, room.buffer()?))
+}
+
+#[inline(never)]
+fn start_receive(engine: &Engine, from: Pattern, room: BufferMut<'static>) -> Result<Operation> {
+    match from.0 {
+        Some((peer, context, tag)) => engine.irecv(peer, context, tag, room),
+        None => Ok(Operation::ENDED),
+    }
+}
+
+/// `MPI_Recv_init`.
+pub fn receive_init(
+    engine: &Engine,
+    (from, origin): (Pattern, Origin),
+    room: BufferMut<'static>,
+) -> Result<Request> {
+    let start = move |engine: &Engine| start_receive(engine, from, room.clone());
+    Request::persistent(engine, origin, start)
+}

@@ -1,0 +1,273 @@
+//! One type of request for every operation, for bindings whose handles have one type
+//! (MPI 5.0, section 3.7).
+
+pub mod completion;
+pub mod generalized;
+mod status;
+
+use core::any::Any;
+use core::mem::ManuallyDrop;
+
+use completion::Progress;
+use ht_core::internal::{Boxed, unsize};
+pub use status::{Origin, Status};
+
+use crate::engine::{Engine, Operation, OperationCell, Received};
+use crate::{Error, ErrorClass, Result};
+
+const NOT_PERSISTENT: Error = Error::new(ErrorClass::Request, "the request is not persistent");
+
+/// What a request does besides one operation of the engine.
+pub trait Plan: Any {
+    /// Whether the request outlasts its end, to be started again.
+    fn is_persistent(&self) -> bool {
+        false
+    }
+
+    /// Starts a persistent request.
+    fn start(&self, _: &Engine) -> Result<Operation> {
+        Err(NOT_PERSISTENT)
+    }
+
+    /// Whether its own part has ended.
+    fn has_ended(&self, _: &Engine) -> bool {
+        true
+    }
+
+    /// Amends the status of a request that has ended. It may be asked several times.
+    fn query(&self, _: &Engine, _: &mut Status) -> Result<()> {
+        Ok(())
+    }
+
+    /// Cancelling is allowed to fail, so the default does nothing.
+    fn cancel(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Lets go of its part, once for each start, whether or not that has ended.
+    fn release(&self, _: &Engine) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Something of a binding's that an operation uses. It is dropped with the request, or never if
+/// the operation goes on after that.
+pub trait Watcher {
+    /// A persistent request is about to start.
+    fn starting(&self) {}
+    /// The program is about to learn that the request has ended, perhaps not for the first time.
+    fn complete(&self) {}
+}
+
+/// How a request ended. A message that was truncated has a status as well as an error.
+pub type Ending = (Status, Result<()>);
+
+/// A nonblocking or persistent operation. It must be [waited for](Self::wait) until it is spent,
+/// or [freed](Self::free).
+pub struct Request {
+    /// Empty while it is inactive.
+    operation: OperationCell,
+    origin: Origin,
+    plan: Option<Boxed<dyn Plan>>,
+    watcher: Option<Boxed<dyn Watcher>>,
+}
+
+impl Request {
+    /// For an operation that has been started.
+    #[inline(always)]
+    pub const fn new(operation: Operation, origin: Origin) -> Self {
+        Self {
+            operation: OperationCell::new(Some(operation)),
+            origin,
+            plan: None,
+            watcher: None,
+        }
+    }
+
+    fn inactive(engine: &Engine, origin: Origin, plan: impl Plan) -> Result<Self> {
+        Ok(Self {
+            operation: OperationCell::new(None),
+            origin,
+            plan: Some(unsize!(Boxed::new(engine.store(), plan)?, dyn Plan)),
+            watcher: None,
+        })
+    }
+
+    /// One that ends when both `plan` and the operation of `start` have. It calls `start` last,
+    /// so that a failure leaves nothing under way.
+    pub fn planned(
+        engine: &Engine,
+        origin: Origin,
+        plan: impl Plan,
+        start: impl FnOnce() -> Result<Operation>,
+    ) -> Result<Self> {
+        let request = Self::inactive(engine, origin, plan)?;
+        request.operation.set(Some(start()?));
+        Ok(request)
+    }
+
+    /// One that is all `plan`.
+    pub fn of_plan(engine: &Engine, plan: impl Plan) -> Result<Self> {
+        match plan.is_persistent() {
+            true => Self::inactive(engine, Origin::NONE, plan),
+            false => Self::planned(engine, Origin::NONE, plan, || Ok(Operation::ENDED)),
+        }
+    }
+
+    /// An inactive one that calls `start` at each [`start`](Self::start).
+    pub fn persistent(
+        engine: &Engine,
+        origin: Origin,
+        start: impl Fn(&Engine) -> Result<Operation> + 'static,
+    ) -> Result<Self> {
+        Self::inactive(engine, origin, Restart(start))
+    }
+
+    /// Gives it a watcher, in place of any that it has.
+    pub fn watch(&mut self, engine: &Engine, watcher: impl Watcher + 'static) -> Result<()> {
+        self.watcher = Some(unsize!(Boxed::new(engine.store(), watcher)?, dyn Watcher));
+        Ok(())
+    }
+
+    /// Its plan, if that is a `P`.
+    pub fn plan<P: Plan>(&self) -> Option<&P> {
+        (self.plan.as_deref()? as &dyn Any).downcast_ref()
+    }
+
+    /// Whether it can be started again.
+    #[inline(always)]
+    pub fn is_persistent(&self) -> bool {
+        self.plan.as_deref().is_some_and(Plan::is_persistent)
+    }
+
+    /// Whether it has ended for good, so that it only has to be dropped.
+    #[inline(always)]
+    pub fn is_spent(&self) -> bool {
+        self.operation.get().is_none() && !self.is_persistent()
+    }
+
+    /// `MPI_Start`.
+    pub fn start(&self, engine: &Engine) -> Result<()> {
+        let plan = self.plan.as_deref().filter(|plan| plan.is_persistent());
+        let plan = plan.ok_or(NOT_PERSISTENT)?;
+        if self.operation.get().is_some() {
+            let cause = "the request is active already";
+            return Err(Error::new(ErrorClass::Request, cause));
+        }
+        self.watcher.iter().for_each(|watcher| watcher.starting());
+        self.operation.set(Some(plan.start(engine)?));
+        Ok(())
+    }
+
+    /// How far it has come. It makes no progress.
+    pub fn progress(&self, engine: &Engine) -> Progress {
+        match Progress::of(engine, self.operation.get().as_ref()) {
+            Progress::Complete if self.plan.iter().any(|it| !it.has_ended(engine)) => Progress::Pending,
+            progress => progress,
+        }
+    }
+
+    /// `MPI_Request_get_status` of one that is not pending. `None` if it is inactive.
+    pub fn peek(&self, engine: &Engine) -> Option<Ending> {
+        let outcome = engine.outcome(&self.operation.get()?)?;
+        Some(self.amend(engine, self.ending(outcome)))
+    }
+
+    /// `MPI_Wait`, which leaves it inactive unless the wait itself fails. `None` if it was inactive.
+    #[inline(always)]
+    pub fn wait(&self, engine: &Engine) -> Option<Ending> {
+        let operation = self.operation.get()?;
+        if self.plan.is_some() || self.watcher.is_some() {
+            return Some(self.wait_with_plan(engine, operation));
+        }
+        Some(self.wait_for(engine, operation))
+    }
+
+    #[inline(always)]
+    fn wait_for(&self, engine: &Engine, operation: Operation) -> Ending {
+        self.ending(completion::wait(engine, operation, || self.operation.set(None)))
+    }
+
+    #[inline(never)]
+    fn wait_with_plan(&self, engine: &Engine, operation: Operation) -> Ending {
+        let has_ended = || (self.progress(engine) != Progress::Pending).then_some(());
+        if let Err(error) = engine.wait_until(has_ended) {
+            return (Status::EMPTY, Err(error));
+        }
+        let (status, result) = self.amend(engine, self.wait_for(engine, operation));
+        (status, result.and(self.release_plan(engine)))
+    }
+
+    #[inline(always)]
+    fn ending(&self, outcome: Result<Received>) -> Ending {
+        match outcome {
+            Ok(received) => (self.origin.status(&received), received.whole().map(drop)),
+            Err(error) => (Status::EMPTY, Err(error)),
+        }
+    }
+
+    fn amend(&self, engine: &Engine, (mut status, result): Ending) -> Ending {
+        self.watcher.iter().for_each(|watcher| watcher.complete());
+        let queried = self.plan.as_ref().map(|it| it.query(engine, &mut status));
+        (status, result.and(queried.unwrap_or(Ok(()))))
+    }
+
+    fn release_plan(&self, engine: &Engine) -> Result<()> {
+        (self.plan.as_ref()).map_or(Ok(()), |plan| plan.release(engine))
+    }
+
+    /// `MPI_Cancel`. Another thread may be waiting for it.
+    pub fn cancel(&self, engine: &Engine) -> Result<()> {
+        engine.cancel(|| self.operation.get());
+        self.plan.as_deref().map_or(Ok(()), Plan::cancel)
+    }
+
+    /// `MPI_Request_free`: what is under way goes on. Fails if it has received a message that was
+    /// too long, of which the program could not hear otherwise.
+    pub fn free(mut self, engine: &Engine) -> Result<()> {
+        let Some(operation) = self.operation.get() else {
+            return Ok(());
+        };
+        if !engine.is_done(&operation) {
+            let _used_by_the_operation = ManuallyDrop::new(self.watcher.take());
+        }
+        // An observer would take the look for the end of a send, and compare its buffer.
+        let outcome = (!engine.is_observed()).then(|| engine.outcome(&operation));
+        engine.detach(operation);
+        self.release_plan(engine)?;
+        match outcome.flatten() {
+            Some(Ok(received)) => received.whole().map(drop),
+            Some(Err(error)) if error.class() == ErrorClass::Truncate => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Gives up one that the program will never know of, so that it leaves the program's memory.
+    #[cold]
+    pub fn abandon(self, engine: &Engine) {
+        if let Some(operation) = self.operation.get() {
+            engine.abandon(operation);
+            _ = self.release_plan(engine);
+        }
+    }
+}
+
+struct Restart<F>(F);
+
+impl<F: Fn(&Engine) -> Result<Operation> + 'static> Plan for Restart<F> {
+    fn is_persistent(&self) -> bool {
+        true
+    }
+
+    fn start(&self, engine: &Engine) -> Result<Operation> {
+        (self.0)(engine)
+    }
+}
+
+/// The plan of a request whose status is known from its start.
+impl Plan for Status {
+    fn query(&self, _: &Engine, status: &mut Status) -> Result<()> {
+        *status = *self;
+        Ok(())
+    }
+}

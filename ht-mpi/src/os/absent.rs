@@ -1,0 +1,16 @@
+//! `os` without the standard library: there is one thread, and a panic does not unwind.
+
+pub const HAS_THREADS: bool = false;
+
+pub type Mutex<T> = spin::mutex::SpinMutex<T>;
+
+#[inline(always)]
+pub fn is_panicking() -> bool {
+    false
+}
+
+#[inline(always)]
+pub fn yield_now() {}
+
+#[inline(always)]
+pub fn sleep(_: core::time::Duration) {}
