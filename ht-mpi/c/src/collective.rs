@@ -10,7 +10,6 @@ use ht_mpi::internal::collective::{Barrier, Broadcast, Collective, Inter, Role, 
 use ht_mpi::internal::raw;
 
 use crate::arguments::FromC;
-use crate::held::Held;
 use crate::op::Op;
 use crate::prelude::*;
 use crate::request::Origin;

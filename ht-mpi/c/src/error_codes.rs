@@ -2,12 +2,14 @@
 //!
 //! The library's codes are the classes themselves, since many programs compare the two.
 
-#[cfg(feature = "host")]
-pub mod latest;
-
 use core::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
-use crate::prelude::*;
+use ht_core::internal::List;
+use ht_mpi::{Error, ErrorClass, Result};
+
+use crate::abi::*;
+use crate::arguments::{Out, OutString};
+use crate::system::{Locked, STORE, latest};
 
 // The causes of errors whose value is the code to return.
 const FROM_CALLBACK: &str = "the code from the program's callback";
@@ -41,7 +43,6 @@ fn code_of(error: &Error) -> i32 {
 /// The code for `error`, whose details `MPI_Error_string` will give on this thread.
 pub fn record(error: &Error) -> i32 {
     let code = code_of(error);
-    #[cfg(feature = "host")]
     if code == error.class().code() {
         latest::record(error);
     }
@@ -49,10 +50,12 @@ pub fn record(error: &Error) -> i32 {
 }
 
 /// The string that the program has added for the code of `error`.
-#[cfg(feature = "host")]
-pub fn added_text(error: &Error) -> Option<std::string::String> {
-    let read = |text: &[u8]| std::string::String::from_utf8_lossy(text).into_owned();
-    with_added(code_of(error), |added| Ok(added.text.as_deref().map(read))).ok()?
+pub fn added_text(error: &Error) -> Option<List<u8>> {
+    let copy = |text: &List<u8>| List::collect(STORE, text.iter().copied()).ok();
+    with_added(code_of(error), |added| {
+        Ok(added.text.as_ref().and_then(copy))
+    })
+    .ok()?
 }
 
 /// A class or code that the program added.
@@ -140,7 +143,6 @@ pub fn MPI_Error_class(errorcode: i32, errorclass: Out<i32>) -> Result<()> {
 }
 
 pub fn MPI_Error_string(errorcode: i32, mut string: OutString, resultlen: Out<i32>) -> Result<()> {
-    #[cfg(feature = "host")]
     if let Some(text) = latest::describe(errorcode) {
         resultlen.set(string.set(text));
         return Ok(());

@@ -9,7 +9,6 @@ use ht_mpi::internal::raw::{self, Mode, RawBuffer};
 
 use crate::buffer::buffer;
 use crate::buffered;
-use crate::held::Held;
 use crate::prelude::*;
 use crate::request::{Origin, hand_out, hand_out_persistent, hand_out_receive};
 use crate::runtime::engine;

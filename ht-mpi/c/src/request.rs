@@ -14,8 +14,6 @@ use core::ptr::NonNull;
 use ht_core::internal::Boxed;
 use ht_mpi::internal::raw::{self, Received};
 
-use crate::entry::Failure;
-use crate::held::Held;
 use crate::prelude::*;
 use crate::runtime::{engine, is_threaded};
 
@@ -396,7 +394,7 @@ pub fn MPI_Request_free(request: Out<MPI_Request>) -> Result<(), Failure> {
         request.set(MPI_REQUEST_NULL);
         return Ok(());
     }
-    crate::scope::note_freed_request(MPI_Comm(object.owner()))?;
+    crate::objects::session::note_freed_request(MPI_Comm(object.owner()))?;
     let unseen = object.unseen_truncation();
     // SAFETY: `object` is not used again.
     match unsafe { take(request) } {

@@ -79,7 +79,7 @@ impl Mpi {
     pub fn finalize(self) -> Result<()> {
         #[cfg(feature = "host")]
         self.engine.forget_notices();
-        self.engine.finalize()
+        crate::ops::finalize(&self.engine, None)
     }
 
     #[inline]
@@ -93,7 +93,7 @@ impl Drop for Mpi {
         #[cfg(feature = "host")]
         self.engine.yield_to_first_failure();
         if !is_panicking() {
-            let _ = self.engine.finalize();
+            let _ = crate::ops::finalize(&self.engine, None);
         }
     }
 }

@@ -13,7 +13,7 @@ use std::{fs, io};
 use crate::api;
 use crate::model::Function;
 
-/// What the library is built for. Firmware lacks the modules that start with `HOST_ONLY`.
+/// What the library is built for. Firmware lacks the modules whose `mod` line tests `host`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Platform {
     Host,
@@ -52,7 +52,8 @@ impl Implementations {
     /// Reads the sources under `directory`, the library's `src`.
     pub fn find(directory: &Path, platform: Platform) -> io::Result<Self> {
         let mut found = Self::default();
-        found.visit(directory, "crate", platform)?;
+        let root = fs::read_to_string(directory.join("lib.rs"))?;
+        found.visit(directory, ("crate", &root), platform)?;
         Ok(found)
     }
 
@@ -66,17 +67,28 @@ impl Implementations {
             .map_or(&[], |paths| paths)
     }
 
-    fn visit(&mut self, directory: &Path, parent: &str, platform: Platform) -> io::Result<()> {
+    fn visit(
+        &mut self,
+        directory: &Path,
+        (parent, parent_text): (&str, &str),
+        platform: Platform,
+    ) -> io::Result<()> {
         for entry in directory.read_dir()? {
             let file = entry?.path();
             if file.extension().is_none_or(|extension| extension != "rs") {
                 continue;
             }
             let text = fs::read_to_string(&file)?;
-            if platform == Platform::Firmware && text.lines().any(|line| line == HOST_ONLY) {
+            let stem = file.file_stem().unwrap().display();
+            let is_host_only = |item: &str| {
+                item.ends_with(&format!("mod {stem}")) && item.contains("feature = \"host\"")
+            };
+            if platform == Platform::Firmware
+                && (parent_text.split(';').any(is_host_only) || text.contains(HOST_ONLY))
+            {
                 continue;
             }
-            let module = format!("{parent}::{}", file.file_stem().unwrap().display());
+            let module = format!("{parent}::{stem}");
             let code = text.lines().filter(|line| !line.trim().starts_with("//"));
             let code: String = code.collect();
             for rest in code.split("fn MPI_").skip(1) {
@@ -94,7 +106,7 @@ impl Implementations {
                 self.quick.insert(name.to_owned(), paths.collect());
             }
             if file.with_extension("").is_dir() {
-                self.visit(&file.with_extension(""), &module, platform)?;
+                self.visit(&file.with_extension(""), (&module, &code), platform)?;
             }
         }
         Ok(())

@@ -1,14 +1,13 @@
 //! Opening files, and their sizes, views and pointers (MPI 5.0, sections 14.2, 14.3 and 14.6).
 
-#![cfg(feature = "host")]
-
 use ht_mpi::internal::file::{self, Whence};
 
 use super::access::Split;
 use super::{File, datarep, unsigned};
 use crate::datatype::hand_out;
+use crate::objects::errhandlers;
 use crate::prelude::*;
-use crate::{runtime, scope};
+use crate::runtime;
 
 pub fn MPI_File_open(
     comm: MPI_Comm,
@@ -18,7 +17,7 @@ pub fn MPI_File_open(
     fh: Out<MPI_File>,
 ) -> Result<()> {
     fh.set(MPI_FILE_NULL);
-    let (session, comm) = (scope::session_of(comm.0), comm.object("comm")?);
+    let (session, comm) = (session_of(comm.0), comm.object("comm")?);
     let file = file::File::open(runtime::engine(), comm, filename, amode)?;
     MPI_File::create(File {
         file,
@@ -26,18 +25,16 @@ pub fn MPI_File_open(
         split: Locked::new(Split::Idle),
     })
     .map(|handle| fh.set(handle))?;
-    scope::join(fh.get().0, session)
+    join_session(fh.get().0, session)
 }
 
 /// The handle stays valid until the file is closed, so that its own handler hears of a failure.
-pub fn MPI_File_close(fh: Out<MPI_File>) -> Result<(), crate::entry::Failure> {
+pub fn MPI_File_close(fh: Out<MPI_File>) -> Result<(), Failure> {
     let owner = fh.get().0;
     let closed = fh.get().object("fh")?.file.finish();
-    let code =
-        closed.map_err(|error| crate::errhandler::raise(&error.in_call("MPI_File_close"), owner));
-    // SAFETY: no reference to the object is held here.
-    unsafe { MPI_File::free(fh, "fh") }?;
-    Ok(code.map_err(crate::entry::Code)?)
+    let code = closed.map_err(|error| errhandlers::raise(&error.in_call("MPI_File_close"), owner));
+    free(fh, "fh")?;
+    Ok(code.map_err(Code)?)
 }
 
 pub fn MPI_File_delete(filename: &[u8], _info: Option<&Info>) -> Result<()> {
@@ -62,7 +59,7 @@ pub fn MPI_File_get_size(fh: &File, size: Out<i64>) -> Result<()> {
 
 pub fn MPI_File_get_group(fh: MPI_File, group: Out<MPI_Group>) -> Result<()> {
     let members = fh.object("fh")?.group.clone();
-    crate::group::hand_out(scope::session_of(fh.0), group, members)
+    crate::group::hand_out(session_of(fh.0), group, members)
 }
 
 pub fn MPI_File_get_amode(fh: &File, amode: Out<i32>) -> Result<()> {
@@ -78,7 +75,7 @@ pub fn MPI_File_set_info(_fh: &File, _info: Option<&Info>) -> Result<()> {
 pub fn MPI_File_get_info(fh: MPI_File, info_used: Out<MPI_Info>) -> Result<()> {
     let name = fh.object("fh")?.file.name();
     Info::hand_out(info_used, |info| {
-        crate::session::report_memory_kinds(fh.0, info)?;
+        report_memory_kinds(fh.0, info)?;
         match name.len() <= MPI_MAX_INFO_VAL as usize {
             true => info.set("filename", name),
             false => Ok(()),

@@ -8,7 +8,6 @@ use core::mem::replace;
 use super::completion::MPI_Wait;
 use super::persistent::MPI_Start;
 use super::{Ending, MPI_Request_free, Operation, Progress, Request};
-use crate::entry::Failure;
 use crate::prelude::*;
 
 /// As `ht_event` in the Fortran binding's `services.h`.

@@ -5,7 +5,10 @@ use core::cell::Cell;
 use ht_core::internal::{Map, Shared};
 
 use super::keyval::Key;
-use crate::prelude::*;
+
+use ht_mpi::Result;
+
+use crate::system::STORE;
 
 /// C sets addresses, and Fortran sets integers (MPI 5.0, section 19.3.7).
 #[derive(Clone)]

@@ -5,9 +5,14 @@
 
 use core::cell::Cell;
 
-use crate::prelude::*;
-use crate::table::{Holds, is_predefined};
-use crate::{attributes, buffered, errhandler, handle};
+use ht_mpi::Result;
+
+use super::handle::{self, Handle};
+use super::{attributes, errhandlers};
+use crate::abi::*;
+use crate::arguments::Out;
+use crate::system::Locked;
+use crate::table::{Holds, Kind, is_predefined};
 
 /// The number of an object. A communicator's or a datatype's is valid until this is dropped.
 pub struct Held(usize);
@@ -87,16 +92,17 @@ fn destroy_either(number: usize) {
 fn destroy<H: Handle>(handle: H, call: &'static str) {
     // SAFETY: the program has freed it, and nothing holds it.
     if let Err(error) = unsafe { H::free(&Cell::new(handle), "the object") } {
-        errhandler::raise(&error.in_call(call), handle.number());
+        errhandlers::raise(&error.in_call(call), handle.number());
     }
 }
 
-/// Frees a communicator or datatype, or leaves that to the last that holds it. A datatype keeps its
+/// Frees an object, or leaves that to the last operation that holds it. A datatype keeps its
 /// attributes until then, since a user operation may read them.
 pub fn free<H: Handle>(place: Out<H>, name: &'static str) -> Result<()> {
     let number = place.get().number();
     let Some(holds) = H::table().holds(number).filter(|holds| holds.any()) else {
-        // SAFETY: what is pending has clones of the object, not references.
+        // SAFETY: the standard forbids freeing an object that another call is using, and what is
+        // pending has clones of it, not references.
         return unsafe { H::free(place, name) }.map(drop);
     };
     if holds.is_freed() {
@@ -105,7 +111,6 @@ pub fn free<H: Handle>(place: Out<H>, name: &'static str) -> Result<()> {
     let _last_perhaps = Held::new(number);
     if H::KIND == Kind::Comm {
         attributes::delete_all(number)?;
-        buffered::retire(number)?;
     }
     DESTROY.with(|hook| *hook = destroy_either);
     holds.mark_freed();

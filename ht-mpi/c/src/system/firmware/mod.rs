@@ -2,12 +2,16 @@
 
 mod platform;
 
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use core::time::Duration;
 
-use ht_core::internal::{Boxed, LentArena, Store};
+use ht_core::internal::{Boxed, LentArena, List, Store};
+use ht_mpi::internal::op::WideFloats;
 use ht_mpi::internal::raw::Engine;
+use ht_mpi::{Error, ErrorClass, Result};
 
-use crate::prelude::*;
+use super::Locked;
+use crate::abi::*;
 use platform::{Description, Node};
 
 static ARENA: LentArena = LentArena::empty();
@@ -15,7 +19,59 @@ static NODE: Locked<Option<Description>> = Locked::new(None);
 
 pub const STORE: Store = &ARENA;
 pub const THREAD_LEVEL: i32 = MPI_THREAD_SERIALIZED;
+pub const WIDE_FLOATS: Option<&WideFloats> = None;
 pub const TICK: Duration = Duration::from_micros(1);
+pub const CLOCK_IS_GLOBAL: bool = false;
+pub const HAS_ENVIRONMENT: bool = false;
+pub const INDEX_BITS: u32 = 10;
+pub const FIRST_SLOTS: usize = 0;
+
+/// Firmware calls MPI from one context at a time, so there is nothing to exclude.
+pub struct Lock;
+
+impl Lock {
+    pub const fn new() -> Self {
+        Self
+    }
+
+    pub fn lock(&self) -> &Self {
+        self
+    }
+}
+
+pub fn is_threaded() -> bool {
+    false
+}
+
+pub fn allow_threads(_: &Engine) {}
+
+pub fn add(counter: &AtomicU32, amount: u32) -> u32 {
+    let sum = counter.load(Relaxed).wrapping_add(amount);
+    counter.store(sum, Relaxed);
+    sum
+}
+
+/// A panic aborts.
+#[inline(always)]
+pub fn catch_panic<R>(body: impl FnOnce() -> R, _: impl FnOnce(Error) -> R) -> R {
+    body()
+}
+
+/// Firmware has its own fault handlers.
+pub mod faults {
+    pub fn note_call(_: &'static &'static str) {}
+    pub fn note_buffer(_: &'static str, _: usize, _: usize) {}
+    pub fn note_window(_: &'static str, _: usize, _: usize) {}
+}
+
+/// Firmware keeps no details of its errors.
+pub mod latest {
+    pub fn record(_: &ht_mpi::Error) {}
+
+    pub fn describe(_: i32) -> Option<&'static str> {
+        None
+    }
+}
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn HT_Set_platform(platform: *const Description) -> i32 {
@@ -34,7 +90,7 @@ unsafe extern "C" fn HT_Set_platform(platform: *const Description) -> i32 {
         None => "storage_size is too small",
     };
     if description.can_abort() {
-        fail(&Error::new(ErrorClass::Arg, fault).in_call("HT_Set_platform"));
+        report(&Error::new(ErrorClass::Arg, fault).in_call("HT_Set_platform"));
     }
     NODE.with(|node| *node = None);
     MPI_ERR_ARG
@@ -68,12 +124,21 @@ pub fn with_processor_name<R>(read: impl FnOnce(&[u8]) -> R) -> R {
     read(b"firmware")
 }
 
-pub fn describe_program(_: &Info) -> Result<()> {
+pub fn describe_program(_: impl Fn(&str, &[u8]) -> Result<()>) -> Result<()> {
     Ok(())
 }
 
+#[inline(always)]
+pub fn fail(
+    error: &Error,
+    _: fn() -> Option<&'static Engine>,
+    _: fn(&Error) -> Option<List<u8>>,
+) -> ! {
+    report(error)
+}
+
 /// Reports a fatal error as "call: cause = value", without `core::fmt`.
-pub fn fail(error: &Error) -> ! {
+fn report(error: &Error) -> ! {
     let mut digits = itoa::Buffer::new();
     let (equals, value) = error
         .value()
@@ -95,7 +160,7 @@ pub fn fail(error: &Error) -> ! {
     end(error.class().code(), &message)
 }
 
-pub fn abort(code: i32) -> ! {
+pub fn abort(code: i32, _: Option<&Engine>) -> ! {
     end(code, b"\0")
 }
 
