@@ -1,0 +1,177 @@
+//! The observer behind `htrun --check`, `--trace` and `--stats`.
+//!
+//! The engine reaches it through [`Observer`], and collectives and windows through [`of`].
+//!
+//! No lock of the observer is held while the engine makes progress, since a task may call it again.
+
+mod accesses;
+mod buffers;
+mod calls;
+mod messages;
+mod recorder;
+mod requests;
+mod signature;
+#[allow(unsafe_code)]
+mod staged;
+mod windows;
+
+use core::any::Any;
+use core::fmt::Display;
+use core::sync::atomic::Ordering::Relaxed;
+use std::boxed::Box;
+use std::format;
+use std::string::String;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use ht_core::internal::{Boxed, Scopes};
+use ht_host::Host;
+use ht_host::internal::Checking;
+
+pub(crate) use accesses::Effect;
+pub(crate) use buffers::{Footprint, Snapshot};
+pub(crate) use calls::current_call;
+pub(crate) use signature::{CheckHeader, TypeSignature};
+pub use windows::access_with_request;
+pub(crate) use windows::{Access, Completion, WindowName};
+
+use crate::Result;
+use crate::buffer::{Buffer, BufferMut, KEEPS_DATATYPES};
+use crate::engine::{Awaited, Claimed, Engine, Mode, Observer, Received, Request, Serial};
+use crate::group::{Context, Peer};
+use recorder::Recorder;
+
+/// The interface that a rank's program uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Binding {
+    /// C, and all that is built on it. Nothing stops the program from using a buffer that it has lent.
+    C,
+    /// The safe API.
+    Rust,
+}
+
+/// What the observer keeps.
+struct State {
+    binding: Binding,
+    checking: Option<Checking>,
+    recorder: Option<Mutex<Recorder>>,
+    // A thread that takes several takes them in this order, and the recorder last.
+    requests: Mutex<requests::Requests>,
+    windows: Mutex<windows::Windows>,
+    to_fill: Mutex<buffers::ToFill>,
+}
+
+/// Joins the job that `host` is a rank of, with an observer if the job asks for one.
+pub fn join(mut host: Host, binding: Binding) -> Result<Boxed<Engine>> {
+    let (checking, journal) = (host.checking(), host.take_pen());
+    KEEPS_DATATYPES.fetch_or(checking.is_some(), Relaxed);
+    let observer = (checking.is_some() || journal.is_some()).then(|| -> Box<dyn Observer> {
+        Box::new(State {
+            binding,
+            checking,
+            recorder: journal.map(|journal| Mutex::new(Recorder::new(journal, &host))),
+            requests: Mutex::default(),
+            windows: Mutex::default(),
+            to_fill: Mutex::default(),
+        })
+    });
+    Engine::on_host(host, observer)
+}
+
+/// An engine with its observer.
+#[derive(Clone, Copy)]
+pub(crate) struct Observed<'e> {
+    engine: &'e Engine,
+    state: &'e State,
+}
+
+/// `engine` with its observer, if it has one.
+#[inline(always)]
+pub(crate) fn of(engine: &Engine) -> Option<Observed<'_>> {
+    let state = (engine.observer()? as &dyn Any).downcast_ref()?;
+    Some(Observed { engine, state })
+}
+
+/// Implements each method by the one of [`Observed`] that has its name.
+macro_rules! forward {
+    ($(fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)*) => {$(
+        fn $name(&self, engine: &Engine, $($argument: $type),*) $(-> $result)? {
+            Observed { engine, state: self }.$name($($argument),*)
+        }
+    )*};
+}
+
+impl Observer for State {
+    fn checks(&self) -> bool {
+        self.checking.is_some()
+    }
+
+    forward! {
+        fn enter(call: &'static str);
+        fn leave();
+        fn name_context(context: Context, name: &str);
+        fn send(to: (Peer, Context, u32), buffer: Buffer<'static>, original: Option<&Buffer<'_>>, mode: Mode) -> Result<Request>;
+        fn receive(from: (Option<Peer>, Context, Option<u32>), buffer: BufferMut<'static>) -> Result<Request>;
+        fn probed(context: Context, found: Received, claimed: Option<&Claimed>) -> Received;
+        fn receive_claimed(message: Claimed, buffer: BufferMut<'static>) -> Request;
+        fn is_done(request: Serial) -> bool;
+        fn outcome(request: Serial) -> Option<Result<Received>>;
+        fn cancel(request: Serial);
+        fn detach(request: Serial);
+        fn abandon(request: Serial) -> Option<Received>;
+        fn finish_sends(scope: &dyn Fn(Context) -> bool) -> Result<()>;
+        fn finish_receives(scope: &dyn Fn(Context) -> bool, senders: Scopes) -> Result<()>;
+        fn has_truncated_detached() -> bool;
+        fn finalizing() -> Result<()>;
+        fn finalized();
+    }
+}
+
+impl Observed<'_> {
+    /// Whether it looks for mistakes.
+    pub fn checks(self) -> bool {
+        self.state.checks()
+    }
+
+    pub fn binding(self) -> Binding {
+        self.state.binding
+    }
+
+    /// Ends the job with a finding of the checks.
+    #[cold]
+    pub fn report(self, finding: impl Display, details: &[String]) -> ! {
+        let headline = format!("rank {}: check: {finding}", self.engine.rank());
+        let details = details.iter().map(|detail| format!("  {detail}"));
+        let lines = core::iter::once(headline).chain(details);
+        let text: String = lines
+            .map(|line| line.replace(char::is_control, "?") + "\n")
+            .collect();
+        if let Some(checking) = &self.state.checking {
+            checking.report(&text);
+        }
+        self.engine.abort(1)
+    }
+
+    /// The name of a communicator, as the launcher's reports have it.
+    pub fn communicator(self, context: Context) -> String {
+        self.engine.describe(Awaited::Member(None, context))
+    }
+
+    fn finalizing(self) -> Result<()> {
+        self.close_requests()?;
+        self.close_windows();
+        Ok(())
+    }
+
+    fn finalized(self) {
+        self.record(Recorder::write_totals);
+        // A peer may be asleep in a send that this rank will now never receive.
+        if self.checks() {
+            (0..self.engine.ranks()).for_each(|place| self.engine.fabric().notify(place));
+        }
+    }
+}
+
+/// A panic elsewhere must not keep a rank from finalizing.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
