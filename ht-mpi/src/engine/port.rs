@@ -23,7 +23,7 @@ impl Owner {
         if !Port::HAS_UPKEEP && platform.features().has(Port::SPECIAL_MEMORY) {
             return refuse("this platform needs the feature `special-memory`");
         }
-        if !Port::may_be_zeroed() && platform.layout().contents() == Contents::Zeroed {
+        if !Port::has_capabilities() && platform.layout().contents() == Contents::Zeroed {
             return refuse("a zeroed region needs the feature `host`");
         }
         let platform = Boxed::into_raw(Boxed::new(store, platform)?) as NonNull<AnyPlatform>;
@@ -112,14 +112,19 @@ unsafe impl Platform for Port {
 
     #[inline(always)]
     fn features(&self) -> Features {
+        // Bits that are cleared here are constants, so the tests for them fold away.
+        let features = match Self::has_capabilities() {
+            true => self.features.without(Features::NOBODY_SLEEPS),
+            false => self.features,
+        };
         match Self::HAS_UPKEEP {
-            true => self.features,
-            false => self.features.without(Self::SPECIAL_MEMORY),
+            true => features,
+            false => features.without(Self::SPECIAL_MEMORY),
         }
     }
 
     #[inline(always)]
-    fn may_be_zeroed() -> bool {
+    fn has_capabilities() -> bool {
         cfg!(feature = "host")
     }
 
