@@ -4,57 +4,34 @@
 //! its own, and comes after all that its sender did send. Jobs with boards have none, since a board
 //! has no room to keep them.
 
-use super::{Engine, Received, Transfer};
-use crate::Result;
-use crate::group::Context;
-use crate::group::Peer;
-#[cfg(feature = "host")]
-use {
-    super::{Mode, matching::Key},
-    crate::buffer::Buffer,
-    crate::{Error, ErrorClass},
-    core::{pin::Pin, task::Poll, time::Duration},
-};
+use core::time::Duration;
+
+use super::matching::Key;
+use super::{Capability, Engine, Mode};
+use crate::buffer::Buffer;
+use crate::group::{Context, Peer};
+use crate::{Error, ErrorClass, os};
 
 /// Time enough for a rank that has given notice to report its own failure, and end the job.
-#[cfg(feature = "host")]
 const GRACE: Duration = Duration::from_millis(100);
 
 /// The error of a wait for `peer`, which has given notice.
-#[cfg(feature = "host")]
 #[cold]
 pub(crate) fn given_up_by(peer: Peer) -> Error {
     let cause = "a rank gave up its part, after an error, a timeout or a panic";
     Error::new(ErrorClass::ProcAborted, cause).with_peer(peer)
 }
 
-#[cfg(not(feature = "host"))]
-impl Engine {
-    #[inline(always)]
-    pub(crate) fn give_notice(&self, _: impl Iterator<Item = Peer>, _: (Context, u32)) {}
-
-    #[inline(always)]
-    pub(crate) fn wait_or_notice(
-        &self,
-        transfer: Transfer<'_>,
-        _: Option<Peer>,
-        _: (Context, u32),
-    ) -> Result<Received> {
-        self.block_on(transfer)
-    }
-}
-
-#[cfg(feature = "host")]
 impl Engine {
     /// Tells the other `peers` to expect nothing more from this rank under `context` and `tag`. It
     /// never waits.
-    #[cold]
+    #[inline]
     pub(crate) fn give_notice(
         &self,
         peers: impl Iterator<Item = Peer>,
         (context, tag): (Context, u32),
     ) {
-        if !self.allows(super::Capability::Notices) {
+        if !self.allows(Capability::Notices) {
             return;
         }
         let (context, mode) = (context.of_notices(), Mode::Standard);
@@ -73,11 +50,9 @@ impl Engine {
         peer: Option<Peer>,
         (context, tag): (Context, u32),
     ) -> Option<Peer> {
-        let key = Key::new(
-            peer.map(|peer| self.place_of(peer)),
-            context.of_notices(),
-            Some(tag),
-        );
+        self.allows(Capability::Notices).then_some(())?;
+        let place = peer.map(|peer| self.place_of(peer));
+        let key = Key::new(place, context.of_notices(), Some(tag));
         self.with(|state| {
             let notice = state.messenger.matcher().find_unexpected(key)?;
             state.has_read_notice = true;
@@ -88,10 +63,11 @@ impl Engine {
     /// Waits for `transfer`, unless `peer`, or else any rank, gives that notice first.
     pub(crate) fn wait_or_notice(
         &self,
-        mut transfer: Transfer<'_>,
+        mut transfer: super::Transfer<'_>,
         peer: Option<Peer>,
         address: (Context, u32),
-    ) -> Result<Received> {
+    ) -> crate::Result<super::Received> {
+        use core::{pin::Pin, task::Poll};
         self.block_on(core::future::poll_fn(|context| {
             let notice = self.find_notice(peer, address);
             match (Pin::new(&mut transfer).poll(context), notice) {
@@ -103,14 +79,17 @@ impl Engine {
 
     /// Before this rank ends. If a notice may be why, the job's first failure is to be the one
     /// behind that.
+    #[inline]
     pub(crate) fn yield_to_first_failure(&self) {
         if self.forget_notices() {
-            std::thread::sleep(GRACE);
+            os::sleep(GRACE);
         }
     }
 
     /// Whether this rank had read any.
+    #[inline]
     pub(crate) fn forget_notices(&self) -> bool {
-        self.with(|state| core::mem::take(&mut state.has_read_notice))
+        self.allows(Capability::Notices)
+            && self.with(|state| core::mem::take(&mut state.has_read_notice))
     }
 }
