@@ -96,7 +96,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     #[inline(always)]
     pub fn consume_in_place(&mut self, reader: &mut RingReader<'_>, frame: InPlaceFrame) {
         if let Some(fragment) = frame.fragment {
-            self.fabric.soil(fragment);
+            self.fabric.dirty(fragment);
         }
         reader.sequence = reader.sequence.wrapping_add(1);
         reader.stamp = reader.region.atomic(reader.slot(0));
