@@ -48,7 +48,8 @@ mod host;
 mod observe;
 mod op;
 mod ops;
-mod partitioned;
+#[cfg_attr(not(feature = "std"), path = "os/absent.rs")]
+mod os;
 pub mod queue;
 #[cfg_attr(not(feature = "shm"), path = "shm/absent.rs")]
 mod shm;
@@ -66,7 +67,7 @@ pub use comm::{Attribute, Dimension, Graph, Grid, Text, Topology, balance_dimens
 pub use construct::Edge;
 pub use datatype::{Complex, Element, Layout, Located, Order, Plain, View, ViewMut};
 pub use error::{Error, ErrorClass, Result};
-pub use group::{Comparison, Group};
+pub use group::{Comparison, Group, MAX_TAG};
 #[cfg(feature = "host")]
 pub use host::{init, init_with, run_processes, run_threads};
 pub use ht_core::Settings;
@@ -92,9 +93,6 @@ pub mod internal {
         (comm.engine(), comm.raw())
     }
 
-    pub mod buffered {
-        pub use crate::buffered::*;
-    }
     pub mod collective {
         pub use crate::collective::*;
     }
@@ -115,9 +113,6 @@ pub mod internal {
     }
     pub mod op {
         pub use crate::op::*;
-    }
-    pub mod partitioned {
-        pub use crate::partitioned::*;
     }
     pub mod raw {
         pub use crate::buffer::{

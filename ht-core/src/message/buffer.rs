@@ -23,11 +23,38 @@ pub unsafe trait Buffer {
     ///
     /// # Safety
     /// The range is within the buffer, and `to` is valid for writing it.
-    unsafe fn pack(&self, position: usize, to: *mut u8, length: usize);
+    unsafe fn pack(&self, _position: usize, _to: *mut u8, _length: usize) {
+        crate::broken()
+    }
 
     /// Scatters `length` bytes from `position` on. Not called for a contiguous buffer.
     ///
     /// # Safety
     /// The range is within the buffer, and `from` is valid for reading it.
-    unsafe fn unpack(&self, position: usize, from: *const u8, length: usize);
+    unsafe fn unpack(&self, _position: usize, _from: *const u8, _length: usize) {
+        crate::broken()
+    }
+}
+
+// SAFETY: it gives the answers of the buffer that it borrows.
+unsafe impl<B: Buffer> Buffer for &B {
+    #[inline(always)]
+    fn length(&self) -> usize {
+        B::length(self)
+    }
+
+    #[inline(always)]
+    fn contiguous(&self) -> Option<*mut u8> {
+        B::contiguous(self)
+    }
+
+    unsafe fn pack(&self, position: usize, to: *mut u8, length: usize) {
+        // SAFETY: the range is within the same buffer.
+        unsafe { B::pack(self, position, to, length) }
+    }
+
+    unsafe fn unpack(&self, position: usize, from: *const u8, length: usize) {
+        // SAFETY: the range is within the same buffer.
+        unsafe { B::unpack(self, position, from, length) }
+    }
 }

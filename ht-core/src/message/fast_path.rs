@@ -1,4 +1,4 @@
-//! The fast paths of one-frame messages in a zeroed region, which are read and written in place.
+//! The fast paths of one-frame messages, which are read and written in place.
 //!
 //! Each declines, having done nothing, whatever it is not made for.
 
@@ -7,7 +7,7 @@ use core::ops::ControlFlow;
 use super::record::{ANY_PEER, Data, Ending, Records, State};
 use super::send::TINY;
 use super::wire::{OVERHEAD, Whole, Wire};
-use super::{Buffer, Envelope, Id, Matcher, Message, Messenger};
+use super::{Buffer, Envelope, Id, Matcher, Message, Messenger, Mode};
 use crate::fabric::Capability::InPlaceFrames;
 use crate::storage::List;
 use crate::tuning::copy_short;
@@ -16,61 +16,63 @@ use crate::{Platform, Region};
 const FIELDS: usize = size_of::<Whole>();
 
 impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
-    /// Sends a tiny message now, with no record.
-    ///
-    /// # Safety
-    /// `start` is valid for reading `length` bytes.
+    /// Sends a message that fits in one frame now, with no record.
     #[inline(always)]
-    pub unsafe fn send_in_place(
-        &mut self,
-        peer: usize,
-        envelope: Envelope,
-        start: *const u8,
-        length: usize,
-    ) -> bool {
-        let goes = length <= TINY
-            && self.transport.fabric().allows(InPlaceFrames)
-            && self.may_send_at_once(peer, length)
-            && self.charge(peer, length);
-        if goes {
-            self.transport.push_in_place(
-                peer,
-                (Whole::KIND, FIELDS + length),
-                None,
-                #[inline(always)]
-                |slot| {
-                    // Word by word: a wider copy would wait for every earlier store to land.
-                    slot.store_words(4, &envelope.0);
-                    // SAFETY: the caller's promise.
-                    unsafe { copy_short(start, slot.pointer(4 + FIELDS, length), length) };
-                },
-            );
+    pub fn try_send(&mut self, peer: usize, envelope: Envelope, data: impl Buffer, mode: Mode) -> bool {
+        let length = data.length();
+        if !B::FAST_PATHS || mode == Mode::Synchronous {
+            return false;
         }
-        goes
+        if length > TINY {
+            let fits = length <= self.transport.fragment_size();
+            return fits && self.try_send_in_fragment(peer, envelope, data);
+        }
+        if !(self.may_send_in_place(peer, length) && self.charge(peer, length)) {
+            return false;
+        }
+        self.transport.push_in_place(
+            peer,
+            (Whole::KIND, FIELDS + length),
+            None,
+            #[inline(always)]
+            |slot| {
+                // Word by word: a wider copy would wait for every earlier store to land.
+                slot.store_words(4, &envelope.0);
+                let to = slot.pointer(4 + FIELDS, length);
+                // SAFETY: the buffer has `length` bytes, and the slot has room for them.
+                unsafe {
+                    match data.contiguous() {
+                        Some(start) => copy_short(start, to, length),
+                        None => data.pack(0, to, length),
+                    }
+                }
+            },
+        );
+        true
     }
 
-    /// Sends a message that fits in a fragment now, with no record.
-    ///
-    /// # Safety
-    /// `start` is valid for reading `length` bytes.
-    #[inline(always)]
-    pub unsafe fn send_in_fragment(
-        &mut self,
-        peer: usize,
-        envelope: Envelope,
-        start: *const u8,
-        length: usize,
-    ) -> bool {
-        let is_plain = self.transport.fabric().allows(InPlaceFrames);
-        let Some(fragment) = is_plain
-            .then(|| self.pay_for_fragment(peer, length))
-            .flatten()
-        else {
+    #[inline(never)]
+    fn try_send_in_fragment(&mut self, peer: usize, envelope: Envelope, data: impl Buffer) -> bool {
+        let length = data.length();
+        if !self.may_send_in_place(peer, length) {
+            return false;
+        }
+        let Ok(fragment) = self.transport.allocate(peer, length) else {
             return false;
         };
-        let to = (self.transport.fabric().region()).pointer(fragment.offset, length);
-        // SAFETY: the caller's promise, and the fragment is this rank's to write.
-        unsafe { self.transport.fabric().copier().write(start, to, length) };
+        if !self.charge(peer, length) {
+            self.transport.free(fragment);
+            return false;
+        }
+        let fabric = self.transport.fabric();
+        let to = fabric.region().pointer(fragment.offset, length);
+        // SAFETY: the buffer has `length` bytes, and the fragment is this rank's to write.
+        unsafe {
+            match data.contiguous() {
+                Some(start) => fabric.copier().write(start, to, length),
+                None => data.pack(0, to, length),
+            }
+        }
         self.transport.push_in_place(
             peer,
             (Whole::KIND, FIELDS),
@@ -80,6 +82,17 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         );
         self.transport.prefetch_fragment(length);
         true
+    }
+
+    #[inline(always)]
+    fn may_send_in_place(&self, peer: usize, length: usize) -> bool {
+        let is_clear = |state: &super::PeerState| {
+            state.envelopes.first().is_none() && state.unreported == Ending::Delivered
+        };
+        self.transport.fabric().allows(InPlaceFrames)
+            && length <= self.settings.eager_limit as usize
+            && self.peers.get(peer).is_some_and(is_clear)
+            && self.transport.has_room(peer)
     }
 
     /// The id that a receive from `peer` would get, if it would need no memory and not fail.
@@ -93,22 +106,15 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     /// Makes the [`next_receive`](Self::next_receive).
     #[inline(always)]
-    pub fn receive_at_once(&mut self, peer: Option<usize>, buffer: impl FnOnce() -> B) {
+    pub fn post_next(&mut self, peer: Option<usize>, buffer: impl FnOnce() -> B) {
         let peer = peer.map_or(ANY_PEER, |peer| peer as u16);
         (self.records).fill_vacancy(State::Posted, peer, || Data::User(buffer()));
     }
 
-    /// Receives an unexpected message that has all come and fits in `room` bytes at `to`, and frees it.
-    ///
-    /// # Safety
-    /// `to` is valid for writing `room` bytes.
+    /// Receives an unexpected message that has all come and fits in `room`, and frees it.
     #[inline(always)]
-    pub unsafe fn receive_unexpected(
-        &mut self,
-        id: Id,
-        to: *mut u8,
-        room: usize,
-    ) -> Option<Message> {
+    pub fn receive_unexpected(&mut self, id: Id, room: impl Buffer) -> Option<Message> {
+        let (to, room) = (room.contiguous()?, room.length());
         let (message, record) = (self.message(id), &mut self.records[id]);
         let (State::UnexpectedEager, Data::Unexpected(bytes)) = (record.state, &mut record.data)
         else {
@@ -117,7 +123,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         if record.claimed || record.length > room {
             return None;
         }
-        // SAFETY: the whole message lies in the list's spare room, and fits the caller's.
+        // SAFETY: the whole message lies in the list's spare room, and fits the buffer.
         unsafe { copy_short(bytes.start(), to, record.length) };
         let (is_tiny, charge) = (bytes.spare_capacity().len() == TINY, record.charge);
         self.release_budget(message.peer, charge);
@@ -139,17 +145,15 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     }
 
     /// Receives the next frame from `peer` with no record, if that is a whole message which
-    /// `accepts` takes and which fits in `room` bytes at `to`. No receive may be posted.
-    ///
-    /// # Safety
-    /// `to` is valid for writing `room` bytes.
+    /// `accepts` takes and which fits in `room`. No receive may be posted.
     #[inline(always)]
-    pub unsafe fn receive_next(
+    pub fn receive_next(
         &mut self,
         peer: usize,
         accepts: impl Fn(&Envelope) -> bool,
-        (to, room): (*mut u8, usize),
+        room: impl Buffer,
     ) -> Option<Message> {
+        let (to, room) = (room.contiguous()?, room.length());
         let (mut received, copier) = (None, self.transport.fabric().copier());
         self.transport.take_burst(
             peer,

@@ -7,7 +7,7 @@ use crate::{Error, Fabric, Fragment, Frame, Head, Platform, Result, Transport};
 
 /// Appends as much of `wanted` bytes from `position` as fits in `head`, and returns how many.
 #[inline(always)]
-pub(super) fn fill_head<B: Buffer>(
+fn fill_head<B: Buffer>(
     head: &mut Head,
     buffer: &B,
     position: usize,
@@ -62,7 +62,7 @@ pub(super) fn send<P: Platform, B: Buffer>(
 
 /// Fills `fragment` from `position` on, and sends it in a slot that is known to be free.
 #[inline]
-pub(super) fn send_fragment<P: Platform, B: Buffer>(
+fn send_fragment<P: Platform, B: Buffer>(
     transport: &mut Transport<P>,
     peer: usize,
     head: &Head,

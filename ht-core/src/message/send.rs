@@ -3,7 +3,7 @@
 use super::record::{Data, Ending, Record, State};
 use super::wire::{Abort, ClearToSend, Finish, First, OVERHEAD, Piece, RequestToSend, Whole, Wire};
 use super::{Buffer, Envelope, Id, Matcher, Messenger, at, piece};
-use crate::{Fragment, Head, Platform, Result};
+use crate::{Head, Platform, Result};
 
 /// When a send may end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,61 +20,6 @@ pub enum Mode {
 pub const TINY: usize = Head::MAX - size_of::<Whole>();
 
 impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
-    /// Sends a tiny message now, with no record, if nothing stands in the way.
-    #[inline]
-    pub fn send_at_once(&mut self, peer: usize, envelope: Envelope, buffer: &B) -> bool {
-        let length = buffer.length();
-        if length > TINY || !self.may_send_at_once(peer, length) || !self.charge(peer, length) {
-            return false;
-        }
-        let mut head = Whole { envelope }.head();
-        piece::fill_head(&mut head, buffer, 0, length);
-        self.transport.push(peer, &head, None);
-        true
-    }
-
-    /// Like [`send_at_once`](Self::send_at_once), for a message that fits in a fragment.
-    pub fn send_in_one_fragment(&mut self, peer: usize, envelope: Envelope, buffer: &B) -> bool {
-        let length = buffer.length();
-        let Some(fragment) = self.pay_for_fragment(peer, length) else {
-            return false;
-        };
-        piece::send_fragment(
-            &mut self.transport,
-            peer,
-            &Whole { envelope }.head(),
-            fragment,
-            buffer,
-            0,
-        );
-        true
-    }
-
-    /// A fragment for a whole message that may go now, which is charged to the peer's budget.
-    #[inline(always)]
-    pub(super) fn pay_for_fragment(&mut self, peer: usize, length: usize) -> Option<Fragment> {
-        if !self.may_send_at_once(peer, length) {
-            return None;
-        }
-        let fragment = self.transport.allocate(peer, length).ok()?;
-        if self.charge(peer, length) {
-            return Some(fragment);
-        }
-        self.transport.free(fragment);
-        None
-    }
-
-    #[inline(always)]
-    pub(super) fn may_send_at_once(&self, peer: usize, length: usize) -> bool {
-        let clear = |state: &super::PeerState| {
-            state.envelopes.first().is_none() && state.unreported == Ending::Delivered
-        };
-        B::FAST_PATHS
-            && length <= self.settings.eager_limit as usize
-            && self.peers.get(peer).is_some_and(clear)
-            && self.transport.has_room(peer)
-    }
-
     /// Starts a send.
     pub fn send(&mut self, peer: usize, envelope: Envelope, buffer: B, mode: Mode) -> Result<Id> {
         self.check_link(peer)?;

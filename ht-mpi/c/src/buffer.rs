@@ -1,9 +1,10 @@
 //! From a program's address, count and datatype to a message's memory.
 
-use ht_mpi::internal::raw::RawBuffer;
+use ht_mpi::internal::raw::{Elements, ElementsMut, RawBuffer};
 
 use crate::datatype::pack::checked;
 use crate::prelude::*;
+use crate::system::faults::{self, Names};
 
 /// `name` is the address's parameter, for the error message.
 ///
@@ -16,20 +17,69 @@ pub unsafe fn buffer(
     count: usize,
     datatype: &Datatype,
 ) -> Result<RawBuffer> {
+    // SAFETY: the program lends the memory.
+    let elements = unsafe { elements(base, name, count, datatype) }?;
+    note(name, elements);
+    // SAFETY: as above.
+    unsafe { RawBuffer::new(base, count, datatype) }
+}
+
+/// `name` is the address's parameter, for the error message.
+///
+/// # Safety
+/// The program lends the memory for reading, to the operation that gets the result.
+#[inline(always)]
+pub unsafe fn elements<'a>(
+    base: *const u8,
+    name: &'static str,
+    count: usize,
+    datatype: &'a Datatype,
+) -> Result<Elements<'a>> {
+    // SAFETY: the memory is lent, and the result is only read.
+    unsafe { elements_mut(base.cast_mut(), name, count, datatype) }.map(|elements| *elements)
+}
+
+/// # Safety
+/// As for [`elements`], and for writing.
+#[inline(always)]
+pub unsafe fn elements_mut<'a>(
+    base: *mut u8,
+    name: &'static str,
+    count: usize,
+    datatype: &'a Datatype,
+) -> Result<ElementsMut<'a>> {
     if base.addr() <= MPI_IN_PLACE.addr() {
         check_constant(base, name, count, datatype)?;
     }
-    // SAFETY: the caller's promise.
-    let buffer = unsafe { RawBuffer::new(base, count, datatype) }?;
-    note(base, name, count, datatype);
-    Ok(buffer)
+    // SAFETY: the memory is lent, and the address is no constant that stands for something else.
+    Ok(unsafe { ElementsMut::new(base, count, datatype) })
+}
+
+#[inline(always)]
+fn span(elements: Elements<'_>) -> (*const u8, usize) {
+    let (offset, length) = elements.datatype().span(elements.count());
+    (elements.base().wrapping_offset(offset), length)
 }
 
 /// Remembers the memory, so that a fault in it can be laid on this argument.
 #[inline(always)]
-pub fn note(base: *const u8, name: &'static str, count: usize, datatype: &Datatype) {
-    let (offset, length) = datatype.span(count);
-    crate::system::faults::note_buffer(name, base.addr().wrapping_add_signed(offset), length);
+pub fn note(name: &'static str, elements: Elements<'_>) {
+    let (start, length) = span(elements);
+    faults::note_buffer(name, start.addr(), length);
+}
+
+/// [`note`] for a function that takes the name of its `call`.
+#[inline(always)]
+pub fn note_pending(call: &'static str, name: &'static str, elements: Elements<'_>) {
+    faults::note_call(call);
+    note(name, elements);
+}
+
+/// Like [`note`] but cheaper, for memory that is in use only until the result is dropped.
+#[inline(always)]
+pub fn touching(names: &'static Names, elements: Elements<'_>) -> impl Sized + use<> {
+    let (start, length) = span(elements);
+    faults::touching(names, [start], length)
 }
 
 #[cold]

@@ -12,8 +12,7 @@ use ht_mpi::internal::raw;
 use crate::arguments::FromC;
 use crate::op::Op;
 use crate::prelude::*;
-use crate::request::Origin;
-use crate::request::persistent::Activation;
+use ht_mpi::internal::ops;
 use crate::{request, runtime};
 use side::{BUFFER, Side};
 
@@ -126,21 +125,20 @@ impl<'a> Call<'a> {
         if self.operand.is_none() {
             return request::hand_out(place, self.handle.0, started);
         }
-        let activation = Activation::with_datatype(Some(started), self.hold_operand());
-        request::hand_out_operation(place, self.handle.0, activation)
+        let started = ops::Request::new(started, ops::Origin::NONE).watched(runtime::engine(), self.hold_operand())?;
+        request::hand_out_request(place, self.handle.0, started)
     }
 
     fn keep(self, collective: impl Collective + 'static, place: Out<MPI_Request>) -> Result<()> {
         // Ranks may start persistent collectives in different orders, so they match by creation.
         let (starts, comm) = (Starts::new(self.comm), self.comm.clone());
         let collective = Shared::new(STORE, collective)?;
-        let start = move || {
-            let engine = runtime::engine();
+        let start = move |engine: &raw::Engine| {
             // SAFETY: as in `start`.
             unsafe { collective.clone().start(engine, &comm, starts.next(engine)) }
         };
-        let kept = (Origin::NONE, self.hold_operand());
-        request::hand_out_persistent(place, self.handle.0, kept, start)
+        let prepared = ops::Request::persistent(runtime::engine(), ops::Origin::NONE, start)?.watched(runtime::engine(), self.hold_operand())?;
+        request::hand_out_request(place, self.handle.0, prepared)
     }
 }
 

@@ -43,7 +43,6 @@ pub fn MPI_Finalize() -> Result<()> {
         return Err(runtime::not_running());
     }
     runtime::DELETE_ATTRIBUTES.with(|cleanup| *cleanup)()?;
-    runtime::DETACH_BUFFERS.with(|cleanup| *cleanup)()?;
     runtime::ended(ops::finalize(engine(), Some(&SESSIONS)))?;
     // From here on an error with no object goes to the initial handler.
     extras::forget(MPI_COMM_SELF.0);

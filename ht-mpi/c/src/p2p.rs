@@ -2,230 +2,155 @@
 
 pub mod exchange;
 pub mod probe;
-pub mod quick;
 
-use ht_mpi::internal::raw::Peer;
-use ht_mpi::internal::raw::{self, Mode, RawBuffer};
+use ht_mpi::internal::ops::{self, Address, Origin, Pattern};
+use ht_mpi::internal::raw::{Elements, Mode, Received, RequestId};
 
-use crate::buffer::buffer;
-use crate::buffered;
+use crate::buffer::{elements, elements_mut, note, note_pending, touching};
+use crate::objects::session::buffer_owner;
 use crate::prelude::*;
-use crate::request::{Origin, hand_out, hand_out_persistent, hand_out_receive};
-use crate::runtime::engine;
+use crate::request::{hand_out, hand_out_request};
+use crate::runtime::{SESSIONS, engine};
+use crate::system::faults::Names;
 
-#[cold]
-fn bad(class: ErrorClass, name: &'static str, value: i32) -> Error {
-    Error::argument(class, name, value)
+/// `name` is the rank's parameter.
+#[inline(always)]
+pub fn address(comm: MPI_Comm, rank: i32, name: &'static str, tag: i32) -> Result<Address> {
+    let rank = (rank != MPI_PROC_NULL).then_some(rank);
+    Address::new(comm.object("comm")?, (rank, name), tag)
 }
 
 #[inline(always)]
-fn checked_tag(tag: i32) -> Result<u32> {
-    u32::try_from(tag).map_err(|_| bad(ErrorClass::Tag, "tag", tag))
+fn pattern(comm: MPI_Comm, source: i32, tag: i32) -> Result<(Pattern, Origin)> {
+    let comm = comm.object("comm")?;
+    let rank = match source {
+        0.. => Some(Some(source)),
+        MPI_ANY_SOURCE => Some(None),
+        MPI_PROC_NULL => None,
+        _ => Some(Some(source)),
+    };
+    let pattern = Pattern::new(comm, rank, (tag != MPI_ANY_TAG).then_some(tag))?;
+    Ok((pattern, Origin::new(comm, source)))
 }
 
-/// The world rank, or `None` for `MPI_PROC_NULL`.
+/// A message that was truncated has a status as well as an error.
 #[inline(always)]
-fn world_rank(comm: &Communicator, rank: i32, name: &'static str) -> Result<Option<Peer>> {
-    match rank {
-        _ if (rank as u32 as usize) < comm.peers().len() => Ok(Some(comm.peer(rank as usize))),
-        MPI_PROC_NULL => Ok(None),
-        _ => Err(bad(ErrorClass::Rank, name, rank)),
-    }
-}
-
-/// Whom a message is for, checked.
-#[derive(Clone, Copy)]
-pub struct To {
-    /// A world rank, or `None` for `MPI_PROC_NULL`.
-    pub peer: Option<Peer>,
-    pub context: raw::Context,
-    pub tag: u32,
-}
-
-impl To {
-    #[inline(always)]
-    pub fn new(comm: &Communicator, dest: i32, tag: i32) -> Result<Self> {
-        Self::named(comm, dest, "dest", tag)
-    }
-
-    #[inline(always)]
-    pub fn named(comm: &Communicator, rank: i32, name: &'static str, tag: i32) -> Result<Self> {
-        Ok(Self {
-            peer: world_rank(comm, rank, name)?,
-            context: comm.context(),
-            tag: checked_tag(tag)?,
-        })
-    }
-
-    #[inline(always)]
-    fn start(self, buffer: RawBuffer, mode: Mode) -> Result<raw::Request> {
-        match self.peer {
-            Some(peer) => engine().isend(peer, self.context, self.tag, buffer, mode),
-            None => Ok(raw::Request::ENDED),
-        }
-    }
-}
-
-/// What a receive is to match, checked. `None` matches anything.
-#[derive(Clone, Copy)]
-struct Wanted {
-    peer: Option<Peer>,
-    context: raw::Context,
-    tag: Option<u32>,
-}
-
-impl Wanted {
-    /// `None` for `MPI_PROC_NULL`.
-    #[inline(always)]
-    fn new(comm: &Communicator, source: i32, tag: i32) -> Result<Option<Self>> {
-        let tag = (tag != MPI_ANY_TAG).then(|| checked_tag(tag)).transpose()?;
-        let context = comm.context();
-        let peer = match source {
-            MPI_ANY_SOURCE => Some(None),
-            _ => world_rank(comm, source, "source")?.map(Some),
-        };
-        Ok(peer.map(|peer| Self { peer, context, tag }))
-    }
-
-    #[inline(always)]
-    fn start(this: Option<Self>, buffer: RawBuffer) -> Result<raw::Request> {
-        match this {
-            Some(Self { peer, context, tag }) => engine().irecv(peer, context, tag, buffer),
-            None => Ok(raw::Request::ENDED),
-        }
-    }
-}
-
-#[inline(always)]
-fn await_send(request: raw::Request) -> Result<()> {
-    if request == raw::Request::ENDED {
-        return Ok(());
-    }
-    engine().wait(request).map(drop)
-}
-
-#[inline(always)]
-fn await_receive(request: raw::Request, origin: &Origin, status: StatusOut) -> Result<()> {
-    let received = engine().wait_lenient(request)?;
+fn report(received: Received, origin: &Origin, status: StatusOut) -> Result<()> {
     if status.is_some() {
-        origin.status(&received).report(status);
+        MPI_Status::from(origin.status(&received)).report(status);
     }
     received.whole().map(drop)
 }
 
-/// The blocking, nonblocking and persistent functions of one mode. `$start` starts one send, and
-/// `$awaited` the one that the call waits for.
+/// The mode of the sends that copy into an attached buffer.
+#[derive(Clone, Copy)]
+struct Buffered;
+
+/// The three forms of a send.
+trait SendMode: Copy {
+    fn send(self, call: &'static str, message: Message) -> Result<()>;
+    fn start(self, call: &'static str, message: Message) -> Result<RequestId>;
+    fn prepare(self, message: Message) -> Result<ops::Request>;
+}
+
+type Message = (MPI_Comm, Address, Elements<'static>);
+
+impl SendMode for Mode {
+    #[inline(always)]
+    fn send(self, call: &'static str, (_, to, data): Message) -> Result<()> {
+        let mode = if self == Self::Standard { Self::Awaited } else { self };
+        ops::send(engine(), call, to, data, mode)
+    }
+
+    #[inline(always)]
+    fn start(self, call: &'static str, (_, to, data): Message) -> Result<RequestId> {
+        ops::isend(engine(), call, to, data, self)
+    }
+
+    fn prepare(self, (_, to, data): Message) -> Result<ops::Request> {
+        ops::send_init(engine(), to, data.buffer()?, self)
+    }
+}
+
+impl SendMode for Buffered {
+    fn send(self, call: &'static str, (comm, to, data): Message) -> Result<()> {
+        let _call = engine().enter(call);
+        (SESSIONS.buffers).send(engine(), buffer_owner(comm)?, to, &data.buffer()?)
+    }
+
+    fn start(self, call: &'static str, message: Message) -> Result<RequestId> {
+        self.send(call, message).map(|()| RequestId::ENDED)
+    }
+
+    fn prepare(self, (comm, to, data): Message) -> Result<ops::Request> {
+        (SESSIONS.buffers).send_init(engine(), buffer_owner(comm)?, to, data.buffer()?)
+    }
+}
+
+/// The blocking, nonblocking and persistent functions of one mode.
 macro_rules! sends {
-    ($awaited:expr, $start:expr, fn $blocking:ident, fn $nonblocking:ident, fn $persistent:ident) => {
+    ($mode:expr, fn $blocking:ident, fn $nonblocking:ident, fn $persistent:ident) => {
         #[inline(always)]
         pub unsafe fn $blocking(
             buf: *const u8,
             count: usize,
-            datatype: &Datatype,
+            datatype: &'static Datatype,
             dest: i32,
             tag: i32,
             comm: MPI_Comm,
+            call: &'static str,
         ) -> Result<()> {
+            let to = address(comm, dest, "dest", tag)?;
             // SAFETY: the program lends the buffer until the send ends.
-            let (to, data) = unsafe { message(buf, count, datatype, dest, tag, comm) }?;
-            await_send($awaited(comm, to, data)?)
+            let data = unsafe { elements(buf, "buf", count, datatype) }?;
+            let _noted = touching(&Names(stringify!($blocking), &["buf"]), data);
+            $mode.send(call, (comm, to, data))
         }
 
         #[inline(always)]
         pub unsafe fn $nonblocking(
             buf: *const u8,
             count: usize,
-            datatype: &Datatype,
+            datatype: &'static Datatype,
             dest: i32,
             tag: i32,
             comm: MPI_Comm,
             request: Out<MPI_Request>,
+            call: &'static str,
         ) -> Result<()> {
+            let to = address(comm, dest, "dest", tag)?;
             // SAFETY: as above.
-            let (to, data) = unsafe { message(buf, count, datatype, dest, tag, comm) }?;
-            hand_out(request, comm.0, $start(comm, to, data)?)
+            let data = unsafe { elements(buf, "buf", count, datatype) }?;
+            let _noted = touching(&Names(stringify!($nonblocking), &["buf"]), data);
+            let started = $mode.start(call, (comm, to, data))?;
+            if started != RequestId::ENDED {
+                note_pending(call, "buf", data);
+            }
+            hand_out(request, comm.0, started)
         }
 
         pub unsafe fn $persistent(
             buf: *const u8,
             count: usize,
-            datatype: &Datatype,
+            datatype: &'static Datatype,
             dest: i32,
             tag: i32,
             comm: MPI_Comm,
             request: Out<MPI_Request>,
         ) -> Result<()> {
+            let to = address(comm, dest, "dest", tag)?;
             // SAFETY: as above, each time that it is started.
-            let (to, data) = unsafe { message(buf, count, datatype, dest, tag, comm) }?;
-            let start = move || $start(comm, to, data.clone());
-            hand_out_persistent(request, comm.0, (Origin::NONE, Held::NONE), start)
+            let data = unsafe { elements(buf, "buf", count, datatype) }?;
+            note("buf", data);
+            hand_out_request(request, comm.0, $mode.prepare((comm, to, data))?)
         }
     };
 }
 
-/// # Safety
-/// As for [`buffer`].
-#[inline(always)]
-unsafe fn message(
-    buf: *const u8,
-    count: usize,
-    datatype: &Datatype,
-    dest: i32,
-    tag: i32,
-    comm: MPI_Comm,
-) -> Result<(To, RawBuffer)> {
-    let to = To::new(comm.object("comm")?, dest, tag)?;
-    // SAFETY: the caller's promise.
-    Ok((to, unsafe { buffer(buf, "buf", count, datatype) }?))
-}
-
-#[inline(always)]
-fn standard(_: MPI_Comm, to: To, data: RawBuffer) -> Result<raw::Request> {
-    to.start(data, Mode::Standard)
-}
-
-#[inline(always)]
-fn awaited(_: MPI_Comm, to: To, data: RawBuffer) -> Result<raw::Request> {
-    to.start(data, Mode::Awaited)
-}
-
-fn synchronous(_: MPI_Comm, to: To, data: RawBuffer) -> Result<raw::Request> {
-    to.start(data, Mode::Synchronous)
-}
-
-sends!(awaited, standard, fn MPI_Send, fn MPI_Isend, fn MPI_Send_init);
-sends!(awaited, standard, fn MPI_Rsend, fn MPI_Irsend, fn MPI_Rsend_init);
-sends!(synchronous, synchronous, fn MPI_Ssend, fn MPI_Issend, fn MPI_Ssend_init);
-sends!(buffered::send, buffered::send, fn MPI_Bsend, fn MPI_Ibsend, fn MPI_Bsend_init);
-
-/// A receive, checked and not started.
-struct Receive {
-    wanted: Option<Wanted>,
-    room: RawBuffer,
-    origin: Origin,
-}
-
-impl Receive {
-    /// # Safety
-    /// As for [`buffer`].
-    #[inline(always)]
-    unsafe fn new(
-        (buf, name): (*mut u8, &'static str),
-        count: usize,
-        datatype: &Datatype,
-        source: i32,
-        tag: i32,
-        handle: MPI_Comm,
-    ) -> Result<Self> {
-        let comm = handle.object("comm")?;
-        Ok(Self {
-            wanted: Wanted::new(comm, source, tag)?,
-            // SAFETY: the caller's promise.
-            room: unsafe { buffer(buf, name, count, datatype) }?,
-            origin: Origin::new(source, handle, comm),
-        })
-    }
-}
+sends!(Mode::Standard, fn MPI_Send, fn MPI_Isend, fn MPI_Send_init);
+sends!(Mode::Standard, fn MPI_Rsend, fn MPI_Irsend, fn MPI_Rsend_init);
+sends!(Mode::Synchronous, fn MPI_Ssend, fn MPI_Issend, fn MPI_Ssend_init);
+sends!(Buffered, fn MPI_Bsend, fn MPI_Ibsend, fn MPI_Bsend_init);
 
 #[inline(always)]
 pub unsafe fn MPI_Recv(
@@ -237,50 +162,45 @@ pub unsafe fn MPI_Recv(
     comm: MPI_Comm,
     status: StatusOut,
 ) -> Result<()> {
+    let (from, origin) = pattern(comm, source, tag)?;
     // SAFETY: the program lends the buffer until the receive ends.
-    let Receive {
-        wanted,
-        room,
-        origin,
-    } = unsafe { Receive::new((buf, "buf"), count, datatype, source, tag, comm) }?;
-    await_receive(Wanted::start(wanted, room)?, &origin, status)
+    let room = unsafe { elements_mut(buf, "buf", count, datatype) }?;
+    let _noted = touching(&Names("MPI_Recv", &["buf"]), *room);
+    report(ops::receive(engine(), from, room)?, &origin, status)
 }
 
 #[inline(always)]
 pub unsafe fn MPI_Irecv(
     buf: *mut u8,
     count: usize,
-    datatype: &Datatype,
+    datatype: &'static Datatype,
     source: i32,
     tag: i32,
     comm: MPI_Comm,
     request: Out<MPI_Request>,
+    call: &'static str,
 ) -> Result<()> {
+    let (from, origin) = pattern(comm, source, tag)?;
     // SAFETY: as above.
-    let Receive {
-        wanted,
-        room,
-        origin,
-    } = unsafe { Receive::new((buf, "buf"), count, datatype, source, tag, comm) }?;
-    hand_out_receive(request, comm.0, Wanted::start(wanted, room)?, origin)
+    let room = unsafe { elements_mut(buf, "buf", count, datatype) }?;
+    note_pending(call, "buf", *room);
+    let started = ops::irecv(engine(), call, from, room)?;
+    hand_out_request(request, comm.0, ops::Request::new(started, origin))
 }
 
 pub unsafe fn MPI_Recv_init(
     buf: *mut u8,
     count: usize,
-    datatype: &Datatype,
+    datatype: &'static Datatype,
     source: i32,
     tag: i32,
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Result<()> {
+    let from = pattern(comm, source, tag)?;
     // SAFETY: as above, each time that it is started.
-    let Receive {
-        wanted,
-        room,
-        origin,
-    } = unsafe { Receive::new((buf, "buf"), count, datatype, source, tag, comm) }?;
-    hand_out_persistent(request, comm.0, (origin, Held::NONE), move || {
-        Wanted::start(wanted, room.clone())
-    })
+    let room = unsafe { elements_mut(buf, "buf", count, datatype) }?;
+    note("buf", *room);
+    let prepared = ops::receive_init(engine(), from, room.buffer()?)?;
+    hand_out_request(request, comm.0, prepared)
 }

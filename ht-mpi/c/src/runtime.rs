@@ -133,4 +133,3 @@ pub fn fail(error: &Error) -> ! {
 pub type Cleanup = Locked<fn() -> Result<()>>;
 
 pub static DELETE_ATTRIBUTES: Cleanup = Locked::new(|| Ok(()));
-pub static DETACH_BUFFERS: Cleanup = Locked::new(|| Ok(()));

@@ -7,7 +7,7 @@ use crate::objects::errhandlers;
 use crate::objects::session::{MemoryKinds, Session};
 use crate::prelude::*;
 use crate::runtime::{self, SESSIONS, engine};
-use crate::{buffered, system};
+use crate::{system};
 
 const PROCESS_SETS: [(&str, MPI_Comm); 2] = [
     ("mpi://WORLD", MPI_COMM_WORLD),
@@ -75,7 +75,6 @@ extern "C" fn leave() {
 
 pub fn MPI_Session_finalize(session: Out<MPI_Session>) -> Result<()> {
     let raw = &session.get().object("session")?.raw;
-    buffered::retire_all_of(session.get())?;
     runtime::ended(SESSIONS.finish(engine(), raw))?;
     let closed = SESSIONS.close(engine(), raw);
     free(session, "session").and(runtime::ended(closed))

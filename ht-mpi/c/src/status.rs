@@ -1,5 +1,7 @@
 //! The status of a completed operation (MPI 5.0, sections 3.2.5 and 13.3).
 
+use ht_mpi::internal::ops::Status;
+
 use crate::prelude::*;
 
 impl MPI_Status {
@@ -43,6 +45,24 @@ impl MPI_Status {
     }
 }
 
+impl From<Status> for MPI_Status {
+    #[inline(always)]
+    fn from(status: Status) -> Self {
+        Self::new(status.source, status.tag, status.bytes).with_cancelled(status.cancelled)
+    }
+}
+
+impl From<MPI_Status> for Status {
+    fn from(status: MPI_Status) -> Self {
+        Self {
+            source: status.source,
+            tag: status.tag,
+            bytes: status.bytes(),
+            cancelled: status.internal[2] != 0,
+        }
+    }
+}
+
 pub fn MPI_Get_count(status: &MPI_Status, datatype: &Datatype, count: OutCount) -> Result<()> {
     match (status.bytes(), datatype.size() as u64) {
         (0, _) => count.set(0),
@@ -53,7 +73,7 @@ pub fn MPI_Get_count(status: &MPI_Status, datatype: &Datatype, count: OutCount) 
 }
 
 pub fn MPI_Test_cancelled(status: &MPI_Status, flag: Out<i32>) -> Result<()> {
-    flag.set((status.internal[2] != 0).into());
+    flag.set(Status::from(*status).cancelled.into());
     Ok(())
 }
 

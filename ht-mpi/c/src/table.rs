@@ -126,20 +126,6 @@ impl<'a, T> Live<'a, T> {
     }
 }
 
-/// The first free slot of a table that nothing else is using.
-#[cfg(feature = "host")]
-pub struct LoneVacancy<'a, T>(&'a Slot<T>, &'a mut Vacancies<T>);
-
-#[cfg(feature = "host")]
-impl<T> LoneVacancy<'_, T> {
-    /// Gives the object its number.
-    #[inline(always)]
-    pub fn fill(self, object: T) -> usize {
-        self.1.first = self.0.next_free.load(Relaxed);
-        Vacant(self.0).fill(object)
-    }
-}
-
 struct Vacancies<T> {
     /// A free slot, or null.
     first: *mut Slot<T>,
@@ -241,43 +227,26 @@ impl<T> Table<T> {
         }
     }
 
-    /// A place for an object, if there is one that has been used before. It stays free until it
-    /// is filled.
-    ///
-    /// # Safety
-    /// Nothing else uses the table until the result is filled or dropped.
-    #[cfg(feature = "host")]
-    #[inline(always)]
-    pub unsafe fn lone_vacancy(&self) -> Option<LoneVacancy<'_, T>> {
-        // SAFETY: the caller's promise. A slot is never freed.
-        unsafe {
-            let vacancies = &mut *self.vacancies.unlocked();
-            Some(LoneVacancy(vacancies.first.as_ref()?, vacancies))
-        }
-    }
-
     /// Takes the object out, so that `number` is no longer valid.
     ///
     /// # Safety
     /// No reference from [`get`](Self::get) of this number is used again.
     #[inline(always)]
     pub unsafe fn remove(&self, kind: Kind, number: usize) -> Option<T> {
-        let Live(slot) = self.live_slot(number)?;
+        // SAFETY: no reference to the object is left.
+        (self.live_slot(number)).map(|slot| unsafe { self.vacate(kind, slot) })
+    }
+
+    /// [`remove`](Self::remove) of a slot that has been looked up.
+    ///
+    /// # Safety
+    /// No reference to its object is used again.
+    #[inline(always)]
+    pub unsafe fn vacate(&self, kind: Kind, Live(slot): Live<'_, T>) -> T {
         // SAFETY: the slot is live, and is about to be free.
         let object = unsafe { (*slot.object.get()).assume_init_read() };
         self.with_vacancies(kind, |vacancies| vacancies.add(slot));
-        Some(object)
-    }
-
-    /// Frees a slot without dropping its object.
-    ///
-    /// # Safety
-    /// No other thread uses the table, and no reference to the object is used again.
-    #[cfg(feature = "host")]
-    #[inline(always)]
-    pub unsafe fn forget_alone(&self, Live(slot): Live<'_, T>) {
-        // SAFETY: the caller's promise.
-        unsafe { (*self.vacancies.unlocked()).add(slot) }
+        object
     }
 
     #[inline(always)]

@@ -9,7 +9,8 @@ use std::ptr::NonNull;
 use std::task::Poll;
 
 use ht_mpi::internal::collective::{AllReduce, Collective, Tag};
-use ht_mpi::internal::parts_of;
+use ht_mpi::internal::{ops, parts_of};
+use ht_mpi::{Destination, Source};
 use ht_mpi::internal::raw::{self, Engine, Mode, Received, Request};
 use ht_mpi::{Element, ErrorClass, MAX_TAG, Operation, Target};
 use opencl3::event::Event;
@@ -78,7 +79,7 @@ impl<'env> Scope<'env> {
                 let Some(to) = to else { return Ok(()) };
                 // SAFETY: the send ends, or is abandoned, before the pipe goes.
                 let data = unsafe { lend(pipe.take(0).await?) }?;
-                let request = engine.start_send(comm, to.into(), tag, data, Mode::Standard)?;
+                let request = ops::start_send(engine, Destination::from(to).resolve(comm, tag)?, data.into(), Mode::Standard)?;
                 engine.transfer(request).await?;
                 pipe.close().await
             };
@@ -111,7 +112,7 @@ impl<'env> Scope<'env> {
                 let Some(from) = from else { return Ok(()) };
                 // SAFETY: the receive ends, or is abandoned, before the pipe goes.
                 let room = unsafe { lend(pipe.take(0).await?) }?;
-                let request = engine.start_receive(comm, from.into(), tag.into(), room)?;
+                let request = ops::start_receive(engine, Source::from(from).resolve(comm, tag.into())?, room.into())?;
                 let received = arrival(engine, request).await?;
                 let (size, sent, kept) =
                     (T::DATATYPE.size(), received.sent_length, received.length);

@@ -8,6 +8,7 @@ use ht_core::{Platform, Settings};
 use crate::Result;
 use crate::comm::Communicator;
 use crate::engine::Engine;
+use crate::os::is_panicking;
 
 /// One rank of a job. Dropping it finalizes the rank, unless the thread is panicking.
 ///
@@ -77,7 +78,6 @@ impl Mpi {
 
     /// Finishes buffered sends and leaves the job, as dropping does, but reports failure.
     pub fn finalize(self) -> Result<()> {
-        #[cfg(feature = "host")]
         self.engine.forget_notices();
         crate::ops::finalize(&self.engine, None)
     }
@@ -90,7 +90,6 @@ impl Mpi {
 
 impl Drop for Mpi {
     fn drop(&mut self) {
-        #[cfg(feature = "host")]
         self.engine.yield_to_first_failure();
         if !is_panicking() {
             let _ = crate::ops::finalize(&self.engine, None);
@@ -102,14 +101,6 @@ impl From<&Mpi> for Store {
     fn from(mpi: &Mpi) -> Self {
         mpi.engine.store()
     }
-}
-
-/// Whether the thread is unwinding; a board never does.
-pub(crate) fn is_panicking() -> bool {
-    #[cfg(feature = "host")]
-    return std::thread::panicking();
-    #[cfg(not(feature = "host"))]
-    false
 }
 
 /// A communicator: a group of ranks, and a space of messages that is theirs alone.

@@ -149,3 +149,17 @@ impl Scratch {
         unsafe { BytesMut::new(self.room.start(), self.len) }
     }
 }
+
+// SAFETY: the memory is valid for the value's lifetime, and the engine receives only into the
+// bytes of a `BytesMut`.
+unsafe impl ht_core::internal::Buffer for Bytes<'_> {
+    #[inline(always)]
+    fn length(&self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    fn contiguous(&self) -> Option<*mut u8> {
+        Some(self.start)
+    }
+}

@@ -60,6 +60,17 @@ impl<'a> Elements<'a> {
         Some(unsafe { Bytes::new(self.base.wrapping_offset(first), len) })
     }
 
+    /// As [`Buffer::unbound`].
+    ///
+    /// # Safety
+    /// The memory and the datatype stay borrowed for as long as the result is in use.
+    #[inline(always)]
+    pub const unsafe fn unbound(self) -> Elements<'static> {
+        // SAFETY: the datatype stays borrowed.
+        let datatype = unsafe { &*core::ptr::from_ref(self.datatype) };
+        Elements { base: self.base, count: self.count, datatype }
+    }
+
     /// Checks the count and the datatype. The result keeps the datatype alive.
     #[inline(always)]
     pub fn buffer(self) -> Result<Buffer<'a>> {
@@ -85,6 +96,16 @@ impl<'a> ElementsMut<'a> {
         let bytes = self.0.contiguous()?;
         // SAFETY: these elements can be written.
         Some(unsafe { BytesMut::new(bytes.as_ptr().cast_mut(), bytes.len()) })
+    }
+
+    /// As [`Elements::unbound`].
+    ///
+    /// # Safety
+    /// The memory and the datatype stay borrowed for as long as the result is in use.
+    #[inline(always)]
+    pub const unsafe fn unbound(self) -> ElementsMut<'static> {
+        // SAFETY: both stay borrowed.
+        ElementsMut(unsafe { self.0.unbound() })
     }
 
     /// As [`Elements::buffer`].

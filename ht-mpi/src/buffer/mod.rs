@@ -79,6 +79,17 @@ impl<'a> Buffer<'a> {
         }
     }
 
+    /// The whole elements among the `len` packed bytes from `position` on.
+    #[must_use]
+    pub fn elements_at(&self, position: usize, len: usize) -> Self {
+        let position = position.min(self.len());
+        let (mut raw, len) = (self.0.clone(), len.min(self.len() - position));
+        let (size, extent) = (raw.scattered()).map_or((1, 1), |it| (it.size().max(1), it.extent()));
+        raw.start = (raw.start).wrapping_offset(((position / size) as isize).wrapping_mul(extent));
+        raw.length = len - len % size;
+        Self(raw, PhantomData)
+    }
+
     /// The same memory, for an operation that outlives the borrow.
     ///
     /// # Safety
@@ -125,6 +136,12 @@ impl<'a> BufferMut<'a> {
         unsafe { self.raw().unpack(position, from.as_ptr(), length) }
     }
 
+    /// As [`Buffer::elements_at`].
+    #[must_use]
+    pub fn elements_at(&self, position: usize, len: usize) -> Self {
+        Self(self.0.elements_at(position, len))
+    }
+
     /// As [`Buffer::unbound`].
     ///
     /// # Safety
@@ -167,10 +184,11 @@ impl<'a> From<BytesMut<'a>> for BufferMut<'a> {
     }
 }
 
-impl From<Buffer<'static>> for RawBuffer {
+impl Buffer<'static> {
+    /// For the engine's record of an operation.
     #[inline(always)]
-    fn from(buffer: Buffer<'static>) -> Self {
-        buffer.0
+    pub(crate) fn into_raw(self) -> RawBuffer {
+        self.0
     }
 }
 

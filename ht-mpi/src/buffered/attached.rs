@@ -1,66 +1,19 @@
-//! Sends from a copy of the message (MPI 5.0, section 3.6).
+//! A buffer that a program has attached for its buffered sends.
 
 use core::mem::replace;
 use core::ops::Range;
 
 use ht_core::internal::List;
 
-use crate::buffer::RawBuffer;
-use crate::engine::{Engine, Mode, Request};
-use crate::group::Context;
-use crate::group::Peer;
+use super::{Address, lend, send_from};
+use crate::buffer::{Buffer, BytesMut, Scratch};
+use crate::engine::{Engine, RequestId};
 use crate::{Error, ErrorClass, Result};
 
-/// Packs `data` at `place`, and starts to send it from there.
-///
-/// # Safety
-/// `place` has room for it, and is left alone until the request ends.
-unsafe fn send_from(
-    engine: &Engine,
-    place: *mut u8,
-    (peer, context, tag): (Peer, Context, u32),
-    data: &RawBuffer,
-) -> Result<Request> {
-    // SAFETY: the caller's promise.
-    let copy = unsafe {
-        data.pack_into(place);
-        RawBuffer::bytes(place, data.len())
-    };
-    if let Some(observer) = engine.observer() {
-        let (to, data) = ((peer, context, tag), data.clone().into());
-        return observer.send(engine, to, copy.into(), Some(&data), Mode::Standard);
-    }
-    engine.isend(peer, context, tag, copy, Mode::Standard)
-}
-
-/// Starts a send after which `data` is free at once. The request owns the copy.
-pub fn send_copy(
-    engine: &Engine,
-    peer: Peer,
-    context: Context,
-    tag: u32,
-    data: &RawBuffer,
-) -> Result<Request> {
-    let copy = List::<u8>::with_capacity(engine.store(), data.len())?;
-    // SAFETY: the copy has room, and the task keeps it until the send ends.
-    let request = unsafe { send_from(engine, copy.start(), (peer, context, tag), data) }?;
-    if request == Request::ENDED {
-        return Ok(request);
-    }
-    // If there is no room for the task, the transfer is abandoned before the copy goes.
-    let mut held = (engine.transfer(request), copy);
-    let task = async move {
-        let held = &mut held;
-        (&mut held.0).await.map(drop)
-    };
-    // SAFETY: it borrows only the engine.
-    unsafe { engine.spawn(task) }
-}
-
 /// Messages on their way out of a buffer. It must be empty when it is dropped.
-pub struct Outbox {
+pub struct AttachedBuffer {
     /// The program's memory, which is used as a ring. Without it each message has its own.
-    memory: Option<(*mut u8, usize)>,
+    memory: Option<BytesMut<'static>>,
     /// The oldest first.
     messages: List<Message>,
     /// How many of them, from the first, have been finished and no longer have a place.
@@ -74,26 +27,26 @@ pub struct Outbox {
 
 struct Message {
     number: u64,
-    request: Request,
+    request: RequestId,
     place: Range<usize>,
-    own_memory: List<u8>,
+    own_memory: Option<Scratch>,
 }
 
 impl Message {
     /// For one whose request is done.
     fn finish(&mut self, engine: &Engine) -> Result<()> {
         // An observer still reads the copy here.
-        let outcome = engine.finish(replace(&mut self.request, Request::ENDED));
-        self.own_memory = List::new(engine.store());
+        let outcome = engine.finish(replace(&mut self.request, RequestId::ENDED));
+        self.own_memory = None;
         outcome.map(drop)
     }
 }
 
-impl Outbox {
-    /// One that takes what it needs from the engine's storage.
-    pub fn growing(engine: &Engine) -> Self {
+impl AttachedBuffer {
+    /// One in `memory`, or else one that takes what it needs from the engine's storage.
+    pub fn new(engine: &Engine, memory: Option<BytesMut<'static>>) -> Self {
         Self {
-            memory: None,
+            memory,
             messages: List::new(engine.store()),
             gone: 0,
             outcome: Ok(()),
@@ -102,26 +55,13 @@ impl Outbox {
         }
     }
 
-    /// One in `size` bytes at `start`.
-    ///
-    /// # Safety
-    /// The memory is the outbox's alone until it is empty for the last time.
-    pub unsafe fn over(engine: &Engine, start: *mut u8, size: usize) -> Self {
-        Self {
-            memory: Some((start, size)),
-            ..Self::growing(engine)
-        }
+    /// What it was made with.
+    pub fn memory(&self) -> Option<BytesMut<'static>> {
+        self.memory
     }
 
     /// Copies `data` and starts to send it.
-    pub fn send(
-        &mut self,
-        engine: &Engine,
-        peer: Peer,
-        context: Context,
-        tag: u32,
-        data: &RawBuffer,
-    ) -> Result<()> {
+    pub fn send(&mut self, engine: &Engine, to: Address, data: &Buffer<'_>) -> Result<()> {
         self.finish_oldest(engine);
         if self.messages.len() >= self.reclaim_at || self.room_for(data.len()).is_none() {
             self.reclaim(engine)?;
@@ -133,16 +73,14 @@ impl Outbox {
         );
         let place = self.room_for(data.len()).ok_or(full)?;
         self.messages.reserve(1)?;
-        let mut own_memory = List::new(engine.store());
-        let start = match self.memory {
-            Some((start, _)) => start.wrapping_add(place.start),
-            None => own_memory
-                .reserve(data.len())
-                .map(|()| own_memory.start())?,
+        let mut own_memory = None;
+        let copy = match self.memory {
+            Some(memory) => memory.part(place.start, data.len()),
+            // SAFETY: the message keeps its own memory until its request ends.
+            None => unsafe { lend(own_memory.insert(Scratch::new(engine.store(), data.len())?)) },
         };
-        // SAFETY: no other message is in this place, and it is kept until the request ends.
-        let request = unsafe { send_from(engine, start, (peer, context, tag), data) }?;
-        if request != Request::ENDED {
+        let request = send_from(engine, copy, to, data)?;
+        if request != RequestId::ENDED {
             let number = self.started;
             self.started += 1;
             self.messages.push(Message {
@@ -157,7 +95,7 @@ impl Outbox {
 
     /// The place after the newest message, or else before the oldest.
     fn room_for(&self, bytes: usize) -> Option<Range<usize>> {
-        let Some((_, size)) = self.memory else {
+        let Some(size) = self.memory.map(|memory| memory.len()) else {
             return Some(0..0);
         };
         // An empty place would not show whether the ring has wrapped.

@@ -76,7 +76,7 @@ impl Collective for AllReduce {
     #[cfg(feature = "host")]
     #[inline]
     fn through_region(&self, engine: &Engine, comm: &Communicator) -> Result<bool> {
-        if let (Some((from, len)), Some((to, _))) = (self.send.as_run(), self.receive.as_run()) {
+        if let (Some((from, len)), Some((to, _))) = (run(&self.send), run(&self.receive)) {
             let data = (from.cast_const(), to, len);
             // SAFETY: the buffers are equally long, and are the same or apart.
             let short = unsafe { direct::all_reduce_short(engine, comm, data, &self.reduction) };
@@ -275,4 +275,8 @@ async fn reduce_parts(
         }
     }
     Ok(())
+}
+
+fn run(buffer: &RawBuffer) -> Option<(*mut u8, usize)> {
+    Some((ht_core::internal::Buffer::contiguous(buffer)?, buffer.len()))
 }

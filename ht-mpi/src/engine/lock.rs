@@ -4,7 +4,6 @@ use core::cell::{Cell, UnsafeCell};
 
 use portable_atomic::{AtomicBool, Ordering};
 
-use super::Port;
 
 /// It is not `Sync`: whoever shares it between threads must call `allow_threads` first.
 #[repr(C)]
@@ -30,24 +29,16 @@ impl<T> EntryLock<T> {
         }
     }
 
-    /// Only hosts have threads.
     #[inline(always)]
     pub fn is_threaded(&self) -> bool {
-        cfg!(feature = "host") && self.threaded.get()
-    }
-
-    /// The value, unless threads are allowed.
-    #[cfg(feature = "host")]
-    #[inline(always)]
-    pub fn if_alone(&self) -> Option<*mut T> {
-        (!self.is_threaded()).then(|| self.value.get())
+        crate::os::HAS_THREADS && self.threaded.get()
     }
 
     /// # Safety
     /// `action` does not use this lock.
     #[inline(always)]
-    pub unsafe fn with<R>(&self, platform: &Port, action: impl FnOnce(&mut T) -> R) -> R {
-        let _held = self.is_threaded().then(|| acquire(&self.held, platform));
+    pub unsafe fn with<R>(&self, action: impl FnOnce(&mut T) -> R) -> R {
+        let _held = self.is_threaded().then(|| acquire(&self.held));
         // SAFETY: there is one thread, or this one holds the lock, and it does not come back in.
         action(unsafe { &mut *self.value.get() })
     }
@@ -56,13 +47,13 @@ impl<T> EntryLock<T> {
 struct Held<'a>(&'a AtomicBool);
 
 #[inline(never)]
-fn acquire<'a>(held: &'a AtomicBool, platform: &Port) -> Held<'a> {
+fn acquire(held: &AtomicBool) -> Held<'_> {
     let mut polls = 0;
     // Acquire pairs with the release in `drop`.
     while held.load(Ordering::Relaxed) || held.swap(true, Ordering::Acquire) {
         polls += 1;
         if polls % 64 == 0 {
-            platform.let_others_run();
+            crate::os::yield_now();
         }
         core::hint::spin_loop();
     }

@@ -3,7 +3,7 @@
 //! Posted receives and unexpected messages each wait in one queue, oldest first. Mostly the first entry
 //! is the match. A short queue is searched from there, and a long one through an `index`.
 
-#[cfg(feature = "host")]
+#[cfg_attr(not(feature = "shm"), path = "matching/no_index.rs")]
 mod index;
 mod key;
 #[cfg(test)]
@@ -17,7 +17,6 @@ use ht_core::{Result, Store};
 use crate::group::Context;
 
 /// Up to this many entries, searching them all costs less than hashing.
-#[cfg(feature = "host")]
 const SHALLOW: u32 = 24;
 
 /// Each queue is a ring of nodes, through an extra one whose place is the queue's number.
@@ -32,15 +31,14 @@ type Place = u32;
 const FIRST_PLACE: Place = 2;
 
 #[derive(Clone, Copy)]
-#[cfg_attr(feature = "host", repr(align(32)))]
 struct Node {
     key: Key,
     previous: Place,
     next: Place,
     queue: Option<Queue>,
     /// A bit for each of the index's tables that has it.
-    #[cfg(feature = "host")]
-    indexed: u8,
+    indexed: index::Tables,
+    _aligned: [index::Alignment; 0],
 }
 
 struct Nodes(List<Node>);
@@ -60,7 +58,6 @@ fn no_such_node() -> ! {
 pub(super) struct Matching {
     nodes: Nodes,
     lengths: [u32; 2],
-    #[cfg(feature = "host")]
     index: index::Index,
 }
 
@@ -69,7 +66,6 @@ impl Matching {
         Self {
             nodes: Nodes(List::new(store)),
             lengths: [0; 2],
-            #[cfg(feature = "host")]
             index: index::Index::new(store),
         }
     }
@@ -83,14 +79,10 @@ impl Matching {
     }
 
     /// Like [`post`](Self::post), if that needs no memory and no unexpected message can match.
-    #[cfg(feature = "host")]
     #[inline(always)]
-    pub fn post_at_once(&mut self, id: Id, key: Key) -> bool {
-        let at_once = self.lengths[Queue::Unexpected as usize] == 0 && self.has_node(id);
-        if at_once {
-            self.append(Queue::Posted, id, key);
-        }
-        at_once
+    pub fn try_post(&mut self, id: Id, key: Key) -> Option<()> {
+        let is_simple = self.lengths[Queue::Unexpected as usize] == 0 && self.has_node(id);
+        is_simple.then(|| self.append(Queue::Posted, id, key))
     }
 
     /// How many receives wait for a message.
@@ -134,8 +126,8 @@ impl Matching {
                 previous: place,
                 next: place,
                 queue: None,
-                #[cfg(feature = "host")]
-                indexed: 0,
+                indexed: Default::default(),
+_aligned: [],
             })?;
         }
         Ok(())
@@ -158,7 +150,7 @@ impl Matching {
             return None;
         }
         let first = self.nodes.at(queue as Place).next;
-        let place = match cfg!(feature = "host") && pairs(queue, self.nodes.at(first).key, key) {
+        let place = match super::HAS_FAST_PATHS && pairs(queue, self.nodes.at(first).key, key) {
             true => first,
             false => self.search(queue, key)?,
         };
@@ -168,7 +160,6 @@ impl Matching {
     #[cfg_attr(feature = "inlining", inline(never))]
     fn search(&mut self, queue: Queue, key: Key) -> Option<Place> {
         // Without room for an index, the search is only slower.
-        #[cfg(feature = "host")]
         if let length @ SHALLOW.. = self.lengths[queue as usize]
             && let Ok(found) = self.index.find(&mut self.nodes, (queue, length), key)
         {
@@ -222,10 +213,7 @@ impl Matcher for Matching {
             return;
         };
         let Node { previous, next, .. } = *node;
-        #[cfg(feature = "host")]
-        if node.indexed != 0 {
-            self.index.remove(place_of(id), node);
-        }
+        self.index.remove(place_of(id), node);
         self.nodes.at(previous).next = next;
         self.nodes.at(next).previous = previous;
         self.lengths[queue as usize] -= 1;

@@ -1,7 +1,6 @@
 //! One rank's engine: matching, progress and waiting, over `ht-core`'s protocols.
 
 mod capability;
-#[cfg(feature = "host")]
 mod fast_path;
 mod finalize;
 mod lock;
@@ -9,7 +8,7 @@ mod matching;
 mod notices;
 #[cfg_attr(not(feature = "observers"), expect(dead_code))]
 mod observer;
-#[cfg(feature = "host")]
+#[cfg_attr(not(feature = "std"), path = "polling/absent.rs")]
 mod polling;
 mod port;
 mod received;
@@ -23,14 +22,12 @@ mod wait;
 use core::time::Duration;
 
 pub use capability::Capability;
-#[cfg(feature = "host")]
-pub use fast_path::Short;
-#[cfg(feature = "host")]
 pub(crate) use notices::given_up_by;
 pub(crate) use observer::Observer;
 pub use port::Port;
 pub use received::Received;
-pub use request::{Request, Transfer};
+pub(crate) use request::RequestCell;
+pub use request::{Request, Request as RequestId, Transfer};
 pub(crate) use service::Service;
 pub(crate) use status::Serial;
 pub use status::{Awaited, Call};
@@ -51,6 +48,9 @@ use port::Owner;
 use service::ServiceSlot;
 use tasks::Tasks;
 
+/// Whether this build has the code that only makes common cases faster.
+const HAS_FAST_PATHS: bool = cfg!(feature = "shm");
+
 /// Everything of one rank. It stays at one address, since tasks borrow it.
 // Small cores reach the first fields with shorter code.
 #[repr(C)]
@@ -59,7 +59,6 @@ pub struct Engine {
     store: Store,
     service: ServiceSlot,
     state: EntryLock<State>,
-    #[cfg(feature = "host")]
     idle_polls: polling::IdlePolls,
     status: status::Status,
     #[cfg(feature = "shm")]
@@ -74,14 +73,13 @@ struct State {
     /// Something happened outside a poll that a waiter may be waiting for.
     wake_pending: bool,
     finalized: bool,
+    has_read_notice: bool,
     messenger: Messenger<Port, Matching, RawBuffer>,
     tasks: Tasks,
     heap: WindowHeap,
     contexts_made: u64,
     timeout: Option<Duration>,
     report: status::Report,
-    #[cfg(feature = "host")]
-    has_read_notice: bool,
 }
 
 impl Engine {
@@ -109,7 +107,6 @@ impl Engine {
             wake_pending: false,
             finalized: false,
             report: Default::default(),
-            #[cfg(feature = "host")]
             has_read_notice: false,
         };
         let engine = Self {
@@ -117,7 +114,6 @@ impl Engine {
             state: EntryLock::new(state),
             fabric: Fabric::new(port),
             store,
-            #[cfg(feature = "host")]
             idle_polls: Default::default(),
             status: Default::default(),
             #[cfg(feature = "shm")]
@@ -241,7 +237,6 @@ impl Engine {
 
     /// Ends the job.
     pub fn abort(&self, code: i32) -> ! {
-        #[cfg(feature = "host")]
         self.yield_to_first_failure();
         self.fabric.platform().abort(code)
     }
@@ -250,7 +245,7 @@ impl Engine {
     #[inline(always)]
     fn with<T>(&self, action: impl FnOnce(&mut State) -> T) -> T {
         // SAFETY: every caller is in this module, and none enters again from `action`.
-        unsafe { self.state.with(self.fabric.platform(), action) }
+        unsafe { self.state.with(action) }
     }
 
     /// Like [`with`](Self::with), for an action that may complete what others wait for.

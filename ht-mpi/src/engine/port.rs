@@ -86,11 +86,6 @@ impl Port {
     pub(crate) fn lasting_region(&self) -> Region<'static> {
         self.region
     }
-
-    pub(super) fn let_others_run(&self) {
-        #[cfg(feature = "host")]
-        std::thread::yield_now();
-    }
 }
 
 // SAFETY: it passes on a platform's answers.

@@ -3,7 +3,7 @@
 use ht_core::internal::Message;
 
 use super::matching;
-use crate::group::Peer;
+use crate::group::{Group, Peer};
 use crate::{Error, ErrorClass, Result};
 
 /// How an operation ended, or what a probe found.
@@ -46,6 +46,12 @@ impl Received {
             sent_length: length,
             cancelled: false,
         }
+    }
+
+    /// The sender's rank in `group`.
+    #[inline]
+    pub fn source_in(&self, group: &Group) -> Option<usize> {
+        group.rank_of_peer(self.peer?)
     }
 
     /// Fails if the message was truncated.

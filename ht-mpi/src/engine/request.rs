@@ -1,5 +1,6 @@
 //! The names of operations under way, and the ways in which they end.
 
+use core::cell::Cell;
 use core::pin::Pin;
 use core::task::{self, Poll};
 
@@ -57,6 +58,42 @@ impl Request {
             Kind::Transfer(id) => Some(id),
             _ => None,
         }
+    }
+}
+
+/// A place for a request that one thread may finish while another looks at it.
+pub(crate) struct RequestCell(Cell<Option<Kind>>);
+
+impl RequestCell {
+    #[inline(always)]
+    pub const fn new(request: Option<Request>) -> Self {
+        Self(Cell::new(match request {
+            Some(Request(kind)) => Some(kind),
+            None => None,
+        }))
+    }
+
+    /// A second name for what it holds.
+    #[inline(always)]
+    pub fn get(&self, engine: &Engine) -> Option<Request> {
+        engine.with(|_| self.0.get().map(Request))
+    }
+
+    #[inline(always)]
+    pub fn set(&self, engine: &Engine, request: Option<Request>) {
+        engine.with(|_| self.0.set(request.map(|request| request.0)));
+    }
+
+    /// Under one lock with the look, so that the id cannot have passed to another operation.
+    pub fn cancel(&self, engine: &Engine) {
+        let other = engine.change(|state| {
+            let request = Request(self.0.get()?);
+            request.id().map_or(Some(request), |id| {
+                state.messenger.cancel(id);
+                None
+            })
+        });
+        other.iter().for_each(|request| engine.cancel(request));
     }
 }
 
@@ -149,23 +186,11 @@ impl Engine {
         whole(self.finish_lenient(request))
     }
 
-    /// Finishes a send or receive if it has ended well, which is the common case and needs no
-    /// room for an error. After `Some` the request is void.
-    #[inline(always)]
-    pub fn finish_if_whole(&self, request: &Request) -> Option<Received> {
-        let id = request.id()?;
-        let message = self.with(
-            #[inline(always)]
-            |state| state.messenger.release_if_whole(id),
-        )?;
-        Some(Received::of(message, usize::MAX))
-    }
-
     /// Like [`finish`](Self::finish), but truncation is no error.
     #[cfg_attr(feature = "inlining", inline)]
     pub fn finish_lenient(&self, request: Request) -> Result<Received> {
-        if request == Request::ENDED {
-            return Ok(Received::NOTHING);
+        if let Some(received) = self.try_finish(&request) {
+            return Ok(received);
         }
         if let Kind::Observed(serial) = request.0 {
             let outcome = self.observing().outcome(self, serial);
@@ -242,8 +267,29 @@ pub struct Transfer<'e> {
     request: Request,
 }
 
-#[cfg(feature = "host")]
 impl<'e> Transfer<'e> {
+    /// As [`Engine::wait_lenient`].
+    #[inline]
+    pub(crate) fn wait(self) -> Result<Received> {
+        self.engine.wait_lenient(self.into_request())
+    }
+
+    /// As [`Engine::outcome`].
+    pub(crate) fn outcome(&self) -> Option<Result<Received>> {
+        self.engine.outcome(&self.request)
+    }
+
+    #[inline]
+    pub(crate) fn request(&self) -> &Request {
+        &self.request
+    }
+
+    /// Lets the operation outlast this. Its memory must be `'static`, or it must be finished at once.
+    #[inline(always)]
+    pub fn into_request(self) -> Request {
+        core::mem::ManuallyDrop::new(self).request.alias()
+    }
+
     #[inline]
     pub(crate) fn engine(&self) -> &'e Engine {
         self.engine

@@ -1,6 +1,6 @@
 //! Operations of several steps, such as non-blocking collectives, that run inside progress.
 
-#[cfg(feature = "host")]
+#[cfg_attr(not(feature = "std"), path = "tasks/no_panics.rs")]
 mod panics;
 
 use core::mem::ManuallyDrop;
@@ -43,12 +43,10 @@ pub(super) struct Tasks {
     /// The place in `running` whose turn is next.
     cursor: usize,
     /// The last whose end was asked for in vain.
-    #[cfg(feature = "host")]
     awaited: Option<u32>,
     detached: usize,
     /// Set while any runs, so that a program without tasks does not link what polls them.
     pub poll: Option<fn(&Engine, Sweep) -> bool>,
-    #[cfg(feature = "host")]
     panics: panics::Panics,
 }
 
@@ -62,11 +60,9 @@ impl Tasks {
             free: None,
             running: List::new(store),
             cursor: 0,
-            #[cfg(feature = "host")]
             awaited: None,
             detached: 0,
             poll: None,
-            #[cfg(feature = "host")]
             panics: panics::Panics::new(),
         }
     }
@@ -119,15 +115,13 @@ impl Tasks {
     #[inline]
     pub fn has_ended(&mut self, id: u32) -> bool {
         let has_ended = self.outcome(id).is_some();
-        #[cfg(feature = "host")]
-        if !has_ended {
+        if super::HAS_FAST_PATHS && !has_ended {
             self.awaited = Some(id);
         }
         has_ended
     }
 
     /// The awaited task, if there are so many that a sweep may not come to it.
-    #[cfg(feature = "host")]
     fn take_awaited(&mut self) -> Option<(u32, Task, bool)> {
         let id = (self.awaited.take()).filter(|_| self.running.len() > FRUITLESS_TURNS)?;
         let running = self.running(id)?;
@@ -215,6 +209,12 @@ impl Engine {
         Ok(Request::task(id))
     }
 
+    /// [`spawn`](Self::spawn) for a task that borrows only the engine.
+    pub(crate) fn spawn_owned(&self, task: impl AsyncFnOnce(&Self) -> Result<()> + 'static) -> Result<Request> {
+        // SAFETY: the engine stays in place, and polls its tasks only while it lives.
+        unsafe { self.spawn(task(self)) }
+    }
+
     /// Polls a task, or drops it if it is cancelled. True if it ended.
     fn run_task(&self, id: u32, mut future: Task, cancelled: bool) -> bool {
         let turn = move || {
@@ -228,7 +228,6 @@ impl Engine {
                 Poll::Pending => Turn::Waits(future),
             }
         };
-        #[cfg(feature = "host")]
         let turn = || (self.catch_panic(turn)).unwrap_or_else(|error| Turn::Ended(Err(error)));
         match turn() {
             Turn::Ended(result) => {
@@ -248,8 +247,7 @@ impl Engine {
 
     /// True if the caller must not sleep: a task ended, or another thread has one in hand.
     fn poll_tasks(&self, sweep: Sweep) -> bool {
-        #[cfg(feature = "host")]
-        if let Some((id, future, cancelled)) = self.with(|state| state.tasks.take_awaited())
+        if super::HAS_FAST_PATHS && let Some((id, future, cancelled)) = self.with(|state| state.tasks.take_awaited())
             && self.run_task(id, future, cancelled)
         {
             return true;
@@ -270,7 +268,7 @@ impl Engine {
             let ended = future.map(|future| self.run_task(id, future, cancelled));
             // With one thread, a task that is in hand is waiting in this very call, to be dropped.
             if ended.is_none() && self.is_threaded() {
-                self.fabric.platform().let_others_run();
+                crate::os::yield_now();
                 moved = true;
             }
             moved |= ended == Some(true);

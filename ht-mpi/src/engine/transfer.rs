@@ -6,7 +6,7 @@ pub use ht_core::internal::Mode;
 use super::matching::{self, Key};
 use super::{Awaited, Engine, Received, Request, State, Transfer};
 use crate::Result;
-use crate::buffer::{Buffer, BufferMut, RawBuffer};
+use crate::buffer::{Buffer, BufferMut};
 use crate::group::Context;
 use crate::group::Peer;
 
@@ -55,11 +55,7 @@ impl Engine {
         mode: Mode,
     ) -> Result<Request> {
         let buffer = buffer.into();
-        #[cfg(feature = "host")]
-        if let (Mode::Standard | Mode::Awaited, Some(run), Some(short)) = (mode, buffer.raw().as_run(), self.short())
-            // SAFETY: the buffer's maker has promised that.
-            && unsafe { short.send(self.place_of(peer), context, tag, run) }
-        {
+        if (buffer.contiguous()).is_some_and(|data| self.try_send((peer, context, tag), data, mode)) {
             return Ok(Request::ENDED);
         }
         match self.observer() {
@@ -77,43 +73,13 @@ impl Engine {
         buffer: Buffer<'static>,
         mode: Mode,
     ) -> Result<Request> {
-        let (peer, buffer) = (self.place_of(peer), RawBuffer::from(buffer));
+        let (peer, buffer) = (self.place_of(peer), buffer.into_raw());
         let envelope = matching::envelope(context, tag);
-        let at_once = |state: &mut State| {
-            state.messenger.send_at_once(peer, envelope, &buffer)
-                || state
-                    .messenger
-                    .send_in_one_fragment(peer, envelope, &buffer)
-        };
-        if mode != Mode::Synchronous && self.with(at_once) {
+        if self.with(|state| state.messenger.try_send(peer, envelope, &buffer, mode)) {
             return Ok(Request::ENDED);
         }
         let id = self.change(|state| state.messenger.send(peer, envelope, buffer, mode))?;
         Ok(Request::transfer(id))
-    }
-
-    /// Receives a message that has come, or that comes in a moment. `None` if nothing was done,
-    /// and it takes an [`irecv`](Self::irecv).
-    #[inline(always)]
-    pub fn receive_now(
-        &self,
-        _peer: Option<Peer>,
-        _context: Context,
-        _tag: Option<u32>,
-        _buffer: &RawBuffer,
-    ) -> Option<Received> {
-        #[cfg(feature = "host")]
-        // SAFETY: the buffer's maker has promised that it can be written.
-        return unsafe {
-            (self.short()?).receive(
-                _peer.map(|peer| self.place_of(peer)),
-                _context,
-                _tag,
-                _buffer.as_run()?,
-            )
-        };
-        #[cfg(not(feature = "host"))]
-        None
     }
 
     /// Starts a receive. `None` matches any peer, or any tag.
@@ -126,12 +92,8 @@ impl Engine {
         buffer: impl Into<BufferMut<'static>>,
     ) -> Result<Request> {
         let buffer = buffer.into();
-        #[cfg(feature = "host")]
-        if let (Some(run), Some(short)) = (buffer.raw().as_run(), self.short())
-            // SAFETY: the buffer's maker has promised that.
-            && let Some(request) = unsafe { short.post(peer.map(|peer| self.place_of(peer)), context, tag, run) }
-        {
-            return Ok(request);
+        if let Some(posted) = (buffer.contiguous()).and_then(|room| self.try_post((peer, context, tag), room)) {
+            return Ok(posted);
         }
         match self.observer() {
             Some(observer) => observer.receive(self, (peer, context, tag), buffer),
@@ -148,7 +110,7 @@ impl Engine {
         buffer: BufferMut<'static>,
     ) -> Result<Request> {
         let peer = peer.map(|peer| self.place_of(peer));
-        let buffer = RawBuffer::from(Buffer::from(buffer));
+        let buffer = Buffer::from(buffer).into_raw();
         let key = Key::new(peer, context, tag);
         let (id, was_unexpected) = self.with(|state| -> ht_core::Result<_> {
             if let Some(id) = state.find_unexpected(key, true) {
@@ -253,12 +215,14 @@ impl Engine {
         found
     }
 
-    /// Starts to receive a claimed message.
-    pub fn receive_claimed(&self, message: Claimed, buffer: RawBuffer) -> Request {
-        match self.observer() {
-            Some(observer) => observer.receive_claimed(self, message, buffer.into()),
-            None => self.receive_claimed_unobserved(message, buffer.into()),
-        }
+    /// Starts to receive a claimed message. The result must not be leaked.
+    pub fn receive_claimed<'a>(&'a self, message: Claimed, buffer: BufferMut<'a>) -> Transfer<'a> {
+        // SAFETY: the transfer keeps the borrow, and ends the receive when it is dropped.
+        let buffer = unsafe { buffer.unbound() };
+        self.transfer(match self.observer() {
+            Some(observer) => observer.receive_claimed(self, message, buffer),
+            None => self.receive_claimed_unobserved(message, buffer),
+        })
     }
 
     #[inline]
@@ -267,7 +231,7 @@ impl Engine {
         message: Claimed,
         buffer: BufferMut<'static>,
     ) -> Request {
-        let buffer = RawBuffer::from(Buffer::from(buffer));
+        let buffer = Buffer::from(buffer).into_raw();
         self.change(|state| state.messenger.receive_claimed(message.0, buffer));
         Request::transfer(message.0)
     }

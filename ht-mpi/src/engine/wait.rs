@@ -40,7 +40,7 @@ pub(crate) enum Sweep {
 impl Sweep {
     #[inline(always)]
     pub fn is_all(self) -> bool {
-        !cfg!(feature = "host") || self == Self::All
+        !super::HAS_FAST_PATHS || self == Self::All
     }
 }
 
@@ -52,10 +52,9 @@ impl Engine {
 
     /// [`progress`](Self::progress) for calls that make it only once in so many polls.
     #[inline(always)]
-    pub(crate) fn progress_after(&self, _polls: u32) -> bool {
+    pub(crate) fn progress_after(&self, polls: u32) -> bool {
         let moved = self.step(None, Sweep::Some);
-        #[cfg(feature = "host")]
-        self.idle_polls.note(self.fabric.platform(), _polls, moved);
+        self.idle_polls.note(self.fabric.platform(), polls, moved);
         moved
     }
 
@@ -241,40 +240,29 @@ impl Engine {
     }
 
     /// Waits for `request` to end, and keeps it.
-    #[inline]
+    #[cfg_attr(feature = "inlining", inline)]
     pub fn wait_done(&self, request: &Request) -> Result<()> {
         if self.is_done(request) {
             return Ok(());
         }
-        let peer = request
-            .id()
-            .and_then(|id| self.with(|state| state.messenger.peer_of(id)));
-        self.wait_focused(Focus { peer, until: None }, || {
-            self.is_done(request).then_some(())
-        })
+        let focus = request.id().map_or(Focus::default(), |id| {
+            self.with(|state| Focus {
+                peer: state.messenger.peer_of(id),
+                until: (state.messenger.matcher().posted() <= 1).then_some(id),
+            })
+        });
+        let outcome = self.wait_focused(focus, || self.is_done(request).then_some(()));
+        outcome.map_err(|error| focus.peer.map_or(error, |peer| error.with_peer(peer)))
     }
 
     /// Waits for `request` and finishes it, but does not count truncation as an error. If the
     /// wait itself fails, the request is abandoned.
     #[cfg_attr(feature = "inlining", inline)]
     pub fn wait_lenient(&self, request: Request) -> Result<Received> {
-        if !self.is_done(&request) {
-            let focus = request.id().map_or(Focus::default(), |id| {
-                self.with(|state| Focus {
-                    peer: state.messenger.peer_of(id),
-                    until: (state.messenger.matcher().posted() <= 1).then_some(id),
-                })
-            });
-            if let Err(error) = self.wait_focused(focus, || self.is_done(&request).then_some(())) {
-                let error = focus.peer.map_or(error, |peer| error.with_peer(peer));
-                return self.abandon(request).ok_or(error);
-            }
-            #[cfg(feature = "host")]
-            if let Some(received) = self.finish_if_whole(&request) {
-                return Ok(received);
-            }
+        match self.wait_done(&request) {
+            Ok(()) => self.finish_lenient(request),
+            Err(error) => self.abandon(request).ok_or(error),
         }
-        self.finish_lenient(request)
     }
 
     /// Waits for `request` and finishes it.
@@ -287,7 +275,6 @@ impl Engine {
     #[inline]
     pub(crate) fn wait_resuming_panic(&self, request: Request) -> Result<()> {
         let outcome = self.wait(request).map(drop);
-        #[cfg(feature = "host")]
         if let Err(error) = &outcome {
             self.resume_panic(error);
         }

@@ -1,5 +1,8 @@
 //! What keeps one communicator's messages from another's.
 
+/// The largest tag.
+pub const MAX_TAG: u32 = i32::MAX as u32;
+
 /// A label that a message and a receive must share to match.
 ///
 /// From the lowest bit: 2 bits of channel, 16 for the world rank that made the context, and 46
@@ -57,7 +60,6 @@ impl Context {
 
     /// Where ranks say that they have given up an operation of this context. No rank's number has
     /// that bit.
-    #[cfg(feature = "host")]
     #[inline]
     pub(crate) const fn of_notices(self) -> Self {
         Self(self.0 ^ 1 << (CHANNEL_BITS + RANK_BITS - 1))

@@ -4,7 +4,7 @@ mod context;
 mod peer;
 mod sets;
 
-pub use context::Context;
+pub use context::{Context, MAX_TAG};
 pub use peer::Peer;
 pub use sets::Comparison;
 

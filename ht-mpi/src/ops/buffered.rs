@@ -3,11 +3,11 @@
 use ht_core::internal::{List, Map, Store};
 
 use super::p2p::address::Address;
-use super::request::{Plan, Request};
+use super::request::{Origin, Plan, Request};
 use crate::buffer::{Buffer, BytesMut};
 use crate::buffered::AttachedBuffer;
 use crate::comm::Communicator;
-use crate::engine::Engine;
+use crate::engine::{Engine, RequestId};
 use crate::os::Mutex;
 use crate::{Error, ErrorClass, Result};
 
@@ -75,6 +75,13 @@ impl SendBuffers {
         let send = |owner| self.with(owner, |buffer| buffer.send(engine, to, data));
         (owners.into_iter().find_map(send))
             .ok_or(Error::new(ErrorClass::Buffer, "no buffer is attached"))?
+    }
+
+    /// `MPI_Bsend_init`.
+    pub fn send_init(&'static self, engine: &Engine, comm: BufferOwner, to: Address, data: Buffer<'static>) -> Result<Request> {
+        Request::persistent(engine, Origin::NONE, move |engine| {
+            self.send(engine, comm, to, &data).map(|()| RequestId::ENDED)
+        })
     }
 
     fn mark(&self, owner: BufferOwner) -> u64 {

@@ -8,8 +8,11 @@
 use core::mem::replace;
 
 use ht_core::internal::{List, Map, Scopes, Store};
-use spin::mutex::SpinMutex;
 
+use super::buffered::{BufferOwner, SendBuffers};
+use crate::buffer::BytesMut;
+use crate::buffered::AttachedBuffer;
+use crate::os::Mutex;
 use crate::collective::{Barrier, Collective, Inter};
 use crate::comm::Communicator;
 use crate::engine::Engine;
@@ -30,11 +33,15 @@ pub enum WorldModel {
 /// The scopes of one rank. It stands beside the engine, so that a board without sessions or freed
 /// requests pays nothing for it.
 pub struct Sessions {
-    state: SpinMutex<State>,
+    state: Mutex<State>,
     /// Held while the rank leaves or joins its job, so that no session starts in the middle.
-    joining: SpinMutex<()>,
+    joining: Mutex<()>,
+    /// The buffers of its buffered sends.
+    pub buffers: SendBuffers,
     store: Store,
 }
+
+type EndBuffers = fn(&SendBuffers, &Engine, BufferOwner, bool) -> Result<()>;
 
 struct State {
     world: WorldModel,
@@ -49,6 +56,8 @@ struct State {
     with_freed_requests: Map<[u8; 8], usize>,
     /// A board sets this when it first frees a request, so the linker drops it if there is none.
     end_world: fn(&Sessions, &Engine) -> Result<()>,
+    /// Set when the first buffer is attached, for the same reason.
+    end_buffers: Option<EndBuffers>,
 }
 
 /// One session.
@@ -57,9 +66,9 @@ pub struct Session {
     /// Which scope the peers know it as.
     index: usize,
     /// Whether it has told them that it has ended, though a failure may keep it open.
-    is_closed: SpinMutex<bool>,
+    is_closed: Mutex<bool>,
     /// The scopes in which other ranks have communicators with it.
-    partners: SpinMutex<Scopes>,
+    partners: Mutex<Scopes>,
 }
 
 /// The `id` of what is in no session.
@@ -80,14 +89,16 @@ impl Sessions {
             users: [0; _],
             last_index: 0,
             with_freed_requests: Map::new(store),
+            end_buffers: None,
             end_world: match cfg!(target_os = "none") {
                 true => |_, _| Ok(()),
                 false => Self::end_world_in_steps,
             },
         };
         Self {
-            state: SpinMutex::new(state),
-            joining: SpinMutex::new(()),
+            state: Mutex::new(state),
+            joining: Mutex::new(()),
+            buffers: SendBuffers::new(store),
             store,
         }
     }
@@ -136,8 +147,8 @@ impl Sessions {
         Ok(Session {
             id: state.last_id,
             index,
-            is_closed: SpinMutex::new(false),
-            partners: SpinMutex::new(Scopes::NONE),
+            is_closed: Mutex::new(false),
+            partners: Mutex::new(Scopes::NONE),
         })
     }
 
@@ -151,8 +162,20 @@ impl Sessions {
         })
     }
 
+    /// `MPI_Buffer_attach` and its kin. With no `memory` the buffer is automatic.
+    pub fn attach(&self, engine: &Engine, owner: BufferOwner, memory: Option<BytesMut<'static>>) -> Result<()> {
+        self.state.lock().end_buffers = Some(SendBuffers::end_scope);
+        self.buffers.attach(owner, AttachedBuffer::new(engine, memory))
+    }
+
+    fn end_buffers(&self, engine: &Engine, session: Option<&Session>) -> Result<()> {
+        let (end, scope) = (self.state.lock().end_buffers, Session::buffer_owner(session));
+        end.map_or(Ok(()), |end| end(&self.buffers, engine, scope, self.open_count() == 1))
+    }
+
     /// The first half of `MPI_Session_finalize`. If it fails, the session is still open.
     pub fn finish(&self, engine: &Engine, session: &Session) -> Result<()> {
+        self.end_buffers(engine, Some(session))?;
         let partners = *session.partners.lock();
         let tell_peers = || self.release_index(engine, session);
         self.end_scope(engine, session.id, &tell_peers, partners)
@@ -238,6 +261,11 @@ impl Sessions {
 }
 
 impl Session {
+    /// The owner of the buffer of `session`, or else of the process's.
+    pub fn buffer_owner(session: Option<&Self>) -> BufferOwner {
+        BufferOwner::session(session.map_or(WORLD, |session| session.id) as u64)
+    }
+
     /// Runs a constructor of a communicator in `session`, or in the world model. `make` is given
     /// this rank's scope, and adds those of the other members.
     pub fn construct<T>(
@@ -262,6 +290,7 @@ pub fn finalize(engine: &Engine, sessions: Option<&Sessions>) -> Result<()> {
         return engine.finalize();
     };
     if sessions.world() == WorldModel::Open {
+        sessions.end_buffers(engine, None)?;
         sessions.end_world(engine)?;
     }
     sessions.leave_after(engine, |state| state.world = WorldModel::Ended)

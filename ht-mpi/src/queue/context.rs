@@ -5,7 +5,7 @@ use core::fmt;
 
 use super::memory::{self, Meeting};
 use super::scheduler::Scheduler;
-use crate::api::mpi::is_panicking;
+use crate::os::is_panicking;
 use crate::{Comm, Error, ErrorClass, Result};
 
 /// The devices of a communicator, as their host sees them. A device is named by its rank.

@@ -13,21 +13,6 @@ use crate::{Comm, Result};
 /// Sends `bytes` and never waits, so that neither side holds the other up.
 #[inline]
 pub fn post(comm: &Comm<'_>, to: usize, tag: u32, bytes: &[u8]) -> Result<()> {
-    #[cfg(feature = "host")]
-    if let Some(short) = comm.engine().short() {
-        let (raw, run) = (comm.raw(), (bytes.as_ptr().cast_mut(), bytes.len()));
-        // SAFETY: it only reads the bytes, and at once.
-        if unsafe {
-            short.send(
-                comm.engine().place_of(raw.peer(to)),
-                raw.context(),
-                tag,
-                run,
-            )
-        } {
-            return Ok(());
-        }
-    }
     comm.send_buffered(to, tag, bytes)
 }
 
@@ -70,7 +55,7 @@ impl Link {
         let (engine, context) = (comm.engine(), comm.raw().context());
         if self.receive.is_none() && self.caught.is_none() && !self.is_reset(engine) {
             let (peer, tag) = (Some(self.peer), Some(wire::ANSWER));
-            let received = engine.receive_now(peer, context, tag, &self.room());
+            let received = engine.try_receive((peer, context, tag), crate::buffer::BytesMut::of(&mut self.inbox));
             self.caught = received.map(|received| received.length);
         }
     }
@@ -95,10 +80,7 @@ impl Link {
             self.receive = Some(request);
             return Ok(None);
         }
-        let received = match engine.finish_if_whole(&request) {
-            Some(received) => received,
-            None => engine.finish(request)?,
-        };
+        let received = engine.finish(request)?;
         Ok(Some(&self.inbox[..received.length]))
     }
 

@@ -9,8 +9,9 @@ use ht_mpi::internal::file::{Data, Direction, Place};
 use super::{File, unsigned};
 use crate::datatype::pack::checked;
 use crate::prelude::*;
-use crate::request::persistent::Activation;
-use crate::request::{Ending, Operation, Origin, Progress, hand_out_operation};
+use crate::request::hand_out_request;
+use crate::runtime::engine;
+use ht_mpi::internal::ops;
 
 /// The one split collective that a file may have under way.
 #[derive(Clone, Copy)]
@@ -51,32 +52,15 @@ fn status_of(bytes: usize) -> MPI_Status {
     MPI_Status::EMPTY.with_bytes(bytes as u64)
 }
 
-/// A nonblocking collective access, which this rank has made and others may have yet to.
-struct Joining {
-    others: Activation,
-    bytes: usize,
-}
-
-impl Operation for Joining {
-    fn progress(&self) -> Progress {
-        self.others.progress()
-    }
-
-    fn ending(&self) -> Ending {
-        (status_of(self.bytes), self.others.ending(&Origin::NONE).1)
-    }
-
-    fn release(&self) -> Result<()> {
-        self.others.release();
-        Ok(())
-    }
-}
-
 fn start_together(fh: MPI_File, moved: Result<usize>, request: Out<MPI_Request>) -> Result<()> {
-    let others = Activation::new(Some(fh.object("fh")?.file.start_joining(moved)?));
-    // If this rank has failed, the others still hear of it.
-    let bytes = moved.inspect_err(|_| others.release())?;
-    hand_out_operation(request, fh.0, Joining { others, bytes })
+    let others = fh.object("fh")?.file.start_joining(moved)?;
+    let Ok(bytes) = moved else {
+        // The others still hear of this rank's failure.
+        engine().detach(others);
+        return moved.map(drop);
+    };
+    let status = ops::Status { bytes: bytes as u64, ..ops::Status::EMPTY };
+    hand_out_request(request, fh.0, ops::Request::planned(engine(), ops::Origin::NONE, status, || Ok(others))?)
 }
 
 fn begin(fh: &File, end: &'static str, access: impl FnOnce() -> Result<usize>) -> Result<()> {
@@ -118,7 +102,7 @@ macro_rules! functions {
             access().map(|bytes| status_of(bytes).report(status))
         });)?
         $(functions!(@one $nonblocking, $direction $buffer, $offset $place, fh, (request: Out<MPI_Request>), |access| {
-            crate::request::hand_out_complete(request, fh.0, status_of(access()?))
+            crate::request::hand_out_complete(request, fh.0, access()? as u64)
         });)?
         $(functions!(@one $collective, $direction $buffer, $offset $place, fh, (status: StatusOut), |access| {
             fh.object("fh")?.file.together(access).map(|bytes| status_of(bytes).report(status))

@@ -34,16 +34,6 @@ impl Held {
     pub fn number(&self) -> usize {
         self.0
     }
-
-    /// Drops a hold whose owner is forgotten.
-    ///
-    /// # Safety
-    /// The hold is neither used nor dropped afterwards.
-    #[cfg(feature = "host")]
-    #[inline(always)]
-    pub unsafe fn take(&self) -> Self {
-        Self(self.0)
-    }
 }
 
 impl Clone for Held {

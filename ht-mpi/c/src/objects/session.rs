@@ -46,6 +46,12 @@ pub fn note_freed_request(comm: MPI_Comm) -> Result<()> {
     SESSIONS.note_freed_request(session.zip(comm.find()))
 }
 
+/// The owner of the send buffer that `comm` may have.
+pub fn buffer_owner(comm: MPI_Comm) -> Result<ops::BufferOwner> {
+    let session = session_of(comm.0).find().map(|session| &session.raw);
+    Ok(ops::Session::buffer_owner(session).comm(comm.object("comm")?))
+}
+
 /// For each of [`MEMORY_KINDS`], whether it is reported (MPI 5.0, section 11.4.3).
 #[derive(Clone, Copy)]
 pub struct MemoryKinds([bool; MEMORY_KINDS.len()]);

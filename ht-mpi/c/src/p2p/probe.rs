@@ -1,11 +1,12 @@
 //! Probes, and receiving what a matching probe took (MPI 5.0, section 3.8).
 
-use ht_mpi::internal::raw::{self, Claimed, Received};
+use ht_mpi::internal::ops::{self, Origin, Probed};
+use ht_mpi::internal::raw::{BufferMut, Claimed};
 
-use super::{Wanted, await_receive};
-use crate::buffer::buffer;
+use super::{pattern, report};
+use crate::buffer::{elements_mut, note};
 use crate::prelude::*;
-use crate::request::{Origin, hand_out_receive};
+use crate::request::hand_out_request;
 use crate::runtime::engine;
 
 pub struct Message {
@@ -42,36 +43,15 @@ fn probe(
     message: Option<Out<MPI_Message>>,
     status: StatusOut,
 ) -> Result<()> {
-    let comm = handle.object("comm")?;
-    let (wanted, origin) = (
-        Wanted::new(comm, source, tag)?,
-        Origin::new(source, handle, comm),
-    );
-    let look = || -> Result<_> {
-        let Some(Wanted { peer, context, tag }) = wanted else {
-            return Ok(Some((None, Received::NOTHING)));
-        };
-        Ok(match message {
-            Some(_) => engine()
-                .claim(peer, context, tag)?
-                .map(|(claimed, found)| (Some(claimed), found)),
-            None => engine()
-                .probe(peer, context, tag)?
-                .map(|found| (None, found)),
-        })
-    };
+    let (from, origin) = pattern(handle, source, tag)?;
     let found = match flag {
-        Some(flag) => {
-            engine().progress();
-            let found = look()?;
-            flag.set(found.is_some().into());
-            found
-        }
-        None => Some(engine().wait_near(wanted.and_then(|w| w.peer), || look().transpose())??),
+        Some(_) => ops::iprobe(engine(), from, message.is_some())?,
+        None => Some(ops::probe(engine(), from, message.is_some())?),
     };
-    let found = found.map(|(claimed, found)| (claimed, origin.status(&found)));
+    flag.inspect(|flag| flag.set(found.is_some().into()));
+    let found = found.map(|Probed { claimed, found }| (claimed, origin.status(&found)));
     if let Some((_, found)) = found {
-        found.report(status);
+        MPI_Status::from(found).report(status);
     }
     if let Some(message) = message {
         message.set(match found {
@@ -122,20 +102,22 @@ pub fn MPI_Improbe(
     probe(source, tag, comm, Some(flag), Some(message), status)
 }
 
-/// Starts to receive the message, and passes that on to `then` with the communicator's number.
+/// Frees the handle, and gives `then` the communicator's number, the message and its buffer.
 ///
 /// # Safety
-/// As for [`buffer`].
+/// The program lends the buffer until the receive ends.
 unsafe fn receive(
     buf: *mut u8,
     count: usize,
-    datatype: &Datatype,
+    datatype: &'static Datatype,
     place: Out<MPI_Message>,
-    then: impl FnOnce(usize, raw::Request, Origin) -> Result<()>,
+    then: impl FnOnce(usize, (Option<Claimed>, Origin), BufferMut<'static>) -> Result<()>,
 ) -> Result<(), Failure> {
     place.get().object("message")?;
-    // SAFETY: the caller's promise.
-    let room = unsafe { buffer(buf, "buf", count, datatype) }?;
+    // SAFETY: the program lends the buffer until the receive ends.
+    let room = unsafe { elements_mut(buf, "buf", count, datatype) }?;
+    note("buf", *room);
+    let room = room.buffer()?;
     // SAFETY: no reference to the object is held here.
     let taken =
         unsafe { MPI_Message::table().remove(Kind::Message, place.replace(MPI_MESSAGE_NULL).0) };
@@ -144,20 +126,17 @@ unsafe fn receive(
         source,
         comm,
     } = taken.unwrap_or(NO_PROC);
-    let request = claimed.map_or(raw::Request::ENDED, |claimed| {
-        engine().receive_claimed(claimed, room)
-    });
-    then(comm.number(), request, Origin::Known(source)).map_err(|error| Failure::On(comm, error))
+    then(comm.number(), (claimed, Origin::Known(source)), room).map_err(|error| Failure::On(comm, error))
 }
 
 pub unsafe fn MPI_Mrecv(
     buf: *mut u8,
     count: usize,
-    datatype: &Datatype,
+    datatype: &'static Datatype,
     message: Out<MPI_Message>,
     status: StatusOut,
 ) -> Result<(), Failure> {
-    let wait = |_, started, origin| await_receive(started, &origin, status);
+    let wait = |_, (claimed, origin), room| report(ops::receive_matched(engine(), claimed, room)?, &origin, status);
     // SAFETY: the program lends the buffer until the receive ends.
     unsafe { receive(buf, count, datatype, message, wait) }
 }
@@ -165,11 +144,14 @@ pub unsafe fn MPI_Mrecv(
 pub unsafe fn MPI_Imrecv(
     buf: *mut u8,
     count: usize,
-    datatype: &Datatype,
+    datatype: &'static Datatype,
     message: Out<MPI_Message>,
     request: Out<MPI_Request>,
 ) -> Result<(), Failure> {
-    let hand_out = |owner, started, origin| hand_out_receive(request, owner, started, origin);
+    let hand_out = |owner, (claimed, origin), room| {
+let started = ops::irecv_matched(engine(), claimed, room);
+hand_out_request(request, owner, ops::Request::new(started, origin))
+};
     // SAFETY: as above.
     unsafe { receive(buf, count, datatype, message, hand_out) }
 }

@@ -2,7 +2,9 @@
 
 use core::cell::Cell;
 
-use super::{Outcome, Progress, Request, finish, finish_if_whole};
+use ht_mpi::internal::ops::{self, Progress};
+
+use super::{Failed, Request, finish, report_inactive};
 use crate::arguments::{FromC, Span};
 use crate::prelude::*;
 use crate::runtime::engine;
@@ -23,14 +25,6 @@ impl<'a> Requests<'a> {
     }
 
     #[inline]
-    fn len(self) -> usize {
-        match self {
-            Self::Finish(handles) => handles.len(),
-            Self::Peek(handles) => handles.len(),
-        }
-    }
-
-    #[inline]
     fn get(self, index: usize) -> Result<Option<&'static Request>> {
         let handle = match self {
             Self::Finish(handles) => handles[index].get(),
@@ -41,92 +35,74 @@ impl<'a> Requests<'a> {
             .transpose()
     }
 
-    fn progress(self, index: usize) -> Result<Progress> {
-        Ok(self
-            .get(index)?
-            .map_or(Progress::Inactive, Request::progress))
-    }
-
-    /// What became of a request that is not pending.
-    fn outcome(self, index: usize) -> Result<Outcome> {
-        Ok(match (self.get(index)?, self) {
-            (None, _) => Outcome::EMPTY,
-            (_, Self::Finish(handles)) => finish(&handles[index])?,
-            (Some(request), Self::Peek(_)) => request.peek(),
-        })
-    }
-
-    /// The first complete request; `Some(None)` if none is active; `None` if all must be awaited.
-    fn first_complete(self) -> Result<Option<Option<usize>>> {
-        let mut otherwise = Some(None);
-        for index in 0..self.len() {
-            match self.progress(index)? {
-                Progress::Complete => return Ok(Some(Some(index))),
-                Progress::Pending => otherwise = None,
-                Progress::Inactive => {}
-            }
+    /// Writes the status of a request that is not pending.
+    fn report(self, index: usize, status: StatusOut) -> Result<Failed> {
+        match (self, self.get(index)?) {
+            (Self::Finish(handles), _) => finish(&handles[index], status),
+            (_, Some(request)) => Ok(request.report(request.raw.peek(engine()), status)),
+            (_, None) => Ok(report_inactive(status)),
         }
-        Ok(otherwise)
-    }
-
-    fn await_first(self) -> Result<Option<usize>> {
-        engine().wait_until(|| self.first_complete().transpose())?
     }
 
     fn report_any(self, found: Option<usize>, index: Out<i32>, status: StatusOut) -> Done {
         index.set(found.map_or(MPI_UNDEFINED, |found| found as i32));
-        found
-            .map_or(Ok(Outcome::EMPTY), |found| self.outcome(found))?
-            .report(status)
+        done(match found {
+            Some(found) => self.report(found, status)?,
+            None => report_inactive(status),
+        })
     }
 
-    fn test_any(self, index: Out<i32>, flag: Out<i32>, status: StatusOut) -> Done {
-        engine().progress();
-        let found = self.first_complete()?;
+    fn test_any(mut self, index: Out<i32>, flag: Out<i32>, status: StatusOut) -> Done {
+        let found = ops::test_any(engine(), &mut self)?;
         flag.set(found.is_some().into());
         index.set(MPI_UNDEFINED);
         found.map_or(Ok(()), |found| self.report_any(found, index, status))
     }
 
-    fn test_all(self, flag: Out<i32>, mut statuses: Statuses) -> Done {
-        engine().progress();
+    fn test_all(mut self, flag: Out<i32>, mut statuses: Statuses) -> Done {
         flag.set(0);
-        for index in 0..self.len() {
-            if self.progress(index)? == Progress::Pending {
-                return Ok(());
+        if ops::test_all(engine(), &mut self)? {
+            flag.set(1);
+            for index in 0..ops::Requests::count(&self) {
+                statuses.push(|status| self.report(index, status))?;
             }
-        }
-        flag.set(1);
-        for index in 0..self.len() {
-            statuses.push(self.outcome(index)?);
         }
         statuses.result()
     }
 
-    fn report_some(self, outcount: Out<i32>, indices: &mut [i32], mut statuses: Statuses) -> Done {
-        let mut any_active = false;
-        for index in 0..self.len() {
-            let progress = self.progress(index)?;
-            any_active |= progress != Progress::Inactive;
-            if progress == Progress::Complete {
-                indices[statuses.len] = index as i32;
-                statuses.push(self.outcome(index)?);
-            }
-        }
-        outcount.set(if any_active {
-            statuses.len as i32
-        } else {
-            MPI_UNDEFINED
-        });
+    fn report_some(mut self, waits: bool, outcount: Out<i32>, indices: &mut [i32], mut statuses: Statuses) -> Done {
+        let count = ops::complete_some(engine(), &mut self, waits, |requests, index| {
+            indices[statuses.len] = index as i32;
+            statuses.push(|status| requests.report(index, status))
+        })?;
+        outcount.set(count.map_or(MPI_UNDEFINED, |count| count as i32));
         statuses.result()
     }
+}
+
+impl ops::Requests for Requests<'_> {
+    fn count(&self) -> usize {
+        match self {
+            Self::Finish(handles) => handles.len(),
+            Self::Peek(handles) => handles.len(),
+        }
+    }
+
+    fn progress(&mut self, index: usize) -> Result<Progress> {
+        Ok((self.get(index)?).map_or(Progress::Inactive, |it| it.raw.progress(engine())))
+    }
+}
+
+#[inline(always)]
+fn done(failed: Failed) -> Done {
+    failed.map_or(Ok(()), |(owner, error)| Err(Failure::On(owner, error)))
 }
 
 /// The program's array of statuses, or `MPI_STATUSES_IGNORE`, as it is filled.
 pub struct Statuses {
     start: *mut MPI_Status,
     len: usize,
-    first_failure: Option<(Held, Error)>,
+    first_failure: Failed,
 }
 
 impl FromC<Span<*mut MPI_Status>> for Statuses {
@@ -149,26 +125,25 @@ impl Statuses {
     }
 
     #[inline(always)]
-    fn push(&mut self, outcome: Outcome) {
-        outcome.write_status(self.at(self.len));
-        if outcome.result.is_err() || self.first_failure.is_some() {
-            self.set_error(outcome.owner, outcome.result.err());
+    fn push(&mut self, report: impl FnOnce(StatusOut) -> Result<Failed>) -> Result<()> {
+        let failed = report(self.at(self.len))?;
+        if failed.is_some() || self.first_failure.is_some() {
+            self.set_error(failed);
         }
         self.len += 1;
+        Ok(())
     }
 
     /// Once one request has failed, every status gets its error field.
     #[cold]
-    fn set_error(&mut self, owner: Held, error: Option<Error>) {
+    fn set_error(&mut self, failed: Failed) {
+        let error = failed.as_ref().map(|(_, error)| *error);
         let from = if self.first_failure.is_some() {
             self.len
         } else {
             0
         };
-        self.first_failure = self
-            .first_failure
-            .take()
-            .or(error.map(|error| (owner, error)));
+        self.first_failure = self.first_failure.take().or(failed);
         for index in from..=self.len {
             let error = error.filter(|_| index == self.len);
             let error = error.map_or(MPI_SUCCESS, |error| crate::error_codes::record(&error));
@@ -187,10 +162,7 @@ impl Statuses {
 }
 
 pub fn MPI_Wait(request: Out<MPI_Request>, status: StatusOut) -> Done {
-    if finish_if_whole(request, status) {
-        return Ok(());
-    }
-    finish(request)?.report(status)
+    done(finish(request, status)?)
 }
 
 pub fn MPI_Waitall(
@@ -199,12 +171,7 @@ pub fn MPI_Waitall(
     mut array_of_statuses: Statuses,
 ) -> Done {
     for request in array_of_requests {
-        let (request, statuses) = (Cell::from_mut(request), &mut array_of_statuses);
-        if statuses.first_failure.is_none() && finish_if_whole(request, statuses.at(statuses.len)) {
-            statuses.len += 1;
-        } else {
-            statuses.push(finish(request)?);
-        }
+        array_of_statuses.push(#[inline(always)] |status| finish(Cell::from_mut(request), status))?;
     }
     array_of_statuses.result()
 }
@@ -215,8 +182,9 @@ pub fn MPI_Waitany(
     index: Out<i32>,
     status: StatusOut,
 ) -> Done {
-    let requests = Requests::finishing(array_of_requests);
-    requests.report_any(requests.await_first()?, index, status)
+    let mut requests = Requests::finishing(array_of_requests);
+    let found = ops::wait_any(engine(), &mut requests)?;
+    requests.report_any(found, index, status)
 }
 
 pub fn MPI_Waitsome(
@@ -227,9 +195,7 @@ pub fn MPI_Waitsome(
     array_of_statuses: Statuses,
 ) -> Done {
     let requests = Requests::finishing(array_of_requests);
-    engine().progress();
-    requests.await_first()?;
-    requests.report_some(outcount, array_of_indices, array_of_statuses)
+    requests.report_some(true, outcount, array_of_indices, array_of_statuses)
 }
 
 pub fn MPI_Test(request: Out<MPI_Request>, flag: Out<i32>, status: StatusOut) -> Done {
@@ -262,8 +228,7 @@ pub fn MPI_Testsome(
     array_of_indices: &mut [i32],
     array_of_statuses: Statuses,
 ) -> Done {
-    engine().progress();
-    Requests::finishing(array_of_requests).report_some(
+    Requests::finishing(array_of_requests).report_some(false, 
         outcount,
         array_of_indices,
         array_of_statuses,
@@ -300,6 +265,5 @@ pub fn MPI_Request_get_status_some(
     array_of_indices: &mut [i32],
     array_of_statuses: Statuses,
 ) -> Done {
-    engine().progress();
-    Requests::Peek(array_of_requests).report_some(outcount, array_of_indices, array_of_statuses)
+    Requests::Peek(array_of_requests).report_some(false, outcount, array_of_indices, array_of_statuses)
 }

@@ -1,14 +1,12 @@
 //! Collectives whose starts and ends the Fortran binding must hear of, whichever language causes them.
 
-#![cfg(feature = "host")]
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use core::cell::Cell;
-use core::mem::replace;
+use ht_mpi::internal::ops;
 
-use super::completion::MPI_Wait;
-use super::persistent::MPI_Start;
-use super::{Ending, MPI_Request_free, Operation, Progress, Request};
+use super::{Request, hand_out_request, take};
 use crate::prelude::*;
+use crate::runtime::engine;
 
 /// As `ht_event` in the Fortran binding's `services.h`.
 #[repr(C)]
@@ -20,86 +18,42 @@ pub enum Event {
 
 pub type Watcher = extern "C" fn(state: *mut u8, event: Event);
 
-struct Watched {
-    /// Null once it is finished, unless it is persistent.
-    inner: Locked<MPI_Request>,
-    is_persistent: bool,
+struct Fortran {
     /// Whether the watcher has yet to hear that it is complete.
-    is_awaited: Locked<bool>,
+    is_awaited: AtomicBool,
     watcher: Watcher,
     state: *mut u8,
 }
 
-/// Replaces a new request by one that behaves alike, and tells `watcher` what happens to it.
+/// Tells `watcher` what happens to a new request, which gets another handle.
 pub fn watch(place: Out<MPI_Request>, watcher: Watcher, state: *mut u8) -> Result<()> {
-    let inner = place.get().object("request")?;
-    let is_persistent = inner.operation().is_some_and(Operation::is_persistent);
-    let watched = Watched {
-        inner: Locked::new(place.get()),
-        is_persistent,
-        is_awaited: Locked::new(!is_persistent),
+    place.get().object("request")?;
+    // SAFETY: the program has not seen the handle yet.
+    let Request { owner, raw } = unsafe { take(place) };
+    let is_awaited = AtomicBool::new(!raw.is_persistent());
+    let fortran = Fortran {
+        is_awaited,
         watcher,
         state,
     };
-    super::hand_out_operation(place, inner.owner(), watched)
+    hand_out_request(place, owner.number(), raw.watched(engine(), fortran)?)
 }
 
-impl Watched {
-    fn inner(&self) -> Option<&Request> {
-        self.inner.with(|handle| *handle).find()
+impl ops::Watcher for Fortran {
+    fn starting(&self) {
+        (self.watcher)(self.state, Event::Starting);
+        self.is_awaited.store(true, Relaxed);
     }
 
-    fn call(&self, function: fn(Out<MPI_Request>) -> Result<(), Failure>) -> Result<()> {
-        let handle = Cell::new(self.inner.with(|handle| *handle));
-        let outcome = function(&handle);
-        self.inner.with(|inner| *inner = handle.get());
-        match outcome {
-            Err(Failure::Here(error) | Failure::On(_, error)) => Err(error),
-            _ => Ok(()),
-        }
-    }
-}
-
-impl Operation for Watched {
-    fn progress(&self) -> Progress {
-        self.inner().map_or(Progress::Inactive, Request::progress)
-    }
-
-    fn ending(&self) -> Ending {
-        if self.is_awaited.with(|awaited| replace(awaited, false)) {
+    fn complete(&self) {
+        if self.is_awaited.swap(false, Relaxed) {
             (self.watcher)(self.state, Event::Complete);
         }
-        let outcome = self.inner().map(Request::peek);
-        outcome.map_or((MPI_Status::EMPTY, Ok(())), |it| (it.status, it.result))
-    }
-
-    fn release(&self) -> Result<()> {
-        match self.progress() {
-            Progress::Complete => self.call(|request| MPI_Wait(request, None)),
-            _ => Ok(()),
-        }
-    }
-
-    fn is_persistent(&self) -> bool {
-        self.is_persistent
-    }
-
-    fn start(&self) -> Result<()> {
-        (self.watcher)(self.state, Event::Starting);
-        self.is_awaited.with(|awaited| *awaited = true);
-        self.call(MPI_Start)
     }
 }
 
-impl Drop for Watched {
+impl Drop for Fortran {
     fn drop(&mut self) {
-        // An operation that goes on still uses the watcher's memory.
-        let goes_on = self.progress() == Progress::Pending;
-        if self.inner().is_some() {
-            _ = self.call(MPI_Request_free);
-        }
-        if !goes_on {
-            (self.watcher)(self.state, Event::Freed);
-        }
+        (self.watcher)(self.state, Event::Freed);
     }
 }

@@ -251,7 +251,7 @@ fn with_request(
     hand_out_complete(
         request,
         win.0,
-        MPI_Status::new(MPI_ANY_SOURCE, MPI_ANY_TAG, 0),
+        0,
     )
 }
 

@@ -1,13 +1,9 @@
 //! Whom a message is for or from, within a communicator.
 
-use crate::buffer::RawBuffer;
 use crate::comm::Communicator;
-use crate::engine::{Engine, Mode, Received, Request};
-use crate::group::Peer;
-use crate::{Element, Error, ErrorClass, Result};
-
-/// The largest tag.
-pub const MAX_TAG: u32 = i32::MAX as u32;
+use crate::engine::Received;
+use crate::ops::{Address, Pattern};
+use crate::{Element, Result};
 
 /// Any source, or any tag.
 #[derive(Clone, Copy, Debug)]
@@ -66,9 +62,7 @@ impl Status {
     #[doc(hidden)]
     #[inline]
     pub fn new(comm: &Communicator, received: Received) -> Self {
-        let source = received
-            .peer
-            .and_then(|peer| comm.peers().rank_of_peer(peer));
+        let source = received.source_in(comm.peers());
         Self {
             source,
             tag: received.tag,
@@ -106,87 +100,20 @@ impl Status {
     }
 }
 
-#[inline]
-fn world_rank(comm: &Communicator, rank: usize, name: &'static str) -> Result<Peer> {
-    if rank < comm.peers().len() {
-        Ok(comm.peer(rank))
-    } else {
-        Err(Error::argument(ErrorClass::Rank, name, rank))
-    }
-}
-
-#[inline]
-fn check_tag(tag: u32) -> Result<u32> {
-    if tag <= MAX_TAG {
-        Ok(tag)
-    } else {
-        Err(Error::argument(ErrorClass::Tag, "tag", tag))
-    }
-}
-
 impl Destination {
-    /// Checks it and the tag, and gives the world rank unless it is the null rank.
+    /// Checks it and the tag.
     #[doc(hidden)]
     #[inline]
-    pub fn resolve(self, comm: &Communicator, tag: u32) -> Result<Option<Peer>> {
-        check_tag(tag)?;
-        self.0
-            .map(|rank| world_rank(comm, rank, "destination"))
-            .transpose()
+    pub fn resolve(self, comm: &Communicator, tag: u32) -> Result<Address> {
+        Address::new(comm, (self.0, "destination"), tag)
     }
 }
 
 impl Source {
-    /// Checks it and the tag, and gives what to match unless it is the null rank.
+    /// Checks it and the tag.
     #[doc(hidden)]
     #[inline]
-    pub fn resolve(
-        self,
-        comm: &Communicator,
-        tag: Tag,
-    ) -> Result<Option<(Option<Peer>, Option<u32>)>> {
-        let tag = tag.0.map(check_tag).transpose()?;
-        let Some(source) = self.0 else {
-            return Ok(None);
-        };
-        Ok(Some((
-            source
-                .map(|rank| world_rank(comm, rank, "source"))
-                .transpose()?,
-            tag,
-        )))
-    }
-}
-
-impl Engine {
-    /// Starts a send within `comm`.
-    #[inline(always)]
-    pub fn start_send(
-        &self,
-        comm: &Communicator,
-        to: Destination,
-        tag: u32,
-        buffer: RawBuffer,
-        mode: Mode,
-    ) -> Result<Request> {
-        match to.resolve(comm, tag)? {
-            Some(peer) => self.isend(peer, comm.context(), tag, buffer, mode),
-            None => Ok(Request::ENDED),
-        }
-    }
-
-    /// Starts a receive within `comm`.
-    #[inline(always)]
-    pub fn start_receive(
-        &self,
-        comm: &Communicator,
-        from: Source,
-        tag: Tag,
-        buffer: RawBuffer,
-    ) -> Result<Request> {
-        match from.resolve(comm, tag)? {
-            Some((peer, tag)) => self.irecv(peer, comm.context(), tag, buffer),
-            None => Ok(Request::ENDED),
-        }
+    pub fn resolve(self, comm: &Communicator, tag: Tag) -> Result<Pattern> {
+        Pattern::new(comm, self.0, tag.0)
     }
 }

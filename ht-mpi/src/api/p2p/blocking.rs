@@ -1,10 +1,9 @@
 //! Calls that return when their buffers are free.
 
 use super::{Destination, ReceiveBuffer, SendBuffer, Source, Status, Tag};
-use crate::buffer::RawBuffer;
-use crate::engine::{Mode, Received, Request};
-use crate::{Comm, Result};
-use ht_core::internal::List;
+use crate::buffer::{Elements, ElementsMut};
+use crate::engine::{Mode, Received};
+use crate::{Comm, Result, ops};
 
 impl Comm<'_> {
     #[inline(always)]
@@ -16,19 +15,16 @@ impl Comm<'_> {
         self.engine().call(name, body)
     }
 
+    /// The status of a blocking receive, for which truncation is an error.
     #[inline(always)]
-    pub(super) fn wait_for(&self, request: Request) -> Result<Status> {
-        Ok(Status::new(self.raw(), self.engine().wait(request)?))
+    pub(super) fn status_of(&self, received: Received) -> Result<Status> {
+        Ok(Status::new(self.raw(), received.whole()?))
     }
 
     #[inline(always)]
-    fn send_in_mode(&self, to: Destination, tag: u32, buffer: RawBuffer, mode: Mode) -> Result<()> {
-        self.engine()
-            .wait(
-                self.engine()
-                    .start_send(self.raw(), to, tag, buffer, mode)?,
-            )
-            .map(drop)
+    fn send_in_mode(&self, call: &'static str, to: Destination, tag: u32, data: Elements<'_>, mode: Mode) -> Result<()> {
+        let to = to.resolve(self.raw(), tag).map_err(|error| error.in_call(call))?;
+        ops::send(self.engine(), call, to, data, mode)
     }
 
     /// Sends `data`. It may return before the receive is posted, but a program must not rely on that.
@@ -54,11 +50,7 @@ impl Comm<'_> {
         tag: u32,
         data: &(impl SendBuffer + ?Sized),
     ) -> Result<()> {
-        self.call("MPI_Send", || {
-            // SAFETY: the send ends or is abandoned before this returns.
-            let buffer = unsafe { data.to_send() }?;
-            self.send_in_mode(to.into(), tag, buffer, Mode::Awaited)
-        })
+        self.send_in_mode("MPI_Send", to.into(), tag, data.elements(), Mode::Awaited)
     }
 
     /// Sends `data`, and returns only once a receive has matched it.
@@ -68,11 +60,7 @@ impl Comm<'_> {
         tag: u32,
         data: &(impl SendBuffer + ?Sized),
     ) -> Result<()> {
-        self.call("MPI_Ssend", || {
-            // SAFETY: the send ends or is abandoned before this returns.
-            let buffer = unsafe { data.to_send() }?;
-            self.send_in_mode(to.into(), tag, buffer, Mode::Synchronous)
-        })
+        self.send_in_mode("MPI_Ssend", to.into(), tag, data.elements(), Mode::Synchronous)
     }
 
     /// Sends a copy of `data`, and never waits. The copy lies in the rank's storage until it has
@@ -84,28 +72,8 @@ impl Comm<'_> {
         data: &(impl SendBuffer + ?Sized),
     ) -> Result<()> {
         self.call("MPI_Bsend", || {
-            // SAFETY: the buffer is only read here.
-            let buffer = unsafe { data.to_send() }?;
-            self.send_copy(to.into(), tag, &buffer)
+            ops::send_copy(self.engine(), to.into().resolve(self.raw(), tag)?, data.elements())
         })
-    }
-
-    pub(super) fn send_copy(&self, to: Destination, tag: u32, buffer: &RawBuffer) -> Result<()> {
-        let (engine, context) = (self.engine(), self.raw().context());
-        if let Some(peer) = to.resolve(self.raw(), tag)? {
-            engine.detach(crate::buffered::send_copy(
-                engine, peer, context, tag, buffer,
-            )?);
-        }
-        Ok(())
-    }
-
-    /// The packed bytes of `buffer`, in a list's spare room, and their number.
-    fn copy_of(&self, buffer: &RawBuffer) -> Result<(List<u8>, usize)> {
-        let copy = List::with_capacity(self.engine().store(), buffer.len())?;
-        // SAFETY: the list has that much room.
-        unsafe { buffer.pack_into(copy.start()) };
-        Ok((copy, buffer.len()))
     }
 
     /// Receives into `data`. A longer message fills it and gives an error of class `Truncate`;
@@ -118,16 +86,8 @@ impl Comm<'_> {
         data: &mut (impl ReceiveBuffer + ?Sized),
     ) -> Result<Status> {
         self.call("MPI_Recv", || {
-            // SAFETY: the receive ends or is abandoned before this returns.
-            let buffer = unsafe { data.to_receive() }?;
-            let (engine, comm) = (self.engine(), self.raw());
-            let Some((peer, tag)) = from.into().resolve(comm, tag.into())? else {
-                return Ok(Status::new(comm, Received::NOTHING));
-            };
-            match engine.receive_now(peer, comm.context(), tag, &buffer) {
-                Some(received) => Ok(Status::new(comm, received)),
-                None => self.wait_for(engine.irecv(peer, comm.context(), tag, buffer)?),
-            }
+            let from = from.into().resolve(self.raw(), tag.into())?;
+            self.status_of(ops::receive(self.engine(), from, data.elements_mut())?)
         })
     }
 
@@ -141,14 +101,8 @@ impl Comm<'_> {
             &mut (impl ReceiveBuffer + ?Sized),
         ),
     ) -> Result<Status> {
-        self.call("MPI_Sendrecv", || {
-            // SAFETY: both end or are abandoned before `exchange` returns.
-            let (outgoing, incoming) = unsafe { (outgoing.to_send()?, incoming.to_receive()?) };
-            self.exchange(
-                (to.into(), send_tag, outgoing),
-                (from.into(), tag.into(), incoming),
-            )
-        })
+        let outgoing = (to.into(), send_tag, Some(outgoing.elements()));
+        self.exchange("MPI_Sendrecv", outgoing, (from.into(), tag.into(), incoming.elements_mut()))
     }
 
     /// Sends `data`, and receives into the same memory.
@@ -158,34 +112,20 @@ impl Comm<'_> {
         (from, tag): (impl Into<Source>, impl Into<Tag>),
         data: &mut (impl ReceiveBuffer + ?Sized),
     ) -> Result<Status> {
-        self.call("MPI_Sendrecv_replace", || {
-            // SAFETY: both end or are abandoned before `exchange` returns.
-            let incoming = unsafe { data.to_receive() }?;
-            let (copy, length) = self.copy_of(&incoming)?;
-            // SAFETY: as above.
-            let outgoing = unsafe { RawBuffer::bytes(copy.start(), length) };
-            self.exchange(
-                (to.into(), send_tag, outgoing),
-                (from.into(), tag.into(), incoming),
-            )
-        })
+        let incoming = (from.into(), tag.into(), data.elements_mut());
+        self.exchange("MPI_Sendrecv_replace", (to.into(), send_tag, None), incoming)
     }
 
+    #[inline]
     fn exchange(
         &self,
-        (to, send_tag, outgoing): (Destination, u32, RawBuffer),
-        (from, tag, incoming): (Source, Tag, RawBuffer),
+        call: &'static str,
+        (to, send_tag, data): (Destination, u32, Option<Elements<'_>>),
+        (from, tag, room): (Source, Tag, ElementsMut<'_>),
     ) -> Result<Status> {
-        let engine = self.engine();
-        to.resolve(self.raw(), send_tag)?;
-        // Posted first, so that a reset which the send finds fails both.
-        let receive = engine.start_receive(self.raw(), from, tag, incoming)?;
-        match self.send_in_mode(to, send_tag, outgoing, Mode::Awaited) {
-            Ok(()) => self.wait_for(receive),
-            Err(error) => {
-                engine.abandon(receive);
-                Err(error)
-            }
-        }
+        self.call(call, || {
+            let (to, from) = (to.resolve(self.raw(), send_tag)?, from.resolve(self.raw(), tag)?);
+            self.status_of(ops::send_receive(self.engine(), (to, data), (from, room))?)
+        })
     }
 }

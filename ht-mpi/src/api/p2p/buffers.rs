@@ -98,7 +98,7 @@ macro_rules! buffers {
 buffers! {
     T: one => core::slice::from_ref(one), core::slice::from_mut(one);
     [T]: slice => slice, slice;
-    #[cfg(feature = "host")]
+    #[cfg(feature = "std")]
     std::vec::Vec<T>: vector => vector, vector;
 }
 

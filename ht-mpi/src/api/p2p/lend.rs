@@ -63,7 +63,7 @@ unsafe impl<D: ?Sized> Lend for &mut D {
 // SAFETY: the reference is unique.
 unsafe impl<D: ?Sized> LendMut for &mut D {}
 
-#[cfg(feature = "host")]
+#[cfg(feature = "std")]
 mod heap {
     use core::ptr::NonNull;
     use std::{boxed::Box, vec::Vec};

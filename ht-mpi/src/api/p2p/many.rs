@@ -4,6 +4,7 @@
 
 use super::operation::Operation;
 use super::{Lend, Request, Status};
+use crate::ops::{self, Progress};
 use crate::{Comm, Result};
 
 /// A request with any kind of buffer. To mix kinds, use a slice of `&mut dyn AnyRequest`.
@@ -36,25 +37,39 @@ fn first_active<'a>(requests: &mut [impl AnyRequest<'a>]) -> Option<&'a Comm<'a>
         .map(|operation| operation.comm)
 }
 
-fn first_ended<'a>(requests: &mut [impl AnyRequest<'a>]) -> Option<usize> {
-    requests
-        .iter_mut()
-        .position(|request| request.operation().0.has_ended())
+struct Slice<'r, R>(&'r mut [R]);
+
+impl<'a, R: AnyRequest<'a>> Slice<'_, R> {
+    fn finish(&mut self, index: Option<usize>) -> Result<Option<(usize, Status)>> {
+        let finish = |index: usize| Ok((index, self.0[index].operation().0.wait()?));
+        index.map(finish).transpose()
+    }
 }
 
-fn finish_ended<'a>(
+impl<'a, R: AnyRequest<'a>> ops::Requests for Slice<'_, R> {
+    fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    fn progress(&mut self, index: usize) -> Result<Progress> {
+        Ok(self.0[index].operation().0.progress())
+    }
+}
+
+fn finish_some<'a>(
+    (call, waits): (&'static str, bool),
     requests: &mut [impl AnyRequest<'a>],
     mut each: impl FnMut(usize, Status),
 ) -> Result<usize> {
-    let mut ended = 0;
-    for (index, request) in requests.iter_mut().enumerate() {
-        let operation = request.operation().0;
-        if operation.has_ended() {
-            each(index, operation.finish()?);
-            ended += 1;
-        }
-    }
-    Ok(ended)
+    let Some(comm) = first_active(requests) else {
+        return Ok(0);
+    };
+    let ended = comm.call(call, || {
+        ops::complete_some(comm.engine(), &mut Slice(requests), waits, |requests, index| {
+            requests.0[index].operation().0.wait().map(|status| each(index, status))
+        })
+    })?;
+    Ok(ended.unwrap_or(0))
 }
 
 /// Waits for every request, and returns the first error, if any.
@@ -82,8 +97,9 @@ pub fn wait_any<'a>(requests: &mut [impl AnyRequest<'a>]) -> Result<Option<(usiz
         return Ok(None);
     };
     comm.call("MPI_Waitany", || {
-        let index = comm.engine().wait_until(|| first_ended(requests))?;
-        Ok(Some((index, requests[index].operation().0.finish()?)))
+        let mut requests = Slice(requests);
+        let index = ops::wait_any(comm.engine(), &mut requests)?;
+        requests.finish(index)
     })
 }
 
@@ -93,14 +109,7 @@ pub fn wait_some<'a>(
     requests: &mut [impl AnyRequest<'a>],
     each: impl FnMut(usize, Status),
 ) -> Result<usize> {
-    let Some(comm) = first_active(requests) else {
-        return Ok(0);
-    };
-    comm.call("MPI_Waitsome", || {
-        comm.engine().progress();
-        comm.engine().wait_until(|| first_ended(requests))?;
-        finish_ended(requests, each)
-    })
+    finish_some(("MPI_Waitsome", true), requests, each)
 }
 
 /// Finishes all the requests if all have ended, or else none.
@@ -108,12 +117,7 @@ pub fn test_all<'a>(requests: &mut [impl AnyRequest<'a>]) -> Result<bool> {
     let Some(comm) = first_active(requests) else {
         return Ok(true);
     };
-    comm.engine().progress();
-    let over = |operation: &mut Operation<'_>| !operation.is_active() || operation.has_ended();
-    let all = requests
-        .iter_mut()
-        .all(|request| over(request.operation().0));
-    if all {
+    if ops::test_all(comm.engine(), &mut Slice(requests))? {
         wait_all(requests).map(|()| true)
     } else {
         Ok(false)
@@ -126,10 +130,9 @@ pub fn test_any<'a>(requests: &mut [impl AnyRequest<'a>]) -> Result<Option<(usiz
         return Ok(None);
     };
     comm.call("MPI_Testany", || {
-        comm.engine().progress();
-        first_ended(requests)
-            .map(|index| Ok((index, requests[index].operation().0.finish()?)))
-            .transpose()
+        let mut requests = Slice(requests);
+        let index = ops::test_any(comm.engine(), &mut requests)?;
+        requests.finish(index.flatten())
     })
 }
 
@@ -138,11 +141,5 @@ pub fn test_some<'a>(
     requests: &mut [impl AnyRequest<'a>],
     each: impl FnMut(usize, Status),
 ) -> Result<usize> {
-    let Some(comm) = first_active(requests) else {
-        return Ok(0);
-    };
-    comm.call("MPI_Testsome", || {
-        comm.engine().progress();
-        finish_ended(requests, each)
-    })
+    finish_some(("MPI_Testsome", false), requests, each)
 }

@@ -10,11 +10,11 @@ mod probe;
 mod request;
 mod scope;
 mod start;
-#[cfg(feature = "host")]
+#[cfg(feature = "std")]
 mod threads;
 mod value;
 
-pub use address::{Any, Destination, MAX_TAG, NoRank, Source, Status, Tag};
+pub use address::{Any, Destination, NoRank, Source, Status, Tag};
 pub use buffers::{ReceiveBuffer, SendBuffer};
 pub use lend::{Lend, LendMut};
 pub use many::{AnyRequest, test_all, test_any, test_some, wait_all, wait_any, wait_some};
@@ -23,5 +23,5 @@ pub use probe::Matched;
 pub use request::{Completion, Request};
 pub(crate) use scope::Ledger;
 pub use scope::Scope;
-#[cfg(feature = "host")]
+#[cfg(feature = "std")]
 pub use threads::SharedComm;

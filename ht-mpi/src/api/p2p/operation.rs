@@ -4,8 +4,9 @@ use core::time::Duration;
 
 use super::scope::Ledger;
 use super::{Destination, Source, Status, Tag};
-use crate::buffer::RawBuffer;
-use crate::engine::{self, Claimed, Mode, Received};
+use crate::buffer::{Elements, ElementsMut};
+use crate::engine::{Claimed, Mode, Received, RequestId};
+use crate::ops::{self, Progress};
 use crate::{Comm, Error, ErrorClass, Result};
 
 /// When a send may end (MPI 5.0, section 3.4).
@@ -22,11 +23,12 @@ pub enum SendMode {
     Ready,
 }
 
+/// What each start does. The request that has it keeps the memory borrowed.
 pub(super) enum Plan {
-    Send(Destination, u32, SendMode),
-    Receive(Source, Tag),
+    Send(Destination, u32, SendMode, Elements<'static>),
+    Receive(Source, Tag, ElementsMut<'static>),
     /// The receive of one claimed message, or of none from the null rank.
-    Claimed(Option<Claimed>),
+    Claimed(Option<Claimed>, ElementsMut<'static>),
     Spent,
 }
 
@@ -36,9 +38,8 @@ pub struct Operation<'a> {
     /// In a scope, what waits for it if nobody else does.
     ledger: Option<&'a Ledger>,
     plan: Plan,
-    buffer: RawBuffer,
     /// While it is active: the engine's request, and its place in the ledger.
-    active: Option<(engine::Request, usize)>,
+    active: Option<(RequestId, usize)>,
     pub(super) status: Option<Status>,
 }
 
@@ -48,13 +49,11 @@ impl<'a> Operation<'a> {
         comm: &'a Comm<'a>,
         ledger: Option<&'a Ledger>,
         plan: Plan,
-        buffer: RawBuffer,
     ) -> Self {
         Self {
             comm,
             ledger,
             plan,
-            buffer,
             active: None,
             status: None,
         }
@@ -65,121 +64,92 @@ impl<'a> Operation<'a> {
         self.active.is_some()
     }
 
-    /// Whether it is active, and only has to be finished.
     #[inline]
-    pub(super) fn has_ended(&self) -> bool {
-        self.active
-            .as_ref()
-            .is_some_and(|(request, _)| self.comm.engine().is_done(request))
+    pub(super) fn progress(&self) -> Progress {
+        Progress::of(self.comm.engine(), self.active.as_ref().map(|active| &active.0))
     }
 
     #[cfg_attr(feature = "inlining", inline(always))]
-    pub(super) fn start(&mut self) -> Result<()> {
-        if self.is_active() {
-            return Err(Error::new(
-                ErrorClass::Request,
-                "the request is already active",
-            ));
-        }
-        if let Some(ledger) = self.ledger {
-            ledger.reserve()?;
-        }
-        let (engine, comm, buffer) = (self.comm.engine(), self.comm.raw(), self.buffer.clone());
-        let request = match self.plan {
-            Plan::Send(to, tag, SendMode::Buffered) => self
-                .comm
-                .send_copy(to, tag, &buffer)
-                .map(|()| engine::Request::ENDED)?,
-            Plan::Send(to, tag, mode) => {
-                let mode = if mode == SendMode::Synchronous {
-                    Mode::Synchronous
-                } else {
-                    Mode::Standard
-                };
-                engine.start_send(comm, to, tag, buffer, mode)?
-            }
-            Plan::Receive(from, tag) => engine.start_receive(comm, from, tag, buffer)?,
-            _ => match core::mem::replace(&mut self.plan, Plan::Spent) {
-                Plan::Claimed(Some(message)) => engine.receive_claimed(message, buffer),
-                Plan::Claimed(None) => engine::Request::ENDED,
-                _ => {
-                    return Err(Error::new(
-                        ErrorClass::Request,
-                        "a matched message can be received only once",
-                    ));
-                }
-            },
-        };
-        let ledger = self.ledger.filter(|_| request != engine::Request::ENDED);
+    pub(super) fn start(&mut self, call: &'static str) -> Result<()> {
+        let request = self.begin(call).map_err(|error| error.in_call(call))?;
+        let ledger = self.ledger.filter(|_| request != RequestId::ENDED);
         let place = ledger.map_or(0, |ledger| ledger.enter(&request));
         self.active = Some((request, place));
         Ok(())
     }
 
+    #[inline(always)]
+    fn begin(&mut self, call: &'static str) -> Result<RequestId> {
+        let refuse = |cause| Err(Error::new(ErrorClass::Request, cause));
+        if self.is_active() {
+            return refuse("the request is already active");
+        }
+        if let Some(ledger) = self.ledger {
+            ledger.reserve()?;
+        }
+        let (engine, comm) = (self.comm.engine(), self.comm.raw());
+        match self.plan {
+            Plan::Send(to, tag, mode, data) => {
+                let to = to.resolve(comm, tag)?;
+                let mode = match mode {
+                    SendMode::Standard | SendMode::Ready => Mode::Standard,
+                    SendMode::Synchronous => Mode::Synchronous,
+                    SendMode::Buffered => {
+                        let send = || ops::send_copy(engine, to, data);
+                        return engine.call(call, send).map(|()| RequestId::ENDED);
+                    }
+                };
+                ops::isend(engine, call, to, data, mode)
+            }
+            Plan::Receive(from, tag, room) => ops::irecv(engine, call, from.resolve(comm, tag)?, room),
+            _ => match core::mem::replace(&mut self.plan, Plan::Spent) {
+                Plan::Claimed(message, room) => {
+                    engine.call(call, || Ok(ops::irecv_matched(engine, message, room.buffer()?)))
+                }
+                _ => refuse("a matched message can be received only once"),
+            },
+        }
+    }
+
     #[inline]
-    fn deactivate(&mut self) -> Option<engine::Request> {
+    fn deactivate(&mut self) -> Option<RequestId> {
         let (request, place) = self.active.take()?;
-        if let Some(ledger) = self.ledger.filter(|_| request != engine::Request::ENDED) {
+        if let Some(ledger) = self.ledger.filter(|_| request != RequestId::ENDED) {
             ledger.strike(place);
         }
         Some(request)
     }
 
-    /// Finishes it if it is active, in which case it must have ended.
-    #[inline]
-    pub(super) fn finish(&mut self) -> Result<Status> {
-        let Some(request) = self.deactivate() else {
-            return Ok(Status::new(self.comm.raw(), Received::NOTHING));
+    /// Finishes it. If the wait itself fails, it is still active.
+    #[inline(always)]
+    pub(super) fn wait(&mut self) -> Result<Status> {
+        let (engine, comm) = (self.comm.engine(), self.comm.raw());
+        let Some(request) = self.active.as_ref().map(|active| active.0.alias()) else {
+            return Ok(Status::new(comm, Received::NOTHING));
         };
-        self.status = None;
-        let mut received = self.comm.engine().finish_lenient(request)?;
+        let mut received = ops::wait(engine, request, || {
+            self.deactivate();
+            self.status = None;
+        })?;
         if matches!(self.plan, Plan::Send(..)) {
             received = Received {
                 cancelled: received.cancelled,
                 ..Received::NOTHING
             };
         }
-        let status = *self.status.insert(Status::new(self.comm.raw(), received));
+        let status = *self.status.insert(Status::new(comm, received));
         received.whole().map(|_| status)
     }
 
-    /// Finishes it if it has ended well, which is the common case and needs no room for an error.
-    #[cfg(feature = "host")]
-    #[inline(always)]
-    fn finish_if_whole(&mut self) -> Option<Status> {
-        let (request, _) = self.active.as_ref()?;
-        let received = match self.plan {
-            _ if *request == engine::Request::ENDED => Received::NOTHING,
-            Plan::Receive(..) => self.comm.engine().short()?.finish(request)?,
-            _ => return None,
-        };
-        let _void = self.deactivate();
-        Some(*self.status.insert(Status::new(self.comm.raw(), received)))
-    }
-
-    #[inline(always)]
-    pub(super) fn wait(&mut self) -> Result<Status> {
-        #[cfg(feature = "host")]
-        if let Some(status) = self.finish_if_whole() {
-            return Ok(status);
-        }
-        self.wait_for_end()
-    }
-
-    fn wait_for_end(&mut self) -> Result<Status> {
-        if let Some((request, _)) = &self.active {
-            self.comm.engine().wait_done(request)?;
-        }
-        self.finish()
+    /// Finishes it unless it is pending.
+    pub(super) fn finish_if_over(&mut self) -> Result<Option<Status>> {
+        (self.progress() != Progress::Pending).then(|| self.wait()).transpose()
     }
 
     pub(super) fn wait_timeout(&mut self, timeout: Duration) -> Result<Option<Status>> {
-        let over = || !self.is_active() || self.has_ended();
-        let ended = self
-            .comm
-            .engine()
-            .wait_within(timeout, || over().then_some(()))?;
-        ended.map(|()| self.finish()).transpose()
+        let is_over = || (self.progress() != Progress::Pending).then_some(());
+        self.comm.engine().wait_within(timeout, is_over)?;
+        self.finish_if_over()
     }
 
     pub(super) fn cancel(&self) {

@@ -1,10 +1,9 @@
 //! Looking at a message before receiving it (MPI 5.0, section 3.8).
 
 use super::{ReceiveBuffer, Source, Status, Tag};
-use crate::buffer::RawBuffer;
-use crate::engine::{Claimed, Engine, Received, Request};
-use crate::group::Context;
-use crate::group::Peer;
+use crate::buffer::BufferMut;
+use crate::engine::Claimed;
+use crate::ops::{self, Probed};
 use crate::{Comm, Error, ErrorClass, Result};
 
 /// A message that no other receive can get. Dropping it discards the message.
@@ -40,10 +39,8 @@ impl Matched<'_> {
     pub fn receive(mut self, data: &mut (impl ReceiveBuffer + ?Sized)) -> Result<Status> {
         let comm = self.comm;
         comm.call("MPI_Mrecv", || {
-            // SAFETY: the receive ends or is abandoned before this returns.
-            let buffer = unsafe { data.to_receive() }?;
-            let start = |message| comm.engine().receive_claimed(message, buffer);
-            comm.wait_for(self.message.take().map_or(Request::ENDED, start))
+            let room = data.elements_mut().buffer()?;
+            comm.status_of(ops::receive_matched(comm.engine(), self.message.take(), room)?)
         })
     }
 
@@ -60,88 +57,48 @@ impl Matched<'_> {
 
 impl Drop for Matched<'_> {
     fn drop(&mut self) {
-        if let Some(message) = self.message.take() {
-            let engine = self.comm.engine();
-            engine.detach(engine.receive_claimed(message, RawBuffer::EMPTY));
-        }
+        let engine = self.comm.engine();
+        engine.detach(ops::irecv_matched(engine, self.message.take(), BufferMut::EMPTY));
     }
 }
-
-type Look<T> = fn(&Engine, Option<Peer>, Context, Option<u32>) -> Result<Option<T>>;
 
 impl Comm<'_> {
     /// Waits for a message, and describes it without receiving it.
     pub fn probe(&self, from: impl Into<Source>, tag: impl Into<Tag>) -> Result<Status> {
-        let found = self.call("MPI_Probe", || {
-            self.await_look(from.into(), tag.into(), Engine::probe)
-        })?;
-        Ok(Status::new(self.raw(), found.unwrap_or(Received::NOTHING)))
+        Ok(self.await_message("MPI_Probe", from.into(), tag.into(), false)?.status)
     }
 
     /// Describes a message if one has come.
-    pub fn try_probe(
-        &self,
-        from: impl Into<Source>,
-        tag: impl Into<Tag>,
-    ) -> Result<Option<Status>> {
-        let found = self.call("MPI_Iprobe", || {
-            self.look_once(from.into(), tag.into(), Engine::probe)
-        })?;
-        Ok(found.map(|found| Status::new(self.raw(), found.unwrap_or(Received::NOTHING))))
+    pub fn try_probe(&self, from: impl Into<Source>, tag: impl Into<Tag>) -> Result<Option<Status>> {
+        let found = self.find_message("MPI_Iprobe", from.into(), tag.into(), false)?;
+        Ok(found.map(|found| found.status))
     }
 
     /// Waits for a message, and takes it out of reach of other receives.
-    pub fn matched_probe(
-        &self,
-        from: impl Into<Source>,
-        tag: impl Into<Tag>,
-    ) -> Result<Matched<'_>> {
-        let found = self.call("MPI_Mprobe", || {
-            self.await_look(from.into(), tag.into(), Engine::claim)
-        })?;
-        Ok(self.matched(found))
+    pub fn matched_probe(&self, from: impl Into<Source>, tag: impl Into<Tag>) -> Result<Matched<'_>> {
+        self.await_message("MPI_Mprobe", from.into(), tag.into(), true)
     }
 
     /// Takes a message out of reach of other receives, if one has come.
-    pub fn try_matched_probe(
-        &self,
-        from: impl Into<Source>,
-        tag: impl Into<Tag>,
-    ) -> Result<Option<Matched<'_>>> {
-        let found = self.call("MPI_Improbe", || {
-            self.look_once(from.into(), tag.into(), Engine::claim)
-        })?;
-        Ok(found.map(|found| self.matched(found)))
+    pub fn try_matched_probe(&self, from: impl Into<Source>, tag: impl Into<Tag>) -> Result<Option<Matched<'_>>> {
+        self.find_message("MPI_Improbe", from.into(), tag.into(), true)
     }
 
-    fn matched(&self, found: Option<(Claimed, Received)>) -> Matched<'_> {
-        let (message, received) = found.unzip();
+    fn await_message(&self, call: &'static str, from: Source, tag: Tag, take: bool) -> Result<Matched<'_>> {
+        let probe = || ops::probe(self.engine(), from.resolve(self.raw(), tag)?, take);
+        Ok(self.matched(self.call(call, probe)?))
+    }
+
+    fn find_message(&self, call: &'static str, from: Source, tag: Tag, take: bool) -> Result<Option<Matched<'_>>> {
+        let probe = || ops::iprobe(self.engine(), from.resolve(self.raw(), tag)?, take);
+        Ok(self.call(call, probe)?.map(|found| self.matched(found)))
+    }
+
+    fn matched(&self, Probed { found, claimed }: Probed) -> Matched<'_> {
         Matched {
             comm: self,
-            message,
-            status: Status::new(self.raw(), received.unwrap_or(Received::NOTHING)),
+            message: claimed,
+            status: Status::new(self.raw(), found),
         }
-    }
-
-    /// `None` for the null rank.
-    fn await_look<T>(&self, from: Source, tag: Tag, look: Look<T>) -> Result<Option<T>> {
-        let Some((peer, tag)) = from.resolve(self.raw(), tag)? else {
-            return Ok(None);
-        };
-        let engine = self.engine();
-        engine
-            .wait_near(peer, || {
-                look(engine, peer, self.raw().context(), tag).transpose()
-            })?
-            .map(Some)
-    }
-
-    /// `Some(None)` for the null rank.
-    fn look_once<T>(&self, from: Source, tag: Tag, look: Look<T>) -> Result<Option<Option<T>>> {
-        let Some((peer, tag)) = from.resolve(self.raw(), tag)? else {
-            return Ok(Some(None));
-        };
-        self.engine().progress();
-        Ok(look(self.engine(), peer, self.raw().context(), tag)?.map(Some))
     }
 }

@@ -10,8 +10,8 @@ use core::time::Duration;
 use super::operation::{Operation, Plan};
 use super::scope::Ledger;
 use super::{Lend, LendMut, Status};
-use crate::buffer::RawBuffer;
 use crate::engine::Listener;
+use crate::ops::Progress;
 use crate::{Comm, Result};
 
 /// A non-blocking or persistent send or receive, which holds its buffer `B`.
@@ -32,47 +32,32 @@ pub struct Request<'a, B: Lend> {
 
 impl<'a, B: Lend> Request<'a, B> {
     /// # Safety
-    /// `describe` gives memory of the target, or memory that it borrows, fit for `plan`. Either
-    /// `B` is `'static`, or it outlives the scope of `ledger`.
+    /// The memory of `plan` is the target's, or memory that the target borrows. Either `B` is
+    /// `'static`, or it outlives the scope of `ledger`.
     #[cfg_attr(feature = "inlining", inline(always))]
     pub(super) unsafe fn new(
-        comm: &'a Comm<'a>,
-        ledger: Option<&'a Ledger>,
-        plan: Plan,
+        (comm, ledger): (&'a Comm<'a>, Option<&'a Ledger>),
         buffer: B,
-        describe: impl FnOnce(NonNull<B::Target>) -> Result<RawBuffer>,
-    ) -> Result<Self> {
+        plan: impl FnOnce(NonNull<B::Target>) -> Plan,
+    ) -> Self {
         let (target, rest) = buffer.lend();
-        match describe(target) {
-            Ok(buffer) => Ok(Self {
-                operation: Operation::new(comm, ledger, plan, buffer),
-                target,
-                rest: ManuallyDrop::new(rest),
-                holds: core::marker::PhantomData,
-            }),
-            Err(error) => {
-                // SAFETY: these have just been lent.
-                drop(unsafe { B::take_back(target, rest) });
-                Err(error)
-            }
+        Self {
+            operation: Operation::new(comm, ledger, plan(target)),
+            target,
+            rest: ManuallyDrop::new(rest),
+            holds: core::marker::PhantomData,
         }
     }
 
     #[cfg_attr(feature = "inlining", inline(always))]
     pub(super) fn started(mut self, call: &'static str) -> Result<Self> {
-        let _call = self.operation.comm.engine().enter(call);
-        match self.operation.start() {
-            Ok(()) => Ok(self),
-            Err(error) => Err(error.in_call(call)),
-        }
+        self.operation.start(call).map(|()| self)
     }
 
     /// Starts a request that is not active.
     #[inline]
     pub fn start(&mut self) -> Result<()> {
-        self.operation
-            .comm
-            .call("MPI_Start", || self.operation.start())
+        self.operation.start("MPI_Start")
     }
 
     /// Waits for its end. One that is not active gives an empty status at once.
@@ -117,8 +102,8 @@ impl<'a, B: Lend> Request<'a, B> {
         context: &Context<'_>,
     ) -> Poll<Result<Status>> {
         let operation = &mut self.operation;
-        ready!(listener.poll(context, || !operation.is_active() || operation.has_ended()))?;
-        Poll::Ready(operation.finish())
+        ready!(listener.poll(context, || operation.progress() != Progress::Pending))?;
+        Poll::Ready(operation.wait())
     }
 
     /// Makes progress, and gives the status if it has ended.
@@ -126,9 +111,7 @@ impl<'a, B: Lend> Request<'a, B> {
         let operation = &mut self.operation;
         operation.comm.call("MPI_Test", || {
             operation.comm.engine().progress();
-            (!operation.is_active() || operation.has_ended())
-                .then(|| operation.finish())
-                .transpose()
+            operation.finish_if_over()
         })
     }
 

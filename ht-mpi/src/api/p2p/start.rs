@@ -6,34 +6,31 @@ use super::{
     Destination, Lend, LendMut, Matched, ReceiveBuffer, Request, Scope, SendBuffer, SendMode,
     Source, Tag,
 };
+use crate::buffer::{Elements, ElementsMut};
 use crate::{Comm, Result};
 
 /// # Safety
 /// Either `B` is `'static`, or it outlives the scope of the ledger.
 #[cfg_attr(feature = "inlining", inline(always))]
 unsafe fn sending<'a, B: Lend<Target: SendBuffer>>(
-    (comm, ledger): Home<'a>,
-    plan: Plan,
+    home: Home<'a>,
     data: B,
-) -> Result<Request<'a, B>> {
-    // SAFETY: the request holds the target, and the caller vouches for how long.
-    unsafe { Request::new(comm, ledger, plan, data, |target| target.as_ref().to_send()) }
+    plan: impl FnOnce(Elements<'static>) -> Plan,
+) -> Request<'a, B> {
+    // SAFETY: the request holds the target in place, and a scope or its drop ends the operation.
+    unsafe { Request::new(home, data, |target| plan(target.as_ref().elements().unbound())) }
 }
 
 /// # Safety
 /// As for [`sending`].
 #[cfg_attr(feature = "inlining", inline(always))]
 unsafe fn receiving<'a, B: LendMut<Target: ReceiveBuffer>>(
-    (comm, ledger): Home<'a>,
-    plan: Plan,
+    home: Home<'a>,
     data: B,
-) -> Result<Request<'a, B>> {
-    // SAFETY: the request has the target to itself, and the caller vouches for how long.
-    unsafe {
-        Request::new(comm, ledger, plan, data, |mut target| {
-            target.as_mut().to_receive()
-        })
-    }
+    plan: impl FnOnce(ElementsMut<'static>) -> Plan,
+) -> Request<'a, B> {
+    // SAFETY: as in `sending`, and the request has the target to itself.
+    unsafe { Request::new(home, data, |mut target| plan(target.as_mut().elements_mut().unbound())) }
 }
 
 type Home<'a> = (&'a Comm<'a>, Option<&'a Ledger>);
@@ -56,21 +53,21 @@ macro_rules! starters {
         #[cfg_attr(feature = "inlining", inline(always))]
         pub fn prepare_send<$($send)*>(&self, to: impl Into<Destination>, tag: u32, data: $outgoing, mode: SendMode) -> Result<Request<'_, $outgoing>> {
             // SAFETY: the bounds make the buffer last long enough.
-            unsafe { sending(self.home(), Plan::Send(to.into(), tag, mode), data) }
+            Ok(unsafe { sending(self.home(), data, |data| Plan::Send(to.into(), tag, mode, data)) })
         }
 
         /// Makes a receive, to be [started](Request::start) once or many times.
         #[cfg_attr(feature = "inlining", inline(always))]
         pub fn prepare_receive<$($receive)*>(&self, from: impl Into<Source>, tag: impl Into<Tag>, data: $incoming) -> Result<Request<'_, $incoming>> {
             // SAFETY: the bounds make the buffer last long enough.
-            unsafe { receiving(self.home(), Plan::Receive(from.into(), tag.into()), data) }
+            Ok(unsafe { receiving(self.home(), data, |room| Plan::Receive(from.into(), tag.into(), room)) })
         }
 
         /// Starts to receive a message that a matched probe on this communicator took.
         pub fn start_receive_matched<$($receive)*>(&self, message: Matched<'_>, data: $incoming) -> Result<Request<'_, $incoming>> {
-            let plan = Plan::Claimed(message.take_for(self.home().0)?);
+            let message = message.take_for(self.home().0)?;
             // SAFETY: the bounds make the buffer last long enough.
-            unsafe { receiving(self.home(), plan, data) }?.started("MPI_Imrecv")
+            unsafe { receiving(self.home(), data, |room| Plan::Claimed(message, room)) }.started("MPI_Imrecv")
         }
     };
 }

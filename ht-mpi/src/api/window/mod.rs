@@ -21,7 +21,7 @@ pub use memory::Memory;
 
 use crate::window as raw;
 
-use crate::api::mpi::is_panicking;
+use crate::os::is_panicking;
 use crate::engine::Engine;
 use crate::group::Group;
 use crate::{Element, Result};

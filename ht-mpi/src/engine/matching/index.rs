@@ -14,6 +14,14 @@ use super::{Key, Node, Nodes, Place, Queue};
 const POSTED: usize = Key::PATTERNS;
 const NOWHERE: Place = Place::MAX;
 
+/// A bit for each table.
+pub(super) type Tables = u8;
+
+/// Keeps each node within one cache line.
+#[derive(Clone, Copy)]
+#[repr(align(32))]
+pub(super) struct Alignment;
+
 pub(super) struct Index([Table; POSTED + 1]);
 
 struct Table {
@@ -88,8 +96,15 @@ impl Index {
         Ok(found.min_by_key(|&place| table.entries[place as usize].order))
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub fn remove(&mut self, place: Place, node: &mut Node) {
+        if node.indexed != 0 {
+            self.unlink(place, node);
+        }
+    }
+
+    #[inline(never)]
+    fn unlink(&mut self, place: Place, node: &mut Node) {
         while node.indexed != 0 {
             let number = node.indexed.trailing_zeros() as usize;
             node.indexed &= node.indexed - 1;

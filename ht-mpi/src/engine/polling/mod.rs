@@ -23,7 +23,7 @@ impl IdlePolls {
         let after = if moved { 0 } else { before + polls };
         self.0.store(after % POLLS_A_YIELD, Relaxed);
         if after >= POLLS_A_YIELD {
-            platform.let_others_run();
+            crate::os::yield_now();
         } else if after / POLLS_A_PAUSE > before / POLLS_A_PAUSE {
             platform.pause(0);
         }

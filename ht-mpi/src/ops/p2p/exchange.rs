@@ -6,7 +6,7 @@ use super::address::{Address, Pattern};
 use super::{start_copy, start_receive, start_send, try_receive, try_send};
 use crate::Result;
 use crate::buffer::{Buffer, BufferMut, Elements, ElementsMut};
-use crate::engine::{Engine, Mode, Operation, Received, Transfer};
+use crate::engine::{Engine, Mode, RequestId, Received, Transfer};
 use crate::ops::request::{Origin, Plan, Request, Status};
 
 /// `MPI_Sendrecv`. With no `data` it sends what `room` holds, as `MPI_Sendrecv_replace` does.
@@ -49,14 +49,14 @@ pub fn isend_receive(
         None => start_copy(engine, to, &room)?,
     });
     check_started(&send)?;
-    let plan = Sending(send.operation().alias());
+    let plan = Sending(send.request().alias());
     let request = Request::planned(engine, origin, plan, || start_receive(engine, from, room))?;
-    let _kept_by_the_plan = send.into_operation();
+    let _kept_by_the_plan = send.into_request();
     Ok(request)
 }
 
 /// The send beside a request's receive.
-struct Sending(Operation);
+struct Sending(RequestId);
 
 impl Plan for Sending {
     fn has_ended(&self, engine: &Engine) -> bool {

@@ -12,7 +12,7 @@ use address::{Address, Pattern};
 
 use super::request::{Origin, Request};
 use crate::buffer::{Buffer, BufferMut, Elements, ElementsMut};
-use crate::engine::{Engine, Mode, Operation, Received};
+use crate::engine::{Engine, Mode, RequestId, Received};
 use crate::{Result, buffered};
 
 #[inline(always)]
@@ -50,18 +50,19 @@ pub fn isend(
     to: Address,
     data: Elements<'static>,
     mode: Mode,
-) -> Result<Operation> {
+) -> Result<RequestId> {
     if try_send(engine, to, data, mode) {
-        return Ok(Operation::ENDED);
+        return Ok(RequestId::ENDED);
     }
     engine.call(call, || start_send(engine, to, data.buffer()?, mode))
 }
 
+/// One start of a persistent send.
 #[inline(never)]
-fn start_send(engine: &Engine, to: Address, data: Buffer<'static>, mode: Mode) -> Result<Operation> {
+pub fn start_send(engine: &Engine, to: Address, data: Buffer<'static>, mode: Mode) -> Result<RequestId> {
     match to.0 {
         Some((peer, context, tag)) => engine.isend(peer, context, tag, data, mode),
-        None => Ok(Operation::ENDED),
+        None => Ok(RequestId::ENDED),
     }
 }
 
@@ -80,8 +81,8 @@ pub fn send_copy(engine: &Engine, to: Address, data: Elements<'_>) -> Result<()>
     Ok(())
 }
 
-fn start_copy(engine: &Engine, to: Address, data: &Buffer<'_>) -> Result<Operation> {
-    to.0.map_or(Ok(Operation::ENDED), |to| buffered::send_copy(engine, to, data))
+fn start_copy(engine: &Engine, to: Address, data: &Buffer<'_>) -> Result<RequestId> {
+    to.0.map_or(Ok(RequestId::ENDED), |to| buffered::send_copy(engine, to, data))
 }
 
 #[inline(always)]
@@ -112,7 +113,7 @@ pub fn irecv(
     call: &'static str,
     from: Pattern,
     room: ElementsMut<'static>,
-) -> Result<Operation> {
+) -> Result<RequestId> {
     if let Some((from, bytes)) = from.0.zip(room.contiguous())
         && let Some(posted) = engine.try_post(from, bytes)
     {
@@ -121,11 +122,12 @@ pub fn irecv(
     engine.call(call, || start_receive(engine, from, room.buffer()?))
 }
 
+/// One start of a persistent receive.
 #[inline(never)]
-fn start_receive(engine: &Engine, from: Pattern, room: BufferMut<'static>) -> Result<Operation> {
+pub fn start_receive(engine: &Engine, from: Pattern, room: BufferMut<'static>) -> Result<RequestId> {
     match from.0 {
         Some((peer, context, tag)) => engine.irecv(peer, context, tag, room),
-        None => Ok(Operation::ENDED),
+        None => Ok(RequestId::ENDED),
     }
 }
 

@@ -3,7 +3,7 @@
 use super::address::Pattern;
 use crate::Result;
 use crate::buffer::BufferMut;
-use crate::engine::{Claimed, Engine, Operation, Received};
+use crate::engine::{Claimed, Engine, RequestId, Received};
 
 /// What a probe found.
 pub struct Probed {
@@ -46,8 +46,8 @@ pub fn receive_matched(
 }
 
 /// `MPI_Imrecv`.
-pub fn irecv_matched(engine: &Engine, message: Option<Claimed>, room: BufferMut<'static>) -> Operation {
-    message.map_or(Operation::ENDED, |message| {
-        engine.receive_claimed(message, room).into_operation()
+pub fn irecv_matched(engine: &Engine, message: Option<Claimed>, room: BufferMut<'static>) -> RequestId {
+    message.map_or(RequestId::ENDED, |message| {
+        engine.receive_claimed(message, room).into_request()
     })
 }

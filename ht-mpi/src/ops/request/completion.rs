@@ -1,7 +1,7 @@
 //! Waiting for requests and testing them (MPI 5.0, sections 3.7.3 to 3.7.6).
 
 use crate::Result;
-use crate::engine::{Engine, Operation, Received};
+use crate::engine::{Engine, RequestId, Received};
 
 /// How far a request has come.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,7 +17,7 @@ pub enum Progress {
 impl Progress {
     /// Of a request that has `operation` while it is active.
     #[inline]
-    pub fn of(engine: &Engine, operation: Option<&Operation>) -> Self {
+    pub fn of(engine: &Engine, operation: Option<&RequestId>) -> Self {
         match operation {
             None => Self::Inactive,
             Some(operation) if engine.is_done(operation) => Self::Complete,
@@ -29,14 +29,14 @@ impl Progress {
 /// `MPI_Wait`. It calls `ending` just before it frees `operation`, which must not be used after
 /// that. If the wait itself fails, the operation goes on.
 #[inline(always)]
-pub fn wait(engine: &Engine, operation: Operation, ending: impl FnOnce()) -> Result<Received> {
+pub fn wait(engine: &Engine, operation: RequestId, ending: impl FnOnce()) -> Result<Received> {
     if let Some(received) = engine.try_finish(&operation) {
         ending();
         return Ok(received);
     }
     engine.wait_done(&operation)?;
     ending();
-    engine.finish(operation)
+    engine.finish_lenient(operation)
 }
 
 /// The array of requests that a call is given.

@@ -12,7 +12,7 @@ use completion::Progress;
 use ht_core::internal::{Boxed, unsize};
 pub use status::{Origin, Status};
 
-use crate::engine::{Engine, Operation, OperationCell, Received};
+use crate::engine::{Engine, RequestId, RequestCell, Received};
 use crate::{Error, ErrorClass, Result};
 
 const NOT_PERSISTENT: Error = Error::new(ErrorClass::Request, "the request is not persistent");
@@ -25,7 +25,7 @@ pub trait Plan: Any {
     }
 
     /// Starts a persistent request.
-    fn start(&self, _: &Engine) -> Result<Operation> {
+    fn start(&self, _: &Engine) -> Result<RequestId> {
         Err(NOT_PERSISTENT)
     }
 
@@ -59,6 +59,21 @@ pub trait Watcher {
     fn complete(&self) {}
 }
 
+/// The newest watcher of a request, and the others.
+struct Watchers<W>(Option<W>, Option<Boxed<dyn Watcher>>);
+
+impl<W: Watcher> Watcher for Watchers<W> {
+    fn starting(&self) {
+        self.0.iter().for_each(W::starting);
+        self.1.iter().for_each(|older| older.starting());
+    }
+
+    fn complete(&self) {
+        self.0.iter().for_each(W::complete);
+        self.1.iter().for_each(|older| older.complete());
+    }
+}
+
 /// How a request ended. A message that was truncated has a status as well as an error.
 pub type Ending = (Status, Result<()>);
 
@@ -66,7 +81,7 @@ pub type Ending = (Status, Result<()>);
 /// or [freed](Self::free).
 pub struct Request {
     /// Empty while it is inactive.
-    operation: OperationCell,
+    operation: RequestCell,
     origin: Origin,
     plan: Option<Boxed<dyn Plan>>,
     watcher: Option<Boxed<dyn Watcher>>,
@@ -75,9 +90,9 @@ pub struct Request {
 impl Request {
     /// For an operation that has been started.
     #[inline(always)]
-    pub const fn new(operation: Operation, origin: Origin) -> Self {
+    pub const fn new(operation: RequestId, origin: Origin) -> Self {
         Self {
-            operation: OperationCell::new(Some(operation)),
+            operation: RequestCell::new(Some(operation)),
             origin,
             plan: None,
             watcher: None,
@@ -86,7 +101,7 @@ impl Request {
 
     fn inactive(engine: &Engine, origin: Origin, plan: impl Plan) -> Result<Self> {
         Ok(Self {
-            operation: OperationCell::new(None),
+            operation: RequestCell::new(None),
             origin,
             plan: Some(unsize!(Boxed::new(engine.store(), plan)?, dyn Plan)),
             watcher: None,
@@ -99,10 +114,10 @@ impl Request {
         engine: &Engine,
         origin: Origin,
         plan: impl Plan,
-        start: impl FnOnce() -> Result<Operation>,
+        start: impl FnOnce() -> Result<RequestId>,
     ) -> Result<Self> {
         let request = Self::inactive(engine, origin, plan)?;
-        request.operation.set(Some(start()?));
+        request.operation.set(engine, Some(start()?));
         Ok(request)
     }
 
@@ -110,7 +125,7 @@ impl Request {
     pub fn of_plan(engine: &Engine, plan: impl Plan) -> Result<Self> {
         match plan.is_persistent() {
             true => Self::inactive(engine, Origin::NONE, plan),
-            false => Self::planned(engine, Origin::NONE, plan, || Ok(Operation::ENDED)),
+            false => Self::planned(engine, Origin::NONE, plan, || Ok(RequestId::ENDED)),
         }
     }
 
@@ -118,15 +133,20 @@ impl Request {
     pub fn persistent(
         engine: &Engine,
         origin: Origin,
-        start: impl Fn(&Engine) -> Result<Operation> + 'static,
+        start: impl Fn(&Engine) -> Result<RequestId> + 'static,
     ) -> Result<Self> {
         Self::inactive(engine, origin, Restart(start))
     }
 
-    /// Gives it a watcher, in place of any that it has.
-    pub fn watch(&mut self, engine: &Engine, watcher: impl Watcher + 'static) -> Result<()> {
-        self.watcher = Some(unsize!(Boxed::new(engine.store(), watcher)?, dyn Watcher));
-        Ok(())
+    /// Adds a watcher. If there is no room, the request is abandoned before the watcher is dropped.
+    pub fn watched(mut self, engine: &Engine, watcher: impl Watcher + 'static) -> Result<Self> {
+        let Ok(mut place) = Boxed::new(engine.store(), Watchers(None, None)) else {
+            self.abandon(engine);
+            return Err(ht_core::Error::Full(ht_core::Capacity::Storage).into());
+        };
+        *place = Watchers(Some(watcher), self.watcher.take());
+        self.watcher = Some(unsize!(place, dyn Watcher));
+        Ok(self)
     }
 
     /// Its plan, if that is a `P`.
@@ -140,28 +160,22 @@ impl Request {
         self.plan.as_deref().is_some_and(Plan::is_persistent)
     }
 
-    /// Whether it has ended for good, so that it only has to be dropped.
-    #[inline(always)]
-    pub fn is_spent(&self) -> bool {
-        self.operation.get().is_none() && !self.is_persistent()
-    }
-
     /// `MPI_Start`.
     pub fn start(&self, engine: &Engine) -> Result<()> {
         let plan = self.plan.as_deref().filter(|plan| plan.is_persistent());
         let plan = plan.ok_or(NOT_PERSISTENT)?;
-        if self.operation.get().is_some() {
+        if self.operation.get(engine).is_some() {
             let cause = "the request is active already";
             return Err(Error::new(ErrorClass::Request, cause));
         }
         self.watcher.iter().for_each(|watcher| watcher.starting());
-        self.operation.set(Some(plan.start(engine)?));
+        self.operation.set(engine, Some(plan.start(engine)?));
         Ok(())
     }
 
     /// How far it has come. It makes no progress.
     pub fn progress(&self, engine: &Engine) -> Progress {
-        match Progress::of(engine, self.operation.get().as_ref()) {
+        match Progress::of(engine, self.operation.get(engine).as_ref()) {
             Progress::Complete if self.plan.iter().any(|it| !it.has_ended(engine)) => Progress::Pending,
             progress => progress,
         }
@@ -169,33 +183,42 @@ impl Request {
 
     /// `MPI_Request_get_status` of one that is not pending. `None` if it is inactive.
     pub fn peek(&self, engine: &Engine) -> Option<Ending> {
-        let outcome = engine.outcome(&self.operation.get()?)?;
+        let outcome = engine.outcome(&self.operation.get(engine)?)?;
         Some(self.amend(engine, self.ending(outcome)))
     }
 
-    /// `MPI_Wait`, which leaves it inactive unless the wait itself fails. `None` if it was inactive.
+    /// `MPI_Wait`, which leaves it inactive unless the wait itself fails. It gives the ending,
+    /// unless the request was inactive, and whether the request is now spent.
     #[inline(always)]
-    pub fn wait(&self, engine: &Engine) -> Option<Ending> {
-        let operation = self.operation.get()?;
-        if self.plan.is_some() || self.watcher.is_some() {
-            return Some(self.wait_with_plan(engine, operation));
-        }
-        Some(self.wait_for(engine, operation))
+    pub fn wait(&self, engine: &Engine) -> (Option<Ending>, bool) {
+        let Some(operation) = self.operation.get(engine) else {
+            return (None, false);
+        };
+        let (ending, is_spent) = match self.plan.is_none() && self.watcher.is_none() {
+            true => self.wait_for(engine, operation),
+            false => self.wait_with_plan(engine, operation),
+        };
+        (Some(ending), is_spent)
     }
 
     #[inline(always)]
-    fn wait_for(&self, engine: &Engine, operation: Operation) -> Ending {
-        self.ending(completion::wait(engine, operation, || self.operation.set(None)))
+    fn wait_for(&self, engine: &Engine, operation: RequestId) -> (Ending, bool) {
+        let mut is_spent = false;
+        let outcome = completion::wait(engine, operation, || {
+            self.operation.set(engine, None);
+            is_spent = true;
+        });
+        (self.ending(outcome), is_spent)
     }
 
     #[inline(never)]
-    fn wait_with_plan(&self, engine: &Engine, operation: Operation) -> Ending {
-        let has_ended = || (self.progress(engine) != Progress::Pending).then_some(());
-        if let Err(error) = engine.wait_until(has_ended) {
-            return (Status::EMPTY, Err(error));
+    fn wait_with_plan(&self, engine: &Engine, operation: RequestId) -> (Ending, bool) {
+        let has_ended = || self.plan.iter().all(|it| it.has_ended(engine)).then_some(());
+        if let Err(error) = engine.wait_until(has_ended).and_then(|()| engine.wait_done(&operation)) {
+            return ((Status::EMPTY, Err(error)), false);
         }
-        let (status, result) = self.amend(engine, self.wait_for(engine, operation));
-        (status, result.and(self.release_plan(engine)))
+        let (status, result) = self.amend(engine, self.wait_for(engine, operation).0);
+        ((status, result.and(self.release_plan(engine))), !self.is_persistent())
     }
 
     #[inline(always)]
@@ -218,14 +241,14 @@ impl Request {
 
     /// `MPI_Cancel`. Another thread may be waiting for it.
     pub fn cancel(&self, engine: &Engine) -> Result<()> {
-        engine.cancel(|| self.operation.get());
+        self.operation.cancel(engine);
         self.plan.as_deref().map_or(Ok(()), Plan::cancel)
     }
 
     /// `MPI_Request_free`: what is under way goes on. Fails if it has received a message that was
     /// too long, of which the program could not hear otherwise.
     pub fn free(mut self, engine: &Engine) -> Result<()> {
-        let Some(operation) = self.operation.get() else {
+        let Some(operation) = self.operation.get(engine) else {
             return Ok(());
         };
         if !engine.is_done(&operation) {
@@ -245,7 +268,7 @@ impl Request {
     /// Gives up one that the program will never know of, so that it leaves the program's memory.
     #[cold]
     pub fn abandon(self, engine: &Engine) {
-        if let Some(operation) = self.operation.get() {
+        if let Some(operation) = self.operation.get(engine) {
             engine.abandon(operation);
             _ = self.release_plan(engine);
         }
@@ -254,12 +277,12 @@ impl Request {
 
 struct Restart<F>(F);
 
-impl<F: Fn(&Engine) -> Result<Operation> + 'static> Plan for Restart<F> {
+impl<F: Fn(&Engine) -> Result<RequestId> + 'static> Plan for Restart<F> {
     fn is_persistent(&self) -> bool {
         true
     }
 
-    fn start(&self, engine: &Engine) -> Result<Operation> {
+    fn start(&self, engine: &Engine) -> Result<RequestId> {
         (self.0)(engine)
     }
 }
