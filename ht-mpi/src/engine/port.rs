@@ -1,8 +1,8 @@
 //! Any platform behind one type, so that the engine is compiled once and has no type parameter.
 
-use core::{ptr::NonNull, task::Waker, time::Duration};
+use core::{task::Waker, time::Duration};
 
-use ht_core::internal::{Boxed, Store};
+use ht_core::internal::{Boxed, Store, unsize};
 use ht_core::{Contents, CopyError, Features, Layout, Pause, Platform, Reach, Region};
 
 use crate::group::Peer;
@@ -24,11 +24,9 @@ impl Owner {
             return refuse("this platform needs the feature `special-memory`");
         }
         if !Port::has_capabilities() && platform.layout().contents() == Contents::Zeroed {
-            return refuse("a zeroed region needs the feature `host`");
+            return refuse("a zeroed region needs the feature `shm`");
         }
-        let platform = Boxed::into_raw(Boxed::new(store, platform)?) as NonNull<AnyPlatform>;
-        // SAFETY: the pointer has just come from a box in this store.
-        Ok(Self(unsafe { Boxed::from_raw(store, platform) }))
+        Ok(Self(unsize!(Boxed::new(store, platform)?, AnyPlatform)))
     }
 
     /// # Safety
@@ -81,7 +79,7 @@ impl Port {
     }
 
     /// The region, for what the engine outlives.
-    #[cfg(feature = "host")]
+    #[cfg(feature = "shm")]
     #[inline(always)]
     pub(crate) fn lasting_region(&self) -> Region<'static> {
         self.region
@@ -120,7 +118,7 @@ unsafe impl Platform for Port {
 
     #[inline(always)]
     fn has_capabilities() -> bool {
-        cfg!(feature = "host")
+        cfg!(feature = "shm")
     }
 
     fn now(&self) -> Duration {
@@ -208,7 +206,7 @@ unsafe impl Platform for Port {
         unsafe { self.platform.write_peer(peer, from, to, length) }
     }
 
-    #[cfg(feature = "host")]
+    #[cfg(feature = "shm")]
     fn pager(&self) -> Option<&dyn ht_core::internal::Pager> {
         self.platform.pager()
     }

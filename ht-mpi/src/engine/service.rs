@@ -3,7 +3,7 @@
 use core::any::Any;
 
 use ht_core::Store;
-use ht_core::internal::Boxed;
+use ht_core::internal::{Boxed, unsize};
 use spin::Once;
 
 use super::Sweep;
@@ -31,11 +31,7 @@ impl ServiceSlot {
 
     /// Fills the slot with what `start` gives, unless it is full.
     pub fn fill<S: Service>(&self, store: Store, start: impl FnOnce() -> Result<S>) -> Result<()> {
-        let boxed = || {
-            let service = Boxed::into_raw(Boxed::new(store, start()?)?);
-            // SAFETY: the pointer has just come from a box in this store.
-            Ok(unsafe { Boxed::<dyn Service>::from_raw(store, service) })
-        };
+        let boxed = || Ok(unsize!(Boxed::new(store, start()?)?, dyn Service));
         self.0.try_call_once(boxed).map(drop)
     }
 

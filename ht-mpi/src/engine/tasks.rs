@@ -5,10 +5,9 @@ mod panics;
 
 use core::mem::ManuallyDrop;
 use core::pin::Pin;
-use core::ptr::NonNull;
 use core::task::{Context, Poll, Waker};
 
-use ht_core::internal::{Boxed, List, Store};
+use ht_core::internal::{Boxed, List, Store, unsize};
 
 use super::{Engine, Request, Sweep};
 use crate::Result;
@@ -195,14 +194,9 @@ impl Engine {
         &self,
         future: impl Future<Output = Result<()>> + 'a,
     ) -> Result<Request> {
-        let future = Boxed::into_raw(Boxed::new(self.store, future)?) as NonNull<AnyFuture<'a>>;
-        // SAFETY: the pointer has just come from a box in this store; the caller vouches for `'a`.
-        let future = unsafe {
-            Boxed::from_raw(
-                self.store,
-                core::mem::transmute::<NonNull<AnyFuture<'a>>, NonNull<AnyFuture<'static>>>(future),
-            )
-        };
+        let future = unsize!(Boxed::new(self.store, future)?, AnyFuture<'a>);
+        // SAFETY: only the lifetime changes, and all that it borrows outlives its last poll.
+        let future = unsafe { core::mem::transmute::<Boxed<AnyFuture<'a>>, Task>(future) };
         let id = self.with(|state| state.tasks.add())?;
         self.run_task(id, future, false);
         self.wake();

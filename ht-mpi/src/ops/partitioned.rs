@@ -151,8 +151,8 @@ impl Plan for Shared<Receiver> {
 
 impl Receiver {
     async fn receive(&self, engine: &Engine) -> Result<()> {
-        let heard = |_: &mut _| self.greeting.words().map_or(Poll::Pending, Poll::Ready);
-        let [context, pieces, bytes] = core::future::poll_fn(|it| heard(it)).await?;
+        let heard = || self.greeting.words().map_or(Poll::Pending, Poll::Ready);
+        let [context, pieces, bytes] = core::future::poll_fn(|_| heard()).await?;
         if pieces > MAX_TAG.into() {
             let cause = "the sender's partitions";
             return Err(Error::argument(ErrorClass::Count, cause, pieces));
