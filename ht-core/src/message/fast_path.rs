@@ -18,7 +18,13 @@ const FIELDS: usize = size_of::<Whole>();
 impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// Sends a message that fits in one frame now, with no record.
     #[inline(always)]
-    pub fn try_send(&mut self, peer: usize, envelope: Envelope, data: impl Buffer, mode: Mode) -> bool {
+    pub fn try_send(
+        &mut self,
+        peer: usize,
+        envelope: Envelope,
+        data: impl Buffer,
+        mode: Mode,
+    ) -> bool {
         let length = data.length();
         if !B::FAST_PATHS || mode == Mode::Synchronous {
             return false;

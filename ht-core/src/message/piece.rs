@@ -7,12 +7,7 @@ use crate::{Error, Fabric, Fragment, Frame, Head, Platform, Result, Transport};
 
 /// Appends as much of `wanted` bytes from `position` as fits in `head`, and returns how many.
 #[inline(always)]
-fn fill_head<B: Buffer>(
-    head: &mut Head,
-    buffer: &B,
-    position: usize,
-    wanted: usize,
-) -> usize {
+fn fill_head<B: Buffer>(head: &mut Head, buffer: &B, position: usize, wanted: usize) -> usize {
     let used = usize::from(head.length).min(Head::MAX);
     let length = wanted
         .min(Head::MAX - used)

@@ -19,7 +19,7 @@ pub unsafe fn buffer(
 ) -> Result<RawBuffer> {
     // SAFETY: the program lends the memory.
     let elements = unsafe { elements(base, name, count, datatype) }?;
-    note(name, elements);
+    note_elements(name, elements);
     // SAFETY: as above.
     unsafe { RawBuffer::new(base, count, datatype) }
 }
@@ -63,23 +63,29 @@ fn span(elements: Elements<'_>) -> (*const u8, usize) {
 
 /// Remembers the memory, so that a fault in it can be laid on this argument.
 #[inline(always)]
-pub fn note(name: &'static str, elements: Elements<'_>) {
+pub fn note_elements(name: &'static str, elements: Elements<'_>) {
     let (start, length) = span(elements);
     faults::note_buffer(name, start.addr(), length);
 }
 
-/// [`note`] for a function that takes the name of its `call`.
+/// [`note_elements`] for a function that takes the name of its `call`.
 #[inline(always)]
 pub fn note_pending(call: &'static str, name: &'static str, elements: Elements<'_>) {
     faults::note_call(call);
-    note(name, elements);
+    note_elements(name, elements);
 }
 
-/// Like [`note`] but cheaper, for memory that is in use only until the result is dropped.
+/// Like [`note_elements`] but cheaper, for memory that is in use only until the result is dropped.
 #[inline(always)]
 pub fn touching(names: &'static Names, elements: Elements<'_>) -> impl Sized + use<> {
     let (start, length) = span(elements);
     faults::touching(names, [start], length)
+}
+
+#[inline(always)]
+pub fn note(base: *const u8, name: &'static str, count: usize, datatype: &Datatype) {
+    let (offset, length) = datatype.span(count);
+    faults::note_buffer(name, base.addr().wrapping_add_signed(offset), length);
 }
 
 #[cold]

@@ -12,8 +12,8 @@ use ht_mpi::internal::raw;
 use crate::arguments::FromC;
 use crate::op::Op;
 use crate::prelude::*;
-use ht_mpi::internal::ops;
 use crate::{request, runtime};
+use ht_mpi::internal::ops;
 use side::{BUFFER, Side};
 
 /// Which of a collective's three functions was called.
@@ -125,7 +125,8 @@ impl<'a> Call<'a> {
         if self.operand.is_none() {
             return request::hand_out(place, self.handle.0, started);
         }
-        let started = ops::Request::new(started, ops::Origin::NONE).watched(runtime::engine(), self.hold_operand())?;
+        let started = ops::Request::new(started, ops::Origin::NONE)
+            .watched(runtime::engine(), self.hold_operand())?;
         request::hand_out_request(place, self.handle.0, started)
     }
 
@@ -137,7 +138,8 @@ impl<'a> Call<'a> {
             // SAFETY: as in `start`.
             unsafe { collective.clone().start(engine, &comm, starts.next(engine)) }
         };
-        let prepared = ops::Request::persistent(runtime::engine(), ops::Origin::NONE, start)?.watched(runtime::engine(), self.hold_operand())?;
+        let prepared = ops::Request::persistent(runtime::engine(), ops::Origin::NONE, start)?
+            .watched(runtime::engine(), self.hold_operand())?;
         request::hand_out_request(place, self.handle.0, prepared)
     }
 }

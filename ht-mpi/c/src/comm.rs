@@ -5,12 +5,12 @@ pub mod hints;
 
 pub use hints::keep_hints;
 
+use crate::group;
 use crate::objects::errhandlers;
 use crate::objects::session::buffer_owner;
 use crate::prelude::*;
 use crate::runtime::{self, SESSIONS, engine};
 use crate::table::is_predefined;
-use crate::{group};
 
 /// Gives the program a handle, or the null handle, with the error handler and session of `parent`.
 pub fn hand_out(place: Out<MPI_Comm>, parent: MPI_Comm, made: Option<Communicator>) -> Result<()> {
@@ -72,7 +72,9 @@ pub fn MPI_Comm_disconnect(comm: Out<MPI_Comm>) -> Result<()> {
     // A predefined one is refused below, without waiting for the other ranks.
     if !is_predefined(comm.get().0) {
         let object = comm.get().object("comm")?;
-        SESSIONS.buffers.detach(engine(), buffer_owner(comm.get())?)?;
+        SESSIONS
+            .buffers
+            .detach(engine(), buffer_owner(comm.get())?)?;
         runtime::ended(SESSIONS.disconnect(engine(), object))?;
     }
     MPI_Comm_free(comm)

@@ -6,7 +6,7 @@ pub mod probe;
 use ht_mpi::internal::ops::{self, Address, Origin, Pattern};
 use ht_mpi::internal::raw::{Elements, Mode, Received, RequestId};
 
-use crate::buffer::{elements, elements_mut, note, note_pending, touching};
+use crate::buffer::{elements, elements_mut, note_elements, note_pending, touching};
 use crate::objects::session::buffer_owner;
 use crate::prelude::*;
 use crate::request::{hand_out, hand_out_request};
@@ -58,7 +58,11 @@ type Message = (MPI_Comm, Address, Elements<'static>);
 impl SendMode for Mode {
     #[inline(always)]
     fn send(self, call: &'static str, (_, to, data): Message) -> Result<()> {
-        let mode = if self == Self::Standard { Self::Awaited } else { self };
+        let mode = if self == Self::Standard {
+            Self::Awaited
+        } else {
+            self
+        };
         ops::send(engine(), call, to, data, mode)
     }
 
@@ -89,7 +93,7 @@ impl SendMode for Buffered {
 
 /// The blocking, nonblocking and persistent functions of one mode.
 macro_rules! sends {
-    ($mode:expr, fn $blocking:ident, fn $nonblocking:ident, fn $persistent:ident) => {
+    ($mode:expr, fn $blocking:ident(call: _), fn $nonblocking:ident(call: _), fn $persistent:ident) => {
         #[inline(always)]
         pub unsafe fn $blocking(
             buf: *const u8,
@@ -141,16 +145,16 @@ macro_rules! sends {
             let to = address(comm, dest, "dest", tag)?;
             // SAFETY: as above, each time that it is started.
             let data = unsafe { elements(buf, "buf", count, datatype) }?;
-            note("buf", data);
+            note_elements("buf", data);
             hand_out_request(request, comm.0, $mode.prepare((comm, to, data))?)
         }
     };
 }
 
-sends!(Mode::Standard, fn MPI_Send, fn MPI_Isend, fn MPI_Send_init);
-sends!(Mode::Standard, fn MPI_Rsend, fn MPI_Irsend, fn MPI_Rsend_init);
-sends!(Mode::Synchronous, fn MPI_Ssend, fn MPI_Issend, fn MPI_Ssend_init);
-sends!(Buffered, fn MPI_Bsend, fn MPI_Ibsend, fn MPI_Bsend_init);
+sends!(Mode::Standard, fn MPI_Send(call: _), fn MPI_Isend(call: _), fn MPI_Send_init);
+sends!(Mode::Standard, fn MPI_Rsend(call: _), fn MPI_Irsend(call: _), fn MPI_Rsend_init);
+sends!(Mode::Synchronous, fn MPI_Ssend(call: _), fn MPI_Issend(call: _), fn MPI_Ssend_init);
+sends!(Buffered, fn MPI_Bsend(call: _), fn MPI_Ibsend(call: _), fn MPI_Bsend_init);
 
 #[inline(always)]
 pub unsafe fn MPI_Recv(
@@ -200,7 +204,7 @@ pub unsafe fn MPI_Recv_init(
     let from = pattern(comm, source, tag)?;
     // SAFETY: as above, each time that it is started.
     let room = unsafe { elements_mut(buf, "buf", count, datatype) }?;
-    note("buf", *room);
+    note_elements("buf", *room);
     let prepared = ops::receive_init(engine(), from, room.buffer()?)?;
     hand_out_request(request, comm.0, prepared)
 }

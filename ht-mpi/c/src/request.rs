@@ -34,7 +34,10 @@ handle!(MPI_Request => Request, Kind::Request, MPI_REQUEST_NULL, ErrorClass::Req
 type Failed = Option<(Held, Error)>;
 
 impl Request {
-    #[expect(clippy::declare_interior_mutable_const, reason = "each use is a request of its own")]
+    #[expect(
+        clippy::declare_interior_mutable_const,
+        reason = "each use is a request of its own"
+    )]
     const ENDED: Self = Self {
         owner: Held::SELF,
         raw: ops::Request::new(RequestId::ENDED, Origin::NONE),

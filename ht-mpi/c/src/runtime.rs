@@ -13,7 +13,6 @@ use ht_mpi::{Error, ErrorClass, Result};
 
 use crate::abi::*;
 use crate::error_codes;
-pub use crate::system::is_threaded;
 use crate::system::{self, Locked, STORE};
 
 pub struct Running {

@@ -7,7 +7,7 @@ use crate::objects::errhandlers;
 use crate::objects::session::{MemoryKinds, Session};
 use crate::prelude::*;
 use crate::runtime::{self, SESSIONS, engine};
-use crate::{system};
+use crate::system;
 
 const PROCESS_SETS: [(&str, MPI_Comm); 2] = [
     ("mpi://WORLD", MPI_COMM_WORLD),

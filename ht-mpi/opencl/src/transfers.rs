@@ -9,9 +9,9 @@ use std::ptr::NonNull;
 use std::task::Poll;
 
 use ht_mpi::internal::collective::{AllReduce, Collective, Tag};
+use ht_mpi::internal::raw::{self, Engine, Mode, Received, Request};
 use ht_mpi::internal::{ops, parts_of};
 use ht_mpi::{Destination, Source};
-use ht_mpi::internal::raw::{self, Engine, Mode, Received, Request};
 use ht_mpi::{Element, ErrorClass, MAX_TAG, Operation, Target};
 use opencl3::event::Event;
 use opencl3::memory::Buffer;
@@ -79,7 +79,12 @@ impl<'env> Scope<'env> {
                 let Some(to) = to else { return Ok(()) };
                 // SAFETY: the send ends, or is abandoned, before the pipe goes.
                 let data = unsafe { lend(pipe.take(0).await?) }?;
-                let request = ops::start_send(engine, Destination::from(to).resolve(comm, tag)?, data.into(), Mode::Standard)?;
+                let request = ops::start_send(
+                    engine,
+                    Destination::from(to).resolve(comm, tag)?,
+                    data.into(),
+                    Mode::Standard,
+                )?;
                 engine.transfer(request).await?;
                 pipe.close().await
             };
@@ -112,7 +117,11 @@ impl<'env> Scope<'env> {
                 let Some(from) = from else { return Ok(()) };
                 // SAFETY: the receive ends, or is abandoned, before the pipe goes.
                 let room = unsafe { lend(pipe.take(0).await?) }?;
-                let request = ops::start_receive(engine, Source::from(from).resolve(comm, tag.into())?, room.into())?;
+                let request = ops::start_receive(
+                    engine,
+                    Source::from(from).resolve(comm, tag.into())?,
+                    room.into(),
+                )?;
                 let received = arrival(engine, request).await?;
                 let (size, sent, kept) =
                     (T::DATATYPE.size(), received.sent_length, received.length);

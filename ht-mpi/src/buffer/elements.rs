@@ -68,7 +68,11 @@ impl<'a> Elements<'a> {
     pub const unsafe fn unbound(self) -> Elements<'static> {
         // SAFETY: the datatype stays borrowed.
         let datatype = unsafe { &*core::ptr::from_ref(self.datatype) };
-        Elements { base: self.base, count: self.count, datatype }
+        Elements {
+            base: self.base,
+            count: self.count,
+            datatype,
+        }
     }
 
     /// Checks the count and the datatype. The result keeps the datatype alive.

@@ -4,7 +4,6 @@ use core::cell::{Cell, UnsafeCell};
 
 use portable_atomic::{AtomicBool, Ordering};
 
-
 /// It is not `Sync`: whoever shares it between threads must call `allow_threads` first.
 #[repr(C)]
 pub(super) struct EntryLock<T> {

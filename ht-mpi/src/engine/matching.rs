@@ -127,7 +127,7 @@ impl Matching {
                 next: place,
                 queue: None,
                 indexed: Default::default(),
-_aligned: [],
+                _aligned: [],
             })?;
         }
         Ok(())

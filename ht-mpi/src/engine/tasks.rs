@@ -46,6 +46,7 @@ pub(super) struct Tasks {
     detached: usize,
     /// Set while any runs, so that a program without tasks does not link what polls them.
     pub poll: Option<fn(&Engine, Sweep) -> bool>,
+    #[cfg_attr(not(feature = "std"), expect(dead_code))]
     panics: panics::Panics,
 }
 
@@ -204,7 +205,10 @@ impl Engine {
     }
 
     /// [`spawn`](Self::spawn) for a task that borrows only the engine.
-    pub(crate) fn spawn_owned(&self, task: impl AsyncFnOnce(&Self) -> Result<()> + 'static) -> Result<Request> {
+    pub(crate) fn spawn_owned(
+        &self,
+        task: impl AsyncFnOnce(&Self) -> Result<()> + 'static,
+    ) -> Result<Request> {
         // SAFETY: the engine stays in place, and polls its tasks only while it lives.
         unsafe { self.spawn(task(self)) }
     }
@@ -241,7 +245,8 @@ impl Engine {
 
     /// True if the caller must not sleep: a task ended, or another thread has one in hand.
     fn poll_tasks(&self, sweep: Sweep) -> bool {
-        if super::HAS_FAST_PATHS && let Some((id, future, cancelled)) = self.with(|state| state.tasks.take_awaited())
+        if super::HAS_FAST_PATHS
+            && let Some((id, future, cancelled)) = self.with(|state| state.tasks.take_awaited())
             && self.run_task(id, future, cancelled)
         {
             return true;

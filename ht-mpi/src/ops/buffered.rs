@@ -51,7 +51,11 @@ impl SendBuffers {
         Self(Mutex::new(Map::new(store)))
     }
 
-    fn with<R>(&self, owner: BufferOwner, body: impl FnOnce(&mut AttachedBuffer) -> R) -> Option<R> {
+    fn with<R>(
+        &self,
+        owner: BufferOwner,
+        body: impl FnOnce(&mut AttachedBuffer) -> R,
+    ) -> Option<R> {
         Some(body(&mut self.0.lock().get_mut(&owner.key())?.1))
     }
 
@@ -66,21 +70,38 @@ impl SendBuffers {
 
     /// `MPI_Bsend`: copies the message into the buffer of `comm`, or else its session's, or else
     /// the process's.
-    pub fn send(&self, engine: &Engine, comm: BufferOwner, to: Address, data: &Buffer<'_>) -> Result<()> {
+    pub fn send(
+        &self,
+        engine: &Engine,
+        comm: BufferOwner,
+        to: Address,
+        data: &Buffer<'_>,
+    ) -> Result<()> {
         let Some(to) = to.0 else {
             return Ok(());
         };
         engine.progress();
-        let owners = [comm, BufferOwner::session(comm.session), BufferOwner::PROCESS];
+        let owners = [
+            comm,
+            BufferOwner::session(comm.session),
+            BufferOwner::PROCESS,
+        ];
         let send = |owner| self.with(owner, |buffer| buffer.send(engine, to, data));
         (owners.into_iter().find_map(send))
             .ok_or(Error::new(ErrorClass::Buffer, "no buffer is attached"))?
     }
 
     /// `MPI_Bsend_init`.
-    pub fn send_init(&'static self, engine: &Engine, comm: BufferOwner, to: Address, data: Buffer<'static>) -> Result<Request> {
+    pub fn send_init(
+        &'static self,
+        engine: &Engine,
+        comm: BufferOwner,
+        to: Address,
+        data: Buffer<'static>,
+    ) -> Result<Request> {
         Request::persistent(engine, Origin::NONE, move |engine| {
-            self.send(engine, comm, to, &data).map(|()| RequestId::ENDED)
+            self.send(engine, comm, to, &data)
+                .map(|()| RequestId::ENDED)
         })
     }
 
@@ -105,14 +126,23 @@ impl SendBuffers {
     }
 
     /// `MPI_Buffer_detach`: what was attached, if anything. `Some(None)` is an automatic buffer.
-    pub fn detach(&self, engine: &Engine, owner: BufferOwner) -> Result<Option<Option<BytesMut<'static>>>> {
+    pub fn detach(
+        &self,
+        engine: &Engine,
+        owner: BufferOwner,
+    ) -> Result<Option<Option<BytesMut<'static>>>> {
         self.flush(engine, owner)?;
         Ok((self.0.lock().remove(&owner.key())).map(|(_, buffer)| buffer.memory()))
     }
 
     /// Detaches the buffers that end with the session of `scope`, or with the world model. The
     /// process's ends with the last of them, though `MPI_Finalize` always empties it.
-    pub(super) fn end_scope(&self, engine: &Engine, scope: BufferOwner, is_last: bool) -> Result<()> {
+    pub(super) fn end_scope(
+        &self,
+        engine: &Engine,
+        scope: BufferOwner,
+        is_last: bool,
+    ) -> Result<()> {
         let owners = List::collect(engine.store(), self.0.lock().iter().map(|(_, it)| it.0))?;
         for &owner in owners.iter() {
             let is_inside = owner.session == scope.session;

@@ -10,9 +10,13 @@ pub use buffered::{BufferOwner, SendBuffers};
 pub use p2p::address::{Address, Number, Pattern};
 pub use p2p::exchange::{isend_receive, send_receive};
 pub use p2p::probe::{Probed, iprobe, irecv_matched, probe, receive_matched};
-pub use p2p::{irecv, isend, receive, receive_init, send, send_copy, send_init, start_receive, start_send};
+pub use p2p::{
+    irecv, isend, receive, receive_init, send, send_copy, send_init, start_receive, start_send,
+};
 pub use partitioned::{partitioned_receive, partitioned_send};
-pub use request::completion::{Progress, Requests, complete_some, test_all, test_any, wait, wait_any};
+pub use request::completion::{
+    Progress, Requests, complete_some, test_all, test_any, wait, wait_any,
+};
 pub use request::generalized::Callbacks;
 pub use request::{Ending, Origin, Plan, Request, Status, Watcher};
 pub use session::{Session, Sessions, WorldModel, finalize};

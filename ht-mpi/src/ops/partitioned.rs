@@ -158,7 +158,8 @@ impl Receiver {
             return Err(Error::argument(ErrorClass::Count, cause, pieces));
         }
         let total = usize::try_from(pieces.saturating_mul(bytes)).unwrap_or(usize::MAX);
-        let (context, pieces, bytes) = (Context::from_bits(context), pieces as usize, bytes as usize);
+        let (context, pieces, bytes) =
+            (Context::from_bits(context), pieces as usize, bytes as usize);
 
         // Pieces that cut elements, or do not fit, are gathered in scratch memory first.
         let is_staged = total != self.room.len() || !bytes.is_multiple_of(self.element);
@@ -196,7 +197,9 @@ impl Request {
         let sender: &Sender = (self.plan()).ok_or(refusal("it is not from MPI_Psend_init"))?;
         let mut round = sender.round.lock();
         check_partition(partition, round.sends.len())?;
-        round.gone.ok_or(refusal("the request has not been started"))?;
+        round
+            .gone
+            .ok_or(refusal("the request has not been started"))?;
         if round.sends[partition].is_some() {
             let cause = "ready already: partition";
             return Err(Error::argument(ErrorClass::Arg, cause, partition));

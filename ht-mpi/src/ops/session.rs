@@ -12,11 +12,11 @@ use ht_core::internal::{List, Map, Scopes, Store};
 use super::buffered::{BufferOwner, SendBuffers};
 use crate::buffer::BytesMut;
 use crate::buffered::AttachedBuffer;
-use crate::os::Mutex;
 use crate::collective::{Barrier, Collective, Inter};
 use crate::comm::Communicator;
 use crate::engine::Engine;
 use crate::group::Context;
+use crate::os::Mutex;
 use crate::{Error, ErrorClass, Result};
 
 /// How far the world model has come.
@@ -163,14 +163,25 @@ impl Sessions {
     }
 
     /// `MPI_Buffer_attach` and its kin. With no `memory` the buffer is automatic.
-    pub fn attach(&self, engine: &Engine, owner: BufferOwner, memory: Option<BytesMut<'static>>) -> Result<()> {
+    pub fn attach(
+        &self,
+        engine: &Engine,
+        owner: BufferOwner,
+        memory: Option<BytesMut<'static>>,
+    ) -> Result<()> {
         self.state.lock().end_buffers = Some(SendBuffers::end_scope);
-        self.buffers.attach(owner, AttachedBuffer::new(engine, memory))
+        self.buffers
+            .attach(owner, AttachedBuffer::new(engine, memory))
     }
 
     fn end_buffers(&self, engine: &Engine, session: Option<&Session>) -> Result<()> {
-        let (end, scope) = (self.state.lock().end_buffers, Session::buffer_owner(session));
-        end.map_or(Ok(()), |end| end(&self.buffers, engine, scope, self.open_count() == 1))
+        let (end, scope) = (
+            self.state.lock().end_buffers,
+            Session::buffer_owner(session),
+        );
+        end.map_or(Ok(()), |end| {
+            end(&self.buffers, engine, scope, self.open_count() == 1)
+        })
     }
 
     /// The first half of `MPI_Session_finalize`. If it fails, the session is still open.

@@ -55,7 +55,10 @@ impl Link {
         let (engine, context) = (comm.engine(), comm.raw().context());
         if self.receive.is_none() && self.caught.is_none() && !self.is_reset(engine) {
             let (peer, tag) = (Some(self.peer), Some(wire::ANSWER));
-            let received = engine.try_receive((peer, context, tag), crate::buffer::BytesMut::of(&mut self.inbox));
+            let received = engine.try_receive(
+                (peer, context, tag),
+                crate::buffer::BytesMut::of(&mut self.inbox),
+            );
             self.caught = received.map(|received| received.length);
         }
     }

@@ -192,7 +192,9 @@ impl Job {
             Step::ReceiveClaimed(memory) => {
                 if let Some(message) = self.claimed[rank].pop() {
                     self.start(rank, memory, true, |engine, buffer| {
-                        Ok(engine.receive_claimed(message, buffer.into()).into_request())
+                        Ok(engine
+                            .receive_claimed(message, buffer.into())
+                            .into_request())
                     });
                 }
             }

@@ -123,6 +123,8 @@ impl Implementations {
             (parameters.as_mut()).is_some_and(|names| names.pop_if(|last| last == name).is_some())
         };
         let (takes_name, takes_form) = (takes("call"), takes("form"));
+        // A macro's argument `fn MPI_Send(call: _)` names only that parameter.
+        let parameters = parameters.filter(|names| !(takes_name && names.is_empty()));
         let mut served = vec![(name.to_owned(), takes_form.then_some(Form::Blocking))];
         if takes_form {
             served.push((format!("I{}", name.to_lowercase()), Some(Form::Nonblocking)));

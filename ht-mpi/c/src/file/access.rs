@@ -59,8 +59,15 @@ fn start_together(fh: MPI_File, moved: Result<usize>, request: Out<MPI_Request>)
         engine().detach(others);
         return moved.map(drop);
     };
-    let status = ops::Status { bytes: bytes as u64, ..ops::Status::EMPTY };
-    hand_out_request(request, fh.0, ops::Request::planned(engine(), ops::Origin::NONE, status, || Ok(others))?)
+    let status = ops::Status {
+        bytes: bytes as u64,
+        ..ops::Status::EMPTY
+    };
+    hand_out_request(
+        request,
+        fh.0,
+        ops::Request::planned(engine(), ops::Origin::NONE, status, || Ok(others))?,
+    )
 }
 
 fn begin(fh: &File, end: &'static str, access: impl FnOnce() -> Result<usize>) -> Result<()> {

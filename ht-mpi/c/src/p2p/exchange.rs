@@ -4,7 +4,7 @@ use ht_mpi::internal::ops::{self, Address, Origin, Pattern};
 use ht_mpi::internal::raw::{Elements, ElementsMut};
 
 use super::{address, pattern, report};
-use crate::buffer::{elements, elements_mut, note};
+use crate::buffer::{elements, elements_mut, note_elements};
 use crate::prelude::*;
 use crate::request::hand_out_request;
 use crate::runtime::engine;
@@ -12,8 +12,17 @@ use crate::runtime::engine;
 type Outgoing = (Address, Option<Elements<'static>>);
 type Incoming = ((Pattern, Origin), ElementsMut<'static>);
 
-fn exchange(send: Outgoing, ((from, origin), room): Incoming, _: MPI_Comm, status: StatusOut) -> Result<()> {
-    report(ops::send_receive(engine(), send, (from, room))?, &origin, status)
+fn exchange(
+    send: Outgoing,
+    ((from, origin), room): Incoming,
+    _: MPI_Comm,
+    status: StatusOut,
+) -> Result<()> {
+    report(
+        ops::send_receive(engine(), send, (from, room))?,
+        &origin,
+        status,
+    )
 }
 
 fn start(
@@ -43,14 +52,17 @@ macro_rules! exchanges {
             comm: MPI_Comm,
             $last: $last_type,
         ) -> Result<()> {
-            let (to, from) = (address(comm, dest, "dest", sendtag)?, pattern(comm, source, recvtag)?);
+            let (to, from) = (
+                address(comm, dest, "dest", sendtag)?,
+                pattern(comm, source, recvtag)?,
+            );
             // SAFETY: the program lends both buffers until the exchange ends.
             let (data, room) = unsafe {
                 let data = elements(sendbuf, "sendbuf", sendcount, sendtype)?;
                 (data, elements_mut(recvbuf, "recvbuf", recvcount, recvtype)?)
             };
-            note("sendbuf", data);
-            note("recvbuf", *room);
+            note_elements("sendbuf", data);
+            note_elements("recvbuf", *room);
             $run((to, Some(data)), (from, room), comm, $last)
         }
 
@@ -65,10 +77,13 @@ macro_rules! exchanges {
             comm: MPI_Comm,
             $last: $last_type,
         ) -> Result<()> {
-            let (to, from) = (address(comm, dest, "dest", sendtag)?, pattern(comm, source, recvtag)?);
+            let (to, from) = (
+                address(comm, dest, "dest", sendtag)?,
+                pattern(comm, source, recvtag)?,
+            );
             // SAFETY: the program lends the buffer until the exchange ends.
             let room = unsafe { elements_mut(buf, "buf", count, datatype) }?;
-            note("buf", *room);
+            note_elements("buf", *room);
             $run((to, None), (from, room), comm, $last)
         }
     };

@@ -4,7 +4,7 @@ use ht_mpi::internal::ops::{self, Origin, Probed};
 use ht_mpi::internal::raw::{BufferMut, Claimed};
 
 use super::{pattern, report};
-use crate::buffer::{elements_mut, note};
+use crate::buffer::{elements_mut, note_elements};
 use crate::prelude::*;
 use crate::request::hand_out_request;
 use crate::runtime::engine;
@@ -116,7 +116,7 @@ unsafe fn receive(
     place.get().object("message")?;
     // SAFETY: the program lends the buffer until the receive ends.
     let room = unsafe { elements_mut(buf, "buf", count, datatype) }?;
-    note("buf", *room);
+    note_elements("buf", *room);
     let room = room.buffer()?;
     // SAFETY: no reference to the object is held here.
     let taken =
@@ -126,7 +126,8 @@ unsafe fn receive(
         source,
         comm,
     } = taken.unwrap_or(NO_PROC);
-    then(comm.number(), (claimed, Origin::Known(source)), room).map_err(|error| Failure::On(comm, error))
+    then(comm.number(), (claimed, Origin::Known(source)), room)
+        .map_err(|error| Failure::On(comm, error))
 }
 
 pub unsafe fn MPI_Mrecv(
@@ -136,7 +137,13 @@ pub unsafe fn MPI_Mrecv(
     message: Out<MPI_Message>,
     status: StatusOut,
 ) -> Result<(), Failure> {
-    let wait = |_, (claimed, origin), room| report(ops::receive_matched(engine(), claimed, room)?, &origin, status);
+    let wait = |_, (claimed, origin), room| {
+        report(
+            ops::receive_matched(engine(), claimed, room)?,
+            &origin,
+            status,
+        )
+    };
     // SAFETY: the program lends the buffer until the receive ends.
     unsafe { receive(buf, count, datatype, message, wait) }
 }
@@ -149,9 +156,9 @@ pub unsafe fn MPI_Imrecv(
     request: Out<MPI_Request>,
 ) -> Result<(), Failure> {
     let hand_out = |owner, (claimed, origin), room| {
-let started = ops::irecv_matched(engine(), claimed, room);
-hand_out_request(request, owner, ops::Request::new(started, origin))
-};
+        let started = ops::irecv_matched(engine(), claimed, room);
+        hand_out_request(request, owner, ops::Request::new(started, origin))
+    };
     // SAFETY: as above.
     unsafe { receive(buf, count, datatype, message, hand_out) }
 }

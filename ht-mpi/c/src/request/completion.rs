@@ -70,7 +70,13 @@ impl<'a> Requests<'a> {
         statuses.result()
     }
 
-    fn report_some(mut self, waits: bool, outcount: Out<i32>, indices: &mut [i32], mut statuses: Statuses) -> Done {
+    fn report_some(
+        mut self,
+        waits: bool,
+        outcount: Out<i32>,
+        indices: &mut [i32],
+        mut statuses: Statuses,
+    ) -> Done {
         let count = ops::complete_some(engine(), &mut self, waits, |requests, index| {
             indices[statuses.len] = index as i32;
             statuses.push(|status| requests.report(index, status))
@@ -171,7 +177,10 @@ pub fn MPI_Waitall(
     mut array_of_statuses: Statuses,
 ) -> Done {
     for request in array_of_requests {
-        array_of_statuses.push(#[inline(always)] |status| finish(Cell::from_mut(request), status))?;
+        array_of_statuses.push(
+            #[inline(always)]
+            |status| finish(Cell::from_mut(request), status),
+        )?;
     }
     array_of_statuses.result()
 }
@@ -228,7 +237,8 @@ pub fn MPI_Testsome(
     array_of_indices: &mut [i32],
     array_of_statuses: Statuses,
 ) -> Done {
-    Requests::finishing(array_of_requests).report_some(false, 
+    Requests::finishing(array_of_requests).report_some(
+        false,
         outcount,
         array_of_indices,
         array_of_statuses,
@@ -265,5 +275,10 @@ pub fn MPI_Request_get_status_some(
     array_of_indices: &mut [i32],
     array_of_statuses: Statuses,
 ) -> Done {
-    Requests::Peek(array_of_requests).report_some(false, outcount, array_of_indices, array_of_statuses)
+    Requests::Peek(array_of_requests).report_some(
+        false,
+        outcount,
+        array_of_indices,
+        array_of_statuses,
+    )
 }

@@ -3,7 +3,7 @@
 use ht_mpi::internal::ops;
 
 use super::hand_out_request;
-use crate::buffer::{elements, elements_mut, note};
+use crate::buffer::{elements, elements_mut, note_elements};
 use crate::p2p::address;
 use crate::prelude::*;
 use crate::runtime::engine;
@@ -22,8 +22,12 @@ pub unsafe fn MPI_Psend_init(
     let to = address(comm, dest, "dest", tag)?;
     // SAFETY: the program lends the buffer whenever the request is active.
     let data = unsafe { elements(buf, "buf", count.saturating_mul(partitions), datatype) }?;
-    note("buf", data);
-    hand_out_request(request, comm.0, ops::partitioned_send(engine(), to, data, partitions)?)
+    note_elements("buf", data);
+    hand_out_request(
+        request,
+        comm.0,
+        ops::partitioned_send(engine(), to, data, partitions)?,
+    )
 }
 
 pub unsafe fn MPI_Precv_init(
@@ -40,8 +44,12 @@ pub unsafe fn MPI_Precv_init(
     let from = (address(comm, source, "source", tag)?, source);
     // SAFETY: as above.
     let room = unsafe { elements_mut(buf, "buf", count.saturating_mul(partitions), datatype) }?;
-    note("buf", *room);
-    hand_out_request(request, comm.0, ops::partitioned_receive(engine(), from, room, partitions)?)
+    note_elements("buf", *room);
+    hand_out_request(
+        request,
+        comm.0,
+        ops::partitioned_receive(engine(), from, room, partitions)?,
+    )
 }
 
 fn mark_ready(request: MPI_Request, partitions: impl IntoIterator<Item = i32>) -> Result<()> {
@@ -74,7 +82,13 @@ pub fn MPI_Pready_list(
 pub fn MPI_Parrived(request: MPI_Request, partition: usize, flag: Out<i32>) -> Result<()> {
     flag.set(1);
     if request != MPI_REQUEST_NULL {
-        flag.set(request.object("request")?.raw.has_arrived(engine(), partition)?.into());
+        flag.set(
+            request
+                .object("request")?
+                .raw
+                .has_arrived(engine(), partition)?
+                .into(),
+        );
     }
     Ok(())
 }

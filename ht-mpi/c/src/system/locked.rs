@@ -42,12 +42,6 @@ impl<T> Locked<T> {
         body(unsafe { &mut *self.value.get() })
     }
 
-    /// The value, for a caller that knows that no other thread uses it.
-    #[inline(always)]
-    pub fn unlocked(&self) -> *mut T {
-        self.value.get()
-    }
-
     #[cold]
     #[inline(never)]
     fn with_out_of_line<R>(&self, body: impl FnOnce(&mut T) -> R) -> R {

@@ -248,11 +248,7 @@ fn with_request(
         return crate::request::hand_out(request, win.0, observed);
     }
     operation(window)?;
-    hand_out_complete(
-        request,
-        win.0,
-        0,
-    )
+    hand_out_complete(request, win.0, 0)
 }
 
 pub unsafe fn MPI_Rput(

@@ -22,8 +22,17 @@ impl Comm<'_> {
     }
 
     #[inline(always)]
-    fn send_in_mode(&self, call: &'static str, to: Destination, tag: u32, data: Elements<'_>, mode: Mode) -> Result<()> {
-        let to = to.resolve(self.raw(), tag).map_err(|error| error.in_call(call))?;
+    fn send_in_mode(
+        &self,
+        call: &'static str,
+        to: Destination,
+        tag: u32,
+        data: Elements<'_>,
+        mode: Mode,
+    ) -> Result<()> {
+        let to = to
+            .resolve(self.raw(), tag)
+            .map_err(|error| error.in_call(call))?;
         ops::send(self.engine(), call, to, data, mode)
     }
 
@@ -60,7 +69,13 @@ impl Comm<'_> {
         tag: u32,
         data: &(impl SendBuffer + ?Sized),
     ) -> Result<()> {
-        self.send_in_mode("MPI_Ssend", to.into(), tag, data.elements(), Mode::Synchronous)
+        self.send_in_mode(
+            "MPI_Ssend",
+            to.into(),
+            tag,
+            data.elements(),
+            Mode::Synchronous,
+        )
     }
 
     /// Sends a copy of `data`, and never waits. The copy lies in the rank's storage until it has
@@ -72,7 +87,11 @@ impl Comm<'_> {
         data: &(impl SendBuffer + ?Sized),
     ) -> Result<()> {
         self.call("MPI_Bsend", || {
-            ops::send_copy(self.engine(), to.into().resolve(self.raw(), tag)?, data.elements())
+            ops::send_copy(
+                self.engine(),
+                to.into().resolve(self.raw(), tag)?,
+                data.elements(),
+            )
         })
     }
 
@@ -102,7 +121,11 @@ impl Comm<'_> {
         ),
     ) -> Result<Status> {
         let outgoing = (to.into(), send_tag, Some(outgoing.elements()));
-        self.exchange("MPI_Sendrecv", outgoing, (from.into(), tag.into(), incoming.elements_mut()))
+        self.exchange(
+            "MPI_Sendrecv",
+            outgoing,
+            (from.into(), tag.into(), incoming.elements_mut()),
+        )
     }
 
     /// Sends `data`, and receives into the same memory.
@@ -113,7 +136,11 @@ impl Comm<'_> {
         data: &mut (impl ReceiveBuffer + ?Sized),
     ) -> Result<Status> {
         let incoming = (from.into(), tag.into(), data.elements_mut());
-        self.exchange("MPI_Sendrecv_replace", (to.into(), send_tag, None), incoming)
+        self.exchange(
+            "MPI_Sendrecv_replace",
+            (to.into(), send_tag, None),
+            incoming,
+        )
     }
 
     #[inline]
@@ -124,7 +151,10 @@ impl Comm<'_> {
         (from, tag, room): (Source, Tag, ElementsMut<'_>),
     ) -> Result<Status> {
         self.call(call, || {
-            let (to, from) = (to.resolve(self.raw(), send_tag)?, from.resolve(self.raw(), tag)?);
+            let (to, from) = (
+                to.resolve(self.raw(), send_tag)?,
+                from.resolve(self.raw(), tag)?,
+            );
             self.status_of(ops::send_receive(self.engine(), (to, data), (from, room))?)
         })
     }

@@ -65,9 +65,18 @@ fn finish_some<'a>(
         return Ok(0);
     };
     let ended = comm.call(call, || {
-        ops::complete_some(comm.engine(), &mut Slice(requests), waits, |requests, index| {
-            requests.0[index].operation().0.wait().map(|status| each(index, status))
-        })
+        ops::complete_some(
+            comm.engine(),
+            &mut Slice(requests),
+            waits,
+            |requests, index| {
+                requests.0[index]
+                    .operation()
+                    .0
+                    .wait()
+                    .map(|status| each(index, status))
+            },
+        )
     })?;
     Ok(ended.unwrap_or(0))
 }

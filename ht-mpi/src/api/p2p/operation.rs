@@ -45,11 +45,7 @@ pub struct Operation<'a> {
 
 impl<'a> Operation<'a> {
     #[inline]
-    pub(super) fn new(
-        comm: &'a Comm<'a>,
-        ledger: Option<&'a Ledger>,
-        plan: Plan,
-    ) -> Self {
+    pub(super) fn new(comm: &'a Comm<'a>, ledger: Option<&'a Ledger>, plan: Plan) -> Self {
         Self {
             comm,
             ledger,
@@ -66,7 +62,10 @@ impl<'a> Operation<'a> {
 
     #[inline]
     pub(super) fn progress(&self) -> Progress {
-        Progress::of(self.comm.engine(), self.active.as_ref().map(|active| &active.0))
+        Progress::of(
+            self.comm.engine(),
+            self.active.as_ref().map(|active| &active.0),
+        )
     }
 
     #[cfg_attr(feature = "inlining", inline(always))]
@@ -101,11 +100,13 @@ impl<'a> Operation<'a> {
                 };
                 ops::isend(engine, call, to, data, mode)
             }
-            Plan::Receive(from, tag, room) => ops::irecv(engine, call, from.resolve(comm, tag)?, room),
+            Plan::Receive(from, tag, room) => {
+                ops::irecv(engine, call, from.resolve(comm, tag)?, room)
+            }
             _ => match core::mem::replace(&mut self.plan, Plan::Spent) {
-                Plan::Claimed(message, room) => {
-                    engine.call(call, || Ok(ops::irecv_matched(engine, message, room.buffer()?)))
-                }
+                Plan::Claimed(message, room) => engine.call(call, || {
+                    Ok(ops::irecv_matched(engine, message, room.buffer()?))
+                }),
                 _ => refuse("a matched message can be received only once"),
             },
         }
@@ -143,7 +144,9 @@ impl<'a> Operation<'a> {
 
     /// Finishes it unless it is pending.
     pub(super) fn finish_if_over(&mut self) -> Result<Option<Status>> {
-        (self.progress() != Progress::Pending).then(|| self.wait()).transpose()
+        (self.progress() != Progress::Pending)
+            .then(|| self.wait())
+            .transpose()
     }
 
     pub(super) fn wait_timeout(&mut self, timeout: Duration) -> Result<Option<Status>> {

@@ -40,7 +40,11 @@ impl Matched<'_> {
         let comm = self.comm;
         comm.call("MPI_Mrecv", || {
             let room = data.elements_mut().buffer()?;
-            comm.status_of(ops::receive_matched(comm.engine(), self.message.take(), room)?)
+            comm.status_of(ops::receive_matched(
+                comm.engine(),
+                self.message.take(),
+                room,
+            )?)
         })
     }
 
@@ -58,38 +62,68 @@ impl Matched<'_> {
 impl Drop for Matched<'_> {
     fn drop(&mut self) {
         let engine = self.comm.engine();
-        engine.detach(ops::irecv_matched(engine, self.message.take(), BufferMut::EMPTY));
+        engine.detach(ops::irecv_matched(
+            engine,
+            self.message.take(),
+            BufferMut::EMPTY,
+        ));
     }
 }
 
 impl Comm<'_> {
     /// Waits for a message, and describes it without receiving it.
     pub fn probe(&self, from: impl Into<Source>, tag: impl Into<Tag>) -> Result<Status> {
-        Ok(self.await_message("MPI_Probe", from.into(), tag.into(), false)?.status)
+        Ok(self
+            .await_message("MPI_Probe", from.into(), tag.into(), false)?
+            .status)
     }
 
     /// Describes a message if one has come.
-    pub fn try_probe(&self, from: impl Into<Source>, tag: impl Into<Tag>) -> Result<Option<Status>> {
+    pub fn try_probe(
+        &self,
+        from: impl Into<Source>,
+        tag: impl Into<Tag>,
+    ) -> Result<Option<Status>> {
         let found = self.find_message("MPI_Iprobe", from.into(), tag.into(), false)?;
         Ok(found.map(|found| found.status))
     }
 
     /// Waits for a message, and takes it out of reach of other receives.
-    pub fn matched_probe(&self, from: impl Into<Source>, tag: impl Into<Tag>) -> Result<Matched<'_>> {
+    pub fn matched_probe(
+        &self,
+        from: impl Into<Source>,
+        tag: impl Into<Tag>,
+    ) -> Result<Matched<'_>> {
         self.await_message("MPI_Mprobe", from.into(), tag.into(), true)
     }
 
     /// Takes a message out of reach of other receives, if one has come.
-    pub fn try_matched_probe(&self, from: impl Into<Source>, tag: impl Into<Tag>) -> Result<Option<Matched<'_>>> {
+    pub fn try_matched_probe(
+        &self,
+        from: impl Into<Source>,
+        tag: impl Into<Tag>,
+    ) -> Result<Option<Matched<'_>>> {
         self.find_message("MPI_Improbe", from.into(), tag.into(), true)
     }
 
-    fn await_message(&self, call: &'static str, from: Source, tag: Tag, take: bool) -> Result<Matched<'_>> {
+    fn await_message(
+        &self,
+        call: &'static str,
+        from: Source,
+        tag: Tag,
+        take: bool,
+    ) -> Result<Matched<'_>> {
         let probe = || ops::probe(self.engine(), from.resolve(self.raw(), tag)?, take);
         Ok(self.matched(self.call(call, probe)?))
     }
 
-    fn find_message(&self, call: &'static str, from: Source, tag: Tag, take: bool) -> Result<Option<Matched<'_>>> {
+    fn find_message(
+        &self,
+        call: &'static str,
+        from: Source,
+        tag: Tag,
+        take: bool,
+    ) -> Result<Option<Matched<'_>>> {
         let probe = || ops::iprobe(self.engine(), from.resolve(self.raw(), tag)?, take);
         Ok(self.call(call, probe)?.map(|found| self.matched(found)))
     }

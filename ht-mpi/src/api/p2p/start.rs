@@ -18,7 +18,11 @@ unsafe fn sending<'a, B: Lend<Target: SendBuffer>>(
     plan: impl FnOnce(Elements<'static>) -> Plan,
 ) -> Request<'a, B> {
     // SAFETY: the request holds the target in place, and a scope or its drop ends the operation.
-    unsafe { Request::new(home, data, |target| plan(target.as_ref().elements().unbound())) }
+    unsafe {
+        Request::new(home, data, |target| {
+            plan(target.as_ref().elements().unbound())
+        })
+    }
 }
 
 /// # Safety
@@ -30,7 +34,11 @@ unsafe fn receiving<'a, B: LendMut<Target: ReceiveBuffer>>(
     plan: impl FnOnce(ElementsMut<'static>) -> Plan,
 ) -> Request<'a, B> {
     // SAFETY: as in `sending`, and the request has the target to itself.
-    unsafe { Request::new(home, data, |mut target| plan(target.as_mut().elements_mut().unbound())) }
+    unsafe {
+        Request::new(home, data, |mut target| {
+            plan(target.as_mut().elements_mut().unbound())
+        })
+    }
 }
 
 type Home<'a> = (&'a Comm<'a>, Option<&'a Ledger>);

@@ -21,9 +21,9 @@ pub use memory::Memory;
 
 use crate::window as raw;
 
-use crate::os::is_panicking;
 use crate::engine::Engine;
 use crate::group::Group;
+use crate::os::is_panicking;
 use crate::{Element, Result};
 
 /// Memory that each rank of a communicator opens to the others, seen as `T`s.

@@ -6,7 +6,7 @@ use super::address::{Address, Pattern};
 use super::{start_copy, start_receive, start_send, try_receive, try_send};
 use crate::Result;
 use crate::buffer::{Buffer, BufferMut, Elements, ElementsMut};
-use crate::engine::{Engine, Mode, RequestId, Received, Transfer};
+use crate::engine::{Engine, Mode, Received, RequestId, Transfer};
 use crate::ops::request::{Origin, Plan, Request, Status};
 
 /// `MPI_Sendrecv`. With no `data` it sends what `room` holds, as `MPI_Sendrecv_replace` does.
@@ -28,7 +28,10 @@ pub fn send_receive(
     if let Some(received) = try_receive(engine, from, room) {
         return send.wait().and(Ok(received));
     }
-    let receive = from.0.map(|from| engine.receive(from, buffer)).transpose()?;
+    let receive = from
+        .0
+        .map(|from| engine.receive(from, buffer))
+        .transpose()?;
     send.wait()?;
     receive.map_or(Ok(Received::NOTHING), Transfer::wait)
 }

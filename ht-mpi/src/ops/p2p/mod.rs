@@ -12,7 +12,7 @@ use address::{Address, Pattern};
 
 use super::request::{Origin, Request};
 use crate::buffer::{Buffer, BufferMut, Elements, ElementsMut};
-use crate::engine::{Engine, Mode, RequestId, Received};
+use crate::engine::{Engine, Mode, Received, RequestId};
 use crate::{Result, buffered};
 
 #[inline(always)]
@@ -59,7 +59,12 @@ pub fn isend(
 
 /// One start of a persistent send.
 #[inline(never)]
-pub fn start_send(engine: &Engine, to: Address, data: Buffer<'static>, mode: Mode) -> Result<RequestId> {
+pub fn start_send(
+    engine: &Engine,
+    to: Address,
+    data: Buffer<'static>,
+    mode: Mode,
+) -> Result<RequestId> {
     match to.0 {
         Some((peer, context, tag)) => engine.isend(peer, context, tag, data, mode),
         None => Ok(RequestId::ENDED),
@@ -67,7 +72,12 @@ pub fn start_send(engine: &Engine, to: Address, data: Buffer<'static>, mode: Mod
 }
 
 /// `MPI_Send_init`, in any mode but the buffered one.
-pub fn send_init(engine: &Engine, to: Address, data: Buffer<'static>, mode: Mode) -> Result<Request> {
+pub fn send_init(
+    engine: &Engine,
+    to: Address,
+    data: Buffer<'static>,
+    mode: Mode,
+) -> Result<Request> {
     let start = move |engine: &Engine| start_send(engine, to, data.clone(), mode);
     Request::persistent(engine, Origin::NONE, start)
 }
@@ -82,7 +92,9 @@ pub fn send_copy(engine: &Engine, to: Address, data: Elements<'_>) -> Result<()>
 }
 
 fn start_copy(engine: &Engine, to: Address, data: &Buffer<'_>) -> Result<RequestId> {
-    to.0.map_or(Ok(RequestId::ENDED), |to| buffered::send_copy(engine, to, data))
+    to.0.map_or(Ok(RequestId::ENDED), |to| {
+        buffered::send_copy(engine, to, data)
+    })
 }
 
 #[inline(always)]
@@ -124,7 +136,11 @@ pub fn irecv(
 
 /// One start of a persistent receive.
 #[inline(never)]
-pub fn start_receive(engine: &Engine, from: Pattern, room: BufferMut<'static>) -> Result<RequestId> {
+pub fn start_receive(
+    engine: &Engine,
+    from: Pattern,
+    room: BufferMut<'static>,
+) -> Result<RequestId> {
     match from.0 {
         Some((peer, context, tag)) => engine.irecv(peer, context, tag, room),
         None => Ok(RequestId::ENDED),

@@ -3,7 +3,7 @@
 use super::address::Pattern;
 use crate::Result;
 use crate::buffer::BufferMut;
-use crate::engine::{Claimed, Engine, RequestId, Received};
+use crate::engine::{Claimed, Engine, Received, RequestId};
 
 /// What a probe found.
 pub struct Probed {
@@ -46,7 +46,11 @@ pub fn receive_matched(
 }
 
 /// `MPI_Imrecv`.
-pub fn irecv_matched(engine: &Engine, message: Option<Claimed>, room: BufferMut<'static>) -> RequestId {
+pub fn irecv_matched(
+    engine: &Engine,
+    message: Option<Claimed>,
+    room: BufferMut<'static>,
+) -> RequestId {
     message.map_or(RequestId::ENDED, |message| {
         engine.receive_claimed(message, room).into_request()
     })

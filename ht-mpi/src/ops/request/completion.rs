@@ -1,7 +1,7 @@
 //! Waiting for requests and testing them (MPI 5.0, sections 3.7.3 to 3.7.6).
 
 use crate::Result;
-use crate::engine::{Engine, RequestId, Received};
+use crate::engine::{Engine, Received, RequestId};
 
 /// How far a request has come.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -12,7 +12,7 @@ use completion::Progress;
 use ht_core::internal::{Boxed, unsize};
 pub use status::{Origin, Status};
 
-use crate::engine::{Engine, RequestId, RequestCell, Received};
+use crate::engine::{Engine, Received, RequestCell, RequestId};
 use crate::{Error, ErrorClass, Result};
 
 const NOT_PERSISTENT: Error = Error::new(ErrorClass::Request, "the request is not persistent");
@@ -176,7 +176,9 @@ impl Request {
     /// How far it has come. It makes no progress.
     pub fn progress(&self, engine: &Engine) -> Progress {
         match Progress::of(engine, self.operation.get(engine).as_ref()) {
-            Progress::Complete if self.plan.iter().any(|it| !it.has_ended(engine)) => Progress::Pending,
+            Progress::Complete if self.plan.iter().any(|it| !it.has_ended(engine)) => {
+                Progress::Pending
+            }
             progress => progress,
         }
     }
@@ -213,12 +215,23 @@ impl Request {
 
     #[inline(never)]
     fn wait_with_plan(&self, engine: &Engine, operation: RequestId) -> (Ending, bool) {
-        let has_ended = || self.plan.iter().all(|it| it.has_ended(engine)).then_some(());
-        if let Err(error) = engine.wait_until(has_ended).and_then(|()| engine.wait_done(&operation)) {
+        let has_ended = || {
+            self.plan
+                .iter()
+                .all(|it| it.has_ended(engine))
+                .then_some(())
+        };
+        if let Err(error) = engine
+            .wait_until(has_ended)
+            .and_then(|()| engine.wait_done(&operation))
+        {
             return ((Status::EMPTY, Err(error)), false);
         }
         let (status, result) = self.amend(engine, self.wait_for(engine, operation).0);
-        ((status, result.and(self.release_plan(engine))), !self.is_persistent())
+        (
+            (status, result.and(self.release_plan(engine))),
+            !self.is_persistent(),
+        )
     }
 
     #[inline(always)]
