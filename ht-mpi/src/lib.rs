@@ -59,12 +59,13 @@ pub use api::collective::{
     ReceiveBlocks, Root, SendBlocks,
 };
 pub use api::comm::{InterComm, PendingComm};
+pub use api::layout::{Layout, View, ViewMut};
 pub use api::mpi::{Comm, Mpi};
 pub use api::p2p::*;
 pub use api::window::{Epoch, LockKind, Memory, Target, Window};
 pub use comm::{Attribute, Dimension, Graph, Grid, Text, Topology, balance_dimensions};
 pub use construct::Edge;
-pub use datatype::{Complex, Element, Layout, Located, Order, Plain, View, ViewMut};
+pub use datatype::{Complex, Element, Located, Order, Plain};
 pub use error::{Error, ErrorClass, Result};
 pub use group::{Comparison, Group};
 #[cfg(feature = "host")]
@@ -106,9 +107,9 @@ pub mod internal {
     pub mod datatype {
         pub use crate::datatype::*;
     }
-    #[cfg(feature = "host")]
+    #[cfg(feature = "files")]
     pub mod file {
-        pub use crate::file::*;
+        pub use crate::file::{Conversion, Data, Representation, View};
     }
     pub mod ops {
         pub use crate::ops::*;

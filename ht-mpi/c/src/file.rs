@@ -6,13 +6,9 @@ pub mod control;
 #[allow(unsafe_code)]
 pub mod datarep;
 
-use crate::prelude::*;
+pub use ht_mpi::internal::ops::File;
 
-pub struct File {
-    file: ht_mpi::internal::file::File,
-    group: ht_mpi::internal::comm::Group,
-    split: Locked<access::Split>,
-}
+use crate::prelude::*;
 
 handle!(MPI_File => File, Kind::File, MPI_FILE_NULL, ErrorClass::File, |_| None);
 

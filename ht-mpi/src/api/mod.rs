@@ -3,6 +3,7 @@
 pub mod collective;
 pub mod comm;
 mod debug;
+pub mod layout;
 pub mod mpi;
 pub mod p2p;
 pub mod window;

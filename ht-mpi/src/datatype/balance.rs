@@ -6,7 +6,8 @@
 
 use ht_core::internal::{List, Store};
 
-use super::builder::{Builder, Table};
+use super::builder::Builder;
+use super::handle::Table;
 use super::plan::{Body, Part, Plan};
 use super::signature::{Member, Signature};
 use crate::Result;
@@ -116,7 +117,7 @@ impl Tree for Plan {
             end += plan.size();
             parts.push(Part { plan, end })?;
         }
-        let body = Body::Parts(builder.keep(parts, Table::Parts)?);
+        let body = Body::Parts(builder.tables.keep(parts, Table::Parts)?);
         Ok(Self::once(0, end, body))
     }
 }
@@ -147,7 +148,7 @@ impl Tree for Member {
         let members = List::collect(builder.store(), children.iter().copied())?;
         Ok(Self {
             bytes: bytes(children),
-            signature: Signature::sequence(builder.keep(members, Table::Members)?),
+            signature: Signature::sequence(builder.tables.keep(members, Table::Members)?),
         })
     }
 }

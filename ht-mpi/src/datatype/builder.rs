@@ -1,31 +1,20 @@
-//! Composes shapes at run time, and owns the tables that they point to.
+//! Composes shapes at run time.
 
-use core::mem::ManuallyDrop;
-use core::ptr::NonNull;
-use core::sync::atomic::AtomicBool;
-
-use ht_core::internal::{List, Shared, Store};
+use ht_core::internal::{List, Store};
 
 use super::balance::balanced;
 use super::bounds::Bounds;
 use super::plan::{Body, Part, Plan, Run};
 use super::shape::Shape;
 use super::signature::{Member, Signature};
-use super::{Built, Datatype, Recipe};
+use super::handle::{Table, Tables};
+use super::{Datatype, Recipe};
 use crate::{Error, ErrorClass, Result};
 
-pub(super) const OVERFLOW: Error = Error::new(
+pub(crate) const OVERFLOW: Error = Error::new(
     ErrorClass::ValueTooLarge,
     "the datatype's size or extent overflows an address",
 );
-
-/// Held only to be dropped with the datatype.
-#[expect(dead_code)]
-pub(super) enum Table {
-    Runs(List<Run>),
-    Parts(List<Part>),
-    Members(List<Member>),
-}
 
 /// Part of a typemap. It points into its builder's tables and into the types it was made from,
 /// so it must end in that builder's `finish`, with a recipe that holds those types.
@@ -76,13 +65,13 @@ fn checked(bounds: Bounds) -> Result<Bounds> {
 }
 
 /// `a * b`, as an offset.
-pub(super) fn product(a: isize, b: isize) -> Result<isize> {
+pub(crate) fn product(a: isize, b: isize) -> Result<isize> {
     a.checked_mul(b).ok_or(OVERFLOW)
 }
 
 pub(super) struct Builder {
     store: Store,
-    tables: List<Table>,
+    pub tables: Tables,
 }
 
 /// Pieces laid end to end in packed order. It holds the shorter `runs` while it can.
@@ -154,20 +143,12 @@ impl Builder {
     pub fn new(store: Store) -> Self {
         Self {
             store,
-            tables: List::new(store),
+            tables: Tables::new(store),
         }
     }
 
     pub fn store(&self) -> Store {
         self.store
-    }
-
-    pub fn keep<T>(&mut self, list: List<T>, table: fn(List<T>) -> Table) -> Result<&'static [T]> {
-        let entries = &raw const *list;
-        self.tables.push(table(list))?;
-        // SAFETY: moving a list does not move its entries, nothing changes it again, and the
-        // reference ends up only in the shape that is dropped with `tables`.
-        Ok(unsafe { &*entries })
     }
 
     /// The same piece, such that repeating it at `stride` needs no new table.
@@ -180,7 +161,7 @@ impl Builder {
             plan: piece.plan,
             end: piece.size(),
         })?;
-        let body = Body::Parts(self.keep(parts, Table::Parts)?);
+        let body = Body::Parts(self.tables.keep(parts, Table::Parts)?);
         Ok(Piece {
             plan: Plan::once(0, piece.size(), body),
             ..piece
@@ -220,10 +201,10 @@ impl Builder {
         let plan = match parts[..] {
             [] => match as_loop(&runs) {
                 Some(plan) => plan,
-                None => Plan::once(0, size, Body::Runs(self.keep(runs, Table::Runs)?)),
+                None => Plan::once(0, size, Body::Runs(self.tables.keep(runs, Table::Runs)?)),
             },
             [only] => only.plan,
-            _ => Plan::once(0, size, Body::Parts(self.keep(parts, Table::Parts)?)),
+            _ => Plan::once(0, size, Body::Parts(self.tables.keep(parts, Table::Parts)?)),
         };
         let plan = balanced(self, plan)?;
         Ok(Piece { bounds, plan })
@@ -239,7 +220,7 @@ impl Builder {
                 signature: datatype.shape().signature,
             })?;
         }
-        let signature = Signature::sequence(self.keep(members, Table::Members)?);
+        let signature = Signature::sequence(self.tables.keep(members, Table::Members)?);
         let bytes = signature.period.bytes;
         Ok(balanced(self, Member { bytes, signature })?.signature)
     }
@@ -250,39 +231,7 @@ impl Builder {
         signature: Signature,
         recipe: Option<Recipe>,
     ) -> Result<Datatype> {
-        let built = Built {
-            shape: Shape::new(piece.bounds, piece.plan, signature),
-            _tables: self.tables,
-            recipe,
-            waiting: None,
-            committed: AtomicBool::new(false),
-            release,
-        };
-        let built = Shared::new(self.store, built)?;
-        Ok(Datatype {
-            shape: NonNull::from_ref(&built.shape),
-            owner: ManuallyDrop::new(Some(built)),
-        })
-    }
-}
-
-/// Drops a handle, and the types that only it kept, in a loop: they may be nested to any depth.
-fn release(mut next: Option<Shared<Built>>) {
-    // The types that have no other owner and still hold some, linked through `waiting`.
-    let mut stack = None;
-    loop {
-        if let Some(mut built) = next.take()
-            && let Some(alone) = Shared::get_mut(&mut built)
-        {
-            alone.waiting = stack.take();
-            stack = Some(built);
-        }
-        let Some(top) = stack.as_mut().and_then(Shared::get_mut) else {
-            return;
-        };
-        match top.recipe.as_mut().and_then(|recipe| recipe.types.pop()) {
-            Some(mut older) => next = older.owner.take(),
-            None => stack = top.waiting.take(),
-        }
+        let shape = Shape::new(piece.bounds, piece.plan, signature);
+        Datatype::built(self.store, shape, self.tables, recipe)
     }
 }

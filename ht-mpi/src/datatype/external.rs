@@ -20,18 +20,15 @@ impl Datatype {
     }
 
     /// Writes `count` elements in external32, as far as whole scalars fit in `out`.
-    ///
-    /// # Safety
-    /// The elements at `base` are readable, and `count` has passed [`bytes`](Self::bytes).
-    pub unsafe fn pack_external(
+    /// `pack(position, room)` gives their native packed bytes.
+    pub fn pack_external(
         &self,
-        base: *const u8,
         count: usize,
         out: &mut [u8],
+        mut pack: impl FnMut(usize, &mut [u8]),
     ) -> Result<()> {
         self.convert(count, out.len(), |scalar, position, native, external| {
-            // SAFETY: the caller's promise; `convert` stays within the elements.
-            unsafe { self.pack(base, count, position, native.as_mut_ptr(), native.len()) };
+            pack(position, native);
             let external = out[external..].chunks_exact_mut(scalar.external_size());
             (native.chunks_exact_mut(scalar.size()).zip(external))
                 .try_for_each(|(from, to)| encode(scalar, from, to))
@@ -39,16 +36,18 @@ impl Datatype {
     }
 
     /// Reads `count` elements from external32, as far as `input` holds whole scalars.
-    ///
-    /// # Safety
-    /// The elements at `base` are writable, and `count` has passed [`bytes`](Self::bytes).
-    pub unsafe fn unpack_external(&self, base: *mut u8, count: usize, input: &[u8]) -> Result<()> {
+    /// `unpack(position, bytes)` takes their native packed bytes.
+    pub fn unpack_external(
+        &self,
+        count: usize,
+        input: &[u8],
+        mut unpack: impl FnMut(usize, &[u8]),
+    ) -> Result<()> {
         self.convert(count, input.len(), |scalar, position, native, external| {
             let external = input[external..].chunks_exact(scalar.external_size());
             (external.zip(native.chunks_exact_mut(scalar.size())))
                 .try_for_each(|(from, to)| decode(scalar, from, to))?;
-            // SAFETY: the caller's promise; `convert` stays within the elements.
-            unsafe { self.unpack(base, count, position, native.as_ptr(), native.len()) };
+            unpack(position, native);
             Ok(())
         })
     }

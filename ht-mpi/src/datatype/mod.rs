@@ -4,14 +4,20 @@
 //! signature of what they mean. Shapes of Rust types are constants (`record`); the MPI
 //! constructors make theirs at run time (`construct`, `builder`).
 
+#![deny(unsafe_code)]
+
 mod array;
 mod balance;
 mod bounds;
 mod builder;
 mod construct;
+#[allow(unsafe_code)]
 mod element;
 mod external;
-mod layout;
+#[allow(unsafe_code)]
+mod handle;
+#[allow(unsafe_code)]
+mod pack;
 mod plan;
 mod primitive;
 mod record;
@@ -19,65 +25,28 @@ mod runs;
 mod shape;
 mod signature;
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+#[allow(unsafe_code)]
 mod strided;
 #[cfg(test)]
+#[allow(unsafe_code)]
 pub(crate) mod tests;
-mod transfer;
 
 use core::fmt;
-use core::mem::ManuallyDrop;
-use core::ptr::NonNull;
-use core::sync::atomic::{AtomicBool, Ordering};
+use core::sync::atomic::Ordering;
 
-use ht_core::internal::{List, Shared};
-
+pub(crate) use builder::{OVERFLOW, product};
 pub use array::{DEFAULT_BLOCK, Distribution, Order};
 pub use construct::{Combiner, Recipe};
 pub use element::{Complex, Element, Located, Plain};
 pub(crate) use ht_core::internal::copy;
-pub use layout::{Layout, View, ViewMut};
+pub use handle::Datatype;
 pub use primitive::{Category, Primitive};
 pub use record::{Field, Record};
 pub use runs::Runs;
 pub use shape::Shape;
-pub(crate) use transfer::STAGE;
+pub(crate) use pack::STAGE;
 
 use crate::{Error, ErrorClass, Result};
-
-/// A description of typed memory. Clones share it.
-#[derive(Clone)]
-pub struct Datatype {
-    /// A constant, or part of `owner`.
-    shape: NonNull<Shape>,
-    owner: ManuallyDrop<Option<Shared<Built>>>,
-}
-
-/// A datatype made at run time.
-struct Built {
-    shape: Shape,
-    /// What `shape` points into, beside the recipe's types.
-    _tables: List<builder::Table>,
-    recipe: Option<Recipe>,
-    /// While it is dropped: the type that held it, which is dropped next.
-    waiting: Option<Shared<Built>>,
-    committed: AtomicBool,
-    /// Drops a handle. Behind a pointer, so that programs which construct nothing do not link it.
-    release: fn(Option<Shared<Built>>),
-}
-
-// SAFETY: `shape` is immutable and outlives the handle, and `Shared<Built>` is `Send` and `Sync`.
-unsafe impl Send for Datatype {}
-// SAFETY: as above.
-unsafe impl Sync for Datatype {}
-
-impl Drop for Datatype {
-    #[inline]
-    fn drop(&mut self) {
-        if let Some(release) = self.owner.as_ref().map(|built| built.release) {
-            release(self.owner.take());
-        }
-    }
-}
 
 impl Datatype {
     /// `MPI_BYTE`.
@@ -86,20 +55,6 @@ impl Datatype {
     pub const LOWER_MARKER: &'static Self = &Self::fixed(const { &Shape::markers(Some(0), None) });
     /// MPI-1's `MPI_UB`.
     pub const UPPER_MARKER: &'static Self = &Self::fixed(const { &Shape::markers(None, Some(0)) });
-
-    /// The datatype of a constant shape.
-    pub const fn fixed(shape: &'static Shape) -> Self {
-        Self {
-            shape: NonNull::from_ref(shape),
-            owner: ManuallyDrop::new(None),
-        }
-    }
-
-    #[inline(always)]
-    const fn shape(&self) -> &Shape {
-        // SAFETY: it is a constant, or `owner` keeps it alive.
-        unsafe { self.shape.as_ref() }
-    }
 
     /// Bytes of data in one element.
     #[inline]
@@ -212,7 +167,7 @@ impl Datatype {
 
     /// Whether both come from one constructor call, or are one predefined type.
     pub fn is(&self, other: &Self) -> bool {
-        self.shape == other.shape || self.named().is_some() && self.named() == other.named()
+        core::ptr::eq(self.shape(), other.shape()) || self.named().is_some() && self.named() == other.named()
     }
 
     /// Shows the outermost `levels` of its constructors.

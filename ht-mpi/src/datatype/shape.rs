@@ -4,7 +4,7 @@ use super::bounds::Bounds;
 use super::plan::Plan;
 use super::primitive::Primitive;
 use super::signature::Signature;
-use super::transfer::{self, Transfer};
+use super::pack::{self, Transfer};
 
 /// Bounds, plan and signature of a datatype.
 #[derive(Clone, Copy)]
@@ -43,7 +43,7 @@ impl Shape {
             plan,
             transfer: match run_limit {
                 usize::MAX => None,
-                _ => Some(transfer::interpret),
+                _ => Some(pack::interpret),
             },
             signature,
             named: None,

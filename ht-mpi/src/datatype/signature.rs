@@ -199,17 +199,6 @@ impl Datatype {
         self.shape().signature.primitive
     }
 
-    /// Its shape, unless it was made at run time.
-    #[cfg(feature = "host")]
-    #[inline(always)]
-    pub(crate) fn constant_shape(&self) -> Option<&'static super::Shape> {
-        match *self.owner {
-            // SAFETY: a shape with no owner is a constant.
-            None => Some(unsafe { self.shape.as_ref() }),
-            Some(_) => None,
-        }
-    }
-
     fn prefix_of(&self, bytes: usize) -> Summary {
         // The cap keeps sums of summaries from overflowing.
         let bytes = bytes.min(isize::MAX as usize);

@@ -21,7 +21,7 @@ pub(super) unsafe fn gather(mut typed: *const u8, stride: isize, packed: *mut u8
     for line in (0..lines).map(|line| packed.wrapping_add(line * LINE * 8)) {
         for pair in 0..LINE / 2 {
             let second = typed.wrapping_offset(stride);
-            // SAFETY: the caller's promise; these moves need no alignment.
+            // SAFETY: the pair is among the `lines * LINE` words, and these moves need no alignment.
             unsafe {
                 let both = _mm_unpacklo_epi64(
                     _mm_loadl_epi64(typed.cast()),
@@ -40,7 +40,7 @@ pub(super) unsafe fn gather(mut typed: *const u8, stride: isize, packed: *mut u8
 /// Those words are writable, and `packed` has them.
 pub(super) unsafe fn scatter(mut typed: *mut u8, stride: isize, packed: *const u8, lines: usize) {
     for line in (0..lines).map(|line| packed.wrapping_add(line * LINE * 8)) {
-        // SAFETY: a prefetch never faults, and the rest is the caller's promise.
+        // SAFETY: a prefetch never faults, and each word is among the `lines * LINE`.
         unsafe {
             _mm_prefetch(line.wrapping_add(AHEAD * LINE * 8).cast(), _MM_HINT_T0);
             for word in 0..LINE {

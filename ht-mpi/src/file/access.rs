@@ -1,43 +1,29 @@
 //! One read or write: a typed buffer on one side, a range of a view on the other.
 
-use core::ops::Range;
-use core::slice;
 use std::vec::Vec;
 
-use super::disk::{Disk, Lock};
+use super::disk::Disk;
 use super::representation::Amount;
 use super::view::View;
-use crate::datatype::Datatype;
+use crate::buffer::{Bytes, BytesMut, Elements, ElementsMut};
 use crate::{Error, ErrorClass, Result};
 
-/// A typed buffer.
+/// The memory of an access, and which way its data moves.
 #[derive(Clone, Copy)]
-pub struct Data<'a> {
-    /// Null for absolute addresses.
-    pub base: *mut u8,
-    /// How many elements.
-    pub count: usize,
-    /// Their type.
-    pub datatype: &'a Datatype,
-}
-
-/// Which way data moves.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Direction {
+pub enum Data<'a> {
     /// From the file.
-    Read,
+    Read(ElementsMut<'a>),
     /// To the file.
-    Write,
+    Write(Elements<'a>),
 }
 
 /// A buffer with gaps is packed this much at a time.
 const CHUNK: usize = 1 << 20;
 
 /// A checked access that lacks only its offset.
-pub(super) struct Access<'a> {
+pub(crate) struct Access<'a> {
     view: &'a View,
     data: Data<'a>,
-    direction: Direction,
     amount: Amount,
     /// How far it moves a file pointer.
     pub etypes: u64,
@@ -52,10 +38,14 @@ fn zeroed(len: usize) -> Result<Vec<u8>> {
 }
 
 impl<'a> Access<'a> {
-    pub fn new(view: &'a View, data: Data<'a>, direction: Direction) -> Result<Self> {
-        let bytes = data.datatype.bytes(data.count)?;
+    pub fn new(view: &'a View, data: Data<'a>) -> Result<Self> {
+        let (datatype, count) = match data {
+            Data::Read(elements) => (elements.datatype(), elements.count()),
+            Data::Write(elements) => (elements.datatype(), elements.count()),
+        };
+        let bytes = datatype.bytes(count)?;
         let amount = match view.representation.conversion {
-            Some(conversion) => Amount::of(data.datatype, data.count, conversion, usize::MAX)?,
+            Some(conversion) => Amount::of(datatype, count, conversion, usize::MAX)?,
             None => Amount {
                 scalars: 0,
                 memory_bytes: bytes,
@@ -65,7 +55,6 @@ impl<'a> Access<'a> {
         Ok(Self {
             view,
             data,
-            direction,
             etypes: view.etypes_in(amount.file_bytes)?,
             amount,
         })
@@ -73,85 +62,55 @@ impl<'a> Access<'a> {
 
     /// Does it, as one step for other ranks if `atomic`. Gives the packed bytes of memory moved,
     /// which are fewer than asked only when a read meets the end of the file.
-    ///
-    /// # Safety
-    /// The buffer is valid for the direction.
-    pub unsafe fn run(&self, disk: &Disk, offset: u64, atomic: bool) -> Result<usize> {
-        let Self {
-            view,
-            data,
-            direction,
-            ref amount,
-            ..
-        } = *self;
-        if amount.file_bytes == 0 {
+    pub fn run(&self, disk: &Disk, offset: u64, atomic: bool) -> Result<usize> {
+        let (view, len) = (self.view, self.amount.file_bytes);
+        if len == 0 {
             return Ok(0);
         }
-        let (positions, addresses) = view.locate(offset, amount.file_bytes)?;
-        let _lock: Option<Lock> = atomic
-            .then(|| disk.lock(addresses, direction == Direction::Write))
-            .transpose()?;
-        let runs = |part: Range<usize>| {
-            view.runs(positions.start + part.start..positions.start + part.end)
-        };
-        let (
-            Data {
-                base,
-                count,
-                datatype,
-            },
-            len,
-        ) = (data, amount.file_bytes);
+        let (positions, addresses) = view.locate(offset, len)?;
+        let lock = || disk.lock(addresses, matches!(self.data, Data::Write(_)));
+        let _lock = atomic.then(lock).transpose()?;
+        let runs = |at, len| view.runs(positions.start + at..positions.start + at + len);
+        let read = |at, to: BytesMut<'_>| disk.read(runs(at, to.len()), to);
+        let write = |at, from: Bytes<'_>| disk.write(runs(at, from.len()), from, atomic);
 
-        // SAFETY: the caller's promise. A contiguous buffer is `len` bytes from its first.
-        unsafe {
-            match (
-                view.representation.conversion,
-                datatype.contiguous(count),
-                direction,
-            ) {
-                (None, Some(first), Direction::Read) => disk.read(
-                    runs(0..len),
-                    slice::from_raw_parts_mut(base.wrapping_offset(first), len),
-                ),
-                (None, Some(first), Direction::Write) => disk
-                    .write(
-                        runs(0..len),
-                        slice::from_raw_parts(base.wrapping_offset(first), len),
-                        atomic,
-                    )
-                    .map(|()| len),
-                (None, None, _) => {
-                    let mut stage = zeroed(len.min(CHUNK))?;
-                    for done in (0..len).step_by(CHUNK) {
-                        let stage = &mut stage[..CHUNK.min(len - done)];
-                        let runs = runs(done..done + stage.len());
-                        if direction == Direction::Write {
-                            datatype.pack(base, count, done, stage.as_mut_ptr(), stage.len());
-                            disk.write(runs, stage, atomic)?;
-                            continue;
-                        }
-                        let got = disk.read(runs, stage)?;
-                        datatype.unpack(base, count, done, stage.as_ptr(), got);
-                        if got < stage.len() {
-                            return Ok(done + got);
-                        }
+        match (self.data, view.representation.conversion) {
+            (Data::Read(elements), None) if let Some(bytes) = elements.contiguous() => read(0, bytes),
+            (Data::Write(elements), None) if let Some(bytes) = elements.contiguous() => {
+                write(0, bytes).map(|()| len)
+            }
+            (Data::Read(elements), None) => {
+                let (buffer, mut chunk) = (elements.buffer()?, zeroed(len.min(CHUNK))?);
+                for done in (0..len).step_by(CHUNK) {
+                    let chunk = BytesMut::of(&mut chunk[..CHUNK.min(len - done)]);
+                    let got = read(done, chunk)?;
+                    buffer.unpack(done, *chunk.part(0, got));
+                    if got < chunk.len() {
+                        return Ok(done + got);
                     }
-                    Ok(len)
                 }
-                (Some(conversion), _, Direction::Read) => {
-                    let mut converted = zeroed(len)?;
-                    let got = disk.read(runs(0..len), &mut converted)?;
-                    let whole = Amount::of(datatype, count, conversion, got)?;
-                    conversion.read(data, whole.scalars, &mut converted[..whole.file_bytes])?;
-                    Ok(whole.memory_bytes)
+                Ok(len)
+            }
+            (Data::Write(elements), None) => {
+                let (buffer, mut chunk) = (elements.buffer()?, zeroed(len.min(CHUNK))?);
+                for done in (0..len).step_by(CHUNK) {
+                    let chunk = BytesMut::of(&mut chunk[..CHUNK.min(len - done)]);
+                    buffer.pack(done, chunk);
+                    write(done, *chunk)?;
                 }
-                (Some(conversion), _, Direction::Write) => {
-                    let mut converted = zeroed(len)?;
-                    conversion.write(data, amount.scalars, &mut converted)?;
-                    disk.write(runs(0..len), &converted, atomic)
-                        .map(|()| amount.memory_bytes)
-                }
+                Ok(len)
+            }
+            (Data::Read(elements), Some(conversion)) => {
+                let mut converted = zeroed(len)?;
+                let got = read(0, BytesMut::of(&mut converted))?;
+                let whole = Amount::of(elements.datatype(), elements.count(), conversion, got)?;
+                conversion.read(elements, whole.scalars, &mut converted[..whole.file_bytes])?;
+                Ok(whole.memory_bytes)
+            }
+            (Data::Write(elements), Some(conversion)) => {
+                let mut converted = zeroed(len)?;
+                conversion.write(elements, self.amount.scalars, &mut converted)?;
+                write(0, Bytes::of(&converted)).map(|()| self.amount.memory_bytes)
             }
         }
     }

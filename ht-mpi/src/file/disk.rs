@@ -3,23 +3,23 @@
 use core::ops::Range;
 use std::fs::{self, OpenOptions};
 use std::io;
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::vec::Vec;
 
 use ht_host::internal::files::{self, LockKind};
 
-use super::Mode;
+use super::{Mode, system};
+use crate::buffer::{Bytes, BytesMut};
 use crate::{Error, ErrorClass, Result};
 
-/// Runs this close together are cheaper to move in one system call, gap and all.
+/// Runs this close together are cheaper to move in one system call, gap and all (data sieving).
 const NEAR: u64 = 2048;
 
 /// The most bytes moved that way at once.
-const WINDOW: u64 = 256 << 10;
+const SIEVE: u64 = 256 << 10;
 
-pub(super) struct Disk {
+pub(crate) struct Disk {
     file: fs::File,
     /// Whether writes may read the gaps between their runs.
     readable: bool,
@@ -28,7 +28,7 @@ pub(super) struct Disk {
 }
 
 /// The standard's class for a failed system call.
-pub(super) fn failed(error: io::Error) -> Error {
+pub(crate) fn failed(error: io::Error) -> Error {
     use ErrorClass::*;
     let (class, reason) = match error.raw_os_error() {
         Some(libc::ENOENT) => (
@@ -131,11 +131,7 @@ impl Disk {
             return Ok(());
         }
         self.check_growth(len)?;
-        // SAFETY: it takes only numbers.
-        match unsafe { libc::posix_fallocate64(self.file.as_raw_fd(), 0, len as i64) } {
-            0 => Ok(()),
-            errno => Err(failed(io::Error::from_raw_os_error(errno))),
-        }
+        system::preallocate(&self.file, len).map_err(failed)
     }
 
     pub fn sync(&self) -> Result<()> {
@@ -157,47 +153,52 @@ impl Disk {
     }
 
     /// Fills as much of `out` as the file has from `at`, and says how much that was.
-    fn read_at(&self, out: &mut [u8], at: u64) -> Result<usize> {
+    fn read_at(&self, out: BytesMut<'_>, at: u64) -> Result<usize> {
         let mut done = 0;
         while done < out.len() {
-            match self.file.read_at(&mut out[done..], at + done as u64) {
-                Ok(0) => break,
-                Ok(more) => done += more,
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return Err(failed(error)),
+            let rest = out.part(done, out.len() - done);
+            match system::read_at(&self.file, rest, at + done as u64).map_err(failed)? {
+                0 => break,
+                more => done += more,
             }
         }
         Ok(done)
     }
 
-    fn write_at(&self, data: &[u8], at: u64) -> Result<()> {
+    fn write_at(&self, data: Bytes<'_>, at: u64) -> Result<()> {
         self.check_size(at + data.len() as u64)?;
-        self.file.write_all_at(data, at).map_err(failed)
+        let mut done = 0;
+        while done < data.len() {
+            let rest = data.part(done, data.len() - done);
+            match system::write_at(&self.file, rest, at + done as u64).map_err(failed)? {
+                0 => return Err(failed(io::ErrorKind::WriteZero.into())),
+                more => done += more,
+            }
+        }
+        Ok(())
     }
 
     /// Reads the `runs` into `out`, end to end, up to the end of the file. Gives the bytes read.
-    pub fn read(&self, runs: impl Iterator<Item = Range<u64>>, out: &mut [u8]) -> Result<usize> {
-        let (mut batches, mut window, mut done) = (Batches::new(runs), Vec::new(), 0);
+    pub fn read(&self, runs: impl Iterator<Item = Range<u64>>, out: BytesMut<'_>) -> Result<usize> {
+        let (mut batches, mut sieve, mut done) = (Batches::new(runs), Vec::new(), 0);
         while let Some((span, batch)) = batches.next() {
             if let [run] = batch {
-                let got = self.read_at(&mut out[done..][..length(run)], run.start)?;
+                let got = self.read_at(out.part(done, length(run)), run.start)?;
                 done += got;
                 if got < length(run) {
                     break;
                 }
                 continue;
             }
-            window.resize(length(&span), 0);
-            let got = self.read_at(&mut window, span.start)?;
+            sieve.resize(length(&span), 0u8);
+            let got = self.read_at(BytesMut::of(&mut sieve), span.start)?;
             for run in batch {
-                let present = window[..got]
-                    .get(length(&(span.start..run.start))..)
-                    .unwrap_or(&[]);
+                let present = &sieve[got.min(length(&(span.start..run.start)))..got];
                 let len = present.len().min(length(run));
-                out[done..][..len].copy_from_slice(&present[..len]);
+                out.part(done, len).copy_from(Bytes::of(present));
                 done += len;
             }
-            if got < window.len() {
+            if got < sieve.len() {
                 break;
             }
         }
@@ -208,31 +209,30 @@ impl Disk {
     pub fn write(
         &self,
         runs: impl Iterator<Item = Range<u64>>,
-        mut data: &[u8],
+        data: Bytes<'_>,
         locked: bool,
     ) -> Result<()> {
-        let (mut batches, mut window) = (Batches::new(runs), Vec::new());
+        let (mut batches, mut sieve, mut done) = (Batches::new(runs), Vec::<u8>::new(), 0);
         while let Some((span, batch)) = batches.next() {
             // Writing a gap back could undo another rank's write to it, so every write locks.
             // Where the file system has no locks, no rank writes gaps.
             let lock = (!locked).then(|| self.lock(span.clone(), true));
             let whole = batch.len() > 1 && self.readable && lock.as_ref().is_none_or(Result::is_ok);
             if whole {
-                window.resize(length(&span), 0);
-                let got = self.read_at(&mut window, span.start)?;
-                window[got..].fill(0);
+                sieve.resize(length(&span), 0);
+                let got = self.read_at(BytesMut::of(&mut sieve), span.start)?;
+                sieve[got..].fill(0);
             }
             for run in batch {
-                let piece;
-                (piece, data) = data.split_at(length(run));
+                let piece = data.part(done, length(run));
+done += piece.len();
                 match whole {
-                    true => window[length(&(span.start..run.start))..][..piece.len()]
-                        .copy_from_slice(piece),
+                    true => BytesMut::of(&mut sieve[length(&(span.start..run.start))..]).copy_from(piece),
                     false => self.write_at(piece, run.start)?,
                 }
             }
             if whole {
-                self.write_at(&window, span.start)?;
+                self.write_at(Bytes::of(&sieve), span.start)?;
             }
         }
         Ok(())
@@ -243,7 +243,7 @@ fn length(range: &Range<u64>) -> usize {
     (range.end - range.start) as usize
 }
 
-pub(super) struct Lock<'a> {
+pub(crate) struct Lock<'a> {
     disk: &'a Disk,
     range: Range<u64>,
 }
@@ -275,7 +275,7 @@ impl<I: Iterator<Item = Range<u64>>> Batches<I> {
         self.batch.clear();
         self.batch.push(span.clone());
         while let Some(run) = self.runs.next_if(|run| {
-            (span.end..span.end + NEAR).contains(&run.start) && run.end - span.start <= WINDOW
+            (span.end..span.end + NEAR).contains(&run.start) && run.end - span.start <= SIEVE
         }) {
             span.end = run.end;
             self.batch.push(run);

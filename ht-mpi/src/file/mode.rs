@@ -4,7 +4,7 @@ use crate::{Error, ErrorClass, Result};
 
 /// A valid set of the standard ABI's `MPI_MODE_` bits.
 #[derive(Clone, Copy)]
-pub(super) struct Mode(pub i32);
+pub(crate) struct Mode(pub i32);
 
 impl Mode {
     pub const APPEND: i32 = 1;

@@ -9,7 +9,7 @@ use crate::engine::{Engine, Request};
 use crate::{Element, Error, ErrorClass, Result};
 
 /// The ranks that opened a file, with a context of their own.
-pub(super) trait Peers {
+pub(crate) trait Peers {
     /// This one.
     fn rank(&self) -> usize;
 
@@ -79,13 +79,13 @@ fn decode(all: Vec<[u64; 4]>) -> Result<Vec<[u64; 3]>> {
 }
 
 /// Waits for every rank. Gives their words, or an error if any had one.
-pub(super) fn agree(peers: &dyn Peers, own: Result<[u64; 3]>) -> Result<Vec<[u64; 3]>> {
+pub(crate) fn agree(peers: &dyn Peers, own: Result<[u64; 3]>) -> Result<Vec<[u64; 3]>> {
     let all = peers.all_gather(encode(own))?;
     own.and(decode(all))
 }
 
 /// Waits for every rank, and checks that they give the same words for `what`.
-pub(super) fn same(peers: &dyn Peers, what: &'static str, own: Result<[u64; 3]>) -> Result<()> {
+pub(crate) fn same(peers: &dyn Peers, what: &'static str, own: Result<[u64; 3]>) -> Result<()> {
     let (all, own) = (agree(peers, own)?, own?);
     match all.iter().position(|words| *words != own) {
         Some(rank) => Err(Error::new(ErrorClass::NotSame, what).with_peer(rank)),
@@ -94,7 +94,7 @@ pub(super) fn same(peers: &dyn Peers, what: &'static str, own: Result<[u64; 3]>)
 }
 
 /// Runs `body` on rank 0, and gives every rank its result.
-pub(super) fn on_first(peers: &dyn Peers, body: impl FnOnce() -> Result<u64>) -> Result<u64> {
+pub(crate) fn on_first(peers: &dyn Peers, body: impl FnOnce() -> Result<u64>) -> Result<u64> {
     let own = if peers.rank() == 0 { body() } else { Ok(0) };
     Ok(agree(peers, own.map(|value| [value, 0, 0]))?[0][0])
 }

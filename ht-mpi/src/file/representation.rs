@@ -5,8 +5,8 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use ht_core::internal::{List, Store};
 
-use super::Data;
 use crate::Result;
+use crate::buffer::{Bytes, BytesMut, Elements, ElementsMut};
 use crate::datatype::{Combiner, Datatype, Primitive, Recipe};
 
 /// A representation other than the one in memory.
@@ -15,16 +15,10 @@ pub trait Conversion: Sync {
     fn size(&self, scalar: Primitive) -> Result<usize>;
 
     /// Fills `file` with the first `scalars` scalars of `data`.
-    ///
-    /// # Safety
-    /// `data` is readable.
-    unsafe fn write(&self, data: Data, scalars: usize, file: &mut [u8]) -> Result<()>;
+    fn write(&self, data: Elements<'_>, scalars: usize, file: &mut [u8]) -> Result<()>;
 
     /// Sets the first `scalars` scalars of `data` from `file`.
-    ///
-    /// # Safety
-    /// `data` is writable.
-    unsafe fn read(&self, data: Data, scalars: usize, file: &mut [u8]) -> Result<()>;
+    fn read(&self, data: ElementsMut<'_>, scalars: usize, file: &mut [u8]) -> Result<()>;
 }
 
 /// A representation and its name.
@@ -54,13 +48,13 @@ impl Representation {
     ];
 
     /// A word by which ranks tell whether their files hold the same bytes.
-    pub(super) fn digest(self) -> u64 {
+    pub(crate) fn digest(self) -> u64 {
         let name = self.conversion.map(|_| self.name);
         BuildHasherDefault::<DefaultHasher>::new().hash_one(name)
     }
 
     /// The type as it lies in a file: built by the same calls, from scalars of the file's sizes.
-    pub(super) fn in_file(self, datatype: &Datatype, store: Store) -> Result<Datatype> {
+    pub(crate) fn in_file(self, datatype: &Datatype, store: Store) -> Result<Datatype> {
         match self.conversion {
             None => Ok(datatype.clone()),
             Some(conversion) => rebuild(datatype, conversion, store),
@@ -147,13 +141,15 @@ impl Conversion for External32 {
         Ok(scalar.external_size())
     }
 
-    unsafe fn write(&self, data: Data, _: usize, file: &mut [u8]) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { data.datatype.pack_external(data.base, data.count, file) }
+    fn write(&self, data: Elements<'_>, _: usize, file: &mut [u8]) -> Result<()> {
+        let buffer = data.buffer()?;
+        let pack = |position, room: &mut [u8]| buffer.pack(position, BytesMut::of(room));
+        data.datatype().pack_external(data.count(), file, pack)
     }
 
-    unsafe fn read(&self, data: Data, _: usize, file: &mut [u8]) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { data.datatype.unpack_external(data.base, data.count, file) }
+    fn read(&self, data: ElementsMut<'_>, _: usize, file: &mut [u8]) -> Result<()> {
+        let buffer = data.buffer()?;
+        let unpack = |position, bytes: &[u8]| buffer.unpack(position, Bytes::of(bytes));
+        data.datatype().unpack_external(data.count(), file, unpack)
     }
 }

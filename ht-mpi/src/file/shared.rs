@@ -1,15 +1,17 @@
 //! The shared file pointer: eight bytes in a memory file that has no name to leave behind.
 
 use core::iter::once;
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
-use std::{format, fs, io, process};
+use std::{format, fs, process};
 
 use super::disk::{Disk, failed};
 use super::peers::{Peers, agree};
+use super::system;
+use crate::buffer::{Bytes, BytesMut};
 use crate::{Error, ErrorClass, Result};
 
-pub(super) struct SharedPointer(Disk);
+pub(crate) struct SharedPointer(Disk);
 
 const UNREACHABLE: Error = Error::new(
     ErrorClass::UnsupportedOperation,
@@ -37,13 +39,7 @@ impl SharedPointer {
     }
 
     fn make(start: u64) -> Result<(Self, [u64; 3])> {
-        // SAFETY: the name is a C string, and a descriptor that comes back is new.
-        let file = unsafe {
-            match libc::memfd_create(c"ht-file-pointer".as_ptr(), libc::MFD_CLOEXEC) {
-                -1 => return Err(failed(io::Error::last_os_error())),
-                descriptor => fs::File::from_raw_fd(descriptor),
-            }
-        };
+        let file = system::memory_file(c"ht-file-pointer").map_err(failed)?;
         let words = [
             process::id().into(),
             file.as_raw_fd() as u64,
@@ -56,7 +52,7 @@ impl SharedPointer {
 
     fn join(owner: u64, descriptor: u64, inode: u64) -> Result<Self> {
         let path = format!("/proc/{owner}/fd/{descriptor}");
-        // In another process namespace that number may be a stranger's.
+        // In another process namespace that number may be another process's.
         if !fs::metadata(&path).is_ok_and(|found| found.ino() == inode && found.nlink() == 0) {
             return Err(UNREACHABLE);
         }
@@ -68,10 +64,10 @@ impl SharedPointer {
     pub fn update(&self, change: impl FnOnce(u64) -> Result<u64>) -> Result<u64> {
         let _lock = self.0.lock(0..8, true)?;
         let mut bytes = [0; 8];
-        self.0.read(once(0..8), &mut bytes)?;
+        self.0.read(once(0..8), BytesMut::of(&mut bytes))?;
         let old = u64::from_le_bytes(bytes);
         self.0
-            .write(once(0..8), &change(old)?.to_le_bytes(), true)?;
+            .write(once(0..8), Bytes::of(&[change(old)?.to_le()]), true)?;
         Ok(old)
     }
 }

@@ -34,7 +34,7 @@ const TOO_FAR: Error = Error::new(
 );
 
 impl View {
-    pub(super) fn bytes() -> Self {
+    pub(crate) fn bytes() -> Self {
         Self {
             displacement: 0,
             etype: Datatype::BYTE.clone(),
@@ -45,7 +45,7 @@ impl View {
         }
     }
 
-    pub(super) fn new(
+    pub(crate) fn new(
         displacement: u64,
         etype: &Datatype,
         filetype: &Datatype,
@@ -76,12 +76,12 @@ impl View {
         Err(Error::new(ErrorClass::Type, fault))
     }
 
-    pub(super) fn unit(&self) -> usize {
+    pub(crate) fn unit(&self) -> usize {
         self.unit
     }
 
     /// How many etypes these bytes of the file are.
-    pub(super) fn etypes_in(&self, bytes: usize) -> Result<u64> {
+    pub(crate) fn etypes_in(&self, bytes: usize) -> Result<u64> {
         match bytes.is_multiple_of(self.unit) {
             true => Ok((bytes / self.unit) as u64),
             false => Err(Error::argument(
@@ -93,7 +93,7 @@ impl View {
     }
 
     /// The positions of `len` bytes, not zero, from `offset`; and addresses that enclose them.
-    pub(super) fn locate(&self, offset: u64, len: usize) -> Result<(Range<usize>, Range<u64>)> {
+    pub(crate) fn locate(&self, offset: u64, len: usize) -> Result<(Range<usize>, Range<u64>)> {
         if self.tile.size() == 0 {
             return Err(Error::new(
                 ErrorClass::Type,
@@ -118,7 +118,7 @@ impl View {
     }
 
     /// The addresses of positions that [`locate`](Self::locate) gave.
-    pub(super) fn runs(&self, positions: Range<usize>) -> impl Iterator<Item = Range<u64>> {
+    pub(crate) fn runs(&self, positions: Range<usize>) -> impl Iterator<Item = Range<u64>> {
         self.tile.runs(positions).map(|(at, len)| {
             let start = self.displacement + at as u64;
             start..start + len as u64
@@ -138,7 +138,7 @@ impl View {
     }
 
     /// The offset of the first etype that starts at or after the end of a file of `len` bytes.
-    pub(super) fn end(&self, len: u64) -> Result<u64> {
+    pub(crate) fn end(&self, len: u64) -> Result<u64> {
         if self.tile.size() == 0 {
             return Ok(0);
         }

@@ -1,10 +1,8 @@
 //! Reading and writing files (MPI 5.0, section 14.4).
-//!
-//! Every form does its work in the call that starts it. What is left for a wait, or for the end
-//! of a split collective, is to report the count. A nonblocking collective also waits there for the
-//! other ranks.
 
-use ht_mpi::internal::file::{Data, Direction, Place};
+use ht_mpi::internal::file::Data;
+use ht_mpi::internal::ops::FilePosition;
+use ht_mpi::internal::raw::{Elements, ElementsMut};
 
 use super::{File, unsigned};
 use crate::datatype::pack::checked;
@@ -12,39 +10,16 @@ use crate::prelude::*;
 use crate::request::persistent::Activation;
 use crate::request::{Ending, Operation, Origin, Progress, hand_out_operation};
 
-/// The one split collective that a file may have under way.
-#[derive(Clone, Copy)]
-pub enum Split {
-    Idle,
-    /// With the name of the function that ends it, and the bytes moved.
-    Begun(&'static str, usize),
-}
-
-/// The arguments are checked only here, so that all ranks of a collective hear of one's mistake.
-///
-/// # Safety
-/// The buffer is as the standard asks.
-unsafe fn access(
-    fh: MPI_File,
-    place: Place,
-    direction: Direction,
+/// Checks the arguments. The call gets their error, so that all ranks of a collective hear of it.
+fn check(
+    position: FilePosition,
     (buf, count, datatype): (*const u8, i64, MPI_Datatype),
-) -> Result<usize> {
-    let fh = fh.object("fh")?;
-    let data = || {
-        if let Place::At(offset) = place {
-            unsigned(offset as i64, "offset")?;
-        }
-        let (count, datatype) = (non_negative(count, "count")?, datatype.object("datatype")?);
-        checked(buf, "buf", count, datatype)?;
-        Ok(Data {
-            base: buf.cast_mut(),
-            count,
-            datatype,
-        })
-    };
-    // SAFETY: the caller's promise.
-    unsafe { fh.file.access(place, data(), direction) }
+) -> Result<(usize, &'static Datatype)> {
+    if let FilePosition::At(offset) = position {
+        unsigned(offset as i64, "offset")?;
+    }
+    let (count, datatype) = (non_negative(count, "count")?, datatype.object("datatype")?);
+    checked(buf, "buf", count, datatype).map(|_| (count, datatype))
 }
 
 fn status_of(bytes: usize) -> MPI_Status {
@@ -72,120 +47,100 @@ impl Operation for Joining {
     }
 }
 
-fn start_together(fh: MPI_File, moved: Result<usize>, request: Out<MPI_Request>) -> Result<()> {
-    let others = Activation::new(Some(fh.object("fh")?.file.start_joining(moved)?));
+fn start_all(fh: MPI_File, position: FilePosition, data: Result<Data<'_>>, request: Out<MPI_Request>) -> Result<()> {
+    let (others, moved) = fh.object("fh")?.start_access_all(position, data)?;
+    let others = Activation::new(Some(others));
     // If this rank has failed, the others still hear of it.
     let bytes = moved.inspect_err(|_| others.release())?;
     hand_out_operation(request, fh.0, Joining { others, bytes })
 }
 
-fn begin(fh: &File, end: &'static str, access: impl FnOnce() -> Result<usize>) -> Result<()> {
-    if matches!(fh.split.with(|split| *split), Split::Begun(..)) {
-        return Err(Error::new(
-            ErrorClass::Io,
-            "the file's last split collective has not been ended",
-        ));
-    }
-    let bytes = fh.file.together(access)?;
-    fh.split.with(|split| *split = Split::Begun(end, bytes));
-    Ok(())
-}
-
-fn end(fh: &File, name: &'static str, status: StatusOut) -> Result<()> {
-    fh.split.with(|split| match *split {
-        Split::Begun(end, bytes) if end == name => {
-            *split = Split::Idle;
-            status_of(bytes).report(status);
-            Ok(())
-        }
-        _ => Err(Error::new(
-            ErrorClass::Io,
-            "no matching split collective has been begun",
-        )),
-    })
-}
-
-/// The functions that share a direction, a place and, in brackets, an offset argument or none.
+/// The functions that share a direction, a position and, in brackets, an offset argument or none.
 macro_rules! functions {
-    ($($direction:ident $buffer:ty, $offset:tt $place:expr => {
+    ($($direction:ident $elements:ident $buffer:ty, $offset:tt $position:expr => {
         $(blocking fn $blocking:ident;)?
         $(nonblocking fn $nonblocking:ident;)?
         $(collective fn $collective:ident;)?
         $(nonblocking_collective fn $nonblocking_collective:ident;)?
         $(split fn $begin:ident fn $end:ident;)?
     })*) => {$(
-        $(functions!(@one $blocking, $direction $buffer, $offset $place, fh, (status: StatusOut), |access| {
-            access().map(|bytes| status_of(bytes).report(status))
+        $(functions!(@one $blocking, $direction $elements $buffer, $offset $position, (status: StatusOut), |fh, data| {
+            fh.object("fh")?.access($position, data).map(|bytes| status_of(bytes).report(status))
         });)?
-        $(functions!(@one $nonblocking, $direction $buffer, $offset $place, fh, (request: Out<MPI_Request>), |access| {
-            crate::request::hand_out_complete(request, fh.0, status_of(access()?))
+        $(functions!(@one $nonblocking, $direction $elements $buffer, $offset $position, (request: Out<MPI_Request>), |fh, data| {
+            let bytes = fh.object("fh")?.access($position, data)?;
+            crate::request::hand_out_complete(request, fh.0, status_of(bytes))
         });)?
-        $(functions!(@one $collective, $direction $buffer, $offset $place, fh, (status: StatusOut), |access| {
-            fh.object("fh")?.file.together(access).map(|bytes| status_of(bytes).report(status))
+        $(functions!(@one $collective, $direction $elements $buffer, $offset $position, (status: StatusOut), |fh, data| {
+            fh.object("fh")?.access_all($position, data).map(|bytes| status_of(bytes).report(status))
         });)?
-        $(functions!(@one $nonblocking_collective, $direction $buffer, $offset $place, fh, (request: Out<MPI_Request>), |access| {
-            start_together(fh, access(), request)
+        $(functions!(@one $nonblocking_collective, $direction $elements $buffer, $offset $position, (request: Out<MPI_Request>), |fh, data| {
+            start_all(fh, $position, data, request)
         });)?
         $(
-            functions!(@one $begin, $direction $buffer, $offset $place, fh, (), |access| begin(fh.object("fh")?, stringify!($end), access));
+            functions!(@one $begin, $direction $elements $buffer, $offset $position, (), |fh, data| {
+                fh.object("fh")?.begin_split(stringify!($end), $position, data)
+            });
 
             pub fn $end(fh: &File, _buf: $buffer, status: StatusOut) -> Result<()> {
-                end(fh, stringify!($end), status)
+                fh.end_split(stringify!($end)).map(|bytes| status_of(bytes).report(status))
             }
         )?
     )*};
-    (@one $name:ident, $direction:ident $buffer:ty, [$($offset:ident)?] $place:expr, $fh:ident,
-        ($($last:ident: $last_type:ty)?), |$access:ident| $body:expr) => {
+    (@one $name:ident, $direction:ident $elements:ident $buffer:ty, [$($offset:ident)?] $position:expr,
+        ($($last:ident: $last_type:ty)?), |$fh:ident, $data:ident| $body:expr) => {
         pub unsafe fn $name($fh: MPI_File, $($offset: i64,)? buf: $buffer, count: i64, datatype: MPI_Datatype, $($last: $last_type)?) -> Result<()> {
-            // SAFETY: the program gave `count` elements at `buf`.
-            let $access = || unsafe { access($fh, $place, Direction::$direction, (buf, count, datatype)) };
+            let $data = check($position, (buf, count, datatype)).map(|(count, datatype)| {
+                // SAFETY: the program gave `count` elements at `buf`, and this call is their last use.
+                Data::$direction(unsafe { $elements::new(buf, count, datatype) })
+            });
             $body
         }
     };
 }
 
 functions! {
-    Read *mut u8, [offset] Place::At(offset as u64) => {
+    Read ElementsMut *mut u8, [offset] FilePosition::At(offset as u64) => {
         blocking fn MPI_File_read_at;
         nonblocking fn MPI_File_iread_at;
         collective fn MPI_File_read_at_all;
         nonblocking_collective fn MPI_File_iread_at_all;
         split fn MPI_File_read_at_all_begin fn MPI_File_read_at_all_end;
     }
-    Write *const u8, [offset] Place::At(offset as u64) => {
+    Write Elements *const u8, [offset] FilePosition::At(offset as u64) => {
         blocking fn MPI_File_write_at;
         nonblocking fn MPI_File_iwrite_at;
         collective fn MPI_File_write_at_all;
         nonblocking_collective fn MPI_File_iwrite_at_all;
         split fn MPI_File_write_at_all_begin fn MPI_File_write_at_all_end;
     }
-    Read *mut u8, [] Place::Own => {
+    Read ElementsMut *mut u8, [] FilePosition::Own => {
         blocking fn MPI_File_read;
         nonblocking fn MPI_File_iread;
         collective fn MPI_File_read_all;
         nonblocking_collective fn MPI_File_iread_all;
         split fn MPI_File_read_all_begin fn MPI_File_read_all_end;
     }
-    Write *const u8, [] Place::Own => {
+    Write Elements *const u8, [] FilePosition::Own => {
         blocking fn MPI_File_write;
         nonblocking fn MPI_File_iwrite;
         collective fn MPI_File_write_all;
         nonblocking_collective fn MPI_File_iwrite_all;
         split fn MPI_File_write_all_begin fn MPI_File_write_all_end;
     }
-    Read *mut u8, [] Place::Shared => {
+    Read ElementsMut *mut u8, [] FilePosition::Shared => {
         blocking fn MPI_File_read_shared;
         nonblocking fn MPI_File_iread_shared;
     }
-    Write *const u8, [] Place::Shared => {
+    Write Elements *const u8, [] FilePosition::Shared => {
         blocking fn MPI_File_write_shared;
         nonblocking fn MPI_File_iwrite_shared;
     }
-    Read *mut u8, [] Place::Ordered => {
+    Read ElementsMut *mut u8, [] FilePosition::Ordered => {
         collective fn MPI_File_read_ordered;
         split fn MPI_File_read_ordered_begin fn MPI_File_read_ordered_end;
     }
-    Write *const u8, [] Place::Ordered => {
+    Write Elements *const u8, [] FilePosition::Ordered => {
         collective fn MPI_File_write_ordered;
         split fn MPI_File_write_ordered_begin fn MPI_File_write_ordered_end;
     }

@@ -1,8 +1,7 @@
 //! Opening files, and their sizes, views and pointers (MPI 5.0, sections 14.2, 14.3 and 14.6).
 
-use ht_mpi::internal::file::{self, Whence};
+use ht_mpi::internal::ops::Whence;
 
-use super::access::Split;
 use super::{File, datarep, unsigned};
 use crate::datatype::hand_out;
 use crate::objects::errhandlers;
@@ -18,35 +17,29 @@ pub fn MPI_File_open(
 ) -> Result<()> {
     fh.set(MPI_FILE_NULL);
     let (session, comm) = (session_of(comm.0), comm.object("comm")?);
-    let file = file::File::open(runtime::engine(), comm, filename, amode)?;
-    MPI_File::create(File {
-        file,
-        group: comm.group().clone(),
-        split: Locked::new(Split::Idle),
-    })
-    .map(|handle| fh.set(handle))?;
+    fh.set(MPI_File::create(File::open(runtime::engine(), comm, filename, amode)?)?);
     join_session(fh.get().0, session)
 }
 
 /// The handle stays valid until the file is closed, so that its own handler hears of a failure.
 pub fn MPI_File_close(fh: Out<MPI_File>) -> Result<(), Failure> {
     let owner = fh.get().0;
-    let closed = fh.get().object("fh")?.file.finish();
+    let closed = fh.get().object("fh")?.close();
     let code = closed.map_err(|error| errhandlers::raise(&error.in_call("MPI_File_close"), owner));
     free(fh, "fh")?;
     Ok(code.map_err(Code)?)
 }
 
 pub fn MPI_File_delete(filename: &[u8], _info: Option<&Info>) -> Result<()> {
-    file::File::delete(filename)
+    File::delete(filename)
 }
 
 pub fn MPI_File_set_size(fh: &File, size: i64) -> Result<()> {
-    fh.file.set_size(unsigned(size, "size"))
+    fh.set_size(unsigned(size, "size"))
 }
 
 pub fn MPI_File_preallocate(fh: &File, size: i64) -> Result<()> {
-    fh.file.preallocate(unsigned(size, "size"))
+    fh.preallocate(unsigned(size, "size"))
 }
 
 fn report(value: Result<u64>, place: Out<i64>) -> Result<()> {
@@ -54,16 +47,16 @@ fn report(value: Result<u64>, place: Out<i64>) -> Result<()> {
 }
 
 pub fn MPI_File_get_size(fh: &File, size: Out<i64>) -> Result<()> {
-    report(fh.file.size(), size)
+    report(fh.size(), size)
 }
 
 pub fn MPI_File_get_group(fh: MPI_File, group: Out<MPI_Group>) -> Result<()> {
-    let members = fh.object("fh")?.group.clone();
+    let members = fh.object("fh")?.group().clone();
     crate::group::hand_out(session_of(fh.0), group, members)
 }
 
 pub fn MPI_File_get_amode(fh: &File, amode: Out<i32>) -> Result<()> {
-    amode.set(fh.file.amode());
+    amode.set(fh.amode());
     Ok(())
 }
 
@@ -73,7 +66,7 @@ pub fn MPI_File_set_info(_fh: &File, _info: Option<&Info>) -> Result<()> {
 }
 
 pub fn MPI_File_get_info(fh: MPI_File, info_used: Out<MPI_Info>) -> Result<()> {
-    let name = fh.object("fh")?.file.name();
+    let name = fh.object("fh")?.name();
     Info::hand_out(info_used, |info| {
         report_memory_kinds(fh.0, info)?;
         match name.len() <= MPI_MAX_INFO_VAL as usize {
@@ -99,7 +92,7 @@ pub fn MPI_File_set_view(
         let (etype, filetype) = (etype.object("etype")?, filetype.object("filetype")?);
         Ok((displacement, etype, filetype, datarep::find(datarep)?))
     };
-    fh.file.set_view(arguments())
+    fh.set_view(arguments())
 }
 
 pub fn MPI_File_get_view(
@@ -109,7 +102,7 @@ pub fn MPI_File_get_view(
     filetype: Out<MPI_Datatype>,
     mut datarep: OutString,
 ) -> Result<()> {
-    let view = fh.file.view();
+    let view = fh.view();
     disp.set(view.displacement as i64);
     etype.set(hand_out(&view.etype)?);
     filetype.set(hand_out(&view.filetype)?);
@@ -118,11 +111,11 @@ pub fn MPI_File_get_view(
 }
 
 pub fn MPI_File_get_type_extent(fh: &File, datatype: &Datatype, extent: OutCount) -> Result<()> {
-    fh.file.extent_of(datatype).map(|bytes| extent.set(bytes))
+    fh.extent_of(datatype).map(|bytes| extent.set(bytes))
 }
 
 pub fn MPI_File_get_byte_offset(fh: &File, offset: usize, disp: Out<i64>) -> Result<()> {
-    report(fh.file.view().address(offset as u64), disp)
+    report(fh.view().address(offset as u64), disp)
 }
 
 fn origin(whence: i32) -> Result<Whence> {
@@ -135,30 +128,30 @@ fn origin(whence: i32) -> Result<Whence> {
 }
 
 pub fn MPI_File_seek(fh: &File, offset: i64, whence: i32) -> Result<()> {
-    fh.file.seek(offset, origin(whence)?)
+    fh.seek(offset, origin(whence)?)
 }
 
 pub fn MPI_File_seek_shared(fh: &File, offset: i64, whence: i32) -> Result<()> {
-    fh.file.seek_shared(offset, origin(whence))
+    fh.seek_shared(offset, origin(whence))
 }
 
 pub fn MPI_File_get_position(fh: &File, offset: Out<i64>) -> Result<()> {
-    report(fh.file.position(), offset)
+    report(fh.position(), offset)
 }
 
 pub fn MPI_File_get_position_shared(fh: &File, offset: Out<i64>) -> Result<()> {
-    report(fh.file.shared_position(), offset)
+    report(fh.shared_position(), offset)
 }
 
 pub fn MPI_File_set_atomicity(fh: &File, flag: bool) -> Result<()> {
-    fh.file.set_atomic(flag)
+    fh.set_atomic(flag)
 }
 
 pub fn MPI_File_get_atomicity(fh: &File, flag: Out<i32>) -> Result<()> {
-    flag.set(fh.file.is_atomic().into());
+    flag.set(fh.is_atomic().into());
     Ok(())
 }
 
 pub fn MPI_File_sync(fh: &File) -> Result<()> {
-    fh.file.sync()
+    fh.sync()
 }

@@ -4,7 +4,8 @@ use std::boxed::Box;
 use std::vec::Vec;
 
 use ht_mpi::internal::datatype::Primitive;
-use ht_mpi::internal::file::{Conversion, Data, Representation};
+use ht_mpi::internal::file::{Conversion, Representation};
+use ht_mpi::internal::raw::{BytesMut, Elements, ElementsMut};
 
 use crate::datatype::{MPI_Type_free, hand_out, named};
 use crate::prelude::*;
@@ -54,24 +55,23 @@ fn succeeded(code: i32) -> Result<()> {
 }
 
 impl<N: TryFrom<usize>> Callbacks<N> {
-    /// Calls `function`, or where there is none `native` with the number of bytes to copy.
-    unsafe fn convert(
+    /// Calls `function`, or `native` if there is none.
+    fn convert(
         &self,
         function: Convert<N>,
-        data: Data,
+        data: Elements<'_>,
         scalars: usize,
         file: &mut [u8],
-        native: impl FnOnce(&mut [u8]),
+        native: impl FnOnce(BytesMut<'_>) -> Result<()>,
     ) -> Result<()> {
         let Some(function) = function else {
-            if data.datatype.bytes_of_scalars(scalars) != Some(file.len()) {
+            if data.datatype().bytes_of_scalars(scalars) != Some(file.len()) {
                 return Err(Error::new(
                     ErrorClass::Conversion,
                     "MPI_CONVERSION_FN_NULL needs native extents",
                 ));
             }
-            native(file);
-            return Ok(());
+            return native(BytesMut::of(file));
         };
         let count = N::try_from(scalars).map_err(|_| {
             Error::argument(
@@ -80,11 +80,12 @@ impl<N: TryFrom<usize>> Callbacks<N> {
                 scalars,
             )
         })?;
-        let handle = core::cell::Cell::new(hand_out(data.datatype)?);
-        // SAFETY: the program gave this function, and the caller vouches for the buffer.
+        let handle = core::cell::Cell::new(hand_out(data.datatype())?);
+        // SAFETY: the program registered this function for buffers like these. Only its function
+        // for reading, which gets writable elements, may write them.
         let code = unsafe {
             function(
-                data.base,
+                data.base().cast_mut(),
                 handle.get(),
                 count,
                 file.as_mut_ptr(),
@@ -113,24 +114,14 @@ impl<N: TryFrom<usize>> Conversion for Callbacks<N> {
         }
     }
 
-    unsafe fn write(&self, data: Data, scalars: usize, file: &mut [u8]) -> Result<()> {
-        // SAFETY: the caller's promise; `convert` checks the length before a native copy.
-        unsafe {
-            self.convert(self.write, data, scalars, file, |file| {
-                data.datatype
-                    .pack(data.base, data.count, 0, file.as_mut_ptr(), file.len());
-            })
-        }
+    fn write(&self, data: Elements<'_>, scalars: usize, file: &mut [u8]) -> Result<()> {
+        let native = |file: BytesMut<'_>| data.buffer().map(|data| data.pack(0, file));
+        self.convert(self.write, data, scalars, file, native)
     }
 
-    unsafe fn read(&self, data: Data, scalars: usize, file: &mut [u8]) -> Result<()> {
-        // SAFETY: as above.
-        unsafe {
-            self.convert(self.read, data, scalars, file, |file| {
-                data.datatype
-                    .unpack(data.base, data.count, 0, file.as_ptr(), file.len());
-            })
-        }
+    fn read(&self, data: ElementsMut<'_>, scalars: usize, file: &mut [u8]) -> Result<()> {
+        let native = |file: BytesMut<'_>| data.buffer().map(|data| data.unpack(0, *file));
+        self.convert(self.read, *data, scalars, file, native)
     }
 }
 

@@ -278,17 +278,12 @@ fn external32_is_big_endian_and_round_trips() {
                 .chunks_mut(scalar.size() / parts)
                 .for_each(<[u8]>::reverse);
         }
-        let (mut external, mut memory) = (vec![0; size], vec![0; case.memory.len()]);
-        // SAFETY: both memories span the elements.
-        unsafe {
-            case.datatype
-                .pack_external(case.base(case.memory.as_ptr()), case.count, &mut external)
-                .unwrap();
-            case.datatype
-                .unpack_external(case.base(memory.as_mut_ptr()), case.count, &external)
-                .unwrap();
-        }
+        let (mut external, mut decoded) = (vec![0; size], vec![0; native.len()]);
+        let pack = |at, room: &mut [u8]| room.copy_from_slice(&native[at..][..room.len()]);
+        case.datatype.pack_external(case.count, &mut external, pack).unwrap();
+        let unpack = |at, bytes: &[u8]| decoded[at..][..bytes.len()].copy_from_slice(bytes);
+        case.datatype.unpack_external(case.count, &external, unpack).unwrap();
         assert_eq!(external, expected);
-        assert_eq!(memory, case.unpacked(&native));
+        assert_eq!(decoded, native);
     });
 }

@@ -1,12 +1,12 @@
 //! Where in a file's view an access starts: each rank's own pointer, and the shared one.
 
-use super::peers::{agree, on_first, same};
-use super::{File, SharedPointer, View};
+use super::File;
+use crate::file::{SharedPointer, View, agree, on_first, same};
 use crate::{Error, ErrorClass, Result};
 
 /// Where in the view an access starts.
 #[derive(Clone, Copy)]
-pub enum Place {
+pub enum FilePosition {
     /// At this offset, in etypes.
     At(u64),
     /// At this rank's pointer, which moves on.
@@ -90,17 +90,17 @@ impl File {
     }
 
     /// The offset of an access of so many etypes. Moves the pointer past it.
-    pub(super) fn claim(&self, place: Place, etypes: Result<u64>) -> Result<u64> {
+    pub(super) fn claim(&self, place: FilePosition, etypes: Result<u64>) -> Result<u64> {
         let past = |offset: u64, etypes: u64| moved(offset, etypes.try_into().unwrap_or(i64::MAX));
         match place {
-            Place::At(offset) => self.mode.require_seeking().and(etypes).map(|_| offset),
-            Place::Own => {
+            FilePosition::At(offset) => self.mode.require_seeking().and(etypes).map(|_| offset),
+            FilePosition::Own => {
                 self.mode.require_seeking()?;
                 let pointer = &mut self.state().pointer;
                 Ok(core::mem::replace(pointer, past(*pointer, etypes?)?))
             }
-            Place::Shared => self.move_shared(|_, old| past(old, etypes?)),
-            Place::Ordered => {
+            FilePosition::Shared => self.move_shared(|_, old| past(old, etypes?)),
+            FilePosition::Ordered => {
                 let all = agree(&*self.peers, etypes.map(|etypes| [etypes, 0, 0]))?;
                 let sum = |ranks: &[[u64; 3]]| {
                     ranks

@@ -40,8 +40,9 @@ impl Datatype {
             len,
             packing: true,
         };
-        // SAFETY: the caller's promise.
-        unsafe { self.transfer(count, job) }
+        debug_assert!(position + len <= count * self.size());
+        // SAFETY: the range lies within the elements, and the packed bytes are apart from them.
+        unsafe { self.carry_out(count, job) }
     }
 
     /// Copies `len` bytes from `input` into `count` elements, as their packed bytes from `position`.
@@ -64,8 +65,9 @@ impl Datatype {
             len,
             packing: false,
         };
-        // SAFETY: the caller's promise.
-        unsafe { self.transfer(count, job) }
+        debug_assert!(position + len <= count * self.size());
+        // SAFETY: the range lies within the elements, and the packed bytes are apart from them.
+        unsafe { self.carry_out(count, job) }
     }
 
     /// [`pack`](Self::pack) or [`unpack`](Self::unpack) for elements of `total` packed bytes,
@@ -88,15 +90,8 @@ impl Datatype {
             len,
             packing,
         };
-        // SAFETY: the caller's promise. Two elements are a run only if any number is.
+        // SAFETY: the range lies within `total`. Two elements are one run only if any number is.
         unsafe { self.carry_out(if total > self.size() { 2 } else { 1 }, job) }
-    }
-
-    #[inline(always)]
-    unsafe fn transfer(&self, count: usize, job: Job) {
-        debug_assert!(job.position + job.len <= count * self.size());
-        // SAFETY: the caller's promise.
-        unsafe { self.carry_out(count, job) }
     }
 
     #[inline(always)]
@@ -106,7 +101,7 @@ impl Datatype {
         }
         let shape = self.shape();
         match shape.transfer {
-            // SAFETY: the caller's promise.
+            // SAFETY: the job's range is valid on both sides, and is not empty.
             Some(interpret) if count > shape.run_limit => unsafe { interpret(shape, &job) },
             _ => {
                 let typed = job
@@ -131,7 +126,7 @@ impl Datatype {
     /// As for [`pack`](Self::pack) of `from` and [`unpack`](Self::unpack) of `to`, which do not overlap.
     pub unsafe fn copy(from: (*const u8, usize, &Self), to: (*mut u8, usize, &Self), len: usize) {
         let ((source, source_count, source_type), (target, target_count, target_type)) = (from, to);
-        // SAFETY: the caller's promise; a contiguous buffer is its own packed form.
+        // SAFETY: both buffers have `len` packed bytes, and a contiguous one is its own packed form.
         unsafe {
             if let Some(first) = target_type.contiguous(target_count) {
                 source_type.pack(source, source_count, 0, target.wrapping_offset(first), len);
@@ -145,7 +140,7 @@ impl Datatype {
 }
 
 /// Bytes of stack that a copy may stage data in.
-pub(crate) const STAGE: usize = if cfg!(feature = "host") { 4096 } else { 128 };
+pub(crate) const STAGE: usize = if cfg!(feature = "std") { 4096 } else { 128 };
 
 #[inline(never)]
 unsafe fn copy_staged(
@@ -158,7 +153,7 @@ unsafe fn copy_staged(
     let mut position = 0;
     while position < len {
         let piece = STAGE.min(len - position);
-        // SAFETY: the promise made to `copy`; the stage holds `piece` bytes.
+        // SAFETY: the piece lies within both buffers, and the stage holds it.
         unsafe {
             from.2.pack(from.0, from.1, position, stage, piece);
             to.2.unpack(to.0, to.1, position, stage, piece);
@@ -227,7 +222,7 @@ impl<const PACKING: bool> Mover<PACKING> {
             } else {
                 (packed, typed)
             };
-            // SAFETY: a run of the plan and its packed bytes, which `interpret`'s caller vouches for.
+            // SAFETY: the walk shows only runs of the job's range, and `packed` advances within that.
             unsafe { copy_any(from, to, len) };
             typed = typed.wrapping_offset(blocks.typed_stride);
             packed = packed.wrapping_add(blocks.packed_stride);
@@ -277,7 +272,7 @@ impl<const PACKING: bool> Visitor for Mover<PACKING> {
             let (lines, rest) = (count / LINE, count % LINE);
             let (typed, done) = (self.base.wrapping_offset(at), count - rest);
             let packed = self.advance(8 * done);
-            // SAFETY: runs of the plan and their packed bytes, which `interpret`'s caller vouches for.
+            // SAFETY: these are the first `done` of the runs that the walk shows, and their packed bytes.
             unsafe {
                 match PACKING {
                     true => gather(typed, stride, packed, lines),
@@ -339,7 +334,7 @@ impl<const PACKING: bool> Visitor for Mover<PACKING> {
 /// Copies short runs inline, as two moves that may overlap, and calls `memcpy` for the rest.
 #[inline(always)]
 unsafe fn copy_any(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: every move lies within the `len` bytes that the caller vouches for.
+    // SAFETY: every move lies within the first `len` bytes of both.
     unsafe {
         let ends = |width: usize| {
             copy_nonoverlapping(from, to, width);

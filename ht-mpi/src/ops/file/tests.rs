@@ -7,6 +7,9 @@ use std::{format, thread, vec};
 use fastrand::Rng;
 
 use super::*;
+use crate::buffer::{Bytes, BytesMut};
+use crate::engine::Request;
+use crate::file::Data;
 use crate::datatype::Combiner;
 use crate::datatype::tests::{STORE, build};
 
@@ -45,26 +48,19 @@ struct Seen {
 }
 
 /// Writes `data` through `filetype` in two calls, then reads it back from `from`.
-fn exercise(file: File, filetype: &Datatype, data: &mut [u8], from: usize) -> Result<Seen> {
-    let access = |place, bytes: &mut [u8], direction| {
-        let data = Data {
-            base: bytes.as_mut_ptr(),
-            count: bytes.len(),
-            datatype: Datatype::BYTE,
-        };
-        // SAFETY: the data is a slice.
-        unsafe { file.access(place, Ok(data), direction) }
-    };
+fn exercise(file: File, filetype: &Datatype, data: &[u8], from: usize) -> Result<Seen> {
+    let write = |bytes| Ok(Data::Write(Bytes::of::<u8>(bytes).into()));
     file.set_view(Ok((
         Some(HEADER as u64),
         Datatype::BYTE,
         filetype,
         Representation::STANDARD[0],
     )))?;
-    access(Place::Own, &mut data[..from], Direction::Write)?;
-    file.together(|| access(Place::Own, &mut data[from..], Direction::Write))?;
-    let mut own_tail = vec![0; data.len() + 9];
-    let got = access(Place::At(from as u64), &mut own_tail, Direction::Read)?;
+    file.access(FilePosition::Own, write(&data[..from]))?;
+    file.access_all(FilePosition::Own, write(&data[from..]))?;
+    let mut own_tail = vec![0u8; data.len() + 9];
+    let read = Data::Read(BytesMut::of(&mut own_tail).into());
+    let got = file.access(FilePosition::At(from as u64), Ok(read))?;
     own_tail.truncate(got);
     file.seek(0, Whence::End)?;
     let seen = Seen {
@@ -72,7 +68,7 @@ fn exercise(file: File, filetype: &Datatype, data: &mut [u8], from: usize) -> Re
         end: file.position()?,
         own_tail,
     };
-    file.finish().map(|()| seen)
+    file.close().map(|()| seen)
 }
 
 #[test]
@@ -114,7 +110,7 @@ fn interleaved_views_lose_no_byte() {
                     build(Combiner::Resized, &[0, owners.len() as isize], &[&share]).unwrap();
                 filetype.commit();
                 let dealt = expected[HEADER..].iter().zip(owners.iter().cycle());
-                let mut data: Vec<_> = dealt
+                let data: Vec<_> = dealt
                     .filter(|pair| *pair.1 == rank)
                     .map(|pair| *pair.0)
                     .collect();
@@ -130,7 +126,7 @@ fn interleaved_views_lose_no_byte() {
                     let amode =
                         Mode::CREATE | Mode::EXCLUSIVE | Mode::READ_WRITE | Mode::DELETE_ON_CLOSE;
                     let file = File::open_among(peers, name, amode, STORE).unwrap();
-                    let seen = exercise(file, &filetype, &mut data, from).unwrap();
+                    let seen = exercise(file, &filetype, &data, from).unwrap();
                     assert!(seen.whole_file == *expected, "seed {seed}");
                     assert!(seen.own_tail == data[from..], "seed {seed}");
                     assert_eq!(seen.end, data.len() as u64, "seed {seed}");

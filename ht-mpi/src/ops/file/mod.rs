@@ -1,0 +1,264 @@
+//! The operations on files (MPI 5.0, chapter 14).
+//!
+//! A collective call takes its arguments as a `Result`. A rank whose own are invalid still takes
+//! part, since its next call would otherwise be matched with the others' present one.
+
+mod access;
+mod pointers;
+#[cfg(test)]
+mod tests;
+
+use std::boxed::Box;
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{self, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use ht_core::Store;
+
+pub use pointers::{FilePosition, Whence};
+
+use crate::comm::Communicator;
+use crate::datatype::Datatype;
+use crate::engine::Engine;
+use crate::file::{Disk, Mode, Peers, Representation, SharedPointer, View, agree, failed, on_first, same};
+use crate::{Error, ErrorClass, Result};
+
+/// A file that a group of ranks has open.
+pub struct File {
+    peers: Box<dyn Peers>,
+    /// As the program gave it.
+    name: Box<[u8]>,
+    /// Absolute, since the program may change its directory.
+    path: PathBuf,
+    mode: Mode,
+    disk: Disk,
+    /// If it could not be made, only the calls that use it fail.
+    shared: Result<SharedPointer>,
+    store: Store,
+    /// File locks exclude other processes, and this excludes other threads.
+    state: Mutex<State>,
+}
+
+struct State {
+    view: View,
+    pointer: u64,
+    atomic: bool,
+    unsynced: bool,
+    /// The split collective that has begun: the name of the call that ends it, and its bytes.
+    split: Option<(&'static str, usize)>,
+}
+
+/// The path in a file name, without a prefix that tells other MPIs its file system.
+fn path_of(name: &[u8]) -> Result<PathBuf> {
+    let name = [b"ufs:", b"nfs:"]
+        .iter()
+        .find_map(|prefix| name.strip_prefix(*prefix))
+        .unwrap_or(name);
+    if name.is_empty() {
+        return Err(Error::new(ErrorClass::BadFile, "it is empty"));
+    }
+    path::absolute(OsStr::from_bytes(name)).map_err(failed)
+}
+
+impl File {
+    /// Collective. `amode` has the standard ABI's `MPI_MODE_` bits.
+    pub fn open(
+        engine: &'static Engine,
+        comm: &Communicator,
+        name: &[u8],
+        amode: i32,
+    ) -> Result<Self> {
+        if comm.is_inter() {
+            return Err(Error::new(
+                ErrorClass::Comm,
+                "an intercommunicator cannot open a file",
+            ));
+        }
+        Self::open_among(
+            Box::new((engine, comm.duplicate(engine)?)),
+            name,
+            amode,
+            engine.store(),
+        )
+    }
+
+    fn open_among(peers: Box<dyn Peers>, name: &[u8], amode: i32, store: Store) -> Result<Self> {
+        let arguments = Mode::new(amode).and_then(|mode| Ok((mode, path_of(name)?)));
+        same(
+            &*peers,
+            "amode",
+            arguments
+                .as_ref()
+                .map(|_| [amode as u64, 0, 0])
+                .map_err(|error| *error),
+        )?;
+        let (mode, path) = arguments?;
+
+        let mut created = None;
+        let len = on_first(&*peers, || {
+            created.insert(Disk::open(&path, mode, true)?).len()
+        })?;
+        let disk = created.map_or_else(|| Disk::open(&path, mode, false), Ok);
+        same(
+            &*peers,
+            "filename",
+            disk.as_ref()
+                .map_err(|error| *error)
+                .and_then(Disk::identity),
+        )?;
+
+        let pointer = if mode.has(Mode::APPEND) { len } else { 0 };
+        Ok(Self {
+            shared: SharedPointer::create(&*peers, pointer),
+            state: Mutex::new(State {
+                view: View::bytes(),
+                pointer,
+                atomic: false,
+                unsynced: false, split: None,
+            }),
+            disk: disk?,
+            peers,
+            name: name.into(),
+            path,
+            mode,
+            store,
+        })
+    }
+
+    /// Collective, and the last call before the drop. Flushes what was written, or deletes the
+    /// file if its mode says so.
+    pub fn close(&self) -> Result<()> {
+        if !self.mode.has(Mode::DELETE_ON_CLOSE) {
+            return self.sync();
+        }
+        agree(&*self.peers, Ok([0; 3]))?;
+        on_first(&*self.peers, || {
+            fs::remove_file(&self.path).map(|()| 0).map_err(failed)
+        })
+        .map(drop)
+    }
+
+    /// `MPI_File_delete`.
+    pub fn delete(name: &[u8]) -> Result<()> {
+        fs::remove_file(path_of(name)?).map_err(failed)
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The name that it was opened with.
+    pub fn name(&self) -> &[u8] {
+        &self.name
+    }
+
+    /// The ranks that opened it.
+    pub fn group(&self) -> &crate::group::Group {
+ self.peers.group() }
+
+    /// The mode that it was opened with.
+    pub fn amode(&self) -> i32 {
+        self.mode.0
+    }
+
+    /// Its length in bytes.
+    pub fn size(&self) -> Result<u64> {
+        self.disk.len()
+    }
+
+    /// Collective. Cuts or lengthens the file.
+    pub fn set_size(&self, size: Result<u64>) -> Result<()> {
+        self.resize(size, Disk::set_len)
+    }
+
+    /// Collective. Reserves disk space for the first `size` bytes.
+    pub fn preallocate(&self, size: Result<u64>) -> Result<()> {
+        self.resize(size, Disk::preallocate)
+    }
+
+    fn resize(&self, size: Result<u64>, change: fn(&Disk, u64) -> Result<()>) -> Result<()> {
+        let allowed = self.mode.require_writing().and(self.mode.require_seeking());
+        same(
+            &*self.peers,
+            "size",
+            allowed.and(size).map(|size| [size, 0, 0]),
+        )?;
+        let size = size?;
+        self.state().unsynced = true;
+        on_first(&*self.peers, || change(&self.disk, size).map(|()| 0)).map(drop)
+    }
+
+    /// Collective. Flushes what was written to the disk.
+    pub fn sync(&self) -> Result<()> {
+        let unsynced = core::mem::take(&mut self.state().unsynced);
+        let all = agree(&*self.peers, Ok([unsynced.into(), 0, 0]))?;
+        if all.iter().all(|words| words[0] == 0) {
+            return Ok(());
+        }
+        on_first(&*self.peers, || self.disk.sync().map(|()| 0)).map(drop)
+    }
+
+    /// Whether each access is one step for the other ranks.
+    pub fn is_atomic(&self) -> bool {
+        self.state().atomic
+    }
+
+    /// Collective.
+    pub fn set_atomic(&self, atomic: bool) -> Result<()> {
+        same(&*self.peers, "flag", Ok([atomic.into(), 0, 0]))?;
+        self.state().atomic = atomic;
+        Ok(())
+    }
+
+    /// This rank's view.
+    pub fn view(&self) -> View {
+        self.state().view.clone()
+    }
+
+    /// Collective. Takes the displacement, etype, filetype and representation, and sets both
+    /// pointers to zero. With no displacement, the view starts where the shared pointer is.
+    pub fn set_view(
+        &self,
+        arguments: Result<(Option<u64>, &Datatype, &Datatype, Representation)>,
+    ) -> Result<()> {
+        let sequential = self.mode.has(Mode::SEQUENTIAL);
+        let view = arguments.and_then(|(displacement, etype, filetype, representation)| {
+            if displacement.is_none() != sequential {
+                return Err(Error::new(
+                    ErrorClass::Arg,
+                    "MPI_DISPLACEMENT_CURRENT and MPI_MODE_SEQUENTIAL need each other",
+                ));
+            }
+            let displacement = displacement.unwrap_or(0);
+            View::new(displacement, etype, filetype, representation, self.store)
+        });
+        let words = view
+            .as_ref()
+            .map(|view| [view.unit() as u64, view.representation.digest(), 0])
+            .map_err(|error| *error);
+        same(&*self.peers, "datarep, or the size of etype", words)?;
+        let mut view = view?;
+        let current = on_first(&*self.peers, || match self.move_shared(|_, _| Ok(0)) {
+            old if sequential => self.state().view.address(old?),
+            old if self.shared.is_ok() => old,
+            _ => Ok(0),
+        })?;
+        if sequential {
+            view.displacement = current;
+        }
+        let mut state = self.state();
+        (state.view, state.pointer) = (view, 0);
+        Ok(())
+    }
+
+    /// The extent that a type has in the file.
+    pub fn extent_of(&self, datatype: &Datatype) -> Result<isize> {
+        Ok(self
+            .view()
+            .representation
+            .in_file(datatype, self.store)?
+            .extent())
+    }
+}
