@@ -53,4 +53,3 @@ impl defmt::Format for Error {
         }
     }
 }
-

@@ -6,9 +6,9 @@ pub mod control;
 #[allow(unsafe_code)]
 pub mod datarep;
 
-pub use ht_mpi::internal::ops::File;
-
 use crate::prelude::*;
+
+pub type File = ht_mpi::internal::ops::File<'static>;
 
 handle!(MPI_File => File, Kind::File, MPI_FILE_NULL, ErrorClass::File, |_| None);
 

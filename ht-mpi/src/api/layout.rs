@@ -207,51 +207,51 @@ impl<'a, T> ViewMut<'a, T> {
 
 #[cfg(test)]
 mod tests {
-use std::vec::Vec;
+    use std::vec::Vec;
 
-use super::*;
-use crate::datatype::tests::{STORE, packed};
+    use super::*;
+    use crate::datatype::tests::{STORE, packed};
 
-#[test]
-fn strided_doubles_of_any_number() {
-    let values: Vec<u64> = (0..900).collect();
-    for count in 0..300 {
-        let layout = Layout::<u64>::element(STORE).vector(count, 1, 3).unwrap();
-        let expected = (0..count as u64).flat_map(|index| (3 * index).to_le_bytes());
-        assert!(
-            packed(layout.datatype(), 1, &values)
-                .into_iter()
-                .eq(expected)
-        );
+    #[test]
+    fn strided_doubles_of_any_number() {
+        let values: Vec<u64> = (0..900).collect();
+        for count in 0..300 {
+            let layout = Layout::<u64>::element(STORE).vector(count, 1, 3).unwrap();
+            let expected = (0..count as u64).flat_map(|index| (3 * index).to_le_bytes());
+            assert!(
+                packed(layout.datatype(), 1, &values)
+                    .into_iter()
+                    .eq(expected)
+            );
+        }
     }
-}
 
-#[test]
-fn layouts_select_from_slices() -> crate::Result<()> {
-    let grid: Vec<u8> = (0..20).collect();
-    let select = |layout: Layout<u8>| packed(layout.of(&grid).unwrap().raw_parts().2, 1, &grid);
-    let one = Layout::<u8>::element(STORE);
-    let column = one.vector(4, 1, 5)?;
-    assert_eq!((column.count(), column.extent()), (4, 16));
-    assert_eq!(
-        select(column.resized(1)?.contiguous(2)?),
-        [0, 5, 10, 15, 1, 6, 11, 16]
-    );
-    assert_eq!(select(one.ranges(&[18..20, 1..3])?), [18, 19, 1, 2]);
-    assert_eq!(select(one.indices(&[7, 0, 19])?), [7, 0, 19]);
-    assert_eq!(
-        select(one.subarray([4, 5], [1..3, 2..4], Order::RowMajor)?),
-        [7, 8, 12, 13]
-    );
-    assert!(column.of(&grid[..16]).is_ok());
-    assert_eq!(
-        column.of_mut(&mut [0; 15]).unwrap_err().class(),
-        ErrorClass::Buffer
-    );
-    assert_eq!(
-        one.vector(2, 1, usize::MAX).unwrap_err().class(),
-        ErrorClass::ValueTooLarge
-    );
-    Ok(())
-}
+    #[test]
+    fn layouts_select_from_slices() -> crate::Result<()> {
+        let grid: Vec<u8> = (0..20).collect();
+        let select = |layout: Layout<u8>| packed(layout.of(&grid).unwrap().raw_parts().2, 1, &grid);
+        let one = Layout::<u8>::element(STORE);
+        let column = one.vector(4, 1, 5)?;
+        assert_eq!((column.count(), column.extent()), (4, 16));
+        assert_eq!(
+            select(column.resized(1)?.contiguous(2)?),
+            [0, 5, 10, 15, 1, 6, 11, 16]
+        );
+        assert_eq!(select(one.ranges(&[18..20, 1..3])?), [18, 19, 1, 2]);
+        assert_eq!(select(one.indices(&[7, 0, 19])?), [7, 0, 19]);
+        assert_eq!(
+            select(one.subarray([4, 5], [1..3, 2..4], Order::RowMajor)?),
+            [7, 8, 12, 13]
+        );
+        assert!(column.of(&grid[..16]).is_ok());
+        assert_eq!(
+            column.of_mut(&mut [0; 15]).unwrap_err().class(),
+            ErrorClass::Buffer
+        );
+        assert_eq!(
+            one.vector(2, 1, usize::MAX).unwrap_err().class(),
+            ErrorClass::ValueTooLarge
+        );
+        Ok(())
+    }
 }

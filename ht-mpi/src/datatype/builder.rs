@@ -4,10 +4,10 @@ use ht_core::internal::{List, Store};
 
 use super::balance::balanced;
 use super::bounds::Bounds;
+use super::handle::{Table, Tables};
 use super::plan::{Body, Part, Plan, Run};
 use super::shape::Shape;
 use super::signature::{Member, Signature};
-use super::handle::{Table, Tables};
 use super::{Datatype, Recipe};
 use crate::{Error, ErrorClass, Result};
 

@@ -62,7 +62,12 @@ impl Datatype {
     }
 
     /// A new, uncommitted type. `shape` points only into `tables` and the recipe's types.
-    pub(super) fn built(store: Store, shape: Shape, tables: Tables, recipe: Option<Recipe>) -> Result<Self> {
+    pub(super) fn built(
+        store: Store,
+        shape: Shape,
+        tables: Tables,
+        recipe: Option<Recipe>,
+    ) -> Result<Self> {
         let built = Built {
             shape,
             _tables: tables,

@@ -34,17 +34,17 @@ pub(crate) mod tests;
 use core::fmt;
 use core::sync::atomic::Ordering;
 
-pub(crate) use builder::{OVERFLOW, product};
 pub use array::{DEFAULT_BLOCK, Distribution, Order};
+pub(crate) use builder::{OVERFLOW, product};
 pub use construct::{Combiner, Recipe};
 pub use element::{Complex, Element, Located, Plain};
-pub(crate) use ht_core::internal::copy;
 pub use handle::Datatype;
+pub(crate) use ht_core::internal::copy;
+pub(crate) use pack::STAGE;
 pub use primitive::{Category, Primitive};
 pub use record::{Field, Record};
 pub use runs::Runs;
 pub use shape::Shape;
-pub(crate) use pack::STAGE;
 
 use crate::{Error, ErrorClass, Result};
 
@@ -167,7 +167,8 @@ impl Datatype {
 
     /// Whether both come from one constructor call, or are one predefined type.
     pub fn is(&self, other: &Self) -> bool {
-        core::ptr::eq(self.shape(), other.shape()) || self.named().is_some() && self.named() == other.named()
+        core::ptr::eq(self.shape(), other.shape())
+            || self.named().is_some() && self.named() == other.named()
     }
 
     /// Shows the outermost `levels` of its constructors.

@@ -1,10 +1,10 @@
 //! All that communication needs to know of a datatype. It never changes once made.
 
 use super::bounds::Bounds;
+use super::pack::{self, Transfer};
 use super::plan::Plan;
 use super::primitive::Primitive;
 use super::signature::Signature;
-use super::pack::{self, Transfer};
 
 /// Bounds, plan and signature of a datatype.
 #[derive(Clone, Copy)]

@@ -75,7 +75,9 @@ impl<'a> Access<'a> {
         let write = |at, from: Bytes<'_>| disk.write(runs(at, from.len()), from, atomic);
 
         match (self.data, view.representation.conversion) {
-            (Data::Read(elements), None) if let Some(bytes) = elements.contiguous() => read(0, bytes),
+            (Data::Read(elements), None) if let Some(bytes) = elements.contiguous() => {
+                read(0, bytes)
+            }
             (Data::Write(elements), None) if let Some(bytes) = elements.contiguous() => {
                 write(0, bytes).map(|()| len)
             }

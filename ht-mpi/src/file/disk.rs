@@ -225,9 +225,10 @@ impl Disk {
             }
             for run in batch {
                 let piece = data.part(done, length(run));
-done += piece.len();
+                done += piece.len();
                 match whole {
-                    true => BytesMut::of(&mut sieve[length(&(span.start..run.start))..]).copy_from(piece),
+                    true => BytesMut::of(&mut sieve[length(&(span.start..run.start))..])
+                        .copy_from(piece),
                     false => self.write_at(piece, run.start)?,
                 }
             }

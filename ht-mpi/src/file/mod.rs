@@ -8,6 +8,7 @@
 mod access;
 mod disk;
 mod mode;
+#[allow(unsafe_code)]
 mod peers;
 mod representation;
 mod shared;

@@ -9,31 +9,25 @@ use crate::engine::{Engine, Request};
 use crate::{Element, Error, ErrorClass, Result};
 
 /// The ranks that opened a file, with a context of their own.
-pub(crate) trait Peers {
+pub(crate) struct Peers<'e>(pub &'e Engine, pub Communicator);
+
+impl Peers<'_> {
     /// This one.
-    fn rank(&self) -> usize;
-
-    /// Each rank's words, in rank order.
-    fn all_gather(&self, words: [u64; 4]) -> Result<Vec<[u64; 4]>>;
-
-    /// Starts an [`agree`] on how a call went. The request fails if the call did on any rank.
-    fn start_agreeing(&self, own: Result<()>) -> Result<Request>;
-}
-
-impl Peers for (&'static Engine, Communicator) {
-    fn rank(&self) -> usize {
+    pub fn rank(&self) -> usize {
         self.1.rank()
     }
 
+    /// Each rank's words, in rank order.
     fn all_gather(&self, words: [u64; 4]) -> Result<Vec<[u64; 4]>> {
-        let (engine, comm) = self;
+        let Self(engine, comm) = self;
         let mut all = std::vec![[0; 4]; comm.size()];
         // SAFETY: both outlive the call, which blocks.
         unsafe { gathering(&words, &mut all) }?.run(engine, comm)?;
         Ok(all)
     }
 
-    fn start_agreeing(&self, own: Result<()>) -> Result<Request> {
+    /// Starts an [`agree`] on how a call went. The request fails if the call did on any rank.
+    pub fn start_agreeing(&self, own: Result<()>) -> Result<Request> {
         let (engine, comm, tag) = (self.0, self.1.clone(), Tag::next(&self.1));
         let task = async move {
             let words = encode(own.map(|()| [0; 3]));
@@ -79,13 +73,13 @@ fn decode(all: Vec<[u64; 4]>) -> Result<Vec<[u64; 3]>> {
 }
 
 /// Waits for every rank. Gives their words, or an error if any had one.
-pub(crate) fn agree(peers: &dyn Peers, own: Result<[u64; 3]>) -> Result<Vec<[u64; 3]>> {
+pub(crate) fn agree(peers: &Peers<'_>, own: Result<[u64; 3]>) -> Result<Vec<[u64; 3]>> {
     let all = peers.all_gather(encode(own))?;
     own.and(decode(all))
 }
 
 /// Waits for every rank, and checks that they give the same words for `what`.
-pub(crate) fn same(peers: &dyn Peers, what: &'static str, own: Result<[u64; 3]>) -> Result<()> {
+pub(crate) fn same(peers: &Peers<'_>, what: &'static str, own: Result<[u64; 3]>) -> Result<()> {
     let (all, own) = (agree(peers, own)?, own?);
     match all.iter().position(|words| *words != own) {
         Some(rank) => Err(Error::new(ErrorClass::NotSame, what).with_peer(rank)),
@@ -94,7 +88,7 @@ pub(crate) fn same(peers: &dyn Peers, what: &'static str, own: Result<[u64; 3]>)
 }
 
 /// Runs `body` on rank 0, and gives every rank its result.
-pub(crate) fn on_first(peers: &dyn Peers, body: impl FnOnce() -> Result<u64>) -> Result<u64> {
+pub(crate) fn on_first(peers: &Peers<'_>, body: impl FnOnce() -> Result<u64>) -> Result<u64> {
     let own = if peers.rank() == 0 { body() } else { Ok(0) };
     Ok(agree(peers, own.map(|value| [value, 0, 0]))?[0][0])
 }

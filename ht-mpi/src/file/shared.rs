@@ -20,7 +20,7 @@ const UNREACHABLE: Error = Error::new(
 
 impl SharedPointer {
     /// Collective. Rank 0 makes it, and the others open it through that rank's descriptor.
-    pub fn create(peers: &dyn Peers, start: u64) -> Result<Self> {
+    pub fn create(peers: &Peers<'_>, start: u64) -> Result<Self> {
         let made = (peers.rank() == 0).then(|| Self::make(start)).transpose();
         let words = match &made {
             Ok(Some((_, words))) => Ok(*words),

@@ -18,12 +18,26 @@ fn retry(mut call: impl FnMut() -> isize) -> io::Result<usize> {
 
 pub fn read_at(file: &File, to: BytesMut<'_>, at: u64) -> io::Result<usize> {
     // SAFETY: the kernel writes only within `to`, which may be given any bytes.
-    retry(|| unsafe { libc::pread64(file.as_raw_fd(), to.as_mut_ptr().cast(), to.len(), at as i64) })
+    retry(|| unsafe {
+        libc::pread64(
+            file.as_raw_fd(),
+            to.as_mut_ptr().cast(),
+            to.len(),
+            at as i64,
+        )
+    })
 }
 
 pub fn write_at(file: &File, from: Bytes<'_>, at: u64) -> io::Result<usize> {
     // SAFETY: the kernel reads only within `from`.
-    retry(|| unsafe { libc::pwrite64(file.as_raw_fd(), from.as_ptr().cast(), from.len(), at as i64) })
+    retry(|| unsafe {
+        libc::pwrite64(
+            file.as_raw_fd(),
+            from.as_ptr().cast(),
+            from.len(),
+            at as i64,
+        )
+    })
 }
 
 pub fn preallocate(file: &File, len: u64) -> io::Result<()> {

@@ -131,7 +131,13 @@ pub unsafe fn MPI_Pack_external(
     let len = datatype.external_size(incount)?;
     advance((outbuf, "outbuf", outsize), position, len, |packed| {
         // SAFETY: the program gave both buffers, and `len` bytes fit.
-        unsafe { datatype.pack_external(incount, slice::from_raw_parts_mut(packed, len), |at, room| datatype.pack(inbuf, incount, at, room.as_mut_ptr(), room.len())) }
+        unsafe {
+            datatype.pack_external(
+                incount,
+                slice::from_raw_parts_mut(packed, len),
+                |at, room| datatype.pack(inbuf, incount, at, room.as_mut_ptr(), room.len()),
+            )
+        }
     })
 }
 
@@ -149,7 +155,11 @@ pub unsafe fn MPI_Unpack_external(
     let len = datatype.external_size(outcount)?;
     advance((inbuf, "inbuf", insize), position, len, |packed| {
         // SAFETY: the program gave both buffers, and `len` bytes are there.
-        unsafe { datatype.unpack_external(outcount, slice::from_raw_parts(packed, len), |at, bytes| datatype.unpack(outbuf, outcount, at, bytes.as_ptr(), bytes.len())) }
+        unsafe {
+            datatype.unpack_external(outcount, slice::from_raw_parts(packed, len), |at, bytes| {
+                datatype.unpack(outbuf, outcount, at, bytes.as_ptr(), bytes.len())
+            })
+        }
     })
 }
 

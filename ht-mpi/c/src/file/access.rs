@@ -47,7 +47,12 @@ impl Operation for Joining {
     }
 }
 
-fn start_all(fh: MPI_File, position: FilePosition, data: Result<Data<'_>>, request: Out<MPI_Request>) -> Result<()> {
+fn start_all(
+    fh: MPI_File,
+    position: FilePosition,
+    data: Result<Data<'_>>,
+    request: Out<MPI_Request>,
+) -> Result<()> {
     let (others, moved) = fh.object("fh")?.start_access_all(position, data)?;
     let others = Activation::new(Some(others));
     // If this rank has failed, the others still hear of it.

@@ -17,7 +17,12 @@ pub fn MPI_File_open(
 ) -> Result<()> {
     fh.set(MPI_FILE_NULL);
     let (session, comm) = (session_of(comm.0), comm.object("comm")?);
-    fh.set(MPI_File::create(File::open(runtime::engine(), comm, filename, amode)?)?);
+    fh.set(MPI_File::create(File::open(
+        runtime::engine(),
+        comm,
+        filename,
+        amode,
+    )?)?);
     join_session(fh.get().0, session)
 }
 

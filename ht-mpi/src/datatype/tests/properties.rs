@@ -280,9 +280,13 @@ fn external32_is_big_endian_and_round_trips() {
         }
         let (mut external, mut decoded) = (vec![0; size], vec![0; native.len()]);
         let pack = |at, room: &mut [u8]| room.copy_from_slice(&native[at..][..room.len()]);
-        case.datatype.pack_external(case.count, &mut external, pack).unwrap();
+        case.datatype
+            .pack_external(case.count, &mut external, pack)
+            .unwrap();
         let unpack = |at, bytes: &[u8]| decoded[at..][..bytes.len()].copy_from_slice(bytes);
-        case.datatype.unpack_external(case.count, &external, unpack).unwrap();
+        case.datatype
+            .unpack_external(case.count, &external, unpack)
+            .unwrap();
         assert_eq!(external, expected);
         assert_eq!(decoded, native);
     });

@@ -83,4 +83,3 @@ fn located_values_have_their_rust_size() {
     check::<f64>();
     check::<i64>();
 }
-

@@ -8,7 +8,7 @@ use crate::engine::Request;
 use crate::file::{Access, Data, agree};
 use crate::{Error, ErrorClass, Result};
 
-impl File {
+impl File<'_> {
     /// Reads or writes.
     pub fn access(&self, place: FilePosition, data: Result<Data<'_>>) -> Result<usize> {
         let view = self.view();
@@ -29,21 +29,30 @@ impl File {
     /// Collective. The access comes after all that any rank did before this call, which returns
     /// when every rank has made its own.
     pub fn access_all(&self, place: FilePosition, data: Result<Data<'_>>) -> Result<usize> {
-        agree(&*self.peers, Ok([0; 3]))?;
+        agree(&self.peers, Ok([0; 3]))?;
         let moved = self.access(place, data);
-        agree(&*self.peers, moved.map(|_| [0; 3]))?;
+        agree(&self.peers, moved.map(|_| [0; 3]))?;
         moved
     }
 
     /// Collective, and waits for nobody. The request ends when every rank has made its access, and
     /// fails if any has failed.
-    pub fn start_access_all(&self, place: FilePosition, data: Result<Data<'_>>) -> Result<(Request, Result<usize>)> {
+    pub fn start_access_all(
+        &self,
+        place: FilePosition,
+        data: Result<Data<'_>>,
+    ) -> Result<(Request, Result<usize>)> {
         let moved = self.access(place, data);
         Ok((self.peers.start_agreeing(moved.map(drop))?, moved))
     }
 
     /// Collective. Begins a split access, which the call named `end` is to end.
-    pub fn begin_split(&self, end: &'static str, place: FilePosition, data: Result<Data<'_>>) -> Result<()> {
+    pub fn begin_split(
+        &self,
+        end: &'static str,
+        place: FilePosition,
+        data: Result<Data<'_>>,
+    ) -> Result<()> {
         if self.state().split.is_some() {
             let reason = "the file's last split collective has not been ended";
             return Err(Error::new(ErrorClass::Io, reason));

@@ -15,19 +15,20 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{self, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use ht_core::Store;
-
 pub use pointers::{FilePosition, Whence};
 
 use crate::comm::Communicator;
 use crate::datatype::Datatype;
 use crate::engine::Engine;
-use crate::file::{Disk, Mode, Peers, Representation, SharedPointer, View, agree, failed, on_first, same};
+use crate::file::{
+    Disk, Mode, Peers, Representation, SharedPointer, View, agree, failed, on_first, same,
+};
+use crate::group::Group;
 use crate::{Error, ErrorClass, Result};
 
 /// A file that a group of ranks has open.
-pub struct File {
-    peers: Box<dyn Peers>,
+pub struct File<'e> {
+    peers: Peers<'e>,
     /// As the program gave it.
     name: Box<[u8]>,
     /// Absolute, since the program may change its directory.
@@ -36,7 +37,6 @@ pub struct File {
     disk: Disk,
     /// If it could not be made, only the calls that use it fail.
     shared: Result<SharedPointer>,
-    store: Store,
     /// File locks exclude other processes, and this excludes other threads.
     state: Mutex<State>,
 }
@@ -62,32 +62,19 @@ fn path_of(name: &[u8]) -> Result<PathBuf> {
     path::absolute(OsStr::from_bytes(name)).map_err(failed)
 }
 
-impl File {
+impl<'e> File<'e> {
     /// Collective. `amode` has the standard ABI's `MPI_MODE_` bits.
-    pub fn open(
-        engine: &'static Engine,
-        comm: &Communicator,
-        name: &[u8],
-        amode: i32,
-    ) -> Result<Self> {
+    pub fn open(engine: &'e Engine, comm: &Communicator, name: &[u8], amode: i32) -> Result<Self> {
         if comm.is_inter() {
             return Err(Error::new(
                 ErrorClass::Comm,
                 "an intercommunicator cannot open a file",
             ));
         }
-        Self::open_among(
-            Box::new((engine, comm.duplicate(engine)?)),
-            name,
-            amode,
-            engine.store(),
-        )
-    }
-
-    fn open_among(peers: Box<dyn Peers>, name: &[u8], amode: i32, store: Store) -> Result<Self> {
+        let peers = Peers(engine, comm.duplicate(engine)?);
         let arguments = Mode::new(amode).and_then(|mode| Ok((mode, path_of(name)?)));
         same(
-            &*peers,
+            &peers,
             "amode",
             arguments
                 .as_ref()
@@ -97,12 +84,12 @@ impl File {
         let (mode, path) = arguments?;
 
         let mut created = None;
-        let len = on_first(&*peers, || {
+        let len = on_first(&peers, || {
             created.insert(Disk::open(&path, mode, true)?).len()
         })?;
         let disk = created.map_or_else(|| Disk::open(&path, mode, false), Ok);
         same(
-            &*peers,
+            &peers,
             "filename",
             disk.as_ref()
                 .map_err(|error| *error)
@@ -111,19 +98,19 @@ impl File {
 
         let pointer = if mode.has(Mode::APPEND) { len } else { 0 };
         Ok(Self {
-            shared: SharedPointer::create(&*peers, pointer),
+            shared: SharedPointer::create(&peers, pointer),
             state: Mutex::new(State {
                 view: View::bytes(),
                 pointer,
                 atomic: false,
-                unsynced: false, split: None,
+                unsynced: false,
+                split: None,
             }),
             disk: disk?,
             peers,
             name: name.into(),
             path,
             mode,
-            store,
         })
     }
 
@@ -133,8 +120,8 @@ impl File {
         if !self.mode.has(Mode::DELETE_ON_CLOSE) {
             return self.sync();
         }
-        agree(&*self.peers, Ok([0; 3]))?;
-        on_first(&*self.peers, || {
+        agree(&self.peers, Ok([0; 3]))?;
+        on_first(&self.peers, || {
             fs::remove_file(&self.path).map(|()| 0).map_err(failed)
         })
         .map(drop)
@@ -155,8 +142,9 @@ impl File {
     }
 
     /// The ranks that opened it.
-    pub fn group(&self) -> &crate::group::Group {
- self.peers.group() }
+    pub fn group(&self) -> &Group {
+        self.peers.1.group()
+    }
 
     /// The mode that it was opened with.
     pub fn amode(&self) -> i32 {
@@ -181,23 +169,23 @@ impl File {
     fn resize(&self, size: Result<u64>, change: fn(&Disk, u64) -> Result<()>) -> Result<()> {
         let allowed = self.mode.require_writing().and(self.mode.require_seeking());
         same(
-            &*self.peers,
+            &self.peers,
             "size",
             allowed.and(size).map(|size| [size, 0, 0]),
         )?;
         let size = size?;
         self.state().unsynced = true;
-        on_first(&*self.peers, || change(&self.disk, size).map(|()| 0)).map(drop)
+        on_first(&self.peers, || change(&self.disk, size).map(|()| 0)).map(drop)
     }
 
     /// Collective. Flushes what was written to the disk.
     pub fn sync(&self) -> Result<()> {
         let unsynced = core::mem::take(&mut self.state().unsynced);
-        let all = agree(&*self.peers, Ok([unsynced.into(), 0, 0]))?;
+        let all = agree(&self.peers, Ok([unsynced.into(), 0, 0]))?;
         if all.iter().all(|words| words[0] == 0) {
             return Ok(());
         }
-        on_first(&*self.peers, || self.disk.sync().map(|()| 0)).map(drop)
+        on_first(&self.peers, || self.disk.sync().map(|()| 0)).map(drop)
     }
 
     /// Whether each access is one step for the other ranks.
@@ -207,7 +195,7 @@ impl File {
 
     /// Collective.
     pub fn set_atomic(&self, atomic: bool) -> Result<()> {
-        same(&*self.peers, "flag", Ok([atomic.into(), 0, 0]))?;
+        same(&self.peers, "flag", Ok([atomic.into(), 0, 0]))?;
         self.state().atomic = atomic;
         Ok(())
     }
@@ -232,15 +220,21 @@ impl File {
                 ));
             }
             let displacement = displacement.unwrap_or(0);
-            View::new(displacement, etype, filetype, representation, self.store)
+            View::new(
+                displacement,
+                etype,
+                filetype,
+                representation,
+                self.peers.0.store(),
+            )
         });
         let words = view
             .as_ref()
             .map(|view| [view.unit() as u64, view.representation.digest(), 0])
             .map_err(|error| *error);
-        same(&*self.peers, "datarep, or the size of etype", words)?;
+        same(&self.peers, "datarep, or the size of etype", words)?;
         let mut view = view?;
-        let current = on_first(&*self.peers, || match self.move_shared(|_, _| Ok(0)) {
+        let current = on_first(&self.peers, || match self.move_shared(|_, _| Ok(0)) {
             old if sequential => self.state().view.address(old?),
             old if self.shared.is_ok() => old,
             _ => Ok(0),
@@ -258,7 +252,7 @@ impl File {
         Ok(self
             .view()
             .representation
-            .in_file(datatype, self.store)?
+            .in_file(datatype, self.peers.0.store())?
             .extent())
     }
 }

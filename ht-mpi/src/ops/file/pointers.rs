@@ -39,7 +39,7 @@ fn moved(offset: u64, by: i64) -> Result<u64> {
     ))
 }
 
-impl File {
+impl File<'_> {
     /// This rank's pointer, in etypes.
     pub fn position(&self) -> Result<u64> {
         self.mode.require_seeking().map(|()| self.state().pointer)
@@ -81,9 +81,9 @@ impl File {
     /// Collective. Moves the shared pointer.
     pub fn seek_shared(&self, by: i64, whence: Result<Whence>) -> Result<()> {
         let words = whence.map(|whence| [by as u64, whence as u64, 0]);
-        same(&*self.peers, "offset or whence", words)?;
+        same(&self.peers, "offset or whence", words)?;
         let whence = whence?;
-        on_first(&*self.peers, || {
+        on_first(&self.peers, || {
             self.move_shared(|view, old| self.sought(view, old, by, whence))
         })
         .map(drop)
@@ -101,13 +101,13 @@ impl File {
             }
             FilePosition::Shared => self.move_shared(|_, old| past(old, etypes?)),
             FilePosition::Ordered => {
-                let all = agree(&*self.peers, etypes.map(|etypes| [etypes, 0, 0]))?;
+                let all = agree(&self.peers, etypes.map(|etypes| [etypes, 0, 0]))?;
                 let sum = |ranks: &[[u64; 3]]| {
                     ranks
                         .iter()
                         .fold(0, |sum, words| words[0].saturating_add(sum))
                 };
-                let start = on_first(&*self.peers, || {
+                let start = on_first(&self.peers, || {
                     self.move_shared(|_, old| past(old, sum(&all)))
                 })?;
                 past(start, sum(&all[..self.peers.rank()]))

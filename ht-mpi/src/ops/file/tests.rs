@@ -1,41 +1,15 @@
 //! Random views against a model of the file's bytes, with threads as ranks.
 
-use std::sync::{Arc, Barrier};
 use std::vec::Vec;
-use std::{format, thread, vec};
+use std::{format, vec};
 
 use fastrand::Rng;
 
 use super::*;
 use crate::buffer::{Bytes, BytesMut};
-use crate::engine::Request;
-use crate::file::Data;
 use crate::datatype::Combiner;
-use crate::datatype::tests::{STORE, build};
-
-struct Thread {
-    rank: usize,
-    board: Arc<(Barrier, Mutex<Vec<[u64; 4]>>)>,
-}
-
-impl Peers for Thread {
-    fn rank(&self) -> usize {
-        self.rank
-    }
-
-    fn all_gather(&self, words: [u64; 4]) -> Result<Vec<[u64; 4]>> {
-        let (barrier, slots) = &*self.board;
-        slots.lock().unwrap()[self.rank] = words;
-        barrier.wait();
-        let all = slots.lock().unwrap().clone();
-        barrier.wait();
-        Ok(all)
-    }
-
-    fn start_agreeing(&self, own: Result<()>) -> Result<Request> {
-        agree(self, own.map(|()| [0; 3])).map(|_| Request::ENDED)
-    }
-}
+use crate::datatype::tests::build;
+use crate::file::Data;
 
 const RANKS: usize = 3;
 const HEADER: usize = 5;
@@ -48,7 +22,7 @@ struct Seen {
 }
 
 /// Writes `data` through `filetype` in two calls, then reads it back from `from`.
-fn exercise(file: File, filetype: &Datatype, data: &[u8], from: usize) -> Result<Seen> {
+fn exercise(file: File<'_>, filetype: &Datatype, data: &[u8], from: usize) -> Result<Seen> {
     let write = |bytes| Ok(Data::Write(Bytes::of::<u8>(bytes).into()));
     file.set_view(Ok((
         Some(HEADER as u64),
@@ -97,42 +71,37 @@ fn interleaved_views_lose_no_byte() {
         let mut expected = vec![0; HEADER + rng.usize(1..30 * longest * blocks.len() / 5)];
         rng.fill(&mut expected[HEADER..]);
 
-        let board = Arc::new((Barrier::new(RANKS), Mutex::new(vec![[0; 4]; RANKS])));
-        thread::scope(|scope| {
-            for rank in 0..RANKS {
-                let places: Vec<_> = (0..owners.len())
-                    .filter(|&at| owners[at] == rank)
-                    .map(|at| at as isize)
-                    .collect();
-                let values = [&[places.len() as isize, 1], &places[..]].concat();
-                let share = build(Combiner::IndexedBlock, &values, &[Datatype::BYTE]).unwrap();
-                let filetype =
-                    build(Combiner::Resized, &[0, owners.len() as isize], &[&share]).unwrap();
-                filetype.commit();
-                let dealt = expected[HEADER..].iter().zip(owners.iter().cycle());
-                let data: Vec<_> = dealt
-                    .filter(|pair| *pair.1 == rank)
-                    .map(|pair| *pair.0)
-                    .collect();
-                let (from, peers) = (
-                    rng.usize(..=data.len()),
-                    Box::new(Thread {
-                        rank,
-                        board: board.clone(),
-                    }),
-                );
-                let (name, expected) = (name.as_os_str().as_bytes(), &expected);
-                scope.spawn(move || {
-                    let amode =
-                        Mode::CREATE | Mode::EXCLUSIVE | Mode::READ_WRITE | Mode::DELETE_ON_CLOSE;
-                    let file = File::open_among(peers, name, amode, STORE).unwrap();
-                    let seen = exercise(file, &filetype, &data, from).unwrap();
-                    assert!(seen.whole_file == *expected, "seed {seed}");
-                    assert!(seen.own_tail == data[from..], "seed {seed}");
-                    assert_eq!(seen.end, data.len() as u64, "seed {seed}");
-                });
-            }
+        let name = name.clone();
+        let ranks = crate::run_threads(RANKS, move |mpi| {
+            let (world, rank) = (mpi.world(), mpi.world().rank());
+            let places: Vec<_> = (0..owners.len())
+                .filter(|&at| owners[at] == rank)
+                .map(|at| at as isize)
+                .collect();
+            let values = [&[places.len() as isize, 1], &places[..]].concat();
+            let share = build(Combiner::IndexedBlock, &values, &[Datatype::BYTE])?;
+            let filetype = build(Combiner::Resized, &[0, owners.len() as isize], &[&share])?;
+            filetype.commit();
+            let dealt = expected[HEADER..].iter().zip(owners.iter().cycle());
+            let data: Vec<_> = dealt
+                .filter(|pair| *pair.1 == rank)
+                .map(|pair| *pair.0)
+                .collect();
+            let from = Rng::with_seed(seed + rank as u64).usize(..=data.len());
+            let amode = Mode::CREATE | Mode::EXCLUSIVE | Mode::READ_WRITE | Mode::DELETE_ON_CLOSE;
+            let file = File::open(
+                world.engine(),
+                world.raw(),
+                name.as_os_str().as_bytes(),
+                amode,
+            )?;
+            let seen = exercise(file, &filetype, &data, from)?;
+            assert!(seen.whole_file == expected, "seed {seed}");
+            assert!(seen.own_tail == data[from..], "seed {seed}");
+            assert_eq!(seen.end, data.len() as u64, "seed {seed}");
+            Ok(())
         });
+        ranks.unwrap();
     }
 }
 
