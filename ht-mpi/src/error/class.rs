@@ -11,7 +11,7 @@ macro_rules! classes {
             $(#[doc = concat!("`", $name, "`: ", $meaning, ".")] $variant = $code,)*
         }
 
-        const _: () = assert!($($code <= super::CLASS.max())&&*);
+        const _: () = assert!($($code <= super::packed::CLASS.max())&&*);
 
         impl ErrorClass {
             /// The class with this number, if there is one.

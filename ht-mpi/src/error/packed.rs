@@ -35,12 +35,12 @@ const NO_VALUE: isize = isize::MIN;
 
 /// Some bits of [`Error::fields`].
 #[derive(Clone, Copy)]
-struct Field {
+pub(super) struct Field {
     shift: u32,
     bits: u32,
 }
 
-const CLASS: Field = Field { shift: 0, bits: 6 };
+pub(super) const CLASS: Field = Field { shift: 0, bits: 6 };
 const CAUSE_LEN: Field = CLASS.next(if usize::BITS > 32 { 16 } else { 7 });
 const CALL_LEN: Field = CAUSE_LEN.next(6);
 /// One more than the peer's rank, or 0.
@@ -54,7 +54,7 @@ impl Field {
     }
 
     #[inline(always)]
-    const fn max(self) -> usize {
+    pub const fn max(self) -> usize {
         (1 << self.bits) - 1
     }
 
@@ -96,7 +96,7 @@ impl Error {
     }
 
     #[inline(always)]
-    fn with_value(self, value: impl TryInto<isize>) -> Self {
+    pub(super) fn with_value(self, value: impl TryInto<isize>) -> Self {
         let value = value.try_into().unwrap_or(NO_VALUE);
         Self { value, ..self }
     }

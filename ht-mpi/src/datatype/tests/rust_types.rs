@@ -1,7 +1,5 @@
 //! The derive.
 
-use std::vec::Vec;
-
 use super::packed;
 use crate::datatype::Primitive;
 use crate::{Element, Located, Plain};
