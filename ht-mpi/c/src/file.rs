@@ -8,11 +8,7 @@ pub mod datarep;
 
 use crate::prelude::*;
 
-pub struct File {
-    file: ht_mpi::internal::file::File,
-    group: ht_mpi::internal::comm::Group,
-    split: Locked<access::Split>,
-}
+pub type File = ht_mpi::internal::ops::File<'static>;
 
 handle!(MPI_File => File, Kind::File, MPI_FILE_NULL, ErrorClass::File, |_| None);
 

@@ -1,12 +1,16 @@
 //! One entry for each MPI operation. The Rust API and the C binding both call these.
 
 mod buffered;
+#[cfg(feature = "files")]
+mod file;
 mod p2p;
 mod partitioned;
 mod request;
 mod session;
 
 pub use buffered::{BufferOwner, SendBuffers};
+#[cfg(feature = "files")]
+pub use file::{File, FilePosition, Whence};
 pub use p2p::address::{Address, Number, Pattern};
 pub use p2p::exchange::{isend_receive, send_receive};
 pub use p2p::probe::{Probed, iprobe, irecv_matched, probe, receive_matched};

@@ -1,12 +1,12 @@
 //! Where in a file's view an access starts: each rank's own pointer, and the shared one.
 
-use super::peers::{agree, on_first, same};
-use super::{File, SharedPointer, View};
+use super::File;
+use crate::file::{SharedPointer, View, agree, on_first, same};
 use crate::{Error, ErrorClass, Result};
 
 /// Where in the view an access starts.
 #[derive(Clone, Copy)]
-pub enum Place {
+pub enum FilePosition {
     /// At this offset, in etypes.
     At(u64),
     /// At this rank's pointer, which moves on.
@@ -39,7 +39,7 @@ fn moved(offset: u64, by: i64) -> Result<u64> {
     ))
 }
 
-impl File {
+impl File<'_> {
     /// This rank's pointer, in etypes.
     pub fn position(&self) -> Result<u64> {
         self.mode.require_seeking().map(|()| self.state().pointer)
@@ -81,33 +81,33 @@ impl File {
     /// Collective. Moves the shared pointer.
     pub fn seek_shared(&self, by: i64, whence: Result<Whence>) -> Result<()> {
         let words = whence.map(|whence| [by as u64, whence as u64, 0]);
-        same(&*self.peers, "offset or whence", words)?;
+        same(&self.peers, "offset or whence", words)?;
         let whence = whence?;
-        on_first(&*self.peers, || {
+        on_first(&self.peers, || {
             self.move_shared(|view, old| self.sought(view, old, by, whence))
         })
         .map(drop)
     }
 
     /// The offset of an access of so many etypes. Moves the pointer past it.
-    pub(super) fn claim(&self, place: Place, etypes: Result<u64>) -> Result<u64> {
+    pub(super) fn claim(&self, place: FilePosition, etypes: Result<u64>) -> Result<u64> {
         let past = |offset: u64, etypes: u64| moved(offset, etypes.try_into().unwrap_or(i64::MAX));
         match place {
-            Place::At(offset) => self.mode.require_seeking().and(etypes).map(|_| offset),
-            Place::Own => {
+            FilePosition::At(offset) => self.mode.require_seeking().and(etypes).map(|_| offset),
+            FilePosition::Own => {
                 self.mode.require_seeking()?;
                 let pointer = &mut self.state().pointer;
                 Ok(core::mem::replace(pointer, past(*pointer, etypes?)?))
             }
-            Place::Shared => self.move_shared(|_, old| past(old, etypes?)),
-            Place::Ordered => {
-                let all = agree(&*self.peers, etypes.map(|etypes| [etypes, 0, 0]))?;
+            FilePosition::Shared => self.move_shared(|_, old| past(old, etypes?)),
+            FilePosition::Ordered => {
+                let all = agree(&self.peers, etypes.map(|etypes| [etypes, 0, 0]))?;
                 let sum = |ranks: &[[u64; 3]]| {
                     ranks
                         .iter()
                         .fold(0, |sum, words| words[0].saturating_add(sum))
                 };
-                let start = on_first(&*self.peers, || {
+                let start = on_first(&self.peers, || {
                     self.move_shared(|_, old| past(old, sum(&all)))
                 })?;
                 past(start, sum(&all[..self.peers.rank()]))
