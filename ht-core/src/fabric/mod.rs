@@ -13,7 +13,6 @@ pub(crate) use copy::copy_to_start;
 
 use crate::atomic::{Ordering, fence};
 use crate::format::presence;
-use crate::region::bytes;
 use crate::{Features, Layout, Platform, Region};
 
 /// A platform's region, with the cache maintenance that its [`Features`] call for. It has no state.
@@ -114,20 +113,6 @@ impl<P: Platform> Fabric<P> {
             self.region().store(offset + 4 * word, 0);
         }
         self.publish(offset, length);
-    }
-
-    /// Fills a fragment. Safe code can reach any word of the region, so this copy is atomic.
-    #[inline]
-    pub(crate) fn write(&self, offset: usize, bytes: &[u8]) {
-        bytes::store(self.region(), offset, bytes);
-        self.publish(offset, bytes.len());
-    }
-
-    /// Reads a fragment, as atomically as [`write`](Self::write) fills it.
-    #[inline]
-    pub(crate) fn read(&self, offset: usize, bytes: &mut [u8]) {
-        self.refresh(offset, bytes.len());
-        bytes::load(self.region(), offset, bytes);
     }
 
     /// Wakes `peer` if it sleeps. Call it after writing anything that `peer` may wait for.

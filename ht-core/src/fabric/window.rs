@@ -147,13 +147,6 @@ impl<P: Platform> Fabric<P> {
         None
     }
 
-    /// Whether a range lies in the window memory of the ranks.
-    pub fn in_windows(&self, offset: usize, length: usize) -> bool {
-        let layout = self.layout();
-        (layout.window(0).start..=layout.size()).contains(&offset)
-            && length <= layout.size() - offset
-    }
-
     /// The offset of the `length` bytes at `start`, if peers can reach them.
     #[inline]
     pub fn offset_of(&self, start: *const u8, length: usize) -> Option<usize> {
@@ -174,7 +167,8 @@ impl<P: Platform> Fabric<P> {
 
     /// Makes a range of any rank's window memory reachable, until [`unmap`](Self::unmap).
     pub fn map(&self, offset: usize, length: usize) -> Result<*mut u8> {
-        if length == 0 || !self.in_windows(offset, length) {
+        let windows = self.layout().window(0).start..self.layout().size();
+        if length == 0 || !windows.contains(&offset) || length > windows.end - offset {
             return Err(Error::OutOfRange { offset, length });
         }
         match self.pager() {

@@ -1,4 +1,4 @@
-//! Storage in a fixed static array.
+//! Storage in a fixed amount of memory.
 
 use core::{alloc::Layout, cell::UnsafeCell, mem::MaybeUninit, ptr::NonNull};
 
@@ -7,7 +7,7 @@ use spin::mutex::SpinMutex;
 use super::Storage;
 
 /// Blocks are multiples of this, so that any free one can hold a [`Hole`].
-pub(super) const GRAIN: usize = size_of::<Hole>();
+const GRAIN: usize = size_of::<Hole>();
 
 /// `SIZE` bytes of [`Storage`] for a `static`. It takes the first hole that fits, and joins
 /// neighbouring holes. It has a spin lock, so an interrupt must not use the arena of the code
@@ -36,7 +36,7 @@ struct Hole {
     next: u32,
 }
 
-pub(super) const END: u32 = u32::MAX;
+const END: u32 = u32::MAX;
 
 /// The free blocks in order of address. All zero until first used, so that it takes no flash.
 struct Holes {
@@ -50,10 +50,7 @@ impl<const SIZE: usize> Arena<SIZE> {
         const { assert!(SIZE >= GRAIN && SIZE < END as usize) };
         Self {
             bytes: UnsafeCell::new(MaybeUninit::uninit()),
-            holes: SpinMutex::new(Holes {
-                first: 0,
-                ready: false,
-            }),
+            holes: SpinMutex::new(Holes::NEW),
         }
     }
 }
@@ -67,84 +64,145 @@ impl<const SIZE: usize> Default for Arena<SIZE> {
 // SAFETY: a block is cut out of a hole, so it overlaps no other until it is given back.
 unsafe impl<const SIZE: usize> Storage for Arena<SIZE> {
     fn take(&self, layout: Layout) -> Option<NonNull<u8>> {
-        let base = self.bytes.get().cast::<u8>();
-        let mut holes = self.holes.lock();
-        // SAFETY: the lock is held, and the arena is aligned and has room for one hole.
-        unsafe {
-            if !holes.ready {
-                holes.ready = true;
-                base.cast::<Hole>().write(Hole {
-                    size: (SIZE - SIZE % GRAIN) as u32,
-                    next: END,
-                });
-            }
-            cut(base, &raw mut holes.first, layout)
-        }
+        // SAFETY: the bytes are aligned, and only these holes manage them.
+        unsafe { self.holes.lock().cut(self.bytes.get().cast(), SIZE, layout) }
     }
 
     unsafe fn give_back(&self, block: NonNull<u8>, layout: Layout) {
-        let base = self.bytes.get().cast::<u8>();
-        let offset = (block.addr().get() - base.addr()) as u32;
-        let size = layout.size().next_multiple_of(GRAIN) as u32;
-        let mut holes = self.holes.lock();
-        // SAFETY: the lock is held, and the caller's block was cut from this arena.
-        unsafe { insert(base, &raw mut holes.first, offset, size) }
-    }
-}
-
-/// # Safety
-/// `link` heads a valid list of holes in `base`, which nobody else is using.
-pub(super) unsafe fn cut(base: *mut u8, mut link: *mut u32, layout: Layout) -> Option<NonNull<u8>> {
-    let size = layout.size().next_multiple_of(GRAIN);
-    // SAFETY: every link leads to a hole, and only bytes inside that hole are written.
-    unsafe {
-        while *link != END {
-            let start = base.add(*link as usize);
-            let hole = start.cast::<Hole>();
-            let gap = start.addr().wrapping_neg() & (layout.align() - 1);
-            if let Some(rest) = ((*hole).size as usize).checked_sub(gap + size) {
-                let mut next = (*hole).next;
-                if rest > 0 {
-                    start.add(gap + size).cast::<Hole>().write(Hole {
-                        size: rest as u32,
-                        next,
-                    });
-                    next = *link + (gap + size) as u32;
-                }
-                if gap > 0 {
-                    hole.write(Hole {
-                        size: gap as u32,
-                        next,
-                    });
-                } else {
-                    *link = next;
-                }
-                return NonNull::new(start.add(gap));
-            }
-            link = &raw mut (*hole).next;
+        // SAFETY: `take` cut the block from these holes.
+        unsafe {
+            self.holes
+                .lock()
+                .insert(self.bytes.get().cast(), block, layout)
         }
     }
-    None
 }
 
-/// # Safety
-/// As for [`cut`], and the block at `offset` is in no hole and no longer used.
-pub(super) unsafe fn insert(base: *mut u8, mut link: *mut u32, mut offset: u32, mut size: u32) {
-    // SAFETY: every link leads to a hole, and the block can hold one.
-    unsafe {
-        while *link <= offset + size {
-            let hole = base.add(*link as usize).cast::<Hole>();
-            if *link + (*hole).size < offset {
+/// Like [`Arena`], in memory that is [lent](Self::lend) at run time, as C firmware's is.
+pub struct LentArena(SpinMutex<(Option<NonNull<[u8]>>, Holes)>);
+
+// SAFETY: as for `Arena`.
+unsafe impl Sync for LentArena {}
+
+impl LentArena {
+    /// An arena with no memory.
+    pub const fn empty() -> Self {
+        Self(SpinMutex::new((None, Holes::NEW)))
+    }
+
+    /// Gives the arena its memory. False if it has some already, or if this holds no block.
+    pub fn lend(&self, memory: &'static mut [MaybeUninit<u8>]) -> bool {
+        let gap = memory.as_ptr().addr().wrapping_neg() % GRAIN;
+        let size = memory.len().saturating_sub(gap).min(END as usize / 2);
+        let (lent, _) = &mut *self.0.lock();
+        if lent.is_some() || size < GRAIN {
+            return false;
+        }
+        let base = NonNull::from(&mut memory[gap..]).cast();
+        *lent = Some(NonNull::slice_from_raw_parts(base, size));
+        true
+    }
+}
+
+// SAFETY: as for `Arena`.
+unsafe impl Storage for LentArena {
+    fn take(&self, layout: Layout) -> Option<NonNull<u8>> {
+        let (Some(memory), holes) = &mut *self.0.lock() else {
+            return None;
+        };
+        // SAFETY: `lend` aligned the memory, which is this arena's for ever.
+        unsafe { holes.cut(memory.as_ptr().cast(), memory.len(), layout) }
+    }
+
+    unsafe fn give_back(&self, block: NonNull<u8>, layout: Layout) {
+        if let (Some(memory), holes) = &mut *self.0.lock() {
+            // SAFETY: `take` cut the block from these holes.
+            unsafe { holes.insert(memory.as_ptr().cast(), block, layout) }
+        }
+    }
+}
+
+impl Holes {
+    const NEW: Self = Self {
+        first: 0,
+        ready: false,
+    };
+
+    /// # Safety
+    /// `base` is aligned to a hole and has `room` bytes, at least [`GRAIN`], which only this list
+    /// manages.
+    #[inline(always)]
+    unsafe fn cut(&mut self, base: *mut u8, room: usize, layout: Layout) -> Option<NonNull<u8>> {
+        let size = layout.size().next_multiple_of(GRAIN);
+        let mut link = &raw mut self.first;
+        // SAFETY: every link leads to a hole, and only bytes inside that hole are written.
+        unsafe {
+            if !self.ready {
+                self.ready = true;
+                let size = (room - room % GRAIN) as u32;
+                base.cast::<Hole>().write(Hole { size, next: END });
+            }
+            while *link != END {
+                let start = base.add(*link as usize);
+                let hole = start.cast::<Hole>();
+                let gap = start.addr().wrapping_neg() & (layout.align() - 1);
+                if let Some(rest) = ((*hole).size as usize).checked_sub(gap + size) {
+                    let mut next = (*hole).next;
+                    if rest > 0 {
+                        let (after, rest) = (start.add(gap + size).cast::<Hole>(), rest as u32);
+                        after.write(Hole { size: rest, next });
+                        next = *link + (gap + size) as u32;
+                    }
+                    if gap > 0 {
+                        ((*hole).size, (*hole).next) = (gap as u32, next);
+                    } else {
+                        *link = next;
+                    }
+                    return NonNull::new(start.add(gap));
+                }
                 link = &raw mut (*hole).next;
-            } else {
-                offset = offset.min(*link);
-                size += (*hole).size;
-                *link = (*hole).next;
             }
         }
-        base.add(offset as usize)
-            .cast::<Hole>()
-            .write(Hole { size, next: *link });
-        *link = offset;
+        None
+    }
+
+    /// # Safety
+    /// `block` came from [`cut`](Self::cut) with this `base` and `layout`, and is no longer used.
+    #[inline(always)]
+    unsafe fn insert(&mut self, base: *mut u8, block: NonNull<u8>, layout: Layout) {
+        let mut offset = (block.addr().get() - base.addr()) as u32;
+        let mut size = layout.size().next_multiple_of(GRAIN) as u32;
+        let mut link = &raw mut self.first;
+        // SAFETY: every link leads to a hole, and the block can hold one.
+        unsafe {
+            while *link <= offset + size {
+                let hole = base.add(*link as usize).cast::<Hole>();
+                if *link + (*hole).size < offset {
+                    link = &raw mut (*hole).next;
+                } else {
+                    offset = offset.min(*link);
+                    size += (*hole).size;
+                    *link = (*hole).next;
+                }
+            }
+            let hole = base.add(offset as usize).cast::<Hole>();
+            hole.write(Hole { size, next: *link });
+            *link = offset;
+        }
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+#[test]
+fn it_serves_only_what_it_was_lent() {
+    use super::List;
+    static ARENA: LentArena = LentArena::empty();
+    let memory = || &mut std::vec![MaybeUninit::uninit(); 1024].leak()[1..];
+    assert!(List::filled(&ARENA, 1, 0u64).is_err());
+    assert!(ARENA.lend(memory()) && !ARENA.lend(memory()));
+    for _ in 0..2 {
+        let most = List::filled(&ARENA, 100, 0u64).unwrap();
+        assert!(most.as_ptr().is_aligned());
+        assert!(List::filled(&ARENA, 100, 0u64).is_err());
     }
 }

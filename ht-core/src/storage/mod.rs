@@ -8,16 +8,14 @@
 
 mod arena;
 mod boxed;
-mod lent;
 mod list;
 mod map;
 mod shared;
 
 use core::{alloc::Layout, ptr::NonNull};
 
-pub use arena::Arena;
+pub use arena::{Arena, LentArena};
 pub use boxed::Boxed;
-pub use lent::LentArena;
 pub use list::List;
 pub use map::Map;
 pub use shared::Shared;

@@ -2,7 +2,7 @@
 //! read past its frame, so nothing travels back but the ring's credit.
 
 use super::{Tables, Transport};
-use crate::{Error, Layout, Platform, Result, Settings};
+use crate::{Error, Layout, Platform, Result, Settings, region};
 
 /// A piece of the sender's memory in the region, to be sent or freed. One that is dropped is lost.
 #[derive(Debug)]
@@ -106,7 +106,9 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     #[inline]
     pub fn prepare(&mut self, peer: usize, bytes: &[u8]) -> Result<Fragment> {
         let fragment = self.allocate(peer, bytes.len())?;
-        self.fabric.write(fragment.offset, bytes);
+        // Safe code can reach any word of the region, so this copy is atomic.
+        region::bytes::store(self.fabric.region(), fragment.offset, bytes);
+        self.fabric.publish(fragment.offset, bytes.len());
         Ok(fragment)
     }
 
@@ -145,7 +147,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     #[inline]
     fn record(&mut self, index: usize) -> &mut FragmentRecord {
-        match self.tables.fragments_mut().get_mut(index) {
+        match self.tables.columns_mut().1.get_mut(index) {
             Some(record) => record,
             None => crate::broken(),
         }

@@ -31,7 +31,10 @@ impl Head {
     /// A head that holds `bytes`. The `kind` is the sender's to choose.
     #[inline]
     pub fn new(kind: u8, bytes: &[u8]) -> Result<Self> {
-        let mut head = Self::of_words(kind, &[]);
+        let mut head = Self {
+            kind,
+            ..Frame::BLANK.head
+        };
         let (length, room) = (bytes.len(), Self::MAX);
         head.fill(bytes).ok_or(Error::TooLong { length, room })?;
         Ok(head)
@@ -53,17 +56,6 @@ impl Head {
         copy_to_start(bytes, self.words.as_mut_bytes())?;
         self.length = bytes.len() as u8;
         Some(())
-    }
-
-    #[inline]
-    pub(crate) fn of_words<const N: usize>(kind: u8, first: &[u32; N]) -> Self {
-        let mut words = [0; WORDS];
-        words[..N].copy_from_slice(first);
-        Self {
-            words,
-            length: 4 * N as u8,
-            kind,
-        }
     }
 
     /// The kind that the sender chose.

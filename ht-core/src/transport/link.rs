@@ -112,16 +112,11 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     fn list_announced(&mut self) {
         let bitmap = self.fabric.layout().announcements(self.fabric.rank()) + LINE;
         for peer in 0..self.fabric.layout().ranks() {
-            if self.fabric.region().load(bitmap + peer / 32 * 4) >> (peer % 32) & 1 == 1 {
-                self.list_source(peer);
+            let is_set = self.fabric.region().load(bitmap + peer / 32 * 4) >> (peer % 32) & 1 == 1;
+            if is_set && !core::mem::replace(&mut self.at_mut(peer).is_source, true) {
+                self.at_mut(self.sources).source = peer as u16;
+                self.sources += 1;
             }
-        }
-    }
-
-    fn list_source(&mut self, peer: usize) {
-        if !core::mem::replace(&mut self.at_mut(peer).is_source, true) {
-            self.at_mut(self.sources).source = peer as u16;
-            self.sources += 1;
         }
     }
 

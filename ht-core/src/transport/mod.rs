@@ -66,10 +66,10 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         if rank >= layout.ranks() {
             return Err(Error::NoSuchPeer { peer: rank });
         }
-        if tables.endpoints().len() < layout.ranks() {
+        if tables.columns().0.len() < layout.ranks() {
             return Err(Error::Full(Capacity::Endpoints));
         }
-        if tables.fragments().len() < layout.fragment_count {
+        if tables.columns().1.len() < layout.fragment_count {
             return Err(Error::Full(Capacity::Fragments));
         }
         link::write_hellos(&fabric, settings.eager_budget);
@@ -99,7 +99,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     /// The state of the link to `peer`; print it for a dump.
     pub fn endpoint(&self, peer: usize) -> Option<&Endpoint> {
-        self.tables.endpoints()[..self.fabric.layout().ranks()].get(peer)
+        self.tables.columns().0[..self.fabric.layout().ranks()].get(peer)
     }
 
     /// What `peer` said of its hardware when the link came up.
@@ -208,7 +208,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     #[cfg_attr(not(target_os = "none"), inline)]
     #[cfg_attr(target_os = "none", inline(never))]
     pub(crate) fn at(&self, peer: usize) -> &Endpoint {
-        match self.tables.endpoints().get(peer) {
+        match self.tables.columns().0.get(peer) {
             Some(endpoint) => endpoint,
             None => crate::broken(),
         }
@@ -217,7 +217,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     #[cfg_attr(not(target_os = "none"), inline)]
     #[cfg_attr(target_os = "none", inline(never))]
     fn at_mut(&mut self, peer: usize) -> &mut Endpoint {
-        match self.tables.endpoints_mut().get_mut(peer) {
+        match self.tables.columns_mut().0.get_mut(peer) {
             Some(endpoint) => endpoint,
             None => crate::broken(),
         }

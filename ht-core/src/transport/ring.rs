@@ -4,6 +4,7 @@ use super::frame::{HAS_FRAGMENT, WORDS, is_stamp_of, stamp_of};
 use super::{Endpoint, Fragment, Frame, Head, Link, Tables, Transport};
 use crate::fabric::{Capability::Announcements, copy_to_start};
 use crate::format::presence;
+use crate::region::bytes;
 use crate::{Error, LINE, Platform, Result};
 
 /// In a credit line: how many frames its writer has read.
@@ -134,7 +135,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     #[inline]
     fn next_receipt(&self, peer: usize) -> Receipt {
         // This cannot panic, so it is compiled away where the receipt is dropped.
-        let endpoint = self.tables.endpoints().get(peer).unwrap_or(&Endpoint::NEW);
+        let endpoint = self.tables.columns().0.get(peer).unwrap_or(&Endpoint::NEW);
         Receipt {
             peer: peer as u16,
             peer_token: endpoint.peer_token,
@@ -243,7 +244,8 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         };
         let rest = copy_to_start(frame.head.bytes(), buffer).ok_or(too_long)?;
         let rest = rest.get_mut(..frame.fragment_length).ok_or(too_long)?;
-        self.fabric.read(frame.fragment_offset, rest);
+        self.fabric.refresh(frame.fragment_offset, rest.len());
+        bytes::load(self.fabric.region(), frame.fragment_offset, rest);
         Ok(())
     }
 

@@ -11,10 +11,8 @@ impl<T: Columns> Tables for T {}
 
 /// Not exported, so that no other crate can implement [`Tables`].
 pub trait Columns {
-    fn endpoints(&self) -> &[Endpoint];
-    fn endpoints_mut(&mut self) -> &mut [Endpoint];
-    fn fragments(&self) -> &[FragmentRecord];
-    fn fragments_mut(&mut self) -> &mut [FragmentRecord];
+    fn columns(&self) -> (&[Endpoint], &[FragmentRecord]);
+    fn columns_mut(&mut self) -> (&mut [Endpoint], &mut [FragmentRecord]);
 }
 
 /// Tables inside the transport itself, for up to `RANKS` ranks and `FRAGMENTS` fragments.
@@ -55,31 +53,26 @@ impl Stored {
     }
 }
 
-macro_rules! accessors {
-    () => {
-        #[inline]
-        fn endpoints(&self) -> &[Endpoint] {
-            &self.endpoints
-        }
-        #[inline]
-        fn endpoints_mut(&mut self) -> &mut [Endpoint] {
-            &mut self.endpoints
-        }
-        #[inline]
-        fn fragments(&self) -> &[FragmentRecord] {
-            &self.fragments
-        }
-        #[inline]
-        fn fragments_mut(&mut self) -> &mut [FragmentRecord] {
-            &mut self.fragments
-        }
-    };
-}
-
 impl<const RANKS: usize, const FRAGMENTS: usize> Columns for Fixed<RANKS, FRAGMENTS> {
-    accessors!();
+    #[inline(always)]
+    fn columns(&self) -> (&[Endpoint], &[FragmentRecord]) {
+        (&self.endpoints, &self.fragments)
+    }
+
+    #[inline(always)]
+    fn columns_mut(&mut self) -> (&mut [Endpoint], &mut [FragmentRecord]) {
+        (&mut self.endpoints, &mut self.fragments)
+    }
 }
 
 impl Columns for Stored {
-    accessors!();
+    #[inline(always)]
+    fn columns(&self) -> (&[Endpoint], &[FragmentRecord]) {
+        (&self.endpoints, &self.fragments)
+    }
+
+    #[inline(always)]
+    fn columns_mut(&mut self) -> (&mut [Endpoint], &mut [FragmentRecord]) {
+        (&mut self.endpoints, &mut self.fragments)
+    }
 }
