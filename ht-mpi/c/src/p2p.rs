@@ -1,6 +1,7 @@
 //! Sends and receives (MPI 5.0, chapter 3).
 
 pub mod exchange;
+pub mod partitioned;
 pub mod probe;
 
 use ht_mpi::internal::ops::{self, Address, Origin, Pattern};

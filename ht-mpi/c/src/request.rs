@@ -2,7 +2,6 @@
 
 pub mod completion;
 pub mod generalized;
-pub mod partitioned;
 #[cfg(feature = "host")]
 pub mod watched;
 

@@ -2,10 +2,10 @@
 
 use ht_mpi::internal::ops;
 
-use super::hand_out_request;
+use super::address;
 use crate::buffer::{elements, elements_mut, note_elements};
-use crate::p2p::address;
 use crate::prelude::*;
+use crate::request::hand_out_request;
 use crate::runtime::engine;
 
 pub unsafe fn MPI_Psend_init(
