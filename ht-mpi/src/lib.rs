@@ -48,7 +48,8 @@ mod host;
 mod observe;
 mod op;
 mod ops;
-mod partitioned;
+#[cfg_attr(not(feature = "std"), path = "os/absent.rs")]
+mod os;
 pub mod queue;
 #[cfg_attr(not(feature = "shm"), path = "shm/absent.rs")]
 mod shm;
@@ -59,14 +60,15 @@ pub use api::collective::{
     ReceiveBlocks, Root, SendBlocks,
 };
 pub use api::comm::{InterComm, PendingComm};
+pub use api::layout::{Layout, View, ViewMut};
 pub use api::mpi::{Comm, Mpi};
 pub use api::p2p::*;
 pub use api::window::{Epoch, LockKind, Memory, Target, Window};
 pub use comm::{Attribute, Dimension, Graph, Grid, Text, Topology, balance_dimensions};
 pub use construct::Edge;
-pub use datatype::{Complex, Element, Layout, Located, Order, Plain, View, ViewMut};
+pub use datatype::{Complex, Element, Located, Order, Plain};
 pub use error::{Error, ErrorClass, Result};
-pub use group::{Comparison, Group};
+pub use group::{Comparison, Group, MAX_TAG};
 #[cfg(feature = "host")]
 pub use host::{init, init_with, run_processes, run_threads};
 pub use ht_core::Settings;
@@ -92,9 +94,6 @@ pub mod internal {
         (comm.engine(), comm.raw())
     }
 
-    pub mod buffered {
-        pub use crate::buffered::*;
-    }
     pub mod collective {
         pub use crate::collective::*;
     }
@@ -106,18 +105,15 @@ pub mod internal {
     pub mod datatype {
         pub use crate::datatype::*;
     }
-    #[cfg(feature = "host")]
+    #[cfg(feature = "files")]
     pub mod file {
-        pub use crate::file::*;
+        pub use crate::file::{Conversion, Data, Representation, View};
     }
     pub mod ops {
         pub use crate::ops::*;
     }
     pub mod op {
         pub use crate::op::*;
-    }
-    pub mod partitioned {
-        pub use crate::partitioned::*;
     }
     pub mod raw {
         pub use crate::buffer::{

@@ -126,20 +126,6 @@ impl<'a, T> Live<'a, T> {
     }
 }
 
-/// The first free slot of a table that nothing else is using.
-#[cfg(feature = "host")]
-pub struct LoneVacancy<'a, T>(&'a Slot<T>, &'a mut Vacancies<T>);
-
-#[cfg(feature = "host")]
-impl<T> LoneVacancy<'_, T> {
-    /// Gives the object its number.
-    #[inline(always)]
-    pub fn fill(self, object: T) -> usize {
-        self.1.first = self.0.next_free.load(Relaxed);
-        Vacant(self.0).fill(object)
-    }
-}
-
 struct Vacancies<T> {
     /// A free slot, or null.
     first: *mut Slot<T>,
@@ -177,16 +163,6 @@ impl<T> Table<T> {
     }
 
     #[inline]
-    fn slot(&self, number: u32) -> Option<&Slot<T>> {
-        let index = number & INDEX;
-        if let Some(slot) = self.first.get(index as usize) {
-            // SAFETY: it is null, or a slot, which is never freed. Acquire pairs with `grow`.
-            return unsafe { slot.load(Acquire).as_ref() };
-        }
-        self.slot_in_chunk(index)
-    }
-
-    #[inline]
     fn slot_in_chunk(&self, index: u32) -> Option<&Slot<T>> {
         let chunk = index.checked_ilog2()?;
         // Acquire pairs with the release in `grow`.
@@ -200,8 +176,18 @@ impl<T> Table<T> {
     #[inline(always)]
     pub fn live_slot(&self, number: usize) -> Option<Live<'_, T>> {
         // Acquire pairs with the release in `fill`.
-        let slot = self.slot(number as u32)?;
-        (slot.number.load(Acquire) as usize == number).then_some(Live(slot))
+        let is_it = |slot: &Slot<T>| slot.number.load(Acquire) as usize == number;
+        // SAFETY: it is null, or a slot, which is never freed. Acquire pairs with `grow`.
+        let first = |index: usize| unsafe { self.first[index].load(Acquire).as_ref() };
+        if let Some(slot) = number.checked_rem(FIRST).and_then(first)
+            && is_it(slot)
+        {
+            return Some(Live(slot));
+        }
+        core::hint::cold_path();
+        (self.slot_in_chunk(number as u32 & INDEX))
+            .filter(|slot| is_it(slot))
+            .map(Live)
     }
 
     #[inline]
@@ -212,18 +198,6 @@ impl<T> Table<T> {
     #[inline]
     pub fn holds(&self, number: usize) -> Option<&Holds> {
         self.live_slot(number).map(|Live(slot)| &slot.holds)
-    }
-
-    /// Like [`get`](Self::get) but quicker, and blind to all but the first slots.
-    #[cfg(feature = "host")]
-    #[inline(always)]
-    pub fn get_early(&self, number: usize) -> Option<&T> {
-        // SAFETY: as in `slot` and `get`.
-        unsafe {
-            let slot = self.first[number % FIRST].load(Acquire).as_ref()?;
-            (slot.number.load(Acquire) as usize == number)
-                .then(|| (*slot.object.get()).assume_init_ref())
-        }
     }
 
     /// Stores `object`, and returns its number.
@@ -241,43 +215,26 @@ impl<T> Table<T> {
         }
     }
 
-    /// A place for an object, if there is one that has been used before. It stays free until it
-    /// is filled.
-    ///
-    /// # Safety
-    /// Nothing else uses the table until the result is filled or dropped.
-    #[cfg(feature = "host")]
-    #[inline(always)]
-    pub unsafe fn lone_vacancy(&self) -> Option<LoneVacancy<'_, T>> {
-        // SAFETY: the caller's promise. A slot is never freed.
-        unsafe {
-            let vacancies = &mut *self.vacancies.unlocked();
-            Some(LoneVacancy(vacancies.first.as_ref()?, vacancies))
-        }
-    }
-
     /// Takes the object out, so that `number` is no longer valid.
     ///
     /// # Safety
     /// No reference from [`get`](Self::get) of this number is used again.
     #[inline(always)]
     pub unsafe fn remove(&self, kind: Kind, number: usize) -> Option<T> {
-        let Live(slot) = self.live_slot(number)?;
+        // SAFETY: no reference to the object is left.
+        (self.live_slot(number)).map(|slot| unsafe { self.vacate(kind, slot) })
+    }
+
+    /// [`remove`](Self::remove) of a slot that has been looked up.
+    ///
+    /// # Safety
+    /// No reference to its object is used again.
+    #[inline(always)]
+    pub unsafe fn vacate(&self, kind: Kind, Live(slot): Live<'_, T>) -> T {
         // SAFETY: the slot is live, and is about to be free.
         let object = unsafe { (*slot.object.get()).assume_init_read() };
         self.with_vacancies(kind, |vacancies| vacancies.add(slot));
-        Some(object)
-    }
-
-    /// Frees a slot without dropping its object.
-    ///
-    /// # Safety
-    /// No other thread uses the table, and no reference to the object is used again.
-    #[cfg(feature = "host")]
-    #[inline(always)]
-    pub unsafe fn forget_alone(&self, Live(slot): Live<'_, T>) {
-        // SAFETY: the caller's promise.
-        unsafe { (*self.vacancies.unlocked()).add(slot) }
+        object
     }
 
     #[inline(always)]

@@ -1,7 +1,4 @@
 //! One-sided communication (MPI 5.0, chapter 12).
-//!
-//! An entry with a fast path takes the name of its `call`, unless the caller has put that in the
-//! status line. It does so itself once it is past that path.
 
 use crate::buffer::{Elements, ElementsMut};
 use crate::engine::Engine;
@@ -15,24 +12,55 @@ pub use crate::window::{
 pub(crate) use crate::window::{Event, patiently};
 use crate::{Error, ErrorClass, Result};
 
-/// Runs the part of an entry after its fast path. Inlining it lets a board, which has no fast path,
-/// leave out the code for datatypes that its program does not use.
+/// How far a call of an entry may go, and who puts its name in the status line.
+///
+/// The C library compiles a function once with `FastPath`, which leaves nothing in it that needs a
+/// stack frame, and once with `Entered`, to run if the first has failed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Attempt {
+    /// It fails where the fast path ends, and has then done nothing.
+    FastPath,
+    /// The caller has entered a call, or names none.
+    Entered,
+    /// Past the fast path, the entry enters the call of this name.
+    Named(&'static str),
+}
+
+impl Attempt {
+    /// Fails if this attempt is not to go on.
+    #[inline(always)]
+    pub fn leave_fast_path(self) -> Result<()> {
+        match self {
+            Self::FastPath => Err(Error::new(ErrorClass::Intern, "no fast path")),
+            _ => Ok(()),
+        }
+    }
+
+    /// Runs the `rest` of an entry, after its fast path.
+    #[inline(always)]
+    fn go_on(self, engine: &Engine, rest: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.leave_fast_path()?;
+        let name = match self {
+            Self::Named(name) => Some(name),
+            _ => None,
+        };
+        let _call = name.map(|name| engine.enter(name));
+        out_of_line(rest).map_err(|error| name.map_or(error, |name| error.in_call(name)))
+    }
+}
+
+/// A board has no fast path, and inlining leaves out the code for datatypes that it does not use.
 #[cfg_attr(feature = "shm", inline(never))]
 #[cfg_attr(not(feature = "shm"), inline(always))]
-fn general(
-    engine: &Engine,
-    call: Option<&'static str>,
-    body: impl FnOnce() -> Result<()>,
-) -> Result<()> {
-    let _call = call.map(|name| engine.enter(name));
-    body().map_err(|error| call.map_or(error, |name| error.in_call(name)))
+fn out_of_line(body: impl FnOnce() -> Result<()>) -> Result<()> {
+    body()
 }
 
 /// Copies `origin` to `target`.
 #[inline(always)]
 pub fn put(
     engine: &Engine,
-    call: Option<&'static str>,
+    attempt: Attempt,
     window: &Window,
     origin: Elements<'_>,
     target: Place<'_>,
@@ -40,9 +68,8 @@ pub fn put(
     if window.try_transfer(Origin::Put(origin), target).is_some() {
         return Ok(());
     }
-    general(
+    attempt.go_on(
         engine,
-        call,
         #[inline(always)]
         move || window.transfer(engine, Origin::Put(origin), target),
     )
@@ -52,7 +79,7 @@ pub fn put(
 #[inline(always)]
 pub fn get(
     engine: &Engine,
-    call: Option<&'static str>,
+    attempt: Attempt,
     window: &Window,
     origin: ElementsMut<'_>,
     target: Place<'_>,
@@ -60,9 +87,8 @@ pub fn get(
     if window.try_transfer(Origin::Get(origin), target).is_some() {
         return Ok(());
     }
-    general(
+    attempt.go_on(
         engine,
-        call,
         #[inline(always)]
         move || window.transfer(engine, Origin::Get(origin), target),
     )
@@ -73,7 +99,7 @@ pub fn get(
 #[inline(always)]
 pub fn accumulate(
     engine: &Engine,
-    call: Option<&'static str>,
+    attempt: Attempt,
     window: &Window,
     (operand, result): (Elements<'_>, Option<ElementsMut<'_>>),
     target: Place<'_>,
@@ -85,7 +111,7 @@ pub fn accumulate(
     if operation.is_some_and(|it| window.try_accumulate(operand, result, target, it).is_some()) {
         return Ok(());
     }
-    general(engine, call, move || {
+    attempt.go_on(engine, move || {
         window.accumulate(
             engine,
             operand,
@@ -100,7 +126,7 @@ pub fn accumulate(
 #[inline(always)]
 pub fn fetch_and_op(
     engine: &Engine,
-    call: Option<&'static str>,
+    attempt: Attempt,
     window: &Window,
     (operand, result): (Elements<'_>, ElementsMut<'_>),
     target: Place<'_>,
@@ -109,7 +135,7 @@ pub fn fetch_and_op(
     target.predefined()?;
     accumulate(
         engine,
-        call,
+        attempt,
         window,
         (operand, Some(result)),
         target,
@@ -122,7 +148,7 @@ pub fn fetch_and_op(
 #[inline(always)]
 pub fn compare_and_swap(
     engine: &Engine,
-    call: Option<&'static str>,
+    attempt: Attempt,
     window: &Window,
     (operands, result): ([Elements<'_>; 2], ElementsMut<'_>),
     target: Place<'_>,
@@ -130,7 +156,7 @@ pub fn compare_and_swap(
     if window.try_swap(operands, result, target).is_some() {
         return Ok(());
     }
-    general(engine, call, move || {
+    attempt.go_on(engine, move || {
         window.compare_and_swap(engine, operands, result, target)
     })
 }
@@ -140,7 +166,7 @@ pub fn compare_and_swap(
 #[inline(always)]
 pub fn lock(
     engine: &Engine,
-    call: Option<&'static str>,
+    attempt: Attempt,
     window: &Window,
     rank: usize,
     kind: Option<LockKind>,
@@ -148,21 +174,16 @@ pub fn lock(
     if kind.is_some_and(|kind| window.try_lock(engine, rank, kind).is_some()) {
         return Ok(());
     }
-    general(engine, call, move || window.lock(engine, rank, kind))
+    attempt.go_on(engine, move || window.lock(engine, rank, kind))
 }
 
 /// Ends the epoch of [`lock`].
 #[inline(always)]
-pub fn unlock(
-    engine: &Engine,
-    call: Option<&'static str>,
-    window: &Window,
-    rank: usize,
-) -> Result<()> {
+pub fn unlock(engine: &Engine, attempt: Attempt, window: &Window, rank: usize) -> Result<()> {
     if window.try_unlock(engine, rank).is_some() {
         return Ok(());
     }
-    general(engine, call, move || window.unlock(engine, rank))
+    attempt.go_on(engine, move || window.unlock(engine, rank))
 }
 
 /// Completes the operations at a locked `rank`, or at all ranks in any epoch: `remotely` too, or
@@ -170,7 +191,7 @@ pub fn unlock(
 #[inline(always)]
 pub fn flush(
     engine: &Engine,
-    call: Option<&'static str>,
+    attempt: Attempt,
     window: &Window,
     rank: Option<usize>,
     remotely: bool,
@@ -178,5 +199,5 @@ pub fn flush(
     if window.try_flush(engine, rank, remotely).is_some() {
         return Ok(());
     }
-    general(engine, call, move || window.flush(engine, rank, remotely))
+    attempt.go_on(engine, move || window.flush(engine, rank, remotely))
 }

@@ -5,7 +5,7 @@ use core::ptr::NonNull;
 use crate::buffer::{Bytes, BytesMut};
 use crate::datatype::Datatype;
 use crate::engine::Engine;
-use crate::ops::window::{self as ops, Backing, Window};
+use crate::ops::window::{self as ops, Attempt::Entered, Backing, Window};
 use crate::{Comm, Error, ErrorClass, Result, Sum};
 
 /// The bytes that go at a time where this rank's loads and stores do not reach a device.
@@ -97,11 +97,11 @@ impl Transfer {
             count,
             datatype: Datatype::BYTE,
         };
-        let flush = |place: Place| ops::flush(engine, None, window, Some(place.device), true);
+        let flush = |place: Place| ops::flush(engine, Entered, window, Some(place.device), true);
         let put = |data: Bytes<'_>, to, skip| {
             ops::put(
                 engine,
-                None,
+                Entered,
                 window,
                 data.into(),
                 bytes_at(to, skip, data.len()),
@@ -111,7 +111,7 @@ impl Transfer {
         let get = |data: BytesMut<'_>, from, skip| {
             ops::get(
                 engine,
-                None,
+                Entered,
                 window,
                 data.into(),
                 bytes_at(from, skip, data.len()),

@@ -8,7 +8,7 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use super::{Fence, State, Window};
 use crate::Result;
-use crate::engine::Engine;
+use crate::engine::{Engine, given_up_by};
 use crate::group::Context;
 
 /// The channel of the notice that an epoch has failed. Nothing else gives one there.
@@ -60,8 +60,8 @@ impl State {
     /// Fails if a member has given notice.
     #[inline]
     pub(super) fn check_notices(&self, engine: &Engine) -> Result<()> {
-        engine.check_notice(self.address(EPOCHS))?;
-        engine.check_notice(self.address(END))
+        let find = |channel| engine.find_notice(None, self.address(channel));
+        (find(EPOCHS).or_else(|| find(END))).map_or(Ok(()), |peer| Err(given_up_by(peer)))
     }
 
     #[inline]

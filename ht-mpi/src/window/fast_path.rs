@@ -9,6 +9,7 @@ use core::sync::atomic::fence;
 
 use super::change::{STRIPE, can_swap, swap};
 use super::segment::copy;
+use super::transfer::OriginRun;
 use super::{Access, Fence, LockKind, Member, Origin, Place, State, Window};
 use crate::buffer::{Bytes, BytesMut, Elements, ElementsMut};
 use crate::datatype::Category::{Signed, Unsigned};
@@ -19,22 +20,25 @@ use crate::shm::Stripe;
 /// A copy of so many bytes lasts long enough for the status line to show its call.
 const LONG: usize = 4096;
 
-/// The memory of `elements`, if they are given just as `place` is, and are one run from their base.
+/// Whether `elements` are given just as `place` is, and would be one run from their base.
 #[inline(always)]
-fn run_like<'a>(elements: Elements<'a>, place: Place<'_>) -> Option<Bytes<'a>> {
-    let is_alike =
-        core::ptr::eq(elements.datatype(), place.datatype) && elements.count() == place.count;
-    (is_alike && elements.datatype().contiguous(elements.count()) == Some(0)).then_some(())?;
-    elements.contiguous()
+fn is_like(elements: Elements<'_>, place: Place<'_>) -> Option<()> {
+    let (datatype, count) = (elements.datatype(), elements.count());
+    let is_alike = core::ptr::eq(datatype, place.datatype) && count == place.count;
+    (is_alike && datatype.contiguous(count) == Some(0)).then_some(())
 }
 
 impl Window {
     #[inline(always)]
     pub(crate) fn try_transfer(&self, origin: Origin<'_>, place: Place<'_>) -> Option<()> {
-        let len = run_like(origin.elements(), place)?.len();
-        let (_, run, _) = self.0.fast_run(place, (len < LONG).then_some(len)?)?;
-        self.0.unfenced.store(true, Relaxed);
-        origin.contiguous().map(|here| here.copy(run))
+        is_like(origin.elements(), place)?;
+        let here = origin.contiguous()?;
+        // A constant length saves checks.
+        match here.len() {
+            8 => self.0.copy_fast(here, place, 8),
+            len @ ..LONG => self.0.copy_fast(here, place, len),
+            _ => None,
+        }
     }
 
     #[inline(always)]
@@ -47,24 +51,21 @@ impl Window {
     ) -> Option<()> {
         let category = place.datatype.primitive()?.category();
         let old = match result {
-            Some(result) => Some(run_like(*result, place).and(result.contiguous())?),
+            Some(result) => Some(is_like(*result, place).and(result.contiguous())?),
             None => None,
         };
         let operand = match op {
             Op::NoOp => *old?,
-            _ => run_like(operand, place)
+            _ => (is_like(operand, place).and(operand.contiguous()))
                 .filter(|operand| old.is_none_or(|old| old.as_ptr() != operand.as_ptr()))?,
         };
         let is_counter = op == Op::Sum && place.count == 1 && matches!(category, Signed | Unsigned);
-        let update = |len, kernel: Kernel| {
-            let (_stripe, run) = self.0.lock_fast_run(place, len)?;
-            old.inspect(|&old| copy(*run, old));
-            kernel.apply(operand, *run, run);
-            Some(())
-        };
         match operand.len() {
-            8 if is_counter && place.datatype.named().is_some() => update(8, Kernel::ADD_WORD),
-            len => update(len, kernel),
+            8 if is_counter && place.datatype.named().is_some() => {
+                self.0
+                    .update_fast((operand, old), place, 8, Kernel::ADD_WORD)
+            }
+            len => self.0.update_fast((operand, old), place, len, kernel),
         }
     }
 
@@ -75,10 +76,14 @@ impl Window {
         result: ElementsMut<'_>,
         place: Place<'_>,
     ) -> Option<()> {
-        place.datatype.named().filter(|&named| can_swap(named))?;
-        let (new, expected) = (run_like(new, place)?, run_like(expected, place)?);
+        let len = place
+            .datatype
+            .named()
+            .filter(|&named| can_swap(named))?
+            .size();
+        let (new, expected) = (new.contiguous()?, expected.contiguous()?);
         let old = result.contiguous()?;
-        let (_stripe, run) = self.0.lock_fast_run(place, new.len())?;
+        let (_stripe, run) = self.0.lock_fast_run(place, len)?;
         swap(new, expected, run, old);
         Some(())
     }
@@ -149,6 +154,30 @@ impl State {
         let (target, run, offset) = self.fast_run(place, len)?;
         (offset % STRIPE + len <= STRIPE).then_some(())?;
         Some((target.atomics?.try_lock_stripe(offset / STRIPE)?, run))
+    }
+
+    #[inline(always)]
+    fn copy_fast(&self, here: OriginRun<'_>, place: Place<'_>, len: usize) -> Option<()> {
+        let (_, run, _) = self.fast_run(place, len)?;
+        self.unfenced.store(true, Relaxed);
+        here.copy(run);
+        Some(())
+    }
+
+    #[inline(always)]
+    fn update_fast(
+        &self,
+        (operand, old): (Bytes<'_>, Option<BytesMut<'_>>),
+        place: Place<'_>,
+        len: usize,
+        kernel: Kernel,
+    ) -> Option<()> {
+        let (_stripe, run) = self.lock_fast_run(place, len)?;
+        if let Some(old) = old {
+            copy(*run, old);
+        }
+        kernel.apply(operand, *run, run);
+        Some(())
     }
 
     /// Counts a call as [`tick`](Self::tick) does, unless it is time to give way.

@@ -61,6 +61,14 @@ impl<'a> Origin<'a> {
 
 impl OriginRun<'_> {
     #[inline(always)]
+    pub(super) fn len(self) -> usize {
+        match self {
+            Self::Put(from) => from.len(),
+            Self::Get(to) => to.len(),
+        }
+    }
+
+    #[inline(always)]
     pub(super) fn copy(self, target: BytesMut<'_>) {
         match self {
             Self::Put(from) => copy(from, target),

@@ -23,10 +23,7 @@ pub trait Handle: Copy + PartialEq + 'static {
 
     #[inline(always)]
     fn find(self) -> Option<&'static Self::Object> {
-        match is_predefined(self.number()) {
-            true => self.predefined(),
-            false => Self::table().get(self.number()),
-        }
+        (self.predefined()).or_else(|| Self::table().get(self.number()))
     }
 
     /// A handle for a new object. A window, file or communicator starts with the standard's

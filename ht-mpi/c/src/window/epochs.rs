@@ -1,6 +1,6 @@
 //! Synchronisation of windows (MPI 5.0, section 12.5).
 
-use ht_mpi::internal::ops::window::{self as ops, Assertions};
+use ht_mpi::internal::ops::window::{self as ops, Assertions, Attempt};
 use ht_mpi::{Group, LockKind};
 
 use super::{Window, target};
@@ -69,7 +69,7 @@ pub fn MPI_Win_lock(
     rank: i32,
     assert: i32,
     win: &Window,
-    call: &'static str,
+    attempt: Attempt,
 ) -> Result<()> {
     check_assert(assert, MPI_MODE_NOCHECK)?;
     let kind = match lock_type {
@@ -83,10 +83,10 @@ pub fn MPI_Win_lock(
             ));
         }
     };
-    target(rank).map_or(Ok(()), |rank| {
+    target(rank).map_or(attempt.leave_fast_path(), |rank| {
         ops::lock(
             engine(),
-            Some(call),
+            attempt,
             &win.raw,
             rank,
             (assert == 0).then_some(kind),
@@ -95,9 +95,9 @@ pub fn MPI_Win_lock(
 }
 
 #[inline(always)]
-pub fn MPI_Win_unlock(rank: i32, win: &Window, call: &'static str) -> Result<()> {
-    target(rank).map_or(Ok(()), |rank| {
-        ops::unlock(engine(), Some(call), &win.raw, rank)
+pub fn MPI_Win_unlock(rank: i32, win: &Window, attempt: Attempt) -> Result<()> {
+    target(rank).map_or(attempt.leave_fast_path(), |rank| {
+        ops::unlock(engine(), attempt, &win.raw, rank)
     })
 }
 
@@ -111,27 +111,27 @@ pub fn MPI_Win_unlock_all(win: &Window) -> Result<()> {
 }
 
 #[inline(always)]
-pub fn MPI_Win_flush(rank: i32, win: &Window, call: &'static str) -> Result<()> {
-    target(rank).map_or(Ok(()), |rank| {
-        ops::flush(engine(), Some(call), &win.raw, Some(rank), true)
+pub fn MPI_Win_flush(rank: i32, win: &Window, attempt: Attempt) -> Result<()> {
+    target(rank).map_or(attempt.leave_fast_path(), |rank| {
+        ops::flush(engine(), attempt, &win.raw, Some(rank), true)
     })
 }
 
 #[inline(always)]
-pub fn MPI_Win_flush_local(rank: i32, win: &Window, call: &'static str) -> Result<()> {
-    target(rank).map_or(Ok(()), |rank| {
-        ops::flush(engine(), Some(call), &win.raw, Some(rank), false)
+pub fn MPI_Win_flush_local(rank: i32, win: &Window, attempt: Attempt) -> Result<()> {
+    target(rank).map_or(attempt.leave_fast_path(), |rank| {
+        ops::flush(engine(), attempt, &win.raw, Some(rank), false)
     })
 }
 
 pub fn MPI_Win_flush_all(win: &Window) -> Result<()> {
     win.raw.check_passive()?;
-    ops::flush(engine(), None, &win.raw, None, true)
+    ops::flush(engine(), Attempt::Entered, &win.raw, None, true)
 }
 
 pub fn MPI_Win_flush_local_all(win: &Window) -> Result<()> {
     win.raw.check_passive()?;
-    ops::flush(engine(), None, &win.raw, None, false)
+    ops::flush(engine(), Attempt::Entered, &win.raw, None, false)
 }
 
 pub fn MPI_Win_sync(win: &Window) -> Result<()> {

@@ -1,63 +1,70 @@
 //! Put, get and the accumulates (MPI 5.0, section 12.3).
 
 use ht_mpi::internal::op::{Op as Predefined, Reduction};
-use ht_mpi::internal::ops::window::{self as ops, Place};
+use ht_mpi::internal::ops::window::{self as ops, Attempt, Place};
 use ht_mpi::internal::raw::{Elements, ElementsMut};
 
 use super::{Window, target};
-use crate::buffer::note;
+use crate::buffer::note_elements;
 use crate::datatype::pack::checked;
 use crate::op::Op;
 use crate::prelude::*;
 use crate::request::{hand_out, hand_out_complete};
 use crate::runtime::engine;
-use crate::system::faults::{Names, note_call, touching};
+use crate::system::faults::{Names, touching};
 
 /// Checks the addresses of a call's `buffers`, and names them for a fault until the result is
-/// dropped. `call` is `None` if the caller has entered it under another name.
+/// dropped. On the fast path they are equally long runs.
 #[inline(always)]
 fn using<const N: usize>(
     names: &'static Names,
-    call: Option<&'static str>,
+    attempt: Attempt,
     buffers: [Elements; N],
 ) -> Result<impl Sized + use<N>> {
-    let dense_len = |it: Elements| {
-        let is_dense = !it.base().is_null() && it.datatype().contiguous(it.count()) == Some(0);
-        is_dense.then(|| it.count().wrapping_mul(it.datatype().size()))
-    };
-    let len = dense_len(buffers[0])
-        .filter(|&len| call.is_some() && buffers[1..].iter().all(|&it| dense_len(it) == Some(len)));
-    if len.is_none() {
-        core::hint::cold_path();
-        call.inspect(|_| note_call(&names.0));
-        for (name, it) in names.1.iter().zip(buffers) {
-            check_and_note(it.base(), name, it.count(), it.datatype())?;
+    let mut starts = [core::ptr::null(); N];
+    for (index, it) in buffers.into_iter().enumerate() {
+        if it.base().is_null() {
+            attempt.leave_fast_path()?;
+            checked(it.base(), names.1[index], it.count(), it.datatype())?;
         }
+        if attempt != Attempt::FastPath {
+            note_elements(names.1[index], it);
+        }
+        starts[index] = it.base();
     }
-    Ok(touching(
-        names,
-        buffers.map(Elements::base),
-        len.unwrap_or(0),
-    ))
+    let len = buffers[0]
+        .count()
+        .wrapping_mul(buffers[0].datatype().size());
+    Ok((attempt == Attempt::FastPath).then(|| touching(names, starts, len)))
 }
 
-#[inline(never)]
-fn check_and_note(
-    base: *const u8,
-    name: &'static str,
-    count: usize,
-    datatype: &Datatype,
-) -> Result<()> {
-    if base.is_null() {
-        checked(base, name, count, datatype)?;
+/// A count and a datatype, as the program gave them.
+type Given = (i64, MPI_Datatype);
+
+/// Decodes the count and datatype of a buffer, whose parameters have these `names`, and then the
+/// target's. The fast path needs them to be the same.
+#[inline(always)]
+fn decode(
+    attempt: Attempt,
+    names: [&'static str; 2],
+    (here, there): (Given, Given),
+) -> Result<[(usize, &'static Datatype); 2]> {
+    let decoded = (non_negative(here.0, names[0])?, here.1.object(names[1])?);
+    if here == there {
+        return Ok([decoded; 2]);
     }
-    note(base, name, count, datatype);
-    Ok(())
+    attempt.leave_fast_path()?;
+    let count = non_negative(there.0, "target_count")?;
+    Ok([decoded, (count, there.1.object("target_datatype")?)])
 }
 
 /// `None` for `MPI_PROC_NULL`.
 #[inline(always)]
-fn place(rank: i32, displacement: isize, count: usize, datatype: &Datatype) -> Option<Place<'_>> {
+fn place(
+    rank: i32,
+    displacement: isize,
+    (count, datatype): (usize, &Datatype),
+) -> Option<Place<'_>> {
     Some(Place {
         rank: target(rank)?,
         displacement: displacement as usize,
@@ -90,69 +97,92 @@ fn has_operand(op: &Op) -> bool {
 #[inline(always)]
 pub unsafe fn MPI_Put(
     origin_addr: *const u8,
-    origin_count: usize,
-    origin_datatype: &Datatype,
+    origin_count: i64,
+    origin_datatype: MPI_Datatype,
     target_rank: i32,
     target_disp: isize,
-    target_count: usize,
-    target_datatype: &Datatype,
+    target_count: i64,
+    target_datatype: MPI_Datatype,
     win: &Window,
-    call: impl Into<Option<&'static str>>,
+    attempt: Attempt,
 ) -> Result<()> {
-    let Some(place) = place(target_rank, target_disp, target_count, target_datatype) else {
-        return Ok(());
+    let given = (
+        (origin_count, origin_datatype),
+        (target_count, target_datatype),
+    );
+    let [(count, datatype), there] = decode(attempt, ["origin_count", "origin_datatype"], given)?;
+    let Some(place) = place(target_rank, target_disp, there) else {
+        return attempt.leave_fast_path();
     };
     // SAFETY: the standard has the program pass buffers that hold these elements.
-    let origin = unsafe { Elements::new(origin_addr, origin_count, origin_datatype) };
-    let call = call.into();
-    let _using = using(&Names("MPI_Put", &["origin_addr"]), call, [origin])?;
-    ops::put(engine(), call, &win.raw, origin, place)
+    let origin = unsafe { Elements::new(origin_addr, count, datatype) };
+    let _using = using(&Names("MPI_Put", &["origin_addr"]), attempt, [origin])?;
+    ops::put(engine(), attempt, &win.raw, origin, place)
 }
 
 #[inline(always)]
 pub unsafe fn MPI_Get(
     origin_addr: *mut u8,
-    origin_count: usize,
-    origin_datatype: &Datatype,
+    origin_count: i64,
+    origin_datatype: MPI_Datatype,
     target_rank: i32,
     target_disp: isize,
-    target_count: usize,
-    target_datatype: &Datatype,
+    target_count: i64,
+    target_datatype: MPI_Datatype,
     win: &Window,
-    call: impl Into<Option<&'static str>>,
+    attempt: Attempt,
 ) -> Result<()> {
-    let Some(place) = place(target_rank, target_disp, target_count, target_datatype) else {
-        return Ok(());
+    let given = (
+        (origin_count, origin_datatype),
+        (target_count, target_datatype),
+    );
+    let [(count, datatype), there] = decode(attempt, ["origin_count", "origin_datatype"], given)?;
+    let Some(place) = place(target_rank, target_disp, there) else {
+        return attempt.leave_fast_path();
     };
     // SAFETY: the standard has the program pass buffers that hold these elements.
-    let origin = unsafe { ElementsMut::new(origin_addr, origin_count, origin_datatype) };
-    let call = call.into();
-    let _using = using(&Names("MPI_Get", &["origin_addr"]), call, [*origin])?;
-    ops::get(engine(), call, &win.raw, origin, place)
+    let origin = unsafe { ElementsMut::new(origin_addr, count, datatype) };
+    let _using = using(&Names("MPI_Get", &["origin_addr"]), attempt, [*origin])?;
+    ops::get(engine(), attempt, &win.raw, origin, place)
 }
 
 #[inline(always)]
 pub unsafe fn MPI_Accumulate(
     origin_addr: *const u8,
-    origin_count: usize,
-    origin_datatype: &Datatype,
+    origin_count: i64,
+    origin_datatype: MPI_Datatype,
     target_rank: i32,
     target_disp: isize,
-    target_count: usize,
-    target_datatype: &Datatype,
+    target_count: i64,
+    target_datatype: MPI_Datatype,
     op: &Op,
     win: &Window,
-    call: impl Into<Option<&'static str>>,
+    attempt: Attempt,
 ) -> Result<()> {
-    let Some(place) = place(target_rank, target_disp, target_count, target_datatype) else {
-        return Ok(());
+    let given = (
+        (origin_count, origin_datatype),
+        (target_count, target_datatype),
+    );
+    let [(count, datatype), there] = decode(attempt, ["origin_count", "origin_datatype"], given)?;
+    let Some(place) = place(target_rank, target_disp, there) else {
+        return attempt.leave_fast_path();
     };
     // SAFETY: the standard has the program pass buffers that hold these elements.
-    let origin = unsafe { Elements::new(origin_addr, origin_count, origin_datatype) };
-    let call = call.into();
-    let _using = using(&Names("MPI_Accumulate", &["origin_addr"]), call, [origin])?;
+    let origin = unsafe { Elements::new(origin_addr, count, datatype) };
+    let _using = using(
+        &Names("MPI_Accumulate", &["origin_addr"]),
+        attempt,
+        [origin],
+    )?;
     let reduction = reduction(op, place)?;
-    ops::accumulate(engine(), call, &win.raw, (origin, None), place, &reduction)
+    ops::accumulate(
+        engine(),
+        attempt,
+        &win.raw,
+        (origin, None),
+        place,
+        &reduction,
+    )
 }
 
 #[inline(always)]
@@ -161,21 +191,26 @@ pub unsafe fn MPI_Get_accumulate(
     origin_count: i64,
     origin_datatype: MPI_Datatype,
     result_addr: *mut u8,
-    result_count: usize,
-    result_datatype: &Datatype,
+    result_count: i64,
+    result_datatype: MPI_Datatype,
     target_rank: i32,
     target_disp: isize,
-    target_count: usize,
-    target_datatype: &Datatype,
+    target_count: i64,
+    target_datatype: MPI_Datatype,
     op: &Op,
     win: &Window,
-    call: impl Into<Option<&'static str>>,
+    attempt: Attempt,
 ) -> Result<()> {
-    let Some(place) = place(target_rank, target_disp, target_count, target_datatype) else {
-        return Ok(());
+    let given = (
+        (result_count, result_datatype),
+        (target_count, target_datatype),
+    );
+    let [(count, datatype), there] = decode(attempt, ["result_count", "result_datatype"], given)?;
+    let Some(place) = place(target_rank, target_disp, there) else {
+        return attempt.leave_fast_path();
     };
     // SAFETY: the standard has the program pass buffers that hold these elements.
-    let result = unsafe { ElementsMut::new(result_addr, result_count, result_datatype) };
+    let result = unsafe { ElementsMut::new(result_addr, count, datatype) };
     let mut origin = *result;
     if has_operand(op) {
         let count = non_negative(origin_count, "origin_count")?;
@@ -188,15 +223,12 @@ pub unsafe fn MPI_Get_accumulate(
             )
         };
     }
-    let (names, call) = (
-        &Names("MPI_Get_accumulate", &["result_addr", "origin_addr"]),
-        call.into(),
-    );
-    let _using = using(names, call, [*result, origin])?;
+    let names = &Names("MPI_Get_accumulate", &["result_addr", "origin_addr"]);
+    let _using = using(names, attempt, [*result, origin])?;
     let reduction = reduction(op, place)?;
     ops::accumulate(
         engine(),
-        call,
+        attempt,
         &win.raw,
         (origin, Some(result)),
         place,
@@ -213,10 +245,10 @@ pub unsafe fn MPI_Fetch_and_op(
     target_disp: isize,
     op: &Op,
     win: &Window,
-    call: &'static str,
+    attempt: Attempt,
 ) -> Result<()> {
-    let Some(place) = place(target_rank, target_disp, 1, datatype) else {
-        return Ok(());
+    let Some(place) = place(target_rank, target_disp, (1, datatype)) else {
+        return attempt.leave_fast_path();
     };
     let origin_addr = if has_operand(op) {
         origin_addr
@@ -231,11 +263,11 @@ pub unsafe fn MPI_Fetch_and_op(
         )
     };
     let names = &Names("MPI_Fetch_and_op", &["result_addr", "origin_addr"]);
-    let _using = using(names, Some(call), [*result, origin])?;
+    let _using = using(names, attempt, [*result, origin])?;
     let reduction = reduction(op, place)?;
     ops::fetch_and_op(
         engine(),
-        Some(call),
+        attempt,
         &win.raw,
         (origin, result),
         place,
@@ -252,10 +284,10 @@ pub unsafe fn MPI_Compare_and_swap(
     target_rank: i32,
     target_disp: isize,
     win: &Window,
-    call: &'static str,
+    attempt: Attempt,
 ) -> Result<()> {
-    let Some(place) = place(target_rank, target_disp, 1, datatype) else {
-        return Ok(());
+    let Some(place) = place(target_rank, target_disp, (1, datatype)) else {
+        return attempt.leave_fast_path();
     };
     // SAFETY: the standard has the program pass buffers that hold these elements.
     let (new, expected, result) = unsafe {
@@ -269,10 +301,10 @@ pub unsafe fn MPI_Compare_and_swap(
         "MPI_Compare_and_swap",
         &["origin_addr", "compare_addr", "result_addr"],
     );
-    let _using = using(names, Some(call), [new, expected, *result])?;
+    let _using = using(names, attempt, [new, expected, *result])?;
     ops::compare_and_swap(
         engine(),
-        Some(call),
+        attempt,
         &win.raw,
         ([new, expected], result),
         place,
@@ -292,21 +324,17 @@ fn with_request(
         return hand_out(request, win.0, observed);
     }
     operation(window)?;
-    hand_out_complete(
-        request,
-        win.0,
-        MPI_Status::new(MPI_ANY_SOURCE, MPI_ANY_TAG, 0),
-    )
+    hand_out_complete(request, win.0, 0)
 }
 
 pub unsafe fn MPI_Rput(
     origin_addr: *const u8,
-    origin_count: usize,
-    origin_datatype: &Datatype,
+    origin_count: i64,
+    origin_datatype: MPI_Datatype,
     target_rank: i32,
     target_disp: isize,
-    target_count: usize,
-    target_datatype: &Datatype,
+    target_count: i64,
+    target_datatype: MPI_Datatype,
     win: MPI_Win,
     request: Out<MPI_Request>,
 ) -> Result<()> {
@@ -321,19 +349,19 @@ pub unsafe fn MPI_Rput(
             target_count,
             target_datatype,
             win,
-            None,
+            Attempt::Entered,
         )
     })
 }
 
 pub unsafe fn MPI_Rget(
     origin_addr: *mut u8,
-    origin_count: usize,
-    origin_datatype: &Datatype,
+    origin_count: i64,
+    origin_datatype: MPI_Datatype,
     target_rank: i32,
     target_disp: isize,
-    target_count: usize,
-    target_datatype: &Datatype,
+    target_count: i64,
+    target_datatype: MPI_Datatype,
     win: MPI_Win,
     request: Out<MPI_Request>,
 ) -> Result<()> {
@@ -349,19 +377,19 @@ pub unsafe fn MPI_Rget(
             target_count,
             target_datatype,
             win,
-            None,
+            Attempt::Entered,
         )
     })
 }
 
 pub unsafe fn MPI_Raccumulate(
     origin_addr: *const u8,
-    origin_count: usize,
-    origin_datatype: &Datatype,
+    origin_count: i64,
+    origin_datatype: MPI_Datatype,
     target_rank: i32,
     target_disp: isize,
-    target_count: usize,
-    target_datatype: &Datatype,
+    target_count: i64,
+    target_datatype: MPI_Datatype,
     op: &Op,
     win: MPI_Win,
     request: Out<MPI_Request>,
@@ -378,7 +406,7 @@ pub unsafe fn MPI_Raccumulate(
             target_datatype,
             op,
             win,
-            None,
+            Attempt::Entered,
         )
     })
 }
@@ -388,12 +416,12 @@ pub unsafe fn MPI_Rget_accumulate(
     origin_count: i64,
     origin_datatype: MPI_Datatype,
     result_addr: *mut u8,
-    result_count: usize,
-    result_datatype: &Datatype,
+    result_count: i64,
+    result_datatype: MPI_Datatype,
     target_rank: i32,
     target_disp: isize,
-    target_count: usize,
-    target_datatype: &Datatype,
+    target_count: i64,
+    target_datatype: MPI_Datatype,
     op: &Op,
     win: MPI_Win,
     request: Out<MPI_Request>,
@@ -414,7 +442,7 @@ pub unsafe fn MPI_Rget_accumulate(
             target_datatype,
             op,
             win,
-            None,
+            Attempt::Entered,
         )
     })
 }

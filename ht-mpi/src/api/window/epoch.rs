@@ -7,7 +7,7 @@ use core::sync::atomic::{Ordering::SeqCst, compiler_fence};
 use crate::buffer::{Elements, ElementsMut};
 use crate::engine::Engine;
 use crate::op::Op;
-use crate::ops::window::{self as ops, Event, Place};
+use crate::ops::window::{self as ops, Attempt, Event, Place};
 use crate::{Element, Layout, Operation, ReceiveBuffer, Result, SendBuffer, View, ViewMut};
 
 /// An open epoch at several ranks. `'env` is how long it may keep a buffer: until it has ended.
@@ -59,7 +59,7 @@ impl<'e, 'env, T: Element> Epoch<'e, 'env, T> {
     #[doc(alias = "MPI_Win_flush_all")]
     #[inline]
     pub fn flush(self) -> Result<()> {
-        ops::flush(self.engine, None, self.window, None, true)
+        ops::flush(self.engine, Attempt::Entered, self.window, None, true)
     }
 }
 
@@ -149,7 +149,7 @@ impl<'env, T: Element> Target<'_, 'env, T> {
         let (Epoch { engine, window, .. }, mut old) = (self.epoch, new);
         self.note_poll();
         let buffers = ([new.elements(), expected.elements()], old.elements_mut());
-        let (call, place) = (Some("MPI_Compare_and_swap"), self.run(offset, 1));
+        let (call, place) = (Attempt::Named("MPI_Compare_and_swap"), self.run(offset, 1));
         self.fetched(self.in_turn(|| ops::compare_and_swap(engine, call, window, buffers, place)))?;
         Ok(old)
     }
@@ -232,7 +232,7 @@ impl<'env, T: Element> Target<'_, 'env, T> {
         let Epoch { engine, window, .. } = self.epoch;
         self.in_turn(|| {
             let _server = window.exclude_own_server(engine, self.rank)?;
-            ops::put(engine, Some("MPI_Put"), window, origin, place)
+            ops::put(engine, Attempt::Named("MPI_Put"), window, origin, place)
         })
     }
 
@@ -241,7 +241,7 @@ impl<'env, T: Element> Target<'_, 'env, T> {
         let Epoch { engine, window, .. } = self.epoch;
         self.in_turn(|| {
             let _server = window.exclude_own_server(engine, self.rank)?;
-            ops::get(engine, Some("MPI_Get"), window, origin, place)
+            ops::get(engine, Attempt::Named("MPI_Get"), window, origin, place)
         })
     }
 
@@ -255,7 +255,14 @@ impl<'env, T: Element> Target<'_, 'env, T> {
     ) -> Result<()> {
         let Epoch { engine, window, .. } = self.epoch;
         self.in_turn(|| {
-            ops::accumulate(engine, Some(call), window, buffers, place, &op.reduction())
+            ops::accumulate(
+                engine,
+                Attempt::Named(call),
+                window,
+                buffers,
+                place,
+                &op.reduction(),
+            )
         })
     }
 }

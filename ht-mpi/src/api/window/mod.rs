@@ -20,9 +20,9 @@ pub use memory::Memory;
 
 use crate::ops::window as ops;
 
-use crate::api::mpi::is_panicking;
 use crate::engine::Engine;
 use crate::group::Group;
+use crate::os::is_panicking;
 use crate::{Element, Result};
 
 /// Memory that each rank of a communicator opens to the others, seen as `T`s.
@@ -112,7 +112,7 @@ impl<T> Window<'_, T> {
     /// The window is not used again.
     unsafe fn end(&mut self) -> Result<()> {
         let _call = self.engine.enter("MPI_Win_free");
-        // SAFETY: the caller's promise.
+        // SAFETY: the window is not used again, so this is the only time that it is taken.
         let raw = unsafe { ManuallyDrop::take(&mut self.raw) };
         raw.free(self.engine)
     }

@@ -3,7 +3,7 @@
 use core::ptr::NonNull;
 
 use super::{Epoch, LockKind, Target, Window};
-use crate::ops::window::{self as ops, Assertions};
+use crate::ops::window::{self as ops, Assertions, Attempt};
 use crate::{Element, Error, ErrorClass, Result};
 
 /// Runs `body` and then `close`, even if `body` fails or panics. The first error is the result.
@@ -114,14 +114,14 @@ impl<T: Element> Window<'_, T> {
         (self.check_inactive()).map_err(|error| error.in_call("MPI_Win_lock"))?;
         ops::lock(
             self.engine,
-            Some("MPI_Win_lock"),
+            Attempt::Named("MPI_Win_lock"),
             &self.raw,
             rank,
             Some(kind),
         )?;
         scoped(
             || body(Epoch::new(self.engine, &self.raw).at(rank)),
-            || ops::unlock(self.engine, None, &self.raw, rank),
+            || ops::unlock(self.engine, Attempt::Entered, &self.raw, rank),
         )
     }
 

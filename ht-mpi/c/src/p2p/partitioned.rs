@@ -1,0 +1,94 @@
+//! Partitioned communication (MPI 5.0, chapter 4).
+
+use ht_mpi::internal::ops;
+
+use super::address;
+use crate::buffer::{elements, elements_mut, note_elements};
+use crate::prelude::*;
+use crate::request::hand_out_request;
+use crate::runtime::engine;
+
+pub unsafe fn MPI_Psend_init(
+    buf: *const u8,
+    partitions: usize,
+    count: usize,
+    datatype: &'static Datatype,
+    dest: i32,
+    tag: i32,
+    comm: MPI_Comm,
+    _info: Option<&Info>,
+    request: Out<MPI_Request>,
+) -> Result<()> {
+    let to = address(comm, dest, "dest", tag)?;
+    // SAFETY: the program lends the buffer whenever the request is active.
+    let data = unsafe { elements(buf, "buf", count.saturating_mul(partitions), datatype) }?;
+    note_elements("buf", data);
+    hand_out_request(
+        request,
+        comm.0,
+        ops::partitioned_send(engine(), to, data, partitions)?,
+    )
+}
+
+pub unsafe fn MPI_Precv_init(
+    buf: *mut u8,
+    partitions: usize,
+    count: usize,
+    datatype: &'static Datatype,
+    source: i32,
+    tag: i32,
+    comm: MPI_Comm,
+    _info: Option<&Info>,
+    request: Out<MPI_Request>,
+) -> Result<()> {
+    let from = (address(comm, source, "source", tag)?, source);
+    // SAFETY: as above.
+    let room = unsafe { elements_mut(buf, "buf", count.saturating_mul(partitions), datatype) }?;
+    note_elements("buf", *room);
+    hand_out_request(
+        request,
+        comm.0,
+        ops::partitioned_receive(engine(), from, room, partitions)?,
+    )
+}
+
+fn mark_ready(request: MPI_Request, partitions: impl IntoIterator<Item = i32>) -> Result<()> {
+    let request = &request.object("request")?.raw;
+    partitions.into_iter().try_for_each(|partition| {
+        request.mark_ready(engine(), non_negative(partition.into(), "partition")?)
+    })
+}
+
+pub fn MPI_Pready(partition: i32, request: MPI_Request) -> Result<()> {
+    mark_ready(request, [partition])
+}
+
+pub fn MPI_Pready_range(
+    partition_low: i32,
+    partition_high: i32,
+    request: MPI_Request,
+) -> Result<()> {
+    mark_ready(request, partition_low..=partition_high)
+}
+
+pub fn MPI_Pready_list(
+    _length: i32,
+    array_of_partitions: &[i32],
+    request: MPI_Request,
+) -> Result<()> {
+    mark_ready(request, array_of_partitions.iter().copied())
+}
+
+pub fn MPI_Parrived(request: MPI_Request, partition: usize, flag: Out<i32>) -> Result<()> {
+    flag.set(1);
+    if request != MPI_REQUEST_NULL {
+        flag.set(
+            request
+                .object("request")?
+                .raw
+                .has_arrived(engine(), partition)?
+                .into(),
+        );
+    }
+    Ok(())
+}
