@@ -15,7 +15,7 @@ use crate::runtime::engine;
 pub struct Request {
     /// The object whose error handler hears if it fails.
     owner: Held,
-    raw: ops::Request,
+    pub raw: ops::Request,
 }
 
 // SAFETY: it changes only under the engine's lock or its plan's, and the static one never does.
