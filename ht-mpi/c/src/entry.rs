@@ -36,10 +36,10 @@ pub fn call(
 }
 
 /// Runs a function as far as its fast path. If this returns false, nothing has happened and
-/// [`call`] follows. Firmware has no fast paths.
+/// [`call`] follows.
 #[inline(always)]
 pub fn first_attempt(body: impl FnOnce() -> Result<()>) -> bool {
-    cfg!(feature = "host") && runtime::is_active() && body().is_ok()
+    system::HAS_FAST_PATHS && runtime::is_active() && body().is_ok()
 }
 
 #[cold]

@@ -13,7 +13,7 @@
 //! `build.rs` finds it and exports it as `MPI_` and `PMPI_`, and as the `_c` form if there is one.
 //! The generated code converts each argument to the type asked for (see `arguments.rs`), and hands
 //! an error to the right error handler. A collective whose last parameter is `form: Form` serves
-//! the nonblocking and persistent forms too.
+//! the nonblocking and persistent forms too. `api/src/sources.rs` lists the other special names.
 //!
 //! A module `a::b` is the file `a/b.rs` beside `a.rs`, and is `pub` in `a`. One whose `mod` line
 //! tests the feature `host` is left out of firmware.
@@ -58,7 +58,6 @@ mod buffer;
 mod buffered;
 #[allow(unsafe_code)]
 mod collective;
-#[allow(unsafe_code)]
 mod comm;
 mod conversions;
 mod datatype;

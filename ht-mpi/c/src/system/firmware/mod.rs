@@ -21,6 +21,7 @@ pub const STORE: Store = &ARENA;
 pub const THREAD_LEVEL: i32 = MPI_THREAD_SERIALIZED;
 pub const WIDE_FLOATS: Option<&WideFloats> = None;
 pub const TICK: Duration = Duration::from_micros(1);
+pub const HAS_FAST_PATHS: bool = false;
 pub const CLOCK_IS_GLOBAL: bool = false;
 pub const HAS_ENVIRONMENT: bool = false;
 pub const INDEX_BITS: u32 = 10;

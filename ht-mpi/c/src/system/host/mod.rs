@@ -27,6 +27,7 @@ use crate::abi::MPI_THREAD_MULTIPLE;
 
 pub const THREAD_LEVEL: i32 = MPI_THREAD_MULTIPLE;
 pub const TICK: Duration = Duration::from_nanos(1);
+pub const HAS_FAST_PATHS: bool = true;
 pub const CLOCK_IS_GLOBAL: bool = true;
 /// Whether `MPI_INFO_ENV` has keys.
 pub const HAS_ENVIRONMENT: bool = true;
