@@ -8,6 +8,9 @@ use ht_core::Region;
 use crate::engine::Engine;
 use crate::{Error, Result};
 
+/// A board looks at all of its windows in every poll.
+pub(crate) const RECENT_WINDOWS: usize = 0;
+
 /// On a board it keeps nothing, and takes no room.
 #[derive(Clone, Copy)]
 pub(crate) struct IfShm<T>(PhantomData<T>);
@@ -48,8 +51,8 @@ impl Atomics<'_> {
     pub fn lock_stripe(self, _: usize, _: impl FnMut()) -> Option<Self> {
         None
     }
-    pub fn knock(self, _: usize, _: usize) {}
-    pub fn take_knocks(self, _: usize, _: impl FnMut(usize)) {}
+    pub fn add_requester(self, _: usize, _: usize) {}
+    pub fn take_requesters(self, _: usize, _: impl FnMut(usize)) {}
     pub fn try_lock(self, _: impl Sized, _: bool) -> Option<()> {
         None
     }

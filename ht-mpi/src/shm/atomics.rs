@@ -1,7 +1,7 @@
 //! The words of a member's control block that every rank of a window changes atomically.
 //!
 //! ```text
-//! lock | arrivals | stripes | waiters | abandoned tickets | knocks | tickets
+//! lock | arrivals | stripes | waiters | abandoned tickets | requesters | tickets
 //! ```
 
 use ht_core::atomic::Ordering::SeqCst;
@@ -81,14 +81,14 @@ impl<'a> Atomics<'a> {
     }
 
     /// Tells the owner that `member` has a request for it.
-    pub fn knock(self, members: usize, member: usize) {
-        self.knocks(members).mark(member, true);
+    pub fn add_requester(self, members: usize, member: usize) {
+        self.requesters(members).mark(member, true);
     }
 
-    /// Calls `each` with the members that have knocked since the last call.
-    pub fn take_knocks(self, members: usize, mut each: impl FnMut(usize)) {
-        self.knocks(members).for_each(|member| {
-            self.knocks(members).mark(member, false);
+    /// Calls `each` with the members that have posted a request since the last call.
+    pub fn take_requesters(self, members: usize, mut each: impl FnMut(usize)) {
+        self.requesters(members).for_each(|member| {
+            self.requesters(members).mark(member, false);
             each(member);
         });
     }
@@ -104,7 +104,7 @@ impl<'a> Atomics<'a> {
         Set(self.0, FIXED + Set::size(members), 2 * members)
     }
 
-    fn knocks(self, members: usize) -> Set<'a> {
+    fn requesters(self, members: usize) -> Set<'a> {
         let start = FIXED + Set::size(members) + Set::size(2 * members);
         Set(self.0, start, members)
     }

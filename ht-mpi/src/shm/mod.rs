@@ -12,6 +12,9 @@ pub use mappings::refusal;
 #[cfg(all(test, loom))]
 pub(crate) use ticket::Contenders;
 
+/// How many of the windows that last had a request are looked at in every poll.
+pub(crate) const RECENT_WINDOWS: usize = 4;
+
 /// A field of a portable type that only builds with `shm` keep.
 #[derive(Clone, Copy)]
 pub(crate) struct IfShm<T>(T);

@@ -1,22 +1,19 @@
-//! Carrying out a peer's request, of which nothing is trusted.
+//! The owner's side of a [`Request`] in a peer's outbox, of which nothing is trusted.
 
 use core::mem::MaybeUninit;
 
 use ht_core::Features;
+use ht_core::internal::{Operation, Refusal, Request, Run};
 use spin::mutex::SpinMutexGuard;
 
 use super::change::{Change, PIECE, cut};
-use super::outbox::{
-    self, ASK, Ask, DATA, DONE, NOT_UNDERSTOOD, OUT_OF_RANGE, POSTED, RUN, RUN_COUNT,
-};
+use super::outbox::{self, DONE, POSTED};
 use super::segment::copy;
 use super::{Fabric, Location, Ranges, State, spin_until};
 use crate::buffer::BytesMut;
-use crate::datatype::Primitive;
-use crate::op::Op;
 
 impl State {
-    /// Whoever holds this has the window's memory to itself among those who serve it.
+    /// A thread holds this while it carries out a request, or changes what is attached.
     pub(super) fn lock_ranges(&self, fabric: &Fabric) -> SpinMutexGuard<'_, Ranges> {
         (self.ranges.try_lock()).unwrap_or_else(|| spin_until(fabric, || self.ranges.try_lock()))
     }
@@ -24,8 +21,8 @@ impl State {
     /// Answers every peer that has a request for this rank. False if there was none.
     pub(super) fn answer_all(&self, fabric: &Fabric) -> bool {
         let mut any = false;
-        if let Some(atomics) = self.me().atomics.filter(|_| self.has_knocks()) {
-            atomics.take_knocks(self.members.len(), |rank| any |= self.answer(fabric, rank));
+        if let Some(atomics) = self.me().atomics.filter(|_| self.lists_requesters()) {
+            atomics.take_requesters(self.members.len(), |rank| any |= self.answer(fabric, rank));
         } else {
             for rank in (0..self.members.len()).filter(|&rank| rank != self.rank) {
                 any |= self.answer(fabric, rank);
@@ -44,10 +41,10 @@ impl State {
             return false;
         }
         let held = (self.lock_ranges(fabric), self.me().lock_requests(fabric));
-        // It may have been withdrawn.
+        // It may have been cancelled.
         if is_asking() {
-            let state = self.carry_out(fabric, &held.0, outbox).err();
-            outbox.store(fabric, state.unwrap_or(DONE));
+            let refusal = self.carry_out(fabric, &held.0, outbox).err();
+            outbox.store(fabric, refusal.map_or(DONE, |refusal| refusal as u32));
         }
         drop(held);
         fabric.notify(fabric.platform().place_of(origin.peer));
@@ -55,45 +52,37 @@ impl State {
     }
 
     #[inline(never)]
-    fn carry_out(&self, fabric: &Fabric, ranges: &Ranges, location: Location) -> Result<(), u32> {
-        let ((region, outbox), size) = (location.open(fabric.region()), outbox::size(fabric));
-        fabric.refresh(outbox, size);
-        let (ask, count) = (
-            Ask(region.load(outbox + ASK)),
-            region.load(outbox + RUN_COUNT) as usize,
-        );
-        if count > size / RUN {
-            return Err(NOT_UNDERSTOOD);
-        }
-        let mut data = DATA;
-        for index in 0..count {
-            let mut run = [0; 3];
-            region.load_words(outbox + outbox::run_at(size, index), &mut run);
-            let (len, address) = (run[0] as usize, u64::from(run[2]) << 32 | u64::from(run[1]));
-            let resolve = |len| ranges.resolve(address, len).ok_or(OUT_OF_RANGE);
-            match ask {
-                Ask::CHECK => {
-                    resolve(len)?;
-                    continue;
+    fn carry_out(&self, fabric: &Fabric, ranges: &Ranges, outbox: Location) -> Result<(), Refusal> {
+        let request = outbox::request_in(fabric, outbox);
+        fabric.refresh(request.start, request.size);
+        let operation = request.operation();
+        request.for_each_run(operation, request.size - Request::DATA, |run, position| {
+            let data = outbox + (Request::DATA + position);
+            let memory = || (ranges.resolve(run.address, run.length)).ok_or(Refusal::OutOfRange);
+            match operation {
+                Operation::CHECK => _ = memory()?,
+                Operation::PUT | Operation::GET => {
+                    self.exchange(fabric, operation, memory()?, data)
                 }
-                _ if len > size - data => return Err(NOT_UNDERSTOOD),
-                Ask::PUT | Ask::GET => self.exchange(fabric, ask, resolve(len)?, location + data),
-                _ if self.has_atomics() => {
-                    self.change(fabric, ask, &resolve, location + data, len)?
-                }
-                _ => return Err(NOT_UNDERSTOOD),
+                _ if self.has_atomics() => self.change(fabric, operation, ranges, run, data)?,
+                _ => return Err(Refusal::NotUnderstood),
             }
-            data += len;
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     /// Carries out a put or a get, between the outbox at `data` and this rank's `memory`.
-    fn exchange(&self, fabric: &Fabric, ask: Ask, memory: BytesMut<'_>, data: Location) {
+    fn exchange(
+        &self,
+        fabric: &Fabric,
+        operation: Operation,
+        memory: BytesMut<'_>,
+        data: Location,
+    ) {
         let (len, _lock) = (memory.len(), self.lock_for_copy(fabric));
         if self.has_atomics() {
-            return match ask {
-                Ask::PUT => copy(*data.bytes(fabric, len), memory),
+            return match operation {
+                Operation::PUT => copy(*data.bytes(fabric, len), memory),
                 _ => copy(*memory, data.bytes(fabric, len)),
             };
         }
@@ -102,54 +91,36 @@ impl State {
             && fabric.region().offset_of(memory.as_ptr(), len).is_some();
         let (step, mut done) = (if is_device_memory { 1 } else { len }, 0);
         while done < len {
-            match ask {
-                Ask::PUT => (data + done).read(fabric, &memory.into(), done, step),
+            match operation {
+                Operation::PUT => (data + done).read(fabric, &memory.into(), done, step),
                 _ => (data + done).write(fabric, &(*memory).into(), done, step),
             }
             done += step;
         }
     }
 
-    /// Applies the `len` bytes of operands at `data` to one run, and leaves the old values there.
-    fn change<'r>(
+    /// Applies the operands at `data` to one run, and leaves the old values there if they are wanted.
+    fn change(
         &self,
         fabric: &Fabric,
-        ask: Ask,
-        resolve: &dyn Fn(usize) -> Result<BytesMut<'r>, u32>,
+        operation: Operation,
+        ranges: &Ranges,
+        run: Run,
         data: Location,
-        len: usize,
-    ) -> Result<(), u32> {
-        let [kind, op, primitive, _] = ask.0.to_le_bytes();
-        let primitive = Primitive::from_code(primitive).ok_or(NOT_UNDERSTOOD)?;
-        let operation = match kind {
-            Ask::SWAP => None,
-            Ask::CHANGE | Ask::FETCH_AND_CHANGE => {
-                let op = Op::from_code(op).ok_or(NOT_UNDERSTOOD)?;
-                Some((
-                    op,
-                    op.kernel(primitive, self.kernels).ok_or(NOT_UNDERSTOOD)?,
-                ))
-            }
-            _ => return Err(NOT_UNDERSTOOD),
-        };
-        let change = Change {
-            operation,
-            primitive,
-        };
-        let (region, offset) = data.open(fabric.region());
-        if !change.allows(len) || change.operand_len(len) > region.size() - offset {
-            return Err(NOT_UNDERSTOOD);
-        }
-        let memory = resolve(change.span(len))?;
+    ) -> Result<(), Refusal> {
+        let (len, decoded) = (run.length, Change::decode(operation, self.kernels));
+        let (change, fetch) =
+            (decoded.filter(|(change, _)| change.allows(len))).ok_or(Refusal::NotUnderstood)?;
+        let memory = (ranges.resolve(run.address, change.span(len))).ok_or(Refusal::OutOfRange)?;
         let data = data.bytes(fabric, change.operand_len(len));
-        if kind == Ask::CHANGE {
+        if !fetch {
             change.apply(*data, memory, data.part(0, 0));
             return Ok(());
         }
         let mut old = MaybeUninit::<[u8; PIECE]>::uninit();
         let (old, mut done) = (BytesMut::uninit(&mut old), 0);
         while done < len {
-            let piece = cut(0, len - done, primitive.size());
+            let piece = cut(0, len - done, change.primitive.size());
             let (data, old) = (
                 data.part(done, change.operand_len(piece)),
                 old.part(0, piece),

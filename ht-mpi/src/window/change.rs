@@ -1,9 +1,11 @@
 //! What an accumulate does to elements that no other rank is changing.
 
+use ht_core::internal::{AtomicKind, Operation};
+
 use super::segment::copy;
 use crate::buffer::{Bytes, BytesMut};
 use crate::datatype::{Category, Primitive};
-use crate::op::{Kernel, Op};
+use crate::op::{Kernel, Op, WideFloats};
 
 /// The bytes of window memory that one lock covers. An element belongs to the stripe of its first
 /// byte, so a lock costs the one atomic instruction that an element would, and covers a vector.
@@ -61,6 +63,38 @@ pub(super) struct Change {
 }
 
 impl Change {
+    /// The operation of a request for it, with the old values in the answer if `fetch`.
+    #[inline]
+    pub fn encode(&self, fetch: bool) -> Operation {
+        let (kind, op) = match self.op() {
+            None => (AtomicKind::CompareAndSwap, 0),
+            Some(op) if fetch => (AtomicKind::FetchAndAccumulate, op.code()),
+            Some(op) => (AtomicKind::Accumulate, op.code()),
+        };
+        Operation::atomic(kind, op, self.primitive.code())
+    }
+
+    /// What a peer gave [`encode`](Self::encode), if this rank can do that.
+    #[inline]
+    pub fn decode(
+        operation: Operation,
+        kernels: Option<&'static WideFloats>,
+    ) -> Option<(Self, bool)> {
+        let (kind, op, primitive) = operation.as_atomic()?;
+        let primitive = Primitive::from_code(primitive)?;
+        let operation = match kind {
+            AtomicKind::CompareAndSwap => None,
+            _ => Some(Op::from_code(op).and_then(|op| Some((op, op.kernel(primitive, kernels)?)))?),
+        };
+        Some((
+            Self {
+                operation,
+                primitive,
+            },
+            kind != AtomicKind::Accumulate,
+        ))
+    }
+
     /// Whether runs must be single elements, which take more room than their packed form.
     #[inline]
     pub fn has_hole(&self) -> bool {

@@ -207,8 +207,8 @@ impl Window {
             return Err(error);
         }
         if let Some(serving) = state.serving.filter(|_| state.serves) {
-            // SAFETY: the state is boxed, and stays until `free` has withdrawn it.
-            unsafe { (serving.offer)(engine, Boxed::as_ptr(&state)) };
+            // SAFETY: the state is boxed, and stays until `free` has unregistered it.
+            unsafe { (serving.register)(engine, Boxed::as_ptr(&state)) };
         }
         let window = Self(ManuallyDrop::new(state));
         window.observe(engine, Event::Made);
@@ -232,7 +232,7 @@ impl Window {
             .check_members(engine)
             .and_then(|()| block_on(&Barrier, &team));
         if let Some(serving) = state.serving.filter(|_| state.serves) {
-            (serving.withdraw)(engine, &state);
+            (serving.unregister)(engine, &state);
         }
         // A rank still serves while it is in that barrier, and would take whatever came to lie in a
         // freed outbox for a request.
@@ -404,7 +404,7 @@ impl State {
                 segment: unsafe { Segment::new(start, (size, unit, address), has_fast_path) },
                 access: 0.into(),
                 invited: false.into(),
-                absence: 0.into(),
+                lateness: 0.into(),
                 route: offset.map_or(Route::Served, Route::Region),
                 peer: self.comm.peer(rank),
                 incarnation: engine.incarnation_of(self.comm.peer(rank)),

@@ -28,7 +28,6 @@ mod fast_path;
 mod location;
 #[cfg(all(test, loom))]
 mod loom_tests;
-#[allow(unsafe_code)]
 mod outbox;
 mod passive;
 #[allow(unsafe_code)]
@@ -128,8 +127,8 @@ struct Member {
     access: AtomicU8,
     /// Whether it is in the group of this rank's exposure epoch.
     invited: AtomicBool,
-    /// How it has been answering requests; see `outbox`.
-    absence: AtomicU16,
+    /// Counts its late answers in a row, and then the single copies that follow; see `outbox`.
+    lateness: AtomicU16,
     route: Route,
     peer: Peer,
     /// What changes if it is reset.

@@ -1,20 +1,15 @@
-//! Asking a rank to work on memory that only it can reach.
+//! The origin's side of a [`Request`], for memory that only its owner can reach.
 //!
-//! Each rank has one outbox for a window, and waits for the answer to what it puts there.
-//!
-//! ```text
-//! state | ask | run count | first run | packed data ...        ... third run | second run
-//! ```
-//! A run is a length and a 64-bit address. A small request is one cache line, and the answer
-//! overwrites it. The state word says whose turn it is, so a line has one writer at a time.
+//! Each rank has one outbox for a window. It writes a request there and waits, and the answer
+//! overwrites the request. The state word says whose turn it is, so a line has one writer at a time.
 
 use core::time::Duration;
 
-use ht_core::internal::copy_short;
+use ht_core::internal::{Operation, Refusal, Request};
 use ht_core::{LINE, Platform};
 use portable_atomic::Ordering::Relaxed;
 
-use super::change::Change;
+use super::segment::copy_short;
 use super::transfer::{Run, Runs};
 use super::{Fabric, Location, Member, State};
 use crate::buffer::{Bytes, BytesMut, Elements, ElementsMut};
@@ -22,30 +17,25 @@ use crate::engine::{Engine, Sweep};
 use crate::shm::Stripe;
 use crate::{Error, ErrorClass, Result};
 
-pub(super) const ASK: usize = 4;
-pub(super) const RUN_COUNT: usize = 8;
-const FIRST_RUN: usize = 12;
-pub(super) const RUN: usize = 12;
-pub(super) const DATA: usize = FIRST_RUN + RUN;
-
-/// States. Any other is a request for the rank that is `POSTED` less.
+/// The state of a request that was carried out. A [`Refusal`] is a state too.
 pub(super) const DONE: u32 = 0;
-pub(super) const OUT_OF_RANGE: u32 = 1;
-pub(super) const NOT_UNDERSTOOD: u32 = 2;
+/// The state of a request for a rank is this plus the rank.
 pub(super) const POSTED: u32 = 16;
-/// A request for no rank, in place of one that may be being answered.
-const WITHDRAWN: u32 = u32::MAX;
+/// The state of a cancelled request that its target may still be answering.
+const CANCELLED: u32 = u32::MAX;
 
-/// Up to this many ranks look into every outbox; more are told by a knock.
-pub(super) const FEW: usize = 4;
+/// In a window of up to this many ranks, an owner polls every outbox. In a larger one with atomics,
+/// an origin adds itself to the owner's set of requesters.
+const MOST_POLLED: usize = 4;
 
 /// An owner that is waiting inside MPI answers within this time.
 const PROMPT: Duration = Duration::from_micros(4);
-/// After so many late answers in a row, so many transfers go by single copy. One accident makes
-/// two answers late, because it wakes the owner's thread, which then takes the owner's CPU.
+/// After this many late answers in a row, the owner is taken to be computing. One delay makes two
+/// answers late, because it wakes the owner's service thread, which then takes the owner's CPU.
 const LATE_ANSWERS: u16 = 4;
-const DETOURS: u16 = 512;
-/// So many more late answers bring more detours.
+/// About this many transfers to such an owner then go by single copy, before requests are tried again.
+const SINGLE_COPIES: u16 = 512;
+/// If this many of those requests are late too, the owner is still computing.
 const LATE_AGAIN: u16 = 2;
 
 pub(super) const CANNOT_ASK: Error = Error::new(
@@ -60,47 +50,26 @@ pub(super) fn size(fabric: &Fabric) -> usize {
 
 /// The most data in a request.
 pub(super) fn capacity(fabric: &Fabric) -> usize {
-    size(fabric) - DATA
+    size(fabric) - Request::DATA
 }
 
-/// Where run `index` is described, in an outbox of `size` bytes.
-pub(super) fn run_at(size: usize, index: usize) -> usize {
-    if index == 0 {
-        FIRST_RUN
-    } else {
-        size - index * RUN
+/// The request in the `outbox` of some rank.
+#[inline(always)]
+pub(super) fn request_in(fabric: &Fabric, outbox: Location) -> Request<'_> {
+    let ((region, start), size) = (outbox.open(fabric.region()), size(fabric));
+    Request {
+        region,
+        start,
+        size,
     }
 }
 
-/// What is to be done with the runs: a kind, then for a change its operation (0 for a swap) and
-/// its primitive, a byte each.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Ask(pub u32);
-
-impl Ask {
-    /// Only say whether they are open.
-    pub const CHECK: Self = Self(0);
-    pub const PUT: Self = Self(1);
-    pub const GET: Self = Self(2);
-    pub const CHANGE: u8 = 3;
-    pub const FETCH_AND_CHANGE: u8 = 4;
-    pub const SWAP: u8 = 5;
-
-    pub fn change(change: &Change, fetch: bool) -> Self {
-        let (kind, op) = match change.op() {
-            None => (Self::SWAP, 0),
-            Some(op) if fetch => (Self::FETCH_AND_CHANGE, op.code()),
-            Some(op) => (Self::CHANGE, op.code()),
-        };
-        Self(u32::from_le_bytes([kind, op, change.primitive.code(), 0]))
-    }
-}
-
-pub(super) struct Request<'a> {
-    pub ask: Ask,
+/// The origin's buffers in an operation that the owner carries out.
+#[derive(Default)]
+pub(super) struct Operands<'a> {
     pub send: Option<Elements<'a>>,
     pub receive: Option<ElementsMut<'a>>,
-    /// Runs are cut only at multiples of this.
+    /// The size of an element that must not be split between requests, or else 0.
     pub unit: usize,
     /// Where the first run starts in the packed form of the buffers.
     pub position: usize,
@@ -109,28 +78,28 @@ pub(super) struct Request<'a> {
 impl Member {
     #[inline(always)]
     pub(super) fn is_prompt(&self) -> bool {
-        self.absence.load(Relaxed) < LATE_ANSWERS
+        self.lateness.load(Relaxed) < LATE_ANSWERS
     }
 
-    /// In a window with atomics, keeps it from answering, or others from withdrawing what it answers.
+    /// In a window with atomics: the lock under which it answers a request, or an origin cancels one.
     #[inline]
     pub(super) fn lock_requests(&self, fabric: &Fabric) -> Option<Stripe<'_>> {
         // Memory that is served has no other use for its stripes.
         self.atomics?.lock_stripe(0, fabric.platform().backoff())
     }
 
-    /// Whether it has been computing instead of answering. That is tested again now and then.
-    pub(super) fn is_absent(&self) -> bool {
-        let absence = self.absence.load(Relaxed);
-        if absence >= LATE_ANSWERS {
-            let next = if absence < DETOURS {
-                absence + 1
+    /// Whether it has been computing instead of answering. After enough calls, the answer is no.
+    pub(super) fn is_computing(&self) -> bool {
+        let lateness = self.lateness.load(Relaxed);
+        if lateness >= LATE_ANSWERS {
+            let next = if lateness < SINGLE_COPIES {
+                lateness + 1
             } else {
                 LATE_ANSWERS - LATE_AGAIN
             };
-            self.absence.store(next, Relaxed);
+            self.lateness.store(next, Relaxed);
         }
-        absence >= LATE_ANSWERS
+        lateness >= LATE_ANSWERS
     }
 }
 
@@ -143,116 +112,86 @@ impl State {
         rank: usize,
         runs: Runs<'_>,
     ) -> Result<()> {
-        let request = Request {
-            ask: Ask::CHECK,
-            send: None,
-            receive: None,
-            unit: 1,
-            position: 0,
+        let Some(first) = runs.next() else {
+            return Ok(());
         };
-        (runs.next()).map_or(Ok(()), |first| {
-            self.request(engine, rank, request, first, runs)
-        })
+        self.request(
+            engine,
+            rank,
+            Operation::CHECK,
+            Operands::default(),
+            first,
+            runs,
+        )
     }
 
-    /// Has `rank` carry out `request` on `first` and the runs after it. It must be this thread's
+    /// Has `rank` carry out `operation` on `first` and the runs after it. It must be this thread's
     /// turn.
     pub(super) fn request(
         &self,
         engine: &Engine,
         rank: usize,
-        Request {
-            ask,
-            send,
-            receive,
-            unit,
-            mut position,
-        }: Request<'_>,
+        operation: Operation,
+        operands: Operands<'_>,
         first: (usize, usize),
         runs: Runs<'_>,
     ) -> Result<()> {
-        let (fabric, location) = (engine.fabric(), self.outbox(engine)?);
-        let (region, outbox) = location.open(fabric.region());
-        let (size, segment) = (size(fabric), &self.members[rank].segment);
-        let send = send.map(Elements::buffer).transpose()?;
-        let receive = receive.map(ElementsMut::buffer).transpose()?;
-        let mut next = Some(first);
+        let (fabric, outbox) = (engine.fabric(), self.outbox(engine)?);
+        let (request, data) = (request_in(fabric, outbox), outbox + Request::DATA);
+        let send = operands.send.map(Elements::buffer).transpose()?;
+        let receive = operands.receive.map(ElementsMut::buffer).transpose()?;
+        // Only atomics have a unit. Saying so keeps the division out of a board's flash.
+        let unit = if self.has_atomics() {
+            operands.unit.max(1)
+        } else {
+            1
+        };
+        let run_of = |(offset, len)| self.members[rank].segment.run(offset, len);
+        let (mut next, mut position) = (Some(run_of(first)), operands.position);
         while next.is_some() {
-            let (mut count, mut bytes) = (0, 0);
-            while let Some((offset, left)) = next
-                && let Some(room) = (size - DATA).checked_sub(bytes + count * RUN)
-                && room >= unit
-            {
-                let len = match ask {
-                    Ask::CHECK => left.min(1 << 30),
-                    _ if left <= room => left,
-                    _ if self.has_atomics() => room - room % unit,
-                    _ => room,
-                };
-                let address = segment.address_of(offset);
-                region.store_words(
-                    outbox + run_at(size, count),
-                    &[len as u32, address as u32, (address >> 32) as u32],
-                );
-                count += 1;
-                bytes += if ask == Ask::CHECK { 0 } else { len };
-                next = if len == left {
-                    runs.next()
-                } else {
-                    Some((offset + len, left - len))
-                };
-            }
-            region.store_words(outbox + ASK, &[ask.0, count as u32]);
+            let len = request.write(operation, unit, &mut next, || runs.next().map(run_of));
             if let Some(send) = &send {
-                let bytes = if ask.0 as u8 == Ask::SWAP {
-                    2 * bytes
-                } else {
-                    bytes
-                };
-                (location + DATA).write(fabric, send, position, bytes);
+                data.write(fabric, send, position, operation.data_length(len));
             }
-            fabric.publish(outbox, size);
+            fabric.publish(request.start, request.size);
             self.await_answer(engine, rank)?;
             if let Some(receive) = &receive {
-                (location + DATA).read(fabric, receive, position, bytes);
+                data.read(fabric, receive, position, len);
             }
-            position += bytes;
+            position += len;
         }
         Ok(())
     }
 
-    /// Whether a request with `len` bytes of data may take [`ask_briefly`](Self::ask_briefly).
+    /// The fast path of [`request`](Self::request): one run whose data fits in the first line, with
+    /// an outbox that no other thread wants. `None` if this is no such case.
     #[inline(always)]
-    pub(super) fn is_brief(&self, engine: &Engine, len: usize) -> bool {
-        self.has_atomics() && len <= LINE - DATA && !engine.is_threaded()
-    }
-
-    /// [`request`](Self::request) for one run of plain bytes, with an outbox that no other thread
-    /// wants. Its stores come together, or the polling owner would take the line between them.
-    #[inline(always)]
-    pub(super) fn ask_briefly(
+    pub(super) fn try_request(
         &self,
         engine: &Engine,
         (rank, offset, len): Run,
-        ask: Ask,
+        operation: Operation,
         send: Option<Bytes<'_>>,
         receive: Option<BytesMut<'_>>,
-    ) -> Result<()> {
-        let (region, outbox) = self.outbox(engine)?.open(engine.fabric().region());
-        let address = self.members[rank].segment.address_of(offset);
-        let data = region.pointer(outbox + DATA, LINE - DATA);
-        let words = [ask.0, 1, len as u32, address as u32, (address >> 32) as u32];
-        region.store_words(outbox + ASK, &words);
-        if let Some(send) = send {
-            // SAFETY: the length is within the bytes and the line.
-            unsafe { copy_short(send.as_ptr(), data, send.len().min(LINE - DATA)) };
+    ) -> Option<Result<()>> {
+        const ROOM: usize = LINE - Request::DATA;
+        if !self.has_atomics() || operation.data_length(len) > ROOM || engine.is_threaded() {
+            return None;
         }
-        self.await_answer(engine, rank)?;
-        if let Some(to) = receive {
-            // SAFETY: as above.
-            unsafe { copy_short(data, to.as_mut_ptr(), len.min(to.len()).min(LINE - DATA)) };
-        }
-        Ok(())
+        let (fabric, run) = (engine.fabric(), self.members[rank].segment.run(offset, len));
+        Some(self.outbox(engine).and_then(|outbox| {
+            let data = (outbox + Request::DATA).bytes(fabric, ROOM);
+            // The stores come together, or the polling owner would take the line between them.
+            request_in(fabric, outbox).write_one(operation, run);
+            if let Some(send) = send {
+                copy_short(send, data);
+            }
+            self.await_answer(engine, rank)?;
+            if let Some(receive) = receive {
+                copy_short(*data.part(0, len), receive);
+            }
+            Ok(())
+        }))
     }
 
     /// This rank's outbox, unless a request that failed may still be answered there.
@@ -273,26 +212,26 @@ impl State {
         if rank == self.rank {
             self.answer(fabric, rank);
         } else {
-            if let Some(atomics) = target.atomics.filter(|_| self.has_knocks()) {
-                atomics.knock(self.members.len(), self.rank);
+            if let Some(atomics) = target.atomics.filter(|_| self.lists_requesters()) {
+                atomics.add_requester(self.members.len(), self.rank);
             }
             engine.notify(target.peer);
             if self.has_atomics() {
-                state = expect_prompt(engine, answer);
-                let absence = target.absence.load(Relaxed);
+                state = poll_briefly(engine, answer);
+                let lateness = target.lateness.load(Relaxed);
                 target
-                    .absence
-                    .store(state.map_or(LATE_ANSWERS.min(absence + 1), |_| 0), Relaxed);
+                    .lateness
+                    .store(state.map_or(LATE_ANSWERS.min(lateness + 1), |_| 0), Relaxed);
             }
             if state.is_none() {
                 fabric.platform().ring_service(engine.place_of(target.peer));
             }
         }
         let wait =
-            || (self.wait(engine, answer)).inspect_err(|_| self.withdraw_request(fabric, target));
+            || (self.wait(engine, answer)).inspect_err(|_| self.cancel_request(fabric, target));
         match state.map_or_else(wait, Ok)? {
             DONE => Ok(()),
-            OUT_OF_RANGE => Err(Error::new(
+            state if state == Refusal::OutOfRange as u32 => Err(Error::new(
                 ErrorClass::RmaRange,
                 "the target has not attached that memory",
             )
@@ -304,21 +243,21 @@ impl State {
         }
     }
 
-    /// Keeps `target` from starting on this rank's request, which must not outlast its epoch. Only
-    /// with atomics can this rank tell that it has not, and use the outbox again.
+    /// Keeps `target` from starting on this rank's request, which must not outlast its epoch. Without
+    /// atomics this rank cannot tell whether the target has started, so the outbox stays unusable.
     #[cold]
-    fn withdraw_request(&self, fabric: &Fabric, target: &Member) {
+    fn cancel_request(&self, fabric: &Fabric, target: &Member) {
         let held = target.lock_requests(fabric);
-        (self.me().outbox).store(fabric, held.as_ref().map_or(WITHDRAWN, |_| DONE));
+        (self.me().outbox).store(fabric, held.as_ref().map_or(CANCELLED, |_| DONE));
     }
 
-    pub(super) fn has_knocks(&self) -> bool {
-        self.has_atomics() && self.members.len() > FEW
+    pub(super) fn lists_requesters(&self) -> bool {
+        self.has_atomics() && self.members.len() > MOST_POLLED
     }
 }
 
 /// Polls for as long as an owner inside MPI would take. The owner may be asking this rank too.
-fn expect_prompt(engine: &Engine, answer: impl Fn() -> Option<u32>) -> Option<u32> {
+fn poll_briefly(engine: &Engine, answer: impl Fn() -> Option<u32>) -> Option<u32> {
     let mut deadline = None;
     loop {
         for _ in 0..16 {

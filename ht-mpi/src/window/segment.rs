@@ -1,6 +1,7 @@
 //! One member's memory in a window, and the checked ways into it.
 
 use ht_core::Platform;
+use ht_core::internal::Run as OwnerRun;
 
 use super::{Fabric, Origin, Place};
 use crate::buffer::{Bytes, BytesMut, ElementsMut};
@@ -65,10 +66,11 @@ impl Segment {
         (self.start, self.size, self.unit)
     }
 
-    /// What its owner calls the byte at `offset`.
+    /// What its owner calls the `length` bytes at `offset`.
     #[inline(always)]
-    pub fn address_of(&self, offset: usize) -> u64 {
-        self.address.wrapping_add(offset as u64)
+    pub fn run(&self, offset: usize, length: usize) -> OwnerRun {
+        let address = self.address.wrapping_add(offset as u64);
+        OwnerRun { address, length }
     }
 
     /// All of it, if loads and stores reach it.
@@ -124,7 +126,7 @@ impl Segment {
         let here = origin.elements().contiguous()?.part(position, len);
         let (start, len) = (here.as_ptr().cast_mut(), here.len());
         (len <= self.size.checked_sub(offset)?).then_some(())?;
-        let (platform, there) = (fabric.platform(), self.address_of(offset));
+        let (platform, there) = (fabric.platform(), self.run(offset, len).address);
         // SAFETY: the run is inside what the owner lends, and a get's origin is writable.
         let copied = unsafe {
             match origin {
@@ -183,4 +185,12 @@ pub(super) fn copy(from: Bytes<'_>, to: BytesMut<'_>) {
         // SAFETY: the length is within both, and safe code cannot borrow window memory in an epoch.
         len => unsafe { crate::datatype::copy(from.as_ptr(), to.as_mut_ptr(), len) },
     }
+}
+
+/// As [`copy`], with no call for up to 32 bytes.
+#[inline(always)]
+pub(super) fn copy_short(from: Bytes<'_>, to: BytesMut<'_>) {
+    let len = from.len().min(to.len());
+    // SAFETY: the length is within both, and safe code cannot borrow window memory in an epoch.
+    unsafe { ht_core::internal::copy_short(from.as_ptr(), to.as_mut_ptr(), len) }
 }

@@ -1,35 +1,36 @@
 //! The windows whose memory this rank serves, and who does the serving.
 //!
-//! Every wait of the engine polls them, and so does the platform's own thread, if it has one, when
-//! a peer rings for it. Neither takes the engine's entry lock. A poll looks only at the windows that
-//! were last asked, and at one other in turn, so idle ones cost nothing.
+//! Every wait of the engine polls them. So does the platform's service thread, if there is one, when
+//! a peer wakes it. Neither takes the engine's entry lock. A poll looks only at the windows that had
+//! a request lately, and at one other in turn, so idle windows cost nothing.
 
 use core::ptr::{NonNull, null_mut};
 use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use ht_core::Platform;
-use ht_core::internal::Boxed;
+use ht_core::internal::{Boxed, unsize};
 use spin::mutex::{SpinMutex, SpinMutexGuard};
 
 use super::transfer::{OriginRun, Run};
 use super::{Fabric, Flavor, State, outbox, spin_until};
 use crate::engine::{self, Engine, Sweep};
+use crate::shm::RECENT_WINDOWS;
 use crate::{Error, ErrorClass, Result};
 
-/// What a window needs if loads and stores may not reach all of it. It is behind pointers, so
-/// that only programs which make such windows link it.
+/// What a window needs if loads and stores may not reach all of it. Only the code that makes such
+/// a window names these functions, so the linker drops them from other programs.
 pub(super) struct Serving {
-    /// Gets a new window of so many bytes ready to ask, and to be asked.
+    /// Gets a new window of this size ready to send requests and to answer them.
     pub prepare: fn(&mut State, &Engine, usize) -> Result<()>,
-    pub offer: unsafe fn(&Engine, NonNull<State>),
-    pub withdraw: fn(&Engine, &State),
+    pub register: unsafe fn(&Engine, NonNull<State>),
+    pub unregister: fn(&Engine, &State),
     pub transfer_run: fn(&State, &Engine, OriginRun<'_>, Run) -> Result<()>,
 }
 
 pub(super) static SERVING: Serving = Serving {
     prepare: State::prepare_to_serve,
-    offer,
-    withdraw,
+    register,
+    unregister,
     transfer_run: State::transfer_run,
 };
 
@@ -69,23 +70,20 @@ pub(super) struct Links {
 struct Service {
     fabric: Fabric,
     /// Held while the list is walked or changed.
-    turns: SpinMutex<Turns>,
+    order: SpinMutex<PollOrder>,
     /// A list through [`Links::next`].
     first: AtomicPtr<State>,
 }
 
-/// So many windows are looked at in every poll. A board looks at all of its own.
-const RECENT: usize = if cfg!(feature = "shm") { 4 } else { 0 };
-
 /// Windows of the list, or nulls.
 #[derive(Default)]
-struct Turns {
-    /// Those that were last asked, the latest first.
-    recent: [AtomicPtr<State>; RECENT],
+struct PollOrder {
+    /// Those that last had a request, the latest first.
+    recent: [AtomicPtr<State>; RECENT_WINDOWS],
     next: AtomicPtr<State>,
 }
 
-impl Turns {
+impl PollOrder {
     fn promote(&mut self, window: &State) {
         let window = core::ptr::from_ref(window).cast_mut();
         if (self.recent.iter()).all(|known| known.load(Relaxed) != window)
@@ -107,19 +105,19 @@ impl Running {
     fn start(engine: &Engine) -> Result<Self> {
         let service = Service {
             fabric: *engine.fabric(),
-            turns: SpinMutex::default(),
+            order: SpinMutex::default(),
             first: AtomicPtr::new(null_mut()),
         };
         let service = Boxed::new(engine.store(), service)?;
-        // SAFETY: boxes do not move, and `Running` stops the platform before they are dropped.
-        let (serve, lent) = unsafe {
-            let service: &'static Service = Boxed::as_ptr(&service).as_ref();
-            let serve = Boxed::new(engine.store(), move || {
-                service.try_answer(Sweep::All).unwrap_or(true)
-            })?;
-            let serve = Boxed::into_raw(serve) as NonNull<dyn Fn() -> bool + Send + Sync>;
-            (Boxed::from_raw(engine.store(), serve), serve.as_ref())
-        };
+        // SAFETY: a box's value does not move, and `Running` drops the closure that keeps this first.
+        let shared: &'static Service = unsafe { Boxed::as_ptr(&service).as_ref() };
+        let serve = move || shared.try_answer(Sweep::All).unwrap_or(true);
+        let serve = unsize!(
+            Boxed::new(engine.store(), serve)?,
+            dyn Fn() -> bool + Send + Sync
+        );
+        // SAFETY: the platform uses the closure only until `Running` stops it, before the box drops.
+        let lent = unsafe { Boxed::as_ptr(&serve).as_ref() };
         match engine.fabric().platform().start_service(lent) {
             true => Ok(Self {
                 _serve: serve,
@@ -140,21 +138,18 @@ impl engine::Service for Running {
 }
 
 /// # Safety
-/// The window stays where it is until it is withdrawn.
-unsafe fn offer(engine: &Engine, window: NonNull<State>) {
+/// The window stays where it is until it is unregistered.
+unsafe fn register(engine: &Engine, window: NonNull<State>) {
     let Some(Running { service, .. }) = engine.service().get() else {
         return;
     };
     let held = service.lock();
-    // SAFETY: the caller's promise.
-    let links = &unsafe { window.as_ref() }.links;
-    // SAFETY: windows in the list are alive, and the lock keeps them there.
-    unsafe {
-        link(&links.next, service.first.load(Relaxed));
-        link(&service.first, window.as_ptr());
-    }
+    // SAFETY: the new window is alive, as are those in the list while the lock is held.
+    let (window, first) = unsafe { (window.as_ref(), service.first.load(Relaxed).as_ref()) };
+    link(&window.links.next, first);
+    link(&service.first, Some(window));
     drop(held);
-    // A quick peer may have rung already.
+    // A peer may have posted a request before the window was in the list.
     service
         .fabric
         .platform()
@@ -162,33 +157,30 @@ unsafe fn offer(engine: &Engine, window: NonNull<State>) {
 }
 
 /// Once this returns, nothing is at work on `window`.
-fn withdraw(engine: &Engine, window: &State) {
+fn unregister(engine: &Engine, window: &State) {
     let Some(Running { service, .. }) = engine.service().get() else {
         return;
     };
-    let turns = service.lock();
-    turns.forget(window);
+    let order = service.lock();
+    order.forget(window);
     let Links { next, before } = &window.links;
     // SAFETY: it is in the list, so its neighbours are alive, and the lock keeps them there.
-    unsafe { link(&*before.load(Relaxed), next.load(Relaxed)) };
+    unsafe { link(&*before.load(Relaxed), next.load(Relaxed).as_ref()) };
 }
 
 /// Puts `window` after `before` in the list.
-///
-/// # Safety
-/// It is null, or alive.
-unsafe fn link(before: &AtomicPtr<State>, window: *mut State) {
-    before.store(window, Relaxed);
-    // SAFETY: the caller's promise.
-    if let Some(window) = unsafe { window.as_ref() } {
+fn link(before: &AtomicPtr<State>, window: Option<&State>) {
+    let pointer = window.map_or(null_mut(), |window| core::ptr::from_ref(window).cast_mut());
+    before.store(pointer, Relaxed);
+    if let Some(window) = window {
         (window.links.before).store(core::ptr::from_ref(before).cast_mut(), Relaxed);
     }
 }
 
 impl Service {
-    fn lock(&self) -> SpinMutexGuard<'_, Turns> {
-        (self.turns.try_lock())
-            .unwrap_or_else(|| spin_until(&self.fabric, || self.turns.try_lock()))
+    fn lock(&self) -> SpinMutexGuard<'_, PollOrder> {
+        (self.order.try_lock())
+            .unwrap_or_else(|| spin_until(&self.fabric, || self.order.try_lock()))
     }
 
     /// Whether there was a request, or `None` if another thread is looking.
@@ -196,13 +188,13 @@ impl Service {
         if self.first.load(Relaxed).is_null() {
             return Some(false);
         }
-        let mut turns = self.turns.try_lock()?;
+        let mut order = self.order.try_lock()?;
         // SAFETY: windows in the list are alive, and the lock keeps them there.
         let listed = |link: &AtomicPtr<State>| unsafe { link.load(Relaxed).as_ref() };
         let (mut next, mut any) = (listed(&self.first), false);
         if !sweep.is_all() {
-            next = listed(&turns.next).or(next);
-            for recent in turns.recent.iter().filter_map(listed) {
+            next = listed(&order.next).or(next);
+            for recent in order.recent.iter().filter_map(listed) {
                 if next.is_none_or(|next| !core::ptr::eq(recent, next)) {
                     any |= recent.answer_all(&self.fabric);
                 }
@@ -210,11 +202,11 @@ impl Service {
         }
         while let Some(window) = next {
             if window.answer_all(&self.fabric) {
-                turns.promote(window);
+                order.promote(window);
                 any = true;
             }
             if !sweep.is_all() {
-                turns.next.store(window.links.next.load(Relaxed), Relaxed);
+                order.next.store(window.links.next.load(Relaxed), Relaxed);
                 break;
             }
             next = listed(&window.links.next);

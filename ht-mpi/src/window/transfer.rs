@@ -3,9 +3,10 @@
 use core::iter::once;
 use core::mem::MaybeUninit;
 
+use ht_core::internal::Operation;
 use ht_core::{Platform, Reach};
 
-use super::outbox::{Ask, CANNOT_ASK, Request};
+use super::outbox::{CANNOT_ASK, Operands};
 use super::segment::{Span, copy};
 use super::{Event, Flavor, Location, Member, Route, State, Window};
 use crate::buffer::{Bytes, BytesMut, Elements, ElementsMut};
@@ -156,12 +157,14 @@ impl State {
         here: OriginRun<'_>,
         run @ (rank, offset, len): Run,
     ) -> Result<()> {
-        let (ask, send, receive, origin) = match here {
-            Direction::Put(from) => (Ask::PUT, Some(from), None, Origin::Put(from.into())),
-            Direction::Get(to) => (Ask::GET, None, Some(to), Origin::Get(to.into())),
+        let (operation, send, receive, origin) = match here {
+            Direction::Put(from) => (Operation::PUT, Some(from), None, Origin::Put(from.into())),
+            Direction::Get(to) => (Operation::GET, None, Some(to), Origin::Get(to.into())),
         };
-        if self.is_brief(engine, len) && self.members[rank].is_prompt() {
-            return self.ask_briefly(engine, run, ask, send, receive);
+        if self.members[rank].is_prompt()
+            && let Some(outcome) = self.try_request(engine, run, operation, send, receive)
+        {
+            return outcome;
         }
         self.in_turn(engine, &mut || {
             if self.flavor == Flavor::Dynamic && len > super::outbox::capacity(engine.fabric()) {
@@ -247,18 +250,17 @@ impl State {
                     Origin::Get(to) => there.read(fabric, &to.buffer()?, position, len),
                 }
             } else if !prefers_single_copy || single_copy(position, run).is_none() {
-                let (ask, send, receive) = match origin {
-                    Origin::Put(from) => (Ask::PUT, Some(from), None),
-                    Origin::Get(to) => (Ask::GET, None, Some(to)),
+                let (operation, send, receive) = match origin {
+                    Origin::Put(from) => (Operation::PUT, Some(from), None),
+                    Origin::Get(to) => (Operation::GET, None, Some(to)),
                 };
-                let request = Request {
-                    ask,
+                let operands = Operands {
                     send,
                     receive,
-                    unit: 1,
+                    unit: 0,
                     position,
                 };
-                return self.request(engine, rank, request, run, runs);
+                return self.request(engine, rank, operation, operands, run, runs);
             }
             position += len;
         }
@@ -279,7 +281,7 @@ impl State {
         };
         // Between the cores of a chip it is a plain copy, and between processes a system call.
         self.allows_single_copy
-            && (!self.has_atomics() || typical >= LONG_RUN || typical != 0 && target.is_absent())
+            && (!self.has_atomics() || typical >= LONG_RUN || typical != 0 && target.is_computing())
             && (engine.fabric().platform()).reach(engine.place_of(target.peer)) >= needed
     }
 }

@@ -5,7 +5,7 @@ use core::mem::MaybeUninit;
 
 use super::bakery::LockTarget;
 use super::change::{Change, PIECE, STRIPE, cut};
-use super::outbox::{Ask, Request};
+use super::outbox::Operands;
 use super::segment::Span;
 use super::{Flavor, LockKind, Origin, Route, State};
 use crate::Result;
@@ -38,11 +38,13 @@ impl State {
         {
             return update.under_stripes(engine, atomics, memory);
         }
-        let ask = Ask::change(&change, update.result.is_some());
-        if self.is_brief(engine, change.operand_len(len))
+        let operation = change.encode(update.result.is_some());
+        if self.has_atomics()
             && let Some((offset, operand, result)) = update.one_run()
+            && let Some(outcome) =
+                self.try_request(engine, (rank, offset, len), operation, operand, result)
         {
-            return self.ask_briefly(engine, (rank, offset, len), ask, operand, result);
+            return outcome;
         }
         self.in_turn(engine, &mut || {
             if self.flavor == Flavor::Dynamic && len > change.primitive.size() {
@@ -54,8 +56,7 @@ impl State {
             if !self.has_atomics() {
                 return self.update_under_claim(engine, update);
             }
-            let request = Request {
-                ask,
+            let operands = Operands {
                 send: update.operand,
                 receive: update.result,
                 unit: change.primitive.size(),
@@ -63,7 +64,7 @@ impl State {
             };
             let runs = &mut update.runs();
             (runs.next()).map_or(Ok(()), |first| {
-                self.request(engine, rank, request, first, runs)
+                self.request(engine, rank, operation, operands, first, runs)
             })
         })
     }
