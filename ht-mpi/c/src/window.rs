@@ -4,7 +4,7 @@ pub mod epochs;
 pub mod memory;
 pub mod operations;
 
-use ht_mpi::internal::ops::window::{self as ops, Backing, Flavor};
+use ht_mpi::internal::ops::window::{self as ops, Attempt, Backing, Flavor};
 
 use crate::prelude::*;
 use crate::runtime::engine;
@@ -178,7 +178,8 @@ pub fn MPI_Win_shared_query(
         return Err(Error::new(ErrorClass::RmaFlavor, "the window is dynamic"));
     }
     let has_memory = |&rank: &usize| win.raw.memory_of(rank).is_ok_and(|(_, size, _)| size != 0);
-    let rank = target(rank).or_else(|| (0..win.raw.group().len()).find(has_memory));
+    let rank =
+        target(Attempt::Entered, rank).or_else(|| (0..win.raw.group().len()).find(has_memory));
     let (base, bytes, unit) = win.raw.memory_of(rank.unwrap_or(0))?;
     size.set(if base.is_null() { 0 } else { bytes as isize });
     disp_unit.set(unit);
@@ -229,8 +230,9 @@ pub fn MPI_Win_get_info(win: MPI_Win, info_used: Out<MPI_Info>) -> Result<()> {
     })
 }
 
-/// `None` for `MPI_PROC_NULL`. The window refuses any other negative rank.
+/// `None` for `MPI_PROC_NULL`. The window refuses any other negative rank, and the fast path need
+/// not tell them apart.
 #[inline(always)]
-fn target(rank: i32) -> Option<usize> {
-    (rank != MPI_PROC_NULL).then_some(rank as usize)
+fn target(attempt: Attempt, rank: i32) -> Option<usize> {
+    (attempt == Attempt::FastPath || rank != MPI_PROC_NULL).then_some(rank as usize)
 }

@@ -83,22 +83,24 @@ pub fn MPI_Win_lock(
             ));
         }
     };
-    target(rank).map_or(attempt.leave_fast_path(), |rank| {
-        ops::lock(
-            engine(),
-            attempt,
-            &win.raw,
-            rank,
-            (assert == 0).then_some(kind),
-        )
-    })
+    let Some(rank) = target(attempt, rank) else {
+        return Ok(());
+    };
+    ops::lock(
+        engine(),
+        attempt,
+        &win.raw,
+        rank,
+        (assert == 0).then_some(kind),
+    )
 }
 
 #[inline(always)]
 pub fn MPI_Win_unlock(rank: i32, win: &Window, attempt: Attempt) -> Result<()> {
-    target(rank).map_or(attempt.leave_fast_path(), |rank| {
-        ops::unlock(engine(), attempt, &win.raw, rank)
-    })
+    let Some(rank) = target(attempt, rank) else {
+        return Ok(());
+    };
+    ops::unlock(engine(), attempt, &win.raw, rank)
 }
 
 pub fn MPI_Win_lock_all(assert: i32, win: &Window) -> Result<()> {
@@ -112,16 +114,18 @@ pub fn MPI_Win_unlock_all(win: &Window) -> Result<()> {
 
 #[inline(always)]
 pub fn MPI_Win_flush(rank: i32, win: &Window, attempt: Attempt) -> Result<()> {
-    target(rank).map_or(attempt.leave_fast_path(), |rank| {
-        ops::flush(engine(), attempt, &win.raw, Some(rank), true)
-    })
+    let Some(rank) = target(attempt, rank) else {
+        return Ok(());
+    };
+    ops::flush(engine(), attempt, &win.raw, Some(rank), true)
 }
 
 #[inline(always)]
 pub fn MPI_Win_flush_local(rank: i32, win: &Window, attempt: Attempt) -> Result<()> {
-    target(rank).map_or(attempt.leave_fast_path(), |rank| {
-        ops::flush(engine(), attempt, &win.raw, Some(rank), false)
-    })
+    let Some(rank) = target(attempt, rank) else {
+        return Ok(());
+    };
+    ops::flush(engine(), attempt, &win.raw, Some(rank), false)
 }
 
 pub fn MPI_Win_flush_all(win: &Window) -> Result<()> {

@@ -13,21 +13,23 @@ use crate::request::{hand_out, hand_out_complete};
 use crate::runtime::engine;
 use crate::system::faults::{Names, touching};
 
-/// Checks the addresses of a call's `buffers`, and names them for a fault until the result is
-/// dropped. On the fast path they are equally long runs.
+/// Checks the addresses of an operation's `buffers`, and runs it while they are named for a fault.
+/// On the fast path they are equally long runs.
 #[inline(always)]
 fn using<const N: usize>(
     names: &'static Names,
     attempt: Attempt,
     buffers: [Elements; N],
-) -> Result<impl Sized + use<N>> {
+    operation: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    let is_first = attempt == Attempt::FastPath;
     let mut starts = [core::ptr::null(); N];
     for (index, it) in buffers.into_iter().enumerate() {
         if it.base().is_null() {
             attempt.leave_fast_path()?;
             checked(it.base(), names.1[index], it.count(), it.datatype())?;
         }
-        if attempt != Attempt::FastPath {
+        if !is_first {
             note_elements(names.1[index], it);
         }
         starts[index] = it.base();
@@ -35,7 +37,13 @@ fn using<const N: usize>(
     let len = buffers[0]
         .count()
         .wrapping_mul(buffers[0].datatype().size());
-    Ok((attempt == Attempt::FastPath).then(|| touching(names, starts, len)))
+    let touching = touching(names, starts, if is_first { len } else { 0 });
+    let outcome = operation();
+    if is_first && outcome.is_err() {
+        // The second attempt ends it. So the arguments need not be saved around a copy.
+        core::mem::forget(touching);
+    }
+    outcome
 }
 
 /// A count and a datatype, as the program gave them.
@@ -49,6 +57,9 @@ fn decode(
     names: [&'static str; 2],
     (here, there): (Given, Given),
 ) -> Result<[(usize, &'static Datatype); 2]> {
+    if here.0 < 0 {
+        attempt.leave_fast_path()?;
+    }
     let decoded = (non_negative(here.0, names[0])?, here.1.object(names[1])?);
     if here == there {
         return Ok([decoded; 2]);
@@ -61,12 +72,13 @@ fn decode(
 /// `None` for `MPI_PROC_NULL`.
 #[inline(always)]
 fn place(
+    attempt: Attempt,
     rank: i32,
     displacement: isize,
     (count, datatype): (usize, &Datatype),
 ) -> Option<Place<'_>> {
     Some(Place {
-        rank: target(rank)?,
+        rank: target(attempt, rank)?,
         displacement: displacement as usize,
         count,
         datatype,
@@ -111,13 +123,18 @@ pub unsafe fn MPI_Put(
         (target_count, target_datatype),
     );
     let [(count, datatype), there] = decode(attempt, ["origin_count", "origin_datatype"], given)?;
-    let Some(place) = place(target_rank, target_disp, there) else {
-        return attempt.leave_fast_path();
+    let Some(place) = place(attempt, target_rank, target_disp, there) else {
+        return Ok(());
     };
     // SAFETY: the standard has the program pass buffers that hold these elements.
     let origin = unsafe { Elements::new(origin_addr, count, datatype) };
-    let _using = using(&Names("MPI_Put", &["origin_addr"]), attempt, [origin])?;
-    ops::put(engine(), attempt, &win.raw, origin, place)
+    using(
+        &Names("MPI_Put", &["origin_addr"]),
+        attempt,
+        [origin],
+        #[inline(always)]
+        || ops::put(engine(), attempt, &win.raw, origin, place),
+    )
 }
 
 #[inline(always)]
@@ -137,13 +154,18 @@ pub unsafe fn MPI_Get(
         (target_count, target_datatype),
     );
     let [(count, datatype), there] = decode(attempt, ["origin_count", "origin_datatype"], given)?;
-    let Some(place) = place(target_rank, target_disp, there) else {
-        return attempt.leave_fast_path();
+    let Some(place) = place(attempt, target_rank, target_disp, there) else {
+        return Ok(());
     };
     // SAFETY: the standard has the program pass buffers that hold these elements.
     let origin = unsafe { ElementsMut::new(origin_addr, count, datatype) };
-    let _using = using(&Names("MPI_Get", &["origin_addr"]), attempt, [*origin])?;
-    ops::get(engine(), attempt, &win.raw, origin, place)
+    using(
+        &Names("MPI_Get", &["origin_addr"]),
+        attempt,
+        [*origin],
+        #[inline(always)]
+        || ops::get(engine(), attempt, &win.raw, origin, place),
+    )
 }
 
 #[inline(always)]
@@ -164,24 +186,27 @@ pub unsafe fn MPI_Accumulate(
         (target_count, target_datatype),
     );
     let [(count, datatype), there] = decode(attempt, ["origin_count", "origin_datatype"], given)?;
-    let Some(place) = place(target_rank, target_disp, there) else {
-        return attempt.leave_fast_path();
+    let Some(place) = place(attempt, target_rank, target_disp, there) else {
+        return Ok(());
     };
     // SAFETY: the standard has the program pass buffers that hold these elements.
     let origin = unsafe { Elements::new(origin_addr, count, datatype) };
-    let _using = using(
+    using(
         &Names("MPI_Accumulate", &["origin_addr"]),
         attempt,
         [origin],
-    )?;
-    let reduction = reduction(op, place)?;
-    ops::accumulate(
-        engine(),
-        attempt,
-        &win.raw,
-        (origin, None),
-        place,
-        &reduction,
+        #[inline(always)]
+        || {
+            let reduction = reduction(op, place)?;
+            ops::accumulate(
+                engine(),
+                attempt,
+                &win.raw,
+                (origin, None),
+                place,
+                &reduction,
+            )
+        },
     )
 }
 
@@ -206,8 +231,8 @@ pub unsafe fn MPI_Get_accumulate(
         (target_count, target_datatype),
     );
     let [(count, datatype), there] = decode(attempt, ["result_count", "result_datatype"], given)?;
-    let Some(place) = place(target_rank, target_disp, there) else {
-        return attempt.leave_fast_path();
+    let Some(place) = place(attempt, target_rank, target_disp, there) else {
+        return Ok(());
     };
     // SAFETY: the standard has the program pass buffers that hold these elements.
     let result = unsafe { ElementsMut::new(result_addr, count, datatype) };
@@ -224,15 +249,22 @@ pub unsafe fn MPI_Get_accumulate(
         };
     }
     let names = &Names("MPI_Get_accumulate", &["result_addr", "origin_addr"]);
-    let _using = using(names, attempt, [*result, origin])?;
-    let reduction = reduction(op, place)?;
-    ops::accumulate(
-        engine(),
+    using(
+        names,
         attempt,
-        &win.raw,
-        (origin, Some(result)),
-        place,
-        &reduction,
+        [*result, origin],
+        #[inline(always)]
+        || {
+            let reduction = reduction(op, place)?;
+            ops::accumulate(
+                engine(),
+                attempt,
+                &win.raw,
+                (origin, Some(result)),
+                place,
+                &reduction,
+            )
+        },
     )
 }
 
@@ -247,8 +279,8 @@ pub unsafe fn MPI_Fetch_and_op(
     win: &Window,
     attempt: Attempt,
 ) -> Result<()> {
-    let Some(place) = place(target_rank, target_disp, (1, datatype)) else {
-        return attempt.leave_fast_path();
+    let Some(place) = place(attempt, target_rank, target_disp, (1, datatype)) else {
+        return Ok(());
     };
     let origin_addr = if has_operand(op) {
         origin_addr
@@ -263,15 +295,22 @@ pub unsafe fn MPI_Fetch_and_op(
         )
     };
     let names = &Names("MPI_Fetch_and_op", &["result_addr", "origin_addr"]);
-    let _using = using(names, attempt, [*result, origin])?;
-    let reduction = reduction(op, place)?;
-    ops::fetch_and_op(
-        engine(),
+    using(
+        names,
         attempt,
-        &win.raw,
-        (origin, result),
-        place,
-        &reduction,
+        [*result, origin],
+        #[inline(always)]
+        || {
+            let reduction = reduction(op, place)?;
+            ops::fetch_and_op(
+                engine(),
+                attempt,
+                &win.raw,
+                (origin, result),
+                place,
+                &reduction,
+            )
+        },
     )
 }
 
@@ -286,8 +325,8 @@ pub unsafe fn MPI_Compare_and_swap(
     win: &Window,
     attempt: Attempt,
 ) -> Result<()> {
-    let Some(place) = place(target_rank, target_disp, (1, datatype)) else {
-        return attempt.leave_fast_path();
+    let Some(place) = place(attempt, target_rank, target_disp, (1, datatype)) else {
+        return Ok(());
     };
     // SAFETY: the standard has the program pass buffers that hold these elements.
     let (new, expected, result) = unsafe {
@@ -301,13 +340,20 @@ pub unsafe fn MPI_Compare_and_swap(
         "MPI_Compare_and_swap",
         &["origin_addr", "compare_addr", "result_addr"],
     );
-    let _using = using(names, attempt, [new, expected, *result])?;
-    ops::compare_and_swap(
-        engine(),
+    using(
+        names,
         attempt,
-        &win.raw,
-        ([new, expected], result),
-        place,
+        [new, expected, *result],
+        #[inline(always)]
+        || {
+            ops::compare_and_swap(
+                engine(),
+                attempt,
+                &win.raw,
+                ([new, expected], result),
+                place,
+            )
+        },
     )
 }
 
