@@ -7,9 +7,7 @@ use ht_mpi::internal::raw::{Elements, ElementsMut};
 use super::{File, unsigned};
 use crate::datatype::pack::checked;
 use crate::prelude::*;
-use crate::request::hand_out_request;
-use crate::runtime::engine;
-use ht_mpi::internal::ops;
+use crate::request::{hand_out_complete, hand_out_request};
 
 /// Checks the arguments. The call gets their error, so that all ranks of a collective hear of it.
 fn check(
@@ -27,26 +25,6 @@ fn status_of(bytes: usize) -> MPI_Status {
     MPI_Status::EMPTY.with_bytes(bytes as u64)
 }
 
-fn start_all(
-    fh: MPI_File,
-    position: FilePosition,
-    data: Result<Data<'_>>,
-    request: Out<MPI_Request>,
-) -> Result<()> {
-    let (others, moved) = fh.object("fh")?.start_access_all(position, data)?;
-    let Ok(bytes) = moved else {
-        // The others still hear of this rank's failure.
-        engine().detach(others);
-        return moved.map(drop);
-    };
-    let status = ops::Status {
-        bytes: bytes as u64,
-        ..ops::Status::EMPTY
-    };
-    let started = ops::Request::planned(engine(), ops::Origin::NONE, status, || Ok(others))?;
-    hand_out_request(request, fh.0, started)
-}
-
 /// The functions that share a direction, a position and, in brackets, an offset argument or none.
 macro_rules! functions {
     ($($direction:ident $elements:ident $buffer:ty, $offset:tt $position:expr => {
@@ -61,13 +39,13 @@ macro_rules! functions {
         });)?
         $(functions!(@one $nonblocking, $direction $elements $buffer, $offset $position, (request: Out<MPI_Request>), |fh, data| {
             let bytes = fh.object("fh")?.access($position, data)?;
-            crate::request::hand_out_complete(request, fh.0, bytes as u64)
+            hand_out_complete(request, fh.0, bytes as u64)
         });)?
         $(functions!(@one $collective, $direction $elements $buffer, $offset $position, (status: StatusOut), |fh, data| {
             fh.object("fh")?.access_all($position, data).map(|bytes| status_of(bytes).report(status))
         });)?
         $(functions!(@one $nonblocking_collective, $direction $elements $buffer, $offset $position, (request: Out<MPI_Request>), |fh, data| {
-            start_all(fh, $position, data, request)
+            hand_out_request(request, fh.0, fh.object("fh")?.start_access_all($position, data)?)
         });)?
         $(
             functions!(@one $begin, $direction $elements $buffer, $offset $position, (), |fh, data| {

@@ -4,13 +4,13 @@
 //! Only a read that meets the end of the file moves fewer than it was asked to.
 
 use super::{File, FilePosition};
-use crate::engine::Request;
+use crate::ops::{Origin, Request, Status};
 use crate::file::{Access, Data, agree};
 use crate::{Error, ErrorClass, Result};
 
 impl File<'_> {
     /// Reads or writes.
-    pub fn access(&self, place: FilePosition, data: Result<Data<'_>>) -> Result<usize> {
+    pub fn access(&self, position: FilePosition, data: Result<Data<'_>>) -> Result<usize> {
         let view = self.view();
         let access = data.and_then(|data| {
             match data {
@@ -20,7 +20,7 @@ impl File<'_> {
             Access::new(&view, data)
         });
         let etypes = access.as_ref().map(|it| it.etypes).map_err(|error| *error);
-        let offset = self.claim(place, etypes)?;
+        let offset = self.claim(position, etypes)?;
         let mut state = self.state();
         state.unsynced |= matches!(data, Ok(Data::Write(_)));
         access?.run(&self.disk, offset, state.atomic)
@@ -28,36 +28,42 @@ impl File<'_> {
 
     /// Collective. The access comes after all that any rank did before this call, which returns
     /// when every rank has made its own.
-    pub fn access_all(&self, place: FilePosition, data: Result<Data<'_>>) -> Result<usize> {
+    pub fn access_all(&self, position: FilePosition, data: Result<Data<'_>>) -> Result<usize> {
         agree(&self.peers, Ok([0; 3]))?;
-        let moved = self.access(place, data);
+        let moved = self.access(position, data);
         agree(&self.peers, moved.map(|_| [0; 3]))?;
         moved
     }
 
     /// Collective, and waits for nobody. The request ends when every rank has made its access, and
     /// fails if any has failed.
-    pub fn start_access_all(
-        &self,
-        place: FilePosition,
-        data: Result<Data<'_>>,
-    ) -> Result<(Request, Result<usize>)> {
-        let moved = self.access(place, data);
-        Ok((self.peers.start_agreeing(moved.map(drop))?, moved))
+    pub fn start_access_all(&self, position: FilePosition, data: Result<Data<'_>>) -> Result<Request> {
+        let (engine, moved) = (self.peers.0, self.access(position, data));
+        let others = self.peers.start_agreeing(moved.map(drop))?;
+        let bytes = match moved {
+            Ok(bytes) => bytes as u64,
+            Err(error) => {
+                // The others still hear of this rank's failure.
+                engine.detach(others);
+                return Err(error);
+            }
+        };
+        let status = Status { bytes, ..Status::EMPTY };
+        Request::planned(engine, Origin::NONE, status, || Ok(others))
     }
 
     /// Collective. Begins a split access, which the call named `end` is to end.
     pub fn begin_split(
         &self,
         end: &'static str,
-        place: FilePosition,
+        position: FilePosition,
         data: Result<Data<'_>>,
     ) -> Result<()> {
         if self.state().split.is_some() {
             let reason = "the file's last split collective has not been ended";
             return Err(Error::new(ErrorClass::Io, reason));
         }
-        let bytes = self.access_all(place, data)?;
+        let bytes = self.access_all(position, data)?;
         self.state().split = Some((end, bytes));
         Ok(())
     }

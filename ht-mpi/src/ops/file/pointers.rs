@@ -90,9 +90,9 @@ impl File<'_> {
     }
 
     /// The offset of an access of so many etypes. Moves the pointer past it.
-    pub(super) fn claim(&self, place: FilePosition, etypes: Result<u64>) -> Result<u64> {
+    pub(super) fn claim(&self, position: FilePosition, etypes: Result<u64>) -> Result<u64> {
         let past = |offset: u64, etypes: u64| moved(offset, etypes.try_into().unwrap_or(i64::MAX));
-        match place {
+        match position {
             FilePosition::At(offset) => self.mode.require_seeking().and(etypes).map(|_| offset),
             FilePosition::Own => {
                 self.mode.require_seeking()?;
