@@ -96,7 +96,9 @@ pub mod internal {
         pub use crate::buffered::*;
     }
     pub mod collective {
-        pub use crate::collective::*;
+        pub use crate::collective::{
+            AllReduce, Collective, Operands, Persistent, ReduceScatter, Tag, start, start_borrowing,
+        };
     }
     pub mod comm {
         pub use crate::comm::*;
@@ -121,7 +123,8 @@ pub mod internal {
     }
     pub mod raw {
         pub use crate::buffer::{
-            Buffer, BufferMut, Bytes, BytesMut, Elements, ElementsMut, RawBuffer, Scratch,
+            Blocks, BlocksMut, Buffer, BufferMut, Bytes, BytesMut, Elements, ElementsMut,
+            RawBuffer, Scratch,
         };
         pub use crate::comm::Communicator;
         pub use crate::engine::*;

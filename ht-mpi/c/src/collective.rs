@@ -5,9 +5,9 @@ pub mod neighbors;
 pub mod reductions;
 pub mod side;
 
-use ht_core::internal::Shared;
-use ht_mpi::internal::collective::{Barrier, Broadcast, Collective, Inter, Role, Starts, Tag};
-use ht_mpi::internal::raw;
+use ht_mpi::Root;
+use ht_mpi::internal::collective::{Collective, Persistent, Tag, start};
+use ht_mpi::internal::{ops, raw};
 
 use crate::arguments::FromC;
 use crate::op::Op;
@@ -79,47 +79,13 @@ impl<'a> Call<'a> {
         (self.operand).map_or(Held::NONE, |datatype| Held::new(datatype.0))
     }
 
-    /// How many blocks a buffer for all ranks has.
-    fn peers(self) -> usize {
-        self.comm.peers().len()
-    }
-
     #[inline]
-    fn role(self, root: i32) -> Result<Role> {
+    fn root(self, root: i32) -> Root {
         match (root, self.comm.is_inter()) {
-            (MPI_ROOT, true) => Ok(Role::Root(Inter::HERE)),
-            (MPI_PROC_NULL, true) => Ok(Role::Idle),
-            _ => Role::under(root as usize, self.comm),
+            (MPI_ROOT, true) => Root::Here,
+            (MPI_PROC_NULL, true) => Root::Local,
+            _ => Root::Remote(root as usize),
         }
-    }
-
-    /// Inlined, so that a program which calls only the blocking form links only that.
-    #[inline(always)]
-    fn run(self, collective: impl Collective + 'static) -> Result<()> {
-        match self.form {
-            Form::Blocking => collective.run(runtime::engine(), self.comm),
-            Form::Nonblocking(place) => self.start(collective, place),
-            Form::Persistent(place) => self.keep(collective, place),
-        }
-    }
-
-    /// Runs it within the group or between the groups, whichever the communicator calls for.
-    #[inline(always)]
-    fn run_either<C: Collective + 'static>(self, collective: C) -> Result<()>
-    where
-        Inter<C>: Collective,
-    {
-        match self.comm.is_inter() {
-            true => self.run(Inter(collective)),
-            false => self.run(collective),
-        }
-    }
-
-    fn start(self, collective: impl Collective, place: Out<MPI_Request>) -> Result<()> {
-        let tag = Tag::next(self.comm);
-        // SAFETY: the engine is static, and the program keeps its buffers until completion.
-        let started = unsafe { collective.start(runtime::engine(), self.comm, tag) }?;
-        self.hand_out(place, started)
     }
 
     fn hand_out(self, place: Out<MPI_Request>, started: raw::Request) -> Result<()> {
@@ -131,22 +97,42 @@ impl<'a> Call<'a> {
     }
 
     fn keep(self, collective: impl Collective + 'static, place: Out<MPI_Request>) -> Result<()> {
-        // Ranks may start persistent collectives in different orders, so they match by creation.
-        let (starts, comm) = (Starts::new(self.comm), self.comm.clone());
-        let collective = Shared::new(STORE, collective)?;
-        let start = move || {
-            let engine = runtime::engine();
-            // SAFETY: as in `start`.
-            unsafe { collective.clone().start(engine, &comm, starts.next(engine)) }
-        };
+        let plan = Persistent::new((runtime::engine(), self.comm), collective)?;
         let kept = (Origin::NONE, self.hold_operand());
-        request::hand_out_persistent(place, self.handle.0, kept, start)
+        request::hand_out_persistent(place, self.handle.0, kept, move || plan.start())
+    }
+}
+
+impl ops::Form<'static> for Call<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn parts(&self) -> (&raw::Engine, &Communicator) {
+        (runtime::engine(), self.comm)
+    }
+
+    #[inline(always)]
+    fn if_blocking(&self) -> Option<()> {
+        matches!(self.form, Form::Blocking).then_some(())
+    }
+
+    /// Inlined, so that a program which calls only the blocking form links only that.
+    #[inline(always)]
+    fn launch(self, collective: impl Collective + 'static) -> Result<()> {
+        let (engine, comm) = (runtime::engine(), self.comm);
+        match self.form {
+            Form::Blocking => collective.run(engine, comm),
+            Form::Nonblocking(place) => {
+                self.hand_out(place, start((engine, comm), Tag::next(comm), collective)?)
+            }
+            Form::Persistent(place) => self.keep(collective, place),
+        }
     }
 }
 
 #[inline(always)]
 pub fn MPI_Barrier(comm: MPI_Comm, form: Form) -> Result<()> {
-    Call::new(comm, form)?.run_either(Barrier)
+    ops::barrier(Call::new(comm, form)?)
 }
 
 #[inline(always)]
@@ -159,10 +145,7 @@ pub unsafe fn MPI_Bcast(
     form: Form,
 ) -> Result<()> {
     let call = Call::new(comm, form)?;
-    let (Role::Root(root) | Role::Member(root)) = call.role(root)? else {
-        return call.run(Inter(()));
-    };
-    // SAFETY: the program's promise.
-    let buffer = unsafe { Side::even(&BUFFER, buffer, count, datatype) }.one()?;
-    call.run_either(Broadcast { buffer, root })
+    // SAFETY: the standard has these arguments describe the program's buffer.
+    let buffer = unsafe { Side::even(&BUFFER, buffer, count, datatype) };
+    ops::broadcast(call, call.root(root), || buffer.one())
 }

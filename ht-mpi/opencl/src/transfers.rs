@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::ptr::NonNull;
 use std::task::Poll;
 
-use ht_mpi::internal::collective::{AllReduce, Collective, Tag};
+use ht_mpi::internal::collective::{AllReduce, Tag, start_borrowing};
 use ht_mpi::internal::parts_of;
 use ht_mpi::internal::raw::{self, Engine, Mode, Received, Request};
 use ht_mpi::{Element, ErrorClass, MAX_TAG, Operation, Target};
@@ -152,12 +152,8 @@ impl<'env> Scope<'env> {
                 // SAFETY: the collective ends before the pipe or the operation goes, since
                 // abandoning one waits for it.
                 let request = unsafe {
-                    let collective = AllReduce {
-                        send: lend(data)?,
-                        receive: lend(data)?,
-                        reduction: op.reduction().unbound(),
-                    };
-                    collective.start(engine, comm, tag)
+                    let plan = AllReduce::in_place(lend(data)?.into(), op.reduction());
+                    start_borrowing((engine, comm), tag, plan)
                 }?;
                 engine.transfer(request).await?;
                 pipe.give_back(0, data.len())?;

@@ -142,6 +142,14 @@ impl Scratch {
         Ok(Self { room, len })
     }
 
+    /// Gives it `len` bytes with no value yet. It never gives memory back.
+    #[inline]
+    pub fn resize(&mut self, len: usize) -> Result<BytesMut<'_>> {
+        self.room.reserve(len)?;
+        self.len = len;
+        Ok(self.bytes())
+    }
+
     /// Its memory, which stays in place when the scratch moves.
     #[inline(always)]
     pub fn bytes(&self) -> BytesMut<'_> {

@@ -5,6 +5,7 @@
 //! and none makes a reference to its memory. None proves what the memory holds: an algorithm that
 //! reads a buffer before its receive has ended gets a wrong result.
 
+mod blocks;
 mod bytes;
 mod elements;
 mod raw;
@@ -12,6 +13,8 @@ mod raw;
 use core::marker::PhantomData;
 use core::ops::Deref;
 
+pub use blocks::{Blocks, BlocksMut};
+pub(crate) use blocks::{share, too_large};
 pub use bytes::{Bytes, BytesMut, Scratch};
 pub use elements::{Elements, ElementsMut};
 use ht_core::internal::Buffer as _;

@@ -1,12 +1,13 @@
-//! The engine's side of a communicator.
+//! A communicator's members, context and counts.
 
 use core::any::Any;
 use core::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
-use ht_core::internal::{Boxed, Shared, Store};
+use ht_core::internal::{Boxed, Shared, Store, unsize};
 use spin::Once;
 
 use super::extras::Extras;
+use super::linux::Linux;
 use crate::Result;
 use crate::group::Peer;
 use crate::group::{Comparison, Context, Group};
@@ -25,10 +26,7 @@ struct State {
     is_inter: bool,
     is_out_of_step: AtomicBool,
     collectives_started: AtomicU32,
-    #[cfg(feature = "host")]
-    blocking_started: AtomicU32,
-    #[cfg(feature = "host")]
-    claim: crate::collective::Claim,
+    linux: Linux,
     /// An [`Extras`] once there are any, behind a trait so that only their users link them.
     extras: Once<Boxed<dyn Any + Send + Sync>>,
 }
@@ -68,10 +66,7 @@ impl Communicator {
             group,
             is_out_of_step: AtomicBool::new(false),
             collectives_started: AtomicU32::new(0),
-            #[cfg(feature = "host")]
-            blocking_started: AtomicU32::new(0),
-            #[cfg(feature = "host")]
-            claim: Default::default(),
+            linux: Linux::default(),
             extras: Once::new(),
         };
         Ok(Self(Shared::new(store, state)?))
@@ -124,9 +119,8 @@ impl Communicator {
 
     pub(crate) fn make_extras(&self) -> Result<&Extras> {
         self.0.extras.try_call_once(|| -> Result<_> {
-            let extras = Boxed::into_raw(Boxed::new(self.store(), Extras::new(self.store()))?);
-            // SAFETY: the pointer has just come from a box in this store.
-            Ok(unsafe { Boxed::<dyn Any + Send + Sync>::from_raw(self.store(), extras) })
+            let extras = Boxed::new(self.store(), Extras::new(self.store()))?;
+            Ok(unsize!(extras, dyn Any + Send + Sync))
         })?;
         Ok(self.extras().expect("the extras were made"))
     }
@@ -173,11 +167,10 @@ impl Communicator {
         self.0.peers.peer(rank)
     }
 
-    /// Its hold on lines of the region, for collectives.
-    #[cfg(feature = "host")]
+    /// What it holds for collectives between Linux ranks.
     #[inline]
-    pub(crate) fn claim(&self) -> &crate::collective::Claim {
-        &self.0.claim
+    pub fn linux(&self) -> &Linux {
+        &self.0.linux
     }
 
     /// The tag, of 30 bits, for the collective that starts now.
@@ -188,14 +181,6 @@ impl Communicator {
         count(&self.0.collectives_started)
     }
 
-    /// The same from a series of its own, for a blocking collective. Each takes one, whichever way
-    /// its data goes.
-    #[cfg(feature = "host")]
-    #[inline]
-    pub(crate) fn next_blocking_tag(&self) -> u32 {
-        count(&self.0.blocking_started)
-    }
-
     /// Whether a call has failed in such a way that later collectives could take its data.
     #[inline]
     pub(crate) fn is_out_of_step(&self) -> bool {
@@ -203,7 +188,7 @@ impl Communicator {
     }
 
     #[inline]
-    pub(crate) fn set_out_of_step(&self) {
+    pub(super) fn set_out_of_step(&self) {
         self.0.is_out_of_step.store(true, Ordering::Relaxed);
     }
 }
@@ -212,7 +197,7 @@ impl Communicator {
 const TAGS: u32 = 1 << 30;
 
 #[inline]
-fn count(started: &AtomicU32) -> u32 {
+pub(super) fn count(started: &AtomicU32) -> u32 {
     // The standard has the program order the collectives of one communicator.
     let tag = started.load(Ordering::Relaxed);
     started.store((tag + 1) % TAGS, Ordering::Relaxed);

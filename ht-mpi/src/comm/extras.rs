@@ -3,7 +3,7 @@
 use core::any::TypeId;
 use core::{fmt, ops::Deref};
 
-use ht_core::internal::{Boxed, List, Shared, Store};
+use ht_core::internal::{Boxed, List, Shared, Store, unsize};
 use spin::{Once, mutex::SpinMutex};
 
 use super::{Communicator, Topology};
@@ -180,9 +180,7 @@ impl Communicator {
     /// Sets or replaces the attribute of that type.
     pub fn set_attribute<T: Attribute>(&self, value: T) -> Result<()> {
         let store = self.store();
-        let value = Boxed::into_raw(Boxed::new(store, value)?);
-        // SAFETY: the pointer has just come from a box in this store.
-        let value = unsafe { Boxed::<dyn Cached>::from_raw(store, value) };
+        let value = unsize!(Boxed::new(store, value)?, dyn Cached);
         let mut entry = (TypeId::of::<T>(), Shared::new(store, value)?);
         // Declared last, so that it is unlocked before the old value is dropped.
         let mut attributes = self.make_extras()?.attributes.lock();

@@ -3,10 +3,16 @@
 mod communicator;
 mod extras;
 pub mod hints;
+#[cfg_attr(not(feature = "shm"), path = "linux/absent.rs")]
+mod linux;
+mod members;
+mod step;
 #[cfg(test)]
 mod tests;
 mod topology;
 
 pub use communicator::Communicator;
 pub use extras::{Attribute, Text};
+pub(crate) use members::both;
+pub use step::StepGuard;
 pub use topology::{Dimension, Graph, Grid, Topology, balance_dimensions};

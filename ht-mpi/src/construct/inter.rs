@@ -2,9 +2,11 @@
 
 use ht_core::internal::{List, Scopes};
 
-use super::meeting::{Meeting, both, buffer_of};
+use super::meeting::Meeting;
 use super::part;
-use crate::comm::Communicator;
+use crate::buffer::{Bytes, BytesMut};
+use crate::collective::Message;
+use crate::comm::{Communicator, both};
 use crate::engine::{Engine, Mode};
 use crate::group::Peer;
 use crate::group::{Context, Group};
@@ -25,18 +27,17 @@ struct Bridge<'e> {
 }
 
 impl Bridge<'_> {
-    fn swap(&self, out: &mut [u32], into: &mut [u32]) -> Result<()> {
+    fn swap(&self, out: &[u32], into: &mut [u32]) -> Result<()> {
         let Self {
             engine,
             context,
             other,
             tag,
         } = *self;
-        // SAFETY: both transfers end, or are given up, before the borrows.
-        let (out, into) = unsafe { (buffer_of(out)?, buffer_of(into)?) };
-        let receive = engine.transfer(engine.irecv(Some(other), context, Some(tag), into)?);
-        let send = engine.transfer(engine.isend(other, context, tag, out, Mode::Standard)?);
-        let wait = |transfer| engine.wait_or_notice(transfer, Some(other), (context, tag));
+        let receive =
+            engine.receive((Some(other), context, Some(tag)), BytesMut::of(into).into())?;
+        let send = engine.send((other, context, tag), Bytes::of(out).into(), Mode::Standard)?;
+        let wait = |transfer| engine.block_on(Message::new(transfer, Some(other), (context, tag)));
         wait(receive)?;
         wait(send).map(drop)
     }
@@ -46,10 +47,10 @@ impl Bridge<'_> {
         let (engine, store) = (self.engine, self.engine.store());
         let [low, high] = engine.new_context().halves();
         let mut theirs = [0; 3];
-        self.swap(&mut [low, high, group.len() as u32], &mut theirs)?;
-        let mut mine = List::collect(store, group.world_ranks().map(|rank| rank as u32))?;
+        self.swap(&[low, high, group.len() as u32], &mut theirs)?;
+        let mine = List::collect(store, group.world_ranks().map(|rank| rank as u32))?;
         let mut members = List::filled(store, engine.ranks().min(theirs[2] as usize), 0)?;
-        self.swap(&mut mine, &mut members)?;
+        self.swap(&mine, &mut members)?;
         if engine.me() < self.other {
             theirs = [low, high, theirs[2]];
         }
@@ -84,12 +85,11 @@ impl Communicator {
                 other,
                 tag,
             };
+            // The next call with this tag would hear the other leader's greeting for this one.
+            let guard = comm.step_guard(engine);
             let heard = (comm.check_in_step()).and_then(|()| bridge.introduce(self.group()));
-            heard.inspect_err(|_| {
-                // The next call with this tag would hear the other leader's greeting for this one.
-                comm.fall_out_of_step(engine);
-                engine.give_notice([other].into_iter(), (context, tag));
-            })
+            (guard.end(heard))
+                .inspect_err(|_| engine.give_notice([other].into_iter(), (context, tag)))
         };
         let heard = (self.rank() == leader).then(lead).transpose();
 
@@ -145,14 +145,6 @@ impl Communicator {
         let context = meeting.agree()?;
         *scopes = meeting.unite(*scopes)?;
         Self::including_me(engine, context, local.clone(), Some(remote.clone()))
-    }
-
-    /// The other group of what must be an intercommunicator.
-    pub fn check_inter(&self) -> Result<&Group> {
-        (self.remote_group()).ok_or(Error::new(
-            ErrorClass::Comm,
-            "it is not an intercommunicator",
-        ))
     }
 
     /// Both groups as one. A side that says `high` comes after one that does not.

@@ -20,7 +20,7 @@ const NO_COLOUR: u32 = u32::MAX;
 /// The members of `side` that chose `colour`, by key and then by their rank in `side`.
 fn part(side: &Group, notes: &[Note], colour: u32) -> Result<Group> {
     let alike = notes.iter().filter(|note| note.colour == colour);
-    let places = alike.filter_map(|note| Some((note.key, side.rank_of(note.world_rank)?)));
+    let places = alike.filter_map(|note| Some((note.key, side.rank_of_peer(note.peer)?)));
     let mut places = List::collect(side.store(), places)?;
     places.sort_unstable();
     side.include(places.iter().map(|&(_, rank)| rank))
@@ -30,12 +30,6 @@ impl Communicator {
     /// A context for an object that all the members share. Collective.
     pub fn agree_on_context(&self, engine: &Engine) -> Result<Context> {
         Meeting::of_all(engine, self)?.agree()
-    }
-
-    /// The same members under another context, with nothing else copied.
-    pub(super) fn with_context(&self, context: Context) -> Result<Self> {
-        let (group, remote) = (self.group().clone(), self.remote_group().cloned());
-        Self::new(self.store(), context, self.rank(), group, remote)
     }
 
     /// The same ranks and topology, with a context of its own.
@@ -55,8 +49,7 @@ impl Communicator {
         self.copy_extras_to(&duplicate)?;
         let pending = duplicate.clone();
         let task = async move {
-            // SAFETY: the engine drops its tasks.
-            pending.set_context(unsafe { meeting.start_agreeing() }.await?);
+            pending.set_context(meeting.start_agreeing().await?);
             Ok(())
         };
         // SAFETY: the task owns all that it uses but the engine.
@@ -91,7 +84,7 @@ impl Communicator {
     pub fn create(&self, engine: &Engine, group: &Group) -> Result<Option<Self>> {
         self.check_subset(group)?;
         if self.is_inter() {
-            let rank = group.rank_of(engine.rank());
+            let rank = group.rank_of_peer(engine.me());
             return self.split(engine, rank.map(|_| 0), rank.unwrap_or(0) as i32);
         }
         Self::of_member(engine, self.agree_on_context(engine)?, group.clone(), None)
@@ -101,7 +94,7 @@ impl Communicator {
     pub fn create_among(&self, engine: &Engine, group: &Group, tag: u32) -> Result<Option<Self>> {
         self.check_intra()?;
         self.check_subset(group)?;
-        if group.rank_of(engine.rank()).is_none() {
+        if group.rank_of_peer(engine.me()).is_none() {
             return Ok(None);
         }
         let meeting = Meeting::of_group(engine, group.clone(), self.context(), &tag.to_le_bytes())?;
@@ -129,17 +122,6 @@ impl Communicator {
                 ErrorClass::Group,
                 "it has ranks from outside the communicator",
             )),
-        }
-    }
-
-    /// Fails for an inter-communicator.
-    pub fn check_intra(&self) -> Result<()> {
-        match self.is_inter() {
-            true => Err(Error::new(
-                ErrorClass::Comm,
-                "an intercommunicator is not allowed here",
-            )),
-            false => Ok(()),
         }
     }
 }

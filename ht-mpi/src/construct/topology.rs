@@ -2,12 +2,14 @@
 
 use ht_core::internal::List;
 
-use super::meeting::{Meeting, buffer_of};
+use super::meeting::Meeting;
+use crate::Result;
+use crate::buffer::{Bytes, BytesMut};
+use crate::collective::{Message, Part};
 use crate::comm::Communicator;
 use crate::comm::{Graph, Grid, Topology};
 use crate::engine::{Engine, Mode};
 use crate::group::Context;
-use crate::{Error, ErrorClass, Result};
 
 /// A directed edge of a distributed graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -55,15 +57,6 @@ impl Communicator {
         self.first_ranks(engine, graph.size(), |rank| {
             Topology::of_graph(engine.store(), graph, rank)
         })
-    }
-
-    /// The grid, which there must be.
-    pub fn grid(&self) -> Result<&Grid> {
-        let grid = self.topology().and_then(Topology::grid);
-        grid.ok_or(Error::new(
-            ErrorClass::Topology,
-            "the communicator is not Cartesian",
-        ))
     }
 
     /// The part of the grid through this rank that has only the dimensions to `keep`.
@@ -134,31 +127,21 @@ impl Communicator {
         meeting.sum(&mut counts)?;
         let mut mine = List::filled(store, counts[self.rank()] as usize, [0; 4])?;
 
-        let part = meeting.part();
-        let wait = |transfer| engine.wait_or_notice(transfer, None, part.address());
+        let (part, address) = (Part::of(&meeting.team()), meeting.team().address());
         ends.sort_unstable();
         let mut sends = List::new(store);
-        for run in ends.chunk_by_mut(|a, b| a[0] == b[0]) {
-            let peer = self.peer(run[0][0] as usize);
-            // SAFETY: the transfers end, or are given up, before the borrow of `ends`.
-            let buffer = unsafe { buffer_of(run.as_flattened_mut()) }?;
-            sends.push(engine.transfer(engine.isend(
-                peer,
-                context,
-                0,
-                buffer,
-                Mode::Standard,
-            )?))?;
+        for run in ends.chunk_by(|a, b| a[0] == b[0]) {
+            let to = (self.peer(run[0][0] as usize), context, 0);
+            sends.push(engine.send(to, Bytes::of(run.as_flattened()).into(), Mode::Standard)?)?;
         }
         let mut room = mine.as_flattened_mut();
         while !room.is_empty() {
-            // SAFETY: the transfer ends, or is given up, in this round.
-            let buffer = unsafe { buffer_of(room) }?;
-            let received = wait(engine.transfer(engine.irecv(None, context, Some(0), buffer)?))?;
+            let receive = engine.receive((None, context, Some(0)), BytesMut::of(room).into())?;
+            let received = engine.block_on(Message::new(receive, None, address))?;
             room = &mut room[received.length / size_of::<u32>()..];
         }
         while let Some(send) = sends.pop() {
-            wait(send)?;
+            engine.block_on(Message::new(send, None, address))?;
         }
         part.end(Ok(mine))
     }

@@ -15,6 +15,8 @@ pub enum Capability {
     LargeScratch,
     /// Blocking and nonblocking collectives count their tags apart, and so may cross.
     SeparateTags,
+    /// The ranks that make a communicator from groups tell each other which sessions it is in.
+    SharedScopes,
     /// A rank wakes its peers when it finalizes.
     WakesAtExit,
 }
@@ -26,7 +28,7 @@ impl Engine {
         use Capability::*;
         match capability {
             // The region's format has these only in the layout that a launcher makes for processes.
-            Notices | SharedSlots | LargeScratch | SeparateTags | WakesAtExit => {
+            Notices | SharedSlots | LargeScratch | SeparateTags | SharedScopes | WakesAtExit => {
                 cfg!(feature = "shm") && self.fabric.layout().contents() == Contents::Zeroed
             }
         }

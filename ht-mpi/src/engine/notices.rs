@@ -4,8 +4,7 @@
 //! its own, and comes after all that its sender did send. Jobs with boards have none, since a board
 //! has no room to keep them.
 
-use super::{Engine, Received, Transfer};
-use crate::Result;
+use super::Engine;
 use crate::group::Context;
 use crate::group::Peer;
 #[cfg(feature = "host")]
@@ -13,7 +12,7 @@ use {
     super::{Mode, matching::Key},
     crate::buffer::Buffer,
     crate::{Error, ErrorClass},
-    core::{pin::Pin, task::Poll, time::Duration},
+    core::time::Duration,
 };
 
 /// Time enough for a rank that has given notice to report its own failure, and end the job.
@@ -32,16 +31,6 @@ pub(crate) fn given_up_by(peer: Peer) -> Error {
 impl Engine {
     #[inline(always)]
     pub(crate) fn give_notice(&self, _: impl Iterator<Item = Peer>, _: (Context, u32)) {}
-
-    #[inline(always)]
-    pub(crate) fn wait_or_notice(
-        &self,
-        transfer: Transfer<'_>,
-        _: Option<Peer>,
-        _: (Context, u32),
-    ) -> Result<Received> {
-        self.block_on(transfer)
-    }
 }
 
 #[cfg(feature = "host")]
@@ -83,22 +72,6 @@ impl Engine {
             state.has_read_notice = true;
             Some(self.peer_at(state.messenger.message(notice).peer))
         })
-    }
-
-    /// Waits for `transfer`, unless `peer`, or else any rank, gives that notice first.
-    pub(crate) fn wait_or_notice(
-        &self,
-        mut transfer: Transfer<'_>,
-        peer: Option<Peer>,
-        address: (Context, u32),
-    ) -> Result<Received> {
-        self.block_on(core::future::poll_fn(|context| {
-            let notice = self.find_notice(peer, address);
-            match (Pin::new(&mut transfer).poll(context), notice) {
-                (Poll::Pending, Some(peer)) => Poll::Ready(Err(given_up_by(peer))),
-                (polled, _) => polled,
-            }
-        }))
     }
 
     /// Before this rank ends. If a notice may be why, the job's first failure is to be the one

@@ -2,11 +2,11 @@
 
 use std::vec::Vec;
 
-use crate::buffer::RawBuffer;
-use crate::collective::{AllGather, Blocks, Collective, Tag, Team};
+use crate::buffer::BlocksMut;
+use crate::collective::{Collective, Exchange, Tag, Team};
 use crate::comm::Communicator;
 use crate::engine::{Engine, Request};
-use crate::{Element, Error, ErrorClass, Result};
+use crate::{Error, ErrorClass, Result};
 
 /// The ranks that opened a file, with a context of their own.
 pub(super) trait Peers {
@@ -27,20 +27,16 @@ impl Peers for (&'static Engine, Communicator) {
 
     fn all_gather(&self, words: [u64; 4]) -> Result<Vec<[u64; 4]>> {
         let (engine, comm) = self;
-        let mut all = std::vec![[0; 4]; comm.size()];
-        // SAFETY: both outlive the call, which blocks.
-        unsafe { gathering(&words, &mut all) }?.run(engine, comm)?;
+        let mut all = std::vec![words; comm.size()];
+        gathering(&mut all)?.run(engine, comm)?;
         Ok(all)
     }
 
     fn start_agreeing(&self, own: Result<()>) -> Result<Request> {
         let (engine, comm, tag) = (self.0, self.1.clone(), Tag::next(&self.1));
         let task = async move {
-            let words = encode(own.map(|()| [0; 3]));
-            let mut all = std::vec![[0; 4]; comm.size()];
-            // SAFETY: both outlive the collective, which is awaited.
-            let gather = unsafe { gathering(&words, &mut all) }?;
-            gather.on(&Team::tagged(engine, &comm, tag)).await?;
+            let mut all = std::vec![encode(own.map(|()| [0; 3])); comm.size()];
+            (gathering(&mut all)?.by_messages(&Team::tagged(engine, &comm, tag))).await?;
             own.and(decode(all).map(drop))
         };
         // SAFETY: the task borrows only the engine, which is static.
@@ -48,16 +44,9 @@ impl Peers for (&'static Engine, Communicator) {
     }
 }
 
-/// # Safety
-/// Both stay in place, and unused, until the collective has ended.
-unsafe fn gathering(own: &[u64; 4], all: &mut [[u64; 4]]) -> Result<AllGather> {
-    // SAFETY: the caller's promise.
-    unsafe {
-        Ok(AllGather {
-            send: Some(RawBuffer::new(own.as_ptr().cast(), 4, u64::DATATYPE)?),
-            receive: Blocks::even(all.as_mut_ptr().cast(), 4, u64::DATATYPE, all.len())?,
-        })
-    }
+fn gathering(all: &mut [[u64; 4]]) -> Result<Exchange<'_>> {
+    let ranks = all.len();
+    BlocksMut::of(all, ranks).map(Exchange::all_gather_in_place)
 }
 
 fn encode(own: Result<[u64; 3]>) -> [u64; 4] {

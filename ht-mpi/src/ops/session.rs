@@ -10,7 +10,6 @@ use core::mem::replace;
 use ht_core::internal::{List, Map, Scopes, Store};
 use spin::mutex::SpinMutex;
 
-use crate::collective::{Barrier, Collective, Inter};
 use crate::comm::Communicator;
 use crate::engine::Engine;
 use crate::group::Context;
@@ -170,10 +169,7 @@ impl Sessions {
         let is_inside = |context| key(context) == own;
         engine.finish_sends(&is_inside)?;
         // After this no peer has anything left to send.
-        match comm.is_inter() {
-            true => Inter(Barrier).run(engine, comm)?,
-            false => Barrier.run(engine, comm)?,
-        }
+        super::barrier((engine, comm))?;
         engine.finish_receives(&is_inside, Scopes::NONE)?;
         engine.check_detached()?;
         self.state.lock().with_freed_requests.remove(&own);

@@ -20,11 +20,11 @@ pub struct Meeting<'m> {
 /// A private duplicate. Between processes, no rank is left to wait there for one that lacks it.
 fn duplicate<'m>(parent: &Comm<'m>) -> Result<Comm<'m>> {
     let engine = parent.engine();
-    let comm = (parent.duplicate()).inspect_err(|_| parent.raw().fall_out_of_step(engine))?;
+    let comm = parent.raw().step_guard(engine).end(parent.duplicate())?;
     comm.raw().make_private();
     #[cfg(feature = "host")]
     if engine.fabric().layout().contents() == ht_core::Contents::Zeroed {
-        (parent.barrier()).inspect_err(|_| comm.raw().fall_out_of_step(engine))?;
+        comm.raw().step_guard(engine).end(parent.barrier())?;
     }
     Ok(comm)
 }
@@ -33,8 +33,7 @@ fn duplicate<'m>(parent: &Comm<'m>) -> Result<Comm<'m>> {
 pub fn meet<'m>(comm: &Comm<'m>, offer: Option<Result<usize>>) -> Result<Meeting<'m>> {
     let (engine, comm) = (comm.engine(), duplicate(comm)?);
     let claim = offer.map_or([1, comm.rank() as u32], |_| [0; 2]);
-    let [hosts, host] =
-        (comm.all_reduce_one(claim, Sum)).inspect_err(|_| comm.raw().fall_out_of_step(engine))?;
+    let [hosts, host] = (comm.raw().step_guard(engine)).end(comm.all_reduce_one(claim, Sum))?;
     if hosts != 1 {
         return Err(Error::argument(
             ErrorClass::NotSame,

@@ -8,7 +8,7 @@ use ht_core::{Contents, Features};
 
 use super::backing::{Backing, Flavor, OUTSIDE, allocate, release};
 use super::{Control, Fence, Location, Member, Near, Ranges, Route, State, Window, outbox};
-use crate::buffer::RawBuffer;
+use crate::buffer::BytesMut;
 use crate::collective::{AllReduce, Barrier, Collective, Tag, Team, block_on};
 use crate::comm::Communicator;
 use crate::engine::{Engine, Port};
@@ -71,17 +71,12 @@ pub fn patiently<T>(engine: &Engine, body: impl FnOnce() -> T) -> T {
 
 /// Sets each word to the bitwise or of that word on all ranks.
 pub(super) fn merge(engine: &Engine, comm: &Communicator, words: &mut [u64]) -> Result<()> {
-    // SAFETY: the words stay borrowed until the collective is over.
-    let receive = unsafe { RawBuffer::bytes(words.as_mut_ptr().cast(), size_of_val(words)) };
-    let reduction = Operation::<u8>::reduction(&BitOr);
-    AllReduce {
-        send: receive.clone(),
-        receive,
-        reduction,
-    }
-    .run(engine, comm)
+    let all = AllReduce::in_place(
+        BytesMut::of(words).into(),
+        Operation::<u8>::reduction(&BitOr),
+    );
     // The others may go on to the window's next collective.
-    .inspect_err(|_| comm.fall_out_of_step(engine))
+    comm.step_guard(engine).end(all.run(engine, comm))
 }
 
 /// Gives every rank the words of every rank, or an error if any of them has one instead.

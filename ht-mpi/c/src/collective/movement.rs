@@ -1,61 +1,40 @@
 //! Gathers, scatters and all-to-alls.
 
-use ht_mpi::internal::collective::{AllGather, AllToAll, Blocks, Gather, Inter, Role, Scatter};
-use ht_mpi::internal::raw::RawBuffer;
+use ht_mpi::internal::ops;
 
 use super::side::{RECEIVE, SEND, Side};
 use super::{Call, Form};
 use crate::prelude::*;
 
-/// The root, this rank's own block and, at the root, the blocks of all ranks.
-type Rooted = (usize, Option<RawBuffer>, Option<Blocks>);
-
-/// The arguments that matter on this rank, if it takes part.
-fn rooted(call: Call, mine: Side, all: Side, root: i32) -> Result<Option<Rooted>> {
-    Ok(match call.role(root)? {
-        Role::Idle => None,
-        Role::Member(root) => Some((root, Some(mine.one()?), None)),
-        Role::Root(root) => {
-            let mine = mine.unless_in_place().filter(|_| !call.comm.is_inter());
-            let mine = mine.map(Side::one).transpose()?;
-            Some((root, mine, Some(all.blocks(call.peers())?)))
-        }
-    })
-}
-
 fn gather(call: Call, (send, receive): (Side, Side), root: i32) -> Result<()> {
-    match rooted(call, send, receive, root)? {
-        Some((root, send, receive)) => call.run_either(Gather {
-            send,
-            receive,
-            root,
-        }),
-        None => call.run(Inter(())),
-    }
+    let send = send
+        .unless_in_place()
+        .map(|send| move || send.one_to_send());
+    ops::gather(call, call.root(root), send, |ranks| receive.blocks(ranks))
 }
 
 fn scatter(call: Call, (send, receive): (Side, Side), root: i32) -> Result<()> {
-    match rooted(call, receive, send, root)? {
-        Some((root, receive, send)) => call.run_either(Scatter {
-            send,
-            receive,
-            root,
-        }),
-        None => call.run(Inter(())),
-    }
+    let receive = receive
+        .unless_in_place()
+        .map(|receive| move || receive.one());
+    ops::scatter(
+        call,
+        call.root(root),
+        |ranks| send.blocks_to_send(ranks),
+        receive,
+    )
 }
 
 fn all_gather(call: Call, (send, receive): (Side, Side)) -> Result<()> {
-    let receive = receive.blocks(call.peers())?;
-    let send = send.unless_in_place().map(Side::one).transpose()?;
-    call.run_either(AllGather { send, receive })
+    let send = send.unless_in_place().map(Side::one_to_send).transpose()?;
+    ops::all_gather(call, send, |ranks| receive.blocks(ranks))
 }
 
 fn all_to_all(call: Call, (send, receive): (Side, Side)) -> Result<()> {
-    let blocks = |side: Side| side.blocks(call.peers());
-    let receive = blocks(receive)?;
-    let send = send.unless_in_place().map(blocks).transpose()?;
-    call.run_either(AllToAll { send, receive })
+    let send = send
+        .unless_in_place()
+        .map(|send| move |ranks| send.blocks_to_send(ranks));
+    ops::all_to_all(call, send, |ranks| receive.blocks(ranks))
 }
 
 pub unsafe fn MPI_Gather(
@@ -69,7 +48,7 @@ pub unsafe fn MPI_Gather(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    // SAFETY: the program's promise.
+    // SAFETY: the standard has these arguments describe the program's buffers.
     let sides = unsafe {
         (
             Side::even(&SEND, sendbuf, sendcount, sendtype),
@@ -91,7 +70,7 @@ pub unsafe fn MPI_Gatherv(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    // SAFETY: the program's promise.
+    // SAFETY: the standard has these arguments describe the program's buffers.
     let sides = unsafe {
         (
             Side::even(&SEND, sendbuf, sendcount, sendtype),
@@ -112,7 +91,7 @@ pub unsafe fn MPI_Scatter(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    // SAFETY: the program's promise.
+    // SAFETY: the standard has these arguments describe the program's buffers.
     let sides = unsafe {
         (
             Side::even(&SEND, sendbuf, sendcount, sendtype),
@@ -134,7 +113,7 @@ pub unsafe fn MPI_Scatterv(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    // SAFETY: the program's promise.
+    // SAFETY: the standard has these arguments describe the program's buffers.
     let sides = unsafe {
         (
             Side::varied(&SEND, sendbuf, sendcounts, displs, sendtype),
@@ -154,7 +133,7 @@ pub unsafe fn MPI_Allgather(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    // SAFETY: the program's promise.
+    // SAFETY: the standard has these arguments describe the program's buffers.
     let sides = unsafe {
         (
             Side::even(&SEND, sendbuf, sendcount, sendtype),
@@ -175,7 +154,7 @@ pub unsafe fn MPI_Allgatherv(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    // SAFETY: the program's promise.
+    // SAFETY: the standard has these arguments describe the program's buffers.
     let sides = unsafe {
         (
             Side::even(&SEND, sendbuf, sendcount, sendtype),
@@ -199,7 +178,7 @@ pub unsafe fn MPI_Alltoall(
         let cause = "sendbuf and recvbuf are the same: pass MPI_IN_PLACE as sendbuf";
         return Err(Error::new(ErrorClass::Buffer, cause));
     }
-    // SAFETY: the program's promise.
+    // SAFETY: the standard has these arguments describe the program's buffers.
     let sides = unsafe {
         (
             Side::even(&SEND, sendbuf, sendcount, sendtype),
@@ -221,7 +200,7 @@ pub unsafe fn MPI_Alltoallv(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    // SAFETY: the program's promise.
+    // SAFETY: the standard has these arguments describe the program's buffers.
     let sides = unsafe {
         (
             Side::varied(&SEND, sendbuf, sendcounts, sdispls, sendtype),
@@ -243,7 +222,7 @@ pub unsafe fn MPI_Alltoallw(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    // SAFETY: the program's promise.
+    // SAFETY: the standard has these arguments describe the program's buffers.
     let sides = unsafe {
         (
             Side::typed(&SEND, sendbuf, sendcounts, sdispls, sendtypes),

@@ -1,25 +1,23 @@
 //! Collectives between the neighbours of a topology (MPI 5.0, section 8.6).
 
-use ht_mpi::internal::collective::{Blocks, Neighbors};
+use ht_mpi::internal::ops;
+use ht_mpi::internal::raw::Blocks;
 
 use super::side::{RECEIVE, SEND, Side};
 use super::{Call, Form};
 use crate::prelude::*;
 
 fn all_gather(call: Call, (send, receive): (Side, Side)) -> Result<()> {
-    let (destinations, sources) = Neighbors::degrees(call.comm)?;
-    let send = match destinations {
-        0 => send.blocks(0)?,
-        _ => Blocks::same(send.one()?),
+    let send = |destinations| match destinations {
+        0 => send.blocks_to_send(0),
+        _ => send.one_to_send().map(Blocks::same),
     };
-    let receive = receive.blocks(sources)?;
-    call.run(Neighbors { send, receive })
+    ops::neighbor_exchange(call, send, |sources| receive.blocks(sources))
 }
 
 fn all_to_all(call: Call, (send, receive): (Side, Side)) -> Result<()> {
-    let (destinations, sources) = Neighbors::degrees(call.comm)?;
-    let (send, receive) = (send.blocks(destinations)?, receive.blocks(sources)?);
-    call.run(Neighbors { send, receive })
+    let send = |destinations| send.blocks_to_send(destinations);
+    ops::neighbor_exchange(call, send, |sources| receive.blocks(sources))
 }
 
 pub unsafe fn MPI_Neighbor_allgather(
@@ -32,7 +30,7 @@ pub unsafe fn MPI_Neighbor_allgather(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    // SAFETY: the program's promise.
+    // SAFETY: the standard has these arguments describe the program's buffers.
     let sides = unsafe {
         (
             Side::even(&SEND, sendbuf, sendcount, sendtype),
@@ -53,7 +51,7 @@ pub unsafe fn MPI_Neighbor_allgatherv(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    // SAFETY: the program's promise.
+    // SAFETY: the standard has these arguments describe the program's buffers.
     let sides = unsafe {
         (
             Side::even(&SEND, sendbuf, sendcount, sendtype),
@@ -73,7 +71,7 @@ pub unsafe fn MPI_Neighbor_alltoall(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    // SAFETY: the program's promise.
+    // SAFETY: the standard has these arguments describe the program's buffers.
     let sides = unsafe {
         (
             Side::even(&SEND, sendbuf, sendcount, sendtype),
@@ -95,7 +93,7 @@ pub unsafe fn MPI_Neighbor_alltoallv(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    // SAFETY: the program's promise.
+    // SAFETY: the standard has these arguments describe the program's buffers.
     let sides = unsafe {
         (
             Side::varied(&SEND, sendbuf, sendcounts, sdispls, sendtype),
@@ -117,7 +115,7 @@ pub unsafe fn MPI_Neighbor_alltoallw(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    // SAFETY: the program's promise.
+    // SAFETY: the standard has these arguments describe the program's buffers.
     let sides = unsafe {
         (
             Side::typed(&SEND, sendbuf, sendcounts, sdispls, sendtypes),

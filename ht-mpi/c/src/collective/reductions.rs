@@ -1,58 +1,36 @@
 //! Reductions and scans.
 
-use ht_mpi::internal::collective::{AllReduce, Inter, Reduce, ReduceScatter, Role, Scan};
-use ht_mpi::internal::raw::RawBuffer;
+use ht_mpi::internal::collective::{Operands, ReduceScatter};
+use ht_mpi::internal::ops;
 
-use super::side::block;
+use super::side::{block, elements};
 use super::{Call, Form};
 use crate::op::Op;
 use crate::prelude::*;
+use crate::system::faults::{Names, touching};
 
-/// The buffer argument that holds this rank's operand, and its name.
-#[inline(always)]
-fn operand(call: Call, sendbuf: *const u8, recvbuf: *mut u8) -> (*mut u8, &'static str) {
-    match sendbuf == MPI_IN_PLACE && !call.comm.is_inter() {
+/// `counts` are those of the operand and of the result.
+///
+/// # Safety
+/// They are a call's buffer arguments, with that many elements.
+unsafe fn operands(
+    call: Call,
+    (sendbuf, recvbuf): (*const u8, *mut u8),
+    counts: (usize, usize),
+    (datatype, op): (MPI_Datatype, &Op),
+) -> Result<Operands<'static>> {
+    let (operand, name) = match sendbuf == MPI_IN_PLACE && !call.comm.is_inter() {
         true => (recvbuf, "recvbuf"),
         false => (sendbuf.cast_mut(), "sendbuf"),
-    }
-}
-
-#[inline(always)]
-unsafe fn elements(
-    (base, name): (*mut u8, &'static str),
-    count: usize,
-    datatype: MPI_Datatype,
-) -> Result<RawBuffer> {
-    // SAFETY: the program's promise.
-    unsafe { block(base, name, 0, count, datatype.object("datatype")?) }
-}
-
-/// The short way of a blocking allreduce, for a predefined type and operation.
-#[cfg(feature = "host")]
-#[inline(always)]
-unsafe fn short(
-    call: Call,
-    (sendbuf, recvbuf, count): (*const u8, *mut u8, usize),
-    datatype: MPI_Datatype,
-    op: &Op,
-) -> Option<Result<()>> {
-    use ht_host::internal::faults::{Names, touching};
-    use ht_mpi::internal::collective::all_reduce_short;
-
-    let (Form::Blocking, &Op::Predefined(op), false) = (call.form, op, call.comm.is_inter()) else {
-        return None;
     };
-    let dense = crate::datatype::dense::Dense::of(datatype)?;
-    let (len, reduction) = (dense.bytes(count as i64)?, dense.reduction(op)?);
-    let from = operand(call, sendbuf, recvbuf).0.cast_const();
-    if from.addr().min(recvbuf.addr()) <= MPI_IN_PLACE.addr() {
-        return None;
-    }
-    let names = &Names("MPI_Allreduce", &["recvbuf", "sendbuf"]);
-    let _noted = touching(names, [recvbuf.cast_const(), from], len);
-    let engine = crate::runtime::engine();
-    // SAFETY: the caller's promise.
-    unsafe { all_reduce_short(engine, call.comm, (from, recvbuf, len), &reduction) }
+    let object = datatype.object("datatype")?;
+    // SAFETY: the program lends both, and the operand is only read.
+    let buffer = |base, name, count| unsafe { block(base, name, 0, count, object) };
+    Ok(Operands {
+        send: buffer(operand, name, counts.0)?.into(),
+        receive: buffer(recvbuf, "recvbuf", counts.1)?,
+        reduction: op.reduction(datatype)?,
+    })
 }
 
 #[inline(always)]
@@ -65,19 +43,33 @@ pub unsafe fn MPI_Allreduce(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    let call = Call::new(comm, form)?;
-    #[cfg(feature = "host")]
-    // SAFETY: the program's promise.
-    if let Some(outcome) = unsafe { short(call, (sendbuf, recvbuf, count), datatype, op) } {
-        return outcome;
-    }
-    // SAFETY: the program's promise.
-    let buffer = |argument| unsafe { elements(argument, count, datatype) };
-    call.reducing(op, datatype).run_either(AllReduce {
-        send: buffer(operand(call, sendbuf, recvbuf))?,
-        receive: buffer((recvbuf, "recvbuf"))?,
-        reduction: op.reduction(datatype)?,
-    })
+    let (call, object) = (Call::new(comm, form)?, datatype.object("datatype")?);
+    // SAFETY: the standard has these arguments describe the program's buffers.
+    let buffer = |base, name| unsafe { elements(base, name, count, object) };
+    let send = match sendbuf == MPI_IN_PLACE {
+        true => None,
+        false => Some(*buffer(sendbuf.cast_mut(), "sendbuf")?),
+    };
+    let receive = buffer(recvbuf, "recvbuf")?;
+    // For a report of a fault in them. A call that blocks needs no record that outlasts it.
+    let operand = send.unwrap_or(*receive);
+    let _touching = match (form, receive.contiguous(), operand.contiguous()) {
+        (Form::Blocking, Some(to), Some(from)) => {
+            let names = &Names("MPI_Allreduce", &["recvbuf", "sendbuf"]);
+            Some(touching(names, [to.as_ptr(), from.as_ptr()], to.len()))
+        }
+        _ => {
+            crate::buffer::note(operand.base(), "sendbuf", count, object);
+            crate::buffer::note(recvbuf, "recvbuf", count, object);
+            None
+        }
+    };
+    ops::all_reduce(
+        call.reducing(op, datatype),
+        send,
+        receive,
+        op.reduction(datatype)?,
+    )
 }
 
 pub unsafe fn MPI_Reduce(
@@ -91,42 +83,40 @@ pub unsafe fn MPI_Reduce(
     form: Form,
 ) -> Result<()> {
     let call = Call::new(comm, form)?;
-    let result = (recvbuf, "recvbuf");
-    let (root, send, receive) = match call.role(root)? {
-        Role::Idle => return call.run(Inter(())),
-        Role::Member(root) => (root, (sendbuf.cast_mut(), "sendbuf"), None),
-        Role::Root(root) if call.comm.is_inter() => (root, result, Some(result)),
-        Role::Root(root) => (root, operand(call, sendbuf, recvbuf), Some(result)),
+    let buffer = |base, name| {
+        let count = non_negative(count, "count")?;
+        // SAFETY: the standard has these arguments describe the program's buffers.
+        unsafe { block(base, name, 0, count, datatype.object("datatype")?) }
     };
-    let count = non_negative(count, "count")?;
-    // SAFETY: the program's promise.
-    let buffer = |argument| unsafe { elements(argument, count, datatype) };
-    let op = op.object("op")?;
-    call.reducing(op, datatype).run_either(Reduce {
-        send: buffer(send)?,
-        receive: receive.map(buffer).transpose()?,
-        reduction: op.reduction(datatype)?,
-        root,
-    })
+    let is_root = root as usize == call.comm.rank() && !call.comm.is_inter();
+    let send = || Ok(buffer(sendbuf.cast_mut(), "sendbuf")?.into());
+    let send = (sendbuf != MPI_IN_PLACE || !is_root).then_some(send);
+    let call = op.find().map_or(call, |op| call.reducing(op, datatype));
+    let reduction = || op.object("op")?.reduction(datatype);
+    ops::reduce(
+        call,
+        call.root(root),
+        send,
+        || buffer(recvbuf, "recvbuf"),
+        reduction,
+    )
 }
 
+/// # Safety
+/// As for [`operands`], with these `counts` of the result for the ranks.
 unsafe fn reduce_scatter(
     call: Call,
-    (sendbuf, recvbuf): (*const u8, *mut u8),
+    buffers: (*const u8, *mut u8),
     counts: impl Iterator<Item = Result<usize>>,
     datatype: MPI_Datatype,
     op: &Op,
 ) -> Result<()> {
     let starts = ReduceScatter::starts(STORE, counts)?;
     let (rank, size) = (call.comm.rank(), call.comm.size());
-    // SAFETY: the program's promise.
-    let buffer = |argument, count| unsafe { elements(argument, count, datatype) };
-    call.reducing(op, datatype).run_either(ReduceScatter {
-        send: buffer(operand(call, sendbuf, recvbuf), starts[size])?,
-        receive: buffer((recvbuf, "recvbuf"), starts[rank + 1] - starts[rank])?,
-        reduction: op.reduction(datatype)?,
-        starts,
-    })
+    let counts = (starts[size], starts[rank + 1] - starts[rank]);
+    // SAFETY: the operand has all ranks' elements, and the result has this rank's.
+    let operands = unsafe { operands(call, buffers, counts, (datatype, op)) }?;
+    ops::reduce_scatter(call.reducing(op, datatype), operands, starts)
 }
 
 pub unsafe fn MPI_Reduce_scatter(
@@ -139,7 +129,7 @@ pub unsafe fn MPI_Reduce_scatter(
     form: Form,
 ) -> Result<()> {
     let call = Call::new(comm, form)?;
-    // SAFETY: the program's promise.
+    // SAFETY: the standard has these arguments describe the program's buffers.
     unsafe {
         let counts = recvcounts.take(call.comm.size())?.iter();
         let counts = counts.map(|count| non_negative(count, "recvcounts"));
@@ -158,35 +148,25 @@ pub unsafe fn MPI_Reduce_scatter_block(
 ) -> Result<()> {
     let call = Call::new(comm, form)?;
     let counts = core::iter::repeat_n(Ok(recvcount), call.comm.size());
-    // SAFETY: the program's promise.
+    // SAFETY: the standard has these arguments describe the program's buffers.
     unsafe { reduce_scatter(call, (sendbuf, recvbuf), counts, datatype, op) }
 }
 
+/// # Safety
+/// As for [`operands`].
 unsafe fn scan(
     call: Call,
-    (sendbuf, recvbuf): (*const u8, *mut u8),
+    buffers: (*const u8, *mut u8),
     count: usize,
     datatype: MPI_Datatype,
     op: &Op,
     inclusive: bool,
 ) -> Result<()> {
-    if call.comm.is_inter() {
-        let cause = "scans are not defined on intercommunicators";
-        return Err(Error::new(ErrorClass::Comm, cause));
-    }
-    let results = if inclusive || call.comm.rank() != 0 {
-        count
-    } else {
-        0
-    };
-    // SAFETY: the program's promise.
-    let buffer = |argument, count| unsafe { elements(argument, count, datatype) };
-    call.reducing(op, datatype).run(Scan {
-        send: buffer(operand(call, sendbuf, recvbuf), count)?,
-        receive: buffer((recvbuf, "recvbuf"), results)?,
-        reduction: op.reduction(datatype)?,
-        inclusive,
-    })
+    let has_result = inclusive || call.comm.rank() != 0;
+    let counts = (count, if has_result { count } else { 0 });
+    // SAFETY: both have `count` elements, but for the result of rank 0 in an exclusive scan.
+    let operands = unsafe { operands(call, buffers, counts, (datatype, op)) }?;
+    ops::scan(call.reducing(op, datatype), operands, inclusive)
 }
 
 pub unsafe fn MPI_Scan(
@@ -199,7 +179,7 @@ pub unsafe fn MPI_Scan(
     form: Form,
 ) -> Result<()> {
     let call = Call::new(comm, form)?;
-    // SAFETY: the program's promise.
+    // SAFETY: the standard has these arguments describe the program's buffers.
     unsafe { scan(call, (sendbuf, recvbuf), count, datatype, op, true) }
 }
 
@@ -213,6 +193,6 @@ pub unsafe fn MPI_Exscan(
     form: Form,
 ) -> Result<()> {
     let call = Call::new(comm, form)?;
-    // SAFETY: the program's promise.
+    // SAFETY: the standard has these arguments describe the program's buffers.
     unsafe { scan(call, (sendbuf, recvbuf), count, datatype, op, false) }
 }

@@ -2,8 +2,8 @@
 //!
 //! They are checked only when asked for, since many matter only at the root or when not in place.
 
-use ht_mpi::internal::collective::Blocks;
-use ht_mpi::internal::raw::RawBuffer;
+use ht_mpi::internal::ops::NOT_IN_PLACE;
+use ht_mpi::internal::raw::{Blocks, BlocksMut, Buffer, BufferMut, ElementsMut};
 
 use crate::prelude::*;
 
@@ -97,28 +97,38 @@ impl Side {
 
     /// The one block of an even side.
     #[inline(always)]
-    pub fn one(self) -> Result<RawBuffer> {
+    pub fn one(self) -> Result<BufferMut<'static>> {
         let Shape::Even(count, datatype) = self.shape else {
             unreachable!()
         };
         let count = non_negative(count, self.names.count)?;
         let datatype = datatype.object(self.names.datatype)?;
-        // SAFETY: the constructor's promise.
+        // SAFETY: a side is made only of a call's arguments, and what it sends is only read.
         unsafe { block(self.base, self.names.buffer, 0, count, datatype) }
     }
 
+    /// [`one`](Self::one), only to be read.
+    pub fn one_to_send(self) -> Result<Buffer<'static>> {
+        self.one().map(Buffer::from)
+    }
+
+    /// [`blocks`](Self::blocks), only to be read.
+    pub fn blocks_to_send(self, ranks: usize) -> Result<Blocks<'static>> {
+        self.blocks(ranks).map(Blocks::from)
+    }
+
     /// A block for each of `ranks` ranks.
-    pub fn blocks(self, ranks: usize) -> Result<Blocks> {
+    pub fn blocks(self, ranks: usize) -> Result<BlocksMut<'static>> {
         let Self { names, base, shape } = self;
         let count_at = |counts: Counts, rank| non_negative(counts.get(rank), names.counts);
-        // SAFETY: the constructor's promise.
+        // SAFETY: as in `one`. Its arrays have an entry for each rank, as the standard requires.
         unsafe {
             match shape {
-                _ if ranks == 0 => Blocks::listed(STORE, core::iter::empty()),
+                _ if ranks == 0 => BlocksMut::listed(STORE, core::iter::empty()),
                 Shape::Even(count, datatype) => {
                     self.one()?;
                     let (count, datatype) = (count as usize, datatype.object(names.datatype)?);
-                    let blocks = Blocks::even(base, count, datatype, ranks)?;
+                    let blocks = BlocksMut::even(base, count, datatype, ranks)?;
                     crate::buffer::note(base, names.buffer, count.saturating_mul(ranks), datatype);
                     Ok(blocks)
                 }
@@ -130,7 +140,7 @@ impl Side {
                         let offset = offset(displacements.get(rank), datatype.extent(), count)?;
                         block(base, names.buffer, offset, count, datatype)
                     });
-                    Blocks::listed(STORE, blocks)
+                    BlocksMut::listed(STORE, blocks)
                 }
                 Shape::Typed(counts, displacements, datatypes) => {
                     let (counts, displacements) = (counts.take(ranks)?, displacements.take(ranks)?);
@@ -145,7 +155,7 @@ impl Side {
                         let offset = offset(displacements.get(rank), 1, count)?;
                         block(base, names.buffer, offset, count, datatype)
                     });
-                    Blocks::listed(STORE, blocks)
+                    BlocksMut::listed(STORE, blocks)
                 }
             }
         }
@@ -167,20 +177,44 @@ fn offset(displacement: i64, unit: isize, count: usize) -> Result<isize> {
 }
 
 /// The `count` elements at `offset` in the buffer argument called `name`.
+///
+/// # Safety
+/// As for [`elements`].
 #[inline(always)]
 pub unsafe fn block(
     base: *mut u8,
     name: &'static str,
     offset: isize,
     count: usize,
-    datatype: &Datatype,
-) -> Result<RawBuffer> {
+    datatype: &'static Datatype,
+) -> Result<BufferMut<'static>> {
     if base == MPI_IN_PLACE {
-        return Err(Error::new(
-            ErrorClass::Buffer,
-            "MPI_IN_PLACE is not allowed for this argument, or on this rank",
-        ));
+        return Err(NOT_IN_PLACE);
     }
-    // SAFETY: the program's promise.
-    unsafe { crate::buffer::buffer(base.wrapping_offset(offset), name, count, datatype) }
+    let start = base.wrapping_offset(offset);
+    // SAFETY: the condition is the same.
+    let buffer = unsafe { elements(start, name, count, datatype) }?.buffer()?;
+    crate::buffer::note(start, name, count, datatype);
+    Ok(buffer)
+}
+
+/// The `count` elements of the buffer argument called `name`.
+///
+/// # Safety
+/// The program lends them to the collective. They are written only if it lends them for that.
+#[inline(always)]
+pub unsafe fn elements(
+    base: *mut u8,
+    name: &'static str,
+    count: usize,
+    datatype: &'static Datatype,
+) -> Result<ElementsMut<'static>> {
+    if base.addr() <= MPI_IN_PLACE.addr() {
+        crate::datatype::pack::checked(base, name, count, datatype)?;
+        if base == MPI_IN_PLACE {
+            return Err(NOT_IN_PLACE);
+        }
+    }
+    // SAFETY: the address is not one of MPI's constants, unless it is `MPI_BOTTOM`.
+    Ok(unsafe { ElementsMut::new(base, count, datatype) })
 }

@@ -2,54 +2,42 @@
 
 use ht_core::internal::{List, Store};
 
-use crate::buffer::RawBuffer;
-use crate::collective::{Blocks, ReduceScatter};
-use crate::{Element, Error, ErrorClass, Result, SendBuffer};
+use crate::buffer::{Blocks, BlocksMut, BufferMut, Elements, ElementsMut, share};
+use crate::collective::{Operands, ReduceScatter};
+use crate::op::Reduction;
+use crate::{Element, ReceiveBuffer, Result, SendBuffer};
 
 /// In place of what is sent: this rank's data is in the buffer that it receives into.
 #[derive(Clone, Copy, Debug)]
 pub struct InPlace;
 
 /// A [`SendBuffer`] of `T`s, or [`InPlace`].
-///
-/// # Safety
-/// As for [`SendBuffer`].
-pub unsafe trait OrInPlace<T> {
-    /// # Safety
-    /// `self` stays borrowed until the operation is over.
+pub trait OrInPlace<T> {
     #[doc(hidden)]
-    unsafe fn unless_in_place(&self) -> Result<Option<RawBuffer>>;
+    fn unless_in_place(&self) -> Option<Elements<'_>>;
 }
 
-// SAFETY: it passes on what the buffer says.
-unsafe impl<B: SendBuffer + ?Sized> OrInPlace<B::Item> for B {
+impl<B: SendBuffer + ?Sized> OrInPlace<B::Item> for B {
     #[inline(always)]
-    unsafe fn unless_in_place(&self) -> Result<Option<RawBuffer>> {
-        // SAFETY: the caller's promise.
-        unsafe { self.to_send() }.map(Some)
+    fn unless_in_place(&self) -> Option<Elements<'_>> {
+        Some(self.elements())
     }
 }
 
-// SAFETY: it names no memory.
-unsafe impl<T> OrInPlace<T> for InPlace {
+impl<T> OrInPlace<T> for InPlace {
     #[inline(always)]
-    unsafe fn unless_in_place(&self) -> Result<Option<RawBuffer>> {
-        Ok(None)
+    fn unless_in_place(&self) -> Option<Elements<'_>> {
+        None
     }
 }
 
 /// A block to send to each rank: a slice, array or `Vec` in equal parts, or [`Parts`](super::Parts).
-///
-/// # Safety
-/// There are as many blocks as asked for, readable while `self` is borrowed.
-pub unsafe trait SendBlocks {
+pub trait SendBlocks {
     /// The type of its elements.
     type Item: Element;
 
-    /// # Safety
-    /// `self` stays borrowed until the operation is over.
     #[doc(hidden)]
-    unsafe fn to_blocks(&self, store: Store, ranks: usize) -> Result<Blocks>;
+    fn to_blocks(&self, store: Store, ranks: usize) -> Result<Blocks<'_>>;
 
     /// All the elements, and where each block starts among them.
     #[doc(hidden)]
@@ -58,39 +46,22 @@ pub unsafe trait SendBlocks {
 
 /// A block to receive from each rank: a slice, array or `Vec` in equal parts, or
 /// [`PartsMut`](super::PartsMut).
-///
-/// # Safety
-/// There are as many blocks as asked for, which may be given any bytes while `self` is borrowed.
-pub unsafe trait ReceiveBlocks {
+pub trait ReceiveBlocks {
     /// The type of its elements.
     type Item: Element;
 
-    /// # Safety
-    /// `self` stays borrowed until the operation is over.
     #[doc(hidden)]
-    unsafe fn to_blocks_mut(&mut self, store: Store, ranks: usize) -> Result<Blocks>;
-}
-
-/// The length of each of `ranks` equal parts of `len` elements.
-fn share(len: usize, ranks: usize) -> Result<usize> {
-    if !len.is_multiple_of(ranks) {
-        let cause = "the buffer does not divide evenly among the ranks: length";
-        return Err(Error::argument(ErrorClass::Count, cause, len));
-    }
-    Ok(len.checked_div(ranks).unwrap_or(0))
+    fn to_blocks_mut(&mut self, store: Store, ranks: usize) -> Result<BlocksMut<'_>>;
 }
 
 macro_rules! equal_parts {
     ($($(#[$attribute:meta])* [$($generics:tt)*] $type:ty;)*) => {$(
         $(#[$attribute])*
-        // SAFETY: the blocks are the parts of a slice.
-        unsafe impl<T: Element, $($generics)*> SendBlocks for $type {
+        impl<T: Element, $($generics)*> SendBlocks for $type {
             type Item = T;
 
-            unsafe fn to_blocks(&self, _: Store, ranks: usize) -> Result<Blocks> {
-                let count = share(self.len(), ranks)?;
-                // SAFETY: the caller's promise.
-                unsafe { Blocks::even(self.as_ptr().cast(), count, T::DATATYPE, ranks) }
+            fn to_blocks(&self, _: Store, ranks: usize) -> Result<Blocks<'_>> {
+                Blocks::of(self, ranks)
             }
 
             fn end_to_end(&self, store: Store, ranks: usize) -> Result<(&[T], List<usize>)> {
@@ -100,14 +71,11 @@ macro_rules! equal_parts {
         }
 
         $(#[$attribute])*
-        // SAFETY: the blocks are the parts of a slice of elements, which are valid for any bytes.
-        unsafe impl<T: Element, $($generics)*> ReceiveBlocks for $type {
+        impl<T: Element, $($generics)*> ReceiveBlocks for $type {
             type Item = T;
 
-            unsafe fn to_blocks_mut(&mut self, _: Store, ranks: usize) -> Result<Blocks> {
-                let count = share(self.len(), ranks)?;
-                // SAFETY: the caller's promise.
-                unsafe { Blocks::even(self.as_mut_ptr().cast(), count, T::DATATYPE, ranks) }
+            fn to_blocks_mut(&mut self, _: Store, ranks: usize) -> Result<BlocksMut<'_>> {
+                BlocksMut::of(self, ranks)
             }
         }
     )*};
@@ -116,16 +84,41 @@ macro_rules! equal_parts {
 equal_parts! {
     [] [T];
     [const N: usize] [T; N];
-    #[cfg(feature = "host")]
+    #[cfg(feature = "std")]
     [] std::vec::Vec<T>;
 }
 
-/// Checks that a result buffer is as long as the result.
-#[inline]
-pub(super) fn check_result(receive: &RawBuffer, bytes: usize) -> Result<()> {
-    if receive.len() != bytes {
-        let cause = "the buffer for the result has the wrong length: bytes";
-        return Err(Error::argument(ErrorClass::Count, cause, receive.len()));
-    }
-    Ok(())
+// Arguments in the shape that the entries of `ops` take.
+
+pub(super) fn outgoing<'a>(
+    store: Store,
+    all: &'a (impl SendBlocks + ?Sized),
+) -> impl FnOnce(usize) -> Result<Blocks<'a>> {
+    move |ranks| all.to_blocks(store, ranks)
+}
+
+pub(super) fn incoming<'a>(
+    store: Store,
+    all: &'a mut (impl ReceiveBlocks + ?Sized),
+) -> impl FnOnce(usize) -> Result<BlocksMut<'a>> {
+    move |ranks| all.to_blocks_mut(store, ranks)
+}
+
+#[inline(always)]
+pub(super) fn received<'a>(
+    buffer: &'a mut (impl ReceiveBuffer + ?Sized),
+) -> impl FnOnce() -> Result<BufferMut<'a>> {
+    move || buffer.elements_mut().buffer()
+}
+
+pub(super) fn operands<'a>(
+    send: Option<Elements<'a>>,
+    receive: ElementsMut<'a>,
+    reduction: Reduction<'a>,
+) -> Result<Operands<'a>> {
+    Ok(Operands {
+        send: send.unwrap_or(*receive).buffer()?,
+        receive: receive.buffer()?,
+        reduction,
+    })
 }

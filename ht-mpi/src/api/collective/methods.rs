@@ -3,23 +3,13 @@
 //! A blocking form gives no lifetime, and its arguments are borrowed for the call. A nonblocking
 //! form gives that of its scope, which does not end before the collective has.
 
-/// A reference to the operation that lasts as long as the form needs.
-macro_rules! operation {
-    ($op:ident) => {
-        &$op
-    };
-    ($op:ident, $borrow:lifetime) => {
-        $op
-    };
-}
-
 /// The collectives that are defined within a group and between two.
 macro_rules! any_groups {
-    ($Root:ty, $Output:ty $(, $borrow:lifetime)?) => {
+    ($Root:ty as $to_root:expr, $Output:ty $(, $borrow:lifetime)?) => {
         /// Ends once every rank has called it.
         #[inline]
         pub fn barrier(&self) -> Result<$Output> {
-            self.named("MPI_Barrier", || build::barrier(self))
+            self.engine().call("MPI_Barrier", || ops::barrier(self))
         }
 
         /// Copies the root's `buffer` into every other rank's.
@@ -29,9 +19,8 @@ macro_rules! any_groups {
             root: $Root,
             buffer: &$($borrow)? mut (impl ReceiveBuffer + ?Sized),
         ) -> Result<$Output> {
-            // SAFETY: see the module's comment.
-            self.named("MPI_Bcast", || unsafe {
-                build::broadcast(self, root, buffer)
+            self.engine().call("MPI_Bcast", || {
+                ops::broadcast(self, $to_root(root), received(buffer))
             })
         }
 
@@ -43,9 +32,10 @@ macro_rules! any_groups {
             send: &$($borrow)? (impl SendBuffer + ?Sized),
             receive: &$($borrow)? mut (impl ReceiveBlocks + ?Sized),
         ) -> Result<$Output> {
-            // SAFETY: see the module's comment.
-            self.named("MPI_Gather", || unsafe {
-                build::gather(self, root, send, receive)
+            let store = self.engine().store();
+            self.engine().call("MPI_Gather", || {
+                let send = Some(|| send.elements().buffer());
+                ops::gather(self, $to_root(root), send, incoming(store, receive))
             })
         }
 
@@ -57,9 +47,10 @@ macro_rules! any_groups {
             send: &$($borrow)? (impl SendBlocks + ?Sized),
             receive: &$($borrow)? mut (impl ReceiveBuffer + ?Sized),
         ) -> Result<$Output> {
-            // SAFETY: see the module's comment.
-            self.named("MPI_Scatter", || unsafe {
-                build::scatter(self, root, send, receive)
+            let store = self.engine().store();
+            self.engine().call("MPI_Scatter", || {
+                let receive = Some(received(receive));
+                ops::scatter(self, $to_root(root), outgoing(store, send), receive)
             })
         }
 
@@ -69,9 +60,9 @@ macro_rules! any_groups {
             send: &$($borrow)? (impl SendBuffer + ?Sized),
             receive: &$($borrow)? mut (impl ReceiveBlocks + ?Sized),
         ) -> Result<$Output> {
-            // SAFETY: see the module's comment.
-            self.named("MPI_Allgather", || unsafe {
-                build::all_gather(self, Some(send), receive)
+            let store = self.engine().store();
+            self.engine().call("MPI_Allgather", || {
+                ops::all_gather(self, Some(send.elements().buffer()?), incoming(store, receive))
             })
         }
 
@@ -81,9 +72,9 @@ macro_rules! any_groups {
             send: &$($borrow)? (impl SendBlocks + ?Sized),
             receive: &$($borrow)? mut (impl ReceiveBlocks + ?Sized),
         ) -> Result<$Output> {
-            // SAFETY: see the module's comment.
-            self.named("MPI_Alltoall", || unsafe {
-                build::all_to_all(self, Some(send), receive)
+            let store = self.engine().store();
+            self.engine().call("MPI_Alltoall", || {
+                ops::all_to_all(self, Some(outgoing(store, send)), incoming(store, receive))
             })
         }
 
@@ -96,9 +87,9 @@ macro_rules! any_groups {
             receive: &$($borrow)? mut R,
             op: $(&$borrow)? impl Operation<R::Item>,
         ) -> Result<$Output> {
-            // SAFETY: see the module's comment.
-            self.named("MPI_Reduce", || unsafe {
-                build::reduce(self, root, send, receive, operation!(op $(, $borrow)?))
+            self.engine().call("MPI_Reduce", || {
+                let send = send.unless_in_place().map(|send| move || send.buffer());
+                ops::reduce(self, $to_root(root), send, received(receive), || Ok(op.reduction()))
             })
         }
 
@@ -110,9 +101,8 @@ macro_rules! any_groups {
             receive: &$($borrow)? mut R,
             op: $(&$borrow)? impl Operation<R::Item>,
         ) -> Result<$Output> {
-            // SAFETY: see the module's comment.
-            self.named("MPI_Allreduce", || unsafe {
-                build::all_reduce(self, send, receive, operation!(op $(, $borrow)?))
+            self.engine().call("MPI_Allreduce", || {
+                ops::all_reduce(self, send.unless_in_place(), receive.elements_mut(), op.reduction())
             })
         }
 
@@ -123,9 +113,11 @@ macro_rules! any_groups {
             receive: &$($borrow)? mut (impl ReceiveBuffer + ?Sized),
             op: $(&$borrow)? impl Operation<S::Item>,
         ) -> Result<$Output> {
-            // SAFETY: see the module's comment.
-            self.named("MPI_Reduce_scatter", || unsafe {
-                build::reduce_scatter(self, send, receive, operation!(op $(, $borrow)?))
+            self.engine().call("MPI_Reduce_scatter", || {
+                let (engine, comm) = Form::parts(&self);
+                let (send, starts) = send.end_to_end(engine.store(), comm.size())?;
+                let operands = operands(Some(send.elements()), receive.elements_mut(), op.reduction());
+                ops::reduce_scatter(self, operands?, starts)
             })
         }
     };
@@ -139,9 +131,9 @@ macro_rules! one_group {
             &self,
             blocks: &$($borrow)? mut (impl ReceiveBlocks + ?Sized),
         ) -> Result<$Output> {
-            // SAFETY: see the module's comment.
-            self.named("MPI_Allgather", || unsafe {
-                build::all_gather(self, None::<&u8>, blocks)
+            let store = self.engine().store();
+            self.engine().call("MPI_Allgather", || {
+                ops::all_gather(self, None, incoming(store, blocks))
             })
         }
 
@@ -150,9 +142,9 @@ macro_rules! one_group {
             &self,
             blocks: &$($borrow)? mut (impl ReceiveBlocks + ?Sized),
         ) -> Result<$Output> {
-            // SAFETY: see the module's comment.
-            self.named("MPI_Alltoall", || unsafe {
-                build::all_to_all(self, None::<&[u8]>, blocks)
+            let store = self.engine().store();
+            self.engine().call("MPI_Alltoall", || {
+                ops::all_to_all(self, None::<fn(_) -> _>, incoming(store, blocks))
             })
         }
 
@@ -163,9 +155,9 @@ macro_rules! one_group {
             receive: &$($borrow)? mut R,
             op: $(&$borrow)? impl Operation<R::Item>,
         ) -> Result<$Output> {
-            // SAFETY: see the module's comment.
-            self.named("MPI_Scan", || unsafe {
-                build::scan(self, send, receive, operation!(op $(, $borrow)?), true)
+            self.engine().call("MPI_Scan", || {
+                let operands = operands(send.unless_in_place(), receive.elements_mut(), op.reduction());
+                ops::scan(self, operands?, true)
             })
         }
 
@@ -176,9 +168,9 @@ macro_rules! one_group {
             receive: &$($borrow)? mut R,
             op: $(&$borrow)? impl Operation<R::Item>,
         ) -> Result<$Output> {
-            // SAFETY: see the module's comment.
-            self.named("MPI_Exscan", || unsafe {
-                build::scan(self, send, receive, operation!(op $(, $borrow)?), false)
+            self.engine().call("MPI_Exscan", || {
+                let operands = operands(send.unless_in_place(), receive.elements_mut(), op.reduction());
+                ops::scan(self, operands?, false)
             })
         }
 
@@ -188,9 +180,10 @@ macro_rules! one_group {
             send: &$($borrow)? (impl SendBuffer + ?Sized),
             receive: &$($borrow)? mut (impl ReceiveBlocks + ?Sized),
         ) -> Result<$Output> {
-            // SAFETY: see the module's comment.
-            self.named("MPI_Neighbor_allgather", || unsafe {
-                build::neighbors(self, |_| send.to_send().map(Blocks::same), receive)
+            let store = self.engine().store();
+            self.engine().call("MPI_Neighbor_allgather", || {
+                let send = |_| send.elements().buffer().map(Blocks::same);
+                ops::neighbor_exchange(self, send, incoming(store, receive))
             })
         }
 
@@ -200,13 +193,12 @@ macro_rules! one_group {
             send: &$($borrow)? (impl SendBlocks + ?Sized),
             receive: &$($borrow)? mut (impl ReceiveBlocks + ?Sized),
         ) -> Result<$Output> {
-            // SAFETY: see the module's comment.
-            self.named("MPI_Neighbor_alltoall", || unsafe {
-                let store = self.parts().0.store();
-                build::neighbors(self, |count| send.to_blocks(store, count), receive)
+            let store = self.engine().store();
+            self.engine().call("MPI_Neighbor_alltoall", || {
+                ops::neighbor_exchange(self, outgoing(store, send), incoming(store, receive))
             })
         }
     };
 }
 
-pub(super) use {any_groups, one_group, operation};
+pub(super) use {any_groups, one_group};

@@ -1,71 +1,58 @@
-//! Collectives for safe Rust. Each method is written once, in `methods`, for every [`Caller`].
+//! Collectives for safe Rust. Each method is written once, in `methods`, for every [`Form`].
 
 mod arguments;
-mod build;
-mod inter;
 mod methods;
 mod nonblocking;
 mod partition;
 
 pub use arguments::{InPlace, OrInPlace, ReceiveBlocks, SendBlocks};
-pub use inter::Root;
 pub use nonblocking::{Nonblocking, Pending, Persistent};
 pub use partition::{Partition, Parts, PartsMut};
 
-use crate::collective::{Blocks, Collective, Role};
+use crate::buffer::Blocks;
+use crate::collective::Collective;
 use crate::comm::Communicator;
 use crate::engine::Engine;
-use crate::{Comm, Element, Operation, ReceiveBuffer, Result, SendBuffer};
-use methods::{any_groups, one_group, operation};
+pub use crate::ops::Root;
+use crate::ops::{self, Form};
+use crate::{Comm, Element, InterComm, Operation, ReceiveBuffer, Result, SendBuffer};
+use arguments::{incoming, operands, outgoing, received};
+use methods::{any_groups, one_group};
 
-/// What collectives are called on: a kind of communicator, and a form.
-trait Caller {
-    /// How a root is named.
-    type Root;
-    /// What a call gives.
-    type Output;
-    /// Whether there are two groups. A constant, so that the other algorithms are not linked.
-    const IS_INTER: bool;
+macro_rules! blocking {
+    ($Comm:ident, $is_inter:literal) => {
+        impl<'a> Form<'a> for &$Comm<'_> {
+            type Output = ();
 
-    fn parts(&self) -> (&Engine, &Communicator);
+            #[inline(always)]
+            fn parts(&self) -> (&Engine, &Communicator) {
+                (self.engine(), self.raw())
+            }
 
-    fn role(&self, root: Self::Root) -> Result<Role>;
+            #[inline(always)]
+            fn is_inter(&self) -> bool {
+                $is_inter
+            }
 
-    /// # Safety
-    /// The buffers and the operation are borrowed for as long as the form needs them.
-    unsafe fn launch(&self, collective: impl Collective) -> Result<Self::Output>;
+            #[inline(always)]
+            fn if_blocking(&self) -> Option<()> {
+                Some(())
+            }
 
-    /// Runs `body` as the call that C knows by `name`.
-    #[inline(always)]
-    fn named<T>(&self, name: &'static str, body: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.parts().0.call(name, body)
-    }
+            #[inline(always)]
+            fn launch(self, collective: impl Collective + 'a) -> Result<()> {
+                collective.run(self.engine(), self.raw())
+            }
+        }
+    };
 }
 
-impl Caller for Comm<'_> {
-    type Root = usize;
-    type Output = ();
-    const IS_INTER: bool = false;
-
-    #[inline(always)]
-    fn parts(&self) -> (&Engine, &Communicator) {
-        (self.engine(), self.raw())
-    }
-
-    #[inline(always)]
-    fn role(&self, root: usize) -> Result<Role> {
-        Role::under(root, self.raw())
-    }
-
-    #[inline(always)]
-    unsafe fn launch(&self, collective: impl Collective) -> Result<()> {
-        collective.run(self.engine(), self.raw())
-    }
-}
+blocking!(Comm, false);
+blocking!(InterComm, true);
 
 /// Collectives (MPI 5.0, chapter 6). All ranks call the same ones, in the same order.
 impl Comm<'_> {
-    any_groups!(usize, ());
+    any_groups!(usize as Root::Remote, ());
     one_group!(());
 
     /// Combines one value from each rank, and gives all ranks the result.
@@ -80,4 +67,10 @@ impl Comm<'_> {
     pub fn all_reduce_one<T: Element>(&self, mut value: T, op: impl Operation<T>) -> Result<T> {
         self.all_reduce(&InPlace, &mut value, op).map(|()| value)
     }
+}
+
+/// Collectives in which data crosses to the other group (MPI 5.0, section 6.2.2). Blocks are for
+/// that group's ranks, except that a reduce-scatter divides its result among this group's.
+impl InterComm<'_> {
+    any_groups!(Root as Root::from, ());
 }

@@ -2,12 +2,15 @@
 
 use core::marker::PhantomData;
 
-use super::methods::{any_groups, one_group, operation};
-use super::{Caller, OrInPlace, ReceiveBlocks, Root, SendBlocks, build};
+use super::arguments::{incoming, operands, outgoing, received};
+use super::methods::{any_groups, one_group};
+use super::{OrInPlace, ReceiveBlocks, SendBlocks};
 use crate::api::p2p::Ledger;
-use crate::collective::{Blocks, Collective, Role, Starts, Tag};
+use crate::buffer::Blocks;
+use crate::collective::{Collective, Starts, Tag, start_borrowing};
 use crate::comm::Communicator;
 use crate::engine::{Engine, Request};
+use crate::ops::{self, Form, Root};
 use crate::{
     Comm, Error, ErrorClass, InterComm, Operation, ReceiveBuffer, Result, Scope, SendBuffer,
 };
@@ -90,10 +93,12 @@ impl Pending<'_> {
     }
 }
 
-impl<'s, C> Nonblocking<'s, '_, C> {
-    /// # Safety
-    /// All that `collective` borrows outlives the scope.
-    unsafe fn start(&self, collective: impl Collective) -> Result<Pending<'s>> {
+impl<'s, 'env, C> Nonblocking<'s, 'env, C> {
+    fn engine(&self) -> &'s Engine {
+        self.engine
+    }
+
+    fn start(&self, collective: impl Collective + 'env) -> Result<Pending<'s>> {
         let (engine, ledger) = (self.engine, &self.scope.ledger);
         if !core::ptr::eq(engine, self.scope.comm.engine()) {
             return Err(Error::new(
@@ -103,8 +108,8 @@ impl<'s, C> Nonblocking<'s, '_, C> {
         }
         ledger.reserve()?;
         let tag = (self.starts).map_or_else(|| Tag::next(self.comm), |starts| starts.next(engine));
-        // SAFETY: the scope does not end before the requests in its ledger have.
-        let request = unsafe { collective.start(engine, self.comm, tag) }?;
+        // SAFETY: `'env` outlasts the scope, which does not end before its ledger's requests have.
+        let request = unsafe { start_borrowing((engine, self.comm), tag, collective) }?;
         let place = ledger.enter(&request);
         Ok(Pending {
             ledger,
@@ -115,7 +120,7 @@ impl<'s, C> Nonblocking<'s, '_, C> {
 }
 
 macro_rules! forms {
-    ($Comm:ident, $Root:ty, $is_inter:literal, $role:expr) => {
+    ($Comm:ident, $is_inter:literal) => {
         impl $Comm<'_> {
             /// Gives the collectives in their nonblocking form, with buffers borrowed for `scope`.
             pub fn nonblocking<'s, 'env>(
@@ -154,35 +159,32 @@ macro_rules! forms {
             }
         }
 
-        impl<'s> Caller for Nonblocking<'s, '_, $Comm<'_>> {
-            type Root = $Root;
+        impl<'s, 'env> Form<'env> for &Nonblocking<'s, 'env, $Comm<'_>> {
             type Output = Pending<'s>;
-            const IS_INTER: bool = $is_inter;
 
             fn parts(&self) -> (&Engine, &Communicator) {
                 (self.engine, self.comm)
             }
 
-            fn role(&self, root: $Root) -> Result<Role> {
-                $role(root, self.comm)
+            fn is_inter(&self) -> bool {
+                $is_inter
             }
 
-            unsafe fn launch(&self, collective: impl Collective) -> Result<Pending<'s>> {
-                // SAFETY: the caller's promise.
-                unsafe { self.start(collective) }
+            fn launch(self, collective: impl Collective + 'env) -> Result<Pending<'s>> {
+                self.start(collective)
             }
         }
     };
 }
 
-forms!(Comm, usize, false, Role::under);
-forms!(InterComm, Root, true, Root::role);
+forms!(Comm, false);
+forms!(InterComm, true);
 
 impl<'s, 'env> Nonblocking<'s, 'env, Comm<'_>> {
-    any_groups!(usize, Pending<'s>, 'env);
+    any_groups!(usize as Root::Remote, Pending<'s>, 'env);
     one_group!(Pending<'s>, 'env);
 }
 
 impl<'s, 'env> Nonblocking<'s, 'env, InterComm<'_>> {
-    any_groups!(Root, Pending<'s>, 'env);
+    any_groups!(Root as Root::from, Pending<'s>, 'env);
 }

@@ -5,8 +5,8 @@ use core::ops::Range;
 use ht_core::internal::{List, Store};
 
 use super::{ReceiveBlocks, SendBlocks};
-use crate::buffer::RawBuffer;
-use crate::collective::{Blocks, ReduceScatter};
+use crate::buffer::{Blocks, BlocksMut, Buffer, BufferMut};
+use crate::collective::ReduceScatter;
 use crate::datatype::Datatype;
 use crate::{Element, Error, ErrorClass, Layout, Result};
 
@@ -83,12 +83,15 @@ impl<'a, T: Element> Partition<'a, T> {
         Ok(())
     }
 
-    /// # Safety
-    /// As for [`RawBuffer::new`] of the whole slice.
-    unsafe fn blocks(self, slice: *const [T], store: Store, ranks: usize) -> Result<Blocks> {
+    /// Each block's first index, count and datatype, which are checked against `total` elements.
+    fn blocks(
+        self,
+        total: usize,
+        ranks: usize,
+    ) -> Result<impl Iterator<Item = Result<(usize, usize, &'a Datatype)>>> {
         self.check_ranks(ranks)?;
         let mut end = 0usize;
-        let blocks = (0..ranks).map(|rank| {
+        Ok((0..ranks).map(move |rank| {
             let (index, count, datatype): (_, _, &Datatype) = match self {
                 Self::Counts(counts) => (end, counts[rank], T::DATATYPE),
                 Self::Ranges(ranges) => (ranges[rank].start, ranges[rank].len(), T::DATATYPE),
@@ -97,27 +100,28 @@ impl<'a, T: Element> Partition<'a, T> {
             end = end.saturating_add(count);
             datatype.bytes(count)?;
             let (first, len) = datatype.span(count);
-            let room = slice
-                .len()
-                .checked_sub(index)
-                .map(|left| left * size_of::<T>());
+            let room = total.checked_sub(index).map(|left| left * size_of::<T>());
             if first < 0 || room.is_none_or(|room| first as usize + len > room) {
-                return Err(past_the_end(slice.len()));
+                return Err(past_the_end(total));
             }
-            // SAFETY: the block lies within the slice.
-            unsafe { RawBuffer::new(slice.cast::<T>().add(index).cast(), count, datatype) }
-        });
-        Blocks::listed(store, blocks)
+            Ok((index, count, datatype))
+        }))
     }
 }
 
-// SAFETY: the blocks are checked against the slice.
-unsafe impl<T: Element> SendBlocks for Parts<'_, T> {
+impl<T: Element> SendBlocks for Parts<'_, T> {
     type Item = T;
 
-    unsafe fn to_blocks(&self, store: Store, ranks: usize) -> Result<Blocks> {
-        // SAFETY: the caller's promise.
-        unsafe { self.partition.blocks(self.slice, store, ranks) }
+    fn to_blocks(&self, store: Store, ranks: usize) -> Result<Blocks<'_>> {
+        let blocks = self
+            .partition
+            .blocks(self.slice.len(), ranks)?
+            .map(|block| {
+                let (index, count, datatype) = block?;
+                // SAFETY: the block lies within the slice, which is borrowed with `self`.
+                unsafe { Buffer::new(self.slice.as_ptr().add(index).cast(), count, datatype) }
+            });
+        Blocks::listed(store, blocks)
     }
 
     fn end_to_end(&self, store: Store, ranks: usize) -> Result<(&[T], List<usize>)> {
@@ -132,12 +136,16 @@ unsafe impl<T: Element> SendBlocks for Parts<'_, T> {
     }
 }
 
-// SAFETY: the blocks are checked against the slice, whose elements are valid for any bytes.
-unsafe impl<T: Element> ReceiveBlocks for PartsMut<'_, T> {
+impl<T: Element> ReceiveBlocks for PartsMut<'_, T> {
     type Item = T;
 
-    unsafe fn to_blocks_mut(&mut self, store: Store, ranks: usize) -> Result<Blocks> {
-        // SAFETY: the caller's promise.
-        unsafe { self.partition.blocks(&raw mut *self.slice, store, ranks) }
+    fn to_blocks_mut(&mut self, store: Store, ranks: usize) -> Result<BlocksMut<'_>> {
+        let (len, start) = (self.slice.len(), self.slice.as_mut_ptr());
+        let blocks = self.partition.blocks(len, ranks)?.map(|block| {
+            let (index, count, datatype) = block?;
+            // SAFETY: the block lies within the slice, whose elements are valid for any bytes.
+            unsafe { BufferMut::new(start.add(index).cast(), count, datatype) }
+        });
+        BlocksMut::listed(store, blocks)
     }
 }

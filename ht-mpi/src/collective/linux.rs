@@ -1,0 +1,102 @@
+//! What messages of collectives do only between Linux ranks: they count more series of tags, and
+//! fail when their peer gives up. `linux/absent.rs` is for boards.
+
+use core::pin::Pin;
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use core::task::{self, Poll};
+
+use super::Tag;
+use crate::Result;
+use crate::comm::Communicator;
+use crate::engine::{Awaited, Capability, Engine, Received, Transfer, given_up_by};
+use crate::group::{Context, Peer};
+
+/// The bit of the tags in the series of blocking collectives.
+const BLOCKING: u32 = 1 << 30;
+
+/// The tag of the blocking collective that is called now. The standard forbids ranks to order a
+/// blocking and a nonblocking collective differently, but other MPIs allow it and programs do it.
+#[inline]
+pub(super) fn blocking_tag(engine: &Engine, comm: &Communicator) -> Tag {
+    match engine.allows(Capability::SeparateTags) {
+        true => Tag::new(BLOCKING | comm.linux().next_blocking_tag()),
+        false => Tag::next(comm),
+    }
+}
+
+/// Counts the starts of a persistent collective.
+#[derive(Default)]
+pub(super) struct Restarts(AtomicU32);
+
+impl Restarts {
+    #[inline]
+    pub fn next(&self, engine: &Engine) -> Restart {
+        let counts = engine.allows(Capability::SeparateTags);
+        Restart(self.0.fetch_add(counts.into(), Relaxed))
+    }
+}
+
+/// How many starts came before this one.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Restart(u32);
+
+impl Restart {
+    /// The context of its messages. All starts share their tag, so each has a context of its own,
+    /// and cannot take what a mismatch has left of an earlier one.
+    #[inline]
+    pub fn context(self, comm: &Communicator) -> Context {
+        match self.0 {
+            0 => comm.context(),
+            earlier => comm.context().labelled(&earlier.to_le_bytes()),
+        }
+    }
+}
+
+/// The notices at which a message fails.
+pub(super) struct Watch {
+    /// `None` for any rank's.
+    peer: Option<Peer>,
+    address: (Context, u32),
+    /// Whether it also fails once the peer is out of step.
+    is_blocking: bool,
+    is_restart: bool,
+}
+
+impl Watch {
+    /// For a message of the collective `tag`, or else of none.
+    #[inline]
+    pub fn new(peer: Option<Peer>, address: (Context, u32), tag: Option<Tag>) -> Self {
+        Self {
+            peer,
+            address,
+            is_blocking: tag.is_some_and(|tag| tag.number() & BLOCKING != 0),
+            is_restart: tag.is_some_and(|tag| tag.restart.0 != 0),
+        }
+    }
+
+    #[inline]
+    pub fn poll(
+        &self,
+        transfer: &mut Transfer<'_>,
+        context: &mut task::Context<'_>,
+    ) -> Poll<Result<Received>> {
+        let (engine, comm) = (transfer.engine(), self.address.0.channel(Context::USER));
+        if self.is_restart {
+            // The deadlock report could not name the message's own context.
+            engine.lacks::<()>(|| Awaited::Member(self.peer, comm));
+        }
+        if let Poll::Ready(outcome) = Pin::new(&mut *transfer).poll(context) {
+            return Poll::Ready(outcome);
+        }
+        let find = |address| engine.find_notice(self.peer, address);
+        let out_of_step = || find(Some(comm.out_of_step()).filter(|_| self.is_blocking)?);
+        let Some(peer) = find(self.address).or_else(out_of_step) else {
+            return Poll::Pending;
+        };
+        // Another thread may have brought in the message with the notice.
+        match Pin::new(transfer).poll(context) {
+            Poll::Pending => Poll::Ready(Err(given_up_by(peer))),
+            ended => ended,
+        }
+    }
+}

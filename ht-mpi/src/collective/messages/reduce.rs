@@ -1,0 +1,148 @@
+//! Reductions by messages.
+
+use core::ops::Range;
+
+use super::exchange::exchange;
+use super::tree::{Flow, walk};
+use super::{Payload, Team, large_scratch};
+use crate::Result;
+use crate::buffer::{Buffer, BufferMut, Scratch};
+use crate::collective::fold::{fold, spare_pieces};
+use crate::collective::packed::{deliver, part, pieces, view};
+use crate::collective::{AllReduce, Audience, Collective, Operands, Plan, Reduce, ReduceScatter};
+
+impl Collective for Reduce<'_> {
+    #[inline(always)]
+    fn plan(&self) -> Plan<'_> {
+        Plan::Reduce(&self.0, Audience::Root(self.1))
+    }
+
+    fn by_messages(&self, team: &Team<'_>) -> impl Future<Output = Result<()>> {
+        up_the_tree(team, &self.0, &self.0.receive, self.1)
+    }
+}
+
+impl Collective for AllReduce<'_> {
+    #[inline(always)]
+    fn plan(&self) -> Plan<'_> {
+        Plan::Reduce(&self.0, Audience::Everyone)
+    }
+
+    async fn by_messages(&self, team: &Team<'_>) -> Result<()> {
+        if let Some(faster) = large_scratch::all_reduce(team, &self.0) {
+            return faster.await;
+        }
+        up_the_tree(team, &self.0, &self.0.receive, 0).await?;
+        walk(team, &self.0.receive, 0, Flow::FromRoot).await
+    }
+}
+
+impl Collective for ReduceScatter<'_> {
+    #[inline(always)]
+    fn plan(&self) -> Plan<'_> {
+        Plan::Reduce(&self.0, Audience::Parts(self))
+    }
+
+    async fn by_messages(&self, team: &Team<'_>) -> Result<()> {
+        reduce_parts(team, &self.0, &|rank| self.part_of(rank), &self.0.receive).await
+    }
+}
+
+/// Room for a packed copy of `buffer`, if it has gaps.
+pub(super) fn room_to_pack(team: &Team<'_>, buffer: &Buffer<'_>) -> Result<Scratch> {
+    Scratch::new(
+        team.store(),
+        buffer.contiguous().map_or(buffer.len(), |_| 0),
+    )
+}
+
+/// Reduces into `receive` at `root`, a piece at a time. An aligned block of ranks has its partial
+/// result at the root if that is one of them, or else at the first.
+pub(super) async fn up_the_tree(
+    team: &Team<'_>,
+    operands: &Operands<'_>,
+    receive: &BufferMut<'_>,
+    root: usize,
+) -> Result<()> {
+    let (rank, total) = (team.rank(), operands.send.len());
+    let most = team.piece(operands.reduction.unit(), 2).min(total);
+    let scratch = Scratch::new(team.store(), 2 * most)?;
+    for piece in pieces(total, most) {
+        let half = |start| scratch.bytes().part(start, piece.len());
+        let mut partial = view(&operands.send, piece.start, half(0));
+        let mut width = 1;
+        while width < team.size() {
+            let sibling = (rank ^ width) & !(width - 1);
+            let has_root = root.wrapping_sub(sibling) < width;
+            width *= 2;
+            if sibling >= team.size() {
+                continue;
+            }
+            let collects = rank == root || !has_root && rank < sibling;
+            let payload = || match collects {
+                true => Payload::In(half(most).into()),
+                false => Payload::Out(partial.into()),
+            };
+            (team.pass(if has_root { root } else { sibling }, payload())).await?;
+            if !collects {
+                break;
+            }
+            let (left, right) = match rank < sibling {
+                true => (partial, *half(most)),
+                false => (*half(most), partial),
+            };
+            operands.reduction.apply(left, right, half(0))?;
+            partial = *half(0);
+        }
+        if rank == root {
+            deliver(receive, piece.start, partial);
+        }
+    }
+    Ok(())
+}
+
+/// Every rank sends each other rank that rank's part of its operand, a piece at a time, and
+/// folds its own part into `receive`.
+pub(super) async fn reduce_parts(
+    team: &Team<'_>,
+    Operands {
+        send, reduction, ..
+    }: &Operands<'_>,
+    part_of: &dyn Fn(usize) -> Range<usize>,
+    receive: &BufferMut<'_>,
+) -> Result<()> {
+    let (rank, size) = (team.rank(), team.size());
+    let longest = (0..size).map(|rank| part_of(rank).len()).max().unwrap_or(0);
+    let most = team.piece(reduction.unit(), size).min(longest);
+    let packed = room_to_pack(team, send)?;
+    let operand = (send.contiguous()).unwrap_or_else(|| view(send, 0, packed.bytes()));
+    let room = most.min(part_of(rank).len());
+    let scratch = Scratch::new(team.store(), room.saturating_mul(size + spare_pieces(size)))?;
+    let spare = (scratch.bytes()).part(size * room, spare_pieces(size) * room);
+    for round in 0..pieces(longest, most).count() {
+        let piece_of = |rank| {
+            let piece = part(part_of(rank).len(), most, round);
+            operand.part(part_of(rank).start + piece.start, piece.len())
+        };
+        let mine = piece_of(rank);
+        let room_of = |peer| scratch.bytes().part(peer * room, mine.len());
+        let outgoing = |peer| (peer != rank).then(|| piece_of(peer).into());
+        let incoming = |peer| (peer != rank).then(|| room_of(peer).into());
+        exchange(team, &outgoing, &incoming).await?;
+        if mine.len() == 0 {
+            continue;
+        }
+        // In place, the result overwrites no operand of a later round: those lie further on. If it
+        // partly overlaps this round's, it goes by way of the scratch memory.
+        let home = (receive.contiguous()).map(|home| home.part(round * most, mine.len()));
+        let home = home.filter(|home| {
+            let distance = home.as_ptr().addr().abs_diff(mine.as_ptr().addr());
+            distance == 0 || distance >= mine.len()
+        });
+        let out = home.unwrap_or(room_of(rank));
+        let mut operand = |peer| Ok(if peer == rank { mine } else { *room_of(peer) });
+        let result = fold(reduction, 0..size, (out, spare), &mut operand)?;
+        deliver(receive, round * most, result);
+    }
+    Ok(())
+}

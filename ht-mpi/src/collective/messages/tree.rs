@@ -1,0 +1,62 @@
+//! Barrier and broadcast, along a binomial tree.
+
+use super::{Payload, Team};
+use crate::Result;
+use crate::buffer::BufferMut;
+use crate::collective::packed::wrap;
+use crate::collective::{Barrier, Broadcast, Collective, Plan};
+
+impl Collective for Barrier {
+    #[inline(always)]
+    fn plan(&self) -> Plan<'_> {
+        Plan::Barrier
+    }
+
+    fn by_messages(&self, team: &Team<'_>) -> impl Future<Output = Result<()>> {
+        walk(team, const { &BufferMut::EMPTY }, 0, Flow::ToRootAndBack)
+    }
+}
+
+impl Collective for Broadcast<'_> {
+    #[inline(always)]
+    fn plan(&self) -> Plan<'_> {
+        Plan::Broadcast(self)
+    }
+
+    fn by_messages(&self, team: &Team<'_>) -> impl Future<Output = Result<()>> {
+        walk(team, &self.buffer, self.root, Flow::FromRoot)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Flow {
+    ToRoot,
+    ToRootAndBack,
+    FromRoot,
+}
+
+/// Passes `buffer` over every edge of the tree, each after those that lead to it.
+pub(super) async fn walk<'a>(
+    team: &Team<'_>,
+    buffer: &BufferMut<'a>,
+    root: usize,
+    flow: Flow,
+) -> Result<()> {
+    let size = team.size();
+    let me = wrap(team.rank() + size - root, size);
+    let (mut bit, mut rising) = (1, true);
+    while bit != 0 {
+        rising &= bit < size;
+        let other_way = if rising { Flow::FromRoot } else { Flow::ToRoot };
+        if me & (bit - 1) == 0 && me ^ bit < size && flow != other_way {
+            let payload = |buffer: BufferMut<'a>| match (me & bit != 0) == rising {
+                true => Payload::Out(buffer.into()),
+                false => Payload::In(buffer),
+            };
+            let peer = wrap((me ^ bit) + root, size);
+            team.pass(peer, payload(buffer.clone())).await?;
+        }
+        bit = if rising { bit * 2 } else { bit / 2 };
+    }
+    Ok(())
+}

@@ -1,0 +1,321 @@
+//! Reductions through the slots, a chunk at a time.
+
+use core::mem::MaybeUninit;
+use core::ops::Range;
+
+use super::claim::{decline, on_slots, with_slots};
+use super::tree::{Turn, climb, descend};
+use crate::Result;
+use crate::buffer::{Bytes, BytesMut, Elements, ElementsMut, Scratch};
+use crate::collective::fold::{fold, spare_pieces};
+use crate::collective::packed::{deliver, part, pieces, view};
+use crate::collective::{Audience, Operands};
+use crate::comm::Communicator;
+use crate::engine::Engine;
+use crate::op::Reduction;
+use crate::shm::{CHUNK, Call, INLINE, Kind, RADIX, Ranks, Room, Slots};
+
+/// Below this many bytes, a second step costs more than the arithmetic that splitting saves.
+const LEAST_TO_SPLIT: usize = 2048;
+/// The fewest bytes that are worth a rank's part of a split chunk.
+const LEAST_PART: usize = 256;
+
+/// The fast path of a blocking allreduce that fits a slot, or `None` if it does not apply. It posts
+/// and reads just what [`Job::flat`] would, so each rank can choose for itself.
+#[inline(always)]
+pub(crate) fn small_all_reduce(
+    (engine, comm): (&Engine, &Communicator),
+    (send, receive): (Elements<'_>, ElementsMut<'_>),
+    reduction: &Reduction<'_>,
+) -> Option<Result<()>> {
+    let (from, to, slots) = (send.contiguous()?, receive.contiguous()?, Slots::of(comm)?);
+    let len = from.len();
+    let fits = (1..=INLINE).contains(&len) && to.len() == len && comm.size() <= RADIX;
+    if !fits || engine.is_observed() || comm.is_out_of_step() {
+        return None;
+    }
+    let mut spare = MaybeUninit::<[u8; spare_pieces(RADIX) * INLINE]>::uninit();
+    let outcome = on_slots(
+        (engine, comm, slots),
+        (Kind::AllReduce, Room::Slot, len),
+        #[inline(always)]
+        |call, _| {
+            let (step, others) = (call.next_step(), call.others());
+            let (rank, size) = (call.rank, call.size);
+            let room = call.open(step, len)?;
+            // One value of the commonest size is copied without a call.
+            match len {
+                8 => room.copy_from(from.part(0, 8)),
+                _ => room.copy_from(from),
+            }
+            call.post(step, others);
+            let mut operand = |peer| {
+                if peer == rank {
+                    Ok(from)
+                } else {
+                    call.read(step, peer, len)
+                }
+            };
+            fold(
+                reduction,
+                0..size,
+                (to, BytesMut::uninit(&mut spare)),
+                &mut operand,
+            )?;
+            call.finish(step, others.iter(size));
+            Ok(())
+        },
+    );
+    Some(outcome.map(drop))
+}
+
+#[inline]
+pub(super) fn run(
+    engine: &Engine,
+    comm: &Communicator,
+    operands: &Operands<'_>,
+    audience: Audience<'_>,
+) -> Result<bool> {
+    let kind = match audience {
+        _ if operands.reduction.unit() > CHUNK => return decline(engine, comm),
+        Audience::Root(root) => Kind::Reduce(root),
+        Audience::Everyone | Audience::Parts(_) => Kind::AllReduce,
+        Audience::Prefixes { .. } if comm.size() <= RADIX => Kind::Scan,
+        Audience::Prefixes { .. } => return Ok(false),
+    };
+    let job = Job::new(operands, audience, comm);
+    let what = (kind, job.room, operands.send.len());
+    with_slots(engine, comm, what, |call, scratch| job.run(call, scratch))
+}
+
+pub(super) struct Job<'a> {
+    operands: &'a Operands<'a>,
+    audience: Audience<'a>,
+    /// The part of the packed result that this rank receives.
+    share: Range<usize>,
+    room: Room,
+}
+
+impl<'a> Job<'a> {
+    #[inline]
+    pub fn new(operands: &'a Operands<'a>, audience: Audience<'a>, comm: &Communicator) -> Self {
+        let share = match audience {
+            Audience::Parts(parts) => parts.part_of(comm.rank()),
+            Audience::Prefixes { inclusive: false } if comm.rank() == 0 => 0..0,
+            _ => 0..operands.receive.len(),
+        };
+        let room = match (comm.size(), audience) {
+            (2, Audience::Everyone | Audience::Parts(_)) => Room::Cells,
+            _ => Room::Stage,
+        };
+        Self {
+            operands,
+            audience,
+            share,
+            room: room.for_bytes(operands.send.len()),
+        }
+    }
+
+    #[inline]
+    pub fn run(&self, call: &mut Call<'_>, scratch: &mut Scratch) -> Result<()> {
+        let (len, size) = (self.operands.send.len(), call.size);
+        let most = match len {
+            0 => return call.skip(),
+            1..=CHUNK => len,
+            _ => CHUNK - CHUNK % self.operands.reduction.unit(),
+        };
+        let may_split = size > 2 && !matches!(self.audience, Audience::Prefixes { .. });
+        let splits = may_split && len >= LEAST_TO_SPLIT.max(size * LEAST_PART);
+        pieces(len, most).try_for_each(|chunk| match size {
+            _ if splits => self.split(call, scratch, chunk),
+            _ if self.room == Room::Cells => self.pair(call, scratch, chunk),
+            ..=RADIX => self.flat(call, scratch, chunk),
+            _ => self.tree(call, scratch, chunk),
+        })
+    }
+
+    /// The part of `range` of the result that this rank receives.
+    #[inline]
+    fn wanted(&self, range: Range<usize>) -> Range<usize> {
+        range.start.max(self.share.start)..range.end.min(self.share.end)
+    }
+
+    /// Keeps what this rank wants of `bytes`, which are the result from `position` on.
+    #[inline]
+    fn keep(&self, position: usize, bytes: Bytes<'_>) {
+        let wanted = self.wanted(position..position + bytes.len());
+        if !wanted.is_empty() {
+            let bytes = bytes.part(wanted.start - position, wanted.len());
+            deliver(
+                &self.operands.receive,
+                wanted.start - self.share.start,
+                bytes,
+            );
+        }
+    }
+
+    /// One step: the ranks post their operands, and those who want a result fold them all.
+    #[inline]
+    fn flat(&self, call: &mut Call<'_>, scratch: &mut Scratch, chunk: Range<usize>) -> Result<()> {
+        let (step, rank, size, whole) = (call.next_step(), call.rank, call.size, chunk.len());
+        let (readers, count) = match self.audience {
+            Audience::Root(root) if root == rank => (Ranks::default(), size),
+            Audience::Root(root) => (Ranks::one(root), 0),
+            Audience::Everyone | Audience::Parts(_) => (call.others(), size),
+            Audience::Prefixes { inclusive } => {
+                let (first, count) = (rank + 1, size - rank - 1);
+                (Ranks { first, count }, rank + usize::from(inclusive))
+            }
+        };
+        let room = call.open(step, whole)?;
+        let own = view(&self.operands.send, chunk.start, room);
+        if readers.count != 0 {
+            if own.as_ptr() != room.as_ptr() {
+                self.operands.send.pack(chunk.start, room);
+            }
+            call.post(step, readers);
+        }
+        let spare = scratch.resize((1 + spare_pieces(count)) * self.wanted(chunk.clone()).len())?;
+        let operand = |peer| {
+            if peer == rank {
+                Ok(own)
+            } else {
+                call.read(step, peer, whole)
+            }
+        };
+        self.fold_wanted(chunk, count, spare, operand)?;
+        call.finish(step, 0..count);
+        Ok(())
+    }
+
+    /// Like [`flat`](Self::flat) for two ranks that both want the result, and so exchange cells.
+    fn pair(&self, call: &mut Call<'_>, scratch: &mut Scratch, chunk: Range<usize>) -> Result<()> {
+        let (step, cells, rank) = (call.next_step(), call.next_cells()?, call.rank);
+        let (send, other, whole) = (&self.operands.send, 1 - rank, chunk.len());
+        call.open(step, 0)?;
+        send.pack(chunk.start, cells.get(rank, other, whole));
+        call.post(step, Ranks::one(other));
+        // The other rank may fill the cell again before this one has folded.
+        let scratch = scratch.resize(2 * whole)?;
+        let own = view(send, chunk.start, scratch.part(whole, whole));
+        call.read(step, other, 0)?;
+        let operand = |peer| {
+            Ok(if peer == rank {
+                own
+            } else {
+                *cells.get(other, rank, whole)
+            })
+        };
+        self.fold_wanted(chunk, 2, scratch.part(0, whole), operand)?;
+        call.finish(step, [other]);
+        Ok(())
+    }
+
+    /// Folds what this rank wants of `chunk`, from the first `count` ranks' operands for it.
+    #[inline(always)]
+    fn fold_wanted<'b>(
+        &'b self,
+        chunk: Range<usize>,
+        count: usize,
+        scratch: BytesMut<'b>,
+        mut operand: impl FnMut(usize) -> Result<Bytes<'b>>,
+    ) -> Result<()> {
+        let wanted = self.wanted(chunk.clone());
+        if wanted.is_empty() {
+            return Ok(());
+        }
+        let (skip, len) = (wanted.start - chunk.start, wanted.len());
+        // A buffer that starts further on in the result may overlap the operand.
+        let home = (self.operands.receive.contiguous()).filter(|_| self.share.start == 0);
+        let out = home.map_or(scratch.part(0, len), |home| home.part(wanted.start, len));
+        let room = (out, scratch.part(len, scratch.len() - len));
+        let mut operand = |peer| Ok(operand(peer)?.part(skip, len));
+        let result = fold(&self.operands.reduction, 0..count, room, &mut operand)?;
+        self.keep(wanted.start, result);
+        Ok(())
+    }
+
+    /// Two steps: each rank folds one part of everyone's operand, and posts that.
+    fn split(&self, call: &mut Call<'_>, scratch: &mut Scratch, chunk: Range<usize>) -> Result<()> {
+        let (send, reduction) = (&self.operands.send, &self.operands.reduction);
+        let (rank, size, whole, others) = (call.rank, call.size, chunk.len(), call.others());
+        let share = (whole.div_ceil(size).max(LEAST_PART)).next_multiple_of(reduction.unit());
+        let (operands, results) = (call.next_step(), call.next_step());
+        let mine = part(whole, share, rank);
+        let (position, len) = (chunk.start + mine.start, mine.len());
+
+        let room = call.open(operands, whole)?;
+        send.pack(chunk.start, room.part(0, mine.start));
+        send.pack(
+            chunk.start + mine.end,
+            room.part(mine.end, whole - mine.end),
+        );
+        let own = view(send, position, room.part(mine.start, len));
+        let (first, count) = (0, whole.div_ceil(share));
+        call.post(operands, Ranks { first, count });
+
+        let result = call.open(results, len)?;
+        if len != 0 {
+            let spare = scratch.resize(spare_pieces(size) * len)?;
+            let mut operand = |peer| match peer == rank {
+                true => Ok(own),
+                false => Ok(call.read(operands, peer, whole)?.part(mine.start, len)),
+            };
+            fold(reduction, 0..size, (result, spare), &mut operand)?;
+        }
+        call.finish(operands, others.iter(size));
+        match self.audience {
+            _ if len == 0 => {}
+            Audience::Root(root) => call.post(results, Ranks::one(root)),
+            _ => call.post(results, others),
+        }
+        self.keep(position, *result);
+        for worker in others.iter(size) {
+            let theirs = part(whole, share, worker);
+            let position = chunk.start + theirs.start;
+            if !self.wanted(position..position + theirs.len()).is_empty() {
+                self.keep(position, call.read(results, worker, theirs.len())?);
+            }
+        }
+        call.finish(results, others.iter(size));
+        Ok(())
+    }
+
+    /// For many ranks: up a tree, and down again if all want the result.
+    fn tree(&self, call: &mut Call<'_>, scratch: &mut Scratch, chunk: Range<usize>) -> Result<()> {
+        let (rank, len, reduction) = (call.rank, chunk.len(), &self.operands.reduction);
+        let only = match self.audience {
+            Audience::Root(root) => Some(root),
+            _ => None,
+        };
+        let scratch = scratch.resize((1 + spare_pieces(RADIX)) * len)?;
+        let (sum, spare) = (scratch.part(0, len), scratch.part(len, scratch.len() - len));
+        self.operands.send.pack(chunk.start, sum);
+        climb(
+            call,
+            only.unwrap_or(0),
+            len,
+            |call, step, turn| match turn {
+                Turn::Collect(holders) => {
+                    let mut operand = |index| match holders.get(index) {
+                        peer if peer == rank => Ok(*sum),
+                        peer => call.read(step, peer, len),
+                    };
+                    fold(reduction, 0..holders.count, (sum, spare), &mut operand).map(drop)
+                }
+                Turn::Hand(room) => {
+                    room.copy_from(*sum);
+                    Ok(())
+                }
+            },
+        )?;
+        if only.is_none() {
+            let take = |bytes| self.keep(chunk.start, bytes);
+            descend(call, 0, len, |room| room.copy_from(*sum), take)?;
+        }
+        if rank == only.unwrap_or(0) {
+            self.keep(chunk.start, *sum);
+        }
+        Ok(())
+    }
+}

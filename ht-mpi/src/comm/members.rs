@@ -1,0 +1,89 @@
+//! Communicators that a rank can make alone, and checks of a communicator's kind.
+
+use super::{Communicator, Grid, Topology};
+use crate::engine::Engine;
+use crate::group::{Context, Group};
+use crate::{Error, ErrorClass, Result};
+
+/// Both groups of an intercommunicator, in an order that both sides find.
+pub(crate) fn both(local: &Group, remote: &Group) -> Result<Group> {
+    match local.peer(0) < remote.peer(0) {
+        true => local.union(remote),
+        false => remote.union(local),
+    }
+}
+
+impl Communicator {
+    /// Its ranks, on both sides if it has two, with the same context.
+    pub(crate) fn as_one_group(&self, engine: &Engine) -> Result<Self> {
+        match self.remote_group() {
+            None => Ok(self.clone()),
+            Some(remote) => {
+                Self::including_me(engine, self.context(), both(self.group(), remote)?, None)
+            }
+        }
+    }
+
+    /// This rank's side of a new communicator, if it is in `group`.
+    pub(crate) fn of_member(
+        engine: &Engine,
+        context: Context,
+        group: Group,
+        remote: Option<Group>,
+    ) -> Result<Option<Self>> {
+        let rank = group.rank_of_peer(engine.me());
+        rank.map(|rank| Self::new(engine.store(), context, rank, group, remote))
+            .transpose()
+    }
+
+    /// The same, where it must be.
+    pub(crate) fn including_me(
+        engine: &Engine,
+        context: Context,
+        group: Group,
+        remote: Option<Group>,
+    ) -> Result<Self> {
+        let outside = Error::new(ErrorClass::Group, "the calling rank is not in the group");
+        Self::of_member(engine, context, group, remote)?.ok_or(outside)
+    }
+
+    /// The same members under another context, with nothing else copied.
+    pub(crate) fn with_context(&self, context: Context) -> Result<Self> {
+        let (group, remote) = (self.group().clone(), self.remote_group().cloned());
+        Self::new(self.store(), context, self.rank(), group, remote)
+    }
+
+    /// Fails for an intercommunicator.
+    pub fn check_intra(&self) -> Result<()> {
+        match self.is_inter() {
+            true => Err(Error::new(
+                ErrorClass::Comm,
+                "an intercommunicator is not allowed here",
+            )),
+            false => Ok(()),
+        }
+    }
+
+    /// The other group of what must be an intercommunicator.
+    pub fn check_inter(&self) -> Result<&Group> {
+        (self.remote_group()).ok_or(Error::new(
+            ErrorClass::Comm,
+            "it is not an intercommunicator",
+        ))
+    }
+
+    /// The grid, which there must be.
+    pub fn grid(&self) -> Result<&Grid> {
+        let grid = self.topology().and_then(Topology::grid);
+        grid.ok_or(Error::new(
+            ErrorClass::Topology,
+            "the communicator is not Cartesian",
+        ))
+    }
+
+    /// The topology, which there must be.
+    pub(crate) fn check_topology(&self) -> Result<&Topology> {
+        let none = Error::new(ErrorClass::Topology, "the communicator has no topology");
+        self.topology().ok_or(none)
+    }
+}

@@ -1,0 +1,284 @@
+//! Who may write or read which slot, and when. It touches only the slots' atomic words.
+//!
+//! ```text
+//! a rank's words:  done | blocked, left, stage | slot 0 | ... | slot 15
+//! a slot:          step | signature | position | the data, or else which chunk of the stage has it
+//! ```
+//! All ranks count the same steps, and a rank posts at most once in each. Before it writes over a
+//! post, it makes sure that the readers have finished that step. Usually their later posts have
+//! shown that already. Only its owner writes a word or a stage.
+
+use core::sync::atomic::compiler_fence;
+
+use ht_core::atomic::{AtomicU64, Ordering, fence};
+use ht_core::internal::{List, Store};
+
+use crate::Result;
+
+// Indices of words. Processors fetch cache lines in pairs, so words with different readers lie
+// 128 bytes apart.
+/// The last step of which this rank will read no more.
+const DONE: usize = 0;
+/// Not zero while this rank waits for another's `DONE`.
+const BLOCKED: usize = 16;
+/// Not zero once this rank will never touch the slots again.
+const LEFT: usize = 17;
+/// The offset of this rank's stage, once it has one.
+const STAGE: usize = 18;
+const FIRST_SLOT: usize = 32;
+
+pub(super) const SLOTS: usize = 16;
+const SLOT: usize = 32;
+const SIGNATURE: usize = 1;
+const POSITION: usize = 2;
+const DATA: usize = 3;
+
+/// The words of one rank.
+pub(super) const RANK_WORDS: usize = FIRST_SLOT + SLOTS * SLOT;
+/// The most bytes that fit in a slot.
+pub const INLINE: usize = (SLOT - DATA) * size_of::<u64>();
+/// How many chunks a stage has, for longer posts.
+pub(super) const CHUNKS: usize = 4;
+
+/// Consecutive ranks, which go on at 0 after the last.
+#[derive(Clone, Copy, Default)]
+pub struct Ranks {
+    pub first: usize,
+    pub count: usize,
+}
+
+impl Ranks {
+    pub fn one(first: usize) -> Self {
+        Self { first, count: 1 }
+    }
+
+    #[inline]
+    pub fn iter(self, size: usize) -> impl Iterator<Item = usize> {
+        let wrap = move |rank| if rank < size { rank } else { rank - size };
+        (self.first..self.first + self.count).map(wrap)
+    }
+}
+
+/// How a rank reaches the other members.
+pub(super) trait Members {
+    /// The words of all ranks.
+    fn words(&self) -> &[AtomicU64];
+
+    /// Whether a rank that goes to sleep makes all others fence, so that they need not.
+    fn sleeper_fences(&self) -> bool;
+
+    /// Wakes `rank` if it sleeps.
+    fn notify(&self, rank: usize);
+
+    /// Waits until `look` finds what `peer` is to write. It may sleep until it is notified.
+    fn wait(&self, peer: usize, look: impl Fn() -> Option<u64>) -> Result<u64>;
+}
+
+/// What a post says of its call. Every member's must be the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Header {
+    pub signature: u64,
+    /// The call's number, and the state of the slots when it began.
+    pub position: u64,
+}
+
+/// Where the data of a post lies.
+#[derive(Clone, Copy)]
+pub(super) enum Place {
+    /// From this one of the words on.
+    Slot(usize),
+    /// In this chunk of its writer's stage. A peer's number is not checked yet.
+    Chunk(usize),
+}
+
+/// A post that its readers may not have finished with.
+#[derive(Clone, Copy, Default)]
+struct Post {
+    step: u64,
+    readers: Ranks,
+}
+
+/// One rank's side of the protocol.
+pub(super) struct Protocol {
+    pub rank: usize,
+    pub step: u64,
+    /// For each rank, a step that it is known to have finished.
+    done: List<u64>,
+    slots: [Post; SLOTS],
+    chunks: [Post; CHUNKS],
+    /// The chunk that the next long post takes.
+    next_chunk: usize,
+    /// Whether the post that is being written lies in that chunk.
+    is_staged: bool,
+}
+
+#[inline(always)]
+fn load(words: &[AtomicU64], rank: usize, index: usize) -> u64 {
+    // Acquire pairs with the release in `store`.
+    u64::from_le(words[rank * RANK_WORDS + index].load(Ordering::Acquire))
+}
+
+#[inline(always)]
+fn slot_of(step: u64) -> usize {
+    FIRST_SLOT + step as usize % SLOTS * SLOT
+}
+
+impl Protocol {
+    pub fn new(store: Store, rank: usize, size: usize) -> Result<Self> {
+        Ok(Self {
+            rank,
+            step: 0,
+            done: List::filled(store, size, 0)?,
+            slots: Default::default(),
+            chunks: Default::default(),
+            next_chunk: 0,
+            is_staged: false,
+        })
+    }
+
+    /// The number of ranks.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.done.len()
+    }
+
+    #[inline(always)]
+    fn store(&self, words: &[AtomicU64], index: usize, value: u64) {
+        words[self.rank * RANK_WORDS + index].store(value.to_le(), Ordering::Release);
+    }
+
+    /// Waits until there is room for this rank's post of `len` bytes in `step`.
+    #[inline(always)]
+    pub fn open(&mut self, members: &impl Members, step: u64, len: usize) -> Result<Place> {
+        self.await_readers(members, self.slots[step as usize % SLOTS])?;
+        let data = slot_of(step) + DATA;
+        self.is_staged = len > INLINE;
+        if len <= INLINE {
+            return Ok(Place::Slot(self.rank * RANK_WORDS + data));
+        }
+        self.await_readers(members, self.chunks[self.next_chunk])?;
+        self.store(members.words(), data, self.next_chunk as u64);
+        Ok(Place::Chunk(self.next_chunk))
+    }
+
+    /// Shows `readers` what was written since [`open`](Self::open).
+    #[inline(always)]
+    pub fn post(&mut self, members: &impl Members, step: u64, header: Header, readers: Ranks) {
+        let (words, slot) = (members.words(), slot_of(step));
+        self.store(words, slot + SIGNATURE, header.signature);
+        self.store(words, slot + POSITION, header.position);
+        self.store(words, slot, step);
+        for reader in readers.iter(self.size()) {
+            members.notify(reader);
+        }
+        self.slots[step as usize % SLOTS] = Post { step, readers };
+        if self.is_staged {
+            self.chunks[self.next_chunk] = Post { step, readers };
+            self.next_chunk = (self.next_chunk + 1) % CHUNKS;
+        }
+    }
+
+    /// Waits for the `len` bytes that `peer` posts in `step`. They stay until this rank finishes
+    /// the step. If the slot holds any other post, the inner error is that post's header.
+    #[inline(always)]
+    pub fn read(
+        &mut self,
+        members: &impl Members,
+        (step, header): (u64, Header),
+        peer: usize,
+        len: usize,
+    ) -> Result<Result<Place, Header>> {
+        let (words, slot) = (members.words(), slot_of(step));
+        let seen = match load(words, peer, slot) {
+            seen if seen == step => seen,
+            _ => await_step(members, peer, slot, step)?,
+        };
+        let theirs = Header {
+            signature: load(words, peer, slot + SIGNATURE),
+            position: load(words, peer, slot + POSITION),
+        };
+        if (seen, theirs) != (step, header) {
+            return Ok(Err(theirs));
+        }
+        // No rank posts in a step before it has finished the one before.
+        self.done[peer] = self.done[peer].max(step - 1);
+        Ok(Ok(match len {
+            ..=INLINE => Place::Slot(peer * RANK_WORDS + slot + DATA),
+            _ => Place::Chunk(load(words, peer, slot + DATA) as usize),
+        }))
+    }
+
+    /// Lets the `writers` that this rank has read in `step` use that room again.
+    #[inline(always)]
+    pub fn finish(&self, members: &impl Members, step: u64, writers: impl Iterator<Item = usize>) {
+        self.store(members.words(), DONE, step);
+        // Either a writer sees that before it sleeps, or this rank sees that it is blocked.
+        match members.sleeper_fences() {
+            true => compiler_fence(Ordering::SeqCst),
+            false => fence(Ordering::SeqCst),
+        }
+        for writer in writers {
+            if load(members.words(), writer, BLOCKED) != 0 {
+                members.notify(writer);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn await_readers(&mut self, members: &impl Members, post: Post) -> Result<()> {
+        for reader in post.readers.iter(self.size()) {
+            if self.done[reader] < post.step {
+                self.await_reader(members, reader, post.step)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn await_reader(&mut self, members: &impl Members, reader: usize, step: u64) -> Result<()> {
+        let words = members.words();
+        let mut seen = Ok(load(words, reader, DONE));
+        if seen.is_ok_and(|seen| seen < step) {
+            self.store(words, BLOCKED, 1);
+            // Pairs with the fence in `finish`.
+            fence(Ordering::SeqCst);
+            seen = await_step(members, reader, DONE, step);
+            self.store(words, BLOCKED, 0);
+        }
+        self.done[reader] = seen?;
+        Ok(())
+    }
+
+    /// Tells the others where this rank's stage is.
+    pub fn announce_stage(&self, words: &[AtomicU64], offset: usize) {
+        self.store(words, STAGE, offset as u64);
+    }
+
+    /// Where `peer` says that its stage is.
+    pub fn stage_of(words: &[AtomicU64], peer: usize) -> u64 {
+        load(words, peer, STAGE)
+    }
+
+    /// Says that this rank has gone for good, after which it may free its memory. It cannot while
+    /// its stage is being read. Rank 0, whose memory has the slots, goes last.
+    pub fn try_leave(&self, words: &[AtomicU64]) -> bool {
+        let size = self.size();
+        let is_read = |post: &Post| {
+            (post.readers.iter(size)).all(|rank| load(words, rank, DONE) >= post.step)
+        };
+        let may_leave = self.chunks.iter().all(is_read)
+            && (self.rank != 0 || (1..size).all(|rank| load(words, rank, LEFT) != 0));
+        if may_leave {
+            self.store(words, LEFT, 1);
+        }
+        may_leave
+    }
+}
+
+/// Waits until the word of `peer` at `index` reaches `step`.
+#[inline(never)]
+fn await_step(members: &impl Members, peer: usize, index: usize, step: u64) -> Result<u64> {
+    let words = members.words();
+    members.wait(peer, || {
+        Some(load(words, peer, index)).filter(|&seen| seen >= step)
+    })
+}

@@ -1,0 +1,20 @@
+//! A record of each thread's transfers in collectives, for the test that counts them.
+
+use std::cell::RefCell;
+use std::vec::Vec;
+
+#[derive(Clone, Copy)]
+pub enum Event {
+    Post { step: u64 },
+    Read { step: u64, from: usize },
+    Send { to: usize },
+    Receive { from: usize },
+}
+
+std::thread_local! {
+    pub static EVENTS: RefCell<Vec<Event>> = const { RefCell::new(Vec::new()) };
+}
+
+pub fn note(event: Event) {
+    EVENTS.with_borrow_mut(|events| events.push(event));
+}
