@@ -3,7 +3,7 @@
 #![cfg(feature = "host")]
 
 use ht_mpi::internal::datatype::{Category, Primitive};
-use ht_mpi::internal::op::{Kernel, Op, Reduction};
+use ht_mpi::internal::op::{Kernel, Op};
 use ht_mpi::internal::window::can_swap;
 
 use crate::prelude::*;
@@ -60,13 +60,5 @@ impl Dense {
     pub fn kernel(self, op: MPI_Op) -> Option<Kernel> {
         let op = Op::from_code(op.0.try_into().ok()?)?;
         op.kernel(*Primitive::ALL.get(usize::from(self.row))?, None)
-    }
-
-    /// For a collective, which the one-sided operations are not for.
-    #[inline(always)]
-    pub fn reduction(self, op: Op) -> Option<Reduction<'static>> {
-        let kernel = self.kernel(MPI_Op(op.code() as usize))?;
-        let reduces = !matches!(op, Op::Replace | Op::NoOp);
-        reduces.then(|| Reduction::of_kernel(op, kernel, self.size.into()))
     }
 }

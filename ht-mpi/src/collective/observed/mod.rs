@@ -70,7 +70,9 @@ pub(super) fn before_start(
         return Ok(Sent(Vec::new()));
     };
     count(engine, comm, collective.plan());
-    let sent = (observed.checks()).then(|| only_read(comm, collective.plan()));
+    let sent = engine
+        .is_checked()
+        .then(|| only_read(comm, collective.plan()));
     let copies = sent
         .into_iter()
         .flatten()

@@ -1,6 +1,5 @@
 //! The slots' protocol between two ranks, in every interleaving.
 
-use std::boxed::Box;
 use std::sync::Arc;
 use std::vec::Vec;
 
@@ -88,7 +87,7 @@ impl Rank {
 }
 
 fn model(body: fn(&Rank, &mut Protocol)) {
-    let store = ht_core::internal::Store::from(&*Box::leak(Box::new(ht_host::System)));
+    let store = ht_host::STORE;
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound = Some(3);
     builder.check(move || {
