@@ -110,6 +110,13 @@ impl<'a> BytesMut<'a> {
         Self(self.0.part(at, len))
     }
 
+    /// Its two halves.
+    #[inline(always)]
+    pub fn halves(self) -> (Self, Self) {
+        let half = self.len() / 2;
+        (self.part(0, half), self.part(half, half))
+    }
+
     /// Copies as much of `from` as fits. The two may overlap.
     #[inline(always)]
     pub fn copy_from(self, from: Bytes<'_>) {

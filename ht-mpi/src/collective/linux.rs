@@ -5,7 +5,7 @@ use core::pin::Pin;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use core::task::{self, Poll};
 
-use super::Tag;
+use super::{Tag, Team};
 use crate::Result;
 use crate::comm::Communicator;
 use crate::engine::{Awaited, Capability, Engine, Received, Transfer, given_up_by};
@@ -63,14 +63,22 @@ pub(super) struct Watch {
 }
 
 impl Watch {
-    /// For a message of the collective `tag`, or else of none.
-    #[inline]
-    pub fn new(peer: Option<Peer>, address: (Context, u32), tag: Option<Tag>) -> Self {
+    pub fn new(peer: Option<Peer>, address: (Context, u32)) -> Self {
         Self {
             peer,
             address,
-            is_blocking: tag.is_some_and(|tag| tag.number() & BLOCKING != 0),
-            is_restart: tag.is_some_and(|tag| tag.restart.0 != 0),
+            is_blocking: false,
+            is_restart: false,
+        }
+    }
+
+    #[inline]
+    pub fn of_collective(peer: Peer, team: &Team<'_>) -> Self {
+        Self {
+            peer: Some(peer),
+            address: team.address(),
+            is_blocking: team.tag.number() & BLOCKING != 0,
+            is_restart: team.tag.restart.0 != 0,
         }
     }
 

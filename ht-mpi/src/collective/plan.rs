@@ -141,7 +141,7 @@ pub struct AllReduce<'a>(pub Operands<'a>);
 
 impl<'a> AllReduce<'a> {
     /// Replaces each rank's `buffer` with the result.
-    #[inline]
+    #[inline(always)]
     pub fn in_place(buffer: BufferMut<'a>, reduction: Reduction<'a>) -> Self {
         Self(Operands {
             send: buffer.clone().into(),

@@ -6,7 +6,7 @@
 //! collectives from then on, since they could take an earlier call's data.
 
 use super::Communicator;
-use crate::engine::Engine;
+use crate::engine::{Capability, Engine};
 use crate::group::Context;
 use crate::{Error, ErrorClass, Result};
 
@@ -65,7 +65,7 @@ impl Communicator {
     #[cfg_attr(feature = "inlining", inline(never))]
     #[cfg_attr(not(feature = "inlining"), inline)]
     fn fall_out_of_step(&self, engine: &Engine) {
-        if !self.is_out_of_step() {
+        if engine.allows(Capability::Notices) && !self.is_out_of_step() {
             self.give_notice(engine, self.context().out_of_step());
         }
         self.set_out_of_step();
@@ -82,7 +82,7 @@ impl Communicator {
     }
 
     /// Tells all members, on both sides, to expect nothing more under that context and tag.
-    #[inline]
+    #[cold]
     pub(crate) fn give_notice(&self, engine: &Engine, address: (Context, u32)) {
         let groups = [Some(self.group()), self.remote_group()];
         let peers = (groups.into_iter().flatten()).flat_map(|group| group.peers());

@@ -112,7 +112,7 @@ fn check_in_place<'a, T>(form: &impl Form<'a>, send: &Option<T>) -> Result<()> {
 }
 
 /// Checks that a result buffer is as long as the result.
-#[inline]
+#[inline(always)]
 fn check_result(receive: &Buffer<'_>, bytes: usize) -> Result<()> {
     if receive.len() != bytes {
         let cause = "the buffer for the result has the wrong length: bytes";
@@ -302,10 +302,7 @@ pub fn all_reduce<'a, F: Form<'a>>(
         return outcome.map(|()| output);
     }
     let receive = receive.buffer()?;
-    let send = match send {
-        Some(send) => send.buffer()?,
-        None => receive.clone().into(),
-    };
+    let send = operand.buffer()?;
     check_result(&receive, send.len())?;
     let operands = Operands {
         send,

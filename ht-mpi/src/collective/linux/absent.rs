@@ -3,7 +3,7 @@
 use core::pin::Pin;
 use core::task::{self, Poll};
 
-use super::Tag;
+use super::{Tag, Team};
 use crate::Result;
 use crate::comm::Communicator;
 use crate::engine::{Engine, Received, Transfer};
@@ -34,7 +34,12 @@ pub(super) struct Watch;
 
 impl Watch {
     #[inline(always)]
-    pub fn new(_: Option<Peer>, _: (Context, u32), _: Option<Tag>) -> Self {
+    pub fn new(_: Option<Peer>, _: (Context, u32)) -> Self {
+        Self
+    }
+
+    #[inline(always)]
+    pub fn of_collective(_: Peer, _: &Team<'_>) -> Self {
         Self
     }
 

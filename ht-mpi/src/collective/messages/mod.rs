@@ -41,7 +41,15 @@ enum Payload<'a> {
     In(BufferMut<'a>),
 }
 
-impl Payload<'_> {
+impl<'a> Payload<'a> {
+    #[inline(always)]
+    fn new(buffer: BufferMut<'a>, sends: bool) -> Self {
+        match sends {
+            true => Self::Out(buffer.into()),
+            false => Self::In(buffer),
+        }
+    }
+
     /// How many bytes must arrive.
     fn expected(&self) -> usize {
         match self {
@@ -131,7 +139,7 @@ impl<'a> Team<'a> {
             Payload::In(buffer) => engine.receive((Some(peer), context, Some(tag)), buffer),
             Payload::Out(buffer) => engine.send((peer, context, tag), buffer, Mode::Standard),
         }?;
-        let watch = Watch::new(Some(peer), self.address(), Some(self.tag));
+        let watch = Watch::of_collective(peer, self);
         Ok(Message { transfer, watch })
     }
 
@@ -155,7 +163,7 @@ pub(crate) struct Message<'a> {
 impl<'a> Message<'a> {
     /// It fails at the notice under `address` from `peer`, or else from any rank.
     pub fn new(transfer: Transfer<'a>, peer: Option<Peer>, address: (Context, u32)) -> Self {
-        let watch = Watch::new(peer, address, None);
+        let watch = Watch::new(peer, address);
         Self { transfer, watch }
     }
 }
@@ -198,7 +206,7 @@ impl<'a> Part<'a> {
         Self(*team)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn end<T>(self, outcome: Result<T>) -> Result<T> {
         if outcome.is_ok() {
             core::mem::forget(self);
@@ -208,8 +216,10 @@ impl<'a> Part<'a> {
 }
 
 impl Drop for Part<'_> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        self.0.comm.give_notice(self.0.engine, self.0.address());
+        if self.0.engine.allows(Capability::Notices) {
+            self.0.comm.give_notice(self.0.engine, self.0.address());
+        }
     }
 }

@@ -28,12 +28,15 @@ impl Collective for AllReduce<'_> {
         Plan::Reduce(&self.0, Audience::Everyone)
     }
 
-    async fn by_messages(&self, team: &Team<'_>) -> Result<()> {
-        if let Some(faster) = large_scratch::all_reduce(team, &self.0) {
-            return faster.await;
+    #[expect(clippy::manual_async_fn, reason = "it would keep its arguments twice")]
+    fn by_messages(&self, team: &Team<'_>) -> impl Future<Output = Result<()>> {
+        async move {
+            if let Some(faster) = large_scratch::all_reduce(team, &self.0) {
+                return faster.await;
+            }
+            up_the_tree(team, &self.0, &self.0.receive, 0).await?;
+            walk(team, &self.0.receive, 0, Flow::FromRoot).await
         }
-        up_the_tree(team, &self.0, &self.0.receive, 0).await?;
-        walk(team, &self.0.receive, 0, Flow::FromRoot).await
     }
 }
 
@@ -58,47 +61,52 @@ pub(super) fn room_to_pack(team: &Team<'_>, buffer: &Buffer<'_>) -> Result<Scrat
 
 /// Reduces into `receive` at `root`, a piece at a time. An aligned block of ranks has its partial
 /// result at the root if that is one of them, or else at the first.
-pub(super) async fn up_the_tree(
+#[expect(clippy::manual_async_fn, reason = "it would keep its arguments twice")]
+#[inline(always)]
+pub(super) fn up_the_tree(
     team: &Team<'_>,
     operands: &Operands<'_>,
     receive: &BufferMut<'_>,
     root: usize,
-) -> Result<()> {
-    let (rank, total) = (team.rank(), operands.send.len());
-    let most = team.piece(operands.reduction.unit(), 2).min(total);
-    let scratch = Scratch::new(team.store(), 2 * most)?;
-    for piece in pieces(total, most) {
-        let half = |start| scratch.bytes().part(start, piece.len());
-        let mut partial = view(&operands.send, piece.start, half(0));
-        let mut width = 1;
-        while width < team.size() {
-            let sibling = (rank ^ width) & !(width - 1);
-            let has_root = root.wrapping_sub(sibling) < width;
-            width *= 2;
-            if sibling >= team.size() {
-                continue;
+) -> impl Future<Output = Result<()>> {
+    async move {
+        let (rank, total) = (team.rank(), operands.send.len());
+        let most = team.piece(operands.reduction.unit(), 2).min(total);
+        let scratch = Scratch::new(team.store(), 2 * most)?;
+        for piece in pieces(total, most) {
+            let (sum, incoming) = scratch.bytes().part(0, 2 * piece.len()).halves();
+            let mut partial = view(&operands.send, piece.start, sum);
+            let mut width = 1;
+            while width < team.size() {
+                let sibling = (rank ^ width) & !(width - 1);
+                let has_root = root.wrapping_sub(sibling) < width;
+                width *= 2;
+                if sibling >= team.size() {
+                    continue;
+                }
+                let collects = rank == root || !has_root && rank < sibling;
+                let peer = if has_root { root } else { sibling };
+                let message = match collects {
+                    true => Payload::In(incoming.into()),
+                    false => Payload::Out(partial.into()),
+                };
+                team.pass(peer, message).await?;
+                if !collects {
+                    break;
+                }
+                let (left, right) = match rank < sibling {
+                    true => (partial, *incoming),
+                    false => (*incoming, partial),
+                };
+                operands.reduction.apply(left, right, sum)?;
+                partial = *sum;
             }
-            let collects = rank == root || !has_root && rank < sibling;
-            let payload = || match collects {
-                true => Payload::In(half(most).into()),
-                false => Payload::Out(partial.into()),
-            };
-            (team.pass(if has_root { root } else { sibling }, payload())).await?;
-            if !collects {
-                break;
+            if rank == root {
+                deliver(receive, piece.start, partial);
             }
-            let (left, right) = match rank < sibling {
-                true => (partial, *half(most)),
-                false => (*half(most), partial),
-            };
-            operands.reduction.apply(left, right, half(0))?;
-            partial = *half(0);
         }
-        if rank == root {
-            deliver(receive, piece.start, partial);
-        }
+        Ok(())
     }
-    Ok(())
 }
 
 /// Every rank sends each other rank that rank's part of its operand, a piece at a time, and

@@ -36,27 +36,28 @@ pub(super) enum Flow {
 }
 
 /// Passes `buffer` over every edge of the tree, each after those that lead to it.
-pub(super) async fn walk<'a>(
+#[expect(clippy::manual_async_fn, reason = "it would keep its arguments twice")]
+#[inline(always)]
+pub(super) fn walk(
     team: &Team<'_>,
-    buffer: &BufferMut<'a>,
+    buffer: &BufferMut<'_>,
     root: usize,
     flow: Flow,
-) -> Result<()> {
-    let size = team.size();
-    let me = wrap(team.rank() + size - root, size);
-    let (mut bit, mut rising) = (1, true);
-    while bit != 0 {
-        rising &= bit < size;
-        let other_way = if rising { Flow::FromRoot } else { Flow::ToRoot };
-        if me & (bit - 1) == 0 && me ^ bit < size && flow != other_way {
-            let payload = |buffer: BufferMut<'a>| match (me & bit != 0) == rising {
-                true => Payload::Out(buffer.into()),
-                false => Payload::In(buffer),
-            };
-            let peer = wrap((me ^ bit) + root, size);
-            team.pass(peer, payload(buffer.clone())).await?;
+) -> impl Future<Output = Result<()>> {
+    async move {
+        let (mut bit, mut rising) = (1, true);
+        let size = team.size();
+        let me = wrap(team.rank() + size - root, size);
+        while bit != 0 {
+            rising &= bit < size;
+            let other_way = if rising { Flow::FromRoot } else { Flow::ToRoot };
+            if me & (bit - 1) == 0 && me ^ bit < size && flow != other_way {
+                let sends = (me & bit != 0) == rising;
+                let peer = wrap((me ^ bit) + root, size);
+                team.pass(peer, Payload::new(buffer.clone(), sends)).await?;
+            }
+            bit = if rising { bit * 2 } else { bit / 2 };
         }
-        bit = if rising { bit * 2 } else { bit / 2 };
+        Ok(())
     }
-    Ok(())
 }
