@@ -12,9 +12,8 @@ use ht_mpi::internal::{ops, raw};
 use crate::arguments::FromC;
 use crate::op::Op;
 use crate::prelude::*;
-use crate::request::Origin;
-use crate::request::persistent::Activation;
 use crate::{request, runtime};
+use ht_mpi::internal::ops;
 use side::{BUFFER, Side};
 
 /// Which of a collective's three functions was called.
@@ -92,14 +91,17 @@ impl<'a> Call<'a> {
         if self.operand.is_none() {
             return request::hand_out(place, self.handle.0, started);
         }
-        let activation = Activation::with_datatype(Some(started), self.hold_operand());
-        request::hand_out_operation(place, self.handle.0, activation)
+        let started = ops::Request::new(started, ops::Origin::NONE)
+            .watched(runtime::engine(), self.hold_operand())?;
+        request::hand_out_request(place, self.handle.0, started)
     }
 
     fn keep(self, collective: impl Collective + 'static, place: Out<MPI_Request>) -> Result<()> {
         let plan = Persistent::new((runtime::engine(), self.comm), collective)?;
-        let kept = (Origin::NONE, self.hold_operand());
-        request::hand_out_persistent(place, self.handle.0, kept, move || plan.start())
+        let start = move |_: &raw::Engine| plan.start();
+        let prepared = ops::Request::persistent(runtime::engine(), ops::Origin::NONE, start)?
+            .watched(runtime::engine(), self.hold_operand())?;
+        request::hand_out_request(place, self.handle.0, prepared)
     }
 }
 

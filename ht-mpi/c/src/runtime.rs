@@ -13,7 +13,6 @@ use ht_mpi::{Error, ErrorClass, Result};
 
 use crate::abi::*;
 use crate::error_codes;
-pub use crate::system::is_threaded;
 use crate::system::{self, Locked, STORE};
 
 pub struct Running {
@@ -133,4 +132,3 @@ pub fn fail(error: &Error) -> ! {
 pub type Cleanup = Locked<fn() -> Result<()>>;
 
 pub static DELETE_ATTRIBUTES: Cleanup = Locked::new(|| Ok(()));
-pub static DETACH_BUFFERS: Cleanup = Locked::new(|| Ok(()));

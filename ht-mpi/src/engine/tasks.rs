@@ -1,14 +1,13 @@
 //! Operations of several steps, such as non-blocking collectives, that run inside progress.
 
-#[cfg(feature = "host")]
+#[cfg_attr(not(feature = "std"), path = "tasks/no_panics.rs")]
 mod panics;
 
 use core::mem::ManuallyDrop;
 use core::pin::Pin;
-use core::ptr::NonNull;
 use core::task::{Context, Poll, Waker};
 
-use ht_core::internal::{Boxed, List, Store};
+use ht_core::internal::{Boxed, List, Store, unsize};
 
 use super::{Engine, Request, Sweep};
 use crate::Result;
@@ -43,12 +42,11 @@ pub(super) struct Tasks {
     /// The place in `running` whose turn is next.
     cursor: usize,
     /// The last whose end was asked for in vain.
-    #[cfg(feature = "host")]
     awaited: Option<u32>,
     detached: usize,
     /// Set while any runs, so that a program without tasks does not link what polls them.
     pub poll: Option<fn(&Engine, Sweep) -> bool>,
-    #[cfg(feature = "host")]
+    #[cfg_attr(not(feature = "std"), expect(dead_code))]
     panics: panics::Panics,
 }
 
@@ -62,11 +60,9 @@ impl Tasks {
             free: None,
             running: List::new(store),
             cursor: 0,
-            #[cfg(feature = "host")]
             awaited: None,
             detached: 0,
             poll: None,
-            #[cfg(feature = "host")]
             panics: panics::Panics::new(),
         }
     }
@@ -119,15 +115,13 @@ impl Tasks {
     #[inline]
     pub fn has_ended(&mut self, id: u32) -> bool {
         let has_ended = self.outcome(id).is_some();
-        #[cfg(feature = "host")]
-        if !has_ended {
+        if super::HAS_FAST_PATHS && !has_ended {
             self.awaited = Some(id);
         }
         has_ended
     }
 
     /// The awaited task, if there are so many that a sweep may not come to it.
-    #[cfg(feature = "host")]
     fn take_awaited(&mut self) -> Option<(u32, Task, bool)> {
         let id = (self.awaited.take()).filter(|_| self.running.len() > FRUITLESS_TURNS)?;
         let running = self.running(id)?;
@@ -201,18 +195,22 @@ impl Engine {
         &self,
         future: impl Future<Output = Result<()>> + 'a,
     ) -> Result<Request> {
-        let future = Boxed::into_raw(Boxed::new(self.store, future)?) as NonNull<AnyFuture<'a>>;
-        // SAFETY: the pointer has just come from a box in this store; the caller vouches for `'a`.
-        let future = unsafe {
-            Boxed::from_raw(
-                self.store,
-                core::mem::transmute::<NonNull<AnyFuture<'a>>, NonNull<AnyFuture<'static>>>(future),
-            )
-        };
+        let future = unsize!(Boxed::new(self.store, future)?, AnyFuture<'a>);
+        // SAFETY: only the lifetime changes, and all that it borrows outlives its last poll.
+        let future = unsafe { core::mem::transmute::<Boxed<AnyFuture<'a>>, Task>(future) };
         let id = self.with(|state| state.tasks.add())?;
         self.run_task(id, future, false);
         self.wake();
         Ok(Request::task(id))
+    }
+
+    /// [`spawn`](Self::spawn) for a task that borrows only the engine.
+    pub(crate) fn spawn_owned(
+        &self,
+        task: impl AsyncFnOnce(&Self) -> Result<()> + 'static,
+    ) -> Result<Request> {
+        // SAFETY: the engine stays in place, and polls its tasks only while it lives.
+        unsafe { self.spawn(task(self)) }
     }
 
     /// Polls a task, or drops it if it is cancelled. True if it ended.
@@ -228,7 +226,6 @@ impl Engine {
                 Poll::Pending => Turn::Waits(future),
             }
         };
-        #[cfg(feature = "host")]
         let turn = || (self.catch_panic(turn)).unwrap_or_else(|error| Turn::Ended(Err(error)));
         match turn() {
             Turn::Ended(result) => {
@@ -248,8 +245,8 @@ impl Engine {
 
     /// True if the caller must not sleep: a task ended, or another thread has one in hand.
     fn poll_tasks(&self, sweep: Sweep) -> bool {
-        #[cfg(feature = "host")]
-        if let Some((id, future, cancelled)) = self.with(|state| state.tasks.take_awaited())
+        if super::HAS_FAST_PATHS
+            && let Some((id, future, cancelled)) = self.with(|state| state.tasks.take_awaited())
             && self.run_task(id, future, cancelled)
         {
             return true;
@@ -270,7 +267,7 @@ impl Engine {
             let ended = future.map(|future| self.run_task(id, future, cancelled));
             // With one thread, a task that is in hand is waiting in this very call, to be dropped.
             if ended.is_none() && self.is_threaded() {
-                self.fabric.platform().let_others_run();
+                crate::os::yield_now();
                 moved = true;
             }
             moved |= ended == Some(true);

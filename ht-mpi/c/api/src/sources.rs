@@ -1,6 +1,7 @@
 //! Finds the functions that the C library's sources implement.
 //!
-//! An implementation is a `fn MPI_Name(`. It also serves `MPI_Name_c`, unless that has its own.
+//! An implementation is a `fn MPI_Name(`. It also serves `MPI_Name_x`, and `MPI_Name_c` unless
+//! that has its own.
 //! If its last parameter is called `form`, it serves the nonblocking and persistent forms too.
 //! If it is called `call`, it gets the function's name, and has to put that in the status line.
 //! A `fn quick_MPI_Name` is tried before it, with the program's own arguments. If that has a
@@ -58,7 +59,8 @@ impl Implementations {
     }
 
     pub(crate) fn of(&self, function: &Function) -> Option<&Implementation> {
-        (self.general.get(&function.name)).or(self.general.get(function.base_name()))
+        let base = function.base_name().trim_end_matches("_x");
+        (self.general.get(&function.name)).or(self.general.get(base))
     }
 
     pub(crate) fn quick(&self, function: &Function) -> &[String] {
@@ -121,6 +123,8 @@ impl Implementations {
             (parameters.as_mut()).is_some_and(|names| names.pop_if(|last| last == name).is_some())
         };
         let (takes_name, takes_form) = (takes("call"), takes("form"));
+        // A macro's argument `fn MPI_Send(call: _)` names only that parameter.
+        let parameters = parameters.filter(|names| !(takes_name && names.is_empty()));
         let mut served = vec![(name.to_owned(), takes_form.then_some(Form::Blocking))];
         if takes_form {
             served.push((format!("I{}", name.to_lowercase()), Some(Form::Nonblocking)));

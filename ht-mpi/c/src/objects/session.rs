@@ -2,18 +2,12 @@
 //!
 //! `MPI_SESSION_NULL` stands for the world model.
 
-use ht_core::internal::List;
 use ht_mpi::internal::comm::hints::{MEMORY_KINDS, memory_kinds};
 use ht_mpi::internal::ops;
-use ht_mpi::{ErrorClass, Result};
 
-use super::extras;
-use super::handle::{Handle, handle};
 use super::info::Info;
-use crate::abi::*;
+use super::*;
 use crate::runtime::SESSIONS;
-use crate::system::STORE;
-use crate::table::Kind;
 
 pub struct Session {
     pub raw: ops::Session,
@@ -46,6 +40,12 @@ pub fn note_freed_request(comm: MPI_Comm) -> Result<()> {
     SESSIONS.note_freed_request(session.zip(comm.find()))
 }
 
+/// The owner of the send buffer that `comm` may have.
+pub fn buffer_owner(comm: MPI_Comm) -> Result<ops::BufferOwner> {
+    let session = session_of(comm.0).find().map(|session| &session.raw);
+    Ok(ops::Session::buffer_owner(session).comm(comm.object("comm")?))
+}
+
 /// For each of [`MEMORY_KINDS`], whether it is reported (MPI 5.0, section 11.4.3).
 #[derive(Clone, Copy)]
 pub struct MemoryKinds([bool; MEMORY_KINDS.len()]);
@@ -64,7 +64,10 @@ impl MemoryKinds {
     pub fn report(self, info: &Info) -> Result<()> {
         let kinds = MEMORY_KINDS.iter().zip(self.0).filter(|(_, has)| *has);
         let bytes = kinds.flat_map(|(kind, _)| ",".bytes().chain(kind.bytes()));
-        info.set(Self::KEY, List::collect(STORE, bytes.skip(1))?)
+        info.set(
+            Self::KEY,
+            heapless::Vec::<u8, 128>::from_iter(bytes.skip(1)),
+        )
     }
 }
 

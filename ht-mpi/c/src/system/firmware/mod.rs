@@ -59,11 +59,9 @@ pub fn catch_panic<R>(body: impl FnOnce() -> R, _: impl FnOnce(Error) -> R) -> R
 
 /// Firmware has its own fault handlers.
 pub mod faults {
-    #[expect(dead_code)]
     pub struct Names(pub &'static str, pub &'static [&'static str]);
-
-    pub fn touching<const N: usize>(_: &Names, _: [*const u8; N], _: usize) {}
-    pub fn note_call(_: &'static &'static str) {}
+    pub fn touching<const N: usize>(_: &'static Names, _: [*const u8; N], _: usize) {}
+    pub fn note_call(_: &'static str) {}
     pub fn note_buffer(_: &'static str, _: usize, _: usize) {}
     pub fn note_window(_: &'static str, _: usize, _: usize) {}
 }
@@ -154,12 +152,10 @@ fn report(error: &Error) -> ! {
         equals,
         value,
     ];
-    let mut message = [0; 128];
-    for (place, byte) in message[..127]
-        .iter_mut()
-        .zip(parts.iter().flat_map(|part| part.bytes()))
-    {
-        *place = byte;
+    let mut message = heapless::Vec::<u8, 128>::new();
+    let text = parts.iter().flat_map(|part| part.bytes());
+    for byte in text.take(message.capacity() - 1).chain([0]) {
+        _ = message.push(byte);
     }
     end(error.class().code(), &message)
 }
