@@ -13,7 +13,6 @@ use crate::arguments::FromC;
 use crate::op::Op;
 use crate::prelude::*;
 use crate::{request, runtime};
-use ht_mpi::internal::ops;
 use side::{BUFFER, Side};
 
 /// Which of a collective's three functions was called.
