@@ -1,28 +1,10 @@
 //! From a program's address, count and datatype to a message's memory.
 
-use ht_mpi::internal::raw::{Elements, ElementsMut, RawBuffer};
+use ht_mpi::internal::raw::{Elements, ElementsMut};
 
 use crate::datatype::pack::checked;
 use crate::prelude::*;
 use crate::system::faults::{self, Names};
-
-/// `name` is the address's parameter, for the error message.
-///
-/// # Safety
-/// The program lends the memory to the operation that gets the result.
-#[inline(always)]
-pub unsafe fn buffer(
-    base: *const u8,
-    name: &'static str,
-    count: usize,
-    datatype: &Datatype,
-) -> Result<RawBuffer> {
-    // SAFETY: the program lends the memory.
-    let elements = unsafe { elements(base, name, count, datatype) }?;
-    note_elements(name, elements);
-    // SAFETY: as above.
-    unsafe { RawBuffer::new(base, count, datatype) }
-}
 
 /// `name` is the address's parameter, for the error message.
 ///

@@ -58,100 +58,97 @@ impl Bridge<'_> {
     }
 }
 
-impl Communicator {
-    /// Joins this group to another. Only the leader looks at `bridge`, which is a communicator
-    /// and the other group's leader in it.
-    pub fn connect(
-        &self,
-        engine: &Engine,
-        leader: usize,
-        bridge: Result<(&Self, usize)>,
-        tag: u32,
-    ) -> Result<Self> {
-        self.check_intra()?;
-        self.group().member(leader, "local_leader")?;
-        let (meeting, store) = (Meeting::of_all(engine, self)?, engine.store());
-        let lead = || {
-            let (comm, remote_leader) = bridge?;
-            let other = comm.peers().member(remote_leader, "remote_leader")?;
-            if self.group().rank_of_peer(other).is_some() {
-                let cause = "the remote leader is in the local group: remote_leader";
-                return Err(Error::argument(ErrorClass::Rank, cause, remote_leader));
-            }
-            let context = comm.context().channel(Context::CREATION);
-            let bridge = Bridge {
-                engine,
-                context,
-                other,
-                tag,
-            };
-            // The next call with this tag would hear the other leader's greeting for this one.
-            let guard = comm.step_guard(engine);
-            let heard = (comm.check_in_step()).and_then(|()| bridge.introduce(self.group()));
-            (guard.end(heard))
-                .inspect_err(|_| engine.give_notice([other].into_iter(), (context, tag)))
+/// Joins this group to another. Only the leader looks at `bridge`, which is a communicator
+/// and the other group's leader in it.
+pub fn intercomm_create(
+    engine: &Engine,
+    comm: &Communicator,
+    leader: usize,
+    bridge: Result<(&Communicator, usize)>,
+    tag: u32,
+) -> Result<Communicator> {
+    comm.check_intra()?;
+    comm.group().member(leader, "local_leader")?;
+    let (meeting, store) = (Meeting::of_all(engine, comm)?, engine.store());
+    let lead = || {
+        let (shared, remote_leader) = bridge?;
+        let other = shared.peers().member(remote_leader, "remote_leader")?;
+        if comm.group().rank_of_peer(other).is_some() {
+            let cause = "the remote leader is in the local group: remote_leader";
+            return Err(Error::argument(ErrorClass::Rank, cause, remote_leader));
+        }
+        let context = shared.context().channel(Context::CREATION);
+        let bridge = Bridge {
+            engine,
+            context,
+            other,
+            tag,
         };
-        let heard = (self.rank() == leader).then(lead).transpose();
+        // The next call with this tag would hear the other leader's greeting for this one.
+        let guard = shared.step_guard(engine);
+        let heard = (shared.check_in_step()).and_then(|()| bridge.introduce(comm.group()));
+        (guard.end(heard)).inspect_err(|_| engine.give_notice([other].into_iter(), (context, tag)))
+    };
+    let heard = (comm.rank() == leader).then(lead).transpose();
 
-        // A leader that fails says so, with a group of none and the class, or the others would hang.
-        let mut greeting = match &heard {
-            Ok(heard) => heard.as_ref().map_or([0; 3], |(greeting, _)| *greeting),
-            Err(error) => [error.class().code() as u32, 0, 0],
-        };
-        meeting.broadcast(&mut greeting, leader)?;
-        let ([low, high, size], heard) = (greeting, heard?);
-        if size == 0 {
-            let class = ErrorClass::from_code(low as i32).unwrap_or(ErrorClass::Other);
-            return Err(Error::new(class, "the local leader has failed").with_peer(leader));
-        }
-        let mut members = match heard {
-            Some((_, members)) => members,
-            None => List::filled(store, engine.ranks().min(size as usize), 0)?,
-        };
-        meeting.broadcast(&mut members, leader)?;
-
-        let everyone = Group::consecutive(store, 0, engine.ranks());
-        let remote = everyone.include(members.iter().map(|&rank| rank as usize))?;
-        if !remote.is_disjoint(self.group()) {
-            return Err(OVERLAP);
-        }
-        Self::new(
-            store,
-            Context::from_halves([low, high]),
-            self.rank(),
-            self.group().clone(),
-            Some(remote),
-        )
+    // A leader that fails says so, with a group of none and the class, or the others would hang.
+    let mut greeting = match &heard {
+        Ok(heard) => heard.as_ref().map_or([0; 3], |(greeting, _)| *greeting),
+        Err(error) => [error.class().code() as u32, 0, 0],
+    };
+    meeting.broadcast(&mut greeting, leader)?;
+    let ([low, high, size], heard) = (greeting, heard?);
+    if size == 0 {
+        let class = ErrorClass::from_code(low as i32).unwrap_or(ErrorClass::Other);
+        return Err(Error::new(class, "the local leader has failed").with_peer(leader));
     }
+    let mut members = match heard {
+        Some((_, members)) => members,
+        None => List::filled(store, engine.ranks().min(size as usize), 0)?,
+    };
+    meeting.broadcast(&mut members, leader)?;
 
-    /// Collective over both groups, with no parent. `scopes` is as for [`Self::from_group`].
-    pub fn from_groups(
-        engine: &Engine,
-        local: &Group,
-        remote: &Group,
-        label: &[u8],
-        scopes: &mut Scopes,
-    ) -> Result<Self> {
-        if local.is_empty() || remote.is_empty() {
-            return Err(Error::new(
-                ErrorClass::Group,
-                "a side of an intercommunicator cannot be empty",
-            ));
-        }
-        if !local.is_disjoint(remote) {
-            return Err(OVERLAP);
-        }
-        let meeting = Meeting::of_group(engine, both(local, remote)?, Context::PARENTLESS, label)?;
-        let context = meeting.agree()?;
-        *scopes = meeting.unite(*scopes)?;
-        Self::including_me(engine, context, local.clone(), Some(remote.clone()))
+    let everyone = Group::consecutive(store, 0, engine.ranks());
+    let remote = everyone.include(members.iter().map(|&rank| rank as usize))?;
+    if !remote.is_disjoint(comm.group()) {
+        return Err(OVERLAP);
     }
+    Communicator::new(
+        store,
+        Context::from_halves([low, high]),
+        comm.rank(),
+        comm.group().clone(),
+        Some(remote),
+    )
+}
 
-    /// Both groups as one. A side that says `high` comes after one that does not.
-    pub fn merge(&self, engine: &Engine, high: bool) -> Result<Self> {
-        self.check_inter()?;
-        let meeting = Meeting::of_all(engine, self)?;
-        let (context, notes) = meeting.compare_notes(0, high.into())?;
-        Self::including_me(engine, context, part(meeting.group(), &notes, 0)?, None)
+/// Collective over both groups, with no parent. `scopes` is as for [`comm_create_from_group`](super::comm_create_from_group).
+pub fn intercomm_create_from_groups(
+    engine: &Engine,
+    local: &Group,
+    remote: &Group,
+    label: &[u8],
+    scopes: &mut Scopes,
+) -> Result<Communicator> {
+    if local.is_empty() || remote.is_empty() {
+        return Err(Error::new(
+            ErrorClass::Group,
+            "a side of an intercommunicator cannot be empty",
+        ));
     }
+    if !local.is_disjoint(remote) {
+        return Err(OVERLAP);
+    }
+    let meeting = Meeting::of_group(engine, both(local, remote)?, Context::PARENTLESS, label)?;
+    let context = meeting.agree()?;
+    *scopes = meeting.unite(*scopes)?;
+    Communicator::including_me(engine, context, local.clone(), Some(remote.clone()))
+}
+
+/// Both groups as one. A side that says `high` comes after one that does not.
+pub fn intercomm_merge(engine: &Engine, comm: &Communicator, high: bool) -> Result<Communicator> {
+    comm.check_inter()?;
+    let meeting = Meeting::of_all(engine, comm)?;
+    let (context, notes) = meeting.compare_notes(0, high.into())?;
+    Communicator::including_me(engine, context, part(meeting.group(), &notes, 0)?, None)
 }

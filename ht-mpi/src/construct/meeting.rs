@@ -21,16 +21,19 @@ pub(super) struct Meeting<'e> {
 }
 
 impl<'e> Meeting<'e> {
-    /// Every rank of `comm`, on both sides if it has two.
-    pub fn of_all(engine: &'e Engine, comm: &Communicator) -> Result<Self> {
-        let tag = Tag::next(comm);
-        let attendees = comm.as_one_group(engine)?;
-        Ok(Self {
+    pub fn new(engine: &'e Engine, attendees: Communicator, tag: Tag) -> Self {
+        Self {
             engine,
             attendees,
             tag,
             is_unique: true,
-        })
+        }
+    }
+
+    /// Every rank of `comm`, on both sides if it has two.
+    pub fn of_all(engine: &'e Engine, comm: &Communicator) -> Result<Self> {
+        let tag = Tag::next(comm);
+        Ok(Self::new(engine, comm.as_one_group(engine)?, tag))
     }
 
     /// The members of `group`, which know each other by a parent's context and a label.
@@ -43,10 +46,8 @@ impl<'e> Meeting<'e> {
         let attendees = Communicator::including_me(engine, parent.labelled(label), group, None)?;
         let tag = Tag::next(&attendees);
         Ok(Self {
-            engine,
-            attendees,
-            tag,
             is_unique: false,
+            ..Self::new(engine, attendees, tag)
         })
     }
 

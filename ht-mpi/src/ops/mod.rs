@@ -29,3 +29,10 @@ pub use request::completion::{
 pub use request::generalized::Callbacks;
 pub use request::{Ending, Origin, Plan, Request, Status, Watcher};
 pub use session::{Session, Sessions, WorldModel, finalize};
+
+// Windows and files make communicators too, so these entries lie below them.
+pub use crate::construct::{
+    cart_create, cart_sub, comm_create, comm_create_from_group, comm_create_group, comm_dup,
+    comm_idup, comm_split, dist_graph_create, dist_graph_create_adjacent, graph_create,
+    intercomm_create, intercomm_create_from_groups, intercomm_merge,
+};

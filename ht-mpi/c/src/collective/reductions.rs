@@ -3,8 +3,9 @@
 use ht_mpi::internal::collective::{Operands, ReduceScatter};
 use ht_mpi::internal::ops;
 
-use super::side::{block, elements};
+use super::side::block;
 use super::{Call, Form};
+use crate::buffer::{elements_mut, note_elements};
 use crate::op::Op;
 use crate::prelude::*;
 use crate::system::faults::{Names, touching};
@@ -45,11 +46,14 @@ pub unsafe fn MPI_Allreduce(
 ) -> Result<()> {
     let (call, object) = (Call::new(comm, form)?, datatype.object("datatype")?);
     // SAFETY: the standard has these arguments describe the program's buffers.
-    let buffer = |base, name| unsafe { elements(base, name, count, object) };
+    let buffer = |base, name| unsafe { elements_mut(base, name, count, object) };
     let send = match sendbuf == MPI_IN_PLACE {
         true => None,
         false => Some(*buffer(sendbuf.cast_mut(), "sendbuf")?),
     };
+    if recvbuf == MPI_IN_PLACE {
+        return Err(ops::NOT_IN_PLACE);
+    }
     let receive = buffer(recvbuf, "recvbuf")?;
     // For a report of a fault in them. A call that blocks needs no record that outlasts it.
     let operand = send.unwrap_or(*receive);
@@ -59,8 +63,8 @@ pub unsafe fn MPI_Allreduce(
             Some(touching(names, [to.as_ptr(), from.as_ptr()], to.len()))
         }
         _ => {
-            crate::buffer::note(operand.base(), "sendbuf", count, object);
-            crate::buffer::note(recvbuf, "recvbuf", count, object);
+            note_elements("sendbuf", operand);
+            note_elements("recvbuf", *receive);
             None
         }
     };

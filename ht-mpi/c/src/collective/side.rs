@@ -3,8 +3,9 @@
 //! They are checked only when asked for, since many matter only at the root or when not in place.
 
 use ht_mpi::internal::ops::NOT_IN_PLACE;
-use ht_mpi::internal::raw::{Blocks, BlocksMut, Buffer, BufferMut, ElementsMut};
+use ht_mpi::internal::raw::{Blocks, BlocksMut, Buffer, BufferMut};
 
+use crate::buffer::{elements_mut, note_elements};
 use crate::prelude::*;
 
 /// The names of a side's arguments, for error messages.
@@ -129,7 +130,11 @@ impl Side {
                     self.one()?;
                     let (count, datatype) = (count as usize, datatype.object(names.datatype)?);
                     let blocks = BlocksMut::even(base, count, datatype, ranks)?;
-                    crate::buffer::note(base, names.buffer, count.saturating_mul(ranks), datatype);
+                    let all = count.saturating_mul(ranks);
+                    note_elements(
+                        names.buffer,
+                        *elements_mut(base, names.buffer, all, datatype)?,
+                    );
                     Ok(blocks)
                 }
                 Shape::Varied(counts, displacements, datatype) => {
@@ -179,7 +184,7 @@ fn offset(displacement: i64, unit: isize, count: usize) -> Result<isize> {
 /// The `count` elements at `offset` in the buffer argument called `name`.
 ///
 /// # Safety
-/// As for [`elements`].
+/// The program lends them to the collective, which writes them only if it receives into them.
 #[inline(always)]
 pub unsafe fn block(
     base: *mut u8,
@@ -191,30 +196,8 @@ pub unsafe fn block(
     if base == MPI_IN_PLACE {
         return Err(NOT_IN_PLACE);
     }
-    let start = base.wrapping_offset(offset);
-    // SAFETY: the condition is the same.
-    let buffer = unsafe { elements(start, name, count, datatype) }?.buffer()?;
-    crate::buffer::note(start, name, count, datatype);
-    Ok(buffer)
-}
-
-/// The `count` elements of the buffer argument called `name`.
-///
-/// # Safety
-/// The program lends them to the collective. They are written only if it lends them for that.
-#[inline(always)]
-pub unsafe fn elements(
-    base: *mut u8,
-    name: &'static str,
-    count: usize,
-    datatype: &'static Datatype,
-) -> Result<ElementsMut<'static>> {
-    if base.addr() <= MPI_IN_PLACE.addr() {
-        crate::datatype::pack::checked(base, name, count, datatype)?;
-        if base == MPI_IN_PLACE {
-            return Err(NOT_IN_PLACE);
-        }
-    }
-    // SAFETY: the address is not one of MPI's constants, unless it is `MPI_BOTTOM`.
-    Ok(unsafe { ElementsMut::new(base, count, datatype) })
+    // SAFETY: the program lends the elements at that offset.
+    let elements = unsafe { elements_mut(base.wrapping_offset(offset), name, count, datatype) }?;
+    note_elements(name, *elements);
+    elements.buffer()
 }

@@ -2,6 +2,7 @@
 
 use ht_core::internal::Scopes;
 use ht_mpi::internal::comm::Group;
+use ht_mpi::internal::ops;
 use ht_mpi::internal::ops::Session;
 
 use super::{hand_out, keep_hints};
@@ -35,7 +36,7 @@ pub fn MPI_Comm_dup_with_info(
     info: Option<&Info>,
     newcomm: Out<MPI_Comm>,
 ) -> Result<()> {
-    let duplicate = comm.object("comm")?.duplicate(engine())?;
+    let duplicate = ops::comm_dup(engine(), comm.object("comm")?)?;
     keep_hints(&duplicate, info)?;
     hand_out_duplicate(newcomm, comm, duplicate)
 }
@@ -54,8 +55,7 @@ pub fn MPI_Comm_idup_with_info(
     newcomm: Out<MPI_Comm>,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    // SAFETY: the engine is static.
-    let (duplicate, started) = unsafe { comm.object("comm")?.start_duplicate(engine()) }?;
+    let (duplicate, started) = ops::comm_idup(engine(), comm.object("comm")?)?;
     request::hand_out(request, comm.0, started)?;
     keep_hints(&duplicate, info)?;
     hand_out_duplicate(newcomm, comm, duplicate)
@@ -69,7 +69,7 @@ pub fn MPI_Comm_split(comm: MPI_Comm, color: i32, key: i32, newcomm: Out<MPI_Com
     hand_out(
         newcomm,
         comm,
-        comm.object("comm")?.split(engine(), colour, key)?,
+        ops::comm_split(engine(), comm.object("comm")?, colour, key)?,
     )
 }
 
@@ -99,7 +99,11 @@ pub fn MPI_Comm_split_type(
 }
 
 pub fn MPI_Comm_create(comm: MPI_Comm, group: &Group, newcomm: Out<MPI_Comm>) -> Result<()> {
-    hand_out(newcomm, comm, comm.object("comm")?.create(engine(), group)?)
+    hand_out(
+        newcomm,
+        comm,
+        ops::comm_create(engine(), comm.object("comm")?, group)?,
+    )
 }
 
 pub fn MPI_Comm_create_group(
@@ -111,8 +115,7 @@ pub fn MPI_Comm_create_group(
     hand_out(
         newcomm,
         comm,
-        comm.object("comm")?
-            .create_among(engine(), group, to_tag(tag)?)?,
+        ops::comm_create_group(engine(), comm.object("comm")?, group, to_tag(tag)?)?,
     )
 }
 
@@ -156,7 +159,7 @@ pub fn MPI_Comm_create_from_group(
     let members = group.object("group")?;
     from_groups((group, stringtag), (info, errhandler), newcomm, |scopes| {
         (!members.is_empty())
-            .then(|| Communicator::from_group(engine(), members, stringtag, scopes))
+            .then(|| ops::comm_create_from_group(engine(), members, stringtag, scopes))
             .transpose()
     })
 }
@@ -179,7 +182,8 @@ pub fn MPI_Intercomm_create_from_groups(
         // Every rank knows both groups, so the leaders have nothing to do.
         local.member(to_rank(local_leader, "local_leader")?, "local_leader")?;
         remote_group.member(to_rank(remote_leader, "remote_leader")?, "remote_leader")?;
-        Communicator::from_groups(engine(), local, remote_group, stringtag, scopes).map(Some)
+        ops::intercomm_create_from_groups(engine(), local, remote_group, stringtag, scopes)
+            .map(Some)
     };
     from_groups(
         (local_group, stringtag),
@@ -204,7 +208,7 @@ pub fn MPI_Intercomm_create(
     let made = within(session_of(local_comm.0), |scopes| {
         // The other group does not say which of its sessions this is in.
         *scopes = Scopes::ALL_SESSIONS;
-        local.connect(engine(), leader, bridge, to_tag(tag)?)
+        ops::intercomm_create(engine(), local, leader, bridge, to_tag(tag)?)
     })?;
     hand_out(newintercomm, local_comm, Some(made))
 }
@@ -214,6 +218,6 @@ pub fn MPI_Intercomm_merge(
     high: bool,
     newintracomm: Out<MPI_Comm>,
 ) -> Result<()> {
-    let made = intercomm.object("intercomm")?.merge(engine(), high)?;
+    let made = ops::intercomm_merge(engine(), intercomm.object("intercomm")?, high)?;
     hand_out(newintracomm, intercomm, Some(made))
 }

@@ -3,6 +3,7 @@
 use core::{iter, slice};
 
 use ht_mpi::internal::comm::{Edge, Topology};
+use ht_mpi::internal::ops;
 
 use super::store;
 use crate::comm::{hand_out, keep_hints};
@@ -80,7 +81,7 @@ pub unsafe fn MPI_Dist_graph_create_adjacent(
             weighted(destinations, destweights, "destweights")?,
         )
     };
-    let made = old.with_neighbors(engine(), sources, destinations, is_weighted)?;
+    let made = ops::dist_graph_create_adjacent(engine(), old, sources, destinations, is_weighted)?;
     keep_hints(&made, info)?;
     hand_out(comm_dist_graph, comm_old, Some(made))
 }
@@ -108,7 +109,7 @@ pub unsafe fn MPI_Dist_graph_create(
     let edges = sources
         .zip(destinations)
         .map(|(from, (to, weight))| Edge { from, to, weight });
-    let made = old.with_edges(engine(), edges, is_weighted(weights))?;
+    let made = ops::dist_graph_create(engine(), old, edges, is_weighted(weights))?;
     keep_hints(&made, info)?;
     hand_out(comm_dist_graph, comm_old, Some(made))
 }

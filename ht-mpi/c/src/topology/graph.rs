@@ -1,6 +1,7 @@
 //! Graphs that every rank knows in full.
 
 use ht_mpi::internal::comm::{Graph, Topology};
+use ht_mpi::internal::ops;
 
 use super::{place_among, store};
 use crate::comm::hand_out;
@@ -50,7 +51,11 @@ pub unsafe fn MPI_Graph_create(
     let old = comm_old.object("comm_old")?;
     // SAFETY: the standard has `index` give the length of `edges`.
     let graph = unsafe { to_graph(old, index, edges) }?;
-    hand_out(comm_graph, comm_old, old.with_graph(engine(), graph)?)
+    hand_out(
+        comm_graph,
+        comm_old,
+        ops::graph_create(engine(), old, graph)?,
+    )
 }
 
 pub unsafe fn MPI_Graph_map(

@@ -1,6 +1,7 @@
 //! Cartesian topologies.
 
 use ht_mpi::internal::comm::{Dimension, Grid, balance_dimensions};
+use ht_mpi::internal::ops;
 
 use super::{place_among, store};
 use crate::comm::hand_out;
@@ -59,7 +60,7 @@ pub fn MPI_Cart_create(
     hand_out(
         comm_cart,
         comm_old,
-        old.with_grid(engine(), to_grid(old, dims, periods)?)?,
+        ops::cart_create(engine(), old, to_grid(old, dims, periods)?)?,
     )
 }
 
@@ -83,7 +84,7 @@ pub unsafe fn MPI_Cart_sub(
     // SAFETY: there is a flag for each dimension.
     let flags = unsafe { remain_dims.take(old.grid()?.dimensions().len()) }?;
     let keep = List::collect(STORE, flags.iter().map(|&flag| flag != 0))?;
-    hand_out(newcomm, comm, Some(old.sub_grid(engine(), &keep)?))
+    hand_out(newcomm, comm, Some(ops::cart_sub(engine(), old, &keep)?))
 }
 
 pub fn MPI_Cartdim_get(comm: &Communicator, ndims: Out<i32>) -> Result<()> {

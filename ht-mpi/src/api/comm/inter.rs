@@ -7,6 +7,7 @@ use crate::engine::Engine;
 use crate::group::{Comparison, Group};
 use crate::{
     Comm, Destination, Matched, Mpi, ReceiveBuffer, Result, Scope, SendBuffer, Source, Status, Tag,
+    ops,
 };
 
 /// Two groups that face each other: sources and destinations are ranks of the other one.
@@ -39,8 +40,8 @@ impl<'m> Comm<'m> {
         tag: u32,
     ) -> Result<InterComm<'m>> {
         let bridge = Ok((bridge.raw(), remote_leader));
-        let made = self.remake("MPI_Intercomm_create", |raw, engine| {
-            raw.connect(engine, leader, bridge, tag)
+        let made = self.remake("MPI_Intercomm_create", |engine, raw| {
+            ops::intercomm_create(engine, raw, leader, bridge, tag)
         });
         made.map(InterComm)
     }
@@ -56,8 +57,8 @@ impl Mpi {
     ) -> Result<InterComm<'_>> {
         let made = self
             .world()
-            .remake("MPI_Intercomm_create_from_groups", |_, engine| {
-                Communicator::from_groups(engine, local, remote, label.as_bytes(), &mut {
+            .remake("MPI_Intercomm_create_from_groups", |engine, _| {
+                ops::intercomm_create_from_groups(engine, local, remote, label.as_bytes(), &mut {
                     Scopes::WORLD
                 })
             });
@@ -123,8 +124,9 @@ impl<'m> InterComm<'m> {
 
     /// Both groups as one. A side that says `high` comes after one that does not. Collective.
     pub fn merge(&self, high: bool) -> Result<Comm<'m>> {
-        self.0
-            .remake("MPI_Intercomm_merge", |raw, engine| raw.merge(engine, high))
+        self.0.remake("MPI_Intercomm_merge", |engine, raw| {
+            ops::intercomm_merge(engine, raw, high)
+        })
     }
 
     /// As [`Comm::send`].

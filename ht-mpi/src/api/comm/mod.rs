@@ -11,7 +11,7 @@ use ht_core::internal::Scopes;
 use crate::comm::Communicator;
 use crate::engine::{Engine, Request};
 use crate::group::{Comparison, Group};
-use crate::{Comm, Error, Mpi, Result};
+use crate::{Comm, Error, Mpi, Result, ops};
 
 impl<'m> Comm<'m> {
     fn wrap(&self, raw: Communicator) -> Self {
@@ -22,10 +22,10 @@ impl<'m> Comm<'m> {
     fn make(
         &self,
         name: &'static str,
-        body: impl FnOnce(&Communicator, &Engine) -> Result<Option<Communicator>>,
+        body: impl FnOnce(&Engine, &Communicator) -> Result<Option<Communicator>>,
     ) -> Result<Option<Self>> {
         Ok(self
-            .call(name, || body(self.raw(), self.engine()))?
+            .call(name, || body(self.engine(), self.raw()))?
             .map(|raw| self.wrap(raw)))
     }
 
@@ -33,9 +33,9 @@ impl<'m> Comm<'m> {
     fn remake(
         &self,
         name: &'static str,
-        body: impl FnOnce(&Communicator, &Engine) -> Result<Communicator>,
+        body: impl FnOnce(&Engine, &Communicator) -> Result<Communicator>,
     ) -> Result<Self> {
-        Ok(self.wrap(self.call(name, || body(self.raw(), self.engine()))?))
+        Ok(self.wrap(self.call(name, || body(self.engine(), self.raw()))?))
     }
 
     /// The members.
@@ -52,13 +52,12 @@ impl<'m> Comm<'m> {
     ///
     /// It gets the [`Attribute`](crate::Attribute)s that ask for it, but no name or info.
     pub fn duplicate(&self) -> Result<Self> {
-        self.remake("MPI_Comm_dup", Communicator::duplicate)
+        self.remake("MPI_Comm_dup", ops::comm_dup)
     }
 
     /// Starts a [`duplicate`](Self::duplicate), which goes on during any later call.
     pub fn start_duplicate(&self) -> Result<PendingComm<'m>> {
-        // SAFETY: the engine is boxed, and makes no progress once it is gone.
-        let start = || unsafe { self.raw().start_duplicate(self.engine()) };
+        let start = || ops::comm_idup(self.engine(), self.raw());
         let (raw, request) = self.call("MPI_Comm_idup", start)?;
         Ok(PendingComm {
             comm: self.wrap(raw),
@@ -77,14 +76,15 @@ impl<'m> Comm<'m> {
     /// # Ok(()) }).unwrap();
     /// ```
     pub fn split(&self, color: Option<u32>, key: i32) -> Result<Option<Self>> {
-        self.make("MPI_Comm_split", |raw, engine| {
-            raw.split(engine, color, key)
+        self.make("MPI_Comm_split", |engine, raw| {
+            ops::comm_split(engine, raw, color, key)
         })
     }
 
     /// The ranks that share memory with this one, which are all of them, ordered by `key`. Collective.
     pub fn split_shared(&self, key: i32) -> Result<Self> {
-        let split = |raw: &Communicator, engine: &Engine| raw.split(engine, Some(0), key);
+        let split =
+            |engine: &Engine, raw: &Communicator| ops::comm_split(engine, raw, Some(0), key);
         let made = self.make("MPI_Comm_split_type", split)?;
         Ok(made.expect("a rank with a color gets a communicator"))
     }
@@ -92,13 +92,15 @@ impl<'m> Comm<'m> {
     /// The communicator of `group`, for its members. All ranks here call it, and any two of them
     /// with groups that are equal or share no member.
     pub fn create(&self, group: &Group) -> Result<Option<Self>> {
-        self.make("MPI_Comm_create", |raw, engine| raw.create(engine, group))
+        self.make("MPI_Comm_create", |engine, raw| {
+            ops::comm_create(engine, raw, group)
+        })
     }
 
     /// Like [`create`](Self::create), but only the members of `group` need call it, with one `tag`.
     pub fn create_among(&self, group: &Group, tag: u32) -> Result<Option<Self>> {
-        self.make("MPI_Comm_create_group", |raw, engine| {
-            raw.create_among(engine, group, tag)
+        self.make("MPI_Comm_create_group", |engine, raw| {
+            ops::comm_create_group(engine, raw, group, tag)
         })
     }
 }
@@ -107,8 +109,8 @@ impl Mpi {
     /// The communicator of `group`, whose members all call this with one `label`.
     pub fn comm_from_group(&self, group: &Group, label: &str) -> Result<Comm<'_>> {
         self.world()
-            .remake("MPI_Comm_create_from_group", |_, engine| {
-                Communicator::from_group(engine, group, label.as_bytes(), &mut { Scopes::WORLD })
+            .remake("MPI_Comm_create_from_group", |engine, _| {
+                ops::comm_create_from_group(engine, group, label.as_bytes(), &mut { Scopes::WORLD })
             })
     }
 }

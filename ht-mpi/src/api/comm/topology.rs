@@ -2,7 +2,7 @@
 
 use crate::comm::{Dimension, Graph, Grid, Topology};
 use crate::construct::Edge;
-use crate::{Comm, Result};
+use crate::{Comm, Result, ops};
 
 impl Comm<'_> {
     /// The topology, if there is one.
@@ -27,9 +27,10 @@ impl Comm<'_> {
     /// # Ok(()) }).unwrap();
     /// ```
     pub fn with_grid(&self, dimensions: &[Dimension]) -> Result<Option<Self>> {
-        self.make("MPI_Cart_create", |raw, engine| {
-            raw.with_grid(
+        self.make("MPI_Cart_create", |engine, raw| {
+            ops::cart_create(
                 engine,
+                raw,
                 Grid::new(engine.store(), dimensions.iter().copied(), raw.size())?,
             )
         })
@@ -37,31 +38,33 @@ impl Comm<'_> {
 
     /// The part of the grid through this rank that has only the dimensions to `keep`.
     pub fn sub_grid(&self, keep: &[bool]) -> Result<Self> {
-        self.remake("MPI_Cart_sub", |raw, engine| raw.sub_grid(engine, keep))
+        self.remake("MPI_Cart_sub", |engine, raw| {
+            ops::cart_sub(engine, raw, keep)
+        })
     }
 
     /// A graph, from every rank's list of neighbours. The ranks beyond the last list get none.
     pub fn with_graph(&self, neighbors: &[impl AsRef<[usize]>]) -> Result<Option<Self>> {
-        self.make("MPI_Graph_create", |raw, engine| {
+        self.make("MPI_Graph_create", |engine, raw| {
             let nodes = neighbors.iter().map(|list| list.as_ref().iter().copied());
-            raw.with_graph(engine, Graph::new(engine.store(), nodes, raw.size())?)
+            ops::graph_create(engine, raw, Graph::new(engine.store(), nodes, raw.size())?)
         })
     }
 
     /// A distributed graph without weights, from this rank's own neighbours, in buffer order.
     pub fn with_neighbors(&self, incoming: &[usize], outgoing: &[usize]) -> Result<Self> {
-        self.remake("MPI_Dist_graph_create_adjacent", |raw, engine| {
+        self.remake("MPI_Dist_graph_create_adjacent", |engine, raw| {
             let [incoming, outgoing] =
                 [incoming, outgoing].map(|ranks| ranks.iter().map(|&rank| (rank, 1)));
-            raw.with_neighbors(engine, incoming, outgoing, false)
+            ops::dist_graph_create_adjacent(engine, raw, incoming, outgoing, false)
         })
     }
 
     /// A distributed graph of all the edges that any rank gives. Each rank's neighbours are
     /// sorted by rank.
     pub fn with_edges(&self, edges: impl IntoIterator<Item = Edge>) -> Result<Self> {
-        self.remake("MPI_Dist_graph_create", |raw, engine| {
-            raw.with_edges(engine, edges.into_iter(), true)
+        self.remake("MPI_Dist_graph_create", |engine, raw| {
+            ops::dist_graph_create(engine, raw, edges.into_iter(), true)
         })
     }
 }

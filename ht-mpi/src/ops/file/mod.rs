@@ -71,7 +71,7 @@ impl<'e> File<'e> {
                 "an intercommunicator cannot open a file",
             ));
         }
-        let peers = Peers(engine, comm.duplicate(engine)?);
+        let peers = Peers(engine, crate::construct::comm_dup(engine, comm)?);
         let arguments = Mode::new(amode).and_then(|mode| Ok((mode, path_of(name)?)));
         same(
             &peers,
