@@ -53,3 +53,16 @@ impl defmt::Format for Error {
         }
     }
 }
+
+impl Error {
+    pub(crate) const OUTSIDE_REGION: Self = Self::new(
+        ErrorClass::Intern,
+        "a peer's part of the window is outside the region",
+    );
+
+    #[inline(always)]
+    pub(crate) fn no_window_memory(bytes: usize) -> Self {
+        let cause = "window memory (window_size) has no room: bytes";
+        Self::argument(ErrorClass::NoMem, cause, bytes)
+    }
+}

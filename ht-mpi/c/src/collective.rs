@@ -13,7 +13,7 @@ use crate::arguments::FromC;
 use crate::op::Op;
 use crate::prelude::*;
 use crate::{request, runtime};
-use side::{BUFFER, Side};
+use side::{BUFFER, Shape, Side};
 
 /// Which of a collective's three functions was called.
 #[derive(Clone, Copy)]
@@ -147,6 +147,6 @@ pub unsafe fn MPI_Bcast(
 ) -> Result<()> {
     let call = Call::new(comm, form)?;
     // SAFETY: the standard has these arguments describe the program's buffer.
-    let buffer = unsafe { Side::even(&BUFFER, buffer, count, datatype) };
+    let buffer = unsafe { Side::new(&BUFFER, (buffer, Shape::Even(count, datatype))) };
     ops::broadcast(call, call.root(root), || buffer.one())
 }

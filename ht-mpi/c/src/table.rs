@@ -163,16 +163,6 @@ impl<T> Table<T> {
     }
 
     #[inline]
-    fn slot(&self, number: u32) -> Option<&Slot<T>> {
-        let index = number & INDEX;
-        if let Some(slot) = self.first.get(index as usize) {
-            // SAFETY: it is null, or a slot, which is never freed. Acquire pairs with `grow`.
-            return unsafe { slot.load(Acquire).as_ref() };
-        }
-        self.slot_in_chunk(index)
-    }
-
-    #[inline]
     fn slot_in_chunk(&self, index: u32) -> Option<&Slot<T>> {
         let chunk = index.checked_ilog2()?;
         // Acquire pairs with the release in `grow`.
@@ -186,8 +176,18 @@ impl<T> Table<T> {
     #[inline(always)]
     pub fn live_slot(&self, number: usize) -> Option<Live<'_, T>> {
         // Acquire pairs with the release in `fill`.
-        let slot = self.slot(number as u32)?;
-        (slot.number.load(Acquire) as usize == number).then_some(Live(slot))
+        let is_it = |slot: &Slot<T>| slot.number.load(Acquire) as usize == number;
+        // SAFETY: it is null, or a slot, which is never freed. Acquire pairs with `grow`.
+        let first = |index: usize| unsafe { self.first[index].load(Acquire).as_ref() };
+        if let Some(slot) = number.checked_rem(FIRST).and_then(first)
+            && is_it(slot)
+        {
+            return Some(Live(slot));
+        }
+        core::hint::cold_path();
+        (self.slot_in_chunk(number as u32 & INDEX))
+            .filter(|slot| is_it(slot))
+            .map(Live)
     }
 
     #[inline]
@@ -198,18 +198,6 @@ impl<T> Table<T> {
     #[inline]
     pub fn holds(&self, number: usize) -> Option<&Holds> {
         self.live_slot(number).map(|Live(slot)| &slot.holds)
-    }
-
-    /// Like [`get`](Self::get) but quicker, and blind to all but the first slots.
-    #[cfg(feature = "host")]
-    #[inline(always)]
-    pub fn get_early(&self, number: usize) -> Option<&T> {
-        // SAFETY: as in `slot` and `get`.
-        unsafe {
-            let slot = self.first[number % FIRST].load(Acquire).as_ref()?;
-            (slot.number.load(Acquire) as usize == number)
-                .then(|| (*slot.object.get()).assume_init_ref())
-        }
     }
 
     /// Stores `object`, and returns its number.

@@ -1,8 +1,7 @@
-//! What messages of collectives do only between Linux ranks: they count more series of tags, and
-//! fail when their peer gives up. `linux/absent.rs` is for boards.
+//! What messages of collectives do only between Linux ranks: blocking ones count their own tags,
+//! and all fail when their peer gives up. `linux/absent.rs` is for boards.
 
 use core::pin::Pin;
-use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use core::task::{self, Poll};
 
 use super::{Tag, Team};
@@ -21,34 +20,6 @@ pub(super) fn blocking_tag(engine: &Engine, comm: &Communicator) -> Tag {
     match engine.allows(Capability::SeparateTags) {
         true => Tag::new(BLOCKING | comm.linux().next_blocking_tag()),
         false => Tag::next(comm),
-    }
-}
-
-/// Counts the starts of a persistent collective.
-#[derive(Default)]
-pub(super) struct Restarts(AtomicU32);
-
-impl Restarts {
-    #[inline]
-    pub fn next(&self, engine: &Engine) -> Restart {
-        let counts = engine.allows(Capability::SeparateTags);
-        Restart(self.0.fetch_add(counts.into(), Relaxed))
-    }
-}
-
-/// How many starts came before this one.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Restart(u32);
-
-impl Restart {
-    /// The context of its messages. All starts share their tag, so each has a context of its own,
-    /// and cannot take what a mismatch has left of an earlier one.
-    #[inline]
-    pub fn context(self, comm: &Communicator) -> Context {
-        match self.0 {
-            0 => comm.context(),
-            earlier => comm.context().labelled(&earlier.to_le_bytes()),
-        }
     }
 }
 
@@ -78,7 +49,7 @@ impl Watch {
             peer: Some(peer),
             address: team.address(),
             is_blocking: team.tag.number() & BLOCKING != 0,
-            is_restart: team.tag.restart.0 != 0,
+            is_restart: team.tag.earlier_starts() != 0,
         }
     }
 

@@ -26,7 +26,7 @@ mod task;
 mod tests;
 
 pub use messages::Team;
-pub(crate) use messages::{Inter, Message, Neighbors, Part};
+pub(crate) use messages::{Crosses, Inter, Message, Neighbors, Part};
 pub use plan::{
     AllReduce, Audience, Barrier, Broadcast, Exchange, HERE, Idle, Operands, Pattern, Plan, Reduce,
     ReduceScatter, Scan,

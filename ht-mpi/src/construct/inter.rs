@@ -18,44 +18,30 @@ const OVERLAP: Error = Error::new(ErrorClass::Group, "the two groups have a rank
 /// group's world ranks follow in a message of their own.
 type Greeting = [u32; 3];
 
-/// The leaders' way to each other.
-struct Bridge<'e> {
-    engine: &'e Engine,
-    context: Context,
-    other: Peer,
-    tag: u32,
-}
-
-impl Bridge<'_> {
-    fn swap(&self, out: &[u32], into: &mut [u32]) -> Result<()> {
-        let Self {
-            engine,
-            context,
-            other,
-            tag,
-        } = *self;
-        let receive =
-            engine.receive((Some(other), context, Some(tag)), BytesMut::of(into).into())?;
-        let send = engine.send((other, context, tag), Bytes::of(out).into(), Mode::Standard)?;
-        let wait = |transfer| engine.block_on(Message::new(transfer, Some(other), (context, tag)));
-        wait(receive)?;
-        wait(send).map(drop)
+/// The new context, and the world ranks of the other group, from that group's leader.
+fn introduce(
+    engine: &Engine,
+    to: (Peer, Context, u32),
+    group: &Group,
+) -> Result<(Greeting, List<u32>)> {
+    let ((other, context, tag), store) = (to, engine.store());
+    let swap = |out: &[u32], into: &mut [u32]| {
+        let from = (Some(other), context, Some(tag));
+        let receive = engine.receive(from, BytesMut::of(into).into())?;
+        let send = engine.send(to, Bytes::of(out).into(), Mode::Standard)?;
+        engine.block_on(Message::new(receive, Some(other), (context, tag)))?;
+        engine.block_on(Message::new(send, Some(other), (context, tag)))
+    };
+    let [low, high] = engine.new_context().halves();
+    let mut theirs = [0; 3];
+    swap(&[low, high, group.len() as u32], &mut theirs)?;
+    let mine = List::collect(store, group.world_ranks().map(|rank| rank as u32))?;
+    let mut members = List::filled(store, engine.ranks().min(theirs[2] as usize), 0)?;
+    swap(&mine, &mut members)?;
+    if engine.me() < other {
+        theirs = [low, high, theirs[2]];
     }
-
-    /// The new context, and the world ranks of the other group.
-    fn introduce(&self, group: &Group) -> Result<(Greeting, List<u32>)> {
-        let (engine, store) = (self.engine, self.engine.store());
-        let [low, high] = engine.new_context().halves();
-        let mut theirs = [0; 3];
-        self.swap(&[low, high, group.len() as u32], &mut theirs)?;
-        let mine = List::collect(store, group.world_ranks().map(|rank| rank as u32))?;
-        let mut members = List::filled(store, engine.ranks().min(theirs[2] as usize), 0)?;
-        self.swap(&mine, &mut members)?;
-        if engine.me() < self.other {
-            theirs = [low, high, theirs[2]];
-        }
-        Ok((theirs, members))
-    }
+    Ok((theirs, members))
 }
 
 /// Joins this group to another. Only the leader looks at `bridge`, which is a communicator
@@ -78,15 +64,10 @@ pub fn intercomm_create(
             return Err(Error::argument(ErrorClass::Rank, cause, remote_leader));
         }
         let context = shared.context().channel(Context::CREATION);
-        let bridge = Bridge {
-            engine,
-            context,
-            other,
-            tag,
-        };
         // The next call with this tag would hear the other leader's greeting for this one.
         let guard = shared.step_guard(engine);
-        let heard = (shared.check_in_step()).and_then(|()| bridge.introduce(comm.group()));
+        let heard = (shared.check_in_step())
+            .and_then(|()| introduce(engine, (other, context, tag), comm.group()));
         (guard.end(heard)).inspect_err(|_| engine.give_notice([other].into_iter(), (context, tag)))
     };
     let heard = (comm.rank() == leader).then(lead).transpose();

@@ -19,6 +19,8 @@ pub enum Capability {
     SharedScopes,
     /// A rank wakes its peers when it finalizes.
     WakesAtExit,
+    /// Windows may synchronise by atomic instructions, and have owners carry out accumulates.
+    WindowAtomics,
 }
 
 impl Engine {
@@ -28,7 +30,8 @@ impl Engine {
         use Capability::*;
         match capability {
             // The region's format has these only in the layout that a launcher makes for processes.
-            Notices | SharedSlots | LargeScratch | SeparateTags | SharedScopes | WakesAtExit => {
+            Notices | SharedSlots | LargeScratch | SeparateTags | SharedScopes | WakesAtExit
+            | WindowAtomics => {
                 cfg!(feature = "shm") && self.fabric.layout().contents() == Contents::Zeroed
             }
         }

@@ -45,11 +45,7 @@ impl Engine {
 
     /// Who has given that notice, of `peer` or else of all ranks.
     #[inline]
-    pub(crate) fn find_notice(
-        &self,
-        peer: Option<Peer>,
-        (context, tag): (Context, u32),
-    ) -> Option<Peer> {
+    pub fn find_notice(&self, peer: Option<Peer>, (context, tag): (Context, u32)) -> Option<Peer> {
         self.allows(Capability::Notices).then_some(())?;
         let place = peer.map(|peer| self.place_of(peer));
         let key = Key::new(place, context.of_notices(), Some(tag));

@@ -8,8 +8,8 @@ use ht_core::internal::List;
 
 use crate::buffer::{Blocks, BlocksMut, Buffer, BufferMut, Elements, ElementsMut};
 use crate::collective::{
-    AllReduce, Barrier, Broadcast, Collective, Exchange, HERE, Idle, Inter, Neighbors, Operands,
-    Pattern, Reduce, ReduceScatter, Scan, slots,
+    AllReduce, Barrier, Broadcast, Collective, Crosses, Exchange, HERE, Idle, Inter, Neighbors,
+    Operands, Pattern, Reduce, ReduceScatter, Scan, slots,
 };
 use crate::comm::Communicator;
 use crate::engine::Engine;
@@ -41,18 +41,28 @@ pub trait Form<'a>: Sized {
     fn launch(self, collective: impl Collective + 'a) -> Result<Self::Output>;
 }
 
-/// The blocking form.
-impl<'a> Form<'a> for (&Engine, &Communicator) {
+/// The blocking form, on a communicator that has two groups if `IS_INTER`.
+pub(crate) struct Blocking<'c, const IS_INTER: bool>(pub &'c Engine, pub &'c Communicator);
+
+impl<'a, const IS_INTER: bool> Form<'a> for Blocking<'_, IS_INTER> {
     type Output = ();
 
+    #[inline(always)]
     fn parts(&self) -> (&Engine, &Communicator) {
-        *self
+        (self.0, self.1)
     }
 
+    #[inline(always)]
+    fn is_inter(&self) -> bool {
+        IS_INTER
+    }
+
+    #[inline(always)]
     fn if_blocking(&self) -> Option<()> {
         Some(())
     }
 
+    #[inline(always)]
     fn launch(self, collective: impl Collective + 'a) -> Result<()> {
         collective.run(self.0, self.1)
     }
@@ -60,10 +70,7 @@ impl<'a> Form<'a> for (&Engine, &Communicator) {
 
 /// Launches it within the group or between the groups, whichever the form has.
 #[inline(always)]
-fn launch<'a, F: Form<'a>, C: Collective + 'a>(form: F, collective: C) -> Result<F::Output>
-where
-    Inter<C>: Collective,
-{
+fn launch<'a, F: Form<'a>>(form: F, collective: impl Crosses + 'a) -> Result<F::Output> {
     match form.is_inter() {
         true => form.launch(Inter(collective)),
         false => form.launch(collective),

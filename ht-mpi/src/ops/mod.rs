@@ -8,8 +8,10 @@ mod p2p;
 mod partitioned;
 mod request;
 mod session;
+pub mod window;
 
 pub use buffered::{BufferOwner, SendBuffers};
+pub(crate) use collective::Blocking;
 pub use collective::{
     Form, NOT_IN_PLACE, Root, all_gather, all_reduce, all_to_all, barrier, broadcast, gather,
     neighbor_exchange, reduce, reduce_scatter, scan, scatter,

@@ -10,6 +10,7 @@ use core::mem::replace;
 use ht_core::internal::{List, Map, Scopes, Store};
 
 use super::buffered::{BufferOwner, SendBuffers};
+use super::{Blocking, barrier};
 use crate::buffer::BytesMut;
 use crate::buffered::AttachedBuffer;
 use crate::comm::Communicator;
@@ -203,7 +204,10 @@ impl Sessions {
         let is_inside = |context| key(context) == own;
         engine.finish_sends(&is_inside)?;
         // After this no peer has anything left to send.
-        super::barrier((engine, comm))?;
+        match comm.is_inter() {
+            true => barrier(Blocking::<true>(engine, comm))?,
+            false => barrier(Blocking::<false>(engine, comm))?,
+        }
         engine.finish_receives(&is_inside, Scopes::NONE)?;
         engine.check_detached()?;
         self.state.lock().with_freed_requests.remove(&own);

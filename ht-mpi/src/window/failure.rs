@@ -8,7 +8,7 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use super::{Fence, State, Window};
 use crate::Result;
-use crate::engine::Engine;
+use crate::engine::{Engine, given_up_by};
 use crate::group::Context;
 
 /// The channel of the notice that an epoch has failed. Nothing else gives one there.
@@ -59,14 +59,9 @@ impl State {
 
     /// Fails if a member has given notice.
     #[inline]
-    pub(super) fn check_notices(&self, _engine: &Engine) -> Result<()> {
-        #[cfg(feature = "host")]
-        for channel in [EPOCHS, END] {
-            if let Some(peer) = _engine.find_notice(None, self.address(channel)) {
-                return Err(crate::engine::given_up_by(peer));
-            }
-        }
-        Ok(())
+    pub(super) fn check_notices(&self, engine: &Engine) -> Result<()> {
+        let find = |channel| engine.find_notice(None, self.address(channel));
+        (find(EPOCHS).or_else(|| find(END))).map_or(Ok(()), |peer| Err(given_up_by(peer)))
     }
 
     #[inline]

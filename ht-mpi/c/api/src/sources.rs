@@ -4,8 +4,7 @@
 //! that has its own.
 //! If its last parameter is called `form`, it serves the nonblocking and persistent forms too.
 //! If it is called `call`, it gets the function's name, and has to put that in the status line.
-//! A `fn quick_MPI_Name` is tried before it, with the program's own arguments. If that has a
-//! `<const WORD: bool>` it is tried twice: with `true`, and then with `false`.
+//! If it is called `attempt`, the function is compiled twice: see `ops::window::Attempt`.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -27,8 +26,6 @@ const HOST_ONLY: &str = "#![cfg(feature = \"host\")]";
 #[derive(Default)]
 pub struct Implementations {
     general: BTreeMap<String, Implementation>,
-    /// The paths of the quick ones, in the order in which they are tried.
-    quick: BTreeMap<String, Vec<String>>,
 }
 
 pub(crate) struct Implementation {
@@ -39,6 +36,7 @@ pub(crate) struct Implementation {
     /// Present if it takes a `form`.
     pub form: Option<Form>,
     pub takes_name: bool,
+    pub takes_attempt: bool,
 }
 
 /// Which of a collective's three functions was called.
@@ -61,12 +59,6 @@ impl Implementations {
     pub(crate) fn of(&self, function: &Function) -> Option<&Implementation> {
         let base = function.base_name().trim_end_matches("_x");
         (self.general.get(&function.name)).or(self.general.get(base))
-    }
-
-    pub(crate) fn quick(&self, function: &Function) -> &[String] {
-        self.quick
-            .get(function.base_name())
-            .map_or(&[], |paths| paths)
     }
 
     fn visit(
@@ -96,17 +88,6 @@ impl Implementations {
             for rest in code.split("fn MPI_").skip(1) {
                 self.add(&module, rest)?;
             }
-            for rest in code.split("fn quick_").skip(1) {
-                let name = rest.split(|c| !is_word(c)).next().unwrap_or_default();
-                let stages: &[_] = match rest[name.len()..].starts_with("<const WORD") {
-                    true => &["::<true>", "::<false>"],
-                    false => &[""],
-                };
-                let paths = stages
-                    .iter()
-                    .map(|stage| format!("{module}::quick_{name}{stage}"));
-                self.quick.insert(name.to_owned(), paths.collect());
-            }
             if file.with_extension("").is_dir() {
                 self.visit(&file.with_extension(""), (&module, &code), platform)?;
             }
@@ -119,10 +100,10 @@ impl Implementations {
         let end = rest.find(|c| !is_word(c)).unwrap_or(rest.len());
         let (name, rest) = rest.split_at(end);
         let mut parameters = rest.starts_with(['(', '<']).then(|| parameter_names(rest));
-        let mut takes = |name| {
+        let takes = |name| {
             (parameters.as_mut()).is_some_and(|names| names.pop_if(|last| last == name).is_some())
         };
-        let (takes_name, takes_form) = (takes("call"), takes("form"));
+        let [takes_name, takes_attempt, takes_form] = ["call", "attempt", "form"].map(takes);
         // A macro's argument `fn MPI_Send(call: _)` names only that parameter.
         let parameters = parameters.filter(|names| !(takes_name && names.is_empty()));
         let mut served = vec![(name.to_owned(), takes_form.then_some(Form::Blocking))];
@@ -137,6 +118,7 @@ impl Implementations {
                 parameters: parameters.clone(),
                 form,
                 takes_name,
+                takes_attempt,
             };
             let fault = if api().function(&served_name).is_none() {
                 "is not in the API table"

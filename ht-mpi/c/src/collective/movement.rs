@@ -2,7 +2,8 @@
 
 use ht_mpi::internal::ops;
 
-use super::side::{RECEIVE, SEND, Side};
+use super::side::Shape::{Even, Typed, Varied};
+use super::side::{Side, sides};
 use super::{Call, Form};
 use crate::prelude::*;
 
@@ -48,13 +49,9 @@ pub unsafe fn MPI_Gather(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
+    let send = (sendbuf, Even(sendcount, sendtype));
     // SAFETY: the standard has these arguments describe the program's buffers.
-    let sides = unsafe {
-        (
-            Side::even(&SEND, sendbuf, sendcount, sendtype),
-            Side::even(&RECEIVE, recvbuf, recvcount, recvtype),
-        )
-    };
+    let sides = unsafe { sides(send, (recvbuf, Even(recvcount, recvtype))) };
     gather(Call::new(comm, form)?, sides, root)
 }
 
@@ -70,13 +67,9 @@ pub unsafe fn MPI_Gatherv(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
+    let send = (sendbuf, Even(sendcount, sendtype));
     // SAFETY: the standard has these arguments describe the program's buffers.
-    let sides = unsafe {
-        (
-            Side::even(&SEND, sendbuf, sendcount, sendtype),
-            Side::varied(&RECEIVE, recvbuf, recvcounts, displs, recvtype),
-        )
-    };
+    let sides = unsafe { sides(send, (recvbuf, Varied(recvcounts, displs, recvtype))) };
     gather(Call::new(comm, form)?, sides, root)
 }
 
@@ -91,13 +84,9 @@ pub unsafe fn MPI_Scatter(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
+    let send = (sendbuf, Even(sendcount, sendtype));
     // SAFETY: the standard has these arguments describe the program's buffers.
-    let sides = unsafe {
-        (
-            Side::even(&SEND, sendbuf, sendcount, sendtype),
-            Side::even(&RECEIVE, recvbuf, recvcount, recvtype),
-        )
-    };
+    let sides = unsafe { sides(send, (recvbuf, Even(recvcount, recvtype))) };
     scatter(Call::new(comm, form)?, sides, root)
 }
 
@@ -113,13 +102,9 @@ pub unsafe fn MPI_Scatterv(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
+    let send = (sendbuf, Varied(sendcounts, displs, sendtype));
     // SAFETY: the standard has these arguments describe the program's buffers.
-    let sides = unsafe {
-        (
-            Side::varied(&SEND, sendbuf, sendcounts, displs, sendtype),
-            Side::even(&RECEIVE, recvbuf, recvcount, recvtype),
-        )
-    };
+    let sides = unsafe { sides(send, (recvbuf, Even(recvcount, recvtype))) };
     scatter(Call::new(comm, form)?, sides, root)
 }
 
@@ -133,13 +118,9 @@ pub unsafe fn MPI_Allgather(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
+    let send = (sendbuf, Even(sendcount, sendtype));
     // SAFETY: the standard has these arguments describe the program's buffers.
-    let sides = unsafe {
-        (
-            Side::even(&SEND, sendbuf, sendcount, sendtype),
-            Side::even(&RECEIVE, recvbuf, recvcount, recvtype),
-        )
-    };
+    let sides = unsafe { sides(send, (recvbuf, Even(recvcount, recvtype))) };
     all_gather(Call::new(comm, form)?, sides)
 }
 
@@ -154,13 +135,9 @@ pub unsafe fn MPI_Allgatherv(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
+    let send = (sendbuf, Even(sendcount, sendtype));
     // SAFETY: the standard has these arguments describe the program's buffers.
-    let sides = unsafe {
-        (
-            Side::even(&SEND, sendbuf, sendcount, sendtype),
-            Side::varied(&RECEIVE, recvbuf, recvcounts, displs, recvtype),
-        )
-    };
+    let sides = unsafe { sides(send, (recvbuf, Varied(recvcounts, displs, recvtype))) };
     all_gather(Call::new(comm, form)?, sides)
 }
 
@@ -178,13 +155,9 @@ pub unsafe fn MPI_Alltoall(
         let cause = "sendbuf and recvbuf are the same: pass MPI_IN_PLACE as sendbuf";
         return Err(Error::new(ErrorClass::Buffer, cause));
     }
+    let send = (sendbuf, Even(sendcount, sendtype));
     // SAFETY: the standard has these arguments describe the program's buffers.
-    let sides = unsafe {
-        (
-            Side::even(&SEND, sendbuf, sendcount, sendtype),
-            Side::even(&RECEIVE, recvbuf, recvcount, recvtype),
-        )
-    };
+    let sides = unsafe { sides(send, (recvbuf, Even(recvcount, recvtype))) };
     all_to_all(Call::new(comm, form)?, sides)
 }
 
@@ -200,13 +173,9 @@ pub unsafe fn MPI_Alltoallv(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
+    let send = (sendbuf, Varied(sendcounts, sdispls, sendtype));
     // SAFETY: the standard has these arguments describe the program's buffers.
-    let sides = unsafe {
-        (
-            Side::varied(&SEND, sendbuf, sendcounts, sdispls, sendtype),
-            Side::varied(&RECEIVE, recvbuf, recvcounts, rdispls, recvtype),
-        )
-    };
+    let sides = unsafe { sides(send, (recvbuf, Varied(recvcounts, rdispls, recvtype))) };
     all_to_all(Call::new(comm, form)?, sides)
 }
 
@@ -222,12 +191,8 @@ pub unsafe fn MPI_Alltoallw(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
+    let send = (sendbuf, Typed(sendcounts, sdispls, sendtypes));
     // SAFETY: the standard has these arguments describe the program's buffers.
-    let sides = unsafe {
-        (
-            Side::typed(&SEND, sendbuf, sendcounts, sdispls, sendtypes),
-            Side::typed(&RECEIVE, recvbuf, recvcounts, rdispls, recvtypes),
-        )
-    };
+    let sides = unsafe { sides(send, (recvbuf, Typed(recvcounts, rdispls, recvtypes))) };
     all_to_all(Call::new(comm, form)?, sides)
 }

@@ -3,7 +3,8 @@
 use ht_mpi::internal::ops;
 use ht_mpi::internal::raw::Blocks;
 
-use super::side::{RECEIVE, SEND, Side};
+use super::side::Shape::{Even, Typed, Varied};
+use super::side::{Side, sides};
 use super::{Call, Form};
 use crate::prelude::*;
 
@@ -30,13 +31,9 @@ pub unsafe fn MPI_Neighbor_allgather(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
+    let send = (sendbuf, Even(sendcount, sendtype));
     // SAFETY: the standard has these arguments describe the program's buffers.
-    let sides = unsafe {
-        (
-            Side::even(&SEND, sendbuf, sendcount, sendtype),
-            Side::even(&RECEIVE, recvbuf, recvcount, recvtype),
-        )
-    };
+    let sides = unsafe { sides(send, (recvbuf, Even(recvcount, recvtype))) };
     all_gather(Call::new(comm, form)?, sides)
 }
 
@@ -51,13 +48,9 @@ pub unsafe fn MPI_Neighbor_allgatherv(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
+    let send = (sendbuf, Even(sendcount, sendtype));
     // SAFETY: the standard has these arguments describe the program's buffers.
-    let sides = unsafe {
-        (
-            Side::even(&SEND, sendbuf, sendcount, sendtype),
-            Side::varied(&RECEIVE, recvbuf, recvcounts, displs, recvtype),
-        )
-    };
+    let sides = unsafe { sides(send, (recvbuf, Varied(recvcounts, displs, recvtype))) };
     all_gather(Call::new(comm, form)?, sides)
 }
 
@@ -71,13 +64,9 @@ pub unsafe fn MPI_Neighbor_alltoall(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
+    let send = (sendbuf, Even(sendcount, sendtype));
     // SAFETY: the standard has these arguments describe the program's buffers.
-    let sides = unsafe {
-        (
-            Side::even(&SEND, sendbuf, sendcount, sendtype),
-            Side::even(&RECEIVE, recvbuf, recvcount, recvtype),
-        )
-    };
+    let sides = unsafe { sides(send, (recvbuf, Even(recvcount, recvtype))) };
     all_to_all(Call::new(comm, form)?, sides)
 }
 
@@ -93,13 +82,9 @@ pub unsafe fn MPI_Neighbor_alltoallv(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
+    let send = (sendbuf, Varied(sendcounts, sdispls, sendtype));
     // SAFETY: the standard has these arguments describe the program's buffers.
-    let sides = unsafe {
-        (
-            Side::varied(&SEND, sendbuf, sendcounts, sdispls, sendtype),
-            Side::varied(&RECEIVE, recvbuf, recvcounts, rdispls, recvtype),
-        )
-    };
+    let sides = unsafe { sides(send, (recvbuf, Varied(recvcounts, rdispls, recvtype))) };
     all_to_all(Call::new(comm, form)?, sides)
 }
 
@@ -115,12 +100,8 @@ pub unsafe fn MPI_Neighbor_alltoallw(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
+    let send = (sendbuf, Typed(sendcounts, sdispls, sendtypes));
     // SAFETY: the standard has these arguments describe the program's buffers.
-    let sides = unsafe {
-        (
-            Side::typed(&SEND, sendbuf, sendcounts, sdispls, sendtypes),
-            Side::typed(&RECEIVE, recvbuf, recvcounts, rdispls, recvtypes),
-        )
-    };
+    let sides = unsafe { sides(send, (recvbuf, Typed(recvcounts, rdispls, recvtypes))) };
     all_to_all(Call::new(comm, form)?, sides)
 }

@@ -16,13 +16,13 @@ pub struct Names {
     datatype: &'static str,
 }
 
-pub const SEND: Names = Names {
+const SEND: Names = Names {
     buffer: "sendbuf",
     count: "sendcount",
     counts: "sendcounts",
     datatype: "sendtype",
 };
-pub const RECEIVE: Names = Names {
+const RECEIVE: Names = Names {
     buffer: "recvbuf",
     count: "recvcount",
     counts: "recvcounts",
@@ -44,7 +44,7 @@ pub struct Side {
 }
 
 #[derive(Clone, Copy)]
-enum Shape {
+pub enum Shape {
     Even(i64, MPI_Datatype),
     /// Counts, and displacements in extents.
     Varied(CountArray, CountArray, MPI_Datatype),
@@ -52,41 +52,27 @@ enum Shape {
     Typed(CountArray, CountArray, Array<MPI_Datatype>),
 }
 
-// Each constructor asks of its arguments what the standard asks of the program, for the number of
-// blocks that the side is then asked for.
+/// The two sides of a call.
+///
+/// # Safety
+/// As for [`Side::new`].
+#[inline(always)]
+pub unsafe fn sides(send: (*const u8, Shape), receive: (*mut u8, Shape)) -> (Side, Side) {
+    // SAFETY: the condition is the same.
+    unsafe {
+        (
+            Side::new(&SEND, send),
+            Side::new(&RECEIVE, (receive.0, receive.1)),
+        )
+    }
+}
+
 impl Side {
+    /// # Safety
+    /// The arguments describe memory that the program lends to the collective, for as many blocks
+    /// as the side is then asked for.
     #[inline(always)]
-    pub unsafe fn even(
-        names: &'static Names,
-        base: *const u8,
-        count: i64,
-        datatype: MPI_Datatype,
-    ) -> Self {
-        Self::new(names, base, Shape::Even(count, datatype))
-    }
-
-    pub unsafe fn varied(
-        names: &'static Names,
-        base: *const u8,
-        counts: CountArray,
-        displacements: CountArray,
-        datatype: MPI_Datatype,
-    ) -> Self {
-        Self::new(names, base, Shape::Varied(counts, displacements, datatype))
-    }
-
-    pub unsafe fn typed(
-        names: &'static Names,
-        base: *const u8,
-        counts: CountArray,
-        displacements: CountArray,
-        datatypes: Array<MPI_Datatype>,
-    ) -> Self {
-        Self::new(names, base, Shape::Typed(counts, displacements, datatypes))
-    }
-
-    #[inline(always)]
-    fn new(names: &'static Names, base: *const u8, shape: Shape) -> Self {
+    pub unsafe fn new(names: &'static Names, (base, shape): (*const u8, Shape)) -> Self {
         let base = base.cast_mut();
         Self { names, base, shape }
     }

@@ -9,7 +9,7 @@ macro_rules! any_groups {
         /// Ends once every rank has called it.
         #[inline]
         pub fn barrier(&self) -> Result<$Output> {
-            self.engine().call("MPI_Barrier", || ops::barrier(self))
+            self.engine().call("MPI_Barrier", || ops::barrier(self.form()))
         }
 
         /// Copies the root's `buffer` into every other rank's.
@@ -20,7 +20,7 @@ macro_rules! any_groups {
             buffer: &$($borrow)? mut (impl ReceiveBuffer + ?Sized),
         ) -> Result<$Output> {
             self.engine().call("MPI_Bcast", || {
-                ops::broadcast(self, $to_root(root), received(buffer))
+                ops::broadcast(self.form(), $to_root(root), received(buffer))
             })
         }
 
@@ -35,7 +35,7 @@ macro_rules! any_groups {
             let store = self.engine().store();
             self.engine().call("MPI_Gather", || {
                 let send = Some(|| send.elements().buffer());
-                ops::gather(self, $to_root(root), send, incoming(store, receive))
+                ops::gather(self.form(), $to_root(root), send, incoming(store, receive))
             })
         }
 
@@ -50,7 +50,7 @@ macro_rules! any_groups {
             let store = self.engine().store();
             self.engine().call("MPI_Scatter", || {
                 let receive = Some(received(receive));
-                ops::scatter(self, $to_root(root), outgoing(store, send), receive)
+                ops::scatter(self.form(), $to_root(root), outgoing(store, send), receive)
             })
         }
 
@@ -62,7 +62,7 @@ macro_rules! any_groups {
         ) -> Result<$Output> {
             let store = self.engine().store();
             self.engine().call("MPI_Allgather", || {
-                ops::all_gather(self, Some(send.elements().buffer()?), incoming(store, receive))
+                ops::all_gather(self.form(), Some(send.elements().buffer()?), incoming(store, receive))
             })
         }
 
@@ -74,7 +74,7 @@ macro_rules! any_groups {
         ) -> Result<$Output> {
             let store = self.engine().store();
             self.engine().call("MPI_Alltoall", || {
-                ops::all_to_all(self, Some(outgoing(store, send)), incoming(store, receive))
+                ops::all_to_all(self.form(), Some(outgoing(store, send)), incoming(store, receive))
             })
         }
 
@@ -89,7 +89,7 @@ macro_rules! any_groups {
         ) -> Result<$Output> {
             self.engine().call("MPI_Reduce", || {
                 let send = send.unless_in_place().map(|send| move || send.buffer());
-                ops::reduce(self, $to_root(root), send, received(receive), || Ok(op.reduction()))
+                ops::reduce(self.form(), $to_root(root), send, received(receive), || Ok(op.reduction()))
             })
         }
 
@@ -102,7 +102,7 @@ macro_rules! any_groups {
             op: $(&$borrow)? impl Operation<R::Item>,
         ) -> Result<$Output> {
             self.engine().call("MPI_Allreduce", || {
-                ops::all_reduce(self, send.unless_in_place(), receive.elements_mut(), op.reduction())
+                ops::all_reduce(self.form(), send.unless_in_place(), receive.elements_mut(), op.reduction())
             })
         }
 
@@ -114,10 +114,10 @@ macro_rules! any_groups {
             op: $(&$borrow)? impl Operation<S::Item>,
         ) -> Result<$Output> {
             self.engine().call("MPI_Reduce_scatter", || {
-                let (engine, comm) = Form::parts(&self);
-                let (send, starts) = send.end_to_end(engine.store(), comm.size())?;
+                let size = self.form().parts().1.size();
+                let (send, starts) = send.end_to_end(self.engine().store(), size)?;
                 let operands = operands(Some(send.elements()), receive.elements_mut(), op.reduction());
-                ops::reduce_scatter(self, operands?, starts)
+                ops::reduce_scatter(self.form(), operands?, starts)
             })
         }
     };
@@ -133,7 +133,7 @@ macro_rules! one_group {
         ) -> Result<$Output> {
             let store = self.engine().store();
             self.engine().call("MPI_Allgather", || {
-                ops::all_gather(self, None, incoming(store, blocks))
+                ops::all_gather(self.form(), None, incoming(store, blocks))
             })
         }
 
@@ -144,7 +144,7 @@ macro_rules! one_group {
         ) -> Result<$Output> {
             let store = self.engine().store();
             self.engine().call("MPI_Alltoall", || {
-                ops::all_to_all(self, None::<fn(_) -> _>, incoming(store, blocks))
+                ops::all_to_all(self.form(), None::<fn(_) -> _>, incoming(store, blocks))
             })
         }
 
@@ -157,7 +157,7 @@ macro_rules! one_group {
         ) -> Result<$Output> {
             self.engine().call("MPI_Scan", || {
                 let operands = operands(send.unless_in_place(), receive.elements_mut(), op.reduction());
-                ops::scan(self, operands?, true)
+                ops::scan(self.form(), operands?, true)
             })
         }
 
@@ -170,7 +170,7 @@ macro_rules! one_group {
         ) -> Result<$Output> {
             self.engine().call("MPI_Exscan", || {
                 let operands = operands(send.unless_in_place(), receive.elements_mut(), op.reduction());
-                ops::scan(self, operands?, false)
+                ops::scan(self.form(), operands?, false)
             })
         }
 
@@ -183,7 +183,7 @@ macro_rules! one_group {
             let store = self.engine().store();
             self.engine().call("MPI_Neighbor_allgather", || {
                 let send = |_| send.elements().buffer().map(Blocks::same);
-                ops::neighbor_exchange(self, send, incoming(store, receive))
+                ops::neighbor_exchange(self.form(), send, incoming(store, receive))
             })
         }
 
@@ -195,7 +195,7 @@ macro_rules! one_group {
         ) -> Result<$Output> {
             let store = self.engine().store();
             self.engine().call("MPI_Neighbor_alltoall", || {
-                ops::neighbor_exchange(self, outgoing(store, send), incoming(store, receive))
+                ops::neighbor_exchange(self.form(), outgoing(store, send), incoming(store, receive))
             })
         }
     };

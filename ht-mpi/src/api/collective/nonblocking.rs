@@ -94,6 +94,10 @@ impl Pending<'_> {
 }
 
 impl<'s, 'env, C> Nonblocking<'s, 'env, C> {
+    fn form(&self) -> &Self {
+        self
+    }
+
     fn engine(&self) -> &'s Engine {
         self.engine
     }

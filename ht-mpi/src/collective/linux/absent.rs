@@ -14,22 +14,6 @@ pub(super) fn blocking_tag(_: &Engine, comm: &Communicator) -> Tag {
     Tag::next(comm)
 }
 
-pub(super) type Restarts = Restart;
-
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Restart {}
-
-impl Restart {
-    pub fn next(self, _: &Engine) -> Self {
-        self
-    }
-
-    #[inline(always)]
-    pub fn context(self, comm: &Communicator) -> Context {
-        comm.context()
-    }
-}
-
 pub(super) struct Watch;
 
 impl Watch {

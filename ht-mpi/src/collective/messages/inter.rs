@@ -14,6 +14,20 @@ use crate::collective::{
 /// [`Exchange`](crate::collective::Exchange) needs no such form, since its blocks cross directly.
 pub(crate) struct Inter<C>(pub C);
 
+pub(crate) trait Crosses: Collective {
+    fn across(&self, team: &Team<'_>) -> impl Future<Output = Result<()>>;
+}
+
+impl<C: Crosses> Collective for Inter<C> {
+    fn plan(&self) -> Plan<'_> {
+        self.0.plan()
+    }
+
+    fn by_messages(&self, team: &Team<'_>) -> impl Future<Output = Result<()>> {
+        self.0.across(team)
+    }
+}
+
 impl Collective for Idle {
     fn plan(&self) -> Plan<'_> {
         Plan::Idle
@@ -24,12 +38,8 @@ impl Collective for Idle {
     }
 }
 
-impl Collective for Inter<Barrier> {
-    fn plan(&self) -> Plan<'_> {
-        self.0.plan()
-    }
-
-    async fn by_messages(&self, team: &Team<'_>) -> Result<()> {
+impl Crosses for Barrier {
+    async fn across(&self, team: &Team<'_>) -> Result<()> {
         walk(team, &BufferMut::EMPTY, 0, Flow::ToRoot).await?;
         if team.rank() == 0 {
             swap(&team.across(), (0, Buffer::EMPTY), (0, BufferMut::EMPTY)).await?;
@@ -38,13 +48,9 @@ impl Collective for Inter<Barrier> {
     }
 }
 
-impl Collective for Inter<Broadcast<'_>> {
-    fn plan(&self) -> Plan<'_> {
-        self.0.plan()
-    }
-
-    async fn by_messages(&self, team: &Team<'_>) -> Result<()> {
-        let (buffer, root, across) = (&self.0.buffer, self.0.root, team.across());
+impl Crosses for Broadcast<'_> {
+    async fn across(&self, team: &Team<'_>) -> Result<()> {
+        let (buffer, root, across) = (&self.buffer, self.root, team.across());
         if root == HERE {
             return across.pass(0, Payload::Out(buffer.clone().into())).await;
         }
@@ -55,13 +61,9 @@ impl Collective for Inter<Broadcast<'_>> {
     }
 }
 
-impl Collective for Inter<Reduce<'_>> {
-    fn plan(&self) -> Plan<'_> {
-        self.0.plan()
-    }
-
-    async fn by_messages(&self, team: &Team<'_>) -> Result<()> {
-        let (Reduce(operands, root), across) = (&self.0, team.across());
+impl Crosses for Reduce<'_> {
+    async fn across(&self, team: &Team<'_>) -> Result<()> {
+        let (Reduce(operands, root), across) = (self, team.across());
         if *root == HERE {
             return across.pass(0, Payload::In(operands.receive.clone())).await;
         }
@@ -73,13 +75,9 @@ impl Collective for Inter<Reduce<'_>> {
     }
 }
 
-impl Collective for Inter<AllReduce<'_>> {
-    fn plan(&self) -> Plan<'_> {
-        self.0.plan()
-    }
-
-    async fn by_messages(&self, team: &Team<'_>) -> Result<()> {
-        let AllReduce(operands) = &self.0;
+impl Crosses for AllReduce<'_> {
+    async fn across(&self, team: &Team<'_>) -> Result<()> {
+        let AllReduce(operands) = self;
         let total = group_total(team, operands).await?;
         if team.rank() == 0 {
             let ours = (*total.bytes()).into();
@@ -89,13 +87,9 @@ impl Collective for Inter<AllReduce<'_>> {
     }
 }
 
-impl Collective for Inter<ReduceScatter<'_>> {
-    fn plan(&self) -> Plan<'_> {
-        self.0.plan()
-    }
-
-    async fn by_messages(&self, team: &Team<'_>) -> Result<()> {
-        let ReduceScatter(operands, _) = &self.0;
+impl Crosses for ReduceScatter<'_> {
+    async fn across(&self, team: &Team<'_>) -> Result<()> {
+        let ReduceScatter(operands, _) = self;
         let total = group_total(team, operands).await?;
         if team.rank() != 0 {
             let incoming = |peer| (peer == 0).then(|| operands.receive.clone());
@@ -106,7 +100,7 @@ impl Collective for Inter<ReduceScatter<'_>> {
         swap(&team.across(), (0, ours), (0, theirs.into())).await?;
         operands.receive.unpack(0, *theirs);
         let outgoing = |peer| {
-            let part = self.0.part_of(peer);
+            let part = self.part_of(peer);
             (peer != 0).then(|| (*theirs.part(part.start, part.len())).into())
         };
         exchange(team, &outgoing, &|_| None).await

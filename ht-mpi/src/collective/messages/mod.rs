@@ -14,7 +14,7 @@ use core::task::{self, Poll, ready};
 use ht_core::Store;
 
 pub(crate) use exchange::Neighbors;
-pub(crate) use inter::Inter;
+pub(crate) use inter::{Crosses, Inter};
 
 use super::Tag;
 use super::linux::{Watch, blocking_tag};
@@ -134,7 +134,7 @@ impl<'a> Team<'a> {
             Payload::Out(_) => crate::shm::transfers::Event::Send { to: peer },
         });
         let (engine, peer, tag) = (self.engine, self.peers.peer(peer), self.tag.number());
-        let context = (self.tag.restart.context(self.comm)).channel(Context::COLLECTIVE);
+        let context = self.tag.context(self.comm).channel(Context::COLLECTIVE);
         let transfer = match payload {
             Payload::In(buffer) => engine.receive((Some(peer), context, Some(tag)), buffer),
             Payload::Out(buffer) => engine.send((peer, context, tag), buffer, Mode::Standard),

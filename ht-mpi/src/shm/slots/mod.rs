@@ -5,7 +5,9 @@
 //! the memory. A rank that leaves a [`Call`] half way is [out of step](StepGuard).
 
 #[cfg(all(test, loom))]
+#[allow(unsafe_code)]
 mod loom_tests;
+#[allow(unsafe_code)]
 mod pool;
 mod protocol;
 mod signature;

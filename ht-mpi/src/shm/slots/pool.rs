@@ -19,6 +19,7 @@ use crate::buffer::{BytesMut, Scratch};
 use crate::comm::Communicator;
 use crate::engine::Engine;
 use crate::group::Peer;
+use crate::shm::refusal;
 use crate::{Error, ErrorClass, Result};
 
 /// The most communicators for which a rank holds slots.
@@ -58,13 +59,9 @@ impl Block {
         let offset = (usize::try_from(offset).ok().filter(is_inside)).ok_or(OUTSIDE)?;
         // SAFETY: its bytes are reached only in calls that borrow both the block and the engine.
         let region = unsafe { engine.fabric().map_block(offset, bytes) };
-        let cause = "window memory cannot be mapped (ulimit -v, vm.max_map_count): bytes";
         Ok(Self {
             offset,
-            region: region.map_err(|error| match error {
-                ht_core::Error::OutOfRange { .. } => OUTSIDE,
-                _ => Error::argument(ErrorClass::NoMem, cause, bytes),
-            })?,
+            region: region.map_err(|error| refusal(error, bytes))?,
             is_own: false,
         })
     }

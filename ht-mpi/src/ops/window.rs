@@ -1,0 +1,203 @@
+//! One-sided communication (MPI 5.0, chapter 12).
+
+use crate::buffer::{Elements, ElementsMut};
+use crate::engine::Engine;
+use crate::op::Reduction;
+pub use crate::shm::refusal;
+use crate::window::Origin;
+pub use crate::window::{
+    Assertions, Backing, Flavor, LockKind, Place, Sorted, Window, complete, fence, lock_all, post,
+    release, room_for, start, sync, test, try_allocate, unlock_all, wait, with_request,
+};
+pub(crate) use crate::window::{Event, patiently};
+use crate::{Error, ErrorClass, Result};
+
+/// How far a call of an entry may go, and who puts its name in the status line.
+///
+/// The C library compiles a function once with `FastPath`, which leaves nothing in it that needs a
+/// stack frame, and once with `Entered`, to run if the first has failed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Attempt {
+    /// It fails where the fast path ends, and has then done nothing.
+    FastPath,
+    /// The caller has entered a call, or names none.
+    Entered,
+    /// Past the fast path, the entry enters the call of this name.
+    Named(&'static str),
+}
+
+impl Attempt {
+    /// Fails if this attempt is not to go on.
+    #[inline(always)]
+    pub fn leave_fast_path(self) -> Result<()> {
+        match self {
+            Self::FastPath => Err(Error::new(ErrorClass::Intern, "no fast path")),
+            _ => Ok(()),
+        }
+    }
+
+    /// Runs the `rest` of an entry, after its fast path.
+    #[inline(always)]
+    fn go_on(self, engine: &Engine, rest: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.leave_fast_path()?;
+        let name = match self {
+            Self::Named(name) => Some(name),
+            _ => None,
+        };
+        let _call = name.map(|name| engine.enter(name));
+        out_of_line(rest).map_err(|error| name.map_or(error, |name| error.in_call(name)))
+    }
+}
+
+/// A board has no fast path, and inlining leaves out the code for datatypes that it does not use.
+#[cfg_attr(feature = "shm", inline(never))]
+#[cfg_attr(not(feature = "shm"), inline(always))]
+fn out_of_line(body: impl FnOnce() -> Result<()>) -> Result<()> {
+    body()
+}
+
+/// Copies `origin` to `target`.
+#[inline(always)]
+pub fn put(
+    engine: &Engine,
+    attempt: Attempt,
+    window: &Window,
+    origin: Elements<'_>,
+    target: Place<'_>,
+) -> Result<()> {
+    if window.try_transfer(Origin::Put(origin), target).is_some() {
+        return Ok(());
+    }
+    attempt.go_on(
+        engine,
+        #[inline(always)]
+        move || window.transfer(engine, Origin::Put(origin), target),
+    )
+}
+
+/// Copies `target` to `origin`.
+#[inline(always)]
+pub fn get(
+    engine: &Engine,
+    attempt: Attempt,
+    window: &Window,
+    origin: ElementsMut<'_>,
+    target: Place<'_>,
+) -> Result<()> {
+    if window.try_transfer(Origin::Get(origin), target).is_some() {
+        return Ok(());
+    }
+    attempt.go_on(
+        engine,
+        #[inline(always)]
+        move || window.transfer(engine, Origin::Get(origin), target),
+    )
+}
+
+/// Combines `operand` into `target`, each element atomically, and gives `result` what was there.
+/// The `reduction` is for the target's datatype. `MPI_NO_OP` ignores `operand`.
+#[inline(always)]
+pub fn accumulate(
+    engine: &Engine,
+    attempt: Attempt,
+    window: &Window,
+    (operand, result): (Elements<'_>, Option<ElementsMut<'_>>),
+    target: Place<'_>,
+    reduction: &Reduction<'_>,
+) -> Result<()> {
+    const NOT_PREDEFINED: Error =
+        Error::new(ErrorClass::Op, "an accumulate needs a predefined operation");
+    let operation = reduction.kernel();
+    if operation.is_some_and(|it| window.try_accumulate(operand, result, target, it).is_some()) {
+        return Ok(());
+    }
+    attempt.go_on(engine, move || {
+        window.accumulate(
+            engine,
+            operand,
+            result,
+            target,
+            operation.ok_or(NOT_PREDEFINED)?,
+        )
+    })
+}
+
+/// [`accumulate`] on one element of a predefined type. The operand may be the result's memory.
+#[inline(always)]
+pub fn fetch_and_op(
+    engine: &Engine,
+    attempt: Attempt,
+    window: &Window,
+    (operand, result): (Elements<'_>, ElementsMut<'_>),
+    target: Place<'_>,
+    reduction: &Reduction<'_>,
+) -> Result<()> {
+    target.predefined()?;
+    accumulate(
+        engine,
+        attempt,
+        window,
+        (operand, Some(result)),
+        target,
+        reduction,
+    )
+}
+
+/// Replaces one integer with the first of `operands` if it equals the second, and gives `result`
+/// what it was.
+#[inline(always)]
+pub fn compare_and_swap(
+    engine: &Engine,
+    attempt: Attempt,
+    window: &Window,
+    (operands, result): ([Elements<'_>; 2], ElementsMut<'_>),
+    target: Place<'_>,
+) -> Result<()> {
+    if window.try_swap(operands, result, target).is_some() {
+        return Ok(());
+    }
+    attempt.go_on(engine, move || {
+        window.compare_and_swap(engine, operands, result, target)
+    })
+}
+
+/// Opens an epoch at `rank`, and waits for its lock. `None` for `kind` is the program's word that
+/// no other lock conflicts.
+#[inline(always)]
+pub fn lock(
+    engine: &Engine,
+    attempt: Attempt,
+    window: &Window,
+    rank: usize,
+    kind: Option<LockKind>,
+) -> Result<()> {
+    if kind.is_some_and(|kind| window.try_lock(engine, rank, kind).is_some()) {
+        return Ok(());
+    }
+    attempt.go_on(engine, move || window.lock(engine, rank, kind))
+}
+
+/// Ends the epoch of [`lock`].
+#[inline(always)]
+pub fn unlock(engine: &Engine, attempt: Attempt, window: &Window, rank: usize) -> Result<()> {
+    if window.try_unlock(engine, rank).is_some() {
+        return Ok(());
+    }
+    attempt.go_on(engine, move || window.unlock(engine, rank))
+}
+
+/// Completes the operations at a locked `rank`, or at all ranks in any epoch: `remotely` too, or
+/// only at this rank.
+#[inline(always)]
+pub fn flush(
+    engine: &Engine,
+    attempt: Attempt,
+    window: &Window,
+    rank: Option<usize>,
+    remotely: bool,
+) -> Result<()> {
+    if window.try_flush(engine, rank, remotely).is_some() {
+        return Ok(());
+    }
+    attempt.go_on(engine, move || window.flush(engine, rank, remotely))
+}
