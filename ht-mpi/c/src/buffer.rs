@@ -64,12 +64,6 @@ pub fn touching(names: &'static Names, elements: Elements<'_>) -> impl Sized + u
     faults::touching(names, [start], length)
 }
 
-#[inline(always)]
-pub fn note(base: *const u8, name: &'static str, count: usize, datatype: &Datatype) {
-    let (offset, length) = datatype.span(count);
-    faults::note_buffer(name, base.addr().wrapping_add_signed(offset), length);
-}
-
 #[cold]
 fn check_constant(
     base: *const u8,
