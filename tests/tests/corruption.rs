@@ -1,4 +1,4 @@
-//! Stray writes into the lines of collectives and the control words of windows.
+//! Stray writes into the slots of collectives and the control words of windows.
 //!
 //! The ranks are threads, which a barrier outside MPI keeps in step with the damage.
 
@@ -54,13 +54,13 @@ fn words_of(region: Region<'_>) -> impl Iterator<Item = usize> + use<> {
     (0..region.size()).step_by(8)
 }
 
-/// Rank 1 posts a broadcast, and damages one of the 64-bit words that this changed in the lines.
+/// Rank 1 posts a broadcast, and damages one of the 64-bit words that this changed in the slots.
 /// Gives what rank 0 then makes of it, or `None` if there were not that many words.
 fn damaged_broadcast(index: usize) -> Option<Result<()>> {
     let turn = Barrier::new(2);
     let outcomes = pair(move |mpi| {
         let (world, region) = (mpi.world(), window_memory(mpi));
-        // Too long for a line, so the post holds an offset.
+        // Too long for a slot, so the post says where in the stage it lies.
         let mut data = [world.rank() as u8; 1000];
         (0..10).try_for_each(|_| world.broadcast(1, &mut data))?;
         turn.wait();
@@ -94,7 +94,7 @@ fn a_damaged_post_of_a_collective_names_its_writer() {
     assert_eq!(
         peers,
         [Some(1); 4],
-        "step, signature, position and offset: {errors:?}"
+        "step, signature, position and chunk: {errors:?}"
     );
 }
 

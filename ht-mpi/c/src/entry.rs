@@ -21,25 +21,25 @@ pub fn call(
         if !anytime && !runtime::is_active() {
             return fail(name, owner, runtime::not_running().into());
         }
-        if names_itself {
-            return body().map_or_else(|it| enter_and_fail(name, owner, it), |()| MPI_SUCCESS);
+        let _call = (!anytime && !names_itself).then(|| runtime::engine().enter(name));
+        if !names_itself {
+            system::faults::note_call(name);
         }
-        let _call = (!anytime).then(|| runtime::engine().enter(name));
-        system::faults::note_call(name);
+        // With a second call, `body` would not be inlined.
         match body() {
             Ok(()) => MPI_SUCCESS,
+            Err(failure) if names_itself => enter_and_fail(name, owner, failure),
             Err(failure) => fail(name, owner, failure),
         }
     };
     system::catch_panic(run, |error| fail(name, owner, error.into()))
 }
 
-/// Tries the short way of a function, which cannot fail and does not wait, so it leaves the rank's
-/// status line alone. If this returns false, nothing has happened and [`call`] follows.
-#[cfg(feature = "host")]
+/// Runs a function as far as its fast path. If this returns false, nothing has happened and
+/// [`call`] follows. Firmware has no fast paths.
 #[inline(always)]
-pub fn quick(body: impl FnOnce() -> Option<()>) -> bool {
-    runtime::is_active() && body().is_some()
+pub fn first_attempt(body: impl FnOnce() -> Result<()>) -> bool {
+    cfg!(feature = "host") && runtime::is_active() && body().is_ok()
 }
 
 #[cold]

@@ -1,33 +1,28 @@
 //! What keeps one collective's messages from another's on the same communicator.
 
-#[cfg(feature = "host")]
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::comm::Communicator;
-use crate::engine::Engine;
+use crate::engine::{Capability, Engine};
 use crate::group::Context;
+use crate::shm::IfShm;
 
 /// Names one collective, or one start of a persistent one.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Tag {
     bits: u32,
-    /// Counted only between processes.
-    #[cfg(feature = "host")]
-    earlier_starts: u32,
+    earlier_starts: IfShm<u32>,
 }
 
 impl Tag {
-    #[cfg(feature = "host")]
-    const BLOCKING: u32 = 1 << 30;
     /// This bit goes into no message.
     const PERSISTENT: u32 = 1 << 31;
 
     #[inline]
-    const fn new(bits: u32) -> Self {
+    pub(super) fn new(bits: u32) -> Self {
         Self {
             bits,
-            #[cfg(feature = "host")]
-            earlier_starts: 0,
+            earlier_starts: IfShm::new(|| 0),
         }
     }
 
@@ -35,13 +30,6 @@ impl Tag {
     #[inline]
     pub fn next(comm: &Communicator) -> Self {
         Self::new(comm.next_collective_tag())
-    }
-
-    /// The same for a blocking collective between processes, where those are counted apart.
-    #[cfg(feature = "host")]
-    #[inline]
-    pub(super) fn next_blocking(comm: &Communicator) -> Self {
-        Self::new(Self::BLOCKING | comm.next_blocking_tag())
     }
 
     /// What goes into its messages.
@@ -54,35 +42,27 @@ impl Tag {
     /// each has a context of its own, and cannot take what a mismatch has left of an earlier one.
     #[inline]
     pub(super) fn context(self, comm: &Communicator) -> Context {
-        #[cfg(feature = "host")]
-        if self.is_restart() {
-            return comm.context().labelled(&self.earlier_starts.to_le_bytes());
+        match self.earlier_starts() {
+            0 => comm.context(),
+            earlier => comm.context().labelled(&earlier.to_le_bytes()),
         }
-        comm.context()
+    }
+
+    #[inline(always)]
+    pub(super) fn earlier_starts(self) -> u32 {
+        self.earlier_starts.get().unwrap_or(0)
     }
 
     #[inline]
     pub(super) fn is_persistent(self) -> bool {
         self.bits & Self::PERSISTENT != 0
     }
-
-    #[cfg(feature = "host")]
-    #[inline]
-    pub(super) fn is_restart(self) -> bool {
-        self.earlier_starts != 0
-    }
-
-    #[cfg(feature = "host")]
-    #[inline]
-    pub(super) fn is_blocking(self) -> bool {
-        self.bits & Self::BLOCKING != 0
-    }
 }
 
-/// The tags for the starts of one persistent collective.
+/// The tags for the starts of one persistent collective. Ranks may start several such collectives
+/// in different orders, so these match by the order in which they were made.
 pub struct Starts {
-    first: Tag,
-    #[cfg(feature = "host")]
+    bits: u32,
     count: AtomicU32,
 }
 
@@ -91,22 +71,22 @@ impl Starts {
     #[inline]
     pub fn new(comm: &Communicator) -> Self {
         Self {
-            first: Tag::new(comm.next_collective_tag() | Tag::PERSISTENT),
-            #[cfg(feature = "host")]
+            bits: comm.next_collective_tag() | Tag::PERSISTENT,
             count: AtomicU32::new(0),
         }
     }
 
     /// The tag of the start that is made now.
     #[inline]
-    pub fn next(&self, _engine: &Engine) -> Tag {
-        #[cfg(feature = "host")]
-        if _engine.fabric().layout().contents() == ht_core::Contents::Zeroed {
-            return Tag {
-                earlier_starts: self.count.fetch_add(1, Relaxed),
-                ..self.first
-            };
+    pub fn next(&self, engine: &Engine) -> Tag {
+        // One start ends before the next, so they do not race.
+        let earlier = self.count.load(Relaxed);
+        let counts = engine.allows(Capability::SeparateTags);
+        self.count
+            .store(earlier.wrapping_add(counts.into()), Relaxed);
+        Tag {
+            bits: self.bits,
+            earlier_starts: IfShm::new(|| earlier),
         }
-        self.first
     }
 }

@@ -290,8 +290,9 @@ impl<'e> Transfer<'e> {
         core::mem::ManuallyDrop::new(self).request.alias()
     }
 
+    /// Whose it is.
     #[inline]
-    pub(crate) fn engine(&self) -> &'e Engine {
+    pub fn engine(&self) -> &'e Engine {
         self.engine
     }
 }

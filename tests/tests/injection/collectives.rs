@@ -1,4 +1,4 @@
-//! Each collective in each of its forms, by messages and in the region's lines.
+//! Each collective in each of its forms, by messages and in the region's slots.
 
 use ht_mpi::{Comm, Dimension, Persistent, Result, Root, UserOp};
 
@@ -8,14 +8,14 @@ use crate::trial::{Case, Member, Promise};
 
 /// Of a block: in a slot, and waiting for its receive.
 const LENGTHS: [usize; 2] = [2, 1_500];
-/// The lines take a block of this length in several steps.
+/// The slots take a block of this length in several steps.
 const IN_PIECES: usize = 17_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Form {
-    /// After so many barriers. The eighth call claims the lines.
+    /// After so many barriers. The eighth call claims the slots.
     Blocking(usize),
-    /// In lines that have all that this call needs.
+    /// In slots that have all that this call needs.
     Repeated,
     Nonblocking,
     Persistent,
