@@ -117,6 +117,13 @@ impl<'a> BytesMut<'a> {
         (self.part(0, half), self.part(half, half))
     }
 
+    /// Sets each to `value`.
+    #[inline(always)]
+    pub fn fill(self, value: u8) {
+        // SAFETY: they can be given any bytes.
+        unsafe { self.0.start.write_bytes(value, self.0.len) }
+    }
+
     /// Copies as much of `from` as fits. The two may overlap.
     #[inline(always)]
     pub fn copy_from(self, from: Bytes<'_>) {

@@ -4,7 +4,7 @@ use core::any::Any;
 
 use ht_core::internal::Scopes;
 
-use super::{Claimed, Engine, Mode, Received, Request, Serial};
+use super::{Claimed, Engine, Mode, Received, RequestId, Serial};
 use crate::Result;
 use crate::buffer::{Buffer, BufferMut};
 use crate::group::{Context, Peer};
@@ -32,14 +32,14 @@ pub(crate) trait Observer: Any + Send + Sync {
         buffer: Buffer<'static>,
         original: Option<&Buffer<'_>>,
         mode: Mode,
-    ) -> Result<Request>;
+    ) -> Result<RequestId>;
     /// Starts a receive.
     fn receive(
         &self,
         engine: &Engine,
         from: (Option<Peer>, Context, Option<u32>),
         buffer: BufferMut<'static>,
-    ) -> Result<Request>;
+    ) -> Result<RequestId>;
     /// Gives what a probe has `found` as the program is to see it.
     fn probed(
         &self,
@@ -53,7 +53,7 @@ pub(crate) trait Observer: Any + Send + Sync {
         engine: &Engine,
         message: Claimed,
         buffer: BufferMut<'static>,
-    ) -> Request;
+    ) -> RequestId;
 
     fn is_done(&self, engine: &Engine, request: Serial) -> bool;
     fn outcome(&self, engine: &Engine, request: Serial) -> Option<Result<Received>>;

@@ -8,7 +8,6 @@
 mod access;
 mod disk;
 mod mode;
-#[allow(unsafe_code)]
 mod peers;
 mod representation;
 mod shared;

@@ -5,7 +5,7 @@ use std::vec::Vec;
 use crate::buffer::BlocksMut;
 use crate::collective::{Collective, Exchange, Tag, Team};
 use crate::comm::Communicator;
-use crate::engine::{Engine, Request};
+use crate::engine::{Engine, RequestId};
 use crate::{Error, ErrorClass, Result};
 
 /// The ranks that opened a file, with a context of their own.
@@ -26,15 +26,13 @@ impl Peers<'_> {
     }
 
     /// Starts an [`agree`] on how a call went. The request fails if the call did on any rank.
-    pub fn start_agreeing(&self, own: Result<()>) -> Result<Request> {
-        let (engine, comm, tag) = (self.0, self.1.clone(), Tag::next(&self.1));
-        let task = async move {
+    pub fn start_agreeing(&self, own: Result<()>) -> Result<RequestId> {
+        let (comm, tag) = (self.1.clone(), Tag::next(&self.1));
+        self.0.spawn_owned(async move |engine| {
             let mut all = std::vec![encode(own.map(|()| [0; 3])); comm.size()];
             (gathering(&mut all)?.by_messages(&Team::tagged(engine, &comm, tag))).await?;
             own.and(decode(all).map(drop))
-        };
-        // SAFETY: the task borrows only the engine, which is static.
-        unsafe { engine.spawn(task) }
+        })
     }
 }
 

@@ -37,7 +37,7 @@ impl Effect {
     }
 }
 
-/// An access, as it is remembered for the bytes that it touched.
+/// An access, as it is recorded for the bytes that it touched.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Mark {
     /// A world rank.

@@ -14,7 +14,7 @@ use super::staged::Staged;
 use super::{CheckHeader, Footprint, Observed, TypeSignature, lock};
 use crate::Result;
 use crate::buffer::{Buffer, BufferMut, Bytes, BytesMut, Scratch};
-use crate::engine::{Awaited, Claimed, Mode, Received, Request};
+use crate::engine::{Awaited, Claimed, Mode, Received, RequestId};
 use crate::group::{Context, Peer};
 
 /// What the header holds: the sender's call, and what it sent.
@@ -36,7 +36,7 @@ impl Observed<'_> {
         buffer: Buffer<'static>,
         original: Option<&Buffer<'_>>,
         mode: Mode,
-    ) -> Result<Request> {
+    ) -> Result<RequestId> {
         let start = |buffer, mode| (self.engine).isend_unobserved(peer, context, tag, buffer, mode);
         if is_internal(context) {
             return start(buffer, mode);
@@ -66,8 +66,8 @@ impl Observed<'_> {
                 ..self.message(serial, peer, context, tag, length)
             })
         });
-        if *staged.request() == Request::ENDED {
-            return Ok(Request::ENDED);
+        if *staged.request() == RequestId::ENDED {
+            return Ok(RequestId::ENDED);
         }
         let work = Work::Send(self.checks().then_some(buffer));
         Ok(requests.add(serial, staged, operation, work))
@@ -77,7 +77,7 @@ impl Observed<'_> {
         self,
         (peer, context, tag): (Option<Peer>, Context, Option<u32>),
         buffer: BufferMut<'static>,
-    ) -> Result<Request> {
+    ) -> Result<RequestId> {
         let start = |buffer| self.engine.irecv_unobserved(peer, context, tag, buffer);
         if is_internal(context) {
             return start(buffer);
@@ -109,7 +109,7 @@ impl Observed<'_> {
         found
     }
 
-    pub(super) fn receive_claimed(self, message: Claimed, buffer: BufferMut<'static>) -> Request {
+    pub(super) fn receive_claimed(self, message: Claimed, buffer: BufferMut<'static>) -> RequestId {
         let mut requests = lock(&self.state.requests);
         let Some((serial, probe, context, length)) = requests.claimed.remove(&message.number())
         else {
@@ -135,7 +135,7 @@ impl Observed<'_> {
         (operation, context): (Operation, Context),
         buffer: BufferMut<'static>,
         room: Option<Scratch>,
-        start: impl FnOnce(BufferMut<'static>) -> Result<Request>,
+        start: impl FnOnce(BufferMut<'static>) -> Result<RequestId>,
     ) -> Result<(Staged, Work)> {
         let Some(room) = room else {
             return Ok((start(buffer)?.into(), Work::Receive(context, None)));

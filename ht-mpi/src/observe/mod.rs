@@ -36,7 +36,7 @@ pub(crate) use windows::{Access, Completion, WindowName};
 
 use crate::Result;
 use crate::buffer::{Buffer, BufferMut, KEEPS_DATATYPES};
-use crate::engine::{Awaited, Claimed, Engine, Mode, Observer, Received, Request, Serial};
+use crate::engine::{Awaited, Claimed, Engine, Mode, Observer, Received, RequestId, Serial};
 use crate::group::{Context, Peer};
 use recorder::Recorder;
 
@@ -109,10 +109,10 @@ impl Observer for State {
         fn enter(call: &'static str);
         fn leave();
         fn name_context(context: Context, name: &str);
-        fn send(to: (Peer, Context, u32), buffer: Buffer<'static>, original: Option<&Buffer<'_>>, mode: Mode) -> Result<Request>;
-        fn receive(from: (Option<Peer>, Context, Option<u32>), buffer: BufferMut<'static>) -> Result<Request>;
+        fn send(to: (Peer, Context, u32), buffer: Buffer<'static>, original: Option<&Buffer<'_>>, mode: Mode) -> Result<RequestId>;
+        fn receive(from: (Option<Peer>, Context, Option<u32>), buffer: BufferMut<'static>) -> Result<RequestId>;
         fn probed(context: Context, found: Received, claimed: Option<&Claimed>) -> Received;
-        fn receive_claimed(message: Claimed, buffer: BufferMut<'static>) -> Request;
+        fn receive_claimed(message: Claimed, buffer: BufferMut<'static>) -> RequestId;
         fn is_done(request: Serial) -> bool;
         fn outcome(request: Serial) -> Option<Result<Received>>;
         fn cancel(request: Serial);

@@ -14,7 +14,7 @@ use super::windows::AccessId;
 use super::{Binding, Footprint, Observed, Snapshot, current_call, lock};
 use crate::Result;
 use crate::buffer::{Buffer, BufferMut};
-use crate::engine::{Awaited, Received, Request};
+use crate::engine::{Awaited, Received, RequestId};
 use crate::group::Context;
 
 #[derive(Default)]
@@ -67,7 +67,7 @@ impl Requests {
         staged: Staged,
         operation: Operation,
         work: Work,
-    ) -> Request {
+    ) -> RequestId {
         let entry = Entry {
             staged,
             operation,
@@ -76,7 +76,7 @@ impl Requests {
             is_complete: false,
         };
         self.held.insert(serial, entry);
-        Request::observed(serial)
+        RequestId::observed(serial)
     }
 
     fn entry(&mut self, serial: u32) -> &mut Entry {
@@ -90,12 +90,17 @@ impl Requests {
 
 impl Observed<'_> {
     /// The request that the program gets for the task of a collective with these send buffers.
-    pub fn watch_collective(self, task: Request, context: Context, sent: Vec<Snapshot>) -> Request {
+    pub fn watch_collective(
+        self,
+        task: RequestId,
+        context: Context,
+        sent: Vec<Snapshot>,
+    ) -> RequestId {
         let operation = Operation::current(Awaited::Member(None, context));
         self.watch(task.into(), operation, Work::Collective(sent))
     }
 
-    pub(super) fn watch(self, staged: Staged, operation: Operation, work: Work) -> Request {
+    pub(super) fn watch(self, staged: Staged, operation: Operation, work: Work) -> RequestId {
         let mut requests = lock(&self.state.requests);
         let serial = requests.next_serial();
         requests.add(serial, staged, operation, work)

@@ -5,17 +5,17 @@ use core::mem::{ManuallyDrop, replace};
 use super::{Binding, Observed};
 use crate::Result;
 use crate::buffer::{Buffer, BufferMut, Bytes, Scratch};
-use crate::engine::{Engine, Received, Request};
+use crate::engine::{Engine, Received, RequestId};
 
 /// A request of the engine, and the observer's memory that it sends or fills, if any.
 pub(super) struct Staged {
-    request: Request,
+    request: RequestId,
     /// It is freed only once the engine has had the request back.
     memory: ManuallyDrop<Option<Scratch>>,
 }
 
-impl From<Request> for Staged {
-    fn from(request: Request) -> Self {
+impl From<RequestId> for Staged {
+    fn from(request: RequestId) -> Self {
         let memory = ManuallyDrop::new(None);
         Self { request, memory }
     }
@@ -25,7 +25,7 @@ impl Staged {
     /// Lends `memory` to the one request that `start` gives.
     pub fn start(
         memory: Scratch,
-        start: impl FnOnce(BufferMut<'static>) -> Result<Request>,
+        start: impl FnOnce(BufferMut<'static>) -> Result<RequestId>,
     ) -> Result<Self> {
         // SAFETY: the memory stays in place, and `drop` leaks it unless the request has ended.
         let request = start(unsafe { BufferMut::from(memory.bytes()).unbound() })?;
@@ -33,7 +33,7 @@ impl Staged {
         Ok(Self { request, memory })
     }
 
-    pub fn request(&self) -> &Request {
+    pub fn request(&self) -> &RequestId {
         &self.request
     }
 
@@ -43,21 +43,21 @@ impl Staged {
 
     /// See [`Engine::abandon`]. For a request that has ended, this only frees it.
     pub fn abandon(&mut self, engine: &Engine) -> Option<Received> {
-        engine.abandon(replace(&mut self.request, Request::ENDED))
+        engine.abandon(replace(&mut self.request, RequestId::ENDED))
     }
 
     /// See [`Engine::detach`]. A request that has the observer's memory cannot run on without it.
     pub fn detach(mut self, engine: &Engine) {
         match *self.memory {
             Some(_) => _ = self.abandon(engine),
-            None => engine.detach(replace(&mut self.request, Request::ENDED)),
+            None => engine.detach(replace(&mut self.request, RequestId::ENDED)),
         }
     }
 }
 
 impl Drop for Staged {
     fn drop(&mut self) {
-        if self.request == Request::ENDED {
+        if self.request == RequestId::ENDED {
             self.memory.take();
         }
     }

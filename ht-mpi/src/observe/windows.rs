@@ -16,7 +16,7 @@ use super::staged::Staged;
 use super::{Binding, Effect, Footprint, Observed, Snapshot, TypeSignature, current_call, lock};
 use crate::Result;
 use crate::buffer::{Buffer, BufferMut, Bytes, BytesMut, Scratch};
-use crate::engine::{Awaited, Engine, Mode, Request};
+use crate::engine::{Awaited, Engine, Mode, RequestId};
 use crate::group::{Context, Peer};
 
 /// Every byte of a result buffer, until its operation is complete.
@@ -399,14 +399,17 @@ impl Observed<'_> {
 }
 
 /// Runs a one-sided `operation`, and gives a request that completes it at the origin.
-pub fn access_with_request(engine: &Engine, operation: &dyn Fn() -> Result<()>) -> Result<Request> {
+pub fn access_with_request(
+    engine: &Engine,
+    operation: &dyn Fn() -> Result<()>,
+) -> Result<RequestId> {
     LATEST.set(None);
     operation()?;
     let Some((observed, access)) = super::of(engine).zip(LATEST.take()) else {
-        return Ok(Request::ENDED);
+        return Ok(RequestId::ENDED);
     };
     let operation = Operation::current(Awaited::Member(Some(access.target), access.window.0));
-    Ok(observed.watch(Request::ENDED.into(), operation, Work::Access(access)))
+    Ok(observed.watch(RequestId::ENDED.into(), operation, Work::Access(access)))
 }
 
 /// Where the lists of an epoch's accesses travel.

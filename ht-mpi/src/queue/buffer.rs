@@ -2,9 +2,9 @@
 
 use core::fmt;
 use core::marker::PhantomData;
-use core::ptr::NonNull;
 
 use super::Context;
+use super::lend::as_bytes;
 use super::memory::{Place, Transfer};
 use super::wire::Span;
 use crate::{Element, Error, ErrorClass, Result};
@@ -81,11 +81,6 @@ pub(super) const fn check_element<T: Element>() {
     }
 }
 
-pub(super) fn as_bytes<T: Element>(elements: NonNull<[T]>) -> NonNull<[u8]> {
-    check_element::<T>();
-    NonNull::slice_from_raw_parts(elements.cast(), elements.len() * size_of::<T>())
-}
-
 impl Context<'_> {
     /// Makes a buffer of `len` zeroed elements on `device`.
     #[doc(alias = "clCreateBuffer")]
@@ -108,11 +103,14 @@ impl Context<'_> {
         access: Access,
         data: &[T],
     ) -> Result<Buffer<'_, T>> {
-        // SAFETY: the elements have no padding.
-        let bytes = unsafe { as_bytes(data.into()).as_ref() };
-        (self.allocate(device, access, (data.len(), size_of::<T>()), Some(bytes)))
-            .map(Buffer::new)
-            .map_err(|error| error.in_call("Context::buffer_from"))
+        (self.allocate(
+            device,
+            access,
+            (data.len(), size_of::<T>()),
+            Some(as_bytes(data)),
+        ))
+        .map(Buffer::new)
+        .map_err(|error| error.in_call("Context::buffer_from"))
     }
 
     /// `data` has `len` elements.
@@ -139,11 +137,10 @@ impl Context<'_> {
             },
         };
         let transfer = match data {
-            Some(data) => Transfer::Write(data.into(), buffer.start()),
+            Some(data) => Transfer::Write(crate::buffer::Bytes::of(data), buffer.start()),
             None => Transfer::Zero(buffer.start(), bytes),
         };
-        // SAFETY: `data` is borrowed, and the buffer is new.
-        let outcome = unsafe { self.scheduler().transfer(&self.comm, transfer) };
+        let outcome = self.scheduler().transfer(&self.comm, transfer);
         outcome.map(|()| buffer)
     }
 }

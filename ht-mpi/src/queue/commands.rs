@@ -1,13 +1,13 @@
 //! The commands that touch buffers.
 
 use core::ops::Range;
-use core::ptr::NonNull;
 
 use ht_core::internal::List;
 use serde::Serialize;
 
-use super::buffer::{Bytes, as_bytes};
+use super::buffer::Bytes;
 use super::graph::Work;
+use super::lend::as_bytes;
 use super::memory::{Place, Transfer};
 use super::order::{Entry, Role};
 use super::wire::{self, Head, Span};
@@ -65,7 +65,7 @@ impl<'c> Queue<'c> {
         data: &'env [T],
         after: &[&Event<'_>],
     ) -> Result<Event<'c>> {
-        let (range, data) = ((offset, data.len()), as_bytes(data.into()));
+        let (range, data) = ((offset, data.len()), scope.lend(data));
         let write = &|place| Transfer::Write(data, place);
         self.transfer("Queue::write", scope, &buffer.bytes, range, write, after)
     }
@@ -91,7 +91,7 @@ impl<'c> Queue<'c> {
         data: &'env mut [T],
         after: &[&Event<'_>],
     ) -> Result<Event<'c>> {
-        let (range, data) = ((offset, data.len()), as_bytes(data.into()));
+        let (range, data) = ((offset, data.len()), scope.lend_mut(data));
         let read = &|place| Transfer::Read(place, data);
         self.transfer("Queue::read", scope, &buffer.bytes, range, read, after)
     }
@@ -102,7 +102,7 @@ impl<'c> Queue<'c> {
         scope: &Scope<'_>,
         buffer: &Bytes<'_>,
         (offset, len): (usize, usize),
-        transfer: &dyn Fn(Place) -> Transfer,
+        transfer: &dyn Fn(Place) -> Transfer<'static>,
         after: &[&Event<'_>],
     ) -> Result<Event<'c>> {
         named(name, || {
@@ -129,17 +129,16 @@ impl<'c> Queue<'c> {
     ) -> Result<Event<'c>> {
         const NAME: &str = "Queue::fill";
         let (buffer, value) = (&buffer.bytes, [value]);
-        // SAFETY: the element has no padding.
-        let pattern = unsafe { as_bytes(NonNull::from_ref(&value[..])).as_ref() };
+        let pattern = as_bytes(&value);
         named(NAME, || {
             self.check_buffer(buffer)?;
             let span = buffer.part(range.start, length_of(&range)?)?;
             if pattern.len() > wire::MAX_VALUE {
                 return Err(wire::too_long());
             }
-            let mut order = self.draft(wire::FILL, 0, [span].into_iter())?;
-            order.extend(pattern.iter().copied())?;
-            let work = Work::Order(self.device(), order);
+            let mut submission = self.draft(wire::FILL, 0, [span].into_iter())?;
+            submission.extend(pattern.iter().copied())?;
+            let work = Work::Submission(self.device(), submission);
             self.command(NAME, work, &mut [buffer.start()].into_iter(), after)
         })
     }
@@ -165,8 +164,8 @@ impl<'c> Queue<'c> {
             let len = length_of(&range)?;
             let (source, target) = (from.part(range.start, len)?, to.part(offset, len)?);
             let work = if from.device == to.device {
-                let order = self.draft(wire::COPY, 0, [source, target].into_iter())?;
-                Work::Order(self.device(), order)
+                let submission = self.draft(wire::COPY, 0, [source, target].into_iter())?;
+                Work::Submission(self.device(), submission)
             } else {
                 let (source, target, bytes) =
                     (from.place_of(source), to.place_of(target), source.bytes);
@@ -192,10 +191,15 @@ impl<'c> Queue<'c> {
         after: &[&Event<'_>],
     ) -> Result<Event<'c>> {
         named(kernel, || {
-            let mut order = self.draft_run(kernel, buffers)?;
-            wire::append(&mut order, value)?;
+            let mut submission = self.draft_run(kernel, buffers)?;
+            wire::append(&mut submission, value)?;
             let starts = &mut buffers.iter().map(|buffer| buffer.bytes().start());
-            self.command(kernel, Work::Order(self.device(), order), starts, after)
+            self.command(
+                kernel,
+                Work::Submission(self.device(), submission),
+                starts,
+                after,
+            )
         })
     }
 
@@ -226,9 +230,10 @@ impl<'c> Queue<'c> {
             number,
             timed: self.properties().profiled,
         };
-        let spare = self.context().scheduler().graph.spare_order.take();
-        let mut order = spare.unwrap_or_else(|| List::new(self.context().comm.engine().store()));
-        wire::draft(&mut order, head, spans).map(|()| order)
+        let spare = self.context().scheduler().graph.spare_submission.take();
+        let mut submission =
+            spare.unwrap_or_else(|| List::new(self.context().comm.engine().store()));
+        wire::draft(&mut submission, head, spans).map(|()| submission)
     }
 
     /// Adds a command that borrows none of the host's memory.

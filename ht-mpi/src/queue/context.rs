@@ -3,7 +3,7 @@
 use core::cell::{RefCell, RefMut};
 use core::fmt;
 
-use super::memory::{self, Meeting};
+use super::memory::{self, Setup};
 use super::scheduler::Scheduler;
 use crate::os::is_panicking;
 use crate::{Comm, Error, ErrorClass, Result};
@@ -22,12 +22,12 @@ impl<'m> Context<'m> {
     /// [`serve`](super::serve).
     pub fn new(comm: &Comm<'m>) -> Result<Self> {
         let make = || {
-            let Meeting { comm, window, .. } = memory::meet(comm, None)?;
+            let Setup { comm, window, .. } = memory::set_up(comm, None)?;
             let context = Self {
                 scheduler: RefCell::new(Scheduler::new(&comm, window)),
                 comm,
             };
-            context.scheduler().greet_devices(&context.comm)?;
+            context.scheduler().connect_devices(&context.comm)?;
             Ok(context)
         };
         make().map_err(|error: Error| error.in_call("Context::new"))
@@ -70,7 +70,7 @@ impl Drop for Context<'_> {
         // As with a window, the devices may never come to end it after a panic.
         if is_panicking() {
             let panicked = Error::new(ErrorClass::Other, "the host panicked");
-            _ = self.scheduler().dismiss(&self.comm, Err(panicked));
+            _ = self.scheduler().stop_devices(&self.comm, Err(panicked));
         } else {
             _ = (self.comm).call("Context::close", || self.scheduler().close(&self.comm));
         }

@@ -1,15 +1,15 @@
 //! A rank as a device.
 
-use core::ptr::NonNull;
 use core::time::Duration;
 
 use ht_core::internal::List;
 use ht_core::{Features, Platform};
 
-use super::link::post;
-use super::memory::{self, Meeting};
-use super::wire::{self, Answer, Order, Span};
+use super::lend::{Lender, mapped};
+use super::memory::{self, Setup};
+use super::wire::{self, Reply, Span, Submission};
 use super::{Arguments, Kernel};
+use crate::buffer::{Bytes, BytesMut};
 use crate::ops::window::Window;
 use crate::{Comm, Error, ErrorClass, Result};
 
@@ -33,43 +33,43 @@ fn serve_as_device(comm: &Comm<'_>, bytes: usize, kernels: &[Kernel<'_>]) -> Res
         )),
     };
     let offer = names.as_ref().map(|_| bytes).map_err(|error| *error);
-    let Meeting { comm, host, window } = memory::meet(comm, Some(offer))?;
+    let Setup { comm, host, window } = memory::set_up(comm, Some(offer))?;
     let device = Device {
         comm: &comm,
         host,
-        memory: NonNull::new(window.base()).unwrap_or(NonNull::<u128>::dangling().cast()),
-        bytes,
+        // A device without memory still has empty buffers, which must be aligned.
+        memory: mapped(&window, comm.rank()).unwrap_or(BytesMut::of::<u128>(&mut [])),
         kernels,
     };
-    let mut farewell = Farewell {
+    let mut exit = ExitGuard {
         device: &device,
         window: &window,
         host_knows: false,
     };
     let announced = comm.send_buffered(host, wire::NAMES, &names?[..]);
-    (announced.and_then(|()| device.obey()))
-        .inspect_err(|error| farewell.host_knows = error.class() == ErrorClass::ProcAborted)?;
-    core::mem::forget(farewell);
+    (announced.and_then(|()| device.run()))
+        .inspect_err(|error| exit.host_knows = error.class() == ErrorClass::ProcAborted)?;
+    core::mem::forget(exit);
     window.free(engine)
 }
 
 /// Tells the host that a device has left by an error, or by a kernel's panic. The window stays,
 /// since the host may still use it.
-struct Farewell<'a> {
+struct ExitGuard<'a> {
     device: &'a Device<'a>,
     window: &'a Window,
     host_knows: bool,
 }
 
-impl Drop for Farewell<'_> {
+impl Drop for ExitGuard<'_> {
     fn drop(&mut self) {
         let &Device { comm, host, .. } = self.device;
         if !self.host_knows {
-            let farewell = Answer {
-                is_farewell: true,
-                ..Answer::default()
+            let exit = Reply {
+                has_exited: true,
+                ..Reply::default()
             };
-            _ = post(comm, host, wire::ANSWER, farewell.encode(&mut [0; _]));
+            _ = comm.send_buffered(host, wire::REPLY, exit.encode(&mut [0; _]));
         }
         self.window.abandon(comm.engine());
     }
@@ -93,80 +93,75 @@ fn list_names(comm: &Comm<'_>, kernels: &[Kernel<'_>]) -> Result<List<u8>> {
 struct Device<'a> {
     comm: &'a Comm<'a>,
     host: usize,
-    memory: NonNull<u8>,
-    bytes: usize,
+    memory: BytesMut<'a>,
     kernels: &'a [Kernel<'a>],
 }
 
 impl Device<'_> {
-    /// Carries out orders until the one to stop.
-    fn obey(&self) -> Result<()> {
-        let (mut inbox, mut outbox) = ([0; wire::MAX_ORDER], [0; wire::MAX_ANSWER]);
-        let mut spans = [Span::default(); wire::MAX_BUFFERS];
-        let (mut seat, mut failed_seats) = (1u32, 0);
+    /// Carries out submissions until the one to stop.
+    fn run(&self) -> Result<()> {
+        let (mut inbox, mut outbox) = ([0; wire::MAX_SUBMISSION], [0; wire::MAX_REPLY]);
+        let mut spans = wire::Spans::new();
+        let (mut slot, mut failed_slots) = (1u32, 0);
         loop {
-            let status = self.comm.receive(self.host, wire::ORDER, &mut inbox[..])?;
-            let order = Order::decode(&inbox[..status.bytes()], &mut spans, self.bytes)
-                .ok_or_else(|| wire::garbled().with_peer(self.host))?;
-            let now = || match order.head.timed {
+            let status = self
+                .comm
+                .receive(self.host, wire::SUBMISSION, &mut inbox[..])?;
+            let submission =
+                Submission::decode(&inbox[..status.bytes()], &mut spans, self.memory.len())
+                    .ok_or_else(|| wire::invalid_data().with_peer(self.host))?;
+            let now = || match submission.head.timed {
                 true => self.comm.engine().fabric().platform().now(),
                 false => Duration::ZERO,
             };
             let started = now();
-            let outcome = match order.head.kind {
+            let outcome = match submission.head.kind {
                 wire::STOP => return Ok(()),
-                wire::DESERT => {
+                wire::ABORT => {
                     return Err(Error::new(
                         ErrorClass::ProcAborted,
                         "the context has lost a device",
                     ));
                 }
                 // The host knows why.
-                _ if order.needs & failed_seats != 0 => Err(Error::new(ErrorClass::Other, "")),
-                _ => self.carry_out(&order),
+                _ if submission.needs & failed_slots != 0 => Err(Error::new(ErrorClass::Other, "")),
+                _ => self.carry_out(&submission),
             };
-            failed_seats = failed_seats & !seat | outcome.map_or(seat, |()| 0);
-            seat = seat.rotate_left(1);
-            let answer = match outcome {
-                Ok(()) if !order.head.timed => &[],
-                _ => Answer::new([started, now()], outcome).encode(&mut outbox),
+            failed_slots = failed_slots & !slot | outcome.map_or(slot, |()| 0);
+            slot = slot.rotate_left(1);
+            let reply = match outcome {
+                Ok(()) if !submission.head.timed => &[],
+                _ => Reply::new([started, now()], outcome).encode(&mut outbox),
             };
-            post(self.comm, self.host, wire::ANSWER, answer)?;
+            self.comm.send_buffered(self.host, wire::REPLY, reply)?;
         }
     }
 
-    fn carry_out(&self, order: &Order<'_>) -> Result<()> {
-        // SAFETY: the spans are within the memory. The host leaves an order's buffers alone until
-        // it is answered, and no other rank has an epoch in the window.
-        unsafe {
-            match (order.head.kind, order.spans) {
-                (wire::RUN, spans)
-                    if let Some(kernel) = self.kernels.get(order.head.number as usize) =>
-                {
-                    return (kernel.function)(&mut Arguments::new(self.memory, spans, order.value));
-                }
-                (wire::FILL, [span]) if !order.value.is_empty() => {
-                    let start = self.memory.add(span.start);
-                    let bytes = NonNull::slice_from_raw_parts(start, span.bytes).as_mut();
-                    fill(bytes, order.value);
-                }
-                (wire::COPY, [from, to]) if from.bytes == to.bytes => {
-                    (self.memory.add(from.start)).copy_to(self.memory.add(to.start), to.bytes);
-                }
-                _ => return Err(wire::garbled()),
+    fn carry_out(&self, submission: &Submission<'_>) -> Result<()> {
+        let bytes = |span: &Span| self.memory.part(span.start, span.bytes);
+        match (submission.head.kind, submission.spans) {
+            (wire::RUN, spans)
+                if let Some(kernel) = self.kernels.get(submission.head.number as usize) =>
+            {
+                let (buffers, value) = (Lender::new(self.memory, spans), submission.value);
+                return (kernel.function)(&mut Arguments { buffers, value });
             }
+            (wire::FILL, [span]) if !submission.value.is_empty() => {
+                fill(bytes(span), submission.value)
+            }
+            (wire::COPY, [from, to]) if from.bytes == to.bytes => bytes(to).copy_from(*bytes(from)),
+            _ => return Err(wire::invalid_data()),
         }
         Ok(())
     }
 }
 
 /// Repeats `pattern`, which is not empty.
-fn fill(bytes: &mut [u8], pattern: &[u8]) {
-    let mut done = pattern.len().min(bytes.len());
-    bytes[..done].copy_from_slice(&pattern[..done]);
+fn fill(bytes: BytesMut<'_>, pattern: &[u8]) {
+    bytes.copy_from(Bytes::of(pattern));
+    let mut done = pattern.len();
     while done < bytes.len() {
-        let more = done.min(bytes.len() - done);
-        bytes.copy_within(..more, done);
-        done += more;
+        (bytes.part(done, bytes.len() - done)).copy_from(*bytes.part(0, done));
+        done *= 2;
     }
 }

@@ -51,7 +51,7 @@ impl Event<'_> {
         scheduler.poll(&self.context.comm);
         let stage = scheduler.graph[self.id].stage;
         match stage {
-            Stage::Waiting | Stage::Lined => Status::Queued,
+            Stage::Waiting | Stage::Ready => Status::Queued,
             Stage::Submitted if scheduler.is_running(self.id) => Status::Running,
             Stage::Submitted => Status::Submitted,
             Stage::Ended => {

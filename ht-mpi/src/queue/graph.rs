@@ -18,16 +18,16 @@ pub enum Work {
     /// A marker or barrier, or a user event.
     Nothing,
     /// For this device.
-    Order(usize, List<u8>),
-    Transfer(Transfer),
+    Submission(usize, List<u8>),
+    Transfer(Transfer<'static>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
     Waiting,
-    /// In some [`Line`], to be started.
-    Lined,
-    /// An order at its device, or a user event that is not set.
+    /// In some [`Fifo`], to be started.
+    Ready,
+    /// A submission at its device, or a user event that is not set.
     Submitted,
     Ended,
 }
@@ -42,10 +42,10 @@ pub struct Command {
     pub profile: Option<Profile>,
     /// The starts of the buffers that it holds.
     pub buffers: List<Place>,
-    /// The seats of the submitted orders at its own device that it waits for.
+    /// The slots of the outstanding submissions at its own device that it waits for.
     pub needs: u32,
-    /// Its own seat as a bit, once it has one.
-    seat: u32,
+    /// Its own slot as a bit, once it has one.
+    slot: u32,
     /// How many commands it waits for.
     unmet: usize,
     dependents: List<Id>,
@@ -55,26 +55,26 @@ pub struct Command {
 }
 
 impl Command {
-    /// Where it runs, if it is an order.
+    /// Where it runs, if it is a submission.
     pub fn device(&self) -> Option<usize> {
         match self.work {
-            Work::Order(device, _) => Some(device),
+            Work::Submission(device, _) => Some(device),
             _ => None,
         }
     }
 
-    /// Whether it waits for nothing, or only for orders that its device will finish first.
+    /// Whether it waits for nothing, or only for submissions that its device will finish first.
     #[inline]
     pub fn is_ready(&self) -> bool {
         self.unmet == 0 || self.failure.is_none() && self.unmet == self.needs.count_ones() as usize
     }
 }
 
-/// Commands, first in and first out. A command is in one line at most.
+/// Commands, first in and first out. A command is in one of these at most.
 #[derive(Clone, Copy)]
-pub struct Line(Option<(Id, Id)>);
+pub struct Fifo(Option<(Id, Id)>);
 
-impl Line {
+impl Fifo {
     pub const EMPTY: Self = Self(None);
 
     pub fn first(&self) -> Option<Id> {
@@ -101,22 +101,22 @@ impl Line {
 
 pub struct Graph {
     pub commands: List<Command>,
-    free: Line,
-    ready: Line,
+    free: Fifo,
+    ready: Fifo,
     /// These come last, since a device can work while the host copies.
-    ready_transfers: Line,
-    /// The memory of an order that has gone, for the next.
-    pub spare_order: Option<List<u8>>,
+    ready_transfers: Fifo,
+    /// The memory of a submission that has gone, for the next.
+    pub spare_submission: Option<List<u8>>,
 }
 
 impl Graph {
     pub fn new(store: Store) -> Self {
         Self {
             commands: List::new(store),
-            free: Line::EMPTY,
-            ready: Line::EMPTY,
-            ready_transfers: Line::EMPTY,
-            spare_order: None,
+            free: Fifo::EMPTY,
+            ready: Fifo::EMPTY,
+            ready_transfers: Fifo::EMPTY,
+            spare_submission: None,
         }
     }
 
@@ -131,7 +131,7 @@ impl Graph {
         let command = &mut self[id];
         (command.name, command.work, command.stage) = (name, work, Stage::Waiting);
         (command.failure, command.profile) = (None, None);
-        (command.needs, command.seat, command.holders) = (0, 0, 2);
+        (command.needs, command.slot, command.holders) = (0, 0, 2);
         Ok(id)
     }
 
@@ -146,7 +146,7 @@ impl Graph {
             profile: None,
             buffers: List::new(store),
             needs: 0,
-            seat: 0,
+            slot: 0,
             unmet: 0,
             dependents: List::new(store),
             holders: 0,
@@ -190,36 +190,36 @@ impl Graph {
         match self[earlier].dependents.push(id) {
             Ok(()) => {
                 self[id].unmet += 1;
-                self[id].needs |= self.seat_for(id, earlier);
+                self[id].needs |= self.slot_for(id, earlier);
             }
             Err(error) => self.fail(id, Some(error.into())),
         }
     }
 
-    /// The seat of `earlier`, if it has one at the device of `id`.
-    fn seat_for(&self, id: Id, earlier: Id) -> u32 {
+    /// The slot of `earlier`, if it has one at the device of `id`.
+    fn slot_for(&self, id: Id, earlier: Id) -> u32 {
         match self[id].device() == self[earlier].device() {
-            true => self[earlier].seat,
+            true => self[earlier].slot,
             false => 0,
         }
     }
 
-    /// Lines a waiting command up if it is ready.
+    /// Queues a waiting command to start, if it is ready.
     #[inline]
     pub fn consider(&mut self, id: Id) {
         if self[id].stage == Stage::Waiting && self[id].is_ready() {
-            self[id].stage = Stage::Lined;
-            self.line_up(id);
+            self[id].stage = Stage::Ready;
+            self.make_ready(id);
         }
     }
 
     #[inline]
-    pub fn line_up(&mut self, id: Id) {
-        let line = match self[id].work {
+    pub fn make_ready(&mut self, id: Id) {
+        let fifo = match self[id].work {
             Work::Transfer(_) => &mut self.ready_transfers,
             _ => &mut self.ready,
         };
-        line.push(&mut self.commands, id);
+        fifo.push(&mut self.commands, id);
     }
 
     #[inline]
@@ -235,7 +235,7 @@ impl Graph {
         (self.ready.pop(&self.commands)).or_else(|| self.ready_transfers.pop(&self.commands))
     }
 
-    /// Whether a command out of a line is still ready. If not, it goes back to waiting.
+    /// Whether a command taken from a FIFO is still ready. If not, it goes back to waiting.
     #[inline]
     pub fn confirm(&mut self, id: Id) -> bool {
         let is_ready = self[id].is_ready();
@@ -245,16 +245,16 @@ impl Graph {
         is_ready
     }
 
-    /// Notes that an order has gone to its device.
-    pub fn submit(&mut self, id: Id, seat: u32) {
-        (self[id].stage, self[id].seat) = (Stage::Submitted, seat);
+    /// Notes that a submission has gone to its device.
+    pub fn submit(&mut self, id: Id, slot: u32) {
+        (self[id].stage, self[id].slot) = (Stage::Submitted, slot);
         let empty = List::new(self.commands.store());
-        if let Work::Order(_, order) = &mut self[id].work {
-            self.spare_order = Some(core::mem::replace(order, empty));
+        if let Work::Submission(_, submission) = &mut self[id].work {
+            self.spare_submission = Some(core::mem::replace(submission, empty));
         }
         for index in 0..self[id].dependents.len() {
             let later = self[id].dependents[index];
-            self[later].needs |= self.seat_for(later, id);
+            self[later].needs |= self.slot_for(later, id);
             self.consider(later);
         }
     }
@@ -264,7 +264,7 @@ impl Graph {
         for index in 0..self[id].dependents.len() {
             let later = self[id].dependents[index];
             self[later].unmet -= 1;
-            self[later].needs &= !self.seat_for(later, id);
+            self[later].needs &= !self.slot_for(later, id);
             self.fail(later, self[id].failure);
             self.consider(later);
         }
@@ -289,7 +289,7 @@ impl IndexMut<Id> for Graph {
 }
 
 /// The commands that a queue or a scope has yet to wait for. It holds them.
-pub struct Roster {
+pub struct WaitSet {
     pub ids: List<Id>,
     /// The first failure among those that it has let go.
     pub failure: Option<Error>,
@@ -297,7 +297,7 @@ pub struct Roster {
     prune_at: usize,
 }
 
-impl Roster {
+impl WaitSet {
     pub fn new(store: Store) -> Self {
         Self {
             ids: List::new(store),

@@ -1,10 +1,10 @@
-//! The host's books of one device's memory.
+//! The host's record of the buffers in one device's memory.
 
 use ht_core::LINE;
 use ht_core::Store;
 use ht_core::internal::List;
 
-use super::graph::Line;
+use super::graph::Fifo;
 use crate::{Error, ErrorClass, Result};
 
 pub struct Heap {
@@ -20,10 +20,10 @@ pub struct Block {
     end: usize,
     /// The buffer itself, and the commands on it that have not ended.
     pub holders: usize,
-    /// The unanswered orders on it. While there are any, a kernel may have a slice of it.
-    pub orders: usize,
+    /// The outstanding submissions on it. While there are any, a kernel may have a slice of it.
+    pub submissions: usize,
     /// The transfers that wait for those.
-    pub waiting: Line,
+    pub waiting: Fifo,
 }
 
 impl Heap {
@@ -56,8 +56,8 @@ impl Heap {
             start,
             end,
             holders: 1,
-            orders: 0,
-            waiting: Line::EMPTY,
+            submissions: 0,
+            waiting: Fifo::EMPTY,
         };
         self.blocks.insert(index, block)?;
         self.used += end - start;

@@ -1,13 +1,11 @@
 //! Kernels, and the buffers that they are lent.
 
 use core::fmt;
-use core::ptr::NonNull;
 
 use serde::Deserialize;
 
 use super::Access;
-use super::buffer::check_element;
-use super::wire::Span;
+use super::lend::Lender;
 use crate::{Element, Error, ErrorClass, Result};
 
 /// A function that a device offers under a name.
@@ -39,27 +37,11 @@ impl<'k> Kernel<'k> {
 /// Kernel::new("keep", &|arguments| Ok(kept.set(arguments.input(0)?)));
 /// ```
 pub struct Arguments<'a> {
-    memory: NonNull<u8>,
-    spans: &'a [Span],
-    value: &'a [u8],
-    /// A bit for each buffer that has been lent, and for each of those that was lent to write.
-    lent: u32,
-    written: u32,
+    pub(super) buffers: Lender<'a>,
+    pub(super) value: &'a [u8],
 }
 
 impl<'a> Arguments<'a> {
-    /// # Safety
-    /// The spans of `memory` are valid, and nothing else uses them for `'a`.
-    pub(super) unsafe fn new(memory: NonNull<u8>, spans: &'a [Span], value: &'a [u8]) -> Self {
-        Self {
-            memory,
-            spans,
-            value,
-            lent: 0,
-            written: 0,
-        }
-    }
-
     /// The value. One that is no `T` is an error of class `Type`.
     pub fn value<T: Deserialize<'a>>(&self) -> Result<T> {
         match postcard::take_from_bytes(self.value) {
@@ -73,76 +55,34 @@ impl<'a> Arguments<'a> {
 
     /// A buffer to read. It must not be write-only.
     pub fn input<T: Element>(&mut self, index: usize) -> Result<&'a [T]> {
-        // SAFETY: any bits are valid elements, and no slice to write overlaps this one.
-        Ok(unsafe { self.lend(index, Access::ReadOnly)?.as_ref() })
+        self.check(index, Access::ReadOnly)?;
+        self.buffers.read(index)
     }
 
     /// A buffer to write. It must not be read-only.
     pub fn output<T: Element>(&mut self, index: usize) -> Result<&'a mut [T]> {
-        // SAFETY: any bits are valid elements, and no other slice overlaps this one.
-        Ok(unsafe { self.lend(index, Access::WriteOnly)?.as_mut() })
+        self.check(index, Access::WriteOnly)?;
+        self.buffers.write(index)
     }
 
     /// A buffer to read and write. It must allow both.
     pub fn update<T: Element>(&mut self, index: usize) -> Result<&'a mut [T]> {
-        // SAFETY: as in `output`.
-        Ok(unsafe { self.lend(index, Access::ReadWrite)?.as_mut() })
+        self.check(index, Access::ReadWrite)?;
+        self.buffers.write(index)
     }
 
-    fn lend<T: Element>(&mut self, index: usize, wanted: Access) -> Result<NonNull<[T]>> {
-        check_element::<T>();
-        let (start, bytes) = self.claim(index, wanted, (size_of::<T>(), align_of::<T>()))?;
-        Ok(NonNull::slice_from_raw_parts(
-            start.cast(),
-            bytes / size_of::<T>(),
-        ))
-    }
-
-    fn claim(
-        &mut self,
-        index: usize,
-        wanted: Access,
-        (size, alignment): (usize, usize),
-    ) -> Result<(NonNull<u8>, usize)> {
-        let refuse = |class, reason| Err(Error::argument(class, reason, index));
-        let Some(span) = self.spans.get(index) else {
-            return refuse(
+    fn check(&self, index: usize, wanted: Access) -> Result<()> {
+        let (class, reason) = match self.buffers.spans.get(index).map(|span| span.access) {
+            Some(access) if access == wanted => return Ok(()),
+            Some(Access::ReadWrite) => return Ok(()),
+            Some(Access::ReadOnly) => (ErrorClass::Access, "a buffer is read-only: index"),
+            Some(Access::WriteOnly) => (ErrorClass::Access, "a buffer is write-only: index"),
+            None => (
                 ErrorClass::Arg,
                 "the kernel was given no such buffer: index",
-            );
+            ),
         };
-        match span.access {
-            access if access == wanted => {}
-            Access::ReadWrite => {}
-            Access::ReadOnly => return refuse(ErrorClass::Access, "a buffer is read-only: index"),
-            Access::WriteOnly => {
-                return refuse(ErrorClass::Access, "a buffer is write-only: index");
-            }
-        }
-        // SAFETY: the span lies within the memory.
-        let start = unsafe { self.memory.add(span.start) };
-        if span.element_size != size || !start.addr().get().is_multiple_of(alignment) {
-            return refuse(
-                ErrorClass::Type,
-                "a buffer's elements have another size: index",
-            );
-        }
-        let writes = wanted != Access::ReadOnly;
-        let rivals = if writes { self.lent } else { self.written };
-        let overlaps = |(number, other): (usize, &Span)| {
-            rivals >> number & 1 != 0
-                && other.start < span.start + span.bytes
-                && span.start < other.start + other.bytes
-        };
-        if self.spans.iter().enumerate().any(overlaps) {
-            return refuse(
-                ErrorClass::Access,
-                "a buffer that is written is taken twice: index",
-            );
-        }
-        self.lent |= 1 << index;
-        self.written |= u32::from(writes) << index;
-        Ok((start, span.bytes))
+        Err(Error::argument(class, reason, index))
     }
 }
 
@@ -157,7 +97,7 @@ impl fmt::Debug for Kernel<'_> {
 impl fmt::Debug for Arguments<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         (f.debug_struct("Arguments"))
-            .field("buffers", &self.spans.len())
+            .field("buffers", &self.buffers.spans.len())
             .finish_non_exhaustive()
     }
 }

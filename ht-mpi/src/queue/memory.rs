@@ -1,10 +1,9 @@
 //! The window that holds the devices' memory, and the host's copies to and from it.
 
-use core::ptr::NonNull;
-
+use super::lend::mapped;
 use crate::buffer::{Bytes, BytesMut};
 use crate::datatype::Datatype;
-use crate::engine::Engine;
+use crate::engine::{Capability, Engine};
 use crate::ops::window::{self as ops, Attempt::Entered, Backing, Window};
 use crate::{Comm, Error, ErrorClass, Result, Sum};
 
@@ -12,27 +11,26 @@ use crate::{Comm, Error, ErrorClass, Result, Sum};
 const STAGE: usize = 1024;
 
 /// What each rank has once a context is made.
-pub struct Meeting<'m> {
-    /// A duplicate, for orders and answers.
+pub struct Setup<'m> {
+    /// A duplicate, for submissions and replies.
     pub comm: Comm<'m>,
     pub host: usize,
     pub window: Window,
 }
 
-/// A private duplicate. Between processes, no rank is left to wait there for one that lacks it.
+/// A private duplicate. Where ranks give notice, a barrier tells all of them if one lacks it.
 fn duplicate<'m>(parent: &Comm<'m>) -> Result<Comm<'m>> {
     let engine = parent.engine();
     let comm = parent.raw().step_guard(engine).end(parent.duplicate())?;
     comm.raw().make_private();
-    #[cfg(feature = "host")]
-    if engine.fabric().layout().contents() == ht_core::Contents::Zeroed {
+    if engine.allows(Capability::Notices) {
         comm.raw().step_guard(engine).end(parent.barrier())?;
     }
     Ok(comm)
 }
 
 /// Makes a context; collective. A device offers its memory's size, or why it cannot serve.
-pub fn meet<'m>(comm: &Comm<'m>, offer: Option<Result<usize>>) -> Result<Meeting<'m>> {
+pub fn set_up<'m>(comm: &Comm<'m>, offer: Option<Result<usize>>) -> Result<Setup<'m>> {
     let (engine, comm) = (comm.engine(), duplicate(comm)?);
     let claim = offer.map_or([1, comm.rank() as u32], |_| [0; 2]);
     let [hosts, host] = (comm.raw().step_guard(engine)).end(comm.all_reduce_one(claim, Sum))?;
@@ -49,7 +47,7 @@ pub fn meet<'m>(comm: &Comm<'m>, offer: Option<Result<usize>>) -> Result<Meeting
         // No other rank locks, so there is nothing to check.
         ops::lock_all(engine, &window, false)?;
     }
-    Ok(Meeting {
+    Ok(Setup {
         comm,
         host: host as usize,
         window,
@@ -65,15 +63,15 @@ pub struct Place {
 
 /// A copy that the host makes.
 #[derive(Clone, Copy)]
-pub enum Transfer {
-    Write(NonNull<[u8]>, Place),
-    Read(Place, NonNull<[u8]>),
+pub enum Transfer<'a> {
+    Write(Bytes<'a>, Place),
+    Read(Place, BytesMut<'a>),
     /// So many bytes from one device to another.
     Between(Place, Place, usize),
     Zero(Place, usize),
 }
 
-impl Transfer {
+impl Transfer<'_> {
     /// The devices at its two ends, which may be one.
     pub fn devices(&self) -> [usize; 2] {
         match *self {
@@ -84,13 +82,9 @@ impl Transfer {
         }
     }
 
-    /// Makes the copy. After it, well or not, nothing has the address of the host's memory.
-    ///
-    /// # Safety
-    /// The host's memory is valid for it. The places are within buffers that no unanswered order
-    /// uses.
-    pub unsafe fn run(self, engine: &Engine, window: &Window) -> Result<()> {
-        let bytes_at = |place: Place, skip, count| ops::Place {
+    /// Makes the copy. Once it returns, even with an error, no peer has the host's addresses.
+    pub fn run(self, engine: &Engine, window: &Window) -> Result<()> {
+        let at = |place: Place, skip, count| ops::Place {
             rank: place.device,
             displacement: place.offset + skip,
             count,
@@ -103,7 +97,7 @@ impl Transfer {
                 Entered,
                 window,
                 data.into(),
-                bytes_at(to, skip, data.len()),
+                at(to, skip, data.len()),
             )?;
             flush(to)
         };
@@ -113,15 +107,9 @@ impl Transfer {
                 Entered,
                 window,
                 data.into(),
-                bytes_at(from, skip, data.len()),
+                at(from, skip, data.len()),
             )?;
             flush(from)
-        };
-        // SAFETY: each use below is of the host's memory, or of a buffer that no order is using.
-        let run = |start, len| unsafe { BytesMut::new(start, len) };
-        let mapped = |place: Place| {
-            let (memory, ..) = window.memory_of(place.device).ok()?;
-            (!memory.is_null()).then(|| memory.wrapping_add(place.offset))
         };
         let in_stages = |from: Option<Place>, to, len: usize| {
             let mut stage = [0u8; STAGE];
@@ -132,16 +120,15 @@ impl Transfer {
             })
         };
         match self {
-            Self::Write(data, to) => put(*run(data.as_ptr().cast(), data.len()), to, 0),
-            Self::Read(from, data) => get(run(data.as_ptr().cast(), data.len()), from, 0),
-            Self::Between(from, to, len) => match mapped(from) {
-                Some(source) => put(*run(source, len), to, 0),
+            Self::Write(data, to) => put(data, to, 0),
+            Self::Read(from, data) => get(data, from, 0),
+            Self::Between(from, to, len) => match mapped(window, from.device) {
+                Some(memory) => put(*memory.part(from.offset, len), to, 0),
                 None => in_stages(Some(from), to, len),
             },
-            Self::Zero(place, len) => match mapped(place) {
-                Some(start) => {
-                    // SAFETY: the caller's promise.
-                    unsafe { start.write_bytes(0, len) };
+            Self::Zero(place, len) => match mapped(window, place.device) {
+                Some(memory) => {
+                    memory.part(place.offset, len).fill(0);
                     Ok(())
                 }
                 None => in_stages(None, place, len),

@@ -32,7 +32,11 @@
 //! # Ok::<(), ht_mpi::Error>(())
 //! ```
 
+#![deny(unsafe_code)]
+
 mod buffer;
+#[cfg_attr(not(feature = "std"), path = "causes/absent.rs")]
+mod causes;
 mod commands;
 mod context;
 mod device;
@@ -40,6 +44,8 @@ mod event;
 mod graph;
 mod heap;
 mod kernel;
+#[allow(unsafe_code)]
+mod lend;
 mod link;
 mod memory;
 mod order;
@@ -49,7 +55,6 @@ mod scope;
 mod wire;
 
 pub use buffer::{Access, AnyBuffer, Buffer};
-
 pub use context::Context;
 pub use device::serve;
 pub use event::{Event, Profile, Status, UserEvent};

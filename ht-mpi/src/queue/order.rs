@@ -3,7 +3,7 @@
 use core::cell::{Cell, RefCell};
 use core::fmt;
 
-use super::graph::{Graph, Id, Roster, Work};
+use super::graph::{Graph, Id, WaitSet, Work};
 use super::memory::Place;
 use super::scheduler::now;
 use super::{Context, Event, Profile, Scope};
@@ -51,9 +51,9 @@ pub struct Queue<'c> {
     device: usize,
     properties: Properties,
     /// What every new command waits for: the last command if in order, or else the last barrier.
-    gate: Cell<Option<Id>>,
+    predecessor: Cell<Option<Id>>,
     /// The commands since the last finish, except those that a marker among them waits for.
-    unfinished: RefCell<Roster>,
+    unfinished: RefCell<WaitSet>,
 }
 
 /// A command that has been checked.
@@ -64,7 +64,7 @@ pub struct Entry<'a> {
     /// The starts of its buffers.
     pub buffers: &'a mut dyn Iterator<Item = Place>,
     /// What borrows its memory.
-    pub scope: Option<&'a RefCell<Roster>>,
+    pub scope: Option<&'a RefCell<WaitSet>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -88,8 +88,8 @@ impl Context<'_> {
             context: self,
             device,
             properties,
-            gate: Cell::new(None),
-            unfinished: RefCell::new(Roster::new(self.comm.engine().store())),
+            predecessor: Cell::new(None),
+            unfinished: RefCell::new(WaitSet::new(self.comm.engine().store())),
         })
     }
 }
@@ -147,17 +147,20 @@ impl<'c> Queue<'c> {
         let (mut scheduler, comm) = (self.context.scheduler(), &self.context.comm);
         let failure =
             scheduler.wait_all(comm, "Queue::finish", &mut self.unfinished.borrow_mut())?;
-        self.set_gate(&mut scheduler.graph, None);
+        self.set_predecessor(&mut scheduler.graph, None);
         failure.map_or(Ok(()), Err)
     }
 
-    fn set_gate(&self, graph: &mut Graph, gate: Option<Id>) {
-        if let Some(old) = self.gate.replace(gate.map(|id| graph.hold(id))) {
+    fn set_predecessor(&self, graph: &mut Graph, predecessor: Option<Id>) {
+        if let Some(old) = self
+            .predecessor
+            .replace(predecessor.map(|id| graph.hold(id)))
+        {
             graph.release(old);
         }
     }
 
-    pub(super) fn check_scope<'s>(&self, scope: &'s Scope<'_>) -> Result<&'s RefCell<Roster>> {
+    pub(super) fn check_scope<'s>(&self, scope: &'s Scope<'_>) -> Result<&'s RefCell<WaitSet>> {
         (self.context.check_owns(scope.context, ErrorClass::Arg)).map(|()| &scope.transfers)
     }
 
@@ -184,7 +187,9 @@ impl<'c> Queue<'c> {
                 ..Profile::default()
             });
         }
-        for earlier in (self.gate.get().into_iter()).chain(after.iter().map(|event| event.id)) {
+        for earlier in
+            (self.predecessor.get().into_iter()).chain(after.iter().map(|event| event.id))
+        {
             graph.depend(id, earlier);
         }
         if entry.role != Role::Plain && after.is_empty() {
@@ -193,7 +198,7 @@ impl<'c> Queue<'c> {
             unfinished.clear(graph);
         }
         if entry.role == Role::Barrier || !self.properties.out_of_order {
-            self.set_gate(graph, Some(id));
+            self.set_predecessor(graph, Some(id));
         }
         unfinished.enter(graph, id);
         if let Some(borrowers) = &mut borrowers {
@@ -212,7 +217,7 @@ impl<'c> Queue<'c> {
 impl Drop for Queue<'_> {
     fn drop(&mut self) {
         let graph = &mut self.context.scheduler().graph;
-        self.set_gate(graph, None);
+        self.set_predecessor(graph, None);
         self.unfinished.get_mut().clear(graph);
     }
 }

@@ -1,17 +1,16 @@
-//! Starts the commands that are ready, and ends those that devices have answered.
+//! Starts the commands that are ready, and ends those that devices have replied to.
 //!
-//! Devices carry out orders; the host makes the transfers. No transfer starts while an unanswered
-//! order has one of its buffers, so a kernel's slices are its own even if the program's wait lists
-//! are wrong.
+//! Devices carry out submissions; the host makes the transfers. No transfer starts while an
+//! outstanding submission has one of its buffers, so nothing else touches a kernel's slices even if
+//! the program's wait lists are wrong.
 
 use core::time::Duration;
 
 use ht_core::Platform;
 use ht_core::internal::List;
 
-use super::graph::{Graph, Id, Roster, Stage, Work};
+use super::graph::{Graph, Id, Stage, WaitSet, Work};
 use super::heap::Block;
-use super::link::post;
 use super::memory::{Place, Transfer};
 use super::remote::Remote;
 use super::wire::{self, Head};
@@ -23,7 +22,7 @@ pub struct Scheduler {
     pub graph: Graph,
     /// By rank. The host has none.
     remotes: List<Option<Remote>>,
-    /// The devices that have unanswered orders. It has room for all.
+    /// The devices that have outstanding submissions. It has room for all.
     busy: List<usize>,
     /// `None` once the context has ended.
     window: Option<Window>,
@@ -57,12 +56,12 @@ impl Scheduler {
         self.window.as_ref().expect("a context that has not ended")
     }
 
-    pub fn greet_devices(&mut self, comm: &Comm<'_>) -> Result<()> {
+    pub fn connect_devices(&mut self, comm: &Comm<'_>) -> Result<()> {
         self.busy.reserve(comm.size())?;
         self.remotes.reserve(comm.size())?;
         for rank in 0..comm.size() {
             let (_, size, _) = self.window().memory_of(rank)?;
-            let remote = (rank != comm.rank()).then(|| Remote::greet(comm, rank, size));
+            let remote = (rank != comm.rank()).then(|| Remote::connect(comm, rank, size));
             self.remotes.push(remote.transpose()?)?;
         }
         Ok(())
@@ -85,19 +84,19 @@ impl Scheduler {
         (remote(&mut self.remotes, start.device).heap).release(start.offset);
     }
 
-    /// Whether the command is the order that its device is at.
+    /// Whether the command is the submission that its device is running.
     pub fn is_running(&mut self, id: Id) -> bool {
         (self.graph[id].device())
-            .is_some_and(|rank| remote(&mut self.remotes, rank).unanswered.first() == Some(id))
+            .is_some_and(|rank| remote(&mut self.remotes, rank).outstanding.first() == Some(id))
     }
 
     /// Takes up a new command, and [polls](Self::poll).
     #[inline]
     pub fn admit(&mut self, comm: &Comm<'_>, id: Id) {
         if self.busy.is_empty() && self.graph[id].is_ready() && !self.graph.has_ready() {
-            self.graph[id].stage = Stage::Lined;
+            self.graph[id].stage = Stage::Ready;
             self.start(comm, id);
-            // It is too early for an answer.
+            // It is too early for a reply.
             if self.graph.has_ready() {
                 self.advance(comm);
             }
@@ -117,9 +116,9 @@ impl Scheduler {
 
     fn advance(&mut self, comm: &Comm<'_>) {
         loop {
-            // From the end, because hearing a device may take it off the list.
+            // From the end, because taking a device's replies may take it off the list.
             for index in (0..self.busy.len()).rev() {
-                self.hear(comm, self.busy[index]);
+                self.take_replies(comm, self.busy[index]);
             }
             match self.graph.next_ready() {
                 Some(id) => self.start(comm, id),
@@ -145,7 +144,7 @@ impl Scheduler {
                     "a command waits for a user event that is not set",
                 ));
             };
-            let receive_of = |rank: usize| self.remotes[rank].as_ref()?.link.receive();
+            let receive_of = |rank: usize| self.remotes[rank].as_ref()?.link.inbox.receive();
             let waited = match receive_of(first) {
                 Some(receive) if self.busy.len() == 1 => engine.wait_done(receive),
                 _ => engine.wait_near(Some(comm.raw().peer(first)), || {
@@ -167,16 +166,16 @@ impl Scheduler {
         })
     }
 
-    /// Waits for all of `roster`, and takes its first failure.
+    /// Waits for all of `set`, and takes its first failure.
     pub fn wait_all(
         &mut self,
         comm: &Comm<'_>,
         name: &'static str,
-        roster: &mut Roster,
+        set: &mut WaitSet,
     ) -> Result<Option<Error>> {
-        (roster.ids.iter()).try_for_each(|&id| self.wait(comm, name, id))?;
-        roster.prune(&mut self.graph);
-        Ok(roster.failure.take())
+        (set.ids.iter()).try_for_each(|&id| self.wait(comm, name, id))?;
+        set.prune(&mut self.graph);
+        Ok(set.failure.take())
     }
 
     fn start(&mut self, comm: &Comm<'_>, id: Id) {
@@ -191,21 +190,20 @@ impl Scheduler {
         match command.work {
             _ if command.failure.is_some() => self.end(id),
             Work::Nothing => self.end(id),
-            Work::Order(rank, _) => self.submit(comm, id, rank),
+            Work::Submission(rank, _) => self.submit(comm, id, rank),
             Work::Transfer(transfer) => self.start_transfer(comm, id, transfer),
         }
     }
 
-    fn start_transfer(&mut self, comm: &Comm<'_>, id: Id, transfer: Transfer) {
+    fn start_transfer(&mut self, comm: &Comm<'_>, id: Id, transfer: Transfer<'_>) {
         for index in 0..self.graph[id].buffers.len() {
             let block = block(&mut self.remotes, self.graph[id].buffers[index]);
-            if block.orders > 0 {
+            if block.submissions > 0 {
                 return block.waiting.push(&mut self.graph.commands, id);
             }
         }
-        // SAFETY: the command holds its buffers, and no order has them. It has not failed, so the
-        // scope that borrows its memory has not ended.
-        let outcome = unsafe { self.transfer(comm, transfer) };
+        // The command has not failed, so the scope that lends its memory has not ended.
+        let outcome = self.transfer(comm, transfer);
         let command = &mut self.graph[id];
         command.failure = outcome.err().map(|error| error.in_call(command.name));
         if let Some(profile) = &mut command.profile {
@@ -215,25 +213,23 @@ impl Scheduler {
     }
 
     /// Runs `transfer`, unless it would touch the memory of a device that is lost.
-    ///
-    /// # Safety
-    /// As for [`Transfer::run`].
-    pub unsafe fn transfer(&mut self, comm: &Comm<'_>, transfer: Transfer) -> Result<()> {
+    pub fn transfer(&mut self, comm: &Comm<'_>, transfer: Transfer<'_>) -> Result<()> {
         let [first, second] = transfer.devices();
         comm.engine().progress();
         for rank in [first, second] {
-            // Hearing a busy device could submit an order on these buffers.
+            // Taking a busy device's replies could submit a kernel on these buffers.
             if remote(&mut self.remotes, rank).load == 0 {
-                self.hear(comm, rank);
+                self.take_replies(comm, rank);
             }
             remote(&mut self.remotes, rank).lost.map_or(Ok(()), Err)?;
         }
-        // SAFETY: the caller's promise.
-        unsafe { transfer.run(comm.engine(), self.window()) }.inspect_err(|&error| {
-            // A device may yet serve the request, at any time.
-            self.lose(first, error);
-            self.lose(second, error);
-        })
+        transfer
+            .run(comm.engine(), self.window())
+            .inspect_err(|&error| {
+                // A device may yet serve the request, at any time.
+                self.lose(first, error);
+                self.lose(second, error);
+            })
     }
 
     fn submit(&mut self, comm: &Comm<'_>, id: Id, rank: usize) {
@@ -242,9 +238,9 @@ impl Scheduler {
             return device.backlog.push(&mut self.graph.commands, id);
         }
         let command = &mut self.graph[id];
-        if let (None, Work::Order(_, order)) = (device.lost, &mut command.work) {
-            wire::set_needs(order, command.needs);
-            if let Err(error) = post(comm, rank, wire::ORDER, order) {
+        if let (None, Work::Submission(_, submission)) = (device.lost, &mut command.work) {
+            wire::set_needs(submission, command.needs);
+            if let Err(error) = comm.send_buffered(rank, wire::SUBMISSION, &submission[..]) {
                 command.failure = Some(error.in_call(command.name));
                 if error.class() == ErrorClass::ProcAborted {
                     self.lose(rank, error);
@@ -255,42 +251,42 @@ impl Scheduler {
             command.failure = device.lost.map(|error| error.in_call(command.name));
             return self.retry(id);
         }
-        let seat = device.seat;
-        device.seat = seat.rotate_left(1);
-        device.unanswered.push(&mut self.graph.commands, id);
+        let slot = device.slot;
+        device.slot = slot.rotate_left(1);
+        device.outstanding.push(&mut self.graph.commands, id);
         device.load += 1;
         if device.load == 1 {
             self.busy.push(rank).expect("room for every device");
         }
         for &start in self.graph[id].buffers.iter() {
-            block(&mut self.remotes, start).orders += 1;
+            block(&mut self.remotes, start).submissions += 1;
         }
-        self.graph.submit(id, seat);
+        self.graph.submit(id, slot);
     }
 
-    /// Has a command that failed to start end in its turn.
+    /// Lets a command that failed to start end after the commands that it waits for.
     fn retry(&mut self, id: Id) {
         self.graph[id].stage = Stage::Waiting;
         self.graph.consider(id);
     }
 
-    /// Takes in a device's answers, and fills the seats that they free.
-    fn hear(&mut self, comm: &Comm<'_>, rank: usize) {
+    /// Takes in a device's replies, and fills the slots that they free.
+    fn take_replies(&mut self, comm: &Comm<'_>, rank: usize) {
         loop {
             let device = remote(&mut self.remotes, rank);
             if device.lost.is_some() {
                 return;
             }
-            let (id, times, failure) = match (device.take_answer(comm), device.unanswered.first()) {
+            let (id, times, failure) = match (device.take_reply(comm), device.outstanding.first()) {
                 (Ok(None), _) => return,
                 (Ok(Some((times, failure))), Some(id)) => (id, times, failure),
-                (Ok(Some(_)), None) => return self.lose(rank, wire::garbled()),
+                (Ok(Some(_)), None) => return self.lose(rank, wire::invalid_data()),
                 (Err(error), _) => return self.lose(rank, error),
             };
             if let Some(profile) = &mut self.graph[id].profile {
                 device.time(profile, times, now(comm));
             }
-            self.end_oldest_order(rank, failure);
+            self.end_oldest_submission(rank, failure);
             while let device = remote(&mut self.remotes, rank)
                 && device.load < wire::DEPTH
                 && let Some(id) = device.backlog.pop(&self.graph.commands)
@@ -304,9 +300,9 @@ impl Scheduler {
     }
 
     #[inline]
-    fn end_oldest_order(&mut self, rank: usize, failure: Option<Error>) {
+    fn end_oldest_submission(&mut self, rank: usize, failure: Option<Error>) {
         let device = remote(&mut self.remotes, rank);
-        let id = (device.unanswered.pop(&self.graph.commands)).expect("an unanswered order");
+        let id = (device.outstanding.pop(&self.graph.commands)).expect("an outstanding submission");
         device.load -= 1;
         if device.load == 0
             && let Some(index) = self.busy.iter().position(|&busy| busy == rank)
@@ -315,11 +311,11 @@ impl Scheduler {
         }
         for index in 0..self.graph[id].buffers.len() {
             let block = block(&mut self.remotes, self.graph[id].buffers[index]);
-            block.orders -= 1;
-            while block.orders == 0
+            block.submissions -= 1;
+            while block.submissions == 0
                 && let Some(transfer) = block.waiting.pop(&self.graph.commands)
             {
-                self.graph.line_up(transfer);
+                self.graph.make_ready(transfer);
             }
         }
         let name = self.graph[id].name;
@@ -328,16 +324,16 @@ impl Scheduler {
         self.end(id);
     }
 
-    /// Fails a device's orders, and every later command that needs it.
+    /// Fails a device's submissions, and every later command that needs it.
     #[cold]
     fn lose(&mut self, rank: usize, error: Error) {
         let device = remote(&mut self.remotes, rank);
         let error = *device.lost.get_or_insert(error.with_peer(rank));
         while let Some(id) = device.backlog.pop(&self.graph.commands) {
-            self.graph.line_up(id);
+            self.graph.make_ready(id);
         }
         for _ in 0..device.load {
-            self.end_oldest_order(rank, Some(error));
+            self.end_oldest_submission(rank, Some(error));
         }
     }
 
@@ -348,7 +344,7 @@ impl Scheduler {
         self.graph.end(id);
     }
 
-    /// Waits for the orders under way and those that they release, and dismisses the devices.
+    /// Waits for the submissions under way and those that they release, and stops the devices.
     pub fn close(&mut self, comm: &Comm<'_>) -> Result<()> {
         if self.window.is_none() {
             return Ok(());
@@ -359,33 +355,33 @@ impl Scheduler {
         engine.progress();
         for rank in 0..self.remotes.len() {
             if self.remotes[rank].is_some() {
-                self.hear(comm, rank);
+                self.take_replies(comm, rank);
                 outcome = outcome.and(remote(&mut self.remotes, rank).lost.map_or(Ok(()), Err));
             }
         }
-        self.dismiss(comm, outcome)
+        self.stop_devices(comm, outcome)
     }
 
-    /// Has the devices return, with an error unless the `outcome` so far is good. Only then does it
-    /// wait for them.
-    pub fn dismiss(&mut self, comm: &Comm<'_>, mut outcome: Result<()>) -> Result<()> {
+    /// Makes the devices return from `serve`. If `outcome` is an error they fail too, and it does
+    /// not wait for them.
+    pub fn stop_devices(&mut self, comm: &Comm<'_>, mut outcome: Result<()>) -> Result<()> {
         let Some(window) = self.window.take() else {
             return outcome;
         };
         let engine = comm.engine();
         let head = Head {
-            kind: outcome.map_or(wire::DESERT, |()| wire::STOP),
+            kind: outcome.map_or(wire::ABORT, |()| wire::STOP),
             ..Head::default()
         };
-        let mut order = List::new(engine.store());
-        wire::draft(&mut order, head, core::iter::empty())?;
+        let mut submission = List::new(engine.store());
+        wire::draft(&mut submission, head, core::iter::empty())?;
         for rank in (0..comm.size()).filter(|&rank| rank != comm.rank()) {
             let link = (self.remotes.get_mut(rank).and_then(Option::take)).map(|gone| gone.link);
             if link.as_ref().is_none_or(|link| !link.is_reset(engine)) {
-                outcome = outcome.and(post(comm, rank, wire::ORDER, &order));
+                outcome = outcome.and(comm.send_buffered(rank, wire::SUBMISSION, &submission[..]));
             }
             if let Some(link) = link {
-                link.close(engine);
+                link.inbox.close(engine);
             }
         }
         outcome.inspect_err(|_| window.abandon(engine))?;

@@ -5,14 +5,14 @@ use core::fmt;
 use core::marker::PhantomData;
 
 use super::Context;
-use super::graph::Roster;
+use super::graph::WaitSet;
 use crate::{Error, ErrorClass, Result};
 
 /// Lets transfers borrow the host's memory for `'env`; see [`Context::scope`].
 pub struct Scope<'env> {
     pub(super) context: &'env Context<'env>,
     /// Its own record of its transfers, which forgetting an event cannot erase.
-    pub(super) transfers: RefCell<Roster>,
+    pub(super) transfers: RefCell<WaitSet>,
     /// Invariant, so that `'env` cannot shrink to fit memory inside the closure.
     env: PhantomData<Cell<&'env ()>>,
 }
@@ -59,7 +59,7 @@ impl Context<'_> {
     ) -> Result<T> {
         let scope = Scope {
             context: self,
-            transfers: RefCell::new(Roster::new(self.comm.engine().store())),
+            transfers: RefCell::new(WaitSet::new(self.comm.engine().store())),
             env: PhantomData,
         };
         let value = body(&scope)?;

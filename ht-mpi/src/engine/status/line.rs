@@ -10,7 +10,7 @@ use ht_host::Host;
 use ht_host::internal::StatusLine;
 
 use crate::Result;
-use crate::engine::{Awaited, Engine, Observer, Request};
+use crate::engine::{Awaited, Engine, Observer, RequestId};
 use crate::group::Context;
 
 /// The number by which an observer knows one of its requests.
@@ -110,7 +110,7 @@ impl Engine {
     }
 
     /// Cancels a receive that has no message, if its sources have closed `senders`.
-    pub(crate) fn cancel_if_none_can_come(&self, receive: &Request, senders: Scopes) {
+    pub(crate) fn cancel_if_none_can_come(&self, receive: &RequestId, senders: Scopes) {
         if let Some(id) = receive.id() {
             self.with(|state| self.cancel_unanswerable(state, id, senders));
         }

@@ -4,8 +4,8 @@
 //! Only a read that meets the end of the file moves fewer than it was asked to.
 
 use super::{File, FilePosition};
-use crate::ops::{Origin, Request, Status};
 use crate::file::{Access, Data, agree};
+use crate::ops::{Origin, Request, Status};
 use crate::{Error, ErrorClass, Result};
 
 impl File<'_> {
@@ -37,7 +37,11 @@ impl File<'_> {
 
     /// Collective, and waits for nobody. The request ends when every rank has made its access, and
     /// fails if any has failed.
-    pub fn start_access_all(&self, position: FilePosition, data: Result<Data<'_>>) -> Result<Request> {
+    pub fn start_access_all(
+        &self,
+        position: FilePosition,
+        data: Result<Data<'_>>,
+    ) -> Result<Request> {
         let (engine, moved) = (self.peers.0, self.access(position, data));
         let others = self.peers.start_agreeing(moved.map(drop))?;
         let bytes = match moved {
@@ -48,7 +52,10 @@ impl File<'_> {
                 return Err(error);
             }
         };
-        let status = Status { bytes, ..Status::EMPTY };
+        let status = Status {
+            bytes,
+            ..Status::EMPTY
+        };
         Request::planned(engine, Origin::NONE, status, || Ok(others))
     }
 
