@@ -6,7 +6,7 @@ use core::ops::ControlFlow::Continue;
 
 use loom::thread::yield_now;
 
-use super::{End, model};
+use super::{End, SETTINGS, model_with};
 use crate::{Features, Platform};
 
 const KIND: u8 = 1;
@@ -38,9 +38,12 @@ fn send(end: &mut End, frames: [bool; 3]) {
 
 /// Frame number `n` holds `n`, and is that long.
 fn check(receive: fn(&mut End)) {
+    let mut settings = SETTINGS;
+    (settings.free_list_max, settings.cancel_slots) = (1, 0);
     for frames in FRAMES {
         // The fences of the sleep protocol would hide a missing acquire or release.
-        model(
+        model_with(
+            settings,
             Features::NOBODY_SLEEPS,
             move |end| send(end, frames),
             receive,

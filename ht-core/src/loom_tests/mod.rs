@@ -12,10 +12,11 @@ use crate::{
     Contents, Features, Fixed, LINE, Layout, Pause, Platform, Region, Settings, Transport,
 };
 
+/// Each word of the region slows the model down, so it has no fragments.
 const SETTINGS: Settings = Settings {
     ring_slots: 2,
-    free_list_num: 1,
-    free_list_max: 1,
+    free_list_num: 0,
+    free_list_max: 0,
     window_size: 0,
     cancel_slots: 1,
     ..Settings::SMALL
@@ -88,7 +89,12 @@ unsafe impl Platform for Core {
 type End = Transport<Core, Fixed<2, 1>>;
 
 /// Runs the two sides, and checks what they return.
-fn model<T: 'static>(
+fn model<T: 'static>(first: fn(&mut End) -> T, second: fn(&mut End) -> T, check: fn(T, T)) {
+    model_with(SETTINGS, Features::BASE, first, second, check);
+}
+
+fn model_with<T: 'static>(
+    settings: Settings,
     features: Features,
     first: impl Fn(&mut End) -> T + Send + Sync + 'static,
     second: fn(&mut End) -> T,
@@ -97,7 +103,7 @@ fn model<T: 'static>(
     let mut builder = loom::model::Builder::new();
     (builder.preemption_bound, builder.max_branches) = (Some(2), 10_000);
     builder.check(move || {
-        let layout = Layout::new(2, &SETTINGS, Contents::Zeroed).unwrap();
+        let layout = Layout::new(2, &settings, Contents::Zeroed).unwrap();
         let words = (0..layout.size() / 4).map(|_| AtomicU32::new(0)).collect();
         let machine = Arc::new(Machine {
             layout,
@@ -108,7 +114,7 @@ fn model<T: 'static>(
         });
         let [mut zero, mut one] = [0, 1].map(|rank| {
             let mut end =
-                End::new(Core(machine.clone(), rank), &SETTINGS, Fixed::default()).unwrap();
+                End::new(Core(machine.clone(), rank), &settings, Fixed::default()).unwrap();
             end.add(1 - rank).unwrap();
             end
         });
@@ -134,12 +140,7 @@ fn receive(end: &mut End, frames: u8) {
 
 #[test]
 fn loom_a_sleeping_receiver_is_woken() {
-    model(
-        Features::BASE,
-        |end| send(end, 1),
-        |end| receive(end, 1),
-        |(), ()| (),
-    );
+    model(|end| send(end, 1), |end| receive(end, 1), |(), ()| ());
 }
 
 /// Stands for the copy of a chunk: it counts itself, with no ordering, in a word of its own.
@@ -172,24 +173,18 @@ fn loom_a_cooperative_copy_is_done_only_once_each_chunk_is() {
         claims.help(1, |bytes| copy_chunk(end, bytes));
         claims.help(1, |_| false);
     };
-    model(Features::BASE, lead, help, |(), ()| ());
+    model(lead, help, |(), ()| ());
 }
 
 /// The third frame needs credit, and reuses the first slot.
 #[test]
 fn loom_frames_arrive_whole_and_a_sleeping_sender_gets_credit() {
-    model(
-        Features::BASE,
-        |end| send(end, 3),
-        |end| receive(end, 3),
-        |(), ()| (),
-    );
+    model(|end| send(end, 3), |end| receive(end, 3), |(), ()| ());
 }
 
 #[test]
 fn loom_a_cancel_and_a_claim_never_both_go_unseen() {
     model(
-        Features::BASE,
         |sender| sender.cancel_request(0) && sender.claims_of(1) == 0,
         |receiver| receiver.claim(0, 0, 0),
         |cancelled, claimed| assert!(!(cancelled && claimed)),

@@ -16,10 +16,9 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                 .envelopes
                 .remove(&mut self.records, id),
             State::AwaitingClear if !record.claimed && self.transport.cancel_request(id.0) => {
-                (record.state, record.number) =
-                    (State::Withdrawing, self.transport.claims_of(peer));
+                (record.state, record.number) = (State::Cancelling, self.transport.claims_of(peer));
                 at(&mut self.peers, peer)
-                    .withdrawing
+                    .cancelling
                     .push(&mut self.records, id);
                 return self.mark_busy(peer);
             }
@@ -41,11 +40,11 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         true
     }
 
-    /// Ends the first withdrawal, once the peer has answered every claim that could be for it.
+    /// Ends the first cancel, once the peer has answered every claim that could be for it.
     #[inline]
-    pub(super) fn settle_withdrawal(&mut self, peer: usize) -> bool {
+    pub(super) fn settle_cancel(&mut self, peer: usize) -> bool {
         let state = at(&mut self.peers, peer);
-        let Some(id) = state.withdrawing.first() else {
+        let Some(id) = state.cancelling.first() else {
             return false;
         };
         let caught_up = state
@@ -55,7 +54,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             >= 0;
         let settled = caught_up || state.answers == self.transport.claims_of(peer);
         if settled {
-            state.withdrawing.remove(&mut self.records, id);
+            state.cancelling.remove(&mut self.records, id);
             self.end(id, Ending::Cancelled);
         }
         settled
@@ -64,23 +63,23 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// Whether an unexpected message can still be received. If not it is dropped, and the id is void.
     pub fn still_stands(&mut self, id: Id) -> bool {
         let record = &self.records[id];
-        let withdrawn = record.state == State::UnexpectedRequest
+        let cancelled = record.state == State::UnexpectedRequest
             && !record.claimed
             && self
                 .transport
                 .cancel_word(record.peer.into(), record.remote)
                 != record.number;
-        if withdrawn {
+        if cancelled {
             self.discard(id);
         }
-        !withdrawn
+        !cancelled
     }
 
-    /// Drops withdrawn requests, whenever there may be enough of them to pay for the search.
-    pub(super) fn sweep_withdrawn(&mut self, peer: usize) {
-        let withdrawals = self.transport.cancel_count(peer);
-        if withdrawals.wrapping_sub(self.peer(peer).swept) as usize > self.records.ids().len() / 4 {
-            self.peer(peer).swept = withdrawals;
+    /// Drops cancelled requests, whenever there may be enough of them to pay for the search.
+    pub(super) fn sweep_cancelled(&mut self, peer: usize) {
+        let cancels = self.transport.cancel_count(peer);
+        if cancels.wrapping_sub(self.peer(peer).swept) as usize > self.records.ids().len() / 4 {
+            self.peer(peer).swept = cancels;
             self.records.ids().for_each(|id| _ = self.still_stands(id));
         }
     }

@@ -73,7 +73,7 @@ struct PeerState {
     /// Cleared sends with data still to go through the ring.
     streams: Queue,
     /// Sends that are being cancelled.
-    withdrawing: Queue,
+    cancelling: Queue,
     /// Receives that owe the sender an answer.
     replies: Queue,
     /// Receives that wait for their turn at a single copy.
@@ -89,7 +89,7 @@ struct PeerState {
     released: u32,
     /// Rendezvous requests that the peer has answered.
     answers: u32,
-    /// The peer's count of withdrawals when its requests were last swept.
+    /// The peer's count of cancels when its requests were last swept.
     swept: u32,
 }
 
@@ -97,7 +97,7 @@ impl PeerState {
     const NEW: Self = Self {
         envelopes: Queue::EMPTY,
         streams: Queue::EMPTY,
-        withdrawing: Queue::EMPTY,
+        cancelling: Queue::EMPTY,
         replies: Queue::EMPTY,
         pulls: Queue::EMPTY,
         helping: Id::NONE,
@@ -116,7 +116,7 @@ impl PeerState {
         let waits = |queue: Queue| queue.first().is_some();
         waits(self.envelopes)
             || waits(self.streams)
-            || waits(self.withdrawing)
+            || waits(self.cancelling)
             || waits(self.replies)
             || waits(self.pulls)
             || self.helping != Id::NONE
@@ -200,10 +200,10 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     /// Whether `id` is a send that has not ended.
     pub fn is_sending(&self, id: Id) -> bool {
-        use State::{AwaitingClear, AwaitingFinish, Queued, SendingEager, Streaming, Withdrawing};
+        use State::{AwaitingClear, AwaitingFinish, Cancelling, Queued, SendingEager, Streaming};
         matches!(
             self.records[id].state,
-            Queued | SendingEager | AwaitingClear | Withdrawing | Streaming | AwaitingFinish
+            Queued | SendingEager | AwaitingClear | Cancelling | Streaming | AwaitingFinish
         )
     }
 

@@ -83,7 +83,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                 step
             }
         };
-        Ok(self.settle_withdrawal(peer)
+        Ok(self.settle_cancel(peer)
             || stuck(self.send_reply(peer))?
             || B::LENDABLE && (stuck(self.pull(peer))? || self.help(peer))
             || stuck(self.send_envelope(peer))?

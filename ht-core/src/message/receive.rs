@@ -403,7 +403,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             self.matcher.forget(id);
             id
         } else {
-            self.sweep_withdrawn(peer);
+            self.sweep_cancelled(peer);
             self.keep_unexpected(peer, &envelope, lead, charge)?
         };
         let record = &mut self.records[id];

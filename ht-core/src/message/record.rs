@@ -22,9 +22,9 @@ pub(super) enum State {
     /// A send in `envelopes`: nothing sent yet, or part of an eager message.
     Queued,
     SendingEager,
-    /// A send that waits for an answer; while it is being cancelled it is in `withdrawing`.
+    /// A send that waits for an answer; while it is being cancelled it is in `cancelling`.
     AwaitingClear,
-    Withdrawing,
+    Cancelling,
     /// A send in `streams`.
     Streaming,
     /// A send that waits for the end of the single copy.
@@ -88,7 +88,7 @@ pub(super) struct Record<B> {
     pub address: u64,
     /// The id of the peer's side.
     pub remote: u32,
-    /// By state: a rendezvous request's cancel word, the claims that a withdrawal waits for, or a single
+    /// By state: a rendezvous request's cancel word, the claims that a cancel waits for, or a single
     /// copy's generation.
     pub number: u32,
 }

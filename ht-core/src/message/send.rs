@@ -201,8 +201,8 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// Notes that a rendezvous request is matched. `None` if the peer names no open request.
     pub(super) fn on_claimed(&mut self, peer: usize, id: Id) -> Option<()> {
         let record = self.records.named_by(peer, id)?;
-        let withdrawing = record.state == State::Withdrawing;
-        if !withdrawing && record.state != State::AwaitingClear {
+        let cancelling = record.state == State::Cancelling;
+        if !cancelling && record.state != State::AwaitingClear {
             return None;
         }
         record.state = State::AwaitingClear;
@@ -210,8 +210,8 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         if !core::mem::replace(&mut record.claimed, true) {
             state.answers = state.answers.wrapping_add(1);
         }
-        if withdrawing {
-            state.withdrawing.remove(&mut self.records, id);
+        if cancelling {
+            state.cancelling.remove(&mut self.records, id);
         }
         Some(())
     }

@@ -57,17 +57,6 @@ impl<T> Boxed<T> {
             owns: PhantomData,
         })
     }
-
-    /// Moves the value out.
-    pub fn into_inner(this: Self) -> T {
-        let this = ManuallyDrop::new(this);
-        // SAFETY: the value is read once, before its block goes, and `this` is not dropped.
-        unsafe {
-            let value = this.value.read();
-            super::give_back(this.store, this.value.cast(), Layout::new::<T>());
-            value
-        }
-    }
 }
 
 impl<T: ?Sized> Boxed<T> {

@@ -1,6 +1,6 @@
 //! One value in storage, with several owners.
 
-use core::{marker::PhantomData, mem::ManuallyDrop, ops::Deref, ptr::NonNull};
+use core::{marker::PhantomData, ops::Deref, ptr::NonNull};
 
 use portable_atomic::{AtomicUsize, Ordering};
 
@@ -12,9 +12,9 @@ pub struct Shared<T> {
     owns: PhantomData<T>,
 }
 
+// With the value first, `deref` adds no offset.
 #[repr(C)]
 struct Counted<T> {
-    /// First, so that a pointer to the value is one to the whole.
     value: T,
     owners: AtomicUsize,
     store: Store,
@@ -60,24 +60,6 @@ impl<T> Shared<T> {
         }
         // SAFETY: there is no other owner, and none can appear while `this` is borrowed.
         Some(unsafe { &mut this.counted.as_mut().value })
-    }
-
-    /// Turns this owner into a pointer to the value, until [`from_raw`](Self::from_raw).
-    #[inline]
-    pub fn into_raw(this: Self) -> NonNull<T> {
-        ManuallyDrop::new(this).counted.cast()
-    }
-
-    /// Turns the pointer back into an owner.
-    ///
-    /// # Safety
-    /// `value` came from [`into_raw`](Self::into_raw), and only one owner made from it is dropped.
-    #[inline]
-    pub unsafe fn from_raw(value: NonNull<T>) -> Self {
-        Self {
-            counted: value.cast(),
-            owns: PhantomData,
-        }
     }
 
     #[inline]
