@@ -7,6 +7,7 @@ mod p2p;
 mod partitioned;
 mod request;
 mod session;
+pub mod window;
 
 pub use buffered::{BufferOwner, SendBuffers};
 #[cfg(feature = "files")]
