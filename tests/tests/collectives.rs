@@ -13,7 +13,7 @@ c_test!(collective_after_mismatch, [2]);
 
 const LONG: Duration = Duration::from_secs(900);
 
-/// With 256 KiB there are lines but no stages; with none there are only messages.
+/// With 256 KiB there are slots but no stages; with none there are only messages.
 #[test]
 fn little_window_memory_changes_no_result() {
     for window_size in ["0", "256K"] {
@@ -24,7 +24,7 @@ fn little_window_memory_changes_no_result() {
     }
 }
 
-/// More than 64 ranks make a tree of lines with three levels.
+/// More than 64 ranks make a tree of slots with three levels.
 #[test]
 #[ignore = "long"]
 fn many_ranks() {

@@ -110,6 +110,13 @@ impl<'a> BytesMut<'a> {
         Self(self.0.part(at, len))
     }
 
+    /// Its two halves.
+    #[inline(always)]
+    pub fn halves(self) -> (Self, Self) {
+        let half = self.len() / 2;
+        (self.part(0, half), self.part(half, half))
+    }
+
     /// Copies as much of `from` as fits. The two may overlap.
     #[inline(always)]
     pub fn copy_from(self, from: Bytes<'_>) {
@@ -140,6 +147,14 @@ impl Scratch {
     pub fn new(store: Store, len: usize) -> Result<Self> {
         let room = List::with_capacity(store, len)?;
         Ok(Self { room, len })
+    }
+
+    /// Gives it `len` bytes with no value yet. It never gives memory back.
+    #[inline]
+    pub fn resize(&mut self, len: usize) -> Result<BytesMut<'_>> {
+        self.room.reserve(len)?;
+        self.len = len;
+        Ok(self.bytes())
     }
 
     /// Its memory, which stays in place when the scratch moves.

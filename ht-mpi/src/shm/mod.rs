@@ -4,11 +4,17 @@
 mod atomics;
 #[allow(unsafe_code)]
 mod mappings;
+mod slots;
 mod ticket;
 
 pub(crate) use atomics::{Atomics, Stripe};
 pub(crate) use mappings::Mappings;
 pub use mappings::refusal;
+#[cfg(test)]
+pub use slots::transfers;
+pub use slots::{
+    CHUNK, Call, INLINE, Kind, Offer, RADIX, Ranks, Room, Signature, Slots, cell_bytes,
+};
 #[cfg(all(test, loom))]
 pub(crate) use ticket::Contenders;
 
