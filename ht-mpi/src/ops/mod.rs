@@ -1,6 +1,7 @@
 //! One entry for each MPI operation. The Rust API and the C binding both call these.
 
 mod buffered;
+mod collective;
 #[cfg(feature = "files")]
 mod file;
 mod p2p;
@@ -10,6 +11,11 @@ mod session;
 pub mod window;
 
 pub use buffered::{BufferOwner, SendBuffers};
+pub(crate) use collective::Blocking;
+pub use collective::{
+    Form, NOT_IN_PLACE, Root, all_gather, all_reduce, all_to_all, barrier, broadcast, gather,
+    neighbor_exchange, reduce, reduce_scatter, scan, scatter,
+};
 #[cfg(feature = "files")]
 pub use file::{File, FilePosition, Whence};
 pub use p2p::address::{Address, Number, Pattern};
@@ -25,3 +31,10 @@ pub use request::completion::{
 pub use request::generalized::Callbacks;
 pub use request::{Ending, Origin, Plan, Request, Status, Watcher};
 pub use session::{Session, Sessions, WorldModel, finalize};
+
+// Windows and files make communicators too, so these entries lie below them.
+pub use crate::construct::{
+    cart_create, cart_sub, comm_create, comm_create_from_group, comm_create_group, comm_dup,
+    comm_idup, comm_split, dist_graph_create, dist_graph_create_adjacent, graph_create,
+    intercomm_create, intercomm_create_from_groups, intercomm_merge,
+};

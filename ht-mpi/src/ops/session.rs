@@ -10,9 +10,9 @@ use core::mem::replace;
 use ht_core::internal::{List, Map, Scopes, Store};
 
 use super::buffered::{BufferOwner, SendBuffers};
+use super::{Blocking, barrier};
 use crate::buffer::BytesMut;
 use crate::buffered::AttachedBuffer;
-use crate::collective::{Barrier, Collective, Inter};
 use crate::comm::Communicator;
 use crate::engine::Engine;
 use crate::group::Context;
@@ -205,8 +205,8 @@ impl Sessions {
         engine.finish_sends(&is_inside)?;
         // After this no peer has anything left to send.
         match comm.is_inter() {
-            true => Inter(Barrier).run(engine, comm)?,
-            false => Barrier.run(engine, comm)?,
+            true => barrier(Blocking::<true>(engine, comm))?,
+            false => barrier(Blocking::<false>(engine, comm))?,
         }
         engine.finish_receives(&is_inside, Scopes::NONE)?;
         engine.check_detached()?;

@@ -2,9 +2,10 @@
 //!
 //! They are checked only when asked for, since many matter only at the root or when not in place.
 
-use ht_mpi::internal::collective::Blocks;
-use ht_mpi::internal::raw::RawBuffer;
+use ht_mpi::internal::ops::NOT_IN_PLACE;
+use ht_mpi::internal::raw::{Blocks, BlocksMut, Buffer, BufferMut};
 
+use crate::buffer::{elements_mut, note_elements};
 use crate::prelude::*;
 
 /// The names of a side's arguments, for error messages.
@@ -15,13 +16,13 @@ pub struct Names {
     datatype: &'static str,
 }
 
-pub const SEND: Names = Names {
+const SEND: Names = Names {
     buffer: "sendbuf",
     count: "sendcount",
     counts: "sendcounts",
     datatype: "sendtype",
 };
-pub const RECEIVE: Names = Names {
+const RECEIVE: Names = Names {
     buffer: "recvbuf",
     count: "recvcount",
     counts: "recvcounts",
@@ -43,7 +44,7 @@ pub struct Side {
 }
 
 #[derive(Clone, Copy)]
-enum Shape {
+pub enum Shape {
     Even(i64, MPI_Datatype),
     /// Counts, and displacements in extents.
     Varied(CountArray, CountArray, MPI_Datatype),
@@ -51,41 +52,27 @@ enum Shape {
     Typed(CountArray, CountArray, Array<MPI_Datatype>),
 }
 
-// Each constructor asks of its arguments what the standard asks of the program, for the number of
-// blocks that the side is then asked for.
+/// The two sides of a call.
+///
+/// # Safety
+/// As for [`Side::new`].
+#[inline(always)]
+pub unsafe fn sides(send: (*const u8, Shape), receive: (*mut u8, Shape)) -> (Side, Side) {
+    // SAFETY: the condition is the same.
+    unsafe {
+        (
+            Side::new(&SEND, send),
+            Side::new(&RECEIVE, (receive.0, receive.1)),
+        )
+    }
+}
+
 impl Side {
+    /// # Safety
+    /// The arguments describe memory that the program lends to the collective, for as many blocks
+    /// as the side is then asked for.
     #[inline(always)]
-    pub unsafe fn even(
-        names: &'static Names,
-        base: *const u8,
-        count: i64,
-        datatype: MPI_Datatype,
-    ) -> Self {
-        Self::new(names, base, Shape::Even(count, datatype))
-    }
-
-    pub unsafe fn varied(
-        names: &'static Names,
-        base: *const u8,
-        counts: CountArray,
-        displacements: CountArray,
-        datatype: MPI_Datatype,
-    ) -> Self {
-        Self::new(names, base, Shape::Varied(counts, displacements, datatype))
-    }
-
-    pub unsafe fn typed(
-        names: &'static Names,
-        base: *const u8,
-        counts: CountArray,
-        displacements: CountArray,
-        datatypes: Array<MPI_Datatype>,
-    ) -> Self {
-        Self::new(names, base, Shape::Typed(counts, displacements, datatypes))
-    }
-
-    #[inline(always)]
-    fn new(names: &'static Names, base: *const u8, shape: Shape) -> Self {
+    pub unsafe fn new(names: &'static Names, (base, shape): (*const u8, Shape)) -> Self {
         let base = base.cast_mut();
         Self { names, base, shape }
     }
@@ -97,29 +84,43 @@ impl Side {
 
     /// The one block of an even side.
     #[inline(always)]
-    pub fn one(self) -> Result<RawBuffer> {
+    pub fn one(self) -> Result<BufferMut<'static>> {
         let Shape::Even(count, datatype) = self.shape else {
             unreachable!()
         };
         let count = non_negative(count, self.names.count)?;
         let datatype = datatype.object(self.names.datatype)?;
-        // SAFETY: the constructor's promise.
+        // SAFETY: a side is made only of a call's arguments, and what it sends is only read.
         unsafe { block(self.base, self.names.buffer, 0, count, datatype) }
     }
 
+    /// [`one`](Self::one), only to be read.
+    pub fn one_to_send(self) -> Result<Buffer<'static>> {
+        self.one().map(Buffer::from)
+    }
+
+    /// [`blocks`](Self::blocks), only to be read.
+    pub fn blocks_to_send(self, ranks: usize) -> Result<Blocks<'static>> {
+        self.blocks(ranks).map(Blocks::from)
+    }
+
     /// A block for each of `ranks` ranks.
-    pub fn blocks(self, ranks: usize) -> Result<Blocks> {
+    pub fn blocks(self, ranks: usize) -> Result<BlocksMut<'static>> {
         let Self { names, base, shape } = self;
         let count_at = |counts: Counts, rank| non_negative(counts.get(rank), names.counts);
-        // SAFETY: the constructor's promise.
+        // SAFETY: as in `one`. Its arrays have an entry for each rank, as the standard requires.
         unsafe {
             match shape {
-                _ if ranks == 0 => Blocks::listed(STORE, core::iter::empty()),
+                _ if ranks == 0 => BlocksMut::listed(STORE, core::iter::empty()),
                 Shape::Even(count, datatype) => {
                     self.one()?;
                     let (count, datatype) = (count as usize, datatype.object(names.datatype)?);
-                    let blocks = Blocks::even(base, count, datatype, ranks)?;
-                    crate::buffer::note(base, names.buffer, count.saturating_mul(ranks), datatype);
+                    let blocks = BlocksMut::even(base, count, datatype, ranks)?;
+                    let all = count.saturating_mul(ranks);
+                    note_elements(
+                        names.buffer,
+                        *elements_mut(base, names.buffer, all, datatype)?,
+                    );
                     Ok(blocks)
                 }
                 Shape::Varied(counts, displacements, datatype) => {
@@ -130,7 +131,7 @@ impl Side {
                         let offset = offset(displacements.get(rank), datatype.extent(), count)?;
                         block(base, names.buffer, offset, count, datatype)
                     });
-                    Blocks::listed(STORE, blocks)
+                    BlocksMut::listed(STORE, blocks)
                 }
                 Shape::Typed(counts, displacements, datatypes) => {
                     let (counts, displacements) = (counts.take(ranks)?, displacements.take(ranks)?);
@@ -145,7 +146,7 @@ impl Side {
                         let offset = offset(displacements.get(rank), 1, count)?;
                         block(base, names.buffer, offset, count, datatype)
                     });
-                    Blocks::listed(STORE, blocks)
+                    BlocksMut::listed(STORE, blocks)
                 }
             }
         }
@@ -167,20 +168,22 @@ fn offset(displacement: i64, unit: isize, count: usize) -> Result<isize> {
 }
 
 /// The `count` elements at `offset` in the buffer argument called `name`.
+///
+/// # Safety
+/// The program lends them to the collective, which writes them only if it receives into them.
 #[inline(always)]
 pub unsafe fn block(
     base: *mut u8,
     name: &'static str,
     offset: isize,
     count: usize,
-    datatype: &Datatype,
-) -> Result<RawBuffer> {
+    datatype: &'static Datatype,
+) -> Result<BufferMut<'static>> {
     if base == MPI_IN_PLACE {
-        return Err(Error::new(
-            ErrorClass::Buffer,
-            "MPI_IN_PLACE is not allowed for this argument, or on this rank",
-        ));
+        return Err(NOT_IN_PLACE);
     }
-    // SAFETY: the program's promise.
-    unsafe { crate::buffer::buffer(base.wrapping_offset(offset), name, count, datatype) }
+    // SAFETY: the program lends the elements at that offset.
+    let elements = unsafe { elements_mut(base.wrapping_offset(offset), name, count, datatype) }?;
+    note_elements(name, *elements);
+    elements.buffer()
 }
