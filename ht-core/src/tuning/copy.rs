@@ -43,6 +43,7 @@ pub unsafe fn copy_short(from: *const u8, to: *mut u8, length: usize) {
 pub unsafe fn copy(from: *const u8, to: *mut u8, length: usize) {
     const PIECE: usize = LEAST_STRING_COPY / 2;
     #[cold]
+    #[inline(never)]
     unsafe fn in_pieces(from: *const u8, to: *mut u8, length: usize) {
         for at in (0..length).step_by(PIECE) {
             // SAFETY: each piece lies within `length`.

@@ -2,7 +2,7 @@
 
 use crate::buffer::{Elements, ElementsMut};
 use crate::engine::Engine;
-use crate::op::Reduction;
+use crate::op::{Kernel, Op};
 pub use crate::shm::refusal;
 use crate::window::Origin;
 pub use crate::window::{
@@ -94,8 +94,14 @@ pub fn get(
     )
 }
 
+/// The error for an accumulate with a user's operation.
+pub const NOT_PREDEFINED: crate::Error = crate::Error::new(
+    crate::ErrorClass::Op,
+    "an accumulate needs a predefined operation",
+);
+
 /// Combines `operand` into `target`, each element atomically, and gives `result` what was there.
-/// The `reduction` is for the target's datatype. `MPI_NO_OP` ignores `operand`.
+/// `kernel` finds that of `op` on the target's datatype. `MPI_NO_OP` ignores `operand`.
 #[inline(always)]
 pub fn accumulate(
     engine: &Engine,
@@ -103,22 +109,20 @@ pub fn accumulate(
     window: &Window,
     (operand, result): (Elements<'_>, Option<ElementsMut<'_>>),
     target: Place<'_>,
-    reduction: &Reduction<'_>,
+    (op, kernel): (Op, impl FnOnce() -> Result<Kernel>),
 ) -> Result<()> {
-    const NOT_PREDEFINED: Error =
-        Error::new(ErrorClass::Op, "an accumulate needs a predefined operation");
-    let operation = reduction.kernel();
-    if operation.is_some_and(|it| window.try_accumulate(operand, result, target, it).is_some()) {
+    if op == Op::Sum && window.try_add(operand, result, target).is_some() {
+        return Ok(());
+    }
+    let operation = (op, kernel()?);
+    if window
+        .try_accumulate(operand, result, target, operation)
+        .is_some()
+    {
         return Ok(());
     }
     attempt.go_on(engine, move || {
-        window.accumulate(
-            engine,
-            operand,
-            result,
-            target,
-            operation.ok_or(NOT_PREDEFINED)?,
-        )
+        window.accumulate(engine, operand, result, target, operation)
     })
 }
 
@@ -130,7 +134,7 @@ pub fn fetch_and_op(
     window: &Window,
     (operand, result): (Elements<'_>, ElementsMut<'_>),
     target: Place<'_>,
-    reduction: &Reduction<'_>,
+    (op, kernel): (Op, impl FnOnce() -> Result<Kernel>),
 ) -> Result<()> {
     target.predefined()?;
     accumulate(
@@ -139,7 +143,7 @@ pub fn fetch_and_op(
         window,
         (operand, Some(result)),
         target,
-        reduction,
+        (op, kernel),
     )
 }
 
@@ -171,7 +175,9 @@ pub fn lock(
     rank: usize,
     kind: Option<LockKind>,
 ) -> Result<()> {
-    if kind.is_some_and(|kind| window.try_lock(engine, rank, kind).is_some()) {
+    if let Some(kind) = kind
+        && window.try_lock(engine, rank, kind).is_some()
+    {
         return Ok(());
     }
     attempt.go_on(engine, move || window.lock(engine, rank, kind))

@@ -11,7 +11,7 @@ use super::change::{STRIPE, can_swap, swap};
 use super::segment::copy;
 use super::transfer::OriginRun;
 use super::{Access, Fence, LockKind, Member, Origin, Place, State, Window};
-use crate::buffer::{Bytes, BytesMut, Elements, ElementsMut};
+use crate::buffer::{BytesMut, Elements, ElementsMut};
 use crate::datatype::Category::{Signed, Unsigned};
 use crate::engine::Engine;
 use crate::op::{Kernel, Op};
@@ -41,6 +41,19 @@ impl Window {
         }
     }
 
+    /// A sum of one 64-bit integer, which needs no kernel to be found or called.
+    #[inline(always)]
+    pub(crate) fn try_add(
+        &self,
+        operand: Elements<'_>,
+        result: Option<ElementsMut<'_>>,
+        place: Place<'_>,
+    ) -> Option<()> {
+        let is_integer = matches!(place.datatype.named()?.category(), Signed | Unsigned);
+        (is_integer && place.count == 1 && place.datatype.size() == 8).then_some(())?;
+        self.try_accumulate(operand, result, place, (Op::Sum, Kernel::ADD_WORD))
+    }
+
     #[inline(always)]
     pub(crate) fn try_accumulate(
         &self,
@@ -49,24 +62,25 @@ impl Window {
         place: Place<'_>,
         (op, kernel): (Op, Kernel),
     ) -> Option<()> {
-        let category = place.datatype.primitive()?.category();
+        place.datatype.primitive()?;
         let old = match result {
-            Some(result) => Some(is_like(*result, place).and(result.contiguous())?),
+            Some(result) if op == Op::NoOp || result.base() != operand.base() => {
+                is_like(*result, place)?;
+                Some(result.contiguous()?)
+            }
+            Some(_) => return None,
             None => None,
         };
         let operand = match op {
             Op::NoOp => *old?,
-            _ => (is_like(operand, place).and(operand.contiguous()))
-                .filter(|operand| old.is_none_or(|old| old.as_ptr() != operand.as_ptr()))?,
+            _ => is_like(operand, place).and(operand.contiguous())?,
         };
-        let is_counter = op == Op::Sum && place.count == 1 && matches!(category, Signed | Unsigned);
-        match operand.len() {
-            8 if is_counter && place.datatype.named().is_some() => {
-                self.0
-                    .update_fast((operand, old), place, 8, Kernel::ADD_WORD)
-            }
-            len => self.0.update_fast((operand, old), place, len, kernel),
+        let (_stripe, run) = self.0.lock_fast_run(place, operand.len())?;
+        if let Some(old) = old {
+            copy(*run, old);
         }
+        kernel.apply(operand, *run, run);
+        Some(())
     }
 
     #[inline(always)]
@@ -164,27 +178,10 @@ impl State {
         Some(())
     }
 
-    #[inline(always)]
-    fn update_fast(
-        &self,
-        (operand, old): (Bytes<'_>, Option<BytesMut<'_>>),
-        place: Place<'_>,
-        len: usize,
-        kernel: Kernel,
-    ) -> Option<()> {
-        let (_stripe, run) = self.lock_fast_run(place, len)?;
-        if let Some(old) = old {
-            copy(*run, old);
-        }
-        kernel.apply(operand, *run, run);
-        Some(())
-    }
-
     /// Counts a call as [`tick`](Self::tick) does, unless it is time to give way.
     #[inline(always)]
     fn try_tick(&self) -> Option<()> {
-        let ticks = self.ticks.load(Relaxed).checked_add(1)?;
-        self.ticks.store(ticks, Relaxed);
-        Some(())
+        let ticks = self.ticks.load(Relaxed).wrapping_add(1);
+        (ticks != 0).then(|| self.ticks.store(ticks, Relaxed))
     }
 }

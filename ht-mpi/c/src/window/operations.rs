@@ -1,6 +1,6 @@
 //! Put, get and the accumulates (MPI 5.0, section 12.3).
 
-use ht_mpi::internal::op::{Op as Predefined, Reduction};
+use ht_mpi::internal::op::{Kernel, Op as Predefined, Reduction};
 use ht_mpi::internal::ops::window::{self as ops, Attempt, Place};
 use ht_mpi::internal::raw::{Elements, ElementsMut};
 
@@ -11,6 +11,7 @@ use crate::op::Op;
 use crate::prelude::*;
 use crate::request::{hand_out, hand_out_complete};
 use crate::runtime::engine;
+use crate::system::WIDE_FLOATS;
 use crate::system::faults::{Names, touching};
 
 /// Checks the addresses of an operation's `buffers`, and runs it while they are named for a fault.
@@ -85,20 +86,26 @@ fn place(
     })
 }
 
+/// The operation, and how to find its kernel.
 #[inline(always)]
-fn reduction(op: &Op, place: Place) -> Result<Reduction<'static>> {
-    match *op {
-        Op::Predefined(op) => {
-            // With nothing to combine, any operation suits any type.
-            let is_moot = place.count == 0 && op != Predefined::NoOp;
-            let op = if is_moot { Predefined::Replace } else { op };
-            Reduction::predefined(op, place.datatype, crate::system::WIDE_FLOATS)
-        }
-        Op::User(_) => Err(Error::new(
-            ErrorClass::Op,
-            "an accumulate needs a predefined operation",
-        )),
-    }
+fn operation(op: &Op, place: Place) -> Result<(Predefined, impl FnOnce() -> Result<Kernel>)> {
+    let Op::Predefined(op) = *op else {
+        return Err(ops::NOT_PREDEFINED);
+    };
+    // With nothing to combine, any operation suits any type.
+    let sought = if place.count == 0 {
+        Predefined::Replace
+    } else {
+        op
+    };
+    Ok((
+        op,
+        #[inline(always)]
+        move || {
+            let reduction = Reduction::predefined(sought, place.datatype, WIDE_FLOATS)?;
+            Ok(reduction.kernel().ok_or(ops::NOT_PREDEFINED)?.1)
+        },
+    ))
 }
 
 #[inline(always)]
@@ -197,14 +204,14 @@ pub unsafe fn MPI_Accumulate(
         [origin],
         #[inline(always)]
         || {
-            let reduction = reduction(op, place)?;
+            let operation = operation(op, place)?;
             ops::accumulate(
                 engine(),
                 attempt,
                 &win.raw,
                 (origin, None),
                 place,
-                &reduction,
+                operation,
             )
         },
     )
@@ -255,14 +262,14 @@ pub unsafe fn MPI_Get_accumulate(
         [*result, origin],
         #[inline(always)]
         || {
-            let reduction = reduction(op, place)?;
+            let operation = operation(op, place)?;
             ops::accumulate(
                 engine(),
                 attempt,
                 &win.raw,
                 (origin, Some(result)),
                 place,
-                &reduction,
+                operation,
             )
         },
     )
@@ -301,14 +308,14 @@ pub unsafe fn MPI_Fetch_and_op(
         [*result, origin],
         #[inline(always)]
         || {
-            let reduction = reduction(op, place)?;
+            let operation = operation(op, place)?;
             ops::fetch_and_op(
                 engine(),
                 attempt,
                 &win.raw,
                 (origin, result),
                 place,
-                &reduction,
+                operation,
             )
         },
     )

@@ -254,16 +254,12 @@ impl<'env, T: Element> Target<'_, 'env, T> {
         op: impl Operation<T>,
     ) -> Result<()> {
         let Epoch { engine, window, .. } = self.epoch;
-        self.in_turn(|| {
-            ops::accumulate(
-                engine,
-                Attempt::Named(call),
-                window,
-                buffers,
-                place,
-                &op.reduction(),
-            )
-        })
+        let (op, kernel) = op
+            .reduction()
+            .kernel()
+            .ok_or(ops::NOT_PREDEFINED.in_call(call))?;
+        let (attempt, operation) = (Attempt::Named(call), (op, || Ok(kernel)));
+        self.in_turn(|| ops::accumulate(engine, attempt, window, buffers, place, operation))
     }
 }
 
