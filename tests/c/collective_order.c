@@ -133,7 +133,7 @@ static void persistent_ones_start_in_any_order(void)
     for (int i = 0; i < 2; i++) MPI_Request_free(&requests[i]);
 }
 
-/* More busy communicators than there are lines for, freed while some ranks still read. */
+/* More busy communicators than there are slots for, freed while some ranks still read. */
 static void lines_change_hands(void)
 {
     enum { COMMS = 40, WORDS = 100 };

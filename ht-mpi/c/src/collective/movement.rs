@@ -1,61 +1,41 @@
 //! Gathers, scatters and all-to-alls.
 
-use ht_mpi::internal::collective::{AllGather, AllToAll, Blocks, Gather, Inter, Role, Scatter};
-use ht_mpi::internal::raw::RawBuffer;
+use ht_mpi::internal::ops;
 
-use super::side::{RECEIVE, SEND, Side};
+use super::side::Shape::{Even, Typed, Varied};
+use super::side::{Side, sides};
 use super::{Call, Form};
 use crate::prelude::*;
 
-/// The root, this rank's own block and, at the root, the blocks of all ranks.
-type Rooted = (usize, Option<RawBuffer>, Option<Blocks>);
-
-/// The arguments that matter on this rank, if it takes part.
-fn rooted(call: Call, mine: Side, all: Side, root: i32) -> Result<Option<Rooted>> {
-    Ok(match call.role(root)? {
-        Role::Idle => None,
-        Role::Member(root) => Some((root, Some(mine.one()?), None)),
-        Role::Root(root) => {
-            let mine = mine.unless_in_place().filter(|_| !call.comm.is_inter());
-            let mine = mine.map(Side::one).transpose()?;
-            Some((root, mine, Some(all.blocks(call.peers())?)))
-        }
-    })
-}
-
 fn gather(call: Call, (send, receive): (Side, Side), root: i32) -> Result<()> {
-    match rooted(call, send, receive, root)? {
-        Some((root, send, receive)) => call.run_either(Gather {
-            send,
-            receive,
-            root,
-        }),
-        None => call.run(Inter(())),
-    }
+    let send = send
+        .unless_in_place()
+        .map(|send| move || send.one_to_send());
+    ops::gather(call, call.root(root), send, |ranks| receive.blocks(ranks))
 }
 
 fn scatter(call: Call, (send, receive): (Side, Side), root: i32) -> Result<()> {
-    match rooted(call, receive, send, root)? {
-        Some((root, receive, send)) => call.run_either(Scatter {
-            send,
-            receive,
-            root,
-        }),
-        None => call.run(Inter(())),
-    }
+    let receive = receive
+        .unless_in_place()
+        .map(|receive| move || receive.one());
+    ops::scatter(
+        call,
+        call.root(root),
+        |ranks| send.blocks_to_send(ranks),
+        receive,
+    )
 }
 
 fn all_gather(call: Call, (send, receive): (Side, Side)) -> Result<()> {
-    let receive = receive.blocks(call.peers())?;
-    let send = send.unless_in_place().map(Side::one).transpose()?;
-    call.run_either(AllGather { send, receive })
+    let send = send.unless_in_place().map(Side::one_to_send).transpose()?;
+    ops::all_gather(call, send, |ranks| receive.blocks(ranks))
 }
 
 fn all_to_all(call: Call, (send, receive): (Side, Side)) -> Result<()> {
-    let blocks = |side: Side| side.blocks(call.peers());
-    let receive = blocks(receive)?;
-    let send = send.unless_in_place().map(blocks).transpose()?;
-    call.run_either(AllToAll { send, receive })
+    let send = send
+        .unless_in_place()
+        .map(|send| move |ranks| send.blocks_to_send(ranks));
+    ops::all_to_all(call, send, |ranks| receive.blocks(ranks))
 }
 
 pub unsafe fn MPI_Gather(
@@ -69,13 +49,9 @@ pub unsafe fn MPI_Gather(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    // SAFETY: the program's promise.
-    let sides = unsafe {
-        (
-            Side::even(&SEND, sendbuf, sendcount, sendtype),
-            Side::even(&RECEIVE, recvbuf, recvcount, recvtype),
-        )
-    };
+    let send = (sendbuf, Even(sendcount, sendtype));
+    // SAFETY: the standard has these arguments describe the program's buffers.
+    let sides = unsafe { sides(send, (recvbuf, Even(recvcount, recvtype))) };
     gather(Call::new(comm, form)?, sides, root)
 }
 
@@ -91,13 +67,9 @@ pub unsafe fn MPI_Gatherv(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    // SAFETY: the program's promise.
-    let sides = unsafe {
-        (
-            Side::even(&SEND, sendbuf, sendcount, sendtype),
-            Side::varied(&RECEIVE, recvbuf, recvcounts, displs, recvtype),
-        )
-    };
+    let send = (sendbuf, Even(sendcount, sendtype));
+    // SAFETY: the standard has these arguments describe the program's buffers.
+    let sides = unsafe { sides(send, (recvbuf, Varied(recvcounts, displs, recvtype))) };
     gather(Call::new(comm, form)?, sides, root)
 }
 
@@ -112,13 +84,9 @@ pub unsafe fn MPI_Scatter(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    // SAFETY: the program's promise.
-    let sides = unsafe {
-        (
-            Side::even(&SEND, sendbuf, sendcount, sendtype),
-            Side::even(&RECEIVE, recvbuf, recvcount, recvtype),
-        )
-    };
+    let send = (sendbuf, Even(sendcount, sendtype));
+    // SAFETY: the standard has these arguments describe the program's buffers.
+    let sides = unsafe { sides(send, (recvbuf, Even(recvcount, recvtype))) };
     scatter(Call::new(comm, form)?, sides, root)
 }
 
@@ -134,13 +102,9 @@ pub unsafe fn MPI_Scatterv(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    // SAFETY: the program's promise.
-    let sides = unsafe {
-        (
-            Side::varied(&SEND, sendbuf, sendcounts, displs, sendtype),
-            Side::even(&RECEIVE, recvbuf, recvcount, recvtype),
-        )
-    };
+    let send = (sendbuf, Varied(sendcounts, displs, sendtype));
+    // SAFETY: the standard has these arguments describe the program's buffers.
+    let sides = unsafe { sides(send, (recvbuf, Even(recvcount, recvtype))) };
     scatter(Call::new(comm, form)?, sides, root)
 }
 
@@ -154,13 +118,9 @@ pub unsafe fn MPI_Allgather(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    // SAFETY: the program's promise.
-    let sides = unsafe {
-        (
-            Side::even(&SEND, sendbuf, sendcount, sendtype),
-            Side::even(&RECEIVE, recvbuf, recvcount, recvtype),
-        )
-    };
+    let send = (sendbuf, Even(sendcount, sendtype));
+    // SAFETY: the standard has these arguments describe the program's buffers.
+    let sides = unsafe { sides(send, (recvbuf, Even(recvcount, recvtype))) };
     all_gather(Call::new(comm, form)?, sides)
 }
 
@@ -175,13 +135,9 @@ pub unsafe fn MPI_Allgatherv(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    // SAFETY: the program's promise.
-    let sides = unsafe {
-        (
-            Side::even(&SEND, sendbuf, sendcount, sendtype),
-            Side::varied(&RECEIVE, recvbuf, recvcounts, displs, recvtype),
-        )
-    };
+    let send = (sendbuf, Even(sendcount, sendtype));
+    // SAFETY: the standard has these arguments describe the program's buffers.
+    let sides = unsafe { sides(send, (recvbuf, Varied(recvcounts, displs, recvtype))) };
     all_gather(Call::new(comm, form)?, sides)
 }
 
@@ -199,13 +155,9 @@ pub unsafe fn MPI_Alltoall(
         let cause = "sendbuf and recvbuf are the same: pass MPI_IN_PLACE as sendbuf";
         return Err(Error::new(ErrorClass::Buffer, cause));
     }
-    // SAFETY: the program's promise.
-    let sides = unsafe {
-        (
-            Side::even(&SEND, sendbuf, sendcount, sendtype),
-            Side::even(&RECEIVE, recvbuf, recvcount, recvtype),
-        )
-    };
+    let send = (sendbuf, Even(sendcount, sendtype));
+    // SAFETY: the standard has these arguments describe the program's buffers.
+    let sides = unsafe { sides(send, (recvbuf, Even(recvcount, recvtype))) };
     all_to_all(Call::new(comm, form)?, sides)
 }
 
@@ -221,13 +173,9 @@ pub unsafe fn MPI_Alltoallv(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    // SAFETY: the program's promise.
-    let sides = unsafe {
-        (
-            Side::varied(&SEND, sendbuf, sendcounts, sdispls, sendtype),
-            Side::varied(&RECEIVE, recvbuf, recvcounts, rdispls, recvtype),
-        )
-    };
+    let send = (sendbuf, Varied(sendcounts, sdispls, sendtype));
+    // SAFETY: the standard has these arguments describe the program's buffers.
+    let sides = unsafe { sides(send, (recvbuf, Varied(recvcounts, rdispls, recvtype))) };
     all_to_all(Call::new(comm, form)?, sides)
 }
 
@@ -243,12 +191,8 @@ pub unsafe fn MPI_Alltoallw(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    // SAFETY: the program's promise.
-    let sides = unsafe {
-        (
-            Side::typed(&SEND, sendbuf, sendcounts, sdispls, sendtypes),
-            Side::typed(&RECEIVE, recvbuf, recvcounts, rdispls, recvtypes),
-        )
-    };
+    let send = (sendbuf, Typed(sendcounts, sdispls, sendtypes));
+    // SAFETY: the standard has these arguments describe the program's buffers.
+    let sides = unsafe { sides(send, (recvbuf, Typed(recvcounts, rdispls, recvtypes))) };
     all_to_all(Call::new(comm, form)?, sides)
 }

@@ -1,25 +1,24 @@
 //! Collectives between the neighbours of a topology (MPI 5.0, section 8.6).
 
-use ht_mpi::internal::collective::{Blocks, Neighbors};
+use ht_mpi::internal::ops;
+use ht_mpi::internal::raw::Blocks;
 
-use super::side::{RECEIVE, SEND, Side};
+use super::side::Shape::{Even, Typed, Varied};
+use super::side::{Side, sides};
 use super::{Call, Form};
 use crate::prelude::*;
 
 fn all_gather(call: Call, (send, receive): (Side, Side)) -> Result<()> {
-    let (destinations, sources) = Neighbors::degrees(call.comm)?;
-    let send = match destinations {
-        0 => send.blocks(0)?,
-        _ => Blocks::same(send.one()?),
+    let send = |destinations| match destinations {
+        0 => send.blocks_to_send(0),
+        _ => send.one_to_send().map(Blocks::same),
     };
-    let receive = receive.blocks(sources)?;
-    call.run(Neighbors { send, receive })
+    ops::neighbor_exchange(call, send, |sources| receive.blocks(sources))
 }
 
 fn all_to_all(call: Call, (send, receive): (Side, Side)) -> Result<()> {
-    let (destinations, sources) = Neighbors::degrees(call.comm)?;
-    let (send, receive) = (send.blocks(destinations)?, receive.blocks(sources)?);
-    call.run(Neighbors { send, receive })
+    let send = |destinations| send.blocks_to_send(destinations);
+    ops::neighbor_exchange(call, send, |sources| receive.blocks(sources))
 }
 
 pub unsafe fn MPI_Neighbor_allgather(
@@ -32,13 +31,9 @@ pub unsafe fn MPI_Neighbor_allgather(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    // SAFETY: the program's promise.
-    let sides = unsafe {
-        (
-            Side::even(&SEND, sendbuf, sendcount, sendtype),
-            Side::even(&RECEIVE, recvbuf, recvcount, recvtype),
-        )
-    };
+    let send = (sendbuf, Even(sendcount, sendtype));
+    // SAFETY: the standard has these arguments describe the program's buffers.
+    let sides = unsafe { sides(send, (recvbuf, Even(recvcount, recvtype))) };
     all_gather(Call::new(comm, form)?, sides)
 }
 
@@ -53,13 +48,9 @@ pub unsafe fn MPI_Neighbor_allgatherv(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    // SAFETY: the program's promise.
-    let sides = unsafe {
-        (
-            Side::even(&SEND, sendbuf, sendcount, sendtype),
-            Side::varied(&RECEIVE, recvbuf, recvcounts, displs, recvtype),
-        )
-    };
+    let send = (sendbuf, Even(sendcount, sendtype));
+    // SAFETY: the standard has these arguments describe the program's buffers.
+    let sides = unsafe { sides(send, (recvbuf, Varied(recvcounts, displs, recvtype))) };
     all_gather(Call::new(comm, form)?, sides)
 }
 
@@ -73,13 +64,9 @@ pub unsafe fn MPI_Neighbor_alltoall(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    // SAFETY: the program's promise.
-    let sides = unsafe {
-        (
-            Side::even(&SEND, sendbuf, sendcount, sendtype),
-            Side::even(&RECEIVE, recvbuf, recvcount, recvtype),
-        )
-    };
+    let send = (sendbuf, Even(sendcount, sendtype));
+    // SAFETY: the standard has these arguments describe the program's buffers.
+    let sides = unsafe { sides(send, (recvbuf, Even(recvcount, recvtype))) };
     all_to_all(Call::new(comm, form)?, sides)
 }
 
@@ -95,13 +82,9 @@ pub unsafe fn MPI_Neighbor_alltoallv(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    // SAFETY: the program's promise.
-    let sides = unsafe {
-        (
-            Side::varied(&SEND, sendbuf, sendcounts, sdispls, sendtype),
-            Side::varied(&RECEIVE, recvbuf, recvcounts, rdispls, recvtype),
-        )
-    };
+    let send = (sendbuf, Varied(sendcounts, sdispls, sendtype));
+    // SAFETY: the standard has these arguments describe the program's buffers.
+    let sides = unsafe { sides(send, (recvbuf, Varied(recvcounts, rdispls, recvtype))) };
     all_to_all(Call::new(comm, form)?, sides)
 }
 
@@ -117,12 +100,8 @@ pub unsafe fn MPI_Neighbor_alltoallw(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    // SAFETY: the program's promise.
-    let sides = unsafe {
-        (
-            Side::typed(&SEND, sendbuf, sendcounts, sdispls, sendtypes),
-            Side::typed(&RECEIVE, recvbuf, recvcounts, rdispls, recvtypes),
-        )
-    };
+    let send = (sendbuf, Typed(sendcounts, sdispls, sendtypes));
+    // SAFETY: the standard has these arguments describe the program's buffers.
+    let sides = unsafe { sides(send, (recvbuf, Typed(recvcounts, rdispls, recvtypes))) };
     all_to_all(Call::new(comm, form)?, sides)
 }
