@@ -1,5 +1,6 @@
 //! From a program's address, count and datatype to a message's memory.
 
+use ht_mpi::internal::ops::Attempt;
 use ht_mpi::internal::raw::{Elements, ElementsMut, RawBuffer};
 
 use crate::datatype::pack::checked;
@@ -55,31 +56,61 @@ pub unsafe fn elements_mut<'a>(
     Ok(unsafe { ElementsMut::new(base, count, datatype) })
 }
 
-#[inline(always)]
-fn span(elements: Elements<'_>) -> (*const u8, usize) {
-    let (offset, length) = elements.datatype().span(elements.count());
-    (elements.base().wrapping_offset(offset), length)
-}
-
 /// Remembers the memory, so that a fault in it can be laid on this argument.
 #[inline(always)]
 pub fn note_elements(name: &'static str, elements: Elements<'_>) {
-    let (start, length) = span(elements);
-    faults::note_buffer(name, start.addr(), length);
+    let (offset, length) = elements.datatype().span(elements.count());
+    faults::note_buffer(
+        name,
+        elements.base().addr().wrapping_add_signed(offset),
+        length,
+    );
 }
 
-/// [`note_elements`] for a function that takes the name of its `call`.
+/// Like [`using`], for a buffer that the call leaves with a request.
 #[inline(always)]
-pub fn note_pending(call: &'static str, name: &'static str, elements: Elements<'_>) {
-    faults::note_call(call);
-    note_elements(name, elements);
+pub fn leaving(names: &'static Names, attempt: Attempt, buffer: Elements<'_>) -> Result<()> {
+    let (argument, length) = (
+        names.1[0],
+        buffer.count().wrapping_mul(buffer.datatype().size()),
+    );
+    check(argument, attempt, buffer)?;
+    if attempt == Attempt::FastPath {
+        faults::note_call(names.0);
+        faults::note_buffer(argument, buffer.base().addr(), length);
+    }
+    Ok(())
 }
 
-/// Like [`note_elements`] but cheaper, for memory that is in use only until the result is dropped.
 #[inline(always)]
-pub fn touching(names: &'static Names, elements: Elements<'_>) -> impl Sized + use<> {
-    let (start, length) = span(elements);
-    faults::touching(names, [start], length)
+fn check(name: &'static str, attempt: Attempt, buffer: Elements<'_>) -> Result<()> {
+    if buffer.base().addr() <= MPI_IN_PLACE.addr() {
+        attempt.leave_fast_path()?;
+        check_constant(buffer.base(), name, buffer.count(), buffer.datatype())?;
+    }
+    if attempt != Attempt::FastPath {
+        note_elements(name, buffer);
+    }
+    Ok(())
+}
+
+/// Checks the addresses of a call's `buffers`, and names them for a fault until the result is
+/// dropped. On the fast path they are equally long runs.
+#[inline(always)]
+pub fn using<const N: usize>(
+    names: &'static Names,
+    attempt: Attempt,
+    buffers: [Elements; N],
+) -> Result<impl Sized + use<N>> {
+    let mut starts = [core::ptr::null(); N];
+    for (index, it) in buffers.into_iter().enumerate() {
+        check(names.1[index], attempt, it)?;
+        starts[index] = it.base();
+    }
+    let len = buffers[0]
+        .count()
+        .wrapping_mul(buffers[0].datatype().size());
+    Ok((attempt == Attempt::FastPath).then(|| faults::touching(names, starts, len)))
 }
 
 #[inline(always)]

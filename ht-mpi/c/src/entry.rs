@@ -7,13 +7,11 @@ use crate::request::Request;
 use crate::{runtime, system};
 
 /// Runs the function called `name`, and turns its result into an error code. Unless it may be
-/// called at `anytime`, MPI must be running. One that `names_itself` has a fast path, which leaves
-/// the status line alone.
+/// called at `anytime`, MPI must be running.
 #[inline(always)]
 pub fn call(
     name: &'static &'static str,
     anytime: bool,
-    names_itself: bool,
     owner: usize,
     body: impl FnOnce() -> Result<(), Failure>,
 ) -> i32 {
@@ -21,14 +19,10 @@ pub fn call(
         if !anytime && !runtime::is_active() {
             return fail(name, owner, runtime::not_running().into());
         }
-        let _call = (!anytime && !names_itself).then(|| runtime::engine().enter(name));
-        if !names_itself {
-            system::faults::note_call(name);
-        }
-        // With a second call, `body` would not be inlined.
+        let _call = (!anytime).then(|| runtime::engine().enter(name));
+        system::faults::note_call(name);
         match body() {
             Ok(()) => MPI_SUCCESS,
-            Err(failure) if names_itself => enter_and_fail(name, owner, failure),
             Err(failure) => fail(name, owner, failure),
         }
     };
@@ -40,13 +34,6 @@ pub fn call(
 #[inline(always)]
 pub fn first_attempt(body: impl FnOnce() -> Result<()>) -> bool {
     cfg!(feature = "host") && runtime::is_active() && body().is_ok()
-}
-
-#[cold]
-#[inline(never)]
-fn enter_and_fail(name: &'static &'static str, owner: usize, failure: Failure) -> i32 {
-    let _call = runtime::engine().enter(name);
-    fail(name, owner, failure)
 }
 
 #[cold]

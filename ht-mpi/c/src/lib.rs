@@ -13,7 +13,8 @@
 //! `build.rs` finds it and exports it as `MPI_` and `PMPI_`, and as the `_c` form if there is one.
 //! The generated code converts each argument to the type asked for (see `arguments.rs`), and hands
 //! an error to the right error handler. A collective whose last parameter is `form: Form` serves
-//! the nonblocking and persistent forms too.
+//! the nonblocking and persistent forms too. A function whose last parameter is `attempt: Attempt`
+//! is compiled twice, as that type explains.
 //!
 //! A module `a::b` is the file `a/b.rs` beside `a.rs`, and is `pub` in `a`. One whose `mod` line
 //! tests the feature `host` is left out of firmware.

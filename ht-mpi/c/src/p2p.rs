@@ -4,10 +4,10 @@ pub mod exchange;
 pub mod partitioned;
 pub mod probe;
 
-use ht_mpi::internal::ops::{self, Address, Origin, Pattern};
-use ht_mpi::internal::raw::{Elements, Mode, Received, RequestId};
+use ht_mpi::internal::ops::{self, Address, Attempt, Origin, Pattern};
+use ht_mpi::internal::raw::{Elements, ElementsMut, Mode, Received, RequestId};
 
-use crate::buffer::{elements, elements_mut, note_elements, note_pending, touching};
+use crate::buffer::{elements, elements_mut, leaving, note_elements, using};
 use crate::objects::session::buffer_owner;
 use crate::prelude::*;
 use crate::request::{hand_out, hand_out_request};
@@ -22,7 +22,7 @@ pub fn address(comm: MPI_Comm, rank: i32, name: &'static str, tag: i32) -> Resul
 }
 
 #[inline(always)]
-fn pattern(comm: MPI_Comm, source: i32, tag: i32) -> Result<(Pattern, Origin)> {
+fn pattern(comm: MPI_Comm, source: i32, tag: i32) -> Result<(Pattern, &'static Communicator)> {
     let comm = comm.object("comm")?;
     let rank = match source {
         0.. => Some(Some(source)),
@@ -31,14 +31,14 @@ fn pattern(comm: MPI_Comm, source: i32, tag: i32) -> Result<(Pattern, Origin)> {
         _ => Some(Some(source)),
     };
     let pattern = Pattern::new(comm, rank, (tag != MPI_ANY_TAG).then_some(tag))?;
-    Ok((pattern, Origin::new(comm, source)))
+    Ok((pattern, comm))
 }
 
 /// A message that was truncated has a status as well as an error.
 #[inline(always)]
-fn report(received: Received, origin: &Origin, status: StatusOut) -> Result<()> {
+fn report(received: Received, origin: impl FnOnce() -> Origin, status: StatusOut) -> Result<()> {
     if status.is_some() {
-        MPI_Status::from(origin.status(&received)).report(status);
+        MPI_Status::from(origin().status(&received)).report(status);
     }
     received.whole().map(drop)
 }
@@ -49,8 +49,8 @@ struct Buffered;
 
 /// The three forms of a send.
 trait SendMode: Copy {
-    fn send(self, call: &'static str, message: Message) -> Result<()>;
-    fn start(self, call: &'static str, message: Message) -> Result<RequestId>;
+    fn send(self, attempt: Attempt, message: Message) -> Result<()>;
+    fn start(self, attempt: Attempt, message: Message) -> Result<RequestId>;
     fn prepare(self, message: Message) -> Result<ops::Request>;
 }
 
@@ -58,18 +58,18 @@ type Message = (MPI_Comm, Address, Elements<'static>);
 
 impl SendMode for Mode {
     #[inline(always)]
-    fn send(self, call: &'static str, (_, to, data): Message) -> Result<()> {
+    fn send(self, attempt: Attempt, (_, to, data): Message) -> Result<()> {
         let mode = if self == Self::Standard {
             Self::Awaited
         } else {
             self
         };
-        ops::send(engine(), call, to, data, mode)
+        ops::send(engine(), attempt, to, data, mode)
     }
 
     #[inline(always)]
-    fn start(self, call: &'static str, (_, to, data): Message) -> Result<RequestId> {
-        ops::isend(engine(), call, to, data, self)
+    fn start(self, attempt: Attempt, (_, to, data): Message) -> Result<RequestId> {
+        ops::isend(engine(), attempt, to, data, self)
     }
 
     fn prepare(self, (_, to, data): Message) -> Result<ops::Request> {
@@ -78,13 +78,13 @@ impl SendMode for Mode {
 }
 
 impl SendMode for Buffered {
-    fn send(self, call: &'static str, (comm, to, data): Message) -> Result<()> {
-        let _call = engine().enter(call);
+    fn send(self, attempt: Attempt, (comm, to, data): Message) -> Result<()> {
+        attempt.leave_fast_path()?;
         (SESSIONS.buffers).send(engine(), buffer_owner(comm)?, to, &data.buffer()?)
     }
 
-    fn start(self, call: &'static str, message: Message) -> Result<RequestId> {
-        self.send(call, message).map(|()| RequestId::ENDED)
+    fn start(self, attempt: Attempt, message: Message) -> Result<RequestId> {
+        self.send(attempt, message).map(|()| RequestId::ENDED)
     }
 
     fn prepare(self, (comm, to, data): Message) -> Result<ops::Request> {
@@ -94,7 +94,7 @@ impl SendMode for Buffered {
 
 /// The blocking, nonblocking and persistent functions of one mode.
 macro_rules! sends {
-    ($mode:expr, fn $blocking:ident(call: _), fn $nonblocking:ident(call: _), fn $persistent:ident) => {
+    ($mode:expr, fn $blocking:ident(attempt: _), fn $nonblocking:ident(attempt: _), fn $persistent:ident) => {
         #[inline(always)]
         pub unsafe fn $blocking(
             buf: *const u8,
@@ -103,13 +103,13 @@ macro_rules! sends {
             dest: i32,
             tag: i32,
             comm: MPI_Comm,
-            call: &'static str,
+            attempt: Attempt,
         ) -> Result<()> {
             let to = address(comm, dest, "dest", tag)?;
             // SAFETY: the program lends the buffer until the send ends.
-            let data = unsafe { elements(buf, "buf", count, datatype) }?;
-            let _noted = touching(&Names(stringify!($blocking), &["buf"]), data);
-            $mode.send(call, (comm, to, data))
+            let data = unsafe { Elements::new(buf, count, datatype) };
+            let _noted = using(&Names(stringify!($blocking), &["buf"]), attempt, [data])?;
+            $mode.send(attempt, (comm, to, data))
         }
 
         #[inline(always)]
@@ -121,16 +121,13 @@ macro_rules! sends {
             tag: i32,
             comm: MPI_Comm,
             request: Out<MPI_Request>,
-            call: &'static str,
+            attempt: Attempt,
         ) -> Result<()> {
             let to = address(comm, dest, "dest", tag)?;
             // SAFETY: as above.
-            let data = unsafe { elements(buf, "buf", count, datatype) }?;
-            let _noted = touching(&Names(stringify!($nonblocking), &["buf"]), data);
-            let started = $mode.start(call, (comm, to, data))?;
-            if started != RequestId::ENDED {
-                note_pending(call, "buf", data);
-            }
+            let data = unsafe { Elements::new(buf, count, datatype) };
+            let _noted = using(&Names(stringify!($nonblocking), &["buf"]), attempt, [data])?;
+            let started = $mode.start(attempt, (comm, to, data))?;
             hand_out(request, comm.0, started)
         }
 
@@ -152,10 +149,10 @@ macro_rules! sends {
     };
 }
 
-sends!(Mode::Standard, fn MPI_Send(call: _), fn MPI_Isend(call: _), fn MPI_Send_init);
-sends!(Mode::Standard, fn MPI_Rsend(call: _), fn MPI_Irsend(call: _), fn MPI_Rsend_init);
-sends!(Mode::Synchronous, fn MPI_Ssend(call: _), fn MPI_Issend(call: _), fn MPI_Ssend_init);
-sends!(Buffered, fn MPI_Bsend(call: _), fn MPI_Ibsend(call: _), fn MPI_Bsend_init);
+sends!(Mode::Standard, fn MPI_Send(attempt: _), fn MPI_Isend(attempt: _), fn MPI_Send_init);
+sends!(Mode::Standard, fn MPI_Rsend(attempt: _), fn MPI_Irsend(attempt: _), fn MPI_Rsend_init);
+sends!(Mode::Synchronous, fn MPI_Ssend(attempt: _), fn MPI_Issend(attempt: _), fn MPI_Ssend_init);
+sends!(Buffered, fn MPI_Bsend(attempt: _), fn MPI_Ibsend(attempt: _), fn MPI_Bsend_init);
 
 #[inline(always)]
 pub unsafe fn MPI_Recv(
@@ -166,12 +163,14 @@ pub unsafe fn MPI_Recv(
     tag: i32,
     comm: MPI_Comm,
     status: StatusOut,
+    attempt: Attempt,
 ) -> Result<()> {
-    let (from, origin) = pattern(comm, source, tag)?;
+    let (from, comm) = pattern(comm, source, tag)?;
     // SAFETY: the program lends the buffer until the receive ends.
-    let room = unsafe { elements_mut(buf, "buf", count, datatype) }?;
-    let _noted = touching(&Names("MPI_Recv", &["buf"]), *room);
-    report(ops::receive(engine(), from, room)?, &origin, status)
+    let room = unsafe { ElementsMut::new(buf, count, datatype) };
+    let _noted = using(&Names("MPI_Recv", &["buf"]), attempt, [*room])?;
+    let received = ops::receive(engine(), attempt, from, room)?;
+    report(received, || Origin::new(comm, source), status)
 }
 
 #[inline(always)]
@@ -183,14 +182,19 @@ pub unsafe fn MPI_Irecv(
     tag: i32,
     comm: MPI_Comm,
     request: Out<MPI_Request>,
-    call: &'static str,
+    attempt: Attempt,
 ) -> Result<()> {
-    let (from, origin) = pattern(comm, source, tag)?;
+    const NAMES: &Names = &Names("MPI_Irecv", &["buf"]);
+    let (from, object) = pattern(comm, source, tag)?;
     // SAFETY: as above.
-    let room = unsafe { elements_mut(buf, "buf", count, datatype) }?;
-    note_pending(call, "buf", *room);
-    let started = ops::irecv(engine(), call, from, room)?;
-    hand_out_request(request, comm.0, ops::Request::new(started, origin))
+    let room = unsafe { ElementsMut::new(buf, count, datatype) };
+    leaving(NAMES, attempt, *room)?;
+    let started = ops::irecv(engine(), attempt, from, room)?;
+    hand_out_request(
+        request,
+        comm.0,
+        ops::Request::new(started, Origin::new(object, source)),
+    )
 }
 
 pub unsafe fn MPI_Recv_init(
@@ -202,10 +206,14 @@ pub unsafe fn MPI_Recv_init(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    let from = pattern(comm, source, tag)?;
+    let (from, object) = pattern(comm, source, tag)?;
     // SAFETY: as above, each time that it is started.
     let room = unsafe { elements_mut(buf, "buf", count, datatype) }?;
     note_elements("buf", *room);
-    let prepared = ops::receive_init(engine(), from, room.buffer()?)?;
+    let prepared = ops::receive_init(
+        engine(),
+        (from, Origin::new(object, source)),
+        room.buffer()?,
+    )?;
     hand_out_request(request, comm.0, prepared)
 }

@@ -20,7 +20,7 @@ impl Engine {
     #[inline(always)]
     fn if_fast<T>(&self, path: impl FnOnce(&mut State) -> Option<T>) -> Option<T> {
         let is_open = super::HAS_FAST_PATHS && !self.is_threaded() && !self.is_observed();
-        is_open.then(|| self.with(path))?
+        if is_open { self.with(path) } else { None }
     }
 
     /// Sends a message that goes in one frame.

@@ -55,7 +55,8 @@ impl Engine {
         mode: Mode,
     ) -> Result<Request> {
         let buffer = buffer.into();
-        if (buffer.contiguous()).is_some_and(|data| self.try_send((peer, context, tag), data, mode))
+        if let Some(data) = buffer.contiguous()
+            && self.try_send((peer, context, tag), data, mode)
         {
             return Ok(Request::ENDED);
         }
@@ -93,8 +94,8 @@ impl Engine {
         buffer: impl Into<BufferMut<'static>>,
     ) -> Result<Request> {
         let buffer = buffer.into();
-        if let Some(posted) =
-            (buffer.contiguous()).and_then(|room| self.try_post((peer, context, tag), room))
+        if let Some(room) = buffer.contiguous()
+            && let Some(posted) = self.try_post((peer, context, tag), room)
         {
             return Ok(posted);
         }

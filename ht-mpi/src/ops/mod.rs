@@ -1,5 +1,6 @@
 //! One entry for each MPI operation. The Rust API and the C binding both call these.
 
+mod attempt;
 mod buffered;
 #[cfg(feature = "files")]
 mod file;
@@ -9,6 +10,7 @@ mod request;
 mod session;
 pub mod window;
 
+pub use attempt::Attempt;
 pub use buffered::{BufferOwner, SendBuffers};
 #[cfg(feature = "files")]
 pub use file::{File, FilePosition, Whence};

@@ -74,9 +74,8 @@ fn export(function: &Function, implemented: &Implementations) -> Result<String, 
         Some(implementation) => {
             let (path, arguments) = (&implementation.path, arguments(function, implementation)?);
             let run = |last| format!("|| Ok({path}({}{last})?)", arguments.join(", "));
-            let (anytime, takes_name) = (function.anytime, implementation.takes_name);
-            let call =
-                |run| format!("entry::call(&\"{name}\", {anytime}, {takes_name}, {owner}, {run})");
+            let anytime = function.anytime;
+            let call = |run| format!("entry::call(&\"{name}\", {anytime}, {owner}, {run})");
             match implementation.takes_attempt {
                 false => call(run("")),
                 // The first attempt jumps to the second, and so needs no stack frame.
@@ -142,8 +141,7 @@ fn arguments(function: &Function, implementation: &Implementation) -> Result<Vec
         return Err(format!("to serve {name}, {path} must take ({expected})"));
     }
     let converted = parameters.iter().map(argument);
-    let name = (implementation.takes_name).then(|| format!("\"{}\"", function.name));
-    Ok((converted.chain(form.map(str::to_owned)).chain(name)).collect())
+    Ok((converted.chain(form.map(str::to_owned))).collect())
 }
 
 fn argument(parameter: &Parameter) -> String {

@@ -35,7 +35,6 @@ pub(crate) struct Implementation {
     pub parameters: Option<Vec<String>>,
     /// Present if it takes a `form`.
     pub form: Option<Form>,
-    pub takes_name: bool,
     pub takes_attempt: bool,
 }
 
@@ -103,9 +102,9 @@ impl Implementations {
         let takes = |name| {
             (parameters.as_mut()).is_some_and(|names| names.pop_if(|last| last == name).is_some())
         };
-        let [takes_name, takes_attempt, takes_form] = ["call", "attempt", "form"].map(takes);
-        // A macro's argument `fn MPI_Send(call: _)` names only that parameter.
-        let parameters = parameters.filter(|names| !(takes_name && names.is_empty()));
+        let [takes_attempt, takes_form] = ["attempt", "form"].map(takes);
+        // A macro's argument `fn MPI_Send(attempt: _)` names only that parameter.
+        let parameters = parameters.filter(|names| !(takes_attempt && names.is_empty()));
         let mut served = vec![(name.to_owned(), takes_form.then_some(Form::Blocking))];
         if takes_form {
             served.push((format!("I{}", name.to_lowercase()), Some(Form::Nonblocking)));
@@ -117,7 +116,6 @@ impl Implementations {
                 path: format!("{module}::MPI_{name}"),
                 parameters: parameters.clone(),
                 form,
-                takes_name,
                 takes_attempt,
             };
             let fault = if api().function(&served_name).is_none() {

@@ -20,7 +20,7 @@ fn exchange(
 ) -> Result<()> {
     report(
         ops::send_receive(engine(), send, (from, room))?,
-        &origin,
+        || origin,
         status,
     )
 }
@@ -52,10 +52,9 @@ macro_rules! exchanges {
             comm: MPI_Comm,
             $last: $last_type,
         ) -> Result<()> {
-            let (to, from) = (
-                address(comm, dest, "dest", sendtag)?,
-                pattern(comm, source, recvtag)?,
-            );
+            let to = address(comm, dest, "dest", sendtag)?;
+            let (from, object) = pattern(comm, source, recvtag)?;
+            let from = (from, Origin::new(object, source));
             // SAFETY: the program lends both buffers until the exchange ends.
             let (data, room) = unsafe {
                 let data = elements(sendbuf, "sendbuf", sendcount, sendtype)?;
@@ -77,10 +76,9 @@ macro_rules! exchanges {
             comm: MPI_Comm,
             $last: $last_type,
         ) -> Result<()> {
-            let (to, from) = (
-                address(comm, dest, "dest", sendtag)?,
-                pattern(comm, source, recvtag)?,
-            );
+            let to = address(comm, dest, "dest", sendtag)?;
+            let (from, object) = pattern(comm, source, recvtag)?;
+            let from = (from, Origin::new(object, source));
             // SAFETY: the program lends the buffer until the exchange ends.
             let room = unsafe { elements_mut(buf, "buf", count, datatype) }?;
             note_elements("buf", *room);

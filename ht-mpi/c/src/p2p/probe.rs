@@ -43,7 +43,8 @@ fn probe(
     message: Option<Out<MPI_Message>>,
     status: StatusOut,
 ) -> Result<()> {
-    let (from, origin) = pattern(handle, source, tag)?;
+    let (from, comm) = pattern(handle, source, tag)?;
+    let origin = Origin::new(comm, source);
     let found = match flag {
         Some(_) => ops::iprobe(engine(), from, message.is_some())?,
         None => Some(ops::probe(engine(), from, message.is_some())?),
@@ -140,7 +141,7 @@ pub unsafe fn MPI_Mrecv(
     let wait = |_, (claimed, origin), room| {
         report(
             ops::receive_matched(engine(), claimed, room)?,
-            &origin,
+            || origin,
             status,
         )
     };

@@ -5,38 +5,12 @@ use ht_mpi::internal::ops::window::{self as ops, Attempt, Place};
 use ht_mpi::internal::raw::{Elements, ElementsMut};
 
 use super::{Window, target};
-use crate::buffer::note_elements;
-use crate::datatype::pack::checked;
+use crate::buffer::using;
 use crate::op::Op;
 use crate::prelude::*;
 use crate::request::{hand_out, hand_out_complete};
 use crate::runtime::engine;
-use crate::system::faults::{Names, touching};
-
-/// Checks the addresses of a call's `buffers`, and names them for a fault until the result is
-/// dropped. On the fast path they are equally long runs.
-#[inline(always)]
-fn using<const N: usize>(
-    names: &'static Names,
-    attempt: Attempt,
-    buffers: [Elements; N],
-) -> Result<impl Sized + use<N>> {
-    let mut starts = [core::ptr::null(); N];
-    for (index, it) in buffers.into_iter().enumerate() {
-        if it.base().is_null() {
-            attempt.leave_fast_path()?;
-            checked(it.base(), names.1[index], it.count(), it.datatype())?;
-        }
-        if attempt != Attempt::FastPath {
-            note_elements(names.1[index], it);
-        }
-        starts[index] = it.base();
-    }
-    let len = buffers[0]
-        .count()
-        .wrapping_mul(buffers[0].datatype().size());
-    Ok((attempt == Attempt::FastPath).then(|| touching(names, starts, len)))
-}
+use crate::system::faults::Names;
 
 /// A count and a datatype, as the program gave them.
 type Given = (i64, MPI_Datatype);

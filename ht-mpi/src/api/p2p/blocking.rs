@@ -3,7 +3,8 @@
 use super::{Destination, ReceiveBuffer, SendBuffer, Source, Status, Tag};
 use crate::buffer::{Elements, ElementsMut};
 use crate::engine::{Mode, Received};
-use crate::{Comm, Result, ops};
+use crate::ops::{self, Attempt};
+use crate::{Comm, Result};
 
 impl Comm<'_> {
     #[inline(always)]
@@ -33,7 +34,7 @@ impl Comm<'_> {
         let to = to
             .resolve(self.raw(), tag)
             .map_err(|error| error.in_call(call))?;
-        ops::send(self.engine(), call, to, data, mode)
+        ops::send(self.engine(), Attempt::Named(call), to, data, mode)
     }
 
     /// Sends `data`. It may return before the receive is posted, but a program must not rely on that.
@@ -104,10 +105,17 @@ impl Comm<'_> {
         tag: impl Into<Tag>,
         data: &mut (impl ReceiveBuffer + ?Sized),
     ) -> Result<Status> {
-        self.call("MPI_Recv", || {
+        let attempt = Attempt::Named("MPI_Recv");
+        let receive = || {
             let from = from.into().resolve(self.raw(), tag.into())?;
-            self.status_of(ops::receive(self.engine(), from, data.elements_mut())?)
-        })
+            self.status_of(ops::receive(
+                self.engine(),
+                attempt,
+                from,
+                data.elements_mut(),
+            )?)
+        };
+        receive().map_err(|error| error.in_call("MPI_Recv"))
     }
 
     /// Sends and receives at once, so that a ring of ranks cannot deadlock.

@@ -6,7 +6,7 @@ use super::scope::Ledger;
 use super::{Destination, Source, Status, Tag};
 use crate::buffer::{Elements, ElementsMut};
 use crate::engine::{Claimed, Mode, Received, RequestId};
-use crate::ops::{self, Progress};
+use crate::ops::{self, Attempt, Progress};
 use crate::{Comm, Error, ErrorClass, Result};
 
 /// When a send may end (MPI 5.0, section 3.4).
@@ -98,10 +98,10 @@ impl<'a> Operation<'a> {
                         return engine.call(call, send).map(|()| RequestId::ENDED);
                     }
                 };
-                ops::isend(engine, call, to, data, mode)
+                ops::isend(engine, Attempt::Named(call), to, data, mode)
             }
             Plan::Receive(from, tag, room) => {
-                ops::irecv(engine, call, from.resolve(comm, tag)?, room)
+                ops::irecv(engine, Attempt::Named(call), from.resolve(comm, tag)?, room)
             }
             _ => match core::mem::replace(&mut self.plan, Plan::Spent) {
                 Plan::Claimed(message, room) => engine.call(call, || {

@@ -17,11 +17,10 @@ pub fn send_receive(
     (from, room): (Pattern, ElementsMut<'_>),
 ) -> Result<Received> {
     let buffer = room.buffer()?;
-    if try_send(engine, to, data.unwrap_or(*room), Mode::Awaited) {
-        return super::receive(engine, from, room);
-    }
     let send = match (to.0, data.map(Elements::buffer).transpose()?) {
         (Some(to), Some(data)) => engine.send(to, data, Mode::Awaited)?,
+        (None, _) => engine.transfer(RequestId::ENDED),
+        _ if try_send(engine, to, *room, Mode::Standard) => engine.transfer(RequestId::ENDED),
         _ => engine.transfer(start_copy(engine, to, &buffer)?),
     };
     check_started(&send)?;

@@ -1,8 +1,6 @@
 //! Sends and receives (MPI 5.0, chapter 3).
 //!
-//! An entry that takes the name of its `call` enters that call only after its fast path, which
-//! does not wait. A receive that is too short for its message is no error here: see
-//! [`Received::whole`].
+//! A receive that is too short for its message is no error here: see [`Received::whole`].
 
 pub mod address;
 pub mod exchange;
@@ -10,6 +8,7 @@ pub mod probe;
 
 use address::{Address, Pattern};
 
+use super::Attempt;
 use super::request::{Origin, Request};
 use crate::buffer::{Buffer, BufferMut, Elements, ElementsMut};
 use crate::engine::{Engine, Mode, Received, RequestId};
@@ -17,36 +16,39 @@ use crate::{Result, buffered};
 
 #[inline(always)]
 fn try_send(engine: &Engine, to: Address, data: Elements<'_>, mode: Mode) -> bool {
-    (to.0.zip(data.contiguous())).is_some_and(|(to, bytes)| engine.try_send(to, bytes, mode))
+    match (to.0, data.contiguous()) {
+        (Some(to), Some(bytes)) => engine.try_send(to, bytes, mode),
+        _ => false,
+    }
 }
 
 /// `MPI_Send`, in any mode but the buffered one.
 #[inline(always)]
 pub fn send(
     engine: &Engine,
-    call: &'static str,
+    attempt: Attempt,
     to: Address,
     data: Elements<'_>,
     mode: Mode,
 ) -> Result<()> {
-    #[inline(never)]
-    fn general(engine: &Engine, to: Address, data: Elements<'_>, mode: Mode) -> Result<()> {
-        let (data, Some(to)) = (data.buffer()?, to.0) else {
-            return Ok(());
-        };
-        engine.send(to, data, mode)?.wait().map(drop)
-    }
     if try_send(engine, to, data, mode) {
         return Ok(());
     }
-    engine.call(call, || general(engine, to, data, mode))
+    attempt.go_on(
+        engine,
+        #[inline(always)]
+        move || match (to.0, data.buffer()?) {
+            (Some(to), data) => engine.send(to, data, mode)?.wait().map(drop),
+            (None, _) => Ok(()),
+        },
+    )
 }
 
 /// `MPI_Isend`, in any mode but the buffered one.
 #[inline(always)]
 pub fn isend(
     engine: &Engine,
-    call: &'static str,
+    attempt: Attempt,
     to: Address,
     data: Elements<'static>,
     mode: Mode,
@@ -54,11 +56,15 @@ pub fn isend(
     if try_send(engine, to, data, mode) {
         return Ok(RequestId::ENDED);
     }
-    engine.call(call, || start_send(engine, to, data.buffer()?, mode))
+    attempt.go_on(
+        engine,
+        #[inline(always)]
+        move || start_send(engine, to, data.buffer()?, mode),
+    )
 }
 
 /// One start of a persistent send.
-#[inline(never)]
+#[inline]
 pub fn start_send(
     engine: &Engine,
     to: Address,
@@ -104,38 +110,50 @@ fn try_receive(engine: &Engine, from: Pattern, room: ElementsMut<'_>) -> Option<
 
 /// `MPI_Recv`.
 #[inline(always)]
-pub fn receive(engine: &Engine, from: Pattern, room: ElementsMut<'_>) -> Result<Received> {
-    #[inline(never)]
-    fn general(engine: &Engine, from: Pattern, room: ElementsMut<'_>) -> Result<Received> {
-        let (room, Some(from)) = (room.buffer()?, from.0) else {
-            return Ok(Received::NOTHING);
-        };
-        engine.receive(from, room)?.wait()
+pub fn receive(
+    engine: &Engine,
+    attempt: Attempt,
+    from: Pattern,
+    room: ElementsMut<'_>,
+) -> Result<Received> {
+    // This fast path spins, so a second attempt does not repeat it.
+    if attempt != Attempt::Entered
+        && let Some(received) = try_receive(engine, from, room)
+    {
+        return Ok(received);
     }
-    match try_receive(engine, from, room) {
-        Some(received) => Ok(received),
-        None => general(engine, from, room),
-    }
+    attempt.go_on(
+        engine,
+        #[inline(always)]
+        move || match (from.0, room.buffer()?) {
+            (Some(from), room) => engine.receive(from, room)?.wait(),
+            (None, _) => Ok(Received::NOTHING),
+        },
+    )
 }
 
 /// `MPI_Irecv`.
 #[inline(always)]
 pub fn irecv(
     engine: &Engine,
-    call: &'static str,
+    attempt: Attempt,
     from: Pattern,
     room: ElementsMut<'static>,
 ) -> Result<RequestId> {
-    if let Some((from, bytes)) = from.0.zip(room.contiguous())
+    if let (Some(from), Some(bytes)) = (from.0, room.contiguous())
         && let Some(posted) = engine.try_post(from, bytes)
     {
         return Ok(posted);
     }
-    engine.call(call, || start_receive(engine, from, room.buffer()?))
+    attempt.go_on(
+        engine,
+        #[inline(always)]
+        move || start_receive(engine, from, room.buffer()?),
+    )
 }
 
 /// One start of a persistent receive.
-#[inline(never)]
+#[inline]
 pub fn start_receive(
     engine: &Engine,
     from: Pattern,

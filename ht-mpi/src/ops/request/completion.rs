@@ -2,6 +2,7 @@
 
 use crate::Result;
 use crate::engine::{Engine, Received, RequestId};
+use crate::ops::attempt::out_of_line;
 
 /// How far a request has come.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,9 +35,9 @@ pub fn wait(engine: &Engine, operation: RequestId, ending: impl FnOnce()) -> Res
         ending();
         return Ok(received);
     }
-    engine.wait_done(&operation)?;
+    out_of_line(|| engine.wait_done(&operation))?;
     ending();
-    engine.finish_lenient(operation)
+    out_of_line(|| engine.finish_lenient(operation))
 }
 
 /// The array of requests that a call is given.

@@ -206,10 +206,15 @@ impl Request {
     #[inline(always)]
     fn wait_for(&self, engine: &Engine, operation: RequestId) -> (Ending, bool) {
         let mut is_spent = false;
-        let outcome = completion::wait(engine, operation, || {
-            self.operation.set(engine, None);
-            is_spent = true;
-        });
+        let outcome = completion::wait(
+            engine,
+            operation,
+            #[inline(always)]
+            || {
+                self.operation.set(engine, None);
+                is_spent = true;
+            },
+        );
         (self.ending(outcome), is_spent)
     }
 
