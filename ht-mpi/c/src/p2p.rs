@@ -10,7 +10,7 @@ use ht_mpi::internal::raw::{Elements, ElementsMut, Mode, Received, RequestId};
 use crate::buffer::{elements, elements_mut, leaving, note_elements, using};
 use crate::objects::session::buffer_owner;
 use crate::prelude::*;
-use crate::request::{hand_out, hand_out_request};
+use crate::request::{hand_out, hand_out_request, hand_out_with};
 use crate::runtime::{SESSIONS, engine};
 use crate::system::faults::Names;
 
@@ -190,11 +190,8 @@ pub unsafe fn MPI_Irecv(
     let room = unsafe { ElementsMut::new(buf, count, datatype) };
     leaving(NAMES, attempt, *room)?;
     let started = ops::irecv(engine(), attempt, from, room)?;
-    hand_out_request(
-        request,
-        comm.0,
-        ops::Request::new(started, Origin::new(object, source)),
-    )
+    let origin = Origin::new(object, source);
+hand_out_with(request, comm.0, || ops::Request::new(started, origin))
 }
 
 pub unsafe fn MPI_Recv_init(
