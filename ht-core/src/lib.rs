@@ -95,7 +95,9 @@ pub mod internal {
     pub use crate::platform::{CHUNK, Pager};
     pub use crate::rma::{AtomicKind, Operation, Refusal, Request, Run};
     pub use crate::settings::Setting;
-    pub use crate::storage::{Arena, Boxed, Full, LentArena, List, Map, Shared, Storage, Store};
+    pub use crate::storage::{
+        Arena, Boxed, Full, LentArena, List, Map, NO_STORAGE, Shared, Storage, Store,
+    };
     pub use crate::transport::{InPlaceFrame, RingReader};
     pub use crate::tuning::{aliases, copy, copy_short, string_copy_is_slow};
     pub use crate::unsize;

@@ -21,7 +21,7 @@
 //! regions that are device memory or are cached without coherence.
 
 #![no_std]
-#![deny(missing_docs)]
+#![deny(unsafe_code, missing_docs)]
 
 #[cfg(any(test, feature = "std"))]
 extern crate std;
@@ -31,7 +31,9 @@ extern crate std;
 extern crate self as ht_mpi;
 
 mod api;
+#[allow(unsafe_code)]
 mod buffer;
+#[allow(unsafe_code)]
 mod buffered;
 mod collective;
 mod comm;
@@ -119,8 +121,7 @@ pub mod internal {
     }
     pub mod raw {
         pub use crate::buffer::{
-            Blocks, BlocksMut, Buffer, BufferMut, Bytes, BytesMut, Elements, ElementsMut,
-            RawBuffer, Scratch,
+            Blocks, BlocksMut, Buffer, BufferMut, Bytes, BytesMut, Elements, ElementsMut, Scratch,
         };
         pub use crate::comm::Communicator;
         pub use crate::engine::*;

@@ -41,6 +41,20 @@ pub unsafe trait Storage: Sync {
 /// The handle to a [`Storage`] that containers keep.
 pub type Store = &'static dyn Storage;
 
+/// Storage that is always full, for a constant that needs none.
+pub const NO_STORAGE: Store = &Nowhere;
+
+struct Nowhere;
+
+// SAFETY: it hands out no block.
+unsafe impl Storage for Nowhere {
+    fn take(&self, _: Layout) -> Option<NonNull<u8>> {
+        None
+    }
+
+    unsafe fn give_back(&self, _: NonNull<u8>, _: Layout) {}
+}
+
 /// The one way in which storage fails. It has no size, so results come back in registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Full;

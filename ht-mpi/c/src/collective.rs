@@ -86,7 +86,7 @@ impl<'a> Call<'a> {
         }
     }
 
-    fn hand_out(self, place: Out<MPI_Request>, started: raw::Request) -> Result<()> {
+    fn hand_out(self, place: Out<MPI_Request>, started: raw::RequestId) -> Result<()> {
         if self.operand.is_none() {
             return request::hand_out(place, self.handle.0, started);
         }

@@ -191,7 +191,7 @@ pub unsafe fn MPI_Irecv(
     leaving(NAMES, attempt, *room)?;
     let started = ops::irecv(engine(), attempt, from, room)?;
     let origin = Origin::new(object, source);
-hand_out_with(request, comm.0, || ops::Request::new(started, origin))
+    hand_out_with(request, comm.0, || ops::Request::new(started, origin))
 }
 
 pub unsafe fn MPI_Recv_init(

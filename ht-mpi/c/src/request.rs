@@ -88,15 +88,19 @@ fn finish(place: Out<MPI_Request>, status: StatusOut) -> Result<Failed> {
         };
     };
     let request = slot.object();
-    Ok(request.raw.wait(engine(), #[inline(always)] |ending, is_spent| {
-        let failed = request.report(ending, status);
-        if is_spent {
-            place.set(MPI_REQUEST_NULL);
-            // SAFETY: the handle is gone, and `request` is not used again.
-            unsafe { MPI_Request::table().discard(Kind::Request, slot) };
-        }
-        failed
-    }))
+    Ok(request.raw.wait(
+        engine(),
+        #[inline(always)]
+        |ending, is_spent| {
+            let failed = request.report(ending, status);
+            if is_spent {
+                place.set(MPI_REQUEST_NULL);
+                // SAFETY: the handle is gone, and `request` is not used again.
+                unsafe { MPI_Request::table().discard(Kind::Request, slot) };
+            }
+            failed
+        },
+    ))
 }
 
 /// Gives the program a handle for an operation that has no status to speak of.
@@ -115,7 +119,11 @@ pub fn hand_out_request(place: Out<MPI_Request>, owner: usize, raw: ops::Request
 
 /// The request is made in its place, since moving it costs as much as starting it.
 #[inline(always)]
-pub fn hand_out_with(place: Out<MPI_Request>, owner: usize, make: impl FnOnce() -> ops::Request) -> Result<()> {
+pub fn hand_out_with(
+    place: Out<MPI_Request>,
+    owner: usize,
+    make: impl FnOnce() -> ops::Request,
+) -> Result<()> {
     let owner = Held::new(owner);
     let Some(slot) = MPI_Request::table().take_vacancy(Kind::Request) else {
         make().abandon(engine());

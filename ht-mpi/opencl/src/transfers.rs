@@ -9,7 +9,7 @@ use std::ptr::NonNull;
 use std::task::Poll;
 
 use ht_mpi::internal::collective::{AllReduce, Tag, start_borrowing};
-use ht_mpi::internal::raw::{self, Engine, Mode, Received, Request};
+use ht_mpi::internal::raw::{self, Engine, Mode, Received, RequestId};
 use ht_mpi::internal::{ops, parts_of};
 use ht_mpi::{Destination, Source};
 use ht_mpi::{Element, ErrorClass, MAX_TAG, Operation, Target};
@@ -22,18 +22,18 @@ use crate::{Result, Scope};
 
 /// # Safety
 /// `piece` stays valid until the operation that gets it has ended or is abandoned.
-unsafe fn lend<T: Element>(piece: NonNull<[T]>) -> ht_mpi::Result<raw::RawBuffer> {
-    // SAFETY: the caller's promise.
-    unsafe { raw::RawBuffer::new(piece.as_ptr().cast(), piece.len(), T::DATATYPE) }
+unsafe fn lend<T: Element>(piece: NonNull<[T]>) -> ht_mpi::Result<raw::BufferMut<'static>> {
+    // SAFETY: `piece` outlasts the operation, and any bytes are a `T`.
+    unsafe { raw::BufferMut::new(piece.as_ptr().cast(), piece.len(), T::DATATYPE) }
 }
 
 /// As [`Engine::transfer`], but a message that is too long is no error.
-async fn arrival(engine: &Engine, request: Request) -> ht_mpi::Result<Received> {
-    struct Posted<'e>(&'e Engine, Request);
+async fn arrival(engine: &Engine, request: RequestId) -> ht_mpi::Result<Received> {
+    struct Posted<'e>(&'e Engine, RequestId);
 
     impl Drop for Posted<'_> {
         fn drop(&mut self) {
-            (self.0).abandon(std::mem::replace(&mut self.1, Request::ENDED));
+            (self.0).abandon(std::mem::replace(&mut self.1, RequestId::ENDED));
         }
     }
 
@@ -43,7 +43,7 @@ async fn arrival(engine: &Engine, request: Request) -> ht_mpi::Result<Received> 
         false => Poll::Pending,
     })
     .await;
-    engine.finish_lenient(std::mem::replace(&mut posted.1, Request::ENDED))
+    engine.finish_lenient(std::mem::replace(&mut posted.1, RequestId::ENDED))
 }
 
 impl<'env> Scope<'env> {
@@ -120,7 +120,7 @@ impl<'env> Scope<'env> {
                 let request = ops::start_receive(
                     engine,
                     Source::from(from).resolve(comm, tag.into())?,
-                    room.into(),
+                    room,
                 )?;
                 let received = arrival(engine, request).await?;
                 let (size, sent, kept) =
@@ -162,7 +162,7 @@ impl<'env> Scope<'env> {
                 // SAFETY: the collective ends before the pipe or the operation goes, since
                 // abandoning one waits for it.
                 let request = unsafe {
-                    let plan = AllReduce::in_place(lend(data)?.into(), op.reduction());
+                    let plan = AllReduce::in_place(lend(data)?, op.reduction());
                     start_borrowing((engine, comm), tag, plan)
                 }?;
                 engine.transfer(request).await?;

@@ -1,6 +1,5 @@
 //! One buffer for each rank.
 
-use core::marker::PhantomData;
 use core::ops::Deref;
 
 use ht_core::internal::{List, Store};
@@ -97,8 +96,9 @@ impl<'a> Blocks<'a> {
                 count,
             } => {
                 let offset = stride.wrapping_mul(rank.min(count - 1) as isize);
-                // SAFETY: the memory holds `count` such blocks.
-                Buffer(unsafe { first.0.shifted(offset) }, PhantomData)
+                let mut block = first.clone();
+                block.0.start = block.0.start.wrapping_offset(offset);
+                block
             }
             Kind::Listed(ref blocks) => blocks[rank].clone(),
         }

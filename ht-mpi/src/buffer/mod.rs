@@ -9,6 +9,8 @@ mod blocks;
 mod bytes;
 mod elements;
 mod raw;
+#[cfg_attr(not(feature = "observers"), path = "run_type/absent.rs")]
+pub(crate) mod run_type;
 
 use core::marker::PhantomData;
 use core::ops::Deref;
@@ -18,9 +20,7 @@ pub(crate) use blocks::{share, too_large};
 pub use bytes::{Bytes, BytesMut, Scratch};
 pub use elements::{Elements, ElementsMut};
 use ht_core::internal::Buffer as _;
-pub use raw::RawBuffer;
-#[cfg(feature = "observers")]
-pub(crate) use raw::{Form, KEEPS_DATATYPES};
+pub(crate) use raw::RawBuffer;
 
 use crate::Result;
 use crate::datatype::Datatype;
@@ -192,19 +192,5 @@ impl Buffer<'static> {
     #[inline(always)]
     pub(crate) fn into_raw(self) -> RawBuffer {
         self.0
-    }
-}
-
-impl From<RawBuffer> for Buffer<'static> {
-    #[inline(always)]
-    fn from(raw: RawBuffer) -> Self {
-        Self(raw, PhantomData)
-    }
-}
-
-impl From<RawBuffer> for BufferMut<'static> {
-    #[inline(always)]
-    fn from(raw: RawBuffer) -> Self {
-        Self(raw.into())
     }
 }

@@ -1,5 +1,6 @@
 //! Memory with no lifetime, as the engine's records keep it.
 
+use super::run_type::RunType;
 use crate::Result;
 use crate::datatype::{Datatype, copy};
 
@@ -8,41 +9,14 @@ pub struct RawBuffer {
     /// The first byte of a contiguous buffer, or else the base that the datatype is laid over.
     pub(crate) start: *mut u8,
     pub(crate) length: usize,
-    pub(crate) form: Form,
+    pub(super) form: Form,
 }
 
 #[derive(Clone)]
-pub(crate) enum Form {
-    /// One run of bytes. A constant shape costs nothing to keep, and tells the checks its type.
-    #[cfg(feature = "observers")]
-    Run(Option<&'static crate::datatype::Shape>),
-    #[cfg(not(feature = "observers"))]
-    Run,
+pub(super) enum Form {
+    /// One run of bytes.
+    Run(RunType),
     Scattered(Datatype),
-}
-
-/// Set for good once a rank of this process checks datatypes.
-#[cfg(feature = "observers")]
-pub(crate) static KEEPS_DATATYPES: core::sync::atomic::AtomicBool =
-    core::sync::atomic::AtomicBool::new(false);
-
-impl Form {
-    #[cfg(feature = "observers")]
-    const BYTES: Self = Self::Run(None);
-    #[cfg(not(feature = "observers"))]
-    const BYTES: Self = Self::Run;
-
-    /// For elements that are one run, unless the checks need them to keep their datatype.
-    #[inline(always)]
-    fn run_of(_datatype: &Datatype) -> Option<Self> {
-        #[cfg(feature = "observers")]
-        return match _datatype.constant_shape() {
-            None if KEEPS_DATATYPES.load(core::sync::atomic::Ordering::Relaxed) => None,
-            shape => Some(Self::Run(shape)),
-        };
-        #[cfg(not(feature = "observers"))]
-        Some(Self::Run)
-    }
 }
 
 // Derived, it would be inlined, and a board would link a copy for each crate.
@@ -66,13 +40,13 @@ impl RawBuffer {
     pub unsafe fn new(base: *const u8, count: usize, datatype: &Datatype) -> Result<Self> {
         let (start, length) = (base.cast_mut(), datatype.bytes(count)?);
         let (start, form) = if let Some(first) = datatype.contiguous(count)
-            && let Some(run) = Form::run_of(datatype)
+            && let Some(run) = RunType::of(datatype)
         {
-            (start.wrapping_offset(first), run)
+            (start.wrapping_offset(first), Form::Run(run))
         } else if length > 0 {
             (start, Form::Scattered(datatype.clone()))
         } else {
-            (start, Form::BYTES)
+            (start, Form::Run(RunType::BYTES))
         };
         Ok(Self {
             start,
@@ -91,7 +65,7 @@ impl RawBuffer {
         Self {
             start: start.cast_mut(),
             length,
-            form: Form::BYTES,
+            form: Form::Run(RunType::BYTES),
         }
     }
 
@@ -99,12 +73,11 @@ impl RawBuffer {
     pub const EMPTY: Self = Self {
         start: core::ptr::dangling_mut(),
         length: 0,
-        form: Form::BYTES,
+        form: Form::Run(RunType::BYTES),
     };
 
     /// The packed size in bytes.
     #[inline(always)]
-    #[expect(clippy::len_without_is_empty, reason = "nothing asks")]
     pub fn len(&self) -> usize {
         self.length
     }
@@ -115,17 +88,6 @@ impl RawBuffer {
         match &self.form {
             Form::Scattered(datatype) => Some(datatype),
             _ => None,
-        }
-    }
-
-    /// The same shape, `bytes` further on.
-    ///
-    /// # Safety
-    /// As for [`bytes`](Self::bytes).
-    pub unsafe fn shifted(&self, bytes: isize) -> Self {
-        Self {
-            start: self.start.wrapping_offset(bytes),
-            ..self.clone()
         }
     }
 
@@ -142,7 +104,7 @@ impl RawBuffer {
                 (None, None) if self.start.addr().abs_diff(to.start.addr()) < self.length => {
                     to.start.copy_from(self.start, self.length)
                 }
-                (_, None) => self.pack_into(to.start),
+                (_, None) => self.exchange(0, to.start, self.length, true),
                 (None, Some(_)) => {
                     ht_core::internal::Buffer::unpack(to, 0, self.start, self.length)
                 }
@@ -170,15 +132,6 @@ impl RawBuffer {
                 None => copy(packed, self.start.add(position), length),
             }
         }
-    }
-
-    /// Packs the whole buffer.
-    ///
-    /// # Safety
-    /// `to` is valid for writing [`len`](Self::len) bytes.
-    pub unsafe fn pack_into(&self, to: *mut u8) {
-        // SAFETY: passed on from the caller.
-        unsafe { ht_core::internal::Buffer::pack(self, 0, to, self.length) }
     }
 }
 

@@ -6,14 +6,14 @@ use super::observed::{self, Form};
 use super::{Collective, Part, Plan, Starts, Tag, Team};
 use crate::Result;
 use crate::comm::Communicator;
-use crate::engine::{Engine, Request};
+use crate::engine::{Engine, RequestId};
 
 /// Starts a collective under [`Tag::next`], or under the tag of a persistent start.
 pub fn start(
     (engine, comm): (&'static Engine, &Communicator),
     tag: Tag,
     collective: impl Collective + 'static,
-) -> Result<Request> {
+) -> Result<RequestId> {
     // SAFETY: all that it borrows is static.
     unsafe { start_borrowing((engine, comm), tag, collective) }
 }
@@ -26,7 +26,7 @@ pub unsafe fn start_borrowing(
     (engine, comm): (&Engine, &Communicator),
     tag: Tag,
     collective: impl Collective,
-) -> Result<Request> {
+) -> Result<RequestId> {
     // SAFETY: the observer keeps the send buffers only with the request, which they outlast.
     let sent = observed::before_start((engine, comm), &collective, |buffer| unsafe {
         buffer.unbound()
@@ -71,7 +71,7 @@ impl<C: Collective + 'static> Persistent<C> {
     }
 
     /// `MPI_Start`.
-    pub fn start(&self) -> Result<Request> {
+    pub fn start(&self) -> Result<RequestId> {
         let tag = self.starts.next(self.engine);
         start((self.engine, &self.comm), tag, self.collective.clone())
     }

@@ -13,7 +13,7 @@ use ht_core::internal::{List, Scopes};
 
 use crate::collective::Tag;
 use crate::comm::Communicator;
-use crate::engine::{Engine, Request};
+use crate::engine::{Engine, RequestId};
 use crate::group::{Context, Group};
 use crate::{Error, ErrorClass, Result};
 use meeting::{Meeting, Note};
@@ -43,7 +43,7 @@ pub fn comm_dup(engine: &Engine, comm: &Communicator) -> Result<Communicator> {
 }
 
 /// A duplicate that may carry messages once the request is done.
-pub fn comm_idup(engine: &Engine, comm: &Communicator) -> Result<(Communicator, Request)> {
+pub fn comm_idup(engine: &Engine, comm: &Communicator) -> Result<(Communicator, RequestId)> {
     let (tag, attendees) = (Tag::next(comm), comm.as_one_group(engine)?);
     let duplicate = comm.with_context(Context::PENDING)?;
     comm.copy_extras_to(&duplicate)?;

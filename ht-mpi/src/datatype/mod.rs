@@ -4,8 +4,6 @@
 //! signature of what they mean. Shapes of Rust types are constants (`record`); the MPI
 //! constructors make theirs at run time (`construct`, `builder`).
 
-#![deny(unsafe_code)]
-
 mod array;
 mod balance;
 mod bounds;

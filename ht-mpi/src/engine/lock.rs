@@ -4,6 +4,8 @@ use core::cell::{Cell, UnsafeCell};
 
 use portable_atomic::{AtomicBool, Ordering};
 
+use super::{Engine, State};
+
 /// It is not `Sync`: whoever shares it between threads must call `allow_threads` first.
 #[repr(C)]
 pub(super) struct EntryLock<T> {
@@ -36,7 +38,7 @@ impl<T> EntryLock<T> {
     /// # Safety
     /// `action` does not use this lock.
     #[inline(always)]
-    pub unsafe fn with<R>(&self, action: impl FnOnce(&mut T) -> R) -> R {
+    unsafe fn with<R>(&self, action: impl FnOnce(&mut T) -> R) -> R {
         let _held = self.is_threaded().then(|| acquire(&self.held));
         // SAFETY: there is one thread, or this one holds the lock, and it does not come back in.
         action(unsafe { &mut *self.value.get() })
@@ -63,5 +65,14 @@ impl Drop for Held<'_> {
     #[inline]
     fn drop(&mut self) {
         self.0.store(false, Ordering::Release);
+    }
+}
+
+impl Engine {
+    /// Runs `action` under the entry lock. It must not call the engine.
+    #[inline(always)]
+    pub(super) fn with<T>(&self, action: impl FnOnce(&mut State) -> T) -> T {
+        // SAFETY: every caller is in the engine, and none enters again from `action`.
+        unsafe { self.state.with(action) }
     }
 }

@@ -1,8 +1,11 @@
 //! One rank's engine: matching, progress and waiting, over `ht-core`'s protocols.
 
+#[allow(unsafe_code)]
+mod borrowed;
 mod capability;
 mod fast_path;
 mod finalize;
+#[allow(unsafe_code)]
 mod lock;
 mod matching;
 mod notices;
@@ -10,11 +13,13 @@ mod notices;
 mod observer;
 #[cfg_attr(not(feature = "std"), path = "polling/absent.rs")]
 mod polling;
+#[allow(unsafe_code)]
 mod port;
 mod received;
 mod request;
 mod service;
 mod status;
+#[allow(unsafe_code)]
 mod tasks;
 mod transfer;
 mod wait;
@@ -27,7 +32,7 @@ pub(crate) use observer::Observer;
 pub use port::Port;
 pub use received::Received;
 pub(crate) use request::RequestCell;
-pub use request::{Request, Request as RequestId, Transfer};
+pub use request::{RequestId, Transfer};
 pub(crate) use service::Service;
 pub(crate) use status::Serial;
 pub use status::{Awaited, Call};
@@ -61,8 +66,9 @@ pub struct Engine {
     state: EntryLock<State>,
     idle_polls: polling::IdlePolls,
     status: status::Status,
-    #[cfg(feature = "shm")]
-    shm_state: spin::Once<std::boxed::Box<dyn core::any::Any + Send + Sync>>,
+    /// What `shm` keeps for the whole rank.
+    #[cfg_attr(not(feature = "shm"), expect(dead_code))]
+    pub(crate) shm_state: crate::os::LateBox,
     /// Last, because all of the above use it.
     _platform: Owner,
 }
@@ -95,6 +101,7 @@ impl Engine {
     }
 
     #[inline(never)]
+    #[allow(unsafe_code)]
     fn assemble(owner: Owner, settings: &Settings, store: Store) -> Result<Boxed<Self>> {
         // SAFETY: the engine keeps the owner, and drops it after all that has a port.
         let port = unsafe { owner.port() };
@@ -116,8 +123,7 @@ impl Engine {
             store,
             idle_polls: Default::default(),
             status: Default::default(),
-            #[cfg(feature = "shm")]
-            shm_state: spin::Once::new(),
+            shm_state: Default::default(),
             _platform: owner,
         };
         Ok(Boxed::new(store, engine)?)
@@ -177,16 +183,6 @@ impl Engine {
         self.fabric.notify(self.place_of(peer));
     }
 
-    /// What `shm` keeps for the whole rank, which `make` gives at the first call.
-    #[cfg(feature = "shm")]
-    pub(crate) fn shm_state<T: core::any::Any + Send + Sync>(
-        &self,
-        make: impl FnOnce() -> T,
-    ) -> &T {
-        let state = self.shm_state.call_once(|| std::boxed::Box::new(make()));
-        state.downcast_ref().expect("there is one type of state")
-    }
-
     /// A context that no other call on any rank returns.
     pub fn new_context(&self) -> Context {
         let made = self.with(|state| {
@@ -239,13 +235,6 @@ impl Engine {
     pub fn abort(&self, code: i32) -> ! {
         self.yield_to_first_failure();
         self.fabric.platform().abort(code)
-    }
-
-    /// Runs `action` under the entry lock. It must not call the engine.
-    #[inline(always)]
-    fn with<T>(&self, action: impl FnOnce(&mut State) -> T) -> T {
-        // SAFETY: every caller is in this module, and none enters again from `action`.
-        unsafe { self.state.with(action) }
     }
 
     /// Like [`with`](Self::with), for an action that may complete what others wait for.

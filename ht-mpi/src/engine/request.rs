@@ -16,7 +16,7 @@ use crate::{Error, ErrorClass, Result};
 /// An operation under way. It must go back to its engine, to be finished, detached or abandoned.
 #[derive(Debug, PartialEq, Eq)]
 #[must_use]
-pub struct Request(Kind);
+pub struct RequestId(Kind);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {
@@ -28,7 +28,7 @@ enum Kind {
     Observed(Serial),
 }
 
-impl Request {
+impl RequestId {
     /// An operation that ended as it began.
     pub const ENDED: Self = Self(Kind::Ended);
 
@@ -66,28 +66,28 @@ pub(crate) struct RequestCell(Cell<Option<Kind>>);
 
 impl RequestCell {
     #[inline(always)]
-    pub const fn new(request: Option<Request>) -> Self {
+    pub const fn new(request: Option<RequestId>) -> Self {
         Self(Cell::new(match request {
-            Some(Request(kind)) => Some(kind),
+            Some(RequestId(kind)) => Some(kind),
             None => None,
         }))
     }
 
     /// A second name for what it holds.
     #[inline(always)]
-    pub fn get(&self, engine: &Engine) -> Option<Request> {
-        engine.with(|_| self.0.get().map(Request))
+    pub fn get(&self, engine: &Engine) -> Option<RequestId> {
+        engine.with(|_| self.0.get().map(RequestId))
     }
 
     #[inline(always)]
-    pub fn set(&self, engine: &Engine, request: Option<Request>) {
+    pub fn set(&self, engine: &Engine, request: Option<RequestId>) {
         engine.with(|_| self.0.set(request.map(|request| request.0)));
     }
 
     /// Under one lock with the look, so that the id cannot have passed to another operation.
     pub fn cancel(&self, engine: &Engine) {
         let other = engine.change(|state| {
-            let request = Request(self.0.get()?);
+            let request = RequestId(self.0.get()?);
             request.id().map_or(Some(request), |id| {
                 state.messenger.cancel(id);
                 None
@@ -123,7 +123,7 @@ impl State {
     }
 
     #[cfg_attr(feature = "inlining", inline)]
-    fn outcome(&self, request: &Request) -> Result<Received> {
+    fn outcome(&self, request: &RequestId) -> Result<Received> {
         let mut received = Received::NOTHING;
         match request.0 {
             Kind::Ended => {}
@@ -143,7 +143,7 @@ impl State {
     }
 
     #[inline]
-    fn release(&mut self, request: Request) {
+    fn release(&mut self, request: RequestId) {
         match request.0 {
             Kind::Ended => {}
             Kind::Observed(_) => {}
@@ -156,7 +156,7 @@ impl State {
 impl Engine {
     /// Whether `request` has ended. It makes no progress.
     #[cfg_attr(feature = "inlining", inline(always))]
-    pub fn is_done(&self, request: &Request) -> bool {
+    pub fn is_done(&self, request: &RequestId) -> bool {
         match request.0 {
             Kind::Ended => true,
             Kind::Transfer(id) => self.with(|state| {
@@ -172,7 +172,7 @@ impl Engine {
     }
 
     /// How `request` ended, if it has.
-    pub fn outcome(&self, request: &Request) -> Option<Result<Received>> {
+    pub fn outcome(&self, request: &RequestId) -> Option<Result<Received>> {
         if let Kind::Observed(serial) = request.0 {
             return self.observing().outcome(self, serial);
         }
@@ -182,13 +182,13 @@ impl Engine {
 
     /// Frees a request that [is done](Self::is_done), and says how it ended.
     #[cfg_attr(feature = "inlining", inline)]
-    pub fn finish(&self, request: Request) -> Result<Received> {
+    pub fn finish(&self, request: RequestId) -> Result<Received> {
         whole(self.finish_lenient(request))
     }
 
     /// Like [`finish`](Self::finish), but truncation is no error.
     #[cfg_attr(feature = "inlining", inline)]
-    pub fn finish_lenient(&self, request: Request) -> Result<Received> {
+    pub fn finish_lenient(&self, request: RequestId) -> Result<Received> {
         if let Some(received) = self.try_finish(&request) {
             return Ok(received);
         }
@@ -205,7 +205,7 @@ impl Engine {
     }
 
     /// Cancels a send or receive unless it has been matched. It must still be finished.
-    pub fn cancel(&self, request: &Request) {
+    pub fn cancel(&self, request: &RequestId) {
         if let Kind::Observed(serial) = request.0 {
             return self.observing().cancel(self, serial);
         }
@@ -215,7 +215,7 @@ impl Engine {
     }
 
     /// Lets an operation run on by itself; finalizing waits for it.
-    pub fn detach(&self, request: Request) {
+    pub fn detach(&self, request: RequestId) {
         if let Kind::Observed(serial) = request.0 {
             return self.observing().detach(self, serial);
         }
@@ -226,7 +226,7 @@ impl Engine {
     /// it had ended well. It waits, whatever the timeout, for a peer that has the buffer's
     /// address.
     #[cold]
-    pub fn abandon(&self, request: Request) -> Option<Received> {
+    pub fn abandon(&self, request: RequestId) -> Option<Received> {
         if let Kind::Observed(serial) = request.0 {
             return self.observing().abandon(self, serial);
         }
@@ -251,7 +251,7 @@ impl Engine {
 
     /// `request` as a future for tasks and [`block_on`](Self::block_on).
     #[inline]
-    pub fn transfer(&self, request: Request) -> Transfer<'_> {
+    pub fn transfer(&self, request: RequestId) -> Transfer<'_> {
         Transfer {
             engine: self,
             request,
@@ -264,7 +264,7 @@ impl Engine {
 #[must_use]
 pub struct Transfer<'e> {
     engine: &'e Engine,
-    request: Request,
+    request: RequestId,
 }
 
 impl<'e> Transfer<'e> {
@@ -280,13 +280,13 @@ impl<'e> Transfer<'e> {
     }
 
     #[inline]
-    pub(crate) fn request(&self) -> &Request {
+    pub(crate) fn request(&self) -> &RequestId {
         &self.request
     }
 
     /// Lets the operation outlast this. Its memory must be `'static`, or it must be finished at once.
     #[inline(always)]
-    pub fn into_request(self) -> Request {
+    pub fn into_request(self) -> RequestId {
         core::mem::ManuallyDrop::new(self).request.alias()
     }
 
@@ -307,7 +307,7 @@ impl Future for Transfer<'_> {
         }
         Poll::Ready(
             self.engine
-                .finish(core::mem::replace(&mut self.request, Request::ENDED)),
+                .finish(core::mem::replace(&mut self.request, RequestId::ENDED)),
         )
     }
 }
@@ -315,9 +315,9 @@ impl Future for Transfer<'_> {
 impl Drop for Transfer<'_> {
     #[inline]
     fn drop(&mut self) {
-        if self.request != Request::ENDED {
+        if self.request != RequestId::ENDED {
             self.engine
-                .abandon(core::mem::replace(&mut self.request, Request::ENDED));
+                .abandon(core::mem::replace(&mut self.request, RequestId::ENDED));
         }
     }
 }

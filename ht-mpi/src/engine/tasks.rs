@@ -9,7 +9,7 @@ use core::task::{Context, Poll, Waker};
 
 use ht_core::internal::{Boxed, List, Store, unsize};
 
-use super::{Engine, Request, Sweep};
+use super::{Engine, RequestId, Sweep};
 use crate::Result;
 
 type AnyFuture<'a> = dyn Future<Output = Result<()>> + 'a;
@@ -194,21 +194,21 @@ impl Engine {
     pub unsafe fn spawn<'a>(
         &self,
         future: impl Future<Output = Result<()>> + 'a,
-    ) -> Result<Request> {
+    ) -> Result<RequestId> {
         let future = unsize!(Boxed::new(self.store, future)?, AnyFuture<'a>);
         // SAFETY: only the lifetime changes, and all that it borrows outlives its last poll.
         let future = unsafe { core::mem::transmute::<Boxed<AnyFuture<'a>>, Task>(future) };
         let id = self.with(|state| state.tasks.add())?;
         self.run_task(id, future, false);
         self.wake();
-        Ok(Request::task(id))
+        Ok(RequestId::task(id))
     }
 
     /// [`spawn`](Self::spawn) for a task that borrows only the engine.
     pub(crate) fn spawn_owned(
         &self,
         task: impl AsyncFnOnce(&Self) -> Result<()> + 'static,
-    ) -> Result<Request> {
+    ) -> Result<RequestId> {
         // SAFETY: the engine stays in place, and polls its tasks only while it lives.
         unsafe { self.spawn(task(self)) }
     }

@@ -4,7 +4,7 @@ use ht_core::internal::Id;
 pub use ht_core::internal::Mode;
 
 use super::matching::{self, Key};
-use super::{Awaited, Engine, Received, Request, State, Transfer};
+use super::{Awaited, Engine, Received, RequestId, State};
 use crate::Result;
 use crate::buffer::{Buffer, BufferMut};
 use crate::group::Context;
@@ -53,12 +53,12 @@ impl Engine {
         tag: u32,
         buffer: impl Into<Buffer<'static>>,
         mode: Mode,
-    ) -> Result<Request> {
+    ) -> Result<RequestId> {
         let buffer = buffer.into();
         if let Some(data) = buffer.contiguous()
             && self.try_send((peer, context, tag), data, mode)
         {
-            return Ok(Request::ENDED);
+            return Ok(RequestId::ENDED);
         }
         match self.observer() {
             Some(observer) => observer.send(self, (peer, context, tag), buffer, None, mode),
@@ -74,14 +74,14 @@ impl Engine {
         tag: u32,
         buffer: Buffer<'static>,
         mode: Mode,
-    ) -> Result<Request> {
+    ) -> Result<RequestId> {
         let (peer, buffer) = (self.place_of(peer), buffer.into_raw());
         let envelope = matching::envelope(context, tag);
         if self.with(|state| state.messenger.try_send(peer, envelope, &buffer, mode)) {
-            return Ok(Request::ENDED);
+            return Ok(RequestId::ENDED);
         }
         let id = self.change(|state| state.messenger.send(peer, envelope, buffer, mode))?;
-        Ok(Request::transfer(id))
+        Ok(RequestId::transfer(id))
     }
 
     /// Starts a receive. `None` matches any peer, or any tag.
@@ -92,7 +92,7 @@ impl Engine {
         context: Context,
         tag: Option<u32>,
         buffer: impl Into<BufferMut<'static>>,
-    ) -> Result<Request> {
+    ) -> Result<RequestId> {
         let buffer = buffer.into();
         if let Some(room) = buffer.contiguous()
             && let Some(posted) = self.try_post((peer, context, tag), room)
@@ -112,7 +112,7 @@ impl Engine {
         context: Context,
         tag: Option<u32>,
         buffer: BufferMut<'static>,
-    ) -> Result<Request> {
+    ) -> Result<RequestId> {
         let peer = peer.map(|peer| self.place_of(peer));
         let buffer = Buffer::from(buffer).into_raw();
         let key = Key::new(peer, context, tag);
@@ -132,32 +132,7 @@ impl Engine {
         if was_unexpected {
             self.wake();
         }
-        Ok(Request::transfer(id))
-    }
-
-    /// [`isend`](Self::isend) from borrowed memory. The result must not be leaked.
-    #[inline(always)]
-    pub(crate) fn send<'a>(
-        &'a self,
-        (peer, context, tag): (Peer, Context, u32),
-        buffer: Buffer<'a>,
-        mode: Mode,
-    ) -> Result<Transfer<'a>> {
-        // SAFETY: the transfer keeps the borrow, and ends the send when it is dropped.
-        let buffer = unsafe { buffer.unbound() };
-        Ok(self.transfer(self.isend(peer, context, tag, buffer, mode)?))
-    }
-
-    /// [`irecv`](Self::irecv) into borrowed memory. The result must not be leaked.
-    #[inline(always)]
-    pub(crate) fn receive<'a>(
-        &'a self,
-        (peer, context, tag): (Option<Peer>, Context, Option<u32>),
-        buffer: BufferMut<'a>,
-    ) -> Result<Transfer<'a>> {
-        // SAFETY: the transfer keeps the borrow, and ends the receive when it is dropped.
-        let buffer = unsafe { buffer.unbound() };
-        Ok(self.transfer(self.irecv(peer, context, tag, buffer)?))
+        Ok(RequestId::transfer(id))
     }
 
     /// The message that a receive would get now. It makes no progress.
@@ -219,24 +194,14 @@ impl Engine {
         found
     }
 
-    /// Starts to receive a claimed message. The result must not be leaked.
-    pub fn receive_claimed<'a>(&'a self, message: Claimed, buffer: BufferMut<'a>) -> Transfer<'a> {
-        // SAFETY: the transfer keeps the borrow, and ends the receive when it is dropped.
-        let buffer = unsafe { buffer.unbound() };
-        self.transfer(match self.observer() {
-            Some(observer) => observer.receive_claimed(self, message, buffer),
-            None => self.receive_claimed_unobserved(message, buffer),
-        })
-    }
-
     #[inline]
     pub(crate) fn receive_claimed_unobserved(
         &self,
         message: Claimed,
         buffer: BufferMut<'static>,
-    ) -> Request {
+    ) -> RequestId {
         let buffer = Buffer::from(buffer).into_raw();
         self.change(|state| state.messenger.receive_claimed(message.0, buffer));
-        Request::transfer(message.0)
+        RequestId::transfer(message.0)
     }
 }

@@ -7,7 +7,7 @@ use core::time::Duration;
 use ht_core::internal::Id;
 use ht_core::{Capacity, Pause, Platform};
 
-use super::{Engine, Received, Request};
+use super::{Engine, Received, RequestId};
 use crate::Result;
 use crate::group::Peer;
 
@@ -241,7 +241,7 @@ impl Engine {
 
     /// Waits for `request` to end, and keeps it.
     #[cfg_attr(feature = "inlining", inline)]
-    pub fn wait_done(&self, request: &Request) -> Result<()> {
+    pub fn wait_done(&self, request: &RequestId) -> Result<()> {
         if self.is_done(request) {
             return Ok(());
         }
@@ -258,7 +258,7 @@ impl Engine {
     /// Waits for `request` and finishes it, but does not count truncation as an error. If the
     /// wait itself fails, the request is abandoned.
     #[cfg_attr(feature = "inlining", inline)]
-    pub fn wait_lenient(&self, request: Request) -> Result<Received> {
+    pub fn wait_lenient(&self, request: RequestId) -> Result<Received> {
         match self.wait_done(&request) {
             Ok(()) => self.finish_lenient(request),
             Err(error) => self.abandon(request).ok_or(error),
@@ -267,13 +267,13 @@ impl Engine {
 
     /// Waits for `request` and finishes it.
     #[cfg_attr(feature = "inlining", inline)]
-    pub fn wait(&self, request: Request) -> Result<Received> {
+    pub fn wait(&self, request: RequestId) -> Result<Received> {
         super::received::whole(self.wait_lenient(request))
     }
 
     /// [`wait`](Self::wait) for a Rust program, whose code may have panicked in the request's task.
     #[inline]
-    pub(crate) fn wait_resuming_panic(&self, request: Request) -> Result<()> {
+    pub(crate) fn wait_resuming_panic(&self, request: RequestId) -> Result<()> {
         let outcome = self.wait(request).map(drop);
         if let Err(error) = &outcome {
             self.resume_panic(error);

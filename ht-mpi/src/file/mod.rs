@@ -3,8 +3,6 @@
 //! The ranks of a job share one page cache, so each reads and writes its own part. A collective
 //! access only adds that the ranks wait for each other.
 
-#![deny(unsafe_code)]
-
 mod access;
 mod disk;
 mod mode;

@@ -8,10 +8,10 @@ pub use context::{Context, MAX_TAG};
 pub use peer::Peer;
 pub use sets::Comparison;
 
-use core::{alloc::Layout, fmt, ptr::NonNull};
+use core::fmt;
 
 use ht_core::MAX_RANKS;
-use ht_core::internal::{List, Shared, Storage, Store};
+use ht_core::internal::{List, NO_STORAGE, Shared, Store};
 
 use crate::{Error, ErrorClass, Result};
 
@@ -44,23 +44,9 @@ pub struct Group {
 
 const ABSENT: u16 = u16::MAX;
 
-/// The store of the empty group, whose subsets need none.
-struct Nowhere;
-
-static NOWHERE: Nowhere = Nowhere;
-
-// SAFETY: it hands out no block.
-unsafe impl Storage for Nowhere {
-    fn take(&self, _: Layout) -> Option<NonNull<u8>> {
-        None
-    }
-
-    unsafe fn give_back(&self, _: NonNull<u8>, _: Layout) {}
-}
-
 impl Group {
     /// The group with no members.
-    pub const EMPTY: Self = Self::consecutive(&NOWHERE, 0, 0);
+    pub const EMPTY: Self = Self::consecutive(NO_STORAGE, 0, 0);
 
     /// The `len` world ranks from `first` on.
     #[doc(hidden)]

@@ -7,7 +7,7 @@ use std::string::String;
 use rangemap::RangeMap;
 
 use super::{Observed, TypeSignature, current_call, lock};
-use crate::buffer::{Buffer, Bytes, BytesMut, Form, Scratch};
+use crate::buffer::{Buffer, Bytes, BytesMut, Scratch};
 use crate::datatype::Datatype;
 use crate::engine::Awaited;
 use crate::{Error, ErrorClass, Result};
@@ -41,10 +41,7 @@ impl Footprint {
             start: raw.start.addr(),
             is_contiguous: raw.scattered().is_none(),
             len: raw.len(),
-            datatype: match &raw.form {
-                Form::Run(shape) => shape.map(Datatype::fixed),
-                Form::Scattered(datatype) => Some(datatype.clone()),
-            },
+            datatype: buffer.datatype(),
         }
     }
 

@@ -17,7 +17,6 @@ mod windows;
 
 use core::any::Any;
 use core::fmt::Display;
-use core::sync::atomic::Ordering::Relaxed;
 use std::boxed::Box;
 use std::format;
 use std::string::String;
@@ -35,7 +34,7 @@ pub use windows::access_with_request;
 pub(crate) use windows::{Access, Completion, WindowName};
 
 use crate::Result;
-use crate::buffer::{Buffer, BufferMut, KEEPS_DATATYPES};
+use crate::buffer::{Buffer, BufferMut, run_type};
 use crate::engine::{Awaited, Claimed, Engine, Mode, Observer, Received, RequestId, Serial};
 use crate::group::{Context, Peer};
 use recorder::Recorder;
@@ -63,7 +62,9 @@ struct State {
 /// Joins the job that `host` is a rank of, with an observer if the job asks for one.
 pub fn join(mut host: Host, binding: Binding) -> Result<Boxed<Engine>> {
     let (checking, journal) = (host.checking(), host.take_journal());
-    KEEPS_DATATYPES.fetch_or(checking.is_some(), Relaxed);
+    if checking.is_some() {
+        run_type::keep_datatypes();
+    }
     let observer = (checking.is_some() || journal.is_some()).then(|| -> Box<dyn Observer> {
         Box::new(State {
             binding,

@@ -4,6 +4,8 @@ pub const HAS_THREADS: bool = false;
 
 pub type Mutex<T> = spin::mutex::SpinMutex<T>;
 
+pub type LateBox = ();
+
 #[inline(always)]
 pub fn is_panicking() -> bool {
     false

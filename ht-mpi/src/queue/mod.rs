@@ -32,8 +32,6 @@
 //! # Ok::<(), ht_mpi::Error>(())
 //! ```
 
-#![deny(unsafe_code)]
-
 mod buffer;
 #[cfg_attr(not(feature = "std"), path = "causes/absent.rs")]
 mod causes;

@@ -11,7 +11,7 @@ use ht_core::internal::Boxed;
 use ht_core::{Contents, Features, Layout, Reach, Settings};
 use ht_host::STORE;
 use ht_mpi::internal::datatype::{Combiner, Datatype, Recipe};
-use ht_mpi::internal::raw::{Claimed, Context, Engine, Mode, Peer, RawBuffer, Request};
+use ht_mpi::internal::raw::{BufferMut, Claimed, Context, Engine, Mode, Peer, RequestId};
 use ht_mpi::{Error, ErrorClass};
 
 use crate::bench::Bench;
@@ -68,7 +68,7 @@ struct Memory {
 
 struct Operation {
     rank: usize,
-    request: Request,
+    request: RequestId,
     /// A sender's bytes count up from its rank. A scattered buffer uses every other one.
     bytes: Vec<u8>,
     /// For a receive.
@@ -192,9 +192,7 @@ impl Job {
             Step::ReceiveClaimed(memory) => {
                 if let Some(message) = self.claimed[rank].pop() {
                     self.start(rank, memory, true, |engine, buffer| {
-                        Ok(engine
-                            .receive_claimed(message, buffer.into())
-                            .into_request())
+                        Ok(engine.receive_claimed(message, buffer).into_request())
                     });
                 }
             }
@@ -229,7 +227,7 @@ impl Job {
         rank: usize,
         memory: Memory,
         receives: bool,
-        start: impl FnOnce(&Engine, RawBuffer) -> Result<Request, Error>,
+        start: impl FnOnce(&Engine, BufferMut<'static>) -> Result<RequestId, Error>,
     ) {
         let length = LENGTHS[usize::from(memory.length) % LENGTHS.len()];
         let stride = 1 + usize::from(memory.scattered);
@@ -240,7 +238,7 @@ impl Job {
         }
         let datatype = [Datatype::BYTE, &self.alternate][stride - 1];
         // SAFETY: the bytes are kept until the request is finished or the engine is gone.
-        let buffer = unsafe { RawBuffer::new(bytes.as_mut_ptr(), length, datatype) }.unwrap();
+        let buffer = unsafe { BufferMut::new(bytes.as_mut_ptr(), length, datatype) }.unwrap();
         let request = self.on(rank, |engine| start(engine, buffer));
         if let Some(request) = self.check(rank, request) {
             let address = bytes.as_ptr().addr();

@@ -9,7 +9,7 @@ use crate::api::p2p::Ledger;
 use crate::buffer::Blocks;
 use crate::collective::{Collective, Starts, Tag, start_borrowing};
 use crate::comm::Communicator;
-use crate::engine::{Engine, Request};
+use crate::engine::{Engine, RequestId};
 use crate::ops::{self, Form, Root};
 use crate::{
     Comm, Error, ErrorClass, InterComm, Operation, ReceiveBuffer, Result, Scope, SendBuffer,
@@ -64,7 +64,7 @@ pub struct Pending<'s> {
     ledger: &'s Ledger,
     engine: &'s Engine,
     /// With its place in the scope's ledger, until its end has been reported.
-    active: Option<(Request, usize)>,
+    active: Option<(RequestId, usize)>,
 }
 
 impl Pending<'_> {

@@ -9,7 +9,7 @@ pub use inter::InterComm;
 use ht_core::internal::Scopes;
 
 use crate::comm::Communicator;
-use crate::engine::{Engine, Request};
+use crate::engine::{Engine, RequestId};
 use crate::group::{Comparison, Group};
 use crate::{Comm, Error, Mpi, Result, ops};
 
@@ -119,7 +119,7 @@ impl Mpi {
 #[must_use]
 pub struct PendingComm<'m> {
     comm: Comm<'m>,
-    request: Option<Request>,
+    request: Option<RequestId>,
 }
 
 impl<'m> PendingComm<'m> {

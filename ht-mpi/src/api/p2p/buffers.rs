@@ -1,8 +1,8 @@
 //! The memory that safe code can send from and receive into.
 
-use crate::buffer::{Elements, ElementsMut, RawBuffer};
+use crate::buffer::{Elements, ElementsMut};
 use crate::datatype::Datatype;
-use crate::{Element, Result, View, ViewMut};
+use crate::{Element, View, ViewMut};
 
 /// What can be sent: an [`Element`] (which may be an array), a slice or `Vec` of them, or a [`View`].
 ///
@@ -21,16 +21,6 @@ pub unsafe trait SendBuffer {
         let (base, count, datatype) = self.parts();
         // SAFETY: the parts can be read while `self` is borrowed.
         unsafe { Elements::new(base, count, datatype) }
-    }
-
-    /// # Safety
-    /// `self` stays borrowed until the operation is finished or abandoned.
-    #[doc(hidden)]
-    #[inline(always)]
-    unsafe fn to_send(&self) -> Result<RawBuffer> {
-        let (base, count, datatype) = self.parts();
-        // SAFETY: the parts are valid while the caller keeps the borrow.
-        unsafe { RawBuffer::new(base, count, datatype) }
     }
 }
 
@@ -52,16 +42,6 @@ pub unsafe trait ReceiveBuffer {
         let (base, count, datatype) = self.parts_mut();
         // SAFETY: the parts can be given any bytes while `self` is borrowed.
         unsafe { ElementsMut::new(base, count, datatype) }
-    }
-
-    /// # Safety
-    /// `self` stays borrowed until the operation is finished or abandoned.
-    #[doc(hidden)]
-    #[inline(always)]
-    unsafe fn to_receive(&mut self) -> Result<RawBuffer> {
-        let (base, count, datatype) = self.parts_mut();
-        // SAFETY: the parts are valid while the caller keeps the borrow.
-        unsafe { RawBuffer::new(base, count, datatype) }
     }
 }
 

@@ -2,14 +2,19 @@
 
 mod address;
 mod blocking;
+#[allow(unsafe_code)]
 mod buffers;
+#[allow(unsafe_code)]
 mod lend;
 mod many;
 mod operation;
 mod probe;
+#[allow(unsafe_code)]
 mod request;
 mod scope;
+#[allow(unsafe_code)]
 mod start;
+#[allow(unsafe_code)]
 #[cfg(feature = "std")]
 mod threads;
 mod value;

@@ -23,7 +23,7 @@ pub(crate) struct Ledger {
 }
 
 enum Entry {
-    Active(engine::Request),
+    Active(engine::RequestId),
     Free { next: usize },
 }
 
@@ -42,7 +42,7 @@ impl Ledger {
     }
 
     #[inline]
-    pub fn enter(&self, request: &engine::Request) -> usize {
+    pub fn enter(&self, request: &engine::RequestId) -> usize {
         let place = self.free.get();
         let entry = Entry::Active(request.alias());
         if let Entry::Free { next } =
@@ -60,7 +60,7 @@ impl Ledger {
         };
     }
 
-    fn take(&self) -> Option<engine::Request> {
+    fn take(&self) -> Option<engine::RequestId> {
         loop {
             if let Entry::Active(request) = self.entries.borrow_mut().pop()? {
                 return Some(request);

@@ -5,7 +5,7 @@ use super::{Collective, Team};
 use crate::Result;
 use crate::buffer::Buffer;
 use crate::comm::Communicator;
-use crate::engine::{Engine, Request};
+use crate::engine::{Engine, RequestId};
 
 pub(crate) enum Form {
     Blocking,
@@ -35,7 +35,7 @@ pub(super) fn before_start(
 
 impl Sent {
     #[inline(always)]
-    pub fn watch(self, _: &Engine, _: &Communicator, request: Request) -> Request {
+    pub fn watch(self, _: &Engine, _: &Communicator, request: RequestId) -> RequestId {
         request
     }
 }

@@ -10,7 +10,7 @@ use super::{Audience, Collective, Exchange, HERE, Pattern, Plan, Tag, Team};
 use crate::Result;
 use crate::buffer::Buffer;
 use crate::comm::Communicator;
-use crate::engine::{Engine, Request};
+use crate::engine::{Engine, RequestId};
 use crate::observe::{self, Snapshot, current_call};
 
 /// The blocking form of a collective matches no other.
@@ -82,7 +82,7 @@ pub(super) fn before_start(
 
 impl Sent {
     #[inline]
-    pub fn watch(self, engine: &Engine, comm: &Communicator, request: Request) -> Request {
+    pub fn watch(self, engine: &Engine, comm: &Communicator, request: RequestId) -> RequestId {
         match observe::of(engine) {
             Some(observed) => observed.watch_collective(request, comm.context(), self.0),
             None => request,

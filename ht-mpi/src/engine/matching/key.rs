@@ -52,7 +52,10 @@ impl Key {
     }
 }
 
-#[cfg(feature = "host")]
+#[cfg_attr(
+    not(feature = "shm"),
+    expect(dead_code, reason = "it is for the index")
+)]
 impl Key {
     /// The ways in which a receive can have wildcards.
     pub(super) const PATTERNS: usize = 4;

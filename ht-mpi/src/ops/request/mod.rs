@@ -208,7 +208,12 @@ impl Request {
     #[inline(never)]
     fn wait_for_end(&self, engine: &Engine) -> Option<(Ending, bool)> {
         let operation = self.operation.get(engine)?;
-        let has_plan_ended = || self.plan.iter().all(|it| it.has_ended(engine)).then_some(());
+        let has_plan_ended = || {
+            self.plan
+                .iter()
+                .all(|it| it.has_ended(engine))
+                .then_some(())
+        };
         let mut has_ended = false;
         let outcome = engine.wait_until(has_plan_ended).and_then(|()| {
             completion::wait(engine, operation, || {

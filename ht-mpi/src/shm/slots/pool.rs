@@ -94,7 +94,7 @@ struct Pool {
 }
 
 fn pool(engine: &Engine) -> MutexGuard<'_, Pool> {
-    engine.shm_state(Mutex::<Pool>::default).lock()
+    engine.shm_state.get::<Mutex<Pool>>().lock()
 }
 
 impl Pool {
