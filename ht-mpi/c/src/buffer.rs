@@ -76,14 +76,16 @@ fn check(name: &'static str, attempt: Attempt, buffer: Elements<'_>) -> Result<(
     Ok(())
 }
 
-/// Checks the addresses of a call's `buffers`, and names them for a fault until the result is
-/// dropped. On the fast path they are equally long runs.
+/// Checks the addresses of an operation's `buffers`, and runs it while they are named for a fault.
+/// On the fast path they are equally long runs.
 #[inline(always)]
-pub fn using<const N: usize>(
+pub fn using<T, const N: usize>(
     names: &'static Names,
     attempt: Attempt,
     buffers: [Elements; N],
-) -> Result<impl Sized + use<N>> {
+    operation: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    let is_first = attempt == Attempt::FastPath;
     let mut starts = [core::ptr::null(); N];
     for (index, it) in buffers.into_iter().enumerate() {
         check(names.1[index], attempt, it)?;
@@ -92,7 +94,13 @@ pub fn using<const N: usize>(
     let len = buffers[0]
         .count()
         .wrapping_mul(buffers[0].datatype().size());
-    Ok((attempt == Attempt::FastPath).then(|| faults::touching(names, starts, len)))
+    let touching = faults::touching(names, starts, if is_first { len } else { 0 });
+    let outcome = operation();
+    if is_first && outcome.is_err() {
+        // The second attempt ends it. So the arguments need not be saved around a copy.
+        core::mem::forget(touching);
+    }
+    outcome
 }
 
 #[cold]

@@ -108,8 +108,13 @@ macro_rules! sends {
             let to = address(comm, dest, "dest", tag)?;
             // SAFETY: the program lends the buffer until the send ends.
             let data = unsafe { Elements::new(buf, count, datatype) };
-            let _noted = using(&Names(stringify!($blocking), &["buf"]), attempt, [data])?;
-            $mode.send(attempt, (comm, to, data))
+            using(
+                &Names(stringify!($blocking), &["buf"]),
+                attempt,
+                [data],
+                #[inline(always)]
+                || $mode.send(attempt, (comm, to, data)),
+            )
         }
 
         #[inline(always)]
@@ -126,8 +131,14 @@ macro_rules! sends {
             let to = address(comm, dest, "dest", tag)?;
             // SAFETY: as above.
             let data = unsafe { Elements::new(buf, count, datatype) };
-            let _noted = using(&Names(stringify!($nonblocking), &["buf"]), attempt, [data])?;
-            let started = $mode.start(attempt, (comm, to, data))?;
+            let names = &Names(stringify!($nonblocking), &["buf"]);
+            let started = using(
+                names,
+                attempt,
+                [data],
+                #[inline(always)]
+                || $mode.start(attempt, (comm, to, data)),
+            )?;
             hand_out(request, comm.0, started)
         }
 
@@ -168,8 +179,13 @@ pub unsafe fn MPI_Recv(
     let (from, comm) = pattern(comm, source, tag)?;
     // SAFETY: the program lends the buffer until the receive ends.
     let room = unsafe { ElementsMut::new(buf, count, datatype) };
-    let _noted = using(&Names("MPI_Recv", &["buf"]), attempt, [*room])?;
-    let received = ops::receive(engine(), attempt, from, room)?;
+    let received = using(
+        &Names("MPI_Recv", &["buf"]),
+        attempt,
+        [*room],
+        #[inline(always)]
+        || ops::receive(engine(), attempt, from, room),
+    )?;
     report(received, || Origin::new(comm, source), status)
 }
 

@@ -1,9 +1,10 @@
 //! One-sided communication (MPI 5.0, chapter 12).
 
 pub use super::Attempt;
+use crate::Result;
 use crate::buffer::{Elements, ElementsMut};
 use crate::engine::Engine;
-use crate::op::Reduction;
+use crate::op::{Kernel, Op};
 pub use crate::shm::refusal;
 use crate::window::Origin;
 pub use crate::window::{
@@ -11,7 +12,6 @@ pub use crate::window::{
     release, room_for, start, sync, test, try_allocate, unlock_all, wait, with_request,
 };
 pub(crate) use crate::window::{Event, patiently};
-use crate::{Error, ErrorClass, Result};
 
 /// Copies `origin` to `target`.
 #[inline(always)]
@@ -51,8 +51,14 @@ pub fn get(
     )
 }
 
+/// The error for an accumulate with a user's operation.
+pub const NOT_PREDEFINED: crate::Error = crate::Error::new(
+    crate::ErrorClass::Op,
+    "an accumulate needs a predefined operation",
+);
+
 /// Combines `operand` into `target`, each element atomically, and gives `result` what was there.
-/// The `reduction` is for the target's datatype. `MPI_NO_OP` ignores `operand`.
+/// `kernel` finds that of `op` on the target's datatype. `MPI_NO_OP` ignores `operand`.
 #[inline(always)]
 pub fn accumulate(
     engine: &Engine,
@@ -60,22 +66,20 @@ pub fn accumulate(
     window: &Window,
     (operand, result): (Elements<'_>, Option<ElementsMut<'_>>),
     target: Place<'_>,
-    reduction: &Reduction<'_>,
+    (op, kernel): (Op, impl FnOnce() -> Result<Kernel>),
 ) -> Result<()> {
-    const NOT_PREDEFINED: Error =
-        Error::new(ErrorClass::Op, "an accumulate needs a predefined operation");
-    let operation = reduction.kernel();
-    if operation.is_some_and(|it| window.try_accumulate(operand, result, target, it).is_some()) {
+    if op == Op::Sum && window.try_add(operand, result, target).is_some() {
+        return Ok(());
+    }
+    let operation = (op, kernel()?);
+    if window
+        .try_accumulate(operand, result, target, operation)
+        .is_some()
+    {
         return Ok(());
     }
     attempt.go_on(engine, move || {
-        window.accumulate(
-            engine,
-            operand,
-            result,
-            target,
-            operation.ok_or(NOT_PREDEFINED)?,
-        )
+        window.accumulate(engine, operand, result, target, operation)
     })
 }
 
@@ -87,7 +91,7 @@ pub fn fetch_and_op(
     window: &Window,
     (operand, result): (Elements<'_>, ElementsMut<'_>),
     target: Place<'_>,
-    reduction: &Reduction<'_>,
+    (op, kernel): (Op, impl FnOnce() -> Result<Kernel>),
 ) -> Result<()> {
     target.predefined()?;
     accumulate(
@@ -96,7 +100,7 @@ pub fn fetch_and_op(
         window,
         (operand, Some(result)),
         target,
-        reduction,
+        (op, kernel),
     )
 }
 
@@ -128,7 +132,9 @@ pub fn lock(
     rank: usize,
     kind: Option<LockKind>,
 ) -> Result<()> {
-    if kind.is_some_and(|kind| window.try_lock(engine, rank, kind).is_some()) {
+    if let Some(kind) = kind
+        && window.try_lock(engine, rank, kind).is_some()
+    {
         return Ok(());
     }
     attempt.go_on(engine, move || window.lock(engine, rank, kind))
