@@ -57,10 +57,11 @@ pub fn MPI_Session_init(
         thread_level,
         memory_kinds: requested.unwrap_or(MemoryKinds::DEFAULT),
     };
-    let number = (MPI_Session::table().try_insert(Kind::Session, opened)).map_err(|opened| {
+    let Some(slot) = MPI_Session::table().take_vacancy(Kind::Session) else {
         _ = runtime::ended(SESSIONS.close(engine(), &opened.raw));
-        crate::table::FULL
-    })?;
+        return Err(crate::table::FULL);
+    };
+    let number = slot.fill(opened);
     session.set(MPI_Session(number));
     errhandlers::assign(number, errhandler)
 }
