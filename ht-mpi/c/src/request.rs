@@ -88,14 +88,19 @@ fn finish(place: Out<MPI_Request>, status: StatusOut) -> Result<Failed> {
         };
     };
     let request = slot.object();
-    let (ending, is_spent) = request.raw.wait(engine());
-    let failed = request.report(ending, status);
-    if is_spent {
-        place.set(MPI_REQUEST_NULL);
-        // SAFETY: the handle is gone, and `request` is not used again.
-        drop(unsafe { MPI_Request::table().vacate(Kind::Request, slot) });
-    }
-    Ok(failed)
+    Ok(request.raw.wait(
+        engine(),
+        #[inline(always)]
+        |ending, is_spent| {
+            let failed = request.report(ending, status);
+            if is_spent {
+                place.set(MPI_REQUEST_NULL);
+                // SAFETY: the handle is gone, and `request` is not used again.
+                unsafe { MPI_Request::table().discard(Kind::Request, slot) };
+            }
+            failed
+        },
+    ))
 }
 
 /// Gives the program a handle for an operation that has no status to speak of.
@@ -105,19 +110,26 @@ pub fn hand_out(place: Out<MPI_Request>, owner: usize, started: RequestId) -> Re
         place.set(ENDED);
         return Ok(());
     }
-    hand_out_request(place, owner, ops::Request::new(started, Origin::NONE))
+    hand_out_with(place, owner, || ops::Request::new(started, Origin::NONE))
 }
 
-#[inline(always)]
 pub fn hand_out_request(place: Out<MPI_Request>, owner: usize, raw: ops::Request) -> Result<()> {
+    hand_out_with(place, owner, || raw)
+}
+
+/// The request is made in its place, since moving it costs as much as starting it.
+#[inline(always)]
+pub fn hand_out_with(
+    place: Out<MPI_Request>,
+    owner: usize,
+    make: impl FnOnce() -> ops::Request,
+) -> Result<()> {
     let owner = Held::new(owner);
-    match MPI_Request::table().try_insert(Kind::Request, Request { owner, raw }) {
-        Ok(number) => place.set(MPI_Request(number)),
-        Err(refused) => {
-            refused.raw.abandon(engine());
-            return Err(crate::table::FULL);
-        }
-    }
+    let Some(slot) = MPI_Request::table().take_vacancy(Kind::Request) else {
+        make().abandon(engine());
+        return Err(crate::table::FULL);
+    };
+    place.set(MPI_Request(slot.fill(Request { owner, raw: make() })));
     Ok(())
 }
 

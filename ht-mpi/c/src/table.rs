@@ -100,12 +100,12 @@ impl Holds {
 }
 
 /// A slot that is neither live nor on the free list, so that nothing else uses it.
-struct Vacant<'a, T>(&'a Slot<T>);
+pub struct Vacant<'a, T>(&'a Slot<T>);
 
 impl<T> Vacant<'_, T> {
     /// Gives the object its number.
     #[inline(always)]
-    fn fill(self, object: T) -> usize {
+    pub fn fill(self, object: T) -> usize {
         let last = self.0.number.load(Relaxed) ^ 1;
         let number = (last & !GENERATION) | ((last + (1 << INDEX_BITS)) & GENERATION);
         // SAFETY: nothing else uses the slot.
@@ -203,16 +203,7 @@ impl<T> Table<T> {
     /// Stores `object`, and returns its number.
     #[inline(always)]
     pub fn insert(&self, kind: Kind, object: T) -> Result<usize> {
-        self.try_insert(kind, object).map_err(|_| FULL)
-    }
-
-    /// Like [`insert`](Self::insert), but gives the object back if there is no room.
-    #[inline(always)]
-    pub fn try_insert(&self, kind: Kind, object: T) -> Result<usize, T> {
-        match self.take_vacancy(kind) {
-            Some(slot) => Ok(slot.fill(object)),
-            None => Err(object),
-        }
+        Ok(self.take_vacancy(kind).ok_or(FULL)?.fill(object))
     }
 
     /// Takes the object out, so that `number` is no longer valid.
@@ -221,24 +212,27 @@ impl<T> Table<T> {
     /// No reference from [`get`](Self::get) of this number is used again.
     #[inline(always)]
     pub unsafe fn remove(&self, kind: Kind, number: usize) -> Option<T> {
-        // SAFETY: no reference to the object is left.
-        (self.live_slot(number)).map(|slot| unsafe { self.vacate(kind, slot) })
-    }
-
-    /// [`remove`](Self::remove) of a slot that has been looked up.
-    ///
-    /// # Safety
-    /// No reference to its object is used again.
-    #[inline(always)]
-    pub unsafe fn vacate(&self, kind: Kind, Live(slot): Live<'_, T>) -> T {
+        let Live(slot) = self.live_slot(number)?;
         // SAFETY: the slot is live, and is about to be free.
         let object = unsafe { (*slot.object.get()).assume_init_read() };
         self.with_vacancies(kind, |vacancies| vacancies.add(slot));
-        object
+        Some(object)
     }
 
+    /// Like [`remove`](Self::remove), but drops the object where it is.
+    ///
+    /// # Safety
+    /// No reference to the object is used again, also while it is dropped.
     #[inline(always)]
-    fn take_vacancy(&self, kind: Kind) -> Option<Vacant<'_, T>> {
+    pub unsafe fn discard(&self, kind: Kind, Live(slot): Live<'_, T>) {
+        // SAFETY: the slot is live, and is about to be free.
+        unsafe { (*slot.object.get()).assume_init_drop() };
+        self.with_vacancies(kind, |vacancies| vacancies.add(slot));
+    }
+
+    /// A slot that must be filled.
+    #[inline(always)]
+    pub fn take_vacancy(&self, kind: Kind) -> Option<Vacant<'_, T>> {
         let slot = self.with_vacancies(kind, |vacancies| {
             // SAFETY: it is null, or a slot, which is never freed.
             match unsafe { vacancies.first.as_ref() } {

@@ -1,5 +1,6 @@
 //! One entry for each MPI operation. The Rust API and the C binding both call these.
 
+mod attempt;
 mod buffered;
 mod collective;
 #[cfg(feature = "files")]
@@ -10,6 +11,7 @@ mod request;
 mod session;
 pub mod window;
 
+pub use attempt::Attempt;
 pub use buffered::{BufferOwner, SendBuffers};
 pub(crate) use collective::Blocking;
 pub use collective::{

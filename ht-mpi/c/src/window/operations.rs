@@ -5,47 +5,13 @@ use ht_mpi::internal::ops::window::{self as ops, Attempt, Place};
 use ht_mpi::internal::raw::{Elements, ElementsMut};
 
 use super::{Window, target};
-use crate::buffer::note_elements;
-use crate::datatype::pack::checked;
+use crate::buffer::using;
 use crate::op::Op;
 use crate::prelude::*;
 use crate::request::{hand_out, hand_out_complete};
 use crate::runtime::engine;
 use crate::system::WIDE_FLOATS;
-use crate::system::faults::{Names, touching};
-
-/// Checks the addresses of an operation's `buffers`, and runs it while they are named for a fault.
-/// On the fast path they are equally long runs.
-#[inline(always)]
-fn using<const N: usize>(
-    names: &'static Names,
-    attempt: Attempt,
-    buffers: [Elements; N],
-    operation: impl FnOnce() -> Result<()>,
-) -> Result<()> {
-    let is_first = attempt == Attempt::FastPath;
-    let mut starts = [core::ptr::null(); N];
-    for (index, it) in buffers.into_iter().enumerate() {
-        if it.base().is_null() {
-            attempt.leave_fast_path()?;
-            checked(it.base(), names.1[index], it.count(), it.datatype())?;
-        }
-        if !is_first {
-            note_elements(names.1[index], it);
-        }
-        starts[index] = it.base();
-    }
-    let len = buffers[0]
-        .count()
-        .wrapping_mul(buffers[0].datatype().size());
-    let touching = touching(names, starts, if is_first { len } else { 0 });
-    let outcome = operation();
-    if is_first && outcome.is_err() {
-        // The second attempt ends it. So the arguments need not be saved around a copy.
-        core::mem::forget(touching);
-    }
-    outcome
-}
+use crate::system::faults::Names;
 
 /// A count and a datatype, as the program gave them.
 type Given = (i64, MPI_Datatype);

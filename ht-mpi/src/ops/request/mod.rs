@@ -189,49 +189,43 @@ impl Request {
         Some(self.amend(engine, self.ending(outcome)))
     }
 
-    /// `MPI_Wait`, which leaves it inactive unless the wait itself fails. It gives the ending,
+    /// `MPI_Wait`, which leaves it inactive unless the wait itself fails. It gives `then` the ending,
     /// unless the request was inactive, and whether the request is now spent.
     #[inline(always)]
-    pub fn wait(&self, engine: &Engine) -> (Option<Ending>, bool) {
-        let Some(operation) = self.operation.get(engine) else {
-            return (None, false);
-        };
-        let (ending, is_spent) = match self.plan.is_none() && self.watcher.is_none() {
-            true => self.wait_for(engine, operation),
-            false => self.wait_with_plan(engine, operation),
-        };
-        (Some(ending), is_spent)
-    }
-
-    #[inline(always)]
-    fn wait_for(&self, engine: &Engine, operation: RequestId) -> (Ending, bool) {
-        let mut is_spent = false;
-        let outcome = completion::wait(engine, operation, || {
+    pub fn wait<R>(&self, engine: &Engine, then: impl FnOnce(Option<Ending>, bool) -> R) -> R {
+        if self.plan.is_none()
+            && self.watcher.is_none()
+            && let Some(operation) = self.operation.get(engine)
+            && let Some(received) = engine.try_finish(&operation)
+        {
             self.operation.set(engine, None);
-            is_spent = true;
-        });
-        (self.ending(outcome), is_spent)
+            return then(Some((self.origin.status(&received), Ok(()))), true);
+        }
+        let (ending, has_ended) = self.wait_for_end(engine).unzip();
+        then(ending, has_ended == Some(true) && !self.is_persistent())
     }
 
     #[inline(never)]
-    fn wait_with_plan(&self, engine: &Engine, operation: RequestId) -> (Ending, bool) {
-        let has_ended = || {
+    fn wait_for_end(&self, engine: &Engine) -> Option<(Ending, bool)> {
+        let operation = self.operation.get(engine)?;
+        let has_plan_ended = || {
             self.plan
                 .iter()
                 .all(|it| it.has_ended(engine))
                 .then_some(())
         };
-        if let Err(error) = engine
-            .wait_until(has_ended)
-            .and_then(|()| engine.wait_done(&operation))
-        {
-            return ((Status::EMPTY, Err(error)), false);
+        let mut has_ended = false;
+        let outcome = engine.wait_until(has_plan_ended).and_then(|()| {
+            completion::wait(engine, operation, || {
+                self.operation.set(engine, None);
+                has_ended = true;
+            })
+        });
+        if !has_ended {
+            return Some((self.ending(outcome), false));
         }
-        let (status, result) = self.amend(engine, self.wait_for(engine, operation).0);
-        (
-            (status, result.and(self.release_plan(engine))),
-            !self.is_persistent(),
-        )
+        let (status, result) = self.amend(engine, self.ending(outcome));
+        Some(((status, result.and(self.release_plan(engine))), true))
     }
 
     #[inline(always)]
