@@ -77,7 +77,7 @@ int main(void)
     start();
     return_errors();
     for (size_t way = 0; way < sizeof moves / sizeof *moves; way++) {
-        /* The eighth call takes a communicator into the region's lines. */
+        /* The eighth call takes a communicator into the region's slots. */
         for (int barriers = 0; barriers <= 9; barriers += 3) {
             try(moves[way], barriers, 2, 0);
             try(moves[way], barriers, 2, 1);

@@ -2,7 +2,6 @@
 
 pub mod constructors;
 pub mod contents;
-pub mod dense;
 pub mod fortran;
 #[allow(unsafe_code)]
 pub mod pack;

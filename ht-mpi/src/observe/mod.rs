@@ -17,7 +17,6 @@ mod windows;
 
 use core::any::Any;
 use core::fmt::Display;
-use core::sync::atomic::Ordering::Relaxed;
 use std::boxed::Box;
 use std::format;
 use std::string::String;
@@ -35,8 +34,8 @@ pub use windows::access_with_request;
 pub(crate) use windows::{Access, Completion, WindowName};
 
 use crate::Result;
-use crate::buffer::{Buffer, BufferMut, KEEPS_DATATYPES};
-use crate::engine::{Awaited, Claimed, Engine, Mode, Observer, Received, Request, Serial};
+use crate::buffer::{Buffer, BufferMut, run_type};
+use crate::engine::{Awaited, Claimed, Engine, Mode, Observer, Received, RequestId, Serial};
 use crate::group::{Context, Peer};
 use recorder::Recorder;
 
@@ -63,7 +62,9 @@ struct State {
 /// Joins the job that `host` is a rank of, with an observer if the job asks for one.
 pub fn join(mut host: Host, binding: Binding) -> Result<Boxed<Engine>> {
     let (checking, journal) = (host.checking(), host.take_journal());
-    KEEPS_DATATYPES.fetch_or(checking.is_some(), Relaxed);
+    if checking.is_some() {
+        run_type::keep_datatypes();
+    }
     let observer = (checking.is_some() || journal.is_some()).then(|| -> Box<dyn Observer> {
         Box::new(State {
             binding,
@@ -109,10 +110,10 @@ impl Observer for State {
         fn enter(call: &'static str);
         fn leave();
         fn name_context(context: Context, name: &str);
-        fn send(to: (Peer, Context, u32), buffer: Buffer<'static>, original: Option<&Buffer<'_>>, mode: Mode) -> Result<Request>;
-        fn receive(from: (Option<Peer>, Context, Option<u32>), buffer: BufferMut<'static>) -> Result<Request>;
+        fn send(to: (Peer, Context, u32), buffer: Buffer<'static>, original: Option<&Buffer<'_>>, mode: Mode) -> Result<RequestId>;
+        fn receive(from: (Option<Peer>, Context, Option<u32>), buffer: BufferMut<'static>) -> Result<RequestId>;
         fn probed(context: Context, found: Received, claimed: Option<&Claimed>) -> Received;
-        fn receive_claimed(message: Claimed, buffer: BufferMut<'static>) -> Request;
+        fn receive_claimed(message: Claimed, buffer: BufferMut<'static>) -> RequestId;
         fn is_done(request: Serial) -> bool;
         fn outcome(request: Serial) -> Option<Result<Received>>;
         fn cancel(request: Serial);

@@ -1,8 +1,10 @@
 //! One-sided communication (MPI 5.0, chapter 12).
 
+pub use super::Attempt;
+use crate::Result;
 use crate::buffer::{Elements, ElementsMut};
 use crate::engine::Engine;
-use crate::op::Reduction;
+use crate::op::{Kernel, Op};
 pub use crate::shm::refusal;
 use crate::window::Origin;
 pub use crate::window::{
@@ -10,51 +12,6 @@ pub use crate::window::{
     release, room_for, start, sync, test, try_allocate, unlock_all, wait, with_request,
 };
 pub(crate) use crate::window::{Event, patiently};
-use crate::{Error, ErrorClass, Result};
-
-/// How far a call of an entry may go, and who puts its name in the status line.
-///
-/// The C library compiles a function once with `FastPath`, which leaves nothing in it that needs a
-/// stack frame, and once with `Entered`, to run if the first has failed.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Attempt {
-    /// It fails where the fast path ends, and has then done nothing.
-    FastPath,
-    /// The caller has entered a call, or names none.
-    Entered,
-    /// Past the fast path, the entry enters the call of this name.
-    Named(&'static str),
-}
-
-impl Attempt {
-    /// Fails if this attempt is not to go on.
-    #[inline(always)]
-    pub fn leave_fast_path(self) -> Result<()> {
-        match self {
-            Self::FastPath => Err(Error::new(ErrorClass::Intern, "no fast path")),
-            _ => Ok(()),
-        }
-    }
-
-    /// Runs the `rest` of an entry, after its fast path.
-    #[inline(always)]
-    fn go_on(self, engine: &Engine, rest: impl FnOnce() -> Result<()>) -> Result<()> {
-        self.leave_fast_path()?;
-        let name = match self {
-            Self::Named(name) => Some(name),
-            _ => None,
-        };
-        let _call = name.map(|name| engine.enter(name));
-        out_of_line(rest).map_err(|error| name.map_or(error, |name| error.in_call(name)))
-    }
-}
-
-/// A board has no fast path, and inlining leaves out the code for datatypes that it does not use.
-#[cfg_attr(feature = "shm", inline(never))]
-#[cfg_attr(not(feature = "shm"), inline(always))]
-fn out_of_line(body: impl FnOnce() -> Result<()>) -> Result<()> {
-    body()
-}
 
 /// Copies `origin` to `target`.
 #[inline(always)]
@@ -94,8 +51,14 @@ pub fn get(
     )
 }
 
+/// The error for an accumulate with a user's operation.
+pub const NOT_PREDEFINED: crate::Error = crate::Error::new(
+    crate::ErrorClass::Op,
+    "an accumulate needs a predefined operation",
+);
+
 /// Combines `operand` into `target`, each element atomically, and gives `result` what was there.
-/// The `reduction` is for the target's datatype. `MPI_NO_OP` ignores `operand`.
+/// `kernel` finds that of `op` on the target's datatype. `MPI_NO_OP` ignores `operand`.
 #[inline(always)]
 pub fn accumulate(
     engine: &Engine,
@@ -103,22 +66,20 @@ pub fn accumulate(
     window: &Window,
     (operand, result): (Elements<'_>, Option<ElementsMut<'_>>),
     target: Place<'_>,
-    reduction: &Reduction<'_>,
+    (op, kernel): (Op, impl FnOnce() -> Result<Kernel>),
 ) -> Result<()> {
-    const NOT_PREDEFINED: Error =
-        Error::new(ErrorClass::Op, "an accumulate needs a predefined operation");
-    let operation = reduction.kernel();
-    if operation.is_some_and(|it| window.try_accumulate(operand, result, target, it).is_some()) {
+    if op == Op::Sum && window.try_add(operand, result, target).is_some() {
+        return Ok(());
+    }
+    let operation = (op, kernel()?);
+    if window
+        .try_accumulate(operand, result, target, operation)
+        .is_some()
+    {
         return Ok(());
     }
     attempt.go_on(engine, move || {
-        window.accumulate(
-            engine,
-            operand,
-            result,
-            target,
-            operation.ok_or(NOT_PREDEFINED)?,
-        )
+        window.accumulate(engine, operand, result, target, operation)
     })
 }
 
@@ -130,7 +91,7 @@ pub fn fetch_and_op(
     window: &Window,
     (operand, result): (Elements<'_>, ElementsMut<'_>),
     target: Place<'_>,
-    reduction: &Reduction<'_>,
+    (op, kernel): (Op, impl FnOnce() -> Result<Kernel>),
 ) -> Result<()> {
     target.predefined()?;
     accumulate(
@@ -139,7 +100,7 @@ pub fn fetch_and_op(
         window,
         (operand, Some(result)),
         target,
-        reduction,
+        (op, kernel),
     )
 }
 
@@ -171,7 +132,9 @@ pub fn lock(
     rank: usize,
     kind: Option<LockKind>,
 ) -> Result<()> {
-    if kind.is_some_and(|kind| window.try_lock(engine, rank, kind).is_some()) {
+    if let Some(kind) = kind
+        && window.try_lock(engine, rank, kind).is_some()
+    {
         return Ok(());
     }
     attempt.go_on(engine, move || window.lock(engine, rank, kind))

@@ -4,13 +4,22 @@
 mod atomics;
 #[allow(unsafe_code)]
 mod mappings;
+mod slots;
 mod ticket;
 
 pub(crate) use atomics::{Atomics, Stripe};
 pub(crate) use mappings::Mappings;
 pub use mappings::refusal;
+#[cfg(test)]
+pub use slots::transfers;
+pub use slots::{
+    CHUNK, Call, INLINE, Kind, Offer, RADIX, Ranks, Room, Signature, Slots, cell_bytes,
+};
 #[cfg(all(test, loom))]
 pub(crate) use ticket::Contenders;
+
+/// How many of the windows that last had a request are looked at in every poll.
+pub(crate) const RECENT_WINDOWS: usize = 4;
 
 /// A field of a portable type that only builds with `shm` keep.
 #[derive(Clone, Copy)]

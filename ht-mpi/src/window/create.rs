@@ -11,7 +11,7 @@ use super::backing::{Backing, Flavor, allocate, release};
 use super::{
     Control, Event, Fence, Location, Member, Ranges, Route, Segment, State, Window, outbox,
 };
-use crate::buffer::RawBuffer;
+use crate::buffer::BytesMut;
 use crate::collective::{AllReduce, Barrier, Collective, Tag, Team, block_on};
 use crate::comm::Communicator;
 use crate::engine::{Capability, Engine, Port};
@@ -69,17 +69,12 @@ pub fn patiently<T>(engine: &Engine, body: impl FnOnce() -> T) -> T {
 
 /// Sets each word to the bitwise or of that word on all ranks.
 pub(super) fn merge(engine: &Engine, comm: &Communicator, words: &mut [u64]) -> Result<()> {
-    // SAFETY: the words stay borrowed until the collective is over.
-    let receive = unsafe { RawBuffer::bytes(words.as_mut_ptr().cast(), size_of_val(words)) };
-    let reduction = Operation::<u8>::reduction(&BitOr);
-    AllReduce {
-        send: receive.clone(),
-        receive,
-        reduction,
-    }
-    .run(engine, comm)
+    let all = AllReduce::in_place(
+        BytesMut::of(words).into(),
+        Operation::<u8>::reduction(&BitOr),
+    );
     // The others may go on to the window's next collective.
-    .inspect_err(|_| comm.fall_out_of_step(engine))
+    comm.step_guard(engine).end(all.run(engine, comm))
 }
 
 /// Gives every rank the words of every rank, or an error if any of them has one instead.
@@ -207,8 +202,8 @@ impl Window {
             return Err(error);
         }
         if let Some(serving) = state.serving.filter(|_| state.serves) {
-            // SAFETY: the state is boxed, and stays until `free` has withdrawn it.
-            unsafe { (serving.offer)(engine, Boxed::as_ptr(&state)) };
+            // SAFETY: the state is boxed, and stays until `free` has unregistered it.
+            unsafe { (serving.register)(engine, Boxed::as_ptr(&state)) };
         }
         let window = Self(ManuallyDrop::new(state));
         window.observe(engine, Event::Made);
@@ -232,7 +227,7 @@ impl Window {
             .check_members(engine)
             .and_then(|()| block_on(&Barrier, &team));
         if let Some(serving) = state.serving.filter(|_| state.serves) {
-            (serving.withdraw)(engine, &state);
+            (serving.unregister)(engine, &state);
         }
         // A rank still serves while it is in that barrier, and would take whatever came to lie in a
         // freed outbox for a request.
@@ -404,7 +399,7 @@ impl State {
                 segment: unsafe { Segment::new(start, (size, unit, address), has_fast_path) },
                 access: 0.into(),
                 invited: false.into(),
-                absence: 0.into(),
+                lateness: 0.into(),
                 route: offset.map_or(Route::Served, Route::Region),
                 peer: self.comm.peer(rank),
                 incarnation: engine.incarnation_of(self.comm.peer(rank)),
