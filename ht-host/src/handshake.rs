@@ -149,21 +149,14 @@ impl Answer {
 mod tests {
     use super::*;
 
+    fn hello() -> Hello {
+        let settings = Settings::SMALL;
+        Hello { rank: 7, settings }
+    }
+
     #[test]
     fn packets_survive_the_trip() {
-        assert_eq!(
-            Hello::decode(
-                &Hello {
-                    rank: 7,
-                    settings: Settings::SMALL
-                }
-                .encode()
-            ),
-            Ok(Hello {
-                rank: 7,
-                settings: Settings::SMALL
-            })
-        );
+        assert_eq!(Hello::decode(&hello().encode()), Ok(hello()));
         for answer in [
             Answer::Welcome {
                 oversubscribed: false,
@@ -178,22 +171,14 @@ mod tests {
 
     #[test]
     fn short_and_misplaced_packets_are_errors() {
-        let hello = Hello {
-            rank: 0,
-            settings: Settings::HOST,
-        }
-        .encode();
+        let hello = hello().encode();
         assert!((0..size_of::<Header>()).all(|length| Hello::decode(&hello[..length]).is_err()));
         assert!(Answer::decode(&hello).is_err());
     }
 
     #[test]
     fn another_version_is_named_and_its_refusal_is_still_read() {
-        let mut hello = Hello {
-            rank: 0,
-            settings: Settings::HOST,
-        }
-        .encode();
+        let mut hello = hello().encode();
         hello[4] = 9;
         assert!(
             Hello::decode(&hello)

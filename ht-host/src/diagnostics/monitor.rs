@@ -100,13 +100,10 @@ impl Monitor {
             return String::new();
         };
         let is_sending = |&rank: &usize| {
-            let Snapshot {
-                call,
-                note,
-                note_is_current,
-                ..
-            } = self.status(rank);
-            note_is_current && note.starts_with("to ") && !call.starts_with("MPI_Ssend")
+            let status = self.status(rank);
+            status.note_is_current
+                && status.note.starts_with("to ")
+                && !status.call.starts_with("MPI_Ssend")
         };
         match (0..memory.layout().ranks()).find(is_sending) {
             Some(rank) => format!(

@@ -29,7 +29,7 @@ pub(super) struct JoinRequest {
 
 impl JoinRequest {
     /// A process that has died meanwhile is noticed by other means.
-    pub fn answer(self, answer: &Answer, files: &[BorrowedFd<'_>]) {
+    pub fn answer(&self, answer: &Answer, files: &[BorrowedFd<'_>]) {
         if let Err(error) = socket::send(&self.connection, &answer.encode(), files) {
             refuse(
                 &self.connection,
@@ -37,6 +37,12 @@ impl JoinRequest {
             );
         }
     }
+}
+
+/// Has `events` report `token` whenever `source` is readable.
+pub(super) fn add_readable(events: &OwnedFd, source: impl AsFd, token: u64) -> io::Result<()> {
+    let token = epoll::EventData::new_u64(token);
+    Ok(epoll::add(events, source, token, epoll::EventFlags::IN)?)
 }
 
 fn refuse(connection: &OwnedFd, reason: String) {
@@ -54,12 +60,7 @@ impl Listener {
         )?;
         rustix::net::listen(&socket, i32::MAX)?;
         let events = epoll::create(epoll::CreateFlags::CLOEXEC)?;
-        epoll::add(
-            &events,
-            &socket,
-            epoll::EventData::new_u64(0),
-            epoll::EventFlags::IN,
-        )?;
+        add_readable(&events, &socket, 0)?;
         Ok(Self {
             name,
             socket,
@@ -79,13 +80,7 @@ impl Listener {
             let owner = rustix::process::geteuid().as_raw();
             match socket::peer(&connection) {
                 Ok((user, pid)) if user == owner => {
-                    epoll::add(
-                        &self.events,
-                        &connection,
-                        epoll::EventData::new_u64(0),
-                        epoll::EventFlags::IN,
-                    )
-                    .ok();
+                    add_readable(&self.events, &connection, 0).ok();
                     self.silent.push_back((connection, pid));
                 }
                 _ => refuse(&connection, format!("the job belongs to user {owner}")),

@@ -70,6 +70,13 @@ impl Outcome {
         }
     }
 
+    fn interruption(status: u8, report: String) -> Self {
+        Self {
+            interrupted: true,
+            ..Self::failure(status, report)
+        }
+    }
+
     /// The exit status: 0, the code of the first rank to fail, or 128 plus the signal that killed
     /// it.
     pub fn status(&self) -> u8 {
@@ -87,6 +94,18 @@ impl Outcome {
             Ok(())
         } else {
             Err(Error::JobFailed(self.report.unwrap_or_default()))
+        }
+    }
+
+    fn add_output_result(&mut self, result: Option<std::io::Result<()>>) {
+        if let Some(Err(error)) = result {
+            let lines = self
+                .report
+                .take()
+                .into_iter()
+                .chain([format!("cannot write the ranks' output: {error}")]);
+            self.report = Some(lines.collect::<Vec<_>>().join("\n"));
+            self.status = self.status.max(1);
         }
     }
 }
@@ -185,7 +204,7 @@ impl Job {
 
     fn supervise(&self, signals: Option<&Signals>) -> Result<(Outcome, Forwarding)> {
         let size = self.ranks();
-        let settings = self.settings_for_ranks()?;
+        self.check_settings()?;
         let located = self
             .programs
             .iter()
@@ -218,7 +237,7 @@ impl Job {
                 // A job that a rank of a mixed job starts is no part of that.
                 command.env_remove(Assignment::MARK);
             }
-            command.envs(settings.variables());
+            command.envs(self.options.variables());
             command.env(SOCKET_VARIABLE, supervisor.socket_name());
             command
                 .env(RANK_VARIABLE, rank.to_string())
@@ -248,9 +267,8 @@ impl Job {
         Ok((supervisor.run(self.timeout), output))
     }
 
-    /// The settings to put in the ranks' environment, checked here so that a mistake is reported
-    /// once.
-    fn settings_for_ranks(&self) -> Result<Options> {
+    /// So that a mistake is reported once, and not by every rank.
+    fn check_settings(&self) -> Result<()> {
         if self.programs.iter().any(|program| program.ranks == 0) {
             return Err(ht_core::Error::BadRankCount { ranks: 0 }.into());
         }
@@ -271,21 +289,7 @@ impl Job {
                 return Err(Error::JobFailed(ONLY_PROCESSES.into()));
             }
         }
-        Ok(self.options.clone())
-    }
-}
-
-impl Outcome {
-    fn add_output_result(&mut self, result: Option<std::io::Result<()>>) {
-        if let Some(Err(error)) = result {
-            let lines = self
-                .report
-                .take()
-                .into_iter()
-                .chain([format!("cannot write the ranks' output: {error}")]);
-            self.report = Some(lines.collect::<Vec<_>>().join("\n"));
-            self.status = self.status.max(1);
-        }
+        Ok(())
     }
 }
 

@@ -12,7 +12,7 @@ use rustix::thread::{MembarrierCommand, membarrier_query};
 
 use super::Outcome;
 use super::libraries::Inspector;
-use super::listener::{JoinRequest, Listener};
+use super::listener::{JoinRequest, Listener, add_readable};
 use super::program::Program;
 use super::rank::{Eligibility, Process, Rank};
 use super::verdict::{ExitTimer, Subject, Verdict};
@@ -80,19 +80,9 @@ impl<'a> Supervisor<'a> {
             outcome: None,
             ending: None,
         };
-        epoll::add(
-            &supervisor.events,
-            &supervisor.listener,
-            EventData::new_u64(LISTENER),
-            EventFlags::IN,
-        )?;
+        add_readable(&supervisor.events, &supervisor.listener, LISTENER)?;
         if let Some(signals) = signals {
-            epoll::add(
-                &supervisor.events,
-                signals,
-                EventData::new_u64(SIGNALS),
-                EventFlags::IN,
-            )?;
+            add_readable(&supervisor.events, signals, SIGNALS)?;
         }
         Ok(supervisor)
     }
@@ -138,10 +128,7 @@ impl<'a> Supervisor<'a> {
                     self.table()
                 );
                 self.fail(
-                    Outcome {
-                        interrupted: true,
-                        ..Outcome::failure(Outcome::TIMEOUT, report)
-                    },
+                    Outcome::interruption(Outcome::TIMEOUT, report),
                     Duration::ZERO,
                 );
             } else if let Some(outcome) =
@@ -177,11 +164,13 @@ impl<'a> Supervisor<'a> {
         for event in events {
             match event.data.u64() {
                 SIGNALS => {}
-                LISTENER => self
-                    .listener
-                    .requests()
-                    .into_iter()
-                    .for_each(|request| self.admit(request)),
+                LISTENER => {
+                    for request in self.listener.requests() {
+                        if let Err(refusal) = self.admit(&request) {
+                            request.answer(&refusal, &[]);
+                        }
+                    }
+                }
                 token => {
                     let index = (token & !WRAPPED) as usize;
                     let rank = &mut self.ranks[index];
@@ -204,37 +193,24 @@ impl<'a> Supervisor<'a> {
         }
     }
 
-    fn admit(&mut self, request: JoinRequest) {
+    /// Welcomes the process, or returns the answer that it gets instead.
+    fn admit(&mut self, request: &JoinRequest) -> Result<(), Answer> {
         let (index, size) = (request.hello.rank as usize, self.ranks.len());
-        let Some(rank) = self.ranks.get(index) else {
-            return request.answer(
-                &Answer::Refused(format!("there is no rank {index} in a job of {size}")),
-                &[],
-            );
-        };
+        let missing = || Answer::Refused(format!("there is no rank {index} in a job of {size}"));
+        let rank = self.ranks.get(index).ok_or_else(missing)?;
         match rank.eligibility(request.pid, &mut self.inspector) {
             Eligibility::Eligible => {}
-            Eligibility::Child => return request.answer(&Answer::Alone, &[]),
+            Eligibility::Child => return Err(Answer::Alone),
             Eligibility::TooLate => {
                 let holder = rank.process().pid;
-                let reason = format!(
+                return Err(Answer::Refused(format!(
                     "pid {holder} has joined as rank {index} already; a job runs one MPI program for each rank"
-                );
-                return request.answer(&Answer::Refused(reason), &[]);
+                )));
             }
         }
-        if let Err(reason) = self.monitor.agree(index, size, &request.hello.settings) {
-            return request.answer(&Answer::Refused(reason), &[]);
-        }
-        let (watched, lifeline) = match pipe_with(PipeFlags::CLOEXEC) {
-            Ok(ends) => ends,
-            Err(error) => {
-                return request.answer(
-                    &Answer::Refused(format!("the launcher has no pipe: {error}")),
-                    &[],
-                );
-            }
-        };
+        (self.monitor.agree(index, size, &request.hello.settings)).map_err(Answer::Refused)?;
+        let (watched, lifeline) = pipe_with(PipeFlags::CLOEXEC)
+            .map_err(|error| Answer::Refused(format!("the launcher has no pipe: {error}")))?;
         if let Some(pid) = request.pid.filter(|&pid| pid != rank.started.pid) {
             let mut wrapped = Process::new(pid);
             self.listen(&mut wrapped, index as u64 | WRAPPED);
@@ -254,22 +230,16 @@ impl<'a> Supervisor<'a> {
             .chain([watched.as_fd()])
             .chain(self.journal.map(AsFd::as_fd))
             .collect();
-        request.answer(
-            &Answer::Welcome {
-                oversubscribed: self.oversubscribed,
-                sleepers_fence,
-            },
-            &files,
-        );
+        let welcome = Answer::Welcome {
+            oversubscribed: self.oversubscribed,
+            sleepers_fence,
+        };
+        request.answer(&welcome, &files);
+        Ok(())
     }
 
-    fn on_signal(
-        &mut self,
-        Received {
-            signal,
-            from_keyboard,
-        }: Received,
-    ) {
+    fn on_signal(&mut self, received: Received) {
+        let signal = received.signal;
         match signal {
             Signal::CHILD => {
                 while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
@@ -317,13 +287,10 @@ impl<'a> Supervisor<'a> {
                     self.table()
                 );
                 let status = 128 + signal.as_raw() as u8;
-                self.outcome = Some(Outcome {
-                    interrupted: true,
-                    ..Outcome::failure(status, report)
-                });
+                self.outcome = Some(Outcome::interruption(status, report));
                 let now = Instant::now();
                 let mut ending = vec![(now + INTERRUPT_GRACE, Signal::KILL)];
-                ending.extend((!from_keyboard).then_some((now, signal)));
+                ending.extend((!received.from_keyboard).then_some((now, signal)));
                 self.ending = Some(ending);
             }
         }

@@ -1,6 +1,6 @@
 //! The [`Platform`] of a Linux rank.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::task::Waker;
 use std::time::Duration;
 
@@ -27,7 +27,7 @@ use crate::windows::Windows;
 
 /// One rank of a job on Linux.
 pub struct Host {
-    service: ServiceThread,
+    service: Mutex<Option<ServiceThread>>,
     sleeper: Sleeper,
     settings: Settings,
     program: usize,
@@ -152,7 +152,7 @@ impl Host {
             checking: Checking::agree(&memory, rank, options.get(&CHECK) != 0)?,
             journal: None,
             windows: Windows::new(&memory, rank),
-            service: ServiceThread::default(),
+            service: Mutex::default(),
             sleeper: Sleeper {
                 memory,
                 rank,
@@ -324,11 +324,13 @@ unsafe impl Platform for Host {
     }
 
     fn start_service(&self, serve: &'static (dyn Fn() -> bool + Sync)) -> bool {
-        self.service.start(self.sleeper.clone(), serve)
+        let mut service = self.service.lock().unwrap_or_else(PoisonError::into_inner);
+        *service = ServiceThread::start(self.sleeper.clone(), serve);
+        service.is_some()
     }
 
     fn stop_service(&self) {
-        self.service.stop();
+        *self.service.lock().unwrap_or_else(PoisonError::into_inner) = None;
     }
 
     fn ring_service(&self, peer: usize) {

@@ -1,7 +1,7 @@
 //! The thread that serves a rank's windows while the rank computes.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -15,31 +15,16 @@ const RETRY: Duration = Duration::from_micros(50);
 
 type Service = &'static (dyn Fn() -> bool + Sync);
 
-#[derive(Default)]
-pub(crate) struct ServiceThread(Mutex<Option<Server>>);
-
-impl ServiceThread {
-    /// False if the thread cannot start.
-    pub fn start(&self, sleeper: Sleeper, service: Service) -> bool {
-        let mut server = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        *server = Server::start(sleeper, service);
-        server.is_some()
-    }
-
-    pub fn stop(&self) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = None;
-    }
-}
-
 /// Dropping it ends the thread.
-struct Server {
+pub(super) struct ServiceThread {
     sleeper: Sleeper,
     stopped: Arc<AtomicBool>,
     thread: Option<JoinHandle<()>>,
 }
 
-impl Server {
-    fn start(sleeper: Sleeper, service: Service) -> Option<Self> {
+impl ServiceThread {
+    /// `None` if the thread cannot start.
+    pub fn start(sleeper: Sleeper, service: Service) -> Option<Self> {
         let stopped = Arc::new(AtomicBool::new(false));
         let (its_sleeper, its_stopped) = (sleeper.clone(), Arc::clone(&stopped));
         let thread = with_signals_blocked(|| {
@@ -54,7 +39,7 @@ impl Server {
     }
 }
 
-impl Drop for Server {
+impl Drop for ServiceThread {
     fn drop(&mut self) {
         self.stopped.store(true, Ordering::SeqCst);
         self.sleeper.control().service_doorbell().ring();

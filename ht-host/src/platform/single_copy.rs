@@ -233,34 +233,16 @@ mod tests {
             Err(_) => UNREACHABLE,
         };
         assert_eq!(copier.probe(identity), reached(Reach::ReadWrite));
-        assert_eq!(
-            copier.probe(Identity {
-                access: 1,
-                ..identity
-            }),
-            reached(Reach::Read)
-        );
-        assert_eq!(
-            copier.probe(Identity {
-                access: 0,
-                ..identity
-            }),
-            UNREACHABLE
-        );
-        assert_eq!(
-            copier.probe(Identity {
-                nonce: !identity.nonce,
-                ..identity
-            }),
-            UNREACHABLE
-        );
-        assert_eq!(
-            copier.probe(Identity {
-                probe_address: 8,
-                ..identity
-            }),
-            UNREACHABLE
-        );
+        let probe_with = |change: fn(&mut Identity)| {
+            let mut changed = identity;
+            change(&mut changed);
+            copier.probe(changed)
+        };
+        assert_eq!(probe_with(|it| it.access = 1), reached(Reach::Read));
+        assert_eq!(probe_with(|it| it.access = 0), UNREACHABLE);
+        assert_eq!(probe_with(|it| it.nonce = !it.nonce), UNREACHABLE);
+        assert_eq!(probe_with(|it| it.nonce ^= 2), UNREACHABLE);
+        assert_eq!(probe_with(|it| it.probe_address = 8), UNREACHABLE);
         assert_eq!(Copier::new(0, 2, false, false).probe(identity), UNREACHABLE);
     }
 }

@@ -55,14 +55,9 @@ impl Sleeper {
             (self.watched && timeout.is_none()).then(|| control.sleepers()),
             std::thread::panicking().then(|| control.unwinding()),
         ];
-        counts
-            .iter()
-            .flatten()
-            .for_each(|count| _ = count.fetch_add(1, Ordering::SeqCst));
+        let counts = || counts.iter().flatten();
+        counts().for_each(|count| _ = count.fetch_add(1, Ordering::SeqCst));
         control.doorbell().sleep(ticket, timeout);
-        counts
-            .iter()
-            .flatten()
-            .for_each(|count| _ = count.fetch_sub(1, Ordering::SeqCst));
+        counts().for_each(|count| _ = count.fetch_sub(1, Ordering::SeqCst));
     }
 }
