@@ -87,7 +87,7 @@ pub mod internal {
     #[cfg(feature = "host")]
     pub use crate::host::run_test;
     #[cfg(feature = "observers")]
-    pub use crate::observe::{Binding, access_with_request, join};
+    pub use crate::observe::{Binding, join};
 
     /// What `comm` is made of.
     pub fn parts_of<'c>(comm: &'c crate::Comm<'_>) -> (&'c raw::Engine, &'c raw::Communicator) {
@@ -95,7 +95,9 @@ pub mod internal {
     }
 
     pub mod collective {
-        pub use crate::collective::*;
+        pub use crate::collective::{
+            AllReduce, Collective, Operands, Persistent, ReduceScatter, Tag, start, start_borrowing,
+        };
     }
     pub mod comm {
         pub use crate::comm::*;
@@ -117,13 +119,11 @@ pub mod internal {
     }
     pub mod raw {
         pub use crate::buffer::{
-            Buffer, BufferMut, Bytes, BytesMut, Elements, ElementsMut, RawBuffer, Scratch,
+            Blocks, BlocksMut, Buffer, BufferMut, Bytes, BytesMut, Elements, ElementsMut,
+            RawBuffer, Scratch,
         };
         pub use crate::comm::Communicator;
         pub use crate::engine::*;
         pub use crate::group::{Context, Peer};
-    }
-    pub mod window {
-        pub use crate::window::*;
     }
 }

@@ -5,6 +5,8 @@
 #![allow(unsafe_op_in_unsafe_fn, unused_variables)]
 #![allow(clippy::needless_question_mark, clippy::useless_conversion)]
 
+use ht_mpi::internal::ops::window::Attempt;
+
 use crate::arguments::{FromC, Span};
 use crate::collective::Form;
 use crate::entry;

@@ -45,11 +45,7 @@ impl Engine {
 
     /// Who has given that notice, of `peer` or else of all ranks.
     #[inline]
-    pub(crate) fn find_notice(
-        &self,
-        peer: Option<Peer>,
-        (context, tag): (Context, u32),
-    ) -> Option<Peer> {
+    pub fn find_notice(&self, peer: Option<Peer>, (context, tag): (Context, u32)) -> Option<Peer> {
         self.allows(Capability::Notices).then_some(())?;
         let place = peer.map(|peer| self.place_of(peer));
         let key = Key::new(place, context.of_notices(), Some(tag));
@@ -58,23 +54,6 @@ impl Engine {
             state.has_read_notice = true;
             Some(self.peer_at(state.messenger.message(notice).peer))
         })
-    }
-
-    /// Waits for `transfer`, unless `peer`, or else any rank, gives that notice first.
-    pub(crate) fn wait_or_notice(
-        &self,
-        mut transfer: super::Transfer<'_>,
-        peer: Option<Peer>,
-        address: (Context, u32),
-    ) -> crate::Result<super::Received> {
-        use core::{pin::Pin, task::Poll};
-        self.block_on(core::future::poll_fn(|context| {
-            let notice = self.find_notice(peer, address);
-            match (Pin::new(&mut transfer).poll(context), notice) {
-                (Poll::Pending, Some(peer)) => Poll::Ready(Err(given_up_by(peer))),
-                (polled, _) => polled,
-            }
-        }))
     }
 
     /// Before this rank ends. If a notice may be why, the job's first failure is to be the one

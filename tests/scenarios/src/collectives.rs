@@ -19,7 +19,7 @@ scenarios! {
 /// The buffers here have room for this many ranks.
 const MOST: usize = 16;
 
-/// Enough rounds for processes to change from messages to lines in the region, and go round those.
+/// Enough rounds for processes to change from messages to slots in the region, and go round those.
 const ROUNDS: usize = 30;
 
 fn barrier_and_broadcast(mpi: &Mpi) -> Result<()> {

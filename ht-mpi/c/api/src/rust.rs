@@ -71,24 +71,25 @@ fn export(function: &Function, implemented: &Implementations) -> Result<String, 
         Some(Implementation { path, .. }) if function.returns.is_some() => {
             format!("{path}({names})")
         }
-        Some(implementation) => format!(
-            "entry::call(&\"{name}\", {}, {}, {owner}, || Ok({}({})?))",
-            function.anytime,
-            implementation.takes_name,
-            implementation.path,
-            arguments(function, implementation)?.join(", "),
-        ),
+        Some(implementation) => {
+            let (path, arguments) = (&implementation.path, arguments(function, implementation)?);
+            let run = |last| format!("|| Ok({path}({}{last})?)", arguments.join(", "));
+            let (anytime, takes_name) = (function.anytime, implementation.takes_name);
+            let call =
+                |run| format!("entry::call(&\"{name}\", {anytime}, {takes_name}, {owner}, {run})");
+            match implementation.takes_attempt {
+                false => call(run("")),
+                // The first attempt jumps to the second, and so needs no stack frame.
+                true => format!(
+                    "#[inline(never)] unsafe extern \"C\" fn second{signature} {{ {} }} \
+                     if entry::first_attempt(#[inline(always)] {}) {{ MPI_SUCCESS }} \
+                     else {{ second({names}) }}",
+                    call(run(", Attempt::Entered")),
+                    run(", Attempt::FastPath"),
+                ),
+            }
+        }
     };
-    // Each attempt is a function of its own, which jumps to the next if it declines.
-    let body = implemented
-        .quick(function)
-        .iter()
-        .rfold(body, |next, path| {
-            format!(
-                "#[inline(never)] unsafe extern \"C\" fn next{signature} {{ {next} }} \
-             if entry::quick(|| {path}({names})) {{ MPI_SUCCESS }} else {{ next({names}) }}"
-            )
-        });
     let symbol = |prefix| {
         format!(
             "#[unsafe(no_mangle)]\n\

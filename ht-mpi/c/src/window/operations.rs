@@ -1,37 +1,70 @@
 //! Put, get and the accumulates (MPI 5.0, section 12.3).
 
 use ht_mpi::internal::op::{Op as Predefined, Reduction};
-use ht_mpi::internal::window::{Place, Run, Typed};
+use ht_mpi::internal::ops::window::{self as ops, Attempt, Place};
+use ht_mpi::internal::raw::{Elements, ElementsMut};
 
 use super::{Window, target};
-use crate::buffer::note;
+use crate::buffer::note_elements;
 use crate::datatype::pack::checked;
 use crate::op::Op;
 use crate::prelude::*;
-use crate::request::hand_out_complete;
+use crate::request::{hand_out, hand_out_complete};
 use crate::runtime::engine;
+use crate::system::faults::{Names, touching};
 
+/// Checks the addresses of a call's `buffers`, and names them for a fault until the result is
+/// dropped. On the fast path they are equally long runs.
 #[inline(always)]
-fn typed<'a>(
-    base: *const u8,
-    name: &'static str,
-    count: usize,
-    datatype: &'a Datatype,
-) -> Result<Typed<'a>> {
-    if base.is_null() {
-        checked(base, name, count, datatype)?;
+fn using<const N: usize>(
+    names: &'static Names,
+    attempt: Attempt,
+    buffers: [Elements; N],
+) -> Result<impl Sized + use<N>> {
+    let mut starts = [core::ptr::null(); N];
+    for (index, it) in buffers.into_iter().enumerate() {
+        if it.base().is_null() {
+            attempt.leave_fast_path()?;
+            checked(it.base(), names.1[index], it.count(), it.datatype())?;
+        }
+        if attempt != Attempt::FastPath {
+            note_elements(names.1[index], it);
+        }
+        starts[index] = it.base();
     }
-    note(base, name, count, datatype);
-    Ok(Typed {
-        base: base.cast_mut(),
-        count,
-        datatype,
-    })
+    let len = buffers[0]
+        .count()
+        .wrapping_mul(buffers[0].datatype().size());
+    Ok((attempt == Attempt::FastPath).then(|| touching(names, starts, len)))
+}
+
+/// A count and a datatype, as the program gave them.
+type Given = (i64, MPI_Datatype);
+
+/// Decodes the count and datatype of a buffer, whose parameters have these `names`, and then the
+/// target's. The fast path needs them to be the same.
+#[inline(always)]
+fn decode(
+    attempt: Attempt,
+    names: [&'static str; 2],
+    (here, there): (Given, Given),
+) -> Result<[(usize, &'static Datatype); 2]> {
+    let decoded = (non_negative(here.0, names[0])?, here.1.object(names[1])?);
+    if here == there {
+        return Ok([decoded; 2]);
+    }
+    attempt.leave_fast_path()?;
+    let count = non_negative(there.0, "target_count")?;
+    Ok([decoded, (count, there.1.object("target_datatype")?)])
 }
 
 /// `None` for `MPI_PROC_NULL`.
 #[inline(always)]
-fn place(rank: i32, displacement: isize, count: usize, datatype: &Datatype) -> Option<Place<'_>> {
+fn place(
+    rank: i32,
+    displacement: isize,
+    (count, datatype): (usize, &Datatype),
+) -> Option<Place<'_>> {
     Some(Place {
         rank: target(rank)?,
         displacement: displacement as usize,
@@ -61,126 +94,149 @@ fn has_operand(op: &Op) -> bool {
     !matches!(op, Op::Predefined(Predefined::NoOp))
 }
 
-/// The short way, for the request forms.
 #[inline(always)]
-fn direct<'w>(win: &'w Window, origin: Typed, place: Place) -> Option<Run<'w>> {
-    let is_alike = core::ptr::eq(origin.datatype, place.datatype) && origin.count == place.count;
-    if !(cfg!(feature = "host") && is_alike && place.datatype.is_dense()) {
-        return None;
-    }
-    let len = place.datatype.bytes(place.count).ok()?;
-    (len != 0).then(|| win.raw.direct(place.rank, place.displacement, len))?
-}
-
 pub unsafe fn MPI_Put(
     origin_addr: *const u8,
-    origin_count: usize,
-    origin_datatype: &Datatype,
+    origin_count: i64,
+    origin_datatype: MPI_Datatype,
     target_rank: i32,
     target_disp: isize,
-    target_count: usize,
-    target_datatype: &Datatype,
+    target_count: i64,
+    target_datatype: MPI_Datatype,
     win: &Window,
+    attempt: Attempt,
 ) -> Result<()> {
-    let Some(place) = place(target_rank, target_disp, target_count, target_datatype) else {
-        return Ok(());
+    let given = (
+        (origin_count, origin_datatype),
+        (target_count, target_datatype),
+    );
+    let [(count, datatype), there] = decode(attempt, ["origin_count", "origin_datatype"], given)?;
+    let Some(place) = place(target_rank, target_disp, there) else {
+        return attempt.leave_fast_path();
     };
-    let origin = typed(origin_addr, "origin_addr", origin_count, origin_datatype)?;
-    // SAFETY: the standard asks this of the program.
-    unsafe {
-        match direct(win, origin, place) {
-            Some(run) => run.put(origin.base),
-            None => win.raw.put(engine(), origin, place)?,
-        }
-    }
-    Ok(())
+    // SAFETY: the standard has the program pass buffers that hold these elements.
+    let origin = unsafe { Elements::new(origin_addr, count, datatype) };
+    let _using = using(&Names("MPI_Put", &["origin_addr"]), attempt, [origin])?;
+    ops::put(engine(), attempt, &win.raw, origin, place)
 }
 
+#[inline(always)]
 pub unsafe fn MPI_Get(
     origin_addr: *mut u8,
-    origin_count: usize,
-    origin_datatype: &Datatype,
+    origin_count: i64,
+    origin_datatype: MPI_Datatype,
     target_rank: i32,
     target_disp: isize,
-    target_count: usize,
-    target_datatype: &Datatype,
+    target_count: i64,
+    target_datatype: MPI_Datatype,
     win: &Window,
+    attempt: Attempt,
 ) -> Result<()> {
-    let Some(place) = place(target_rank, target_disp, target_count, target_datatype) else {
-        return Ok(());
+    let given = (
+        (origin_count, origin_datatype),
+        (target_count, target_datatype),
+    );
+    let [(count, datatype), there] = decode(attempt, ["origin_count", "origin_datatype"], given)?;
+    let Some(place) = place(target_rank, target_disp, there) else {
+        return attempt.leave_fast_path();
     };
-    let origin = typed(origin_addr, "origin_addr", origin_count, origin_datatype)?;
-    // SAFETY: the standard asks this of the program.
-    unsafe {
-        match direct(win, origin, place) {
-            Some(run) => run.get(origin.base),
-            None => win.raw.get(engine(), origin, place)?,
-        }
-    }
-    Ok(())
+    // SAFETY: the standard has the program pass buffers that hold these elements.
+    let origin = unsafe { ElementsMut::new(origin_addr, count, datatype) };
+    let _using = using(&Names("MPI_Get", &["origin_addr"]), attempt, [*origin])?;
+    ops::get(engine(), attempt, &win.raw, origin, place)
 }
 
+#[inline(always)]
 pub unsafe fn MPI_Accumulate(
     origin_addr: *const u8,
-    origin_count: usize,
-    origin_datatype: &Datatype,
+    origin_count: i64,
+    origin_datatype: MPI_Datatype,
     target_rank: i32,
     target_disp: isize,
-    target_count: usize,
-    target_datatype: &Datatype,
+    target_count: i64,
+    target_datatype: MPI_Datatype,
     op: &Op,
     win: &Window,
+    attempt: Attempt,
 ) -> Result<()> {
-    let Some(place) = place(target_rank, target_disp, target_count, target_datatype) else {
-        return Ok(());
+    let given = (
+        (origin_count, origin_datatype),
+        (target_count, target_datatype),
+    );
+    let [(count, datatype), there] = decode(attempt, ["origin_count", "origin_datatype"], given)?;
+    let Some(place) = place(target_rank, target_disp, there) else {
+        return attempt.leave_fast_path();
     };
-    let origin = typed(origin_addr, "origin_addr", origin_count, origin_datatype)?;
-    // SAFETY: the standard asks this of the program.
-    unsafe {
-        win.raw
-            .accumulate(engine(), origin, None, place, &reduction(op, place)?)
-    }
+    // SAFETY: the standard has the program pass buffers that hold these elements.
+    let origin = unsafe { Elements::new(origin_addr, count, datatype) };
+    let _using = using(
+        &Names("MPI_Accumulate", &["origin_addr"]),
+        attempt,
+        [origin],
+    )?;
+    let reduction = reduction(op, place)?;
+    ops::accumulate(
+        engine(),
+        attempt,
+        &win.raw,
+        (origin, None),
+        place,
+        &reduction,
+    )
 }
 
+#[inline(always)]
 pub unsafe fn MPI_Get_accumulate(
     origin_addr: *const u8,
     origin_count: i64,
     origin_datatype: MPI_Datatype,
     result_addr: *mut u8,
-    result_count: usize,
-    result_datatype: &Datatype,
+    result_count: i64,
+    result_datatype: MPI_Datatype,
     target_rank: i32,
     target_disp: isize,
-    target_count: usize,
-    target_datatype: &Datatype,
+    target_count: i64,
+    target_datatype: MPI_Datatype,
     op: &Op,
     win: &Window,
+    attempt: Attempt,
 ) -> Result<()> {
-    let Some(place) = place(target_rank, target_disp, target_count, target_datatype) else {
-        return Ok(());
+    let given = (
+        (result_count, result_datatype),
+        (target_count, target_datatype),
+    );
+    let [(count, datatype), there] = decode(attempt, ["result_count", "result_datatype"], given)?;
+    let Some(place) = place(target_rank, target_disp, there) else {
+        return attempt.leave_fast_path();
     };
-    let result = typed(result_addr, "result_addr", result_count, result_datatype)?;
-    let origin = match has_operand(op) {
-        true => typed(
-            origin_addr,
-            "origin_addr",
-            non_negative(origin_count, "origin_count")?,
-            origin_datatype.object("origin_datatype")?,
-        )?,
-        false => result,
-    };
-    // SAFETY: the standard asks this of the program.
-    unsafe {
-        win.raw.accumulate(
-            engine(),
-            origin,
-            Some(result),
-            place,
-            &reduction(op, place)?,
-        )
+    // SAFETY: the standard has the program pass buffers that hold these elements.
+    let result = unsafe { ElementsMut::new(result_addr, count, datatype) };
+    let mut origin = *result;
+    if has_operand(op) {
+        let count = non_negative(origin_count, "origin_count")?;
+        // SAFETY: as for the result.
+        origin = unsafe {
+            Elements::new(
+                origin_addr,
+                count,
+                origin_datatype.object("origin_datatype")?,
+            )
+        };
     }
+    let names = &Names("MPI_Get_accumulate", &["result_addr", "origin_addr"]);
+    let _using = using(names, attempt, [*result, origin])?;
+    let reduction = reduction(op, place)?;
+    ops::accumulate(
+        engine(),
+        attempt,
+        &win.raw,
+        (origin, Some(result)),
+        place,
+        &reduction,
+    )
 }
 
+#[inline(always)]
 pub unsafe fn MPI_Fetch_and_op(
     origin_addr: *const u8,
     result_addr: *mut u8,
@@ -189,19 +245,37 @@ pub unsafe fn MPI_Fetch_and_op(
     target_disp: isize,
     op: &Op,
     win: &Window,
+    attempt: Attempt,
 ) -> Result<()> {
-    let Some(place) = place(target_rank, target_disp, 1, datatype) else {
-        return Ok(());
+    let Some(place) = place(target_rank, target_disp, (1, datatype)) else {
+        return attempt.leave_fast_path();
     };
-    one(result_addr, "result_addr", datatype)?;
-    if has_operand(op) {
-        one(origin_addr, "origin_addr", datatype)?;
-    }
+    let origin_addr = if has_operand(op) {
+        origin_addr
+    } else {
+        result_addr
+    };
+    // SAFETY: the standard has the program pass buffers that hold these elements.
+    let (origin, result) = unsafe {
+        (
+            Elements::new(origin_addr, 1, datatype),
+            ElementsMut::new(result_addr, 1, datatype),
+        )
+    };
+    let names = &Names("MPI_Fetch_and_op", &["result_addr", "origin_addr"]);
+    let _using = using(names, attempt, [*result, origin])?;
     let reduction = reduction(op, place)?;
-    // SAFETY: the standard asks this of the program.
-    unsafe { (win.raw).fetch_and_op(engine(), origin_addr, result_addr, place, &reduction) }
+    ops::fetch_and_op(
+        engine(),
+        attempt,
+        &win.raw,
+        (origin, result),
+        place,
+        &reduction,
+    )
 }
 
+#[inline(always)]
 pub unsafe fn MPI_Compare_and_swap(
     origin_addr: *const u8,
     compare_addr: *const u8,
@@ -210,28 +284,31 @@ pub unsafe fn MPI_Compare_and_swap(
     target_rank: i32,
     target_disp: isize,
     win: &Window,
+    attempt: Attempt,
 ) -> Result<()> {
-    let Some(place) = place(target_rank, target_disp, 1, datatype) else {
-        return Ok(());
+    let Some(place) = place(target_rank, target_disp, (1, datatype)) else {
+        return attempt.leave_fast_path();
     };
-    one(origin_addr, "origin_addr", datatype)?;
-    one(compare_addr, "compare_addr", datatype)?;
-    one(result_addr, "result_addr", datatype)?;
-    // SAFETY: the standard asks this of the program.
-    unsafe {
-        win.raw
-            .compare_and_swap(engine(), origin_addr, compare_addr, result_addr, place)
-    }
-}
-
-/// Checks and notes the buffer of a single element.
-#[inline(always)]
-fn one(buffer: *const u8, name: &'static str, datatype: &Datatype) -> Result<()> {
-    note(buffer, name, 1, datatype);
-    match buffer.is_null() {
-        true => Err(Error::argument(ErrorClass::Buffer, name, 0)),
-        false => Ok(()),
-    }
+    // SAFETY: the standard has the program pass buffers that hold these elements.
+    let (new, expected, result) = unsafe {
+        (
+            Elements::new(origin_addr, 1, datatype),
+            Elements::new(compare_addr, 1, datatype),
+            ElementsMut::new(result_addr, 1, datatype),
+        )
+    };
+    let names = &Names(
+        "MPI_Compare_and_swap",
+        &["origin_addr", "compare_addr", "result_addr"],
+    );
+    let _using = using(names, attempt, [new, expected, *result])?;
+    ops::compare_and_swap(
+        engine(),
+        attempt,
+        &win.raw,
+        ([new, expected], result),
+        place,
+    )
 }
 
 /// An operation is complete when its call returns, and so is its request.
@@ -242,10 +319,9 @@ fn with_request(
 ) -> Result<()> {
     request.set(MPI_REQUEST_NULL);
     let window = win.object("win")?;
-    #[cfg(feature = "host")]
     if engine().is_observed() {
-        let observed = ht_mpi::internal::access_with_request(engine(), &|| operation(window))?;
-        return crate::request::hand_out(request, win.0, observed);
+        let observed = ops::with_request(engine(), &|| operation(window))?;
+        return hand_out(request, win.0, observed);
     }
     operation(window)?;
     hand_out_complete(request, win.0, 0)
@@ -253,16 +329,16 @@ fn with_request(
 
 pub unsafe fn MPI_Rput(
     origin_addr: *const u8,
-    origin_count: usize,
-    origin_datatype: &Datatype,
+    origin_count: i64,
+    origin_datatype: MPI_Datatype,
     target_rank: i32,
     target_disp: isize,
-    target_count: usize,
-    target_datatype: &Datatype,
+    target_count: i64,
+    target_datatype: MPI_Datatype,
     win: MPI_Win,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    // SAFETY: the standard asks this of the program.
+    // SAFETY: the buffers are as for the form without a request.
     with_request(win, request, |win| unsafe {
         MPI_Put(
             origin_addr,
@@ -273,22 +349,23 @@ pub unsafe fn MPI_Rput(
             target_count,
             target_datatype,
             win,
+            Attempt::Entered,
         )
     })
 }
 
 pub unsafe fn MPI_Rget(
     origin_addr: *mut u8,
-    origin_count: usize,
-    origin_datatype: &Datatype,
+    origin_count: i64,
+    origin_datatype: MPI_Datatype,
     target_rank: i32,
     target_disp: isize,
-    target_count: usize,
-    target_datatype: &Datatype,
+    target_count: i64,
+    target_datatype: MPI_Datatype,
     win: MPI_Win,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    // SAFETY: the standard asks this of the program.
+    // SAFETY: the buffers are as for the form without a request.
     with_request(win, request, |win| unsafe {
         win.raw.note_poll(engine());
         MPI_Get(
@@ -300,23 +377,24 @@ pub unsafe fn MPI_Rget(
             target_count,
             target_datatype,
             win,
+            Attempt::Entered,
         )
     })
 }
 
 pub unsafe fn MPI_Raccumulate(
     origin_addr: *const u8,
-    origin_count: usize,
-    origin_datatype: &Datatype,
+    origin_count: i64,
+    origin_datatype: MPI_Datatype,
     target_rank: i32,
     target_disp: isize,
-    target_count: usize,
-    target_datatype: &Datatype,
+    target_count: i64,
+    target_datatype: MPI_Datatype,
     op: &Op,
     win: MPI_Win,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    // SAFETY: the standard asks this of the program.
+    // SAFETY: the buffers are as for the form without a request.
     with_request(win, request, |win| unsafe {
         MPI_Accumulate(
             origin_addr,
@@ -328,6 +406,7 @@ pub unsafe fn MPI_Raccumulate(
             target_datatype,
             op,
             win,
+            Attempt::Entered,
         )
     })
 }
@@ -337,17 +416,17 @@ pub unsafe fn MPI_Rget_accumulate(
     origin_count: i64,
     origin_datatype: MPI_Datatype,
     result_addr: *mut u8,
-    result_count: usize,
-    result_datatype: &Datatype,
+    result_count: i64,
+    result_datatype: MPI_Datatype,
     target_rank: i32,
     target_disp: isize,
-    target_count: usize,
-    target_datatype: &Datatype,
+    target_count: i64,
+    target_datatype: MPI_Datatype,
     op: &Op,
     win: MPI_Win,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    // SAFETY: the standard asks this of the program.
+    // SAFETY: the buffers are as for the form without a request.
     with_request(win, request, |win| unsafe {
         win.raw.note_poll(engine());
         MPI_Get_accumulate(
@@ -363,6 +442,7 @@ pub unsafe fn MPI_Rget_accumulate(
             target_datatype,
             op,
             win,
+            Attempt::Entered,
         )
     })
 }
