@@ -33,6 +33,8 @@
 //! ```
 
 mod buffer;
+#[cfg_attr(not(feature = "std"), path = "causes/absent.rs")]
+mod causes;
 mod commands;
 mod context;
 mod device;
@@ -40,6 +42,8 @@ mod event;
 mod graph;
 mod heap;
 mod kernel;
+#[allow(unsafe_code)]
+mod lend;
 mod link;
 mod memory;
 mod order;
@@ -49,7 +53,6 @@ mod scope;
 mod wire;
 
 pub use buffer::{Access, AnyBuffer, Buffer};
-
 pub use context::Context;
 pub use device::serve;
 pub use event::{Event, Profile, Status, UserEvent};
