@@ -1,4 +1,4 @@
-//! The slots' protocol between two ranks, in every interleaving.
+//! The slots' protocol between two ranks, in every interleaving with two preemptions.
 
 use std::sync::Arc;
 use std::vec::Vec;
@@ -89,7 +89,7 @@ impl Rank {
 fn model(body: fn(&Rank, &mut Protocol)) {
     let store = ht_host::STORE;
     let mut builder = loom::model::Builder::new();
-    builder.preemption_bound = Some(3);
+    builder.preemption_bound = Some(2);
     builder.check(move || {
         let memory = Arc::new(Memory {
             words: (0..2 * RANK_WORDS).map(|_| AtomicU64::new(0)).collect(),

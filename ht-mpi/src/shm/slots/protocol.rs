@@ -27,7 +27,8 @@ const LEFT: usize = 17;
 const STAGE: usize = 18;
 const FIRST_SLOT: usize = 32;
 
-pub(super) const SLOTS: usize = 16;
+/// The model has fewer, and fewer chunks, so that it comes round in a few steps.
+pub(super) const SLOTS: usize = if cfg!(loom) { 2 } else { 16 };
 const SLOT: usize = 32;
 const SIGNATURE: usize = 1;
 const POSITION: usize = 2;
@@ -38,7 +39,7 @@ pub(super) const RANK_WORDS: usize = FIRST_SLOT + SLOTS * SLOT;
 /// The most bytes that fit in a slot.
 pub const INLINE: usize = (SLOT - DATA) * size_of::<u64>();
 /// How many chunks a stage has, for longer posts.
-pub(super) const CHUNKS: usize = 4;
+pub(super) const CHUNKS: usize = if cfg!(loom) { 1 } else { 4 };
 
 /// Consecutive ranks, which go on at 0 after the last.
 #[derive(Clone, Copy, Default)]
