@@ -92,7 +92,7 @@ pub mod internal {
     pub use crate::observe::{Binding, join};
 
     /// What `comm` is made of.
-    pub fn parts_of<'c>(comm: &'c crate::Comm<'_>) -> (&'c raw::Engine, &'c raw::Communicator) {
+    pub fn parts_of<'c>(comm: &'c crate::Comm<'_>) -> (&'c raw::Engine, &'c comm::Communicator) {
         (comm.engine(), comm.raw())
     }
 
@@ -102,29 +102,46 @@ pub mod internal {
         };
     }
     pub mod comm {
-        pub use crate::comm::*;
+        pub use crate::comm::{
+            Communicator, Dimension, Graph, Grid, Topology, balance_dimensions, hints,
+        };
         pub use crate::construct::Edge;
-        pub use crate::group::*;
+        pub use crate::group::{Comparison, Group};
     }
     pub mod datatype {
-        pub use crate::datatype::*;
+        pub use crate::datatype::{
+            Combiner, DEFAULT_BLOCK, Datatype, Distribution, Field, Order, Primitive, Recipe,
+            Record, Shape,
+        };
     }
     #[cfg(feature = "files")]
     pub mod file {
-        pub use crate::file::{Conversion, Data, Representation, View};
-    }
-    pub mod ops {
-        pub use crate::ops::*;
+        pub use crate::file::{Conversion, Data, Representation};
     }
     pub mod op {
-        pub use crate::op::*;
+        pub use crate::op::{Callback, Kernel, Op, Reduction, WideFloats};
+    }
+    pub mod ops {
+        pub use crate::ops::{
+            Address, Attempt, BufferOwner, Callbacks, Ending, Form, NOT_IN_PLACE, Origin, Pattern,
+            Probed, Progress, Request, Requests, Session, Sessions, Status, Watcher, WorldModel,
+            all_gather, all_reduce, all_to_all, barrier, broadcast, cart_create, cart_sub,
+            comm_create, comm_create_from_group, comm_create_group, comm_dup, comm_idup,
+            comm_split, complete_some, dist_graph_create, dist_graph_create_adjacent, finalize,
+            gather, graph_create, intercomm_create, intercomm_create_from_groups, intercomm_merge,
+            iprobe, irecv, irecv_matched, isend, isend_receive, neighbor_exchange,
+            partitioned_receive, partitioned_send, probe, receive, receive_init, receive_matched,
+            reduce, reduce_scatter, scan, scatter, send, send_init, send_receive, start_receive,
+            start_send, test_all, test_any, wait_any, window,
+        };
+        #[cfg(feature = "files")]
+        pub use crate::ops::{File, FilePosition, Whence};
     }
     pub mod raw {
         pub use crate::buffer::{
-            Blocks, BlocksMut, Buffer, BufferMut, Bytes, BytesMut, Elements, ElementsMut, Scratch,
+            Blocks, BlocksMut, Buffer, BufferMut, BytesMut, Elements, ElementsMut,
         };
-        pub use crate::comm::Communicator;
-        pub use crate::engine::*;
+        pub use crate::engine::{Claimed, Engine, Mode, Received, RequestId};
         pub use crate::group::{Context, Peer};
     }
 }

@@ -1,6 +1,5 @@
 //! Communicators (MPI 5.0, chapter 7).
 
-#[allow(unsafe_code)]
 pub mod construct;
 pub mod hints;
 

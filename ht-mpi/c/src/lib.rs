@@ -59,7 +59,6 @@ mod buffer;
 mod buffered;
 #[allow(unsafe_code)]
 mod collective;
-#[allow(unsafe_code)]
 mod comm;
 mod conversions;
 mod datatype;

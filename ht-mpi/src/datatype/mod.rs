@@ -41,7 +41,6 @@ pub(crate) use ht_core::internal::copy;
 pub(crate) use pack::STAGE;
 pub use primitive::{Category, Primitive};
 pub use record::{Field, Record};
-pub use runs::Runs;
 pub use shape::Shape;
 
 use crate::{Error, ErrorClass, Result};
@@ -95,12 +94,6 @@ impl Datatype {
         } else {
             None
         }
-    }
-
-    /// Whether any number of elements are one run of bytes from their base.
-    #[inline]
-    pub const fn is_dense(&self) -> bool {
-        matches!(self.contiguous(usize::MAX), Some(0))
     }
 
     /// The offset of the lowest byte that `count` elements touch, and the distance from there to

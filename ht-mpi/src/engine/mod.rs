@@ -35,7 +35,7 @@ pub(crate) use request::RequestCell;
 pub use request::{RequestId, Transfer};
 pub(crate) use service::Service;
 pub(crate) use status::Serial;
-pub use status::{Awaited, Call};
+pub use status::Awaited;
 pub use transfer::{Claimed, Mode};
 pub use wait::Listener;
 pub(crate) use wait::Sweep;

@@ -262,23 +262,4 @@ impl Reduction<'_> {
         // SAFETY: only the lifetime differs.
         unsafe { transmute(self) }
     }
-
-    /// [`apply`](Self::apply) on pointers.
-    ///
-    /// # Safety
-    /// Each is valid for `bytes`.
-    #[inline]
-    pub unsafe fn combine(
-        &self,
-        left: *const u8,
-        right: *const u8,
-        out: *mut u8,
-        bytes: usize,
-    ) -> crate::Result<()> {
-        // SAFETY: each is valid for `bytes`.
-        unsafe {
-            let out = BytesMut::new(out, bytes);
-            self.apply(Bytes::new(left, bytes), Bytes::new(right, bytes), out)
-        }
-    }
 }

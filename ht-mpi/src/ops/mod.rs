@@ -12,7 +12,7 @@ mod session;
 pub mod window;
 
 pub use attempt::Attempt;
-pub use buffered::{BufferOwner, SendBuffers};
+pub use buffered::BufferOwner;
 pub(crate) use collective::Blocking;
 pub use collective::{
     Form, NOT_IN_PLACE, Root, all_gather, all_reduce, all_to_all, barrier, broadcast, gather,
@@ -20,7 +20,7 @@ pub use collective::{
 };
 #[cfg(feature = "files")]
 pub use file::{File, FilePosition, Whence};
-pub use p2p::address::{Address, Number, Pattern};
+pub use p2p::address::{Address, Pattern};
 pub use p2p::exchange::{isend_receive, send_receive};
 pub use p2p::probe::{Probed, iprobe, irecv_matched, probe, receive_matched};
 pub use p2p::{
@@ -31,7 +31,7 @@ pub use request::completion::{
     Progress, Requests, complete_some, test_all, test_any, wait, wait_any,
 };
 pub use request::generalized::Callbacks;
-pub use request::{Ending, Origin, Plan, Request, Status, Watcher};
+pub use request::{Ending, Origin, Request, Status, Watcher};
 pub use session::{Session, Sessions, WorldModel, finalize};
 
 // Windows and files make communicators too, so these entries lie below them.

@@ -20,8 +20,6 @@ pub enum Platform {
     Firmware,
 }
 
-const HOST_ONLY: &str = "#![cfg(feature = \"host\")]";
-
 /// The implemented functions.
 #[derive(Default)]
 pub struct Implementations {
@@ -76,9 +74,7 @@ impl Implementations {
             let is_host_only = |item: &str| {
                 item.ends_with(&format!("mod {stem}")) && item.contains("feature = \"host\"")
             };
-            if platform == Platform::Firmware
-                && (parent_text.split(';').any(is_host_only) || text.contains(HOST_ONLY))
-            {
+            if platform == Platform::Firmware && parent_text.split(';').any(is_host_only) {
                 continue;
             }
             let module = format!("{parent}::{stem}");
