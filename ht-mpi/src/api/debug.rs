@@ -1,7 +1,5 @@
 //! What `{:?}` shows of the handles, whose fields would say nothing to a user.
 
-use core::fmt::{Debug, Formatter, Result};
-
 use crate::{
     Comm, Completion, InterComm, Lend, Matched, Mpi, Nonblocking, Pending, PendingComm, Persistent,
     Request, Scope, Topology,
@@ -10,8 +8,8 @@ use crate::{
 /// Shows a type's name, and the answers of some of its methods.
 macro_rules! show {
     ($([$($generics:tt)*] $name:ident $(<$($argument:tt),*>)? { $($method:ident),* })*) => {$(
-        impl<$($generics)*> Debug for $name $(<$($argument),*>)? {
-            fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        impl<$($generics)*> core::fmt::Debug for $name $(<$($argument),*>)? {
+            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
                 f.debug_struct(stringify!($name))
                     $(.field(stringify!($method), &self.$method()))*
                     .finish_non_exhaustive()
@@ -19,6 +17,8 @@ macro_rules! show {
         }
     )*};
 }
+
+pub(crate) use show;
 
 show! {
     [] Mpi { world }

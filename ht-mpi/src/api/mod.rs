@@ -2,7 +2,7 @@
 
 pub mod collective;
 pub mod comm;
-mod debug;
+pub mod debug;
 pub mod layout;
 #[allow(unsafe_code)]
 pub mod mpi;

@@ -31,7 +31,7 @@ impl Datatype {
             pack(position, native);
             let external = out[external..].chunks_exact_mut(scalar.external_size());
             (native.chunks_exact_mut(scalar.size()).zip(external))
-                .try_for_each(|(from, to)| encode(scalar, from, to))
+                .try_for_each(|(from, to)| recode_scalar(scalar, from, to, true))
         })
     }
 
@@ -46,7 +46,7 @@ impl Datatype {
         self.convert(count, input.len(), |scalar, position, native, external| {
             let external = input[external..].chunks_exact(scalar.external_size());
             (external.zip(native.chunks_exact_mut(scalar.size())))
-                .try_for_each(|(from, to)| decode(scalar, from, to))?;
+                .try_for_each(|(from, to)| recode_scalar(scalar, from, to, false))?;
             unpack(position, native);
             Ok(())
         })
@@ -84,52 +84,24 @@ impl Datatype {
     }
 }
 
-fn halves(scalar: Primitive) -> usize {
-    if matches!(scalar.category(), Category::Complex | Category::LongComplex) {
-        2
-    } else {
-        1
-    }
-}
-
-fn encode(scalar: Primitive, native: &mut [u8], external: &mut [u8]) -> Result<()> {
-    let parts = halves(scalar);
-    let (from_len, to_len) = (native.len() / parts, external.len() / parts);
-    for (from, to) in native
-        .chunks_exact(from_len)
-        .zip(external.chunks_exact_mut(to_len))
-    {
+/// Converts a scalar between its native form and external32. A complex one is two numbers.
+#[inline]
+fn recode_scalar(scalar: Primitive, from: &[u8], to: &mut [u8], encodes: bool) -> Result<()> {
+    let is_complex = matches!(scalar.category(), Category::Complex | Category::LongComplex);
+    let [from_len, to_len] = [from.len(), to.len()].map(|len| len >> usize::from(is_complex));
+    for (from, to) in from.chunks_exact(from_len).zip(to.chunks_exact_mut(to_len)) {
         let mut bits = [0; 16];
-        bits[..from_len].copy_from_slice(from);
-        let bits = recode(
-            scalar,
-            u128::from_le_bytes(bits),
-            from_len,
-            to_len,
-            long_double::to_quad,
-        )?;
-        to.copy_from_slice(&bits.to_be_bytes()[16 - to_len..]);
-    }
-    Ok(())
-}
-
-fn decode(scalar: Primitive, external: &[u8], native: &mut [u8]) -> Result<()> {
-    let parts = halves(scalar);
-    let (from_len, to_len) = (external.len() / parts, native.len() / parts);
-    for (from, to) in external
-        .chunks_exact(from_len)
-        .zip(native.chunks_exact_mut(to_len))
-    {
-        let mut bits = [0; 16];
-        bits[16 - from_len..].copy_from_slice(from);
-        let bits = recode(
-            scalar,
-            u128::from_be_bytes(bits),
-            from_len,
-            to_len,
-            long_double::from_quad,
-        )?;
-        to.copy_from_slice(&bits.to_le_bytes()[..to_len]);
+        if encodes {
+            bits[..from_len].copy_from_slice(from);
+            let bits = u128::from_le_bytes(bits);
+            let bits = recode(scalar, bits, from_len, to_len, long_double::to_quad)?;
+            to.copy_from_slice(&bits.to_be_bytes()[16 - to_len..]);
+        } else {
+            bits[16 - from_len..].copy_from_slice(from);
+            let bits = u128::from_be_bytes(bits);
+            let bits = recode(scalar, bits, from_len, to_len, long_double::from_quad)?;
+            to.copy_from_slice(&bits.to_le_bytes()[..to_len]);
+        }
     }
     Ok(())
 }

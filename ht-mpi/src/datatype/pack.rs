@@ -124,43 +124,25 @@ impl Datatype {
     ///
     /// # Safety
     /// As for [`pack`](Self::pack) of `from` and [`unpack`](Self::unpack) of `to`, which do not overlap.
+    #[inline(never)]
     pub unsafe fn copy(from: (*const u8, usize, &Self), to: (*mut u8, usize, &Self), len: usize) {
-        let ((source, source_count, source_type), (target, target_count, target_type)) = (from, to);
-        // SAFETY: both buffers have `len` packed bytes, and a contiguous one is its own packed form.
-        unsafe {
-            if let Some(first) = target_type.contiguous(target_count) {
-                source_type.pack(source, source_count, 0, target.wrapping_offset(first), len);
-            } else if let Some(first) = source_type.contiguous(source_count) {
-                target_type.unpack(target, target_count, 0, source.wrapping_offset(first), len);
-            } else {
-                copy_staged(from, to, len);
+        let mut stage = MaybeUninit::<[u8; STAGE]>::uninit();
+        let stage = stage.as_mut_ptr().cast::<u8>();
+        let mut position = 0;
+        while position < len {
+            let piece = STAGE.min(len - position);
+            // SAFETY: the piece lies within both buffers, and the stage holds it.
+            unsafe {
+                from.2.pack(from.0, from.1, position, stage, piece);
+                to.2.unpack(to.0, to.1, position, stage, piece);
             }
+            position += piece;
         }
     }
 }
 
 /// Bytes of stack that a copy may stage data in.
 pub(crate) const STAGE: usize = if cfg!(feature = "std") { 4096 } else { 128 };
-
-#[inline(never)]
-unsafe fn copy_staged(
-    from: (*const u8, usize, &Datatype),
-    to: (*mut u8, usize, &Datatype),
-    len: usize,
-) {
-    let mut stage = MaybeUninit::<[u8; STAGE]>::uninit();
-    let stage = stage.as_mut_ptr().cast::<u8>();
-    let mut position = 0;
-    while position < len {
-        let piece = STAGE.min(len - position);
-        // SAFETY: the piece lies within both buffers, and the stage holds it.
-        unsafe {
-            from.2.pack(from.0, from.1, position, stage, piece);
-            to.2.unpack(to.0, to.1, position, stage, piece);
-        }
-        position += piece;
-    }
-}
 
 impl Shape {
     /// Visits a range of the packed form of as many elements as the range needs.

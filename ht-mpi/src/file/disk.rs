@@ -25,6 +25,8 @@ pub(crate) struct Disk {
     readable: bool,
     /// Whether the file size limit applies, as it does not to devices.
     is_regular: bool,
+    /// Equal for two names of one file.
+    pub identity: [u64; 3],
 }
 
 /// The standard's class for a failed system call.
@@ -63,6 +65,7 @@ impl From<fs::File> for Disk {
             file,
             readable: true,
             is_regular: true,
+            identity: [0; 3],
         }
     }
 }
@@ -85,6 +88,7 @@ impl Disk {
                 file,
                 readable,
                 is_regular: metadata.is_file(),
+                identity: [metadata.dev(), metadata.ino(), 0],
             })
         };
         match open(true) {
@@ -94,12 +98,6 @@ impl Disk {
             other => other,
         }
         .map_err(failed)
-    }
-
-    /// Words that are equal for two names of one file.
-    pub fn identity(&self) -> Result<[u64; 3]> {
-        let metadata = self.file.metadata().map_err(failed)?;
-        Ok([metadata.dev(), metadata.ino(), 0])
     }
 
     pub fn len(&self) -> Result<u64> {

@@ -17,7 +17,7 @@ pub(crate) use access::Access;
 pub use access::Data;
 pub(crate) use disk::{Disk, failed};
 pub(crate) use mode::Mode;
-pub(crate) use peers::{Peers, agree, on_first, same};
+pub(crate) use peers::Peers;
 pub use representation::{Conversion, Representation};
 pub(crate) use shared::SharedPointer;
 pub use view::View;

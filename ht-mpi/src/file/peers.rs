@@ -17,15 +17,39 @@ impl Peers<'_> {
         self.1.rank()
     }
 
-    /// Each rank's words, in rank order.
-    fn all_gather(&self, words: [u64; 4]) -> Result<Vec<[u64; 4]>> {
-        let Self(engine, comm) = self;
-        let mut all = std::vec![words; comm.size()];
-        gathering(&mut all)?.run(engine, comm)?;
-        Ok(all)
+    /// Waits for every rank. Gives their words, or an error if any had one.
+    pub fn agree(&self, own: Result<[u64; 3]>) -> Result<Vec<[u64; 3]>> {
+        let mut all = std::vec![encode(own); self.1.size()];
+        gathering(&mut all)?.run(self.0, &self.1)?;
+        own.and(decode(all))
     }
 
-    /// Starts an [`agree`] on how a call went. The request fails if the call did on any rank.
+    /// Waits for every rank. Gives `own`, unless a rank has an error or other `words` for `what`.
+    pub fn same<T>(
+        &self,
+        what: &'static str,
+        own: Result<T>,
+        words: impl FnOnce(&T) -> [u64; 3],
+    ) -> Result<T> {
+        let ours = own.as_ref().map(words).map_err(|error| *error);
+        match (self.agree(ours)?.into_iter()).position(|theirs| Ok(theirs) != ours) {
+            Some(rank) => Err(Error::new(ErrorClass::NotSame, what).with_peer(rank)),
+            None => own,
+        }
+    }
+
+    /// Waits for every rank. Gives `own`, unless a rank has an error.
+    pub fn join<T>(&self, own: Result<T>) -> Result<T> {
+        self.same("", own, |_| [0; 3])
+    }
+
+    /// Runs `body` on rank 0, and gives every rank its result.
+    pub fn on_first(&self, body: impl FnOnce() -> Result<u64>) -> Result<u64> {
+        let own = if self.rank() == 0 { body() } else { Ok(0) };
+        Ok(self.agree(own.map(|value| [value, 0, 0]))?[0][0])
+    }
+
+    /// Starts an [`agree`](Self::agree) on how a call went. The request fails if the call did on any rank.
     pub fn start_agreeing(&self, own: Result<()>) -> Result<RequestId> {
         let (comm, tag) = (self.1.clone(), Tag::next(&self.1));
         self.0.spawn_owned(async move |engine| {
@@ -57,25 +81,4 @@ fn decode(all: Vec<[u64; 4]>) -> Result<Vec<[u64; 3]>> {
         }
     };
     all.into_iter().enumerate().map(check).collect()
-}
-
-/// Waits for every rank. Gives their words, or an error if any had one.
-pub(crate) fn agree(peers: &Peers<'_>, own: Result<[u64; 3]>) -> Result<Vec<[u64; 3]>> {
-    let all = peers.all_gather(encode(own))?;
-    own.and(decode(all))
-}
-
-/// Waits for every rank, and checks that they give the same words for `what`.
-pub(crate) fn same(peers: &Peers<'_>, what: &'static str, own: Result<[u64; 3]>) -> Result<()> {
-    let (all, own) = (agree(peers, own)?, own?);
-    match all.iter().position(|words| *words != own) {
-        Some(rank) => Err(Error::new(ErrorClass::NotSame, what).with_peer(rank)),
-        None => Ok(()),
-    }
-}
-
-/// Runs `body` on rank 0, and gives every rank its result.
-pub(crate) fn on_first(peers: &Peers<'_>, body: impl FnOnce() -> Result<u64>) -> Result<u64> {
-    let own = if peers.rank() == 0 { body() } else { Ok(0) };
-    Ok(agree(peers, own.map(|value| [value, 0, 0]))?[0][0])
 }

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::{format, fs, process};
 
 use super::disk::{Disk, failed};
-use super::peers::{Peers, agree};
+use super::peers::Peers;
 use super::system;
 use crate::buffer::{Bytes, BytesMut};
 use crate::{Error, ErrorClass, Result};
@@ -21,21 +21,13 @@ const UNREACHABLE: Error = Error::new(
 impl SharedPointer {
     /// Collective. Rank 0 makes it, and the others open it through that rank's descriptor.
     pub fn create(peers: &Peers<'_>, start: u64) -> Result<Self> {
-        let made = (peers.rank() == 0).then(|| Self::make(start)).transpose();
-        let words = match &made {
-            Ok(Some((_, words))) => Ok(*words),
-            other => other.as_ref().map(|_| [0; 3]).map_err(|error| *error),
+        let mut made = None;
+        let words = match peers.rank() {
+            0 => Self::make(start).map(|both| made.insert(both).1),
+            _ => Ok([0; 3]),
         };
-        let [owner, descriptor, inode] = agree(peers, words)?[0];
-        let opened = made?.map_or_else(
-            || Self::join(owner, descriptor, inode),
-            |(pointer, _)| Ok(pointer),
-        );
-        agree(
-            peers,
-            opened.as_ref().map(|_| [0; 3]).map_err(|error| *error),
-        )?;
-        opened
+        let [owner, descriptor, inode] = peers.agree(words)?[0];
+        peers.join(made.map_or_else(|| Self::open(owner, descriptor, inode), |made| Ok(made.0)))
     }
 
     fn make(start: u64) -> Result<(Self, [u64; 3])> {
@@ -50,7 +42,7 @@ impl SharedPointer {
         Ok((pointer, words))
     }
 
-    fn join(owner: u64, descriptor: u64, inode: u64) -> Result<Self> {
+    fn open(owner: u64, descriptor: u64, inode: u64) -> Result<Self> {
         let path = format!("/proc/{owner}/fd/{descriptor}");
         // In another process namespace that number may be another process's.
         if !fs::metadata(&path).is_ok_and(|found| found.ino() == inode && found.nlink() == 0) {

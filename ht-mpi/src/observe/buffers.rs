@@ -168,17 +168,15 @@ impl Observed<'_> {
         operation: Operation,
     ) {
         if let Some(change) = first_change(buffer, copy) {
-            self.report(
-                format!(
-                    "the send buffer of {} was changed before it completed",
-                    operation.call
-                ),
-                &[
-                    self.name(operation),
-                    format!("{change} differs in {}", current_call()),
-                    "leave the buffer alone until then, or send a copy".into(),
-                ],
-            );
+            let finding = format!("the send buffer of {} was changed", operation.call);
+            let fix = "leave the buffer alone until then, or send a copy";
+            self.report_change(operation, &finding, &change, fix);
         }
+    }
+
+    pub(super) fn report_change(self, by: Operation, finding: &str, change: &str, fix: &str) -> ! {
+        let change = format!("{change} differs in {}", current_call());
+        let details = [self.name(by), change, fix.into()];
+        self.report(format!("{finding} before it completed"), &details)
     }
 }

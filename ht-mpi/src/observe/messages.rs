@@ -165,12 +165,8 @@ impl Observed<'_> {
         let Some(peer) = received.peer else {
             return;
         };
-        let Received {
-            tag,
-            length,
-            sent_length,
-            ..
-        } = self.without_header(received);
+        let seen = self.without_header(received);
+        let (tag, length, sent_length) = (seen.tag, seen.length, seen.sent_length);
         self.trace(|| Event::Received(self.message(serial, peer, context, tag, sent_length)));
         let Some((buffer, message)) = staged.filter(|_| received.length >= CheckHeader::SIZE)
         else {
@@ -183,28 +179,13 @@ impl Observed<'_> {
         if let Some((call, sent)) = CheckHeader::decode::<Sent>(&header)
             && !sent.matches(&expected)
         {
-            let message = self
-                .engine
-                .describe(Awaited::Message(Some(peer), Some(tag), context));
-            self.report(
-                format!(
-                    "the types of {} do not match the message {message}",
-                    operation.call
-                ),
-                &[
-                    format!(
-                        "rank {}  {call}  sends {}",
-                        peer.world_rank(),
-                        sent.description
-                    ),
-                    format!(
-                        "rank {}  {}  receives {}",
-                        self.engine.rank(),
-                        operation.call,
-                        expected.description
-                    ),
-                ],
-            );
+            let what = Awaited::Message(Some(peer), Some(tag), context);
+            let (message, ours) = (self.engine.describe(what), operation.call);
+            let (peer, me) = (peer.world_rank(), self.engine.rank());
+            let sends = format!("rank {peer}  {call}  sends {}", sent.description);
+            let receives = format!("rank {me}  {ours}  receives {}", expected.description);
+            let finding = format!("the types of {ours} do not match the message {message}");
+            self.report(finding, &[sends, receives]);
         }
     }
 
@@ -222,13 +203,9 @@ impl Observed<'_> {
     /// Reports the first message that a matched probe took and nothing received.
     pub(super) fn check_none_claimed(self, requests: &Requests) {
         if let Some(&(_, probe, ..)) = requests.claimed.values().next() {
-            self.report(
-                "a message is left at MPI_Finalize",
-                &[
-                    self.name(probe),
-                    "receive it with MPI_Mrecv or MPI_Imrecv".into(),
-                ],
-            );
+            let fix = "receive it with MPI_Mrecv or MPI_Imrecv";
+            let details = [self.name(probe), fix.into()];
+            self.report("a message is left at MPI_Finalize", &details);
         }
     }
 }

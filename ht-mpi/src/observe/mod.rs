@@ -31,7 +31,7 @@ pub(crate) use buffers::{Footprint, Snapshot};
 pub(crate) use calls::current_call;
 pub(crate) use signature::{CheckHeader, TypeSignature};
 pub use windows::access_with_request;
-pub(crate) use windows::{Access, Completion, WindowName};
+pub(crate) use windows::{Access, WindowName};
 
 use crate::Result;
 use crate::buffer::{Buffer, BufferMut, run_type};

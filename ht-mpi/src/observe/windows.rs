@@ -13,7 +13,7 @@ use super::accesses::{Mark, Marks};
 use super::buffers::{Operation, first_change};
 use super::requests::Work;
 use super::staged::Staged;
-use super::{Binding, Effect, Footprint, Observed, Snapshot, TypeSignature, current_call, lock};
+use super::{Binding, Effect, Footprint, Observed, Snapshot, TypeSignature, lock};
 use crate::Result;
 use crate::buffer::{Buffer, BufferMut, Bytes, BytesMut, Scratch};
 use crate::engine::{Awaited, Engine, Mode, RequestId};
@@ -34,13 +34,6 @@ pub(crate) struct Access<'a> {
     pub operands: &'a [Buffer<'a>],
     pub result: Option<BufferMut<'a>>,
     pub is_passive: bool,
-}
-
-/// Where a synchronisation completes operations.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Completion {
-    Origin,
-    Everywhere,
 }
 
 /// Names one operation that is not complete at its origin.
@@ -102,7 +95,7 @@ impl Observed<'_> {
     }
 
     pub fn close_window(self, name: WindowName) {
-        self.complete(name, None, Completion::Everywhere);
+        self.complete(name, None, true);
         lock(&self.state.windows).open.remove(&name);
     }
 
@@ -110,24 +103,15 @@ impl Observed<'_> {
     pub(super) fn close_windows(self) {
         let windows = lock(&self.state.windows);
         if let Some(window) = windows.open.values().min_by_key(|window| window.serial) {
-            self.report(
-                "a window is left at MPI_Finalize",
-                &[
-                    self.name(window.made_by),
-                    "free it with MPI_Win_free".into(),
-                ],
-            );
+            let fix = "free it with MPI_Win_free";
+            let details = [self.name(window.made_by), fix.into()];
+            self.report("a window is left at MPI_Finalize", &details);
         }
     }
 
     /// Counts and checks an operation.
     pub fn access(self, window: WindowName, access: Access<'_>) -> Result<()> {
-        let Access {
-            effect,
-            target,
-            operands,
-            ..
-        } = access;
+        let (effect, target, operands) = (access.effect, access.target, access.operands);
         // A put may be shorter than the room at its target.
         let len = operands.first().map_or(access.there.len, Buffer::len);
         LATEST.set(None);
@@ -139,10 +123,7 @@ impl Observed<'_> {
         let Some(open) = windows.open.get_mut(&window) else {
             return Ok(());
         };
-        let operation = Operation {
-            call: current_call(),
-            what: Awaited::Member(Some(target), window.0),
-        };
+        let operation = Operation::current(Awaited::Member(Some(target), window.0));
         for here in operands.iter().chain(access.result.as_deref()) {
             self.check_types(operation, len, &Footprint::of(here), &access.there);
         }
@@ -171,21 +152,12 @@ impl Observed<'_> {
     }
 
     fn check_types(self, operation: Operation, len: usize, here: &Footprint, there: &Footprint) {
-        let (here, there) = (
-            TypeSignature::of_first(len, here),
-            TypeSignature::of_first(len, there),
-        );
+        let [here, there] = [here, there].map(|data| TypeSignature::of_first(len, data));
         if !here.matches(&there) {
-            self.report(
-                format!("the types of {} do not match", operation.call),
-                &[
-                    self.name(operation),
-                    format!(
-                        "has {} at the origin and {} at the target",
-                        here.description, there.description
-                    ),
-                ],
-            );
+            let (here, there) = (here.description, there.description);
+            let types = format!("has {here} at the origin and {there} at the target");
+            let finding = format!("the types of {} do not match", operation.call);
+            self.report(finding, &[self.name(operation), types]);
         }
     }
 
@@ -226,13 +198,8 @@ impl Observed<'_> {
     }
 
     fn report_conflict(self, target: usize, byte: usize, marks: [&Mark; 2], fix: &str) -> ! {
-        let [first, second] = marks.map(
-            |Mark {
-                 origin,
-                 call,
-                 effect,
-             }| { format!("rank {origin}  {call}  {} it", effect.verb()) },
-        );
+        let row = |it: &Mark| format!("rank {}  {}  {} it", it.origin, it.call, it.effect.verb());
+        let [first, second] = marks.map(row);
         self.report(
             format!("two accesses in one epoch conflict at byte {byte} of rank {target}'s window"),
             &[first, second, fix.into()],
@@ -277,24 +244,16 @@ impl Observed<'_> {
         };
         let data = *data.bytes();
         if let Some(change) = first_change(result, Bytes::of(&vec![POISON; data.len()])) {
-            self.report(
-                format!(
-                    "the buffer of {} was written before it completed",
-                    operation.call
-                ),
-                &[
-                    self.name(operation),
-                    format!("{change} differs in {}", current_call()),
-                    "flush or end the epoch before using the buffer".into(),
-                ],
-            );
+            let finding = format!("the buffer of {} was written", operation.call);
+            let fix = "flush or end the epoch before using the buffer";
+            self.report_change(operation, &finding, &change, fix);
         }
         result.unpack(0, data);
         self.filled(&Footprint::of(result).prefix(data.len()));
     }
 
-    /// Completes this rank's operations at one target, or at all.
-    pub fn complete(self, window: WindowName, target: Option<Peer>, completion: Completion) {
+    /// Completes this rank's operations at one target or at all: locally, and `remotely` too.
+    pub fn complete(self, window: WindowName, target: Option<Peer>, remotely: bool) {
         let mut windows = lock(&self.state.windows);
         let Some(Window { targets, .. }) = windows.open.get_mut(&window) else {
             return;
@@ -305,7 +264,7 @@ impl Observed<'_> {
                 self.give_back(pending);
             }
             at_target.fetches.0.clear();
-            if completion == Completion::Everywhere {
+            if remotely {
                 at_target.stores.0.clear();
             }
         }
@@ -348,19 +307,14 @@ impl Observed<'_> {
             };
             let (engine, copy) = (self.engine, self.allocate(list.len())?);
             copy.bytes().copy_from(Bytes::of(&list));
+            let (context, tag) = (lists_of(window), window.1);
             let sent = Staged::start(copy, |copy| {
-                engine.isend_unobserved(
-                    target,
-                    lists_of(window),
-                    window.1,
-                    copy.into(),
-                    Mode::Standard,
-                )
+                engine.isend_unobserved(target, context, tag, copy.into(), Mode::Standard)
             })?;
             let operation = Operation::current(Awaited::Member(Some(target), window.0));
             engine.detach(self.watch(sent, operation, Work::Send(None)));
         }
-        self.complete(window, None, Completion::Everywhere);
+        self.complete(window, None, true);
         Ok(())
     }
 

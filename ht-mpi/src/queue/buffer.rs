@@ -1,6 +1,5 @@
 //! Elements in a device's memory.
 
-use core::fmt;
 use core::marker::PhantomData;
 
 use super::Context;
@@ -205,15 +204,5 @@ impl Bytes<'_> {
 impl Drop for Bytes<'_> {
     fn drop(&mut self) {
         self.context.scheduler().release_buffer(self.start());
-    }
-}
-
-impl<T> fmt::Debug for Buffer<'_, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (f.debug_struct("Buffer"))
-            .field("device", &self.device())
-            .field("len", &self.len())
-            .field("access", &self.access())
-            .finish()
     }
 }

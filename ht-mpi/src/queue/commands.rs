@@ -1,5 +1,6 @@
 //! The commands that touch buffers.
 
+use core::iter::once;
 use core::ops::Range;
 
 use ht_core::internal::List;
@@ -9,7 +10,7 @@ use super::buffer::Bytes;
 use super::graph::Work;
 use super::lend::as_bytes;
 use super::memory::{Place, Transfer};
-use super::order::{Entry, Role};
+use super::order::Role;
 use super::wire::{self, Head, Span};
 use super::{AnyBuffer, Buffer, Event, Queue, Scope};
 use crate::{Element, Error, ErrorClass, Result};
@@ -107,14 +108,10 @@ impl<'c> Queue<'c> {
     ) -> Result<Event<'c>> {
         named(name, || {
             self.check_buffer(buffer)?;
-            let entry = Entry {
-                name,
-                work: Work::Transfer(transfer(buffer.place_of(buffer.part(offset, len)?))),
-                role: Role::Plain,
-                buffers: &mut [buffer.start()].into_iter(),
-                scope: Some(self.check_scope(scope)?),
-            };
-            self.enqueue(entry, after)
+            let work = Work::Transfer(transfer(buffer.place_of(buffer.part(offset, len)?)));
+            self.context().check_owns(scope.context, ErrorClass::Arg)?;
+            let role = Role::Borrower(&scope.transfers);
+            self.enqueue(name, work, role, &mut once(buffer.start()), after)
         })
     }
 
@@ -139,7 +136,7 @@ impl<'c> Queue<'c> {
             let mut submission = self.draft(wire::FILL, 0, [span].into_iter())?;
             submission.extend(pattern.iter().copied())?;
             let work = Work::Submission(self.device(), submission);
-            self.command(NAME, work, &mut [buffer.start()].into_iter(), after)
+            self.enqueue(NAME, work, Role::Plain, &mut once(buffer.start()), after)
         })
     }
 
@@ -171,12 +168,8 @@ impl<'c> Queue<'c> {
                     (from.place_of(source), to.place_of(target), source.bytes);
                 Work::Transfer(Transfer::Between(source, target, bytes))
             };
-            self.command(
-                NAME,
-                work,
-                &mut [from.start(), to.start()].into_iter(),
-                after,
-            )
+            let starts = &mut [from.start(), to.start()].into_iter();
+            self.enqueue(NAME, work, Role::Plain, starts, after)
         })
     }
 
@@ -194,12 +187,8 @@ impl<'c> Queue<'c> {
             let mut submission = self.draft_run(kernel, buffers)?;
             wire::append(&mut submission, value)?;
             let starts = &mut buffers.iter().map(|buffer| buffer.bytes().start());
-            self.command(
-                kernel,
-                Work::Submission(self.device(), submission),
-                starts,
-                after,
-            )
+            let work = Work::Submission(self.device(), submission);
+            self.enqueue(kernel, work, Role::Plain, starts, after)
         })
     }
 
@@ -234,25 +223,6 @@ impl<'c> Queue<'c> {
         let mut submission =
             spare.unwrap_or_else(|| List::new(self.context().comm.engine().store()));
         wire::draft(&mut submission, head, spans).map(|()| submission)
-    }
-
-    /// Adds a command that borrows none of the host's memory.
-    #[inline]
-    fn command(
-        &self,
-        name: &'static str,
-        work: Work,
-        buffers: &mut dyn Iterator<Item = Place>,
-        after: &[&Event<'_>],
-    ) -> Result<Event<'c>> {
-        let entry = Entry {
-            name,
-            work,
-            role: Role::Plain,
-            buffers,
-            scope: None,
-        };
-        self.enqueue(entry, after)
     }
 
     fn check_buffer(&self, buffer: &Bytes<'_>) -> Result<()> {

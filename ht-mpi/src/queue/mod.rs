@@ -59,3 +59,9 @@ pub use event::{Event, Profile, Status, UserEvent};
 pub use kernel::{Arguments, Kernel};
 pub use order::{Properties, Queue};
 pub use scope::Scope;
+
+crate::api::debug::show! {
+    [T] Buffer<'_, T> { device, len, access }
+    [] Queue<'_> { device, properties }
+    [] Scope<'_> {}
+}

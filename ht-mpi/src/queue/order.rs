@@ -1,12 +1,11 @@
 //! Queues, and the order that they give their commands.
 
 use core::cell::{Cell, RefCell};
-use core::fmt;
 
 use super::graph::{Graph, Id, WaitSet, Work};
 use super::memory::Place;
 use super::scheduler::now;
-use super::{Context, Event, Profile, Scope};
+use super::{Context, Event, Profile};
 use crate::{ErrorClass, Result};
 
 /// How a queue treats its commands.
@@ -56,20 +55,11 @@ pub struct Queue<'c> {
     unfinished: RefCell<WaitSet>,
 }
 
-/// A command that has been checked.
-pub struct Entry<'a> {
-    pub name: &'static str,
-    pub work: Work,
-    pub role: Role,
-    /// The starts of its buffers.
-    pub buffers: &'a mut dyn Iterator<Item = Place>,
-    /// What borrows its memory.
-    pub scope: Option<&'a RefCell<WaitSet>>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+#[derive(Clone, Copy)]
+pub enum Role<'a> {
     Plain,
+    /// It borrows the host's memory from the scope that has this set.
+    Borrower(&'a RefCell<WaitSet>),
     Marker,
     Barrier,
 }
@@ -123,15 +113,9 @@ impl<'c> Queue<'c> {
         self.mark("Queue::barrier", Role::Barrier, after)
     }
 
-    fn mark(&self, name: &'static str, role: Role, after: &[&Event<'_>]) -> Result<Event<'c>> {
-        let entry = Entry {
-            name,
-            work: Work::Nothing,
-            role,
-            buffers: &mut core::iter::empty(),
-            scope: None,
-        };
-        (self.enqueue(entry, after)).map_err(|error| error.in_call(name))
+    fn mark(&self, name: &'static str, role: Role<'_>, after: &[&Event<'_>]) -> Result<Event<'c>> {
+        (self.enqueue(name, Work::Nothing, role, &mut core::iter::empty(), after))
+            .map_err(|error| error.in_call(name))
     }
 
     /// Starts every command of the context that is ready, and waits for none.
@@ -160,24 +144,31 @@ impl<'c> Queue<'c> {
         }
     }
 
-    pub(super) fn check_scope<'s>(&self, scope: &'s Scope<'_>) -> Result<&'s RefCell<WaitSet>> {
-        (self.context.check_owns(scope.context, ErrorClass::Arg)).map(|()| &scope.transfers)
-    }
-
-    pub(super) fn enqueue(&self, entry: Entry<'_>, after: &[&Event<'_>]) -> Result<Event<'c>> {
+    /// Adds a command that has been checked. `buffers` are the starts of those that it uses.
+    pub(super) fn enqueue(
+        &self,
+        name: &'static str,
+        work: Work,
+        role: Role<'_>,
+        buffers: &mut dyn Iterator<Item = Place>,
+        after: &[&Event<'_>],
+    ) -> Result<Event<'c>> {
         let (context, comm) = (self.context, &self.context.comm);
         (after.iter())
             .try_for_each(|event| context.check_owns(event.context, ErrorClass::Request))?;
         let (mut scheduler, mut unfinished) = (context.scheduler(), self.unfinished.borrow_mut());
-        let mut borrowers = entry.scope.map(RefCell::borrow_mut);
+        let mut borrowers = match role {
+            Role::Borrower(set) => Some(set.borrow_mut()),
+            _ => None,
+        };
         unfinished.ids.reserve(1)?;
         if let Some(borrowers) = &mut borrowers {
             borrowers.ids.reserve(1)?;
         }
 
         // From here on a lack of storage is the command's failure, and not the call's.
-        let id = scheduler.graph.add(entry.name, entry.work)?;
-        for start in entry.buffers {
+        let id = scheduler.graph.add(name, work)?;
+        for start in buffers {
             scheduler.attach(id, start);
         }
         let graph = &mut scheduler.graph;
@@ -192,12 +183,12 @@ impl<'c> Queue<'c> {
         {
             graph.depend(id, earlier);
         }
-        if entry.role != Role::Plain && after.is_empty() {
+        if matches!(role, Role::Marker | Role::Barrier) && after.is_empty() {
             graph.fail(id, unfinished.failure);
             (unfinished.ids.iter()).for_each(|&earlier| graph.depend(id, earlier));
             unfinished.clear(graph);
         }
-        if entry.role == Role::Barrier || !self.properties.out_of_order {
+        if matches!(role, Role::Barrier) || !self.properties.out_of_order {
             self.set_predecessor(graph, Some(id));
         }
         unfinished.enter(graph, id);
@@ -219,14 +210,5 @@ impl Drop for Queue<'_> {
         let graph = &mut self.context.scheduler().graph;
         self.set_predecessor(graph, None);
         self.unfinished.get_mut().clear(graph);
-    }
-}
-
-impl fmt::Debug for Queue<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (f.debug_struct("Queue"))
-            .field("device", &self.device)
-            .field("properties", &self.properties)
-            .finish_non_exhaustive()
     }
 }

@@ -1,7 +1,6 @@
 //! Scopes, in which transfers may borrow the host's memory.
 
 use core::cell::{Cell, RefCell};
-use core::fmt;
 use core::marker::PhantomData;
 
 use super::Context;
@@ -84,11 +83,5 @@ impl Drop for Scope<'_> {
             graph.fail(id, Some(given_up.in_call(graph[id].name)));
         }
         transfers.clear(graph);
-    }
-}
-
-impl fmt::Debug for Scope<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Scope").finish_non_exhaustive()
     }
 }

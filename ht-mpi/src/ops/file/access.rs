@@ -4,7 +4,7 @@
 //! Only a read that meets the end of the file moves fewer than it was asked to.
 
 use super::{File, FilePosition};
-use crate::file::{Access, Data, agree};
+use crate::file::{Access, Data};
 use crate::ops::{Origin, Request, Status};
 use crate::{Error, ErrorClass, Result};
 
@@ -29,10 +29,8 @@ impl File<'_> {
     /// Collective. The access comes after all that any rank did before this call, which returns
     /// when every rank has made its own.
     pub fn access_all(&self, position: FilePosition, data: Result<Data<'_>>) -> Result<usize> {
-        agree(&self.peers, Ok([0; 3]))?;
-        let moved = self.access(position, data);
-        agree(&self.peers, moved.map(|_| [0; 3]))?;
-        moved
+        self.peers.join(Ok(()))?;
+        self.peers.join(self.access(position, data))
     }
 
     /// Collective, and waits for nobody. The request ends when every rank has made its access, and

@@ -20,9 +20,7 @@ pub use pointers::{FilePosition, Whence};
 use crate::comm::Communicator;
 use crate::datatype::Datatype;
 use crate::engine::Engine;
-use crate::file::{
-    Disk, Mode, Peers, Representation, SharedPointer, View, agree, failed, on_first, same,
-};
+use crate::file::{Disk, Mode, Peers, Representation, SharedPointer, View, failed};
 use crate::group::Group;
 use crate::{Error, ErrorClass, Result};
 
@@ -73,28 +71,12 @@ impl<'e> File<'e> {
         }
         let peers = Peers(engine, crate::construct::comm_dup(engine, comm)?);
         let arguments = Mode::new(amode).and_then(|mode| Ok((mode, path_of(name)?)));
-        same(
-            &peers,
-            "amode",
-            arguments
-                .as_ref()
-                .map(|_| [amode as u64, 0, 0])
-                .map_err(|error| *error),
-        )?;
-        let (mode, path) = arguments?;
+        let (mode, path) = peers.same("amode", arguments, |_| [amode as u64, 0, 0])?;
 
         let mut created = None;
-        let len = on_first(&peers, || {
-            created.insert(Disk::open(&path, mode, true)?).len()
-        })?;
+        let len = peers.on_first(|| created.insert(Disk::open(&path, mode, true)?).len())?;
         let disk = created.map_or_else(|| Disk::open(&path, mode, false), Ok);
-        same(
-            &peers,
-            "filename",
-            disk.as_ref()
-                .map_err(|error| *error)
-                .and_then(Disk::identity),
-        )?;
+        let disk = peers.same("filename", disk, |disk| disk.identity)?;
 
         let pointer = if mode.has(Mode::APPEND) { len } else { 0 };
         Ok(Self {
@@ -106,7 +88,7 @@ impl<'e> File<'e> {
                 unsynced: false,
                 split: None,
             }),
-            disk: disk?,
+            disk,
             peers,
             name: name.into(),
             path,
@@ -120,11 +102,9 @@ impl<'e> File<'e> {
         if !self.mode.has(Mode::DELETE_ON_CLOSE) {
             return self.sync();
         }
-        agree(&self.peers, Ok([0; 3]))?;
-        on_first(&self.peers, || {
-            fs::remove_file(&self.path).map(|()| 0).map_err(failed)
-        })
-        .map(drop)
+        self.peers.join(Ok(()))?;
+        let remove = || fs::remove_file(&self.path).map(|()| 0).map_err(failed);
+        self.peers.on_first(remove).map(drop)
     }
 
     /// `MPI_File_delete`.
@@ -168,24 +148,23 @@ impl<'e> File<'e> {
 
     fn resize(&self, size: Result<u64>, change: fn(&Disk, u64) -> Result<()>) -> Result<()> {
         let allowed = self.mode.require_writing().and(self.mode.require_seeking());
-        same(
-            &self.peers,
-            "size",
-            allowed.and(size).map(|size| [size, 0, 0]),
-        )?;
-        let size = size?;
+        let size = (self.peers).same("size", allowed.and(size), |&size| [size, 0, 0])?;
         self.state().unsynced = true;
-        on_first(&self.peers, || change(&self.disk, size).map(|()| 0)).map(drop)
+        self.peers
+            .on_first(|| change(&self.disk, size).map(|()| 0))
+            .map(drop)
     }
 
     /// Collective. Flushes what was written to the disk.
     pub fn sync(&self) -> Result<()> {
         let unsynced = core::mem::take(&mut self.state().unsynced);
-        let all = agree(&self.peers, Ok([unsynced.into(), 0, 0]))?;
+        let all = self.peers.agree(Ok([unsynced.into(), 0, 0]))?;
         if all.iter().all(|words| words[0] == 0) {
             return Ok(());
         }
-        on_first(&self.peers, || self.disk.sync().map(|()| 0)).map(drop)
+        self.peers
+            .on_first(|| self.disk.sync().map(|()| 0))
+            .map(drop)
     }
 
     /// Whether each access is one step for the other ranks.
@@ -195,7 +174,7 @@ impl<'e> File<'e> {
 
     /// Collective.
     pub fn set_atomic(&self, atomic: bool) -> Result<()> {
-        same(&self.peers, "flag", Ok([atomic.into(), 0, 0]))?;
+        (self.peers).same("flag", Ok(()), |()| [atomic.into(), 0, 0])?;
         self.state().atomic = atomic;
         Ok(())
     }
@@ -219,26 +198,18 @@ impl<'e> File<'e> {
                     "MPI_DISPLACEMENT_CURRENT and MPI_MODE_SEQUENTIAL need each other",
                 ));
             }
-            let displacement = displacement.unwrap_or(0);
-            View::new(
-                displacement,
-                etype,
-                filetype,
-                representation,
-                self.peers.0.store(),
-            )
+            let (displacement, store) = (displacement.unwrap_or(0), self.peers.0.store());
+            View::new(displacement, etype, filetype, representation, store)
         });
-        let words = view
-            .as_ref()
-            .map(|view| [view.unit() as u64, view.representation.digest(), 0])
-            .map_err(|error| *error);
-        same(&self.peers, "datarep, or the size of etype", words)?;
-        let mut view = view?;
-        let current = on_first(&self.peers, || match self.move_shared(|_, _| Ok(0)) {
-            old if sequential => self.state().view.address(old?),
-            old if self.shared.is_ok() => old,
-            _ => Ok(0),
-        })?;
+        let words = |view: &View| [view.unit() as u64, view.representation.digest(), 0];
+        let mut view = (self.peers).same("datarep, or the size of etype", view, words)?;
+        let current = self
+            .peers
+            .on_first(|| match self.move_shared(|_, _| Ok(0)) {
+                old if sequential => self.state().view.address(old?),
+                old if self.shared.is_ok() => old,
+                _ => Ok(0),
+            })?;
         if sequential {
             view.displacement = current;
         }
@@ -249,10 +220,7 @@ impl<'e> File<'e> {
 
     /// The extent that a type has in the file.
     pub fn extent_of(&self, datatype: &Datatype) -> Result<isize> {
-        Ok(self
-            .view()
-            .representation
-            .in_file(datatype, self.peers.0.store())?
-            .extent())
+        let (representation, store) = (self.view().representation, self.peers.0.store());
+        Ok(representation.in_file(datatype, store)?.extent())
     }
 }

@@ -1,7 +1,7 @@
 //! Where in a file's view an access starts: each rank's own pointer, and the shared one.
 
 use super::File;
-use crate::file::{SharedPointer, View, agree, on_first, same};
+use crate::file::View;
 use crate::{Error, ErrorClass, Result};
 
 /// Where in the view an access starts.
@@ -50,16 +50,13 @@ impl File<'_> {
         self.move_shared(|_, old| Ok(old))
     }
 
-    fn shared(&self) -> Result<&SharedPointer> {
-        self.shared.as_ref().map_err(|error| *error)
-    }
-
     pub(super) fn move_shared(
         &self,
         change: impl FnOnce(&View, u64) -> Result<u64>,
     ) -> Result<u64> {
         let state = self.state();
-        self.shared()?.update(|old| change(&state.view, old))
+        let shared = self.shared.as_ref().map_err(|error| *error)?;
+        shared.update(|old| change(&state.view, old))
     }
 
     fn sought(&self, view: &View, current: u64, by: i64, whence: Whence) -> Result<u64> {
@@ -80,13 +77,10 @@ impl File<'_> {
 
     /// Collective. Moves the shared pointer.
     pub fn seek_shared(&self, by: i64, whence: Result<Whence>) -> Result<()> {
-        let words = whence.map(|whence| [by as u64, whence as u64, 0]);
-        same(&self.peers, "offset or whence", words)?;
-        let whence = whence?;
-        on_first(&self.peers, || {
-            self.move_shared(|view, old| self.sought(view, old, by, whence))
-        })
-        .map(drop)
+        let words = |whence: &Whence| [by as u64, *whence as u64, 0];
+        let whence = self.peers.same("offset or whence", whence, words)?;
+        let seek = || self.move_shared(|view, old| self.sought(view, old, by, whence));
+        self.peers.on_first(seek).map(drop)
     }
 
     /// The offset of an access of so many etypes. Moves the pointer past it.
@@ -101,15 +95,15 @@ impl File<'_> {
             }
             FilePosition::Shared => self.move_shared(|_, old| past(old, etypes?)),
             FilePosition::Ordered => {
-                let all = agree(&self.peers, etypes.map(|etypes| [etypes, 0, 0]))?;
+                let all = self.peers.agree(etypes.map(|etypes| [etypes, 0, 0]))?;
                 let sum = |ranks: &[[u64; 3]]| {
                     ranks
                         .iter()
                         .fold(0, |sum, words| words[0].saturating_add(sum))
                 };
-                let start = on_first(&self.peers, || {
-                    self.move_shared(|_, old| past(old, sum(&all)))
-                })?;
+                let start = self
+                    .peers
+                    .on_first(|| self.move_shared(|_, old| past(old, sum(&all))))?;
                 past(start, sum(&all[..self.peers.rank()]))
             }
         }

@@ -9,7 +9,7 @@ use crate::buffer::{Elements, ElementsMut};
 use crate::engine::Engine;
 use crate::group::Peer;
 pub use crate::observe::access_with_request as with_request;
-use crate::observe::{self, Access, Completion, Effect, Footprint, Observed, WindowName};
+use crate::observe::{self, Access, Effect, Footprint, Observed, WindowName};
 use crate::window::{Access as Epoch, Member, Origin, State};
 
 #[cold]
@@ -68,12 +68,7 @@ impl State {
             Event::Freeing => observed.close_window(name),
             Event::Fetched => observed.complete_latest(),
             Event::Flushing(rank, remotely) => {
-                let completion = if remotely {
-                    Completion::Everywhere
-                } else {
-                    Completion::Origin
-                };
-                observed.complete(name, rank.map(|rank| self.comm.peer(rank)), completion);
+                observed.complete(name, rank.map(|rank| self.comm.peer(rank)), remotely);
             }
             Event::Fencing => {
                 observed.end_access_epoch(name, &self.peers(|_| true))?;
