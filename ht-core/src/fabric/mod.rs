@@ -126,7 +126,7 @@ impl<P: Platform> Fabric<P> {
         if P::has_capabilities() && self.features().has(Features::NOBODY_SLEEPS) {
             return;
         }
-        // Pairs with the fence in `say_asleep`: the sleeper sees the write, or this sees it sleep.
+        // Pairs with the fence in `begin_sleep`: the sleeper sees the write, or this sees it sleep.
         if self.features().has(Features::SLEEPER_FENCES) {
             compiler_fence(Ordering::SeqCst);
         } else {
@@ -135,20 +135,6 @@ impl<P: Platform> Fabric<P> {
         if self.load(self.layout().presence(peer) + presence::SLEEP) & reason != 0 {
             self.0.ring(peer);
         }
-    }
-
-    /// Asks peers to ring. The caller must poll once more before it sleeps.
-    pub(crate) fn say_asleep(&self, reasons: u32) {
-        self.store(
-            self.layout().presence(self.rank()) + presence::SLEEP,
-            reasons,
-        );
-        full_fence();
-        self.0.fence_all_ranks();
-    }
-
-    pub(crate) fn say_awake(&self) {
-        self.store(self.layout().presence(self.rank()) + presence::SLEEP, 0);
     }
 }
 

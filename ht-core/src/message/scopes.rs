@@ -46,9 +46,8 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     /// Sets this rank's word to its bits in `kept`, and `added`.
     fn change_scopes_word(&mut self, kept: u32, added: u32) {
-        let fabric = self.transport.fabric();
-        let word = self.scopes_word(fabric.rank()) & kept | added;
-        fabric.store(fabric.layout().scopes(fabric.rank()), word);
+        let word = self.scopes_word(self.transport.fabric().rank()) & kept | added;
+        self.transport.store_presence(presence::SCOPES, word);
         // Of a rank that closes and one that starts to watch, at least one sees the other.
         full_fence();
     }
@@ -106,9 +105,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     /// Undoes [`finalize`](Self::finalize), except that the world model stays closed.
     pub fn resume(&mut self) -> Result<()> {
-        let fabric = self.transport.fabric();
-        let presence = fabric.layout().presence(fabric.rank());
-        fabric.store(presence + presence::FINALIZED, 0);
+        self.transport.store_presence(presence::FINALIZED, 0);
         let timeout = core::time::Duration::from_secs(self.settings.start_timeout.into());
         self.transport.connect(timeout)
     }

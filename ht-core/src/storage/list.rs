@@ -34,10 +34,11 @@ unsafe impl<T: Sync> Sync for List<T> {}
 impl Block {
     #[cold]
     fn grow(&mut self, item: Layout, len: usize, more: usize) -> Result<()> {
+        // If doubling wraps, the list grows only as far as it must.
         let capacity = len
             .checked_add(more)
             .ok_or(Full)?
-            .max(self.capacity.saturating_mul(2));
+            .max(self.capacity.wrapping_mul(2));
         let size = capacity.checked_mul(item.size()).ok_or(Full)?;
         let layout = Layout::from_size_align(size, item.align()).map_err(|_| Full)?;
         let start = super::take(self.store, layout)?;

@@ -52,8 +52,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
             self.cancel_word(rank, slot).wrapping_add(1),
         );
         let cancels = self.cancel_count(rank).wrapping_add(1).max(1);
-        self.fabric
-            .store(layout.presence(rank) + presence::CANCELS, cancels);
+        self.store_presence(presence::CANCELS, cancels);
         // Pairs with the fence in `claim`.
         full_fence();
         true

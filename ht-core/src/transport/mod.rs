@@ -21,6 +21,7 @@ pub(crate) use ring::Polled;
 pub use ring::Receipt;
 pub use tables::{Fixed, Stored, Tables};
 
+use crate::fabric::full_fence;
 use crate::format::presence;
 use crate::{Capacity, Error, Fabric, Features, Pause, Platform, Result, Settings};
 use endpoint::Link;
@@ -136,10 +137,8 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     /// Tells the peers that this rank has left, and removes them. What it sent stays readable.
     pub fn finalize(&mut self) {
-        let layout = self.fabric.layout();
-        self.fabric
-            .store(layout.presence(self.fabric.rank()) + presence::FINALIZED, 1);
-        for peer in 0..layout.ranks() {
+        self.store_presence(presence::FINALIZED, 1);
+        for peer in 0..self.fabric.layout().ranks() {
             self.at_mut(peer).close(Link::NotAdded);
         }
         self.fabric.platform().finalized();
@@ -184,14 +183,15 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         let ticket = self.fabric.platform().arm();
         let for_credit = for_credit || self.sleepers > 0;
         self.sleepers = self.sleepers.wrapping_add(1);
-        self.fabric.say_asleep(
-            presence::ASLEEP
-                | if for_credit {
-                    presence::WANTS_CREDIT
-                } else {
-                    0
-                },
-        );
+        let credit = if for_credit {
+            presence::WANTS_CREDIT
+        } else {
+            0
+        };
+        self.store_presence(presence::SLEEP, presence::ASLEEP | credit);
+        // Pairs with the fence in `notify_if`.
+        full_fence();
+        self.fabric.platform().fence_all_ranks();
         ticket
     }
 
@@ -201,7 +201,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
             self.sleepers -= 1;
         } else {
             self.sleepers = 0;
-            self.fabric.say_awake();
+            self.store_presence(presence::SLEEP, 0);
         }
     }
 
@@ -221,6 +221,12 @@ impl<P: Platform, T: Tables> Transport<P, T> {
             Some(endpoint) => endpoint,
             None => crate::broken(),
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn store_presence(&self, word: usize, value: u32) {
+        let line = self.fabric.layout().presence(self.fabric.rank());
+        self.fabric.store(line + word, value);
     }
 
     #[inline]
