@@ -90,7 +90,7 @@ pub use window::WindowHeap;
 pub mod internal {
     pub use crate::cooperative::{CooperativeCopy, Role, Step};
     pub use crate::message::{
-        Buffer, Envelope, Id, Matcher, Message, Messenger, Mode, Scopes, TINY,
+        Buffer, Envelope, Id, Matcher, Message, Messenger, Mode, Scopes, TINY, Transfer,
     };
     pub use crate::platform::{CHUNK, Pager};
     pub use crate::rma::{AtomicKind, Operation, Refusal, Request, Run};

@@ -28,6 +28,7 @@ pub use buffer::Buffer;
 pub use record::Id;
 pub use scopes::Scopes;
 pub use send::{Mode, TINY};
+pub use single_copy::Transfer;
 pub use wire::Envelope;
 
 use crate::storage::{List, Store};

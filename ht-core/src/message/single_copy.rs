@@ -10,60 +10,96 @@ use super::wire::{Finish, Wire};
 use super::{Buffer, Id, Matcher, Messenger, at};
 use crate::cooperative::{CooperativeCopy, Role, Step};
 use crate::fabric::Capability::SingleCopy;
-use crate::{Fabric, Platform, Reach, Result};
+use crate::{CopyError, Fabric, Platform, Reach, Result};
 
 /// Marks an address as an offset in the region.
 const IN_REGION: u64 = 1 << 63;
 
-/// The part of both buffers that a single copy covers.
-struct Buffers {
-    role: Role,
-    peer: usize,
-    local: *mut u8,
-    remote: u64,
-    length: usize,
+/// A range of this rank's memory, and one of `peer` that it is copied to or from.
+#[derive(Clone, Copy)]
+pub struct Transfer {
+    /// The other rank.
+    pub peer: usize,
+    /// Whether the bytes go to the peer.
+    pub is_put: bool,
+    /// The start of this rank's range.
+    pub local: *mut u8,
+    /// The start of the peer's range, as the peer names it.
+    pub remote: u64,
+    /// The bytes in each range.
+    pub length: usize,
 }
 
-impl Buffers {
-    /// `None` if this rank's buffer has been given up, or is not one run that holds the part.
-    fn of<B: Buffer>(record: &Record<B>, role: Role) -> Option<Self> {
-        let buffer = (record.buffer()).filter(|buffer| record.copy_end <= buffer.length())?;
-        Some(Self {
-            role,
-            peer: record.peer.into(),
-            local: buffer.contiguous()?.wrapping_add(record.end),
-            remote: record.address.wrapping_add(record.end as u64),
-            length: record.copy_end - record.end,
-        })
-    }
-
-    fn claims<'r>(&self, fabric: &'r Fabric<impl Platform>) -> CooperativeCopy<'r> {
-        CooperativeCopy::new(fabric.platform(), self.role, self.peer, self.length)
-    }
-
-    /// Copies some of the part's bytes from the sender to the receiver. False if that failed.
-    fn copy(&self, fabric: &Fabric<impl Platform>, bytes: Range<usize>) -> bool {
-        let (local, length) = (self.local.wrapping_add(bytes.start), bytes.len());
-        let remote = self.remote.wrapping_add(bytes.start as u64);
-        let platform = fabric.platform();
-        // SAFETY: the bytes lie within the local buffer. The peer has lent its own until the
-        // `Finish` frame, and an offset in the region is checked to lie in window memory.
-        unsafe {
-            if self.remote & IN_REGION == 0 {
-                return match self.role {
-                    Role::Leader => platform.read_peer(self.peer, remote, local, length),
-                    Role::Helper => platform.write_peer(self.peer, local, remote, length),
-                }
-                .is_ok();
-            }
-            let copy = |shared: *mut u8, done, piece| match self.role {
-                Role::Leader => local.add(done).copy_from(shared, piece),
-                Role::Helper => shared.copy_from(local.add(done), piece),
-            };
-            usize::try_from(remote & !IN_REGION)
-                .is_ok_and(|offset| fabric.in_chunks(offset, length, copy).is_ok())
+impl Transfer {
+    /// The transfer of some of its bytes.
+    #[inline]
+    #[must_use]
+    pub fn part(self, bytes: Range<usize>) -> Self {
+        Self {
+            local: self.local.wrapping_add(bytes.start),
+            remote: self.remote.wrapping_add(bytes.start as u64),
+            length: bytes.len(),
+            ..self
         }
     }
+
+    /// Copies the bytes: with loads and stores if the peer's range is `mapped`, or else through
+    /// the platform.
+    ///
+    /// # Safety
+    /// This rank's range and `mapped` are valid, and the peer keeps its range during the call.
+    #[inline]
+    pub unsafe fn copy(
+        self,
+        platform: &impl Platform,
+        mapped: Option<*mut u8>,
+    ) -> core::result::Result<(), CopyError> {
+        let (peer, local, remote, length) = (self.peer, self.local, self.remote, self.length);
+        // SAFETY: each arm touches only the two ranges, and `copy_to` lets them overlap.
+        unsafe {
+            match (mapped, self.is_put) {
+                (None, true) => return platform.write_peer(peer, local, remote, length),
+                (None, false) => return platform.read_peer(peer, remote, local, length),
+                (Some(mapped), true) => local.copy_to(mapped, length),
+                (Some(mapped), false) => mapped.copy_to(local, length),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The single copy of `record`, unless its buffer has been given up or is not one long enough run.
+fn single_copy<'r, B: Buffer>(
+    fabric: &'r Fabric<impl Platform>,
+    record: &Record<B>,
+    role: Role,
+) -> Option<(CooperativeCopy<'r>, Transfer)> {
+    let buffer = (record.buffer()).filter(|buffer| record.copy_end <= buffer.length())?;
+    let (peer, length) = (record.peer.into(), record.copy_end - record.end);
+    let transfer = Transfer {
+        peer,
+        is_put: role == Role::Helper,
+        local: buffer.contiguous()?.wrapping_add(record.end),
+        remote: record.address.wrapping_add(record.end as u64),
+        length,
+    };
+    Some((
+        CooperativeCopy::new(fabric.platform(), role, peer, length),
+        transfer,
+    ))
+}
+
+/// Copies a part of what [`single_copy`] gave. False if that failed.
+fn copy(fabric: &Fabric<impl Platform>, part: Transfer) -> bool {
+    // SAFETY: the part lies within the local buffer. The peer has lent its own until the `Finish`
+    // frame, and `in_chunks` checks that an offset in the region lies in window memory.
+    let copy = |part: Transfer, mapped| unsafe { part.copy(fabric.platform(), mapped).is_ok() };
+    if part.remote & IN_REGION == 0 {
+        return copy(part, None);
+    }
+    let each = |mapped, done, piece| _ = copy(part.part(done..done + piece), Some(mapped));
+    usize::try_from(part.remote & !IN_REGION)
+        .is_ok_and(|offset| fabric.in_chunks(offset, part.length, each).is_ok())
 }
 
 /// How a peer names the buffer, or 0 if it is scattered.
@@ -135,13 +171,11 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             self.last_rendezvous != Id::NONE && self.records[self.last_rendezvous].lent;
         let (fabric, record) = (self.transport.fabric(), &mut self.records[id]);
         self.pulled = self.pulled.max(record.copy_end);
-        let copy =
-            Buffers::of(record, Role::Leader).map(|buffers| (buffers.claims(fabric), buffers));
-        match (record.state, copy) {
+        match (record.state, single_copy(fabric, record, Role::Leader)) {
             // The sender has a copy of its own to do, so splitting this one would gain nothing.
-            (State::Clearing, Some((claims, buffers))) if exchanging && claims.chunks() <= 2 => {
+            (State::Clearing, Some((claims, transfer))) if exchanging && claims.chunks() <= 2 => {
                 // The answer asks for pieces only if the copy has failed.
-                match buffers.copy(fabric, 0..buffers.length) {
+                match copy(fabric, transfer) {
                     true => record.copy_end = record.end,
                     false => record.end = record.copy_end,
                 }
@@ -156,10 +190,10 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                 (record.state, record.number, record.lent) = (State::Pulling, generation, true);
                 self.send_clear_to_send(peer, id, address);
             }
-            (State::Pulling, Some((claims, buffers))) => match claims.lead(record.number) {
+            (State::Pulling, Some((claims, transfer))) => match claims.lead(record.number) {
                 // An address of 0 marks a copy that has failed; its other chunks are only claimed.
                 Step::Copy(bytes) => {
-                    if record.address != 0 && !buffers.copy(fabric, bytes) {
+                    if record.address != 0 && !copy(fabric, transfer.part(bytes)) {
                         record.address = 0;
                     }
                 }
@@ -213,10 +247,10 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let (fabric, record) = (self.transport.fabric(), &self.records[id]);
         // In an exchange each rank has its own copy to do. Helping would only take the lines of
         // the receiver's buffer out of its cache.
-        let buffers = Buffers::of(record, Role::Helper)
+        let (claims, transfer) = single_copy(fabric, record, Role::Helper)
             .filter(|_| self.pulled < record.copy_end / 2)
             .filter(|_| reaches(fabric, peer, record.address, Reach::ReadWrite))?;
-        let copy = |bytes| buffers.copy(fabric, bytes);
-        (buffers.claims(fabric).help(record.number, copy)).inspect(|_| fabric.notify(peer))
+        let copy = |bytes| copy(fabric, transfer.part(bytes));
+        (claims.help(record.number, copy)).inspect(|_| fabric.notify(peer))
     }
 }

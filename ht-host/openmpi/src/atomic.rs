@@ -30,7 +30,8 @@ impl Atomic {
         })
     }
 
-    /// From Open MPI's arguments. With no `operator` it is a compare-and-swap.
+    /// From Open MPI's arguments. With no `operator` it is a compare-and-swap, which alone uses
+    /// `expected`.
     pub fn new(
         operator: Option<c_int>,
         flags: c_int,

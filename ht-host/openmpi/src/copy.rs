@@ -1,10 +1,11 @@
 //! Puts and gets that this process copies itself: in the region, or through the kernel.
+//!
+//! Both ranges of every [`Transfer`] in this crate stay valid until its operation completes.
 
-use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::Ordering;
 
-use ht_core::internal::{CooperativeCopy, Role, Step};
+use ht_core::internal::{CooperativeCopy, Role, Step, Transfer};
 use ht_core::{Pause, Platform, Reach};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -12,28 +13,6 @@ use crate::node::Node;
 use crate::parameters::JOINT_COPY_SIZE;
 use crate::send::HELP;
 use crate::state::Data;
-
-/// A range of this process and one of `peer`, which stay valid until the operation completes.
-#[derive(Clone, Copy)]
-pub struct Transfer {
-    pub peer: usize,
-    pub is_put: bool,
-    pub local: *mut u8,
-    pub remote: u64,
-    pub length: usize,
-}
-
-impl Transfer {
-    /// The transfer of some of its bytes.
-    pub fn part(self, bytes: Range<usize>) -> Self {
-        Self {
-            local: self.local.wrapping_add(bytes.start),
-            remote: self.remote + bytes.start as u64,
-            length: bytes.len(),
-            ..self
-        }
-    }
-}
 
 /// A cooperative copy, as its leader describes it to the helper.
 #[derive(FromBytes, IntoBytes, Immutable)]
@@ -48,10 +27,9 @@ pub struct HelpRequest {
 
 impl Node {
     pub fn can_copy(&self, transfer: &Transfer) -> bool {
-        let needed = if transfer.is_put {
-            Reach::ReadWrite
-        } else {
-            Reach::Read
+        let needed = match transfer.is_put {
+            true => Reach::ReadWrite,
+            false => Reach::Read,
         };
         (self.map(transfer.peer, transfer.remote, transfer.length)).is_some()
             || self.host.reach(transfer.peer) >= needed
@@ -61,12 +39,8 @@ impl Node {
     pub fn copy(&self, transfer: Transfer) {
         let peer = transfer.peer;
         // A peer with a message to fetch from this process has copying of its own to do.
-        if transfer.length < JOINT_COPY_SIZE.get()
-            || self.neighbours[peer]
-                .rendezvous_sends
-                .load(Ordering::Relaxed)
-                != 0
-        {
+        let is_busy = (self.neighbours[peer].rendezvous_sends).load(Ordering::Relaxed) != 0;
+        if transfer.length < JOINT_COPY_SIZE.get() || is_busy {
             return self.copy_alone(transfer);
         }
         let claims = CooperativeCopy::new(self.host, Role::Leader, peer, transfer.length);
@@ -129,29 +103,9 @@ impl Node {
     }
 
     fn copy_alone(&self, transfer: Transfer) {
-        let Transfer {
-            peer,
-            is_put,
-            local,
-            remote,
-            length,
-        } = transfer;
-        // SAFETY: both ranges of a `Transfer` are valid, and `map` gives the peer's in this process.
-        let outcome = unsafe {
-            match self.map(peer, remote, length) {
-                Some(mapped) => {
-                    let (from, to) = if is_put {
-                        (local, mapped)
-                    } else {
-                        (mapped, local)
-                    };
-                    ptr::copy(from, to, length);
-                    Ok(())
-                }
-                None if is_put => self.host.write_peer(peer, local, remote, length),
-                None => self.host.read_peer(peer, remote, local, length),
-            }
-        };
+        let Transfer { peer, length, .. } = transfer;
+        // SAFETY: Open MPI keeps both ranges, and `map` gives the peer's in this process.
+        let outcome = unsafe { transfer.copy(self.host, self.map(peer, transfer.remote, length)) };
         if let Err(error) = outcome {
             // Open MPI would try a failed get again and again, and then blame something else.
             self.fail(

@@ -10,9 +10,7 @@ use zerocopy::{FromZeros, IntoBytes};
 
 use crate::message::Message;
 use crate::node::{Card, node};
-use crate::one_sided::{
-    atomic_cswap, atomic_fop, atomic_op, copy, deregister_mem, flush, register_mem,
-};
+use crate::one_sided::{atomic_op, copy, deregister_mem, fetch, flush, register_mem};
 use crate::opal::{
     self, Btl, Descriptor, Endpoint, ErrorCallback, Module, Opaque, SUCCESS, endpoint, peer_of,
 };
@@ -49,8 +47,8 @@ pub static mut MODULE: Module = Module {
     get: copy::<false>,
     dump,
     atomic_op,
-    atomic_fop,
-    atomic_cswap,
+    atomic_fop: fetch::<false, c_int>,
+    atomic_cswap: fetch::<true, u64>,
     register_mem,
     deregister_mem,
     mpool: null_mut(),

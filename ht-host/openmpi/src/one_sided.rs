@@ -6,10 +6,10 @@ use std::ffi::c_int;
 use std::ptr::{self, null_mut};
 use std::sync::atomic::Ordering;
 
+use ht_core::internal::Transfer;
 use ht_core::{Platform, Reach};
 
 use crate::atomic::Atomic;
-use crate::copy::Transfer;
 use crate::node::node;
 use crate::opal::{
     self, Btl, Completion, Endpoint, Handle, Opaque, RemoteCallback, SUCCESS, peer_of,
@@ -75,7 +75,7 @@ pub unsafe extern "C" fn atomic_op(
 ) -> c_int {
     // SAFETY: it is the same operation, with no place for a result.
     unsafe {
-        atomic_fop(
+        fetch::<false, _>(
             btl,
             endpoint,
             null_mut(),
@@ -93,14 +93,15 @@ pub unsafe extern "C" fn atomic_op(
     }
 }
 
-pub unsafe extern "C" fn atomic_fop(
+/// A fetching atomic. Its `first` operand is the operator, or if `IS_SWAP` the expected value.
+pub unsafe extern "C" fn fetch<const IS_SWAP: bool, A: Into<i128>>(
     btl: Btl,
     endpoint: Endpoint,
     local: *mut u8,
     remote: u64,
     local_handle: Handle,
     remote_handle: Handle,
-    operation: c_int,
+    first: A,
     value: u64,
     flags: c_int,
     _: c_int,
@@ -117,39 +118,9 @@ pub unsafe extern "C" fn atomic_fop(
         context,
         data,
     };
-    let Some(atomic) = Atomic::new(Some(operation), flags, remote, [value, 0]) else {
-        return opal::NOT_SUPPORTED;
-    };
-    // SAFETY: `osc/rdma` names a word of a window, and gives a null or room for the old value.
-    unsafe { node().atomic(owner_of(endpoint, remote_handle), &atomic, done) };
-    SUCCESS
-}
-
-pub unsafe extern "C" fn atomic_cswap(
-    btl: Btl,
-    endpoint: Endpoint,
-    local: *mut u8,
-    remote: u64,
-    local_handle: Handle,
-    remote_handle: Handle,
-    expected: u64,
-    value: u64,
-    flags: c_int,
-    _: c_int,
-    callback: Option<RemoteCallback>,
-    context: Opaque,
-    data: Opaque,
-) -> c_int {
-    let done = Completion {
-        callback,
-        btl,
-        endpoint,
-        local,
-        local_handle,
-        context,
-        data,
-    };
-    let Some(atomic) = Atomic::new(None, flags, remote, [value, expected]) else {
+    let first = first.into();
+    let operator = (!IS_SWAP).then_some(first as c_int);
+    let Some(atomic) = Atomic::new(operator, flags, remote, [value, first as u64]) else {
         return opal::NOT_SUPPORTED;
     };
     // SAFETY: `osc/rdma` names a word of a window, and gives a null or room for the old value.

@@ -6,11 +6,10 @@
 use std::ops::Range;
 use std::ptr::{self, null_mut};
 
-use ht_core::internal::{Operation, Refusal, Request, Run, copy_short};
+use ht_core::internal::{Operation, Refusal, Request, Run, Transfer, copy_short};
 use zerocopy::IntoBytes;
 
 use crate::atomic::Atomic;
-use crate::copy::Transfer;
 use crate::node::Node;
 use crate::opal::Completion;
 use crate::send::{ANSWER, REQUEST};
