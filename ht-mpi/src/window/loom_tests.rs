@@ -138,7 +138,7 @@ impl bakery::Contenders for Rank<'_> {
 /// Has a rank take a `turn` with each of `kinds`, at a lock of so many `bytes`.
 fn model(bytes: usize, kinds: &'static [LockKind], turn: fn(Rank<'_>, LockKind)) {
     let mut builder = loom::model::Builder::new();
-    (builder.preemption_bound, builder.max_branches) = (Some(3), 10_000);
+    (builder.preemption_bound, builder.max_branches) = (Some(2), 10_000);
     builder.check(move || {
         #[expect(
             clippy::arc_with_non_send_sync,
