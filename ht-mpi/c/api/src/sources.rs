@@ -20,8 +20,6 @@ pub enum Platform {
     Firmware,
 }
 
-const HOST_ONLY: &str = "#![cfg(feature = \"host\")]";
-
 /// The implemented functions.
 #[derive(Default)]
 pub struct Implementations {
@@ -35,7 +33,6 @@ pub(crate) struct Implementation {
     pub parameters: Option<Vec<String>>,
     /// Present if it takes a `form`.
     pub form: Option<Form>,
-    pub takes_name: bool,
     pub takes_attempt: bool,
 }
 
@@ -77,9 +74,7 @@ impl Implementations {
             let is_host_only = |item: &str| {
                 item.ends_with(&format!("mod {stem}")) && item.contains("feature = \"host\"")
             };
-            if platform == Platform::Firmware
-                && (parent_text.split(';').any(is_host_only) || text.contains(HOST_ONLY))
-            {
+            if platform == Platform::Firmware && parent_text.split(';').any(is_host_only) {
                 continue;
             }
             let module = format!("{parent}::{stem}");
@@ -103,9 +98,9 @@ impl Implementations {
         let takes = |name| {
             (parameters.as_mut()).is_some_and(|names| names.pop_if(|last| last == name).is_some())
         };
-        let [takes_name, takes_attempt, takes_form] = ["call", "attempt", "form"].map(takes);
-        // A macro's argument `fn MPI_Send(call: _)` names only that parameter.
-        let parameters = parameters.filter(|names| !(takes_name && names.is_empty()));
+        let [takes_attempt, takes_form] = ["attempt", "form"].map(takes);
+        // A macro's argument `fn MPI_Send(attempt: _)` names only that parameter.
+        let parameters = parameters.filter(|names| !(takes_attempt && names.is_empty()));
         let mut served = vec![(name.to_owned(), takes_form.then_some(Form::Blocking))];
         if takes_form {
             served.push((format!("I{}", name.to_lowercase()), Some(Form::Nonblocking)));
@@ -117,7 +112,6 @@ impl Implementations {
                 path: format!("{module}::MPI_{name}"),
                 parameters: parameters.clone(),
                 form,
-                takes_name,
                 takes_attempt,
             };
             let fault = if api().function(&served_name).is_none() {
