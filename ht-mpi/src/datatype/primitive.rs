@@ -83,6 +83,7 @@ macro_rules! primitives {
             }
 
             /// How its bytes are to be read.
+            #[inline]
             pub const fn category(self) -> Category {
                 match self {
                     $(Self::$scalar => Category::$category,)*

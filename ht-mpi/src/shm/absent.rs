@@ -56,7 +56,7 @@ impl Atomics<'_> {
     pub fn try_lock(self, _: impl Sized, _: bool) -> Option<()> {
         None
     }
-    pub fn lock(self, _: impl Sized, _: bool) -> Result<()> {
+    pub fn lock(self, _: impl Sized, _: usize, _: bool) -> Result<()> {
         match self.0 {}
     }
     pub fn unlock(self, _: impl Sized, _: bool) {}

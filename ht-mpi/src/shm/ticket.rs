@@ -25,18 +25,18 @@ pub(crate) trait Contenders: Copy {
     fn count(self) -> usize;
     fn me(self) -> usize;
     fn wake(self, member: usize);
-    /// Tries `done` until it gives a result, and again after each wake.
-    fn wait(self, done: impl FnMut() -> Option<Result<()>>) -> Result<()>;
+    /// Waits for the lock of `owner`: tries `done` until it gives a result, again after each wake.
+    fn wait(self, owner: usize, done: impl FnMut() -> Option<Result<()>>) -> Result<()>;
     /// Lets others run, between the tries of a short wait.
     fn backoff(self) -> impl FnMut();
     /// Whether a rank fences all the others before it sleeps.
     fn has_sleeper_fences(self) -> bool;
     /// The error for a lock whose words make no sense.
-    fn corrupt(self) -> Error;
+    fn corrupt(self, owner: usize) -> Error;
 }
 
-/// The members of a window, and which of them owns the lock.
-impl Contenders for (&Engine, &Communicator, usize) {
+/// The members of a window. A pair stays in registers.
+impl Contenders for (&Engine, &Communicator) {
     fn count(self) -> usize {
         self.1.size()
     }
@@ -49,8 +49,8 @@ impl Contenders for (&Engine, &Communicator, usize) {
         self.0.notify(self.1.peer(member));
     }
 
-    fn wait(self, mut done: impl FnMut() -> Option<Result<()>>) -> Result<()> {
-        let (engine, comm, owner) = self;
+    fn wait(self, owner: usize, mut done: impl FnMut() -> Option<Result<()>>) -> Result<()> {
+        let (engine, comm) = self;
         let awaited = || Awaited::Lock(comm.peer(owner), comm.context());
         engine.wait_until(|| done().or_else(|| engine.lacks(awaited)))?
     }
@@ -64,8 +64,8 @@ impl Contenders for (&Engine, &Communicator, usize) {
         self.0.fabric().features().has(Features::SLEEPER_FENCES)
     }
 
-    fn corrupt(self) -> Error {
-        let peer = self.1.peer(self.2).into();
+    fn corrupt(self, owner: usize) -> Error {
+        let peer = self.1.peer(owner).into();
         ht_core::Error::Corrupt { peer }.into()
     }
 }
@@ -130,8 +130,8 @@ impl Atomics<'_> {
     }
 
     #[inline(always)]
-    pub fn lock(self, ranks: impl Contenders, exclusive: bool) -> Result<()> {
-        (self.try_lock(ranks, exclusive)).map_or_else(|| self.queue(ranks, exclusive), Ok)
+    pub fn lock(self, ranks: impl Contenders, owner: usize, exclusive: bool) -> Result<()> {
+        (self.try_lock(ranks, exclusive)).map_or_else(|| self.queue(ranks, owner, exclusive), Ok)
     }
 
     #[inline(always)]
@@ -156,11 +156,11 @@ impl Atomics<'_> {
 
     #[cold]
     #[inline(never)]
-    fn queue(self, ranks: impl Contenders, exclusive: bool) -> Result<()> {
+    fn queue(self, ranks: impl Contenders, owner: usize, exclusive: bool) -> Result<()> {
         let (words, me) = (self.words(), ranks.me());
         let (waiters, abandoned) = (self.waiters(ranks.count()), self.abandoned(ranks.count()));
         let is_out = |exclusive| abandoned.contains(bit(me, exclusive));
-        self.wait(ranks, || !is_out(false) && !is_out(true))?;
+        self.wait(ranks, owner, || !is_out(false) && !is_out(true))?;
 
         let ticket = update(words, REQUESTS, |requests| count(requests, exclusive));
         words.store(Self::ticket(ranks.count(), me), ticket);
@@ -169,8 +169,10 @@ impl Atomics<'_> {
         let is_overdrawn =
             (words.load(REQUESTS).wrapping_sub(releases & EXCLUSIVE) as i32).is_negative();
         let outcome = match is_possible(ticket, releases, exclusive) && !is_overdrawn {
-            true => self.wait(ranks, || is_due(ticket, words.load(RELEASES), exclusive)),
-            false => Err(ranks.corrupt()),
+            true => self.wait(ranks, owner, || {
+                is_due(ticket, words.load(RELEASES), exclusive)
+            }),
+            false => Err(ranks.corrupt(owner)),
         };
         waiters.mark(me, false);
         match outcome {
@@ -181,12 +183,12 @@ impl Atomics<'_> {
         outcome
     }
 
-    fn wait(self, ranks: impl Contenders, done: impl Fn() -> bool) -> Result<()> {
-        ranks.wait(|| {
+    fn wait(self, ranks: impl Contenders, owner: usize, done: impl Fn() -> bool) -> Result<()> {
+        ranks.wait(owner, || {
             // The last holder may have looked for requests before the abandoned one was made.
             match (!done()).then(|| self.release_abandoned(ranks)) {
-                Some(Ok(true)) => self.wake_next(ranks),
-                Some(Err(error)) => return Some(Err(error)),
+                Some(Some(true)) => self.wake_next(ranks),
+                Some(None) => return Some(Err(ranks.corrupt(owner))),
                 _ => {}
             }
             done().then_some(Ok(()))
@@ -205,14 +207,15 @@ impl Atomics<'_> {
         self.words().load(Self::ticket(ranks.count(), member))
     }
 
-    /// Releases the abandoned tickets that have no writer ahead of them. False if there were none.
-    fn release_abandoned(self, ranks: impl Contenders) -> Result<bool> {
+    /// Releases the abandoned tickets that have no writer ahead of them. False if there were none,
+    /// and `None` if the lock is damaged.
+    fn release_abandoned(self, ranks: impl Contenders) -> Option<bool> {
         let (words, abandoned) = (self.words(), self.abandoned(ranks.count()));
         if abandoned.is_empty() {
-            return Ok(false);
+            return Some(false);
         }
         // Any stripe will do, to keep two ranks from releasing one ticket.
-        let _stripe = (self.lock_stripe(0, ranks.backoff())).ok_or_else(|| ranks.corrupt())?;
+        let _stripe = self.lock_stripe(0, ranks.backoff())?;
         // Writers that give up must not take the count all the way round a reader that sleeps.
         let has_waiter_ahead = |ticket: u32| {
             let mut any = false;
@@ -239,7 +242,7 @@ impl Atomics<'_> {
             any
         };
         let rounds = (0..ranks.count()).take_while(|_| release_some()).count();
-        (is_intact.then_some(rounds != 0)).ok_or_else(|| ranks.corrupt())
+        is_intact.then_some(rounds != 0)
     }
 
     /// After a release or an abandoned request, lets those behind it go ahead.

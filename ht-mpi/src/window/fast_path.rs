@@ -109,7 +109,7 @@ impl Window {
         if is_open || state.fence.load(Relaxed) == Fence::USED {
             return None;
         }
-        (target.atomics?).try_lock((engine, &state.comm, rank), kind == LockKind::Exclusive)?;
+        (target.atomics?).try_lock((engine, &state.comm), kind == LockKind::Exclusive)?;
         state.fence.store(Fence::CLOSED, Relaxed);
         target.access.store(Access::of(kind), Relaxed);
         Some(())
@@ -124,7 +124,7 @@ impl Window {
         }
         state.try_tick()?;
         target.access.store(Access::NONE, Relaxed);
-        atomics.unlock((engine, &state.comm, rank), access == Access::EXCLUSIVE);
+        atomics.unlock((engine, &state.comm), access == Access::EXCLUSIVE);
         Some(())
     }
 

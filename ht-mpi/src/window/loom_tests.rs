@@ -85,7 +85,7 @@ impl Contenders for Rank<'_> {
         self.notify(member);
     }
 
-    fn wait(self, done: impl FnMut() -> Option<Result<()>>) -> Result<()> {
+    fn wait(self, _: usize, done: impl FnMut() -> Option<Result<()>>) -> Result<()> {
         self.wait_until(done)
     }
 
@@ -98,7 +98,7 @@ impl Contenders for Rank<'_> {
         false
     }
 
-    fn corrupt(self) -> Error {
+    fn corrupt(self, _: usize) -> Error {
         panic!("a sound lock was taken for a damaged one")
     }
 }
@@ -173,7 +173,7 @@ fn model(bytes: usize, kinds: &'static [LockKind], turn: fn(Rank<'_>, LockKind))
 /// True unless it timed out.
 fn ticket_turn(rank: Rank<'_>, kind: LockKind) -> bool {
     let lock = Atomics::new(rank.region()).unwrap();
-    let outcome = lock.lock(rank, kind == Exclusive).map(|()| {
+    let outcome = lock.lock(rank, 0, kind == Exclusive).map(|()| {
         rank.use_data(kind);
         lock.unlock(rank, kind == Exclusive);
     });

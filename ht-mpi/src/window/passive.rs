@@ -128,7 +128,7 @@ impl State {
             // Taking a lock is a fence, on which the last unlock may count.
             (None, _) => fence(SeqCst),
             (Some(kind), Some(atomics)) => {
-                atomics.lock((engine, &self.comm, rank), kind == LockKind::Exclusive)?
+                atomics.lock((engine, &self.comm), rank, kind == LockKind::Exclusive)?
             }
             (Some(kind), None) => self.queue_for(engine, LockTarget::Lock(rank), kind)?,
         }
@@ -143,9 +143,7 @@ impl State {
         target.access.store(Access::NONE, Relaxed);
         match target.atomics {
             _ if access < Access::SHARED => fence(SeqCst),
-            Some(atomics) => {
-                atomics.unlock((engine, &self.comm, rank), access == Access::EXCLUSIVE)
-            }
+            Some(atomics) => atomics.unlock((engine, &self.comm), access == Access::EXCLUSIVE),
             None => self.give_up(engine, LockTarget::Lock(rank)),
         }
     }

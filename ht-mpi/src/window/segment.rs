@@ -85,13 +85,10 @@ impl Segment {
     pub fn fast_run(&self, displacement: usize, len: usize) -> Option<(BytesMut<'_>, usize)> {
         // A signed product takes fewer registers, and a negative one is out of range too.
         let offset = (displacement as isize).checked_mul(self.unit as isize)? as usize;
+        (offset.checked_add(len)? < self.fast_limit.get()?).then_some(())?;
         // SAFETY: only a mapped segment has a limit, and a run that ends below it is inside.
-        (offset.checked_add(len)? < self.fast_limit.get()?).then(|| {
-            (
-                unsafe { BytesMut::new(self.start.add(offset), len) },
-                offset,
-            )
-        })
+        let run = unsafe { BytesMut::new(self.start.add(offset), len) };
+        Some((run, offset))
     }
 
     /// Checks that `place` is inside it.
@@ -173,8 +170,8 @@ fn out_of_range(rank: usize, displacement: usize) -> Error {
     Error::argument(ErrorClass::RmaRange, "displacement", displacement as isize).with_peer(rank)
 }
 
-/// Copies as much of `from` as fits, with no call for one word. The standard has the program keep
-/// an origin's buffer apart from its target.
+/// Copies as much of `from` as fits, with no call for one word. The standard forbids an
+/// origin's buffer to overlap its target.
 #[inline(always)]
 pub(super) fn copy(from: Bytes<'_>, to: BytesMut<'_>) {
     // Small cores have no unaligned moves, so there the special cases would only cost flash.

@@ -75,11 +75,6 @@ fn operation(op: &Op, place: Place) -> Result<(Predefined, impl FnOnce() -> Resu
 }
 
 #[inline(always)]
-fn has_operand(op: &Op) -> bool {
-    !matches!(op, Op::Predefined(Predefined::NoOp))
-}
-
-#[inline(always)]
 pub unsafe fn MPI_Put(
     origin_addr: *const u8,
     origin_count: i64,
@@ -162,6 +157,7 @@ pub unsafe fn MPI_Accumulate(
     let Some(place) = place(attempt, target_rank, target_disp, there) else {
         return Ok(());
     };
+    let operation = operation(op, place)?;
     // SAFETY: the standard has the program pass buffers that hold these elements.
     let origin = unsafe { Elements::new(origin_addr, count, datatype) };
     using(
@@ -170,7 +166,6 @@ pub unsafe fn MPI_Accumulate(
         [origin],
         #[inline(always)]
         || {
-            let operation = operation(op, place)?;
             ops::accumulate(
                 engine(),
                 attempt,
@@ -207,10 +202,11 @@ pub unsafe fn MPI_Get_accumulate(
     let Some(place) = place(attempt, target_rank, target_disp, there) else {
         return Ok(());
     };
+    let operation = operation(op, place)?;
     // SAFETY: the standard has the program pass buffers that hold these elements.
     let result = unsafe { ElementsMut::new(result_addr, count, datatype) };
     let mut origin = *result;
-    if has_operand(op) {
+    if operation.0 != Predefined::NoOp {
         let count = non_negative(origin_count, "origin_count")?;
         // SAFETY: as for the result.
         origin = unsafe {
@@ -228,7 +224,6 @@ pub unsafe fn MPI_Get_accumulate(
         [*result, origin],
         #[inline(always)]
         || {
-            let operation = operation(op, place)?;
             ops::accumulate(
                 engine(),
                 attempt,
@@ -255,7 +250,8 @@ pub unsafe fn MPI_Fetch_and_op(
     let Some(place) = place(attempt, target_rank, target_disp, (1, datatype)) else {
         return Ok(());
     };
-    let origin_addr = if has_operand(op) {
+    let operation = operation(op, place)?;
+    let origin_addr = if operation.0 != Predefined::NoOp {
         origin_addr
     } else {
         result_addr
@@ -274,7 +270,6 @@ pub unsafe fn MPI_Fetch_and_op(
         [*result, origin],
         #[inline(always)]
         || {
-            let operation = operation(op, place)?;
             ops::fetch_and_op(
                 engine(),
                 attempt,

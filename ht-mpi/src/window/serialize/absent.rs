@@ -1,4 +1,4 @@
-//! Without threads, only `State::lock_for_copy` has anything to keep apart.
+//! Without threads, `State::lock_for_copy` is all the serializing that is needed.
 
 use super::Window;
 use crate::Result;
