@@ -53,10 +53,14 @@ pub fn MPI_Abi_set_fortran_info(info: &Info) -> Result<()> {
     Ok(())
 }
 
-/// The bytes of `.TRUE.` and `.FALSE.`.
-fn booleans(size: usize) -> Result<[&'static [u8]; 2]> {
+/// The places of the program's `.TRUE.` and `.FALSE.`, each with the bytes that HT gives it.
+fn booleans(size: usize, places: [*mut u8; 2]) -> Result<[(*mut u8, &'static [u8]); 2]> {
+    let ours: [&[u8; 16]; 2] = [&const { 1u128.to_le_bytes() }, &[0; 16]];
     match size {
-        1 | 2 | 4 | 8 | 16 => Ok([&const { 1u128.to_le_bytes() }[..size], &[0; 16][..size]]),
+        1 | 2 | 4 | 8 | 16 if places.iter().any(|place| place.is_null()) => {
+            Err(null("the logical"))
+        }
+        1 | 2 | 4 | 8 | 16 => Ok([0, 1].map(|at| (places[at], &ours[at][..size]))),
         _ => Err(Error::argument(ErrorClass::Arg, "logical_size", size)),
     }
 }
@@ -67,12 +71,9 @@ pub unsafe fn MPI_Abi_get_fortran_booleans(
     logical_false: *mut u8,
     is_set: Out<i32>,
 ) -> Result<()> {
-    for (start, bytes) in [logical_true, logical_false]
-        .into_iter()
-        .zip(booleans(logical_size)?)
-    {
+    for (place, ours) in booleans(logical_size, [logical_true, logical_false])? {
         // SAFETY: the program gave two logicals of this size.
-        unsafe { logical(start, logical_size) }?.copy_from_slice(bytes);
+        unsafe { place.copy_from(ours.as_ptr(), logical_size) };
     }
     is_set.set(1);
     Ok(())
@@ -83,25 +84,12 @@ pub unsafe fn MPI_Abi_set_fortran_booleans(
     logical_true: *mut u8,
     logical_false: *mut u8,
 ) -> Result<()> {
-    for (start, ours) in [logical_true, logical_false]
-        .into_iter()
-        .zip(booleans(logical_size)?)
-    {
+    for (place, ours) in booleans(logical_size, [logical_true, logical_false])? {
         // SAFETY: the program gave two logicals of this size.
-        if unsafe { logical(start, logical_size) }? != ours {
-            return Err(Error::new(
-                ErrorClass::Abi,
-                "HT's .TRUE. is 1 and its .FALSE. is 0",
-            ));
+        if unsafe { core::slice::from_raw_parts(place, logical_size) } != ours {
+            let cause = "HT's .TRUE. is 1 and its .FALSE. is 0";
+            return Err(Error::new(ErrorClass::Abi, cause));
         }
     }
     Ok(())
-}
-
-/// # Safety
-/// `start` is null or has `size` bytes.
-unsafe fn logical<'a>(start: *mut u8, size: usize) -> Result<&'a mut [u8]> {
-    let slice = core::ptr::slice_from_raw_parts_mut(start, size);
-    // SAFETY: a logical has `size` bytes, and null is refused.
-    unsafe { slice.as_mut() }.ok_or_else(|| null("the logical"))
 }

@@ -48,26 +48,15 @@ answer_zero! {
     fn MPI_T_event_get_num, fn MPI_T_pvar_get_num, fn MPI_T_source_get_num
 }
 
-fn unknown_name() -> Result<(), Code> {
-    check_started().and(Err(Code(MPI_T_ERR_INVALID_NAME)))
+macro_rules! answer_unknown_name {
+    ($(fn $name:ident $(with $class:ident)?),*) => {$(
+        pub fn $name(_name: *const u8, $($class: i32,)? _index: *mut i32) -> Result<(), Code> {
+            check_started().and(Err(Code(MPI_T_ERR_INVALID_NAME)))
+        }
+    )*};
 }
 
-pub fn MPI_T_category_get_index(_name: *const u8, _cat_index: *mut i32) -> Result<(), Code> {
-    unknown_name()
-}
-
-pub fn MPI_T_cvar_get_index(_name: *const u8, _cvar_index: *mut i32) -> Result<(), Code> {
-    unknown_name()
-}
-
-pub fn MPI_T_event_get_index(_name: *const u8, _event_index: *mut i32) -> Result<(), Code> {
-    unknown_name()
-}
-
-pub fn MPI_T_pvar_get_index(
-    _name: *const u8,
-    _var_class: i32,
-    _pvar_index: *mut i32,
-) -> Result<(), Code> {
-    unknown_name()
+answer_unknown_name! {
+    fn MPI_T_category_get_index, fn MPI_T_cvar_get_index, fn MPI_T_event_get_index,
+    fn MPI_T_pvar_get_index with _var_class
 }

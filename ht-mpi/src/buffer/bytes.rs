@@ -158,6 +158,7 @@ impl Scratch {
 
     /// Gives it `len` bytes with no value yet. It never gives memory back.
     #[inline]
+    #[cfg_attr(not(feature = "shm"), expect(dead_code))]
     pub fn resize(&mut self, len: usize) -> Result<BytesMut<'_>> {
         self.room.reserve(len)?;
         self.len = len;

@@ -6,7 +6,7 @@ pub mod hints;
 #[cfg_attr(not(feature = "shm"), path = "linux/absent.rs")]
 mod linux;
 mod members;
-mod step;
+pub(crate) mod step;
 #[cfg(test)]
 mod tests;
 mod topology;
@@ -14,5 +14,4 @@ mod topology;
 pub use communicator::Communicator;
 pub use extras::{Attribute, Text};
 pub(crate) use members::both;
-pub use step::StepGuard;
 pub use topology::{Dimension, Graph, Grid, Topology, balance_dimensions};

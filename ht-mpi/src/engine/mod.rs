@@ -34,8 +34,8 @@ pub use received::Received;
 pub(crate) use request::RequestCell;
 pub use request::{RequestId, Transfer};
 pub(crate) use service::Service;
-pub(crate) use status::Serial;
 pub use status::Awaited;
+pub(crate) use status::Serial;
 pub use transfer::{Claimed, Mode};
 pub use wait::Listener;
 pub(crate) use wait::Sweep;
@@ -67,7 +67,6 @@ pub struct Engine {
     idle_polls: polling::IdlePolls,
     status: status::Status,
     /// What `shm` keeps for the whole rank.
-    #[cfg_attr(not(feature = "shm"), expect(dead_code))]
     pub(crate) shm_state: crate::os::LateBox,
     /// Last, because all of the above use it.
     _platform: Owner,

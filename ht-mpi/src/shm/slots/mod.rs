@@ -25,7 +25,8 @@ pub use protocol::{INLINE, Ranks};
 pub use signature::{Kind, Signature};
 
 use crate::buffer::{Bytes, BytesMut, Scratch};
-use crate::comm::{Communicator, StepGuard};
+use crate::comm::Communicator;
+use crate::comm::step::StepGuard;
 use crate::engine::{Awaited, Engine, given_up_by};
 use crate::{Error, ErrorClass, Result};
 use pool::{Block, OUTSIDE};

@@ -61,7 +61,7 @@ pub fn catch_panic<R>(body: impl FnOnce() -> R, _: impl FnOnce(Error) -> R) -> R
 /// Firmware has its own fault handlers.
 pub mod faults {
     pub struct Names(pub &'static str, pub &'static [&'static str]);
-    pub fn touching<const N: usize>(_: &'static Names, _: [*const u8; N], _: usize) {}
+    pub fn touching<const N: usize>(_: &'static Names, _: [*const u8; N], _: usize) -> impl Sized {}
     pub fn note_call(_: &'static str) {}
     pub fn note_buffer(_: &'static str, _: usize, _: usize) {}
     pub fn note_window(_: &'static str, _: usize, _: usize) {}
