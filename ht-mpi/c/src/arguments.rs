@@ -139,6 +139,12 @@ impl<P> Span<P> {
     }
 }
 
+impl<T> FromC<Span<*const T>> for *const T {
+    unsafe fn from_c(span: Span<*const T>, _: &'static str) -> Result<Self> {
+        Ok(span.start)
+    }
+}
+
 impl<T> FromC<Span<*mut T>> for *mut T {
     #[inline]
     unsafe fn from_c(span: Span<*mut T>, _: &'static str) -> Result<Self> {

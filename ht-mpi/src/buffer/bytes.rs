@@ -47,7 +47,6 @@ impl<'a> Bytes<'a> {
 
     /// How many there are.
     #[inline(always)]
-    #[expect(clippy::len_without_is_empty, reason = "nothing asks")]
     pub const fn len(self) -> usize {
         self.len
     }
