@@ -47,7 +47,6 @@ impl<'a> Bytes<'a> {
 
     /// How many there are.
     #[inline(always)]
-    #[expect(clippy::len_without_is_empty, reason = "nothing asks")]
     pub const fn len(self) -> usize {
         self.len
     }
@@ -158,6 +157,7 @@ impl Scratch {
 
     /// Gives it `len` bytes with no value yet. It never gives memory back.
     #[inline]
+    #[cfg_attr(not(feature = "shm"), expect(dead_code))]
     pub fn resize(&mut self, len: usize) -> Result<BytesMut<'_>> {
         self.room.reserve(len)?;
         self.len = len;

@@ -67,7 +67,6 @@ pub struct Engine {
     idle_polls: polling::IdlePolls,
     status: status::Status,
     /// What `shm` keeps for the whole rank.
-    #[cfg_attr(not(feature = "shm"), expect(dead_code))]
     pub(crate) shm_state: crate::os::LateBox,
     /// Last, because all of the above use it.
     _platform: Owner,
