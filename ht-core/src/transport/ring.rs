@@ -185,13 +185,11 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     #[inline(always)]
     pub fn may_have_frame(&self, peer: usize) -> bool {
         let (layout, endpoint) = (self.fabric.layout(), self.at(peer));
-        let stamp = || {
-            self.fabric
-                .region()
-                .load(layout.slot(peer, self.fabric.rank(), endpoint.received))
-        };
         !self.fabric.allows(Announcements)
-            || endpoint.is_source && is_stamp_of(stamp(), endpoint.received)
+            || endpoint.is_source && {
+                let slot = layout.slot(peer, self.fabric.rank(), endpoint.received);
+                is_stamp_of(self.fabric.region().load(slot), endpoint.received)
+            }
     }
 
     /// The next frame from `peer`, which stays there until it is [consumed](Self::consume).

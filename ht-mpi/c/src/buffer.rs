@@ -52,16 +52,19 @@ pub fn note_elements(name: &'static str, elements: Elements<'_>) {
 /// Like [`using`], for a buffer that the call leaves with a request.
 #[inline(always)]
 pub fn leaving(names: &'static Names, attempt: Attempt, buffer: Elements<'_>) -> Result<()> {
-    let (argument, length) = (
-        names.1[0],
-        buffer.count().wrapping_mul(buffer.datatype().size()),
-    );
+    let (argument, length) = (names.1[0], run_length(buffer));
     check(argument, attempt, buffer)?;
     if attempt == Attempt::FastPath {
         faults::note_call(names.0);
         faults::note_buffer(argument, buffer.base().addr(), length);
     }
     Ok(())
+}
+
+/// The bytes of a buffer that suits a fast path.
+#[inline(always)]
+fn run_length(buffer: Elements<'_>) -> usize {
+    buffer.count().wrapping_mul(buffer.datatype().size())
 }
 
 #[inline(always)]
@@ -91,9 +94,7 @@ pub fn using<T, const N: usize>(
         check(names.1[index], attempt, it)?;
         starts[index] = it.base();
     }
-    let len = buffers[0]
-        .count()
-        .wrapping_mul(buffers[0].datatype().size());
+    let len = run_length(buffers[0]);
     let touching = faults::touching(names, starts, if is_first { len } else { 0 });
     let outcome = operation();
     if is_first && outcome.is_err() {

@@ -27,10 +27,12 @@ use crate::system::{Locked, STORE};
 use crate::table::Kind;
 use handle::{Handle, handle};
 
-handle!(MPI_Comm => Communicator, Kind::Comm, MPI_COMM_NULL, ErrorClass::Comm, |handle| match handle {
-    MPI_COMM_WORLD => Some(&running().world),
-    MPI_COMM_SELF => Some(&running().self_comm),
-    _ => None,
+handle!(MPI_Comm => Communicator, Kind::Comm, MPI_COMM_NULL, ErrorClass::Comm, |handle| {
+    if handle == MPI_COMM_WORLD {
+        return Some(&running().world);
+    }
+    core::hint::cold_path();
+    (handle == MPI_COMM_SELF).then(|| &running().self_comm)
 });
 
 static EMPTY: Group = Group::EMPTY;

@@ -24,13 +24,12 @@ pub fn address(comm: MPI_Comm, rank: i32, name: &'static str, tag: i32) -> Resul
 #[inline(always)]
 fn pattern(comm: MPI_Comm, source: i32, tag: i32) -> Result<(Pattern, &'static Communicator)> {
     let comm = comm.object("comm")?;
-    let rank = match source {
-        0.. => Some(Some(source)),
-        MPI_ANY_SOURCE => Some(None),
-        MPI_PROC_NULL => None,
-        _ => Some(Some(source)),
-    };
-    let pattern = Pattern::new(comm, rank, (tag != MPI_ANY_TAG).then_some(tag))?;
+    let tag = (tag != MPI_ANY_TAG).then_some(tag);
+    let pattern = match source {
+        MPI_ANY_SOURCE => Pattern::new(comm, Some(None::<i32>), tag),
+        MPI_PROC_NULL => Pattern::new(comm, None::<Option<i32>>, tag),
+        _ => Pattern::new(comm, Some(Some(source)), tag),
+    }?;
     Ok((pattern, comm))
 }
 

@@ -54,8 +54,16 @@ impl<'a> Elements<'a> {
     /// Their memory, if it is one run and [`buffer`](Self::buffer) would succeed.
     #[inline(always)]
     pub fn contiguous(self) -> Option<Bytes<'a>> {
-        let first = self.datatype.contiguous(self.count)?;
-        let len = self.datatype.bytes(self.count).ok()?;
+        let (first, len) = match self.datatype.scalar_bytes(self.count) {
+            Some(len) => (0, len),
+            None => {
+                core::hint::cold_path();
+                (
+                    self.datatype.contiguous(self.count)?,
+                    self.datatype.bytes(self.count).ok()?,
+                )
+            }
+        };
         // SAFETY: the run is the elements' memory.
         Some(unsafe { Bytes::new(self.base.wrapping_offset(first), len) })
     }

@@ -96,6 +96,13 @@ impl Datatype {
         }
     }
 
+    /// The bytes of `count` elements, if this is a predefined scalar and they cannot overflow.
+    #[inline(always)]
+    pub(crate) fn scalar_bytes(&self, count: usize) -> Option<usize> {
+        let size = usize::from(self.shape().scalar_size);
+        (size != 0 && count <= isize::MAX as usize >> u8::BITS).then(|| count * size)
+    }
+
     /// The offset of the lowest byte that `count` elements touch, and the distance from there to
     /// just past the highest. `count` has passed [`bytes`](Self::bytes).
     #[inline]

@@ -20,6 +20,8 @@ pub struct Shape {
     pub(super) transfer: Option<Transfer>,
     pub(super) signature: Signature,
     pub(super) named: Option<Primitive>,
+    /// The size of a predefined scalar, which is all that a fast path needs to know of it, or else 0.
+    pub(super) scalar_size: u8,
 }
 
 impl Shape {
@@ -47,6 +49,7 @@ impl Shape {
             },
             signature,
             named: None,
+            scalar_size: 0,
         }
     }
 
@@ -55,6 +58,7 @@ impl Shape {
         let bounds = Bounds::solid(size, primitive.alignment());
         Self {
             named: Some(primitive),
+            scalar_size: size as u8,
             ..Self::new(bounds, Plan::run(0, size), Signature::scalar(primitive))
         }
     }

@@ -17,10 +17,19 @@ const SPINS_A_TURN: u32 = 8;
 
 // An unoptimised program is better off calling these than compiling its own copies.
 impl Engine {
+    /// Whether they are open.
     #[inline(always)]
-    fn if_fast<T>(&self, path: impl FnOnce(&mut State) -> Option<T>) -> Option<T> {
-        let is_open = super::HAS_FAST_PATHS && !self.is_threaded() && !self.is_observed();
-        if is_open { self.with(path) } else { None }
+    pub(crate) fn has_fast_paths(&self) -> bool {
+        super::HAS_FAST_PATHS && self.state.is_plain()
+    }
+
+    #[inline(always)]
+    pub(super) fn if_fast<T>(&self, path: impl FnOnce(&mut State) -> Option<T>) -> Option<T> {
+        if self.has_fast_paths() {
+            self.with(path)
+        } else {
+            None
+        }
     }
 
     /// Sends a message that goes in one frame.

@@ -6,10 +6,14 @@ use portable_atomic::{AtomicBool, Ordering};
 
 use super::{Engine, State};
 
+const THREADED: u8 = 1;
+const OBSERVED: u8 = 2;
+
 /// It is not `Sync`: whoever shares it between threads must call `allow_threads` first.
 #[repr(C)]
 pub(super) struct EntryLock<T> {
-    threaded: Cell<bool>,
+    /// Of [`THREADED`] and [`OBSERVED`], so that one test finds neither.
+    flags: Cell<u8>,
     held: AtomicBool,
     value: UnsafeCell<T>,
 }
@@ -17,7 +21,7 @@ pub(super) struct EntryLock<T> {
 impl<T> EntryLock<T> {
     pub const fn new(value: T) -> Self {
         Self {
-            threaded: Cell::new(false),
+            flags: Cell::new(0),
             held: AtomicBool::new(false),
             value: UnsafeCell::new(value),
         }
@@ -25,14 +29,26 @@ impl<T> EntryLock<T> {
 
     pub fn allow_threads(&self) {
         // Once it is set other threads read it, so it is written only once.
-        if !self.threaded.get() {
-            self.threaded.set(true);
+        if self.flags.get() & THREADED == 0 {
+            self.flags.update(|flags| flags | THREADED);
         }
+    }
+
+    /// Closes the fast paths, before any other thread has the lock.
+    #[cfg_attr(not(feature = "observers"), expect(dead_code))]
+    pub fn note_observer(&self) {
+        self.flags.update(|flags| flags | OBSERVED);
+    }
+
+    /// Whether there is one thread and no observer.
+    #[inline(always)]
+    pub fn is_plain(&self) -> bool {
+        self.flags.get() == 0
     }
 
     #[inline(always)]
     pub fn is_threaded(&self) -> bool {
-        crate::os::HAS_THREADS && self.threaded.get()
+        crate::os::HAS_THREADS && self.flags.get() & THREADED != 0
     }
 
     /// # Safety

@@ -84,6 +84,13 @@ impl RequestCell {
         engine.with(|_| self.0.set(request.map(|request| request.0)));
     }
 
+    /// [`Engine::try_finish`] of what it holds, which is then void.
+    #[inline(always)]
+    pub fn try_finish(&self, engine: &Engine) -> Option<Received> {
+        engine.has_fast_paths().then_some(())?;
+        engine.try_finish(&RequestId(self.0.get()?))
+    }
+
     /// Under one lock with the look, so that the id cannot have passed to another operation.
     pub fn cancel(&self, engine: &Engine) {
         let other = engine.change(|state| {

@@ -77,7 +77,7 @@ impl SendBuffers {
         to: Address,
         data: &Buffer<'_>,
     ) -> Result<()> {
-        let Some(to) = to.0 else {
+        let Some(to) = to.get() else {
             return Ok(());
         };
         engine.progress();

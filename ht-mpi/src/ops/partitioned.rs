@@ -37,8 +37,8 @@ pub fn partitioned_send(
     let bytes = data.len() / partitions.max(1);
     let words = [context.bits(), partitions as u64, bytes as u64];
     let sender = Sender {
-        _greeting: Greeting::send(engine, to.0, words)?,
-        peer: to.0.map(|(peer, ..)| peer),
+        _greeting: Greeting::send(engine, to.get(), words)?,
+        peer: to.get().map(|(peer, ..)| peer),
         context,
         data,
         round: Mutex::new(Round { sends, gone: None }),
@@ -103,12 +103,12 @@ pub fn partitioned_receive(
         source,
         ..Status::EMPTY
     };
-    if let Some((.., tag)) = from.0 {
+    if let Some((.., tag)) = from.get() {
         (status.tag, status.bytes) = (tag as i32, room.len() as u64);
     }
     let receiver = Receiver {
-        greeting: Greeting::receive(engine, from.0)?,
-        peer: from.0.map(|(peer, ..)| peer),
+        greeting: Greeting::receive(engine, from.get())?,
+        peer: from.get().map(|(peer, ..)| peer),
         room,
         element,
         partitions,

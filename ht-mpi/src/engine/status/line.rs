@@ -88,7 +88,10 @@ impl Engine {
         let mut engine = Self::new(host, &settings, ht_host::STORE)
             .map_err(|error| error.in_call("MPI_Init"))?;
         match observer {
-            Some(observer) => engine.status.observed = Some(Box::new((line, observer))),
+            Some(observer) => {
+                engine.state.note_observer();
+                engine.status.observed = Some(Box::new((line, observer)));
+            }
             None => engine.status.line = Some(line),
         }
         drop(engine.enter("MPI_Init"));

@@ -26,9 +26,14 @@ fn checked_tag(tag: impl Number) -> Result<u32> {
     }
 }
 
+// Plain numbers stay in registers where nested options do not.
+const NULL_RANK: Peer = Peer::of_world_rank(usize::MAX);
+const ANY_RANK: Peer = Peer::of_world_rank(usize::MAX - 1);
+const ANY_TAG: u32 = u32::MAX;
+
 /// The other end of a send, or of a partitioned receive.
 #[derive(Clone, Copy)]
-pub struct Address(pub(crate) Option<(Peer, Context, u32)>);
+pub struct Address(Peer, Context, u32);
 
 impl Address {
     /// `rank` is the parameter called `name`, and `None` is the null rank.
@@ -38,15 +43,23 @@ impl Address {
         (rank, name): (Option<impl Number>, &'static str),
         tag: impl Number,
     ) -> Result<Self> {
-        let peer = rank.map(|rank| peer(comm, rank, name)).transpose()?;
-        let tag = checked_tag(tag)?;
-        Ok(Self(peer.map(|peer| (peer, comm.context(), tag))))
+        let peer = match rank {
+            Some(rank) => peer(comm, rank, name)?,
+            None => NULL_RANK,
+        };
+        Ok(Self(peer, comm.context(), checked_tag(tag)?))
+    }
+
+    /// `None` for the null rank.
+    #[inline(always)]
+    pub(crate) fn get(self) -> Option<(Peer, Context, u32)> {
+        (self.0 != NULL_RANK).then_some((self.0, self.1, self.2))
     }
 }
 
 /// The messages that a receive or a probe matches.
 #[derive(Clone, Copy)]
-pub struct Pattern(pub(crate) Option<(Option<Peer>, Context, Option<u32>)>);
+pub struct Pattern(Peer, Context, u32);
 
 impl Pattern {
     /// A `source` of `None` is the null rank, and `Some(None)` is any. A `tag` of `None` is any.
@@ -56,11 +69,26 @@ impl Pattern {
         source: Option<Option<impl Number>>,
         tag: Option<impl Number>,
     ) -> Result<Self> {
-        let tag = tag.map(checked_tag).transpose()?;
-        let Some(source) = source else {
-            return Ok(Self(None));
+        let tag = match tag {
+            Some(tag) => checked_tag(tag)?,
+            None => ANY_TAG,
         };
-        let peer = source.map(|rank| peer(comm, rank, "source")).transpose()?;
-        Ok(Self(Some((peer, comm.context(), tag))))
+        let peer = match source {
+            Some(Some(rank)) => peer(comm, rank, "source")?,
+            Some(None) => ANY_RANK,
+            None => NULL_RANK,
+        };
+        Ok(Self(peer, comm.context(), tag))
+    }
+
+    /// `None` for the null rank.
+    #[inline(always)]
+    pub(crate) fn get(self) -> Option<(Option<Peer>, Context, Option<u32>)> {
+        let Self(peer, context, tag) = self;
+        let (source, tag) = (
+            (peer != ANY_RANK).then_some(peer),
+            (tag != ANY_TAG).then_some(tag),
+        );
+        (peer != NULL_RANK).then_some((source, context, tag))
     }
 }

@@ -17,7 +17,7 @@ pub fn send_receive(
     (from, room): (Pattern, ElementsMut<'_>),
 ) -> Result<Received> {
     let buffer = room.buffer()?;
-    let send = match (to.0, data.map(Elements::buffer).transpose()?) {
+    let send = match (to.get(), data.map(Elements::buffer).transpose()?) {
         (Some(to), Some(data)) => engine.send(to, data, Mode::Awaited)?,
         (None, _) => engine.transfer(RequestId::ENDED),
         _ if try_send(engine, to, *room, Mode::Standard) => engine.transfer(RequestId::ENDED),

@@ -16,10 +16,13 @@ use crate::{Result, buffered};
 
 #[inline(always)]
 fn try_send(engine: &Engine, to: Address, data: Elements<'_>, mode: Mode) -> bool {
-    match (to.0, data.contiguous()) {
-        (Some(to), Some(bytes)) => engine.try_send(to, bytes, mode),
-        _ => false,
+    if engine.has_fast_paths()
+        && let Some(to) = to.get()
+        && let Some(bytes) = data.contiguous()
+    {
+        return engine.try_send(to, bytes, mode);
     }
+    false
 }
 
 /// `MPI_Send`, in any mode but the buffered one.
@@ -37,7 +40,7 @@ pub fn send(
     attempt.go_on(
         engine,
         #[inline(always)]
-        move || match (to.0, data.buffer()?) {
+        move || match (to.get(), data.buffer()?) {
             (Some(to), data) => engine.send(to, data, mode)?.wait().map(drop),
             (None, _) => Ok(()),
         },
@@ -71,7 +74,7 @@ pub fn start_send(
     data: Buffer<'static>,
     mode: Mode,
 ) -> Result<RequestId> {
-    match to.0 {
+    match to.get() {
         Some((peer, context, tag)) => engine.isend(peer, context, tag, data, mode),
         None => Ok(RequestId::ENDED),
     }
@@ -98,14 +101,15 @@ pub fn send_copy(engine: &Engine, to: Address, data: Elements<'_>) -> Result<()>
 }
 
 fn start_copy(engine: &Engine, to: Address, data: &Buffer<'_>) -> Result<RequestId> {
-    to.0.map_or(Ok(RequestId::ENDED), |to| {
+    to.get().map_or(Ok(RequestId::ENDED), |to| {
         buffered::send_copy(engine, to, data)
     })
 }
 
 #[inline(always)]
 fn try_receive(engine: &Engine, from: Pattern, room: ElementsMut<'_>) -> Option<Received> {
-    engine.try_receive(from.0?, room.contiguous()?)
+    engine.has_fast_paths().then_some(())?;
+    engine.try_receive(from.get()?, room.contiguous()?)
 }
 
 /// `MPI_Recv`.
@@ -125,7 +129,7 @@ pub fn receive(
     attempt.go_on(
         engine,
         #[inline(always)]
-        move || match (from.0, room.buffer()?) {
+        move || match (from.get(), room.buffer()?) {
             (Some(from), room) => engine.receive(from, room)?.wait(),
             (None, _) => Ok(Received::NOTHING),
         },
@@ -140,7 +144,9 @@ pub fn irecv(
     from: Pattern,
     room: ElementsMut<'static>,
 ) -> Result<RequestId> {
-    if let (Some(from), Some(bytes)) = (from.0, room.contiguous())
+    if engine.has_fast_paths()
+        && let Some(from) = from.get()
+        && let Some(bytes) = room.contiguous()
         && let Some(posted) = engine.try_post(from, bytes)
     {
         return Ok(posted);
@@ -159,7 +165,7 @@ pub fn start_receive(
     from: Pattern,
     room: BufferMut<'static>,
 ) -> Result<RequestId> {
-    match from.0 {
+    match from.get() {
         Some((peer, context, tag)) => engine.irecv(peer, context, tag, room),
         None => Ok(RequestId::ENDED),
     }

@@ -14,7 +14,7 @@ pub struct Probed {
 }
 
 fn look(engine: &Engine, from: Pattern, take: bool) -> Result<Option<Probed>> {
-    let (claimed, found) = match from.0 {
+    let (claimed, found) = match from.get() {
         None => (None, Some(Received::NOTHING)),
         Some((peer, context, tag)) if take => engine.claim(peer, context, tag)?.unzip(),
         Some((peer, context, tag)) => (None, engine.probe(peer, context, tag)?),
@@ -24,7 +24,7 @@ fn look(engine: &Engine, from: Pattern, take: bool) -> Result<Option<Probed>> {
 
 /// `MPI_Probe`, or `MPI_Mprobe` if it is to `take` the message.
 pub fn probe(engine: &Engine, from: Pattern, take: bool) -> Result<Probed> {
-    let peer = from.0.and_then(|(peer, ..)| peer);
+    let peer = from.get().and_then(|(peer, ..)| peer);
     engine.wait_near(peer, || look(engine, from, take).transpose())?
 }
 

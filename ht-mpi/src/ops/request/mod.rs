@@ -82,9 +82,23 @@ pub type Ending = (Status, Result<()>);
 pub struct Request {
     /// Empty while it is inactive.
     operation: RequestCell,
-    origin: Origin,
-    plan: Option<Boxed<dyn Plan>>,
-    watcher: Option<Boxed<dyn Watcher>>,
+    origin: ManuallyDrop<Origin>,
+    plan: ManuallyDrop<Option<Boxed<dyn Plan>>>,
+    watcher: ManuallyDrop<Option<Boxed<dyn Watcher>>>,
+}
+
+// By hand, since most requests have nothing to drop and the derived code would not be inlined.
+impl Drop for Request {
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[inline(never)]
+        fn drop_parts(request: &mut Request) {
+            (*request.origin, *request.plan, *request.watcher) = (Origin::NONE, None, None);
+        }
+        if self.plan.is_some() || self.watcher.is_some() || matches!(*self.origin, Origin::In(_)) {
+            drop_parts(self);
+        }
+    }
 }
 
 impl Request {
@@ -93,18 +107,18 @@ impl Request {
     pub const fn new(operation: RequestId, origin: Origin) -> Self {
         Self {
             operation: RequestCell::new(Some(operation)),
-            origin,
-            plan: None,
-            watcher: None,
+            origin: ManuallyDrop::new(origin),
+            plan: ManuallyDrop::new(None),
+            watcher: ManuallyDrop::new(None),
         }
     }
 
     fn inactive(engine: &Engine, origin: Origin, plan: impl Plan) -> Result<Self> {
         Ok(Self {
             operation: RequestCell::new(None),
-            origin,
-            plan: Some(unsize!(Boxed::new(engine.store(), plan)?, dyn Plan)),
-            watcher: None,
+            origin: ManuallyDrop::new(origin),
+            plan: ManuallyDrop::new(Some(unsize!(Boxed::new(engine.store(), plan)?, dyn Plan))),
+            watcher: ManuallyDrop::new(None),
         })
     }
 
@@ -145,7 +159,7 @@ impl Request {
             return Err(ht_core::Error::Full(ht_core::Capacity::Storage).into());
         };
         *place = Watchers(Some(watcher), self.watcher.take());
-        self.watcher = Some(unsize!(place, dyn Watcher));
+        *self.watcher = Some(unsize!(place, dyn Watcher));
         Ok(self)
     }
 
@@ -195,10 +209,8 @@ impl Request {
     pub fn wait<R>(&self, engine: &Engine, then: impl FnOnce(Option<Ending>, bool) -> R) -> R {
         if self.plan.is_none()
             && self.watcher.is_none()
-            && let Some(operation) = self.operation.get(engine)
-            && let Some(received) = engine.try_finish(&operation)
+            && let Some(received) = self.operation.try_finish(engine)
         {
-            self.operation.set(engine, None);
             return then(Some((self.origin.status(&received), Ok(()))), true);
         }
         let (ending, has_ended) = self.wait_for_end(engine).unzip();
