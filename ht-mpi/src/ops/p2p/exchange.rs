@@ -28,7 +28,7 @@ pub fn send_receive(
         return send.wait().and(Ok(received));
     }
     let receive = from
-        .0
+        .get()
         .map(|from| engine.receive(from, buffer))
         .transpose()?;
     send.wait()?;
