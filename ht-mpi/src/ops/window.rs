@@ -1,7 +1,6 @@
 //! One-sided communication (MPI 5.0, chapter 12).
 
 pub use super::Attempt;
-use crate::Result;
 use crate::buffer::{Elements, ElementsMut};
 use crate::engine::Engine;
 use crate::op::{Kernel, Op};
@@ -12,6 +11,7 @@ pub use crate::window::{
     release, room_for, start, sync, test, try_allocate, unlock_all, wait, with_request,
 };
 pub(crate) use crate::window::{Event, patiently};
+use crate::{Error, ErrorClass, Result};
 
 /// Copies `origin` to `target`.
 #[inline(always)]
@@ -52,13 +52,12 @@ pub fn get(
 }
 
 /// The error for an accumulate with a user's operation.
-pub const NOT_PREDEFINED: crate::Error = crate::Error::new(
-    crate::ErrorClass::Op,
-    "an accumulate needs a predefined operation",
-);
+pub const NOT_PREDEFINED: Error =
+    Error::new(ErrorClass::Op, "an accumulate needs a predefined operation");
 
 /// Combines `operand` into `target`, each element atomically, and gives `result` what was there.
-/// `kernel` finds that of `op` on the target's datatype. `MPI_NO_OP` ignores `operand`.
+/// `kernel` finds that of `op` on the target's datatype. `MPI_NO_OP` ignores `operand`. An operand
+/// of one element may be the result's memory.
 #[inline(always)]
 pub fn accumulate(
     engine: &Engine,
@@ -81,27 +80,6 @@ pub fn accumulate(
     attempt.go_on(engine, move || {
         window.accumulate(engine, operand, result, target, operation)
     })
-}
-
-/// [`accumulate`] on one element of a predefined type. The operand may be the result's memory.
-#[inline(always)]
-pub fn fetch_and_op(
-    engine: &Engine,
-    attempt: Attempt,
-    window: &Window,
-    (operand, result): (Elements<'_>, ElementsMut<'_>),
-    target: Place<'_>,
-    (op, kernel): (Op, impl FnOnce() -> Result<Kernel>),
-) -> Result<()> {
-    target.predefined()?;
-    accumulate(
-        engine,
-        attempt,
-        window,
-        (operand, Some(result)),
-        target,
-        (op, kernel),
-    )
 }
 
 /// Replaces one integer with the first of `operands` if it equals the second, and gives `result`

@@ -91,7 +91,7 @@ impl Window {
 impl Place<'_> {
     /// Its datatype, for the calls that take only predefined ones.
     #[inline(always)]
-    pub(crate) fn predefined(self) -> Result<Primitive> {
+    pub fn predefined(self) -> Result<Primitive> {
         (self.datatype.named()).ok_or(Error::new(
             ErrorClass::Type,
             "the datatype must be predefined",

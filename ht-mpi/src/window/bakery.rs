@@ -101,17 +101,13 @@ fn announce(ranks: &impl Contenders, value: u32) {
     (0..ranks.count()).for_each(|member| ranks.wake(member));
 }
 
-/// The members of a window, who queue for `target`.
-struct Queue<'a> {
-    state: &'a State,
-    engine: &'a Engine,
-    target: LockTarget,
-}
+/// The members of a window, who queue for one target.
+struct Queue<'a>(&'a State, &'a Engine, LockTarget);
 
 impl Queue<'_> {
     fn word(&self, member: usize) -> Location {
-        let control = self.state.members[member].control;
-        match self.target {
+        let control = self.0.members[member].control;
+        match self.2 {
             LockTarget::Lock(owner) => control.ticket(owner),
             LockTarget::Bytes(_) => control.claim(),
         }
@@ -120,37 +116,37 @@ impl Queue<'_> {
 
 impl Contenders for Queue<'_> {
     fn count(&self) -> usize {
-        self.state.members.len()
+        self.0.members.len()
     }
 
     fn me(&self) -> usize {
-        self.state.rank
+        self.0.rank
     }
 
     fn load(&self, member: usize) -> u32 {
-        self.word(member).load(self.engine.fabric())
+        self.word(member).load(self.1.fabric())
     }
 
     fn store(&self, value: u32) {
-        self.word(self.me()).store(self.engine.fabric(), value);
+        self.word(self.me()).store(self.1.fabric(), value);
     }
 
     /// The range may be of a later claim than the word. Then the word's claim is over, and the
     /// later one draws a number above this rank's, so either answer is safe.
     fn is_contested(&self, rival: usize) -> bool {
-        let LockTarget::Bytes([owner, first, last]) = self.target else {
+        let LockTarget::Bytes([owner, first, last]) = self.2 else {
             return true;
         };
-        let theirs = |index: usize| (self.word(rival) + 4 * index).peek(self.engine.fabric());
+        let theirs = |index: usize| (self.word(rival) + 4 * index).peek(self.1.fabric());
         theirs(1) == owner && theirs(2) <= last && first <= theirs(3)
     }
 
     fn wake(&self, member: usize) {
-        self.engine.notify(self.state.members[member].peer);
+        self.1.notify(self.0.members[member].peer);
     }
 
     fn wait(&self, mut done: impl FnMut() -> bool) -> Result<()> {
-        self.state.wait(self.engine, || done().then_some(()))
+        self.0.wait(self.1, || done().then_some(()))
     }
 }
 
@@ -165,23 +161,10 @@ impl State {
             let (region, word) = self.me().control.claim().open(engine.fabric().region());
             region.store_words(word + 4, &range);
         }
-        let state = self;
-        lock(
-            &Queue {
-                state,
-                engine,
-                target,
-            },
-            kind,
-        )
+        lock(&Queue(self, engine, target), kind)
     }
 
     pub(super) fn give_up(&self, engine: &Engine, target: LockTarget) {
-        let state = self;
-        unlock(&Queue {
-            state,
-            engine,
-            target,
-        });
+        unlock(&Queue(self, engine, target));
     }
 }

@@ -1,8 +1,7 @@
 //! Locks, flushes and sync (MPI 5.0, sections 12.5.3 and 12.5.4).
 
-use core::sync::atomic::{Ordering::SeqCst, fence};
-
-use portable_atomic::Ordering::Relaxed;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::fence;
 
 use super::bakery::LockTarget;
 use super::{Access, Event, Member, State, Window, out_of_turn};

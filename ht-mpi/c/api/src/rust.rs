@@ -77,6 +77,12 @@ fn export(function: &Function, implemented: &Implementations) -> Result<String, 
             let anytime = function.anytime;
             let call = |run| format!("entry::call(&\"{name}\", {anytime}, {owner}, {run})");
             match implementation.takes_attempt {
+                _ if implementation.form == Some(Form::Request) => call(format!(
+                    "|| Ok(crate::window::operations::with_request(\
+                     win, FromC::from_c(request, \"request\")?, {}, {})?)",
+                    name.starts_with("MPI_Rget"),
+                    run(""),
+                )),
                 false => call(run("")),
                 // The first attempt jumps to the second, and so needs no stack frame.
                 true => format!(
@@ -132,6 +138,7 @@ fn arguments(function: &Function, implementation: &Implementation) -> Result<Vec
         Some(Form::Blocking) => (Some("Form::Blocking"), 0),
         Some(Form::Nonblocking) => (Some("Form::nonblocking(request)?"), 1),
         Some(Form::Persistent) => (Some("Form::persistent(info, request)?"), 2),
+        Some(Form::Request) => (Some("Attempt::Entered"), 1),
     };
     let parameters = &function.parameters[..function.parameters.len() - taken_by_form];
     let expected: Vec<_> = parameters.iter().map(|p| p.name).collect();

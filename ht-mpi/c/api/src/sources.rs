@@ -3,6 +3,7 @@
 //! An implementation is a `fn MPI_Name(`. It also serves `MPI_Name_x`, and `MPI_Name_c` unless
 //! that has its own.
 //! If its last parameter is called `form`, it serves the nonblocking and persistent forms too.
+//! If it has a `target_count`, it serves the one-sided form with a request too.
 //! If it is called `call`, it gets the function's name, and has to put that in the status line.
 //! If it is called `attempt`, the function is compiled twice: see `ops::window::Attempt`.
 
@@ -36,12 +37,14 @@ pub(crate) struct Implementation {
     pub takes_attempt: bool,
 }
 
-/// Which of a collective's three functions was called.
+/// Which of an operation's functions was called.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Form {
     Blocking,
     Nonblocking,
     Persistent,
+    /// Of a one-sided operation, such as `MPI_Rput`.
+    Request,
 }
 
 impl Implementations {
@@ -105,6 +108,9 @@ impl Implementations {
         if takes_form {
             served.push((format!("I{}", name.to_lowercase()), Some(Form::Nonblocking)));
             served.push((format!("{name}_init"), Some(Form::Persistent)));
+        }
+        if (parameters.iter().flatten()).any(|name| name == "target_count") {
+            served.push((format!("R{}", name.to_lowercase()), Some(Form::Request)));
         }
         for (served_name, form) in served {
             let served_name = format!("MPI_{served_name}");

@@ -264,17 +264,18 @@ pub unsafe fn MPI_Fetch_and_op(
         )
     };
     let names = &Names("MPI_Fetch_and_op", &["result_addr", "origin_addr"]);
+    place.predefined()?;
     using(
         names,
         attempt,
         [*result, origin],
         #[inline(always)]
         || {
-            ops::fetch_and_op(
+            ops::accumulate(
                 engine(),
                 attempt,
                 &win.raw,
-                (origin, result),
+                (origin, Some(result)),
                 place,
                 operation,
             )
@@ -325,138 +326,23 @@ pub unsafe fn MPI_Compare_and_swap(
     )
 }
 
-/// An operation is complete when its call returns, and so is its request.
-fn with_request(
+/// The request form of an `operation`, which is complete when its call returns. A program may poll
+/// with one that `fetches`.
+pub fn with_request(
     win: MPI_Win,
     request: Out<MPI_Request>,
-    operation: impl Fn(&Window) -> Result<()>,
+    fetches: bool,
+    operation: impl Fn() -> Result<()>,
 ) -> Result<()> {
     request.set(MPI_REQUEST_NULL);
     let window = win.object("win")?;
+    if fetches {
+        window.raw.note_poll(engine());
+    }
     if engine().is_observed() {
-        let observed = ops::with_request(engine(), &|| operation(window))?;
+        let observed = ops::with_request(engine(), &operation)?;
         return hand_out(request, win.0, observed);
     }
-    operation(window)?;
+    operation()?;
     hand_out_complete(request, win.0, 0)
-}
-
-pub unsafe fn MPI_Rput(
-    origin_addr: *const u8,
-    origin_count: i64,
-    origin_datatype: MPI_Datatype,
-    target_rank: i32,
-    target_disp: isize,
-    target_count: i64,
-    target_datatype: MPI_Datatype,
-    win: MPI_Win,
-    request: Out<MPI_Request>,
-) -> Result<()> {
-    // SAFETY: the buffers are as for the form without a request.
-    with_request(win, request, |win| unsafe {
-        MPI_Put(
-            origin_addr,
-            origin_count,
-            origin_datatype,
-            target_rank,
-            target_disp,
-            target_count,
-            target_datatype,
-            win,
-            Attempt::Entered,
-        )
-    })
-}
-
-pub unsafe fn MPI_Rget(
-    origin_addr: *mut u8,
-    origin_count: i64,
-    origin_datatype: MPI_Datatype,
-    target_rank: i32,
-    target_disp: isize,
-    target_count: i64,
-    target_datatype: MPI_Datatype,
-    win: MPI_Win,
-    request: Out<MPI_Request>,
-) -> Result<()> {
-    // SAFETY: the buffers are as for the form without a request.
-    with_request(win, request, |win| unsafe {
-        win.raw.note_poll(engine());
-        MPI_Get(
-            origin_addr,
-            origin_count,
-            origin_datatype,
-            target_rank,
-            target_disp,
-            target_count,
-            target_datatype,
-            win,
-            Attempt::Entered,
-        )
-    })
-}
-
-pub unsafe fn MPI_Raccumulate(
-    origin_addr: *const u8,
-    origin_count: i64,
-    origin_datatype: MPI_Datatype,
-    target_rank: i32,
-    target_disp: isize,
-    target_count: i64,
-    target_datatype: MPI_Datatype,
-    op: &Op,
-    win: MPI_Win,
-    request: Out<MPI_Request>,
-) -> Result<()> {
-    // SAFETY: the buffers are as for the form without a request.
-    with_request(win, request, |win| unsafe {
-        MPI_Accumulate(
-            origin_addr,
-            origin_count,
-            origin_datatype,
-            target_rank,
-            target_disp,
-            target_count,
-            target_datatype,
-            op,
-            win,
-            Attempt::Entered,
-        )
-    })
-}
-
-pub unsafe fn MPI_Rget_accumulate(
-    origin_addr: *const u8,
-    origin_count: i64,
-    origin_datatype: MPI_Datatype,
-    result_addr: *mut u8,
-    result_count: i64,
-    result_datatype: MPI_Datatype,
-    target_rank: i32,
-    target_disp: isize,
-    target_count: i64,
-    target_datatype: MPI_Datatype,
-    op: &Op,
-    win: MPI_Win,
-    request: Out<MPI_Request>,
-) -> Result<()> {
-    // SAFETY: the buffers are as for the form without a request.
-    with_request(win, request, |win| unsafe {
-        win.raw.note_poll(engine());
-        MPI_Get_accumulate(
-            origin_addr,
-            origin_count,
-            origin_datatype,
-            result_addr,
-            result_count,
-            result_datatype,
-            target_rank,
-            target_disp,
-            target_count,
-            target_datatype,
-            op,
-            win,
-            Attempt::Entered,
-        )
-    })
 }
