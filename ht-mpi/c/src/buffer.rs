@@ -42,11 +42,8 @@ pub unsafe fn elements_mut<'a>(
 #[inline(always)]
 pub fn note_elements(name: &'static str, elements: Elements<'_>) {
     let (offset, length) = elements.datatype().span(elements.count());
-    faults::note_buffer(
-        name,
-        elements.base().addr().wrapping_add_signed(offset),
-        length,
-    );
+    let start = elements.base().addr().wrapping_add_signed(offset);
+    faults::note_buffer(name, start, length);
 }
 
 /// Like [`using`], for a buffer that the call leaves with a request.
@@ -112,10 +109,8 @@ fn check_constant(
     datatype: &Datatype,
 ) -> Result<()> {
     if checked(base, name, count, datatype)? != 0 && base == MPI_IN_PLACE {
-        return Err(Error::new(
-            ErrorClass::Buffer,
-            "MPI_IN_PLACE is not allowed here",
-        ));
+        let cause = "MPI_IN_PLACE is not allowed here";
+        return Err(Error::new(ErrorClass::Buffer, cause));
     }
     Ok(())
 }

@@ -58,10 +58,9 @@ type Message = (MPI_Comm, Address, Elements<'static>);
 impl SendMode for Mode {
     #[inline(always)]
     fn send(self, attempt: Attempt, (_, to, data): Message) -> Result<()> {
-        let mode = if self == Self::Standard {
-            Self::Awaited
-        } else {
-            self
+        let mode = match self {
+            Self::Standard => Self::Awaited,
+            other => other,
         };
         ops::send(engine(), attempt, to, data, mode)
     }
@@ -222,10 +221,7 @@ pub unsafe fn MPI_Recv_init(
     // SAFETY: as above, each time that it is started.
     let room = unsafe { elements_mut(buf, "buf", count, datatype) }?;
     note_elements("buf", *room);
-    let prepared = ops::receive_init(
-        engine(),
-        (from, Origin::new(object, source)),
-        room.buffer()?,
-    )?;
+    let from = (from, Origin::new(object, source));
+    let prepared = ops::receive_init(engine(), from, room.buffer()?)?;
     hand_out_request(request, comm.0, prepared)
 }

@@ -33,10 +33,8 @@ handle!(MPI_Request => Request, Kind::Request, MPI_REQUEST_NULL, ErrorClass::Req
 type Failed = Option<(Held, Error)>;
 
 impl Request {
-    #[expect(
-        clippy::declare_interior_mutable_const,
-        reason = "each use is a request of its own"
-    )]
+    // Each use is a request of its own.
+    #[expect(clippy::declare_interior_mutable_const)]
     const ENDED: Self = Self {
         owner: Held::SELF,
         raw: ops::Request::new(RequestId::ENDED, Origin::NONE),

@@ -43,10 +43,9 @@ pub enum Kind {
 
 /// The place of `number` in its table, or 0 for a predefined handle.
 pub fn index_of(number: usize) -> usize {
-    if is_predefined(number) {
-        0
-    } else {
-        number & INDEX as usize
+    match is_predefined(number) {
+        true => 0,
+        false => number & INDEX as usize,
     }
 }
 

@@ -58,10 +58,8 @@ impl<'a> Elements<'a> {
             Some(len) => (0, len),
             None => {
                 core::hint::cold_path();
-                (
-                    self.datatype.contiguous(self.count)?,
-                    self.datatype.bytes(self.count).ok()?,
-                )
+                let first = self.datatype.contiguous(self.count)?;
+                (first, self.datatype.bytes(self.count).ok()?)
             }
         };
         // SAFETY: the run is the elements' memory.
@@ -74,13 +72,8 @@ impl<'a> Elements<'a> {
     /// The memory and the datatype stay borrowed for as long as the result is in use.
     #[inline(always)]
     pub const unsafe fn unbound(self) -> Elements<'static> {
-        // SAFETY: the datatype stays borrowed.
-        let datatype = unsafe { &*core::ptr::from_ref(self.datatype) };
-        Elements {
-            base: self.base,
-            count: self.count,
-            datatype,
-        }
+        // SAFETY: both stay borrowed.
+        unsafe { Elements::new(self.base, self.count, &*core::ptr::from_ref(self.datatype)) }
     }
 
     /// Checks the count and the datatype. The result keeps the datatype alive.

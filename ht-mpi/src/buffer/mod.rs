@@ -14,6 +14,7 @@ pub(crate) mod run_type;
 
 use core::marker::PhantomData;
 use core::ops::Deref;
+use core::ptr::dangling;
 
 pub use blocks::{Blocks, BlocksMut};
 pub(crate) use blocks::{share, too_large};
@@ -37,7 +38,8 @@ pub struct BufferMut<'a>(Buffer<'a>);
 
 impl<'a> Buffer<'a> {
     /// No memory, for a message without data.
-    pub const EMPTY: Self = Self(RawBuffer::EMPTY, PhantomData);
+    // SAFETY: it has no bytes.
+    pub const EMPTY: Self = Self(unsafe { RawBuffer::bytes(dangling(), 0) }, PhantomData);
 
     /// `count` elements of `datatype` at `base`.
     ///

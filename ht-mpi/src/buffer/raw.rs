@@ -1,5 +1,7 @@
 //! Memory with no lifetime, as the engine's records keep it.
 
+use ht_core::internal::Buffer as _;
+
 use super::run_type::RunType;
 use crate::Result;
 use crate::datatype::{Datatype, copy};
@@ -69,13 +71,6 @@ impl RawBuffer {
         }
     }
 
-    /// No memory, for a message without data.
-    pub const EMPTY: Self = Self {
-        start: core::ptr::dangling_mut(),
-        length: 0,
-        form: Form::Run(RunType::BYTES),
-    };
-
     /// The packed size in bytes.
     #[inline(always)]
     pub fn len(&self) -> usize {
@@ -97,7 +92,7 @@ impl RawBuffer {
     /// `to` is as long at least, and is the same memory or does not overlap it.
     pub unsafe fn copy_into(&self, to: &Self) {
         let count = |buffer: &Self, datatype: &Datatype| buffer.length / datatype.size().max(1);
-        // SAFETY: passed on from the caller.
+        // SAFETY: both hold `self.length` bytes, and each arm copies just so many.
         unsafe {
             match (self.scattered(), to.scattered()) {
                 _ if self.length == 0 => {}
@@ -105,9 +100,7 @@ impl RawBuffer {
                     to.start.copy_from(self.start, self.length)
                 }
                 (_, None) => self.exchange(0, to.start, self.length, true),
-                (None, Some(_)) => {
-                    ht_core::internal::Buffer::unpack(to, 0, self.start, self.length)
-                }
+                (None, Some(_)) => to.unpack(0, self.start, self.length),
                 (Some(ours), Some(theirs)) if self.start == to.start && ours.is(theirs) => {}
                 (Some(ours), Some(theirs)) => Datatype::copy(
                     (self.start, count(self, ours), ours),
@@ -151,12 +144,12 @@ unsafe impl ht_core::internal::Buffer for RawBuffer {
     }
 
     unsafe fn pack(&self, position: usize, to: *mut u8, length: usize) {
-        // SAFETY: passed on from the caller.
+        // SAFETY: the trait asks that the range lie in the buffer, and that `to` have room.
         unsafe { self.exchange(position, to, length, true) }
     }
 
     unsafe fn unpack(&self, position: usize, from: *const u8, length: usize) {
-        // SAFETY: passed on from the caller.
+        // SAFETY: likewise, and unpacking only reads `from`.
         unsafe { self.exchange(position, from.cast_mut(), length, false) }
     }
 }

@@ -5,9 +5,9 @@ use core::ops::Range;
 
 use ht_core::internal::List;
 
-use super::{Address, lend, send_from};
+use super::{lend, send_from};
 use crate::buffer::{Buffer, BytesMut, Scratch};
-use crate::engine::{Engine, RequestId};
+use crate::engine::{Engine, Label, RequestId};
 use crate::{Error, ErrorClass, Result};
 
 /// Messages on their way out of a buffer. It must be empty when it is dropped.
@@ -61,16 +61,13 @@ impl AttachedBuffer {
     }
 
     /// Copies `data` and starts to send it.
-    pub fn send(&mut self, engine: &Engine, to: Address, data: &Buffer<'_>) -> Result<()> {
+    pub fn send(&mut self, engine: &Engine, to: Label, data: &Buffer<'_>) -> Result<()> {
         self.finish_oldest(engine);
         if self.messages.len() >= self.reclaim_at || self.room_for(data.len()).is_none() {
             self.reclaim(engine)?;
         }
-        let full = Error::argument(
-            ErrorClass::Buffer,
-            "the attached buffer is full: bytes needed",
-            data.len(),
-        );
+        let cause = "the attached buffer is full: bytes needed";
+        let full = Error::argument(ErrorClass::Buffer, cause, data.len());
         let place = self.room_for(data.len()).ok_or(full)?;
         self.messages.reserve(1)?;
         let mut own_memory = None;

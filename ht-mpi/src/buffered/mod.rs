@@ -7,24 +7,22 @@ use core::mem::{ManuallyDrop, replace};
 pub use attached::AttachedBuffer;
 
 use crate::Result;
-use crate::buffer::{Buffer, BufferMut, Bytes, BytesMut, Scratch};
-use crate::engine::{Engine, Mode, RequestId};
-use crate::group::{Context, Peer};
-
-type Address = (Peer, Context, u32);
+use crate::buffer::{Buffer, Bytes, BytesMut, Scratch};
+use crate::engine::{Engine, Label, Mode, RequestId};
+use crate::group::Context;
 
 /// Packs `data` into `place`, and starts to send it from there.
 fn send_from(
     engine: &Engine,
     place: BytesMut<'static>,
-    to @ (peer, context, tag): Address,
+    to: Label,
     data: &Buffer<'_>,
 ) -> Result<RequestId> {
     data.pack(0, place);
     let copy = Buffer::from(*place);
     match engine.observer() {
         Some(observer) => observer.send(engine, to, copy, Some(data), Mode::Standard),
-        None => engine.isend(peer, context, tag, copy, Mode::Standard),
+        None => engine.isend(to, copy, Mode::Standard),
     }
 }
 
@@ -38,7 +36,7 @@ unsafe fn lend(scratch: &Scratch) -> BytesMut<'static> {
 }
 
 /// Starts a send after which `data` is free at once. The request owns the copy.
-pub fn send_copy(engine: &Engine, to: Address, data: &Buffer<'_>) -> Result<RequestId> {
+pub fn send_copy(engine: &Engine, to: Label, data: &Buffer<'_>) -> Result<RequestId> {
     let copy = Scratch::new(engine.store(), data.len())?;
     // SAFETY: the task below keeps the copy until the send ends.
     let request = send_from(engine, unsafe { lend(&copy) }, to, data)?;
@@ -65,24 +63,24 @@ pub struct Greeting {
 
 impl Greeting {
     /// Starts to send it, unless `to` is the null rank.
-    pub fn send(engine: &'static Engine, to: Option<Address>, words: [u64; 3]) -> Result<Self> {
-        Self::start(engine, to, words, |(peer, context, tag), words| {
-            engine.isend(peer, context, tag, Buffer::from(*words), Mode::Standard)
+    pub fn send(engine: &'static Engine, to: Option<Label>, words: [u64; 3]) -> Result<Self> {
+        Self::start(engine, to, words, |to, words| {
+            engine.isend(to, *words, Mode::Standard)
         })
     }
 
     /// Starts to receive it, unless `from` is the null rank.
-    pub fn receive(engine: &'static Engine, from: Option<Address>) -> Result<Self> {
+    pub fn receive(engine: &'static Engine, from: Option<Label>) -> Result<Self> {
         Self::start(engine, from, [0; 3], |(peer, context, tag), words| {
-            engine.irecv(Some(peer), context, Some(tag), BufferMut::from(words))
+            engine.irecv((Some(peer), context, Some(tag)), words)
         })
     }
 
     fn start(
         engine: &'static Engine,
-        other: Option<Address>,
+        other: Option<Label>,
         values: [u64; 3],
-        start: impl FnOnce(Address, BytesMut<'static>) -> Result<RequestId>,
+        start: impl FnOnce(Label, BytesMut<'static>) -> Result<RequestId>,
     ) -> Result<Self> {
         let words = Scratch::new(engine.store(), size_of_val(&values))?;
         words.bytes().copy_from(Bytes::of(&values));

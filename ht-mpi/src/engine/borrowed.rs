@@ -3,35 +3,34 @@
 //! Each gives a [`Transfer`], which keeps the borrow and ends the operation when it is dropped. So
 //! it must not be leaked, and no program is given one.
 
-use super::{Claimed, Engine, Mode, Transfer};
+use super::{Claimed, Engine, Filter, Label, Mode, Transfer};
 use crate::Result;
 use crate::buffer::{Buffer, BufferMut};
-use crate::group::{Context, Peer};
 
 impl Engine {
     /// [`isend`](Self::isend) from borrowed memory.
     #[inline(always)]
     pub(crate) fn send<'a>(
         &'a self,
-        (peer, context, tag): (Peer, Context, u32),
+        to: Label,
         buffer: Buffer<'a>,
         mode: Mode,
     ) -> Result<Transfer<'a>> {
         // SAFETY: the transfer keeps the borrow, and ends the send when it is dropped.
         let buffer = unsafe { buffer.unbound() };
-        Ok(self.transfer(self.isend(peer, context, tag, buffer, mode)?))
+        Ok(self.transfer(self.isend(to, buffer, mode)?))
     }
 
     /// [`irecv`](Self::irecv) into borrowed memory.
     #[inline(always)]
     pub(crate) fn receive<'a>(
         &'a self,
-        (peer, context, tag): (Option<Peer>, Context, Option<u32>),
+        from: Filter,
         buffer: BufferMut<'a>,
     ) -> Result<Transfer<'a>> {
         // SAFETY: the transfer keeps the borrow, and ends the receive when it is dropped.
         let buffer = unsafe { buffer.unbound() };
-        Ok(self.transfer(self.irecv(peer, context, tag, buffer)?))
+        Ok(self.transfer(self.irecv(from, buffer)?))
     }
 
     /// Starts to receive a claimed message.

@@ -6,9 +6,8 @@
 use ht_core::internal::{Envelope, Message, Mode};
 
 use super::matching::{self, Key};
-use super::{Engine, Received, RequestId, State};
+use super::{Engine, Filter, Label, Received, RequestId, State};
 use crate::buffer::{Buffer, Bytes, BytesMut};
-use crate::group::{Context, Peer};
 
 /// How often a receive looks for its message before it is posted.
 const SPINS: u32 = 64;
@@ -37,7 +36,7 @@ impl Engine {
     #[cfg_attr(debug_assertions, inline)]
     pub(crate) fn try_send(
         &self,
-        (peer, context, tag): (Peer, Context, u32),
+        (peer, context, tag): Label,
         data: Bytes<'_>,
         mode: Mode,
     ) -> bool {
@@ -54,7 +53,7 @@ impl Engine {
     #[cfg_attr(debug_assertions, inline)]
     pub(crate) fn try_post(
         &self,
-        (peer, context, tag): (Option<Peer>, Context, Option<u32>),
+        (peer, context, tag): Filter,
         room: BytesMut<'static>,
     ) -> Option<RequestId> {
         let place = peer.map(|peer| self.place_of(peer));
@@ -88,7 +87,7 @@ impl Engine {
     #[cfg_attr(debug_assertions, inline)]
     pub(crate) fn try_receive(
         &self,
-        (peer, context, tag): (Option<Peer>, Context, Option<u32>),
+        (peer, context, tag): Filter,
         room: BytesMut<'_>,
     ) -> Option<Received> {
         let place = peer.map(|peer| self.place_of(peer));

@@ -108,9 +108,8 @@ impl Engine {
     /// Fails if a detached receive was too short for its message.
     pub fn check_detached(&self) -> Result<()> {
         let cause = "a message was too long for a receive whose request was freed";
-        let truncated = self.with(|state| state.messenger.has_truncated_released());
-        let truncated =
-            truncated || (self.observer()).is_some_and(|it| it.has_truncated_detached(self));
+        let truncated = self.with(|state| state.messenger.has_truncated_released())
+            || (self.observer()).is_some_and(|it| it.has_truncated_detached(self));
         match truncated {
             true => Err(Error::new(ErrorClass::Truncate, cause)),
             false => Ok(()),

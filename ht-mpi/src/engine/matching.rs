@@ -62,7 +62,7 @@ pub(super) struct Matching {
 }
 
 impl Matching {
-    pub const fn new(store: Store) -> Self {
+    pub fn new(store: Store) -> Self {
         Self {
             nodes: Nodes(List::new(store)),
             lengths: [0; 2],

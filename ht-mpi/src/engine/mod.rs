@@ -36,12 +36,11 @@ pub use request::{RequestId, Transfer};
 pub(crate) use service::Service;
 pub use status::Awaited;
 pub(crate) use status::Serial;
-pub use transfer::{Claimed, Mode};
+pub use transfer::{Claimed, Filter, Label, Mode};
 pub use wait::Listener;
 pub(crate) use wait::Sweep;
 
-use ht_core::internal::Messenger;
-use ht_core::internal::{Boxed, Store};
+use ht_core::internal::{Boxed, Messenger, Store};
 use ht_core::{Fabric, Features, Platform, Settings, WindowHeap};
 
 use crate::Result;

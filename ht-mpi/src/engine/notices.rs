@@ -37,7 +37,7 @@ impl Engine {
         let (context, mode) = (context.of_notices(), Mode::Standard);
         for peer in peers.filter(|&peer| peer != self.me()) {
             // A peer that cannot be reached is waiting for nothing.
-            if let Ok(request) = self.isend_unobserved(peer, context, tag, Buffer::EMPTY, mode) {
+            if let Ok(request) = self.isend_unobserved((peer, context, tag), Buffer::EMPTY, mode) {
                 self.detach(request);
             }
         }

@@ -4,10 +4,10 @@ use core::any::Any;
 
 use ht_core::internal::Scopes;
 
-use super::{Claimed, Engine, Mode, Received, RequestId, Serial};
+use super::{Claimed, Engine, Filter, Label, Mode, Received, RequestId, Serial};
 use crate::Result;
 use crate::buffer::{Buffer, BufferMut};
-use crate::group::{Context, Peer};
+use crate::group::Context;
 
 /// Watches one rank. No fast path is taken on an engine that has one.
 ///
@@ -28,18 +28,14 @@ pub(crate) trait Observer: Any + Send + Sync {
     fn send(
         &self,
         engine: &Engine,
-        to: (Peer, Context, u32),
+        to: Label,
         buffer: Buffer<'static>,
         original: Option<&Buffer<'_>>,
         mode: Mode,
     ) -> Result<RequestId>;
     /// Starts a receive.
-    fn receive(
-        &self,
-        engine: &Engine,
-        from: (Option<Peer>, Context, Option<u32>),
-        buffer: BufferMut<'static>,
-    ) -> Result<RequestId>;
+    fn receive(&self, engine: &Engine, from: Filter, room: BufferMut<'static>)
+    -> Result<RequestId>;
     /// Gives what a probe has `found` as the program is to see it.
     fn probed(
         &self,

@@ -33,17 +33,11 @@ impl Received {
 
     #[inline]
     pub(super) fn of(message: Message, room: usize) -> Self {
-        let Message {
-            peer,
-            envelope,
-            length,
-            ..
-        } = message;
         Self {
-            peer: Some(Peer::of_world_rank(peer)),
-            tag: matching::tag_of(envelope),
-            length: length.min(room),
-            sent_length: length,
+            peer: Some(Peer::of_world_rank(message.peer)),
+            tag: matching::tag_of(message.envelope),
+            length: message.length.min(room),
+            sent_length: message.length,
             cancelled: false,
         }
     }
@@ -62,11 +56,8 @@ impl Received {
 
     #[cold]
     fn truncation(self) -> Error {
-        let error = Error::argument(
-            ErrorClass::Truncate,
-            "bytes in the message",
-            self.sent_length,
-        );
+        let cause = "bytes in the message";
+        let error = Error::argument(ErrorClass::Truncate, cause, self.sent_length);
         self.peer.map_or(error, |peer| error.with_peer(peer))
     }
 }

@@ -1,16 +1,16 @@
 //! The names of operations under way, and the ways in which they end.
 
 use core::cell::Cell;
+use core::mem::{ManuallyDrop, replace};
 use core::pin::Pin;
 use core::task::{self, Poll};
 
-use ht_core::internal::{Id, Message};
+use ht_core::internal::{Envelope, Id};
 
 use super::received::whole;
 use super::{Awaited, Engine, Received, Serial, State};
 use crate::buffer::RawBuffer;
-use crate::group::Context;
-use crate::group::Peer;
+use crate::group::{Context, Peer};
 use crate::{Error, ErrorClass, Result};
 
 /// An operation under way. It must go back to its engine, to be finished, detached or abandoned.
@@ -110,22 +110,17 @@ impl State {
     /// What an unfinished send or receive waits for.
     #[cold]
     pub(super) fn awaited_by(&mut self, id: Id) -> Awaited {
-        let Message {
-            peer,
-            envelope: ht_core::internal::Envelope([low, high, tag]),
-            ..
-        } = self.messenger.message(id);
+        let message = self.messenger.message(id);
+        let (peer, Envelope([low, high, tag])) =
+            (Peer::of_world_rank(message.peer), message.envelope);
         let context = Context::from_halves([low, high]);
         match self.messenger.matcher().wanted_by(id) {
-            Some((context, tag)) => Awaited::Message(
-                self.messenger.peer_of(id).map(Peer::of_world_rank),
-                tag,
-                context,
-            ),
-            None if self.messenger.is_sending(id) => {
-                Awaited::Receiver(Peer::of_world_rank(peer), tag, context)
+            Some((context, tag)) => {
+                let source = self.messenger.peer_of(id).map(Peer::of_world_rank);
+                Awaited::Message(source, tag, context)
             }
-            None => Awaited::Message(Some(Peer::of_world_rank(peer)), Some(tag), context),
+            None if self.messenger.is_sending(id) => Awaited::Receiver(peer, tag, context),
+            None => Awaited::Message(Some(peer), Some(tag), context),
         }
     }
 
@@ -152,8 +147,7 @@ impl State {
     #[inline]
     fn release(&mut self, request: RequestId) {
         match request.0 {
-            Kind::Ended => {}
-            Kind::Observed(_) => {}
+            Kind::Ended | Kind::Observed(_) => {}
             Kind::Transfer(id) => self.messenger.release(id),
             Kind::Task(id) => self.tasks.release(id),
         }
@@ -249,10 +243,9 @@ impl Engine {
         };
         while self.wait_until(|| let_go().then_some(())).is_err() {}
         self.wake();
-        if request.id().is_some() {
-            None
-        } else {
-            self.finish_lenient(request).ok()
+        match request.id() {
+            Some(_) => None,
+            None => self.finish_lenient(request).ok(),
         }
     }
 
@@ -294,7 +287,7 @@ impl<'e> Transfer<'e> {
     /// Lets the operation outlast this. Its memory must be `'static`, or it must be finished at once.
     #[inline(always)]
     pub fn into_request(self) -> RequestId {
-        core::mem::ManuallyDrop::new(self).request.alias()
+        ManuallyDrop::new(self).request.alias()
     }
 
     /// Whose it is.
@@ -312,10 +305,8 @@ impl Future for Transfer<'_> {
         if !self.engine.is_done(&self.request) {
             return Poll::Pending;
         }
-        Poll::Ready(
-            self.engine
-                .finish(core::mem::replace(&mut self.request, RequestId::ENDED)),
-        )
+        let request = replace(&mut self.request, RequestId::ENDED);
+        Poll::Ready(self.engine.finish(request))
     }
 }
 
@@ -323,8 +314,8 @@ impl Drop for Transfer<'_> {
     #[inline]
     fn drop(&mut self) {
         if self.request != RequestId::ENDED {
-            self.engine
-                .abandon(core::mem::replace(&mut self.request, RequestId::ENDED));
+            let request = replace(&mut self.request, RequestId::ENDED);
+            self.engine.abandon(request);
         }
     }
 }

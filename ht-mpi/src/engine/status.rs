@@ -10,6 +10,7 @@ pub(crate) use line::Serial;
 pub(super) use line::{Report, Status};
 
 use super::{Engine, State};
+use crate::Result;
 use crate::group::{Context, Peer};
 
 /// Something that a rank can wait for. `None` is a wildcard.
@@ -42,8 +43,8 @@ impl Engine {
     pub(crate) fn call<T>(
         &self,
         name: &'static str,
-        body: impl FnOnce() -> crate::Result<T>,
-    ) -> crate::Result<T> {
+        body: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
         let _call = self.enter(name);
         body().map_err(|error| error.in_call(name))
     }

@@ -7,8 +7,13 @@ use super::matching::{self, Key};
 use super::{Awaited, Engine, Received, RequestId, State};
 use crate::Result;
 use crate::buffer::{Buffer, BufferMut};
-use crate::group::Context;
-use crate::group::Peer;
+use crate::group::{Context, Peer};
+
+/// The other end of a message, its context, and its tag, which has at most 31 bits.
+pub type Label = (Peer, Context, u32);
+
+/// The labels that a receive or a probe matches. `None` is any peer, or any tag.
+pub type Filter = (Option<Peer>, Context, Option<u32>);
 
 /// A message that a matched probe has taken, for [`Engine::receive_claimed`].
 #[derive(Debug)]
@@ -44,34 +49,30 @@ impl State {
 }
 
 impl Engine {
-    /// Starts a send. The tag has at most 31 bits.
+    /// Starts a send.
     #[inline(always)]
     pub fn isend(
         &self,
-        peer: Peer,
-        context: Context,
-        tag: u32,
+        to: Label,
         buffer: impl Into<Buffer<'static>>,
         mode: Mode,
     ) -> Result<RequestId> {
         let buffer = buffer.into();
         if let Some(data) = buffer.contiguous()
-            && self.try_send((peer, context, tag), data, mode)
+            && self.try_send(to, data, mode)
         {
             return Ok(RequestId::ENDED);
         }
         match self.observer() {
-            Some(observer) => observer.send(self, (peer, context, tag), buffer, None, mode),
-            None => self.isend_unobserved(peer, context, tag, buffer, mode),
+            Some(observer) => observer.send(self, to, buffer, None, mode),
+            None => self.isend_unobserved(to, buffer, mode),
         }
     }
 
     #[inline(never)]
     pub(crate) fn isend_unobserved(
         &self,
-        peer: Peer,
-        context: Context,
-        tag: u32,
+        (peer, context, tag): Label,
         buffer: Buffer<'static>,
         mode: Mode,
     ) -> Result<RequestId> {
@@ -84,33 +85,25 @@ impl Engine {
         Ok(RequestId::transfer(id))
     }
 
-    /// Starts a receive. `None` matches any peer, or any tag.
+    /// Starts a receive.
     #[inline(always)]
-    pub fn irecv(
-        &self,
-        peer: Option<Peer>,
-        context: Context,
-        tag: Option<u32>,
-        buffer: impl Into<BufferMut<'static>>,
-    ) -> Result<RequestId> {
+    pub fn irecv(&self, from: Filter, buffer: impl Into<BufferMut<'static>>) -> Result<RequestId> {
         let buffer = buffer.into();
         if let Some(room) = buffer.contiguous()
-            && let Some(posted) = self.try_post((peer, context, tag), room)
+            && let Some(posted) = self.try_post(from, room)
         {
             return Ok(posted);
         }
         match self.observer() {
-            Some(observer) => observer.receive(self, (peer, context, tag), buffer),
-            None => self.irecv_unobserved(peer, context, tag, buffer),
+            Some(observer) => observer.receive(self, from, buffer),
+            None => self.irecv_unobserved(from, buffer),
         }
     }
 
     #[inline(never)]
     pub(crate) fn irecv_unobserved(
         &self,
-        peer: Option<Peer>,
-        context: Context,
-        tag: Option<u32>,
+        (peer, context, tag): Filter,
         buffer: BufferMut<'static>,
     ) -> Result<RequestId> {
         let peer = peer.map(|peer| self.place_of(peer));
@@ -122,11 +115,8 @@ impl Engine {
                 return Ok((id, true));
             }
             let id = state.messenger.receive(peer, buffer)?;
-            state
-                .messenger
-                .matcher()
-                .post(id, key)
-                .inspect_err(|_| _ = state.messenger.give_up(id))?;
+            let posted = state.messenger.matcher().post(id, key);
+            posted.inspect_err(|_| _ = state.messenger.give_up(id))?;
             Ok((id, false))
         })?;
         if was_unexpected {
@@ -136,25 +126,13 @@ impl Engine {
     }
 
     /// The message that a receive would get now. It makes no progress.
-    pub fn probe(
-        &self,
-        peer: Option<Peer>,
-        context: Context,
-        tag: Option<u32>,
-    ) -> Result<Option<Received>> {
-        Ok(self
-            .look(peer, context, tag, false)?
-            .map(|(_, found)| found))
+    pub fn probe(&self, from: Filter) -> Result<Option<Received>> {
+        Ok(self.look(from, false)?.map(|(_, found)| found))
     }
 
     /// Like [`probe`](Self::probe), and no other receive can get the message.
-    pub fn claim(
-        &self,
-        peer: Option<Peer>,
-        context: Context,
-        tag: Option<u32>,
-    ) -> Result<Option<(Claimed, Received)>> {
-        let found = self.look(peer, context, tag, true)?;
+    pub fn claim(&self, from: Filter) -> Result<Option<(Claimed, Received)>> {
+        let found = self.look(from, true)?;
         if found.is_some() {
             // The sender may be waiting to hear of it.
             self.wake();
@@ -163,30 +141,18 @@ impl Engine {
         Ok(found.map(|(id, found)| (Claimed(id), found)))
     }
 
-    fn look(
-        &self,
-        peer: Option<Peer>,
-        context: Context,
-        tag: Option<u32>,
-        claim: bool,
-    ) -> Result<Option<(Id, Received)>> {
+    fn look(&self, (peer, context, tag): Filter, claim: bool) -> Result<Option<(Id, Received)>> {
         let peer = peer.map(|peer| self.place_of(peer));
-        let found =
-            self.with(
-                |state| match state.find_unexpected(Key::new(peer, context, tag), claim) {
-                    Some(id) => Ok(Some((
-                        id,
-                        Received::of(state.messenger.message(id), usize::MAX),
-                    ))),
-                    None => {
-                        state.lacks(|_| {
-                            Awaited::Message(peer.map(Peer::of_world_rank), tag, context)
-                        });
-                        peer.map_or(Ok(()), |peer| state.messenger.check_link(peer))?;
-                        Ok(None)
-                    }
-                },
-            );
+        let key = Key::new(peer, context, tag);
+        let found = self.with(|state| {
+            let Some(id) = state.find_unexpected(key, claim) else {
+                state.lacks(|_| Awaited::Message(peer.map(Peer::of_world_rank), tag, context));
+                peer.map_or(Ok(()), |peer| state.messenger.check_link(peer))?;
+                return Ok(None);
+            };
+            let found = Received::of(state.messenger.message(id), usize::MAX);
+            Ok(Some((id, found)))
+        });
         if let (Some(observer), Ok(Some((id, found)))) = (self.observer(), found) {
             let found = observer.probed(self, context, found, claim.then_some(&Claimed(id)));
             return Ok(Some((id, found)));

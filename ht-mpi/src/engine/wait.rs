@@ -164,9 +164,8 @@ impl Engine {
             idle.polls = 0;
         } else if let (false, Some(ticket)) = (stalled, idle.ticket) {
             self.status.sleep(self);
-            self.fabric
-                .platform()
-                .sleep(ticket, idle.deadline.flatten());
+            let deadline = idle.deadline.flatten();
+            self.fabric.platform().sleep(ticket, deadline);
         }
         self.stay_awake(idle);
         if stalled && !moved && !wake_pending {
@@ -220,10 +219,8 @@ impl Engine {
     pub fn block_on<T>(&self, future: impl Future<Output = Result<T>>) -> Result<T> {
         let mut future = pin!(future);
         self.wait_until(|| {
-            match future
-                .as_mut()
-                .poll(&mut Context::from_waker(Waker::noop()))
-            {
+            let context = &mut Context::from_waker(Waker::noop());
+            match future.as_mut().poll(context) {
                 Poll::Ready(result) => Some(result),
                 Poll::Pending => None,
             }
@@ -303,31 +300,29 @@ impl<'e> Listener<'e> {
         context: &Context<'_>,
         mut done: impl FnMut() -> bool,
     ) -> Poll<Result<()>> {
+        let engine = self.engine;
         self.stop();
-        self.engine.progress();
+        engine.progress();
         if done() {
             return Poll::Ready(Ok(()));
         }
-        let ticket = self.engine.with(|state| {
+        let ticket = engine.with(|state| {
             state.wake_pending = false;
             state.report.ask(true);
             state.messenger.begin_sleep(true)
         });
         self.listening = true;
-        let moved = self.engine.last_look();
-        let (wake_pending, stalled) = self
-            .engine
-            .with(|state| (state.wake_pending, state.messenger.is_stalled()));
+        let moved = engine.last_look();
+        let (wake_pending, stalled) =
+            engine.with(|state| (state.wake_pending, state.messenger.is_stalled()));
         if moved || wake_pending || done() {
             context.waker().wake_by_ref();
         } else if stalled {
             return Poll::Ready(Err(ht_core::Error::Full(Capacity::Storage).into()));
         } else {
-            self.engine.status.sleep(self.engine);
-            self.engine
-                .fabric
-                .platform()
-                .wake_on_ring(ticket, context.waker(), None);
+            engine.status.sleep(engine);
+            let platform = engine.fabric.platform();
+            platform.wake_on_ring(ticket, context.waker(), None);
         }
         Poll::Pending
     }

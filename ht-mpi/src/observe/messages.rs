@@ -32,12 +32,12 @@ fn is_internal(context: Context) -> bool {
 impl Observed<'_> {
     pub(super) fn send(
         self,
-        (peer, context, tag): (Peer, Context, u32),
+        to @ (peer, context, tag): (Peer, Context, u32),
         buffer: Buffer<'static>,
         original: Option<&Buffer<'_>>,
         mode: Mode,
     ) -> Result<RequestId> {
-        let start = |buffer, mode| (self.engine).isend_unobserved(peer, context, tag, buffer, mode);
+        let start = |buffer, mode| self.engine.isend_unobserved(to, buffer, mode);
         if is_internal(context) {
             return start(buffer, mode);
         }
@@ -75,10 +75,10 @@ impl Observed<'_> {
 
     pub(super) fn receive(
         self,
-        (peer, context, tag): (Option<Peer>, Context, Option<u32>),
+        from @ (peer, context, tag): (Option<Peer>, Context, Option<u32>),
         buffer: BufferMut<'static>,
     ) -> Result<RequestId> {
-        let start = |buffer| self.engine.irecv_unobserved(peer, context, tag, buffer);
+        let start = |buffer| self.engine.irecv_unobserved(from, buffer);
         if is_internal(context) {
             return start(buffer);
         }

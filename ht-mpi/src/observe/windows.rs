@@ -309,7 +309,7 @@ impl Observed<'_> {
             copy.bytes().copy_from(Bytes::of(&list));
             let (context, tag) = (lists_of(window), window.1);
             let sent = Staged::start(copy, |copy| {
-                engine.isend_unobserved(target, context, tag, copy.into(), Mode::Standard)
+                engine.isend_unobserved((target, context, tag), copy.into(), Mode::Standard)
             })?;
             let operation = Operation::current(Awaited::Member(Some(target), window.0));
             engine.detach(self.watch(sent, operation, Work::Send(None)));
@@ -333,7 +333,7 @@ impl Observed<'_> {
         let mut others = Marks::default();
         for origin in self.expose(window, Vec::new()) {
             let found =
-                engine.wait_until(|| engine.probe(Some(origin), context, tag).transpose())??;
+                engine.wait_until(|| engine.probe((Some(origin), context, tag)).transpose())??;
             let mut list = vec![0u8; found.length];
             let room = BytesMut::of(&mut list).into();
             engine.block_on(engine.receive((Some(origin), context, tag), room)?)?;

@@ -81,11 +81,8 @@ impl SendBuffers {
             return Ok(());
         };
         engine.progress();
-        let owners = [
-            comm,
-            BufferOwner::session(comm.session),
-            BufferOwner::PROCESS,
-        ];
+        let session = BufferOwner::session(comm.session);
+        let owners = [comm, session, BufferOwner::PROCESS];
         let send = |owner| self.with(owner, |buffer| buffer.send(engine, to, data));
         (owners.into_iter().find_map(send))
             .ok_or(Error::new(ErrorClass::Buffer, "no buffer is attached"))?

@@ -197,9 +197,7 @@ impl Request {
         let sender: &Sender = (self.plan()).ok_or(refusal("it is not from MPI_Psend_init"))?;
         let mut round = sender.round.lock();
         check_partition(partition, round.sends.len())?;
-        round
-            .gone
-            .ok_or(refusal("the request has not been started"))?;
+        (round.gone).ok_or(refusal("the request has not been started"))?;
         if round.sends[partition].is_some() {
             let cause = "ready already: partition";
             return Err(Error::argument(ErrorClass::Arg, cause, partition));
@@ -207,7 +205,7 @@ impl Request {
         let (bytes, tag) = (sender.data.len() / round.sends.len(), partition as u32);
         let piece = sender.data.elements_at(partition * bytes, bytes);
         round.sends[partition] = Some(match sender.peer {
-            Some(peer) => engine.isend(peer, sender.context, tag, piece, Mode::Standard)?,
+            Some(peer) => engine.isend((peer, sender.context, tag), piece, Mode::Standard)?,
             None => RequestId::ENDED,
         });
         // Another thread may be waiting for the whole.

@@ -142,7 +142,7 @@ impl Inbox {
             None => {
                 // SAFETY: the room is neither lent out nor freed while there is a receive.
                 let room = unsafe { BufferMut::from(BytesMut::of(&mut self.room)).unbound() };
-                engine.irecv(Some(peer), context, Some(wire::REPLY), room)?
+                engine.irecv((Some(peer), context, Some(wire::REPLY)), room)?
             }
         };
         if !engine.is_done(&receive) {

@@ -165,26 +165,24 @@ impl Job {
                 let (peer, tag) = (to.peer().unwrap_or(0), to.tag().unwrap_or(0));
                 let mode = [Mode::Standard, Mode::Synchronous][usize::from(synchronous)];
                 self.start(rank, memory, false, |engine, buffer| {
-                    engine.isend(Peer::of_world_rank(peer), world, tag, buffer, mode)
+                    engine.isend((Peer::of_world_rank(peer), world, tag), buffer, mode)
                 });
             }
             Step::Receive(from, memory) => self.start(rank, memory, true, |engine, buffer| {
                 engine.irecv(
-                    from.peer().map(Peer::of_world_rank),
-                    world,
-                    from.tag(),
+                    (from.peer().map(Peer::of_world_rank), world, from.tag()),
                     buffer,
                 )
             }),
             Step::Probe(from) => {
                 let found = self.on(rank, |engine| {
-                    engine.probe(from.peer().map(Peer::of_world_rank), world, from.tag())
+                    engine.probe((from.peer().map(Peer::of_world_rank), world, from.tag()))
                 });
                 self.check(rank, found);
             }
             Step::Claim(from) => {
                 let found = self.on(rank, |engine| {
-                    engine.claim(from.peer().map(Peer::of_world_rank), world, from.tag())
+                    engine.claim((from.peer().map(Peer::of_world_rank), world, from.tag()))
                 });
                 let found = self.check(rank, found).flatten();
                 self.claimed[rank].extend(found.map(|(message, _)| message));

@@ -10,24 +10,17 @@ use crate::request::hand_out_request;
 use crate::runtime::engine;
 
 type Outgoing = (Address, Option<Elements<'static>>);
-type Incoming = ((Pattern, Origin), ElementsMut<'static>);
+type Incoming = (Pattern, Origin, ElementsMut<'static>);
 
-fn exchange(
-    send: Outgoing,
-    ((from, origin), room): Incoming,
-    _: MPI_Comm,
-    status: StatusOut,
-) -> Result<()> {
-    report(
-        ops::send_receive(engine(), send, (from, room))?,
-        || origin,
-        status,
-    )
+fn exchange(send: Outgoing, receive: Incoming, _: MPI_Comm, status: StatusOut) -> Result<()> {
+    let (from, origin, room) = receive;
+    let received = ops::send_receive(engine(), send, (from, room))?;
+    report(received, || origin, status)
 }
 
 fn start(
     (to, data): Outgoing,
-    ((from, origin), room): Incoming,
+    (from, origin, room): Incoming,
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Result<()> {
@@ -54,7 +47,7 @@ macro_rules! exchanges {
         ) -> Result<()> {
             let to = address(comm, dest, "dest", sendtag)?;
             let (from, object) = pattern(comm, source, recvtag)?;
-            let from = (from, Origin::new(object, source));
+            let origin = Origin::new(object, source);
             // SAFETY: the program lends both buffers until the exchange ends.
             let (data, room) = unsafe {
                 let data = elements(sendbuf, "sendbuf", sendcount, sendtype)?;
@@ -62,7 +55,7 @@ macro_rules! exchanges {
             };
             note_elements("sendbuf", data);
             note_elements("recvbuf", *room);
-            $run((to, Some(data)), (from, room), comm, $last)
+            $run((to, Some(data)), (from, origin, room), comm, $last)
         }
 
         pub unsafe fn $replacing(
@@ -78,11 +71,11 @@ macro_rules! exchanges {
         ) -> Result<()> {
             let to = address(comm, dest, "dest", sendtag)?;
             let (from, object) = pattern(comm, source, recvtag)?;
-            let from = (from, Origin::new(object, source));
+            let origin = Origin::new(object, source);
             // SAFETY: the program lends the buffer until the exchange ends.
             let room = unsafe { elements_mut(buf, "buf", count, datatype) }?;
             note_elements("buf", *room);
-            $run((to, None), (from, room), comm, $last)
+            $run((to, None), (from, origin, room), comm, $last)
         }
     };
 }

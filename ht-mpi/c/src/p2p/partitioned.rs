@@ -23,11 +23,8 @@ pub unsafe fn MPI_Psend_init(
     // SAFETY: the program lends the buffer whenever the request is active.
     let data = unsafe { elements(buf, "buf", count.saturating_mul(partitions), datatype) }?;
     note_elements("buf", data);
-    hand_out_request(
-        request,
-        comm.0,
-        ops::partitioned_send(engine(), to, data, partitions)?,
-    )
+    let prepared = ops::partitioned_send(engine(), to, data, partitions)?;
+    hand_out_request(request, comm.0, prepared)
 }
 
 pub unsafe fn MPI_Precv_init(
@@ -45,11 +42,8 @@ pub unsafe fn MPI_Precv_init(
     // SAFETY: as above.
     let room = unsafe { elements_mut(buf, "buf", count.saturating_mul(partitions), datatype) }?;
     note_elements("buf", *room);
-    hand_out_request(
-        request,
-        comm.0,
-        ops::partitioned_receive(engine(), from, room, partitions)?,
-    )
+    let prepared = ops::partitioned_receive(engine(), from, room, partitions)?;
+    hand_out_request(request, comm.0, prepared)
 }
 
 fn mark_ready(request: MPI_Request, partitions: impl IntoIterator<Item = i32>) -> Result<()> {
@@ -82,13 +76,8 @@ pub fn MPI_Pready_list(
 pub fn MPI_Parrived(request: MPI_Request, partition: usize, flag: Out<i32>) -> Result<()> {
     flag.set(1);
     if request != MPI_REQUEST_NULL {
-        flag.set(
-            request
-                .object("request")?
-                .raw
-                .has_arrived(engine(), partition)?
-                .into(),
-        );
+        let request = &request.object("request")?.raw;
+        flag.set(request.has_arrived(engine(), partition)?.into());
     }
     Ok(())
 }

@@ -119,16 +119,11 @@ unsafe fn receive(
     let room = unsafe { elements_mut(buf, "buf", count, datatype) }?;
     note_elements("buf", *room);
     let room = room.buffer()?;
+    let number = place.replace(MPI_MESSAGE_NULL).0;
     // SAFETY: no reference to the object is held here.
-    let taken =
-        unsafe { MPI_Message::table().remove(Kind::Message, place.replace(MPI_MESSAGE_NULL).0) };
-    let Message {
-        claimed,
-        source,
-        comm,
-    } = taken.unwrap_or(NO_PROC);
-    then(comm.number(), (claimed, Origin::Known(source)), room)
-        .map_err(|error| Failure::On(comm, error))
+    let taken = unsafe { MPI_Message::table().remove(Kind::Message, number) }.unwrap_or(NO_PROC);
+    let message = (taken.claimed, Origin::Known(taken.source));
+    then(taken.comm.number(), message, room).map_err(|error| Failure::On(taken.comm, error))
 }
 
 pub unsafe fn MPI_Mrecv(
@@ -139,11 +134,8 @@ pub unsafe fn MPI_Mrecv(
     status: StatusOut,
 ) -> Result<(), Failure> {
     let wait = |_, (claimed, origin), room| {
-        report(
-            ops::receive_matched(engine(), claimed, room)?,
-            || origin,
-            status,
-        )
+        let received = ops::receive_matched(engine(), claimed, room)?;
+        report(received, || origin, status)
     };
     // SAFETY: the program lends the buffer until the receive ends.
     unsafe { receive(buf, count, datatype, message, wait) }

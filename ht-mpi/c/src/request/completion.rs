@@ -144,11 +144,7 @@ impl Statuses {
     #[cold]
     fn set_error(&mut self, failed: Failed) {
         let error = failed.as_ref().map(|(_, error)| *error);
-        let from = if self.first_failure.is_some() {
-            self.len
-        } else {
-            0
-        };
+        let from = self.first_failure.as_ref().map_or(0, |_| self.len);
         self.first_failure = self.first_failure.take().or(failed);
         for index in from..=self.len {
             let error = error.filter(|_| index == self.len);
@@ -237,12 +233,8 @@ pub fn MPI_Testsome(
     array_of_indices: &mut [i32],
     array_of_statuses: Statuses,
 ) -> Done {
-    Requests::finishing(array_of_requests).report_some(
-        false,
-        outcount,
-        array_of_indices,
-        array_of_statuses,
-    )
+    let requests = Requests::finishing(array_of_requests);
+    requests.report_some(false, outcount, array_of_indices, array_of_statuses)
 }
 
 pub fn MPI_Request_get_status(request: MPI_Request, flag: Out<i32>, status: StatusOut) -> Done {
@@ -275,10 +267,6 @@ pub fn MPI_Request_get_status_some(
     array_of_indices: &mut [i32],
     array_of_statuses: Statuses,
 ) -> Done {
-    Requests::Peek(array_of_requests).report_some(
-        false,
-        outcount,
-        array_of_indices,
-        array_of_statuses,
-    )
+    let requests = Requests::Peek(array_of_requests);
+    requests.report_some(false, outcount, array_of_indices, array_of_statuses)
 }

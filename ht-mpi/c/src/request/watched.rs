@@ -30,9 +30,8 @@ pub fn watch(place: Out<MPI_Request>, watcher: Watcher, state: *mut u8) -> Resul
     place.get().object("request")?;
     // SAFETY: the program has not seen the handle yet.
     let Request { owner, raw } = unsafe { take(place) };
-    let is_awaited = AtomicBool::new(!raw.is_persistent());
     let fortran = Fortran {
-        is_awaited,
+        is_awaited: AtomicBool::new(!raw.is_persistent()),
         watcher,
         state,
     };

@@ -62,9 +62,8 @@ impl Status {
     #[doc(hidden)]
     #[inline]
     pub fn new(comm: &Communicator, received: Received) -> Self {
-        let source = received.source_in(comm.peers());
         Self {
-            source,
+            source: received.source_in(comm.peers()),
             tag: received.tag,
             bytes: received.length,
             cancelled: received.cancelled,

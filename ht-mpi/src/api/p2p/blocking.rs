@@ -31,9 +31,7 @@ impl Comm<'_> {
         data: Elements<'_>,
         mode: Mode,
     ) -> Result<()> {
-        let to = to
-            .resolve(self.raw(), tag)
-            .map_err(|error| error.in_call(call))?;
+        let to = (to.resolve(self.raw(), tag)).map_err(|error| error.in_call(call))?;
         ops::send(self.engine(), Attempt::Named(call), to, data, mode)
     }
 
@@ -70,13 +68,8 @@ impl Comm<'_> {
         tag: u32,
         data: &(impl SendBuffer + ?Sized),
     ) -> Result<()> {
-        self.send_in_mode(
-            "MPI_Ssend",
-            to.into(),
-            tag,
-            data.elements(),
-            Mode::Synchronous,
-        )
+        let (to, data) = (to.into(), data.elements());
+        self.send_in_mode("MPI_Ssend", to, tag, data, Mode::Synchronous)
     }
 
     /// Sends a copy of `data`, and never waits. The copy lies in the rank's storage until it has
@@ -88,11 +81,8 @@ impl Comm<'_> {
         data: &(impl SendBuffer + ?Sized),
     ) -> Result<()> {
         self.call("MPI_Bsend", || {
-            ops::send_copy(
-                self.engine(),
-                to.into().resolve(self.raw(), tag)?,
-                data.elements(),
-            )
+            let to = to.into().resolve(self.raw(), tag)?;
+            ops::send_copy(self.engine(), to, data.elements())
         })
     }
 
@@ -108,12 +98,8 @@ impl Comm<'_> {
         let attempt = Attempt::Named("MPI_Recv");
         let receive = || {
             let from = from.into().resolve(self.raw(), tag.into())?;
-            self.status_of(ops::receive(
-                self.engine(),
-                attempt,
-                from,
-                data.elements_mut(),
-            )?)
+            let room = data.elements_mut();
+            self.status_of(ops::receive(self.engine(), attempt, from, room)?)
         };
         receive().map_err(|error| error.in_call("MPI_Recv"))
     }
@@ -129,11 +115,8 @@ impl Comm<'_> {
         ),
     ) -> Result<Status> {
         let outgoing = (to.into(), send_tag, Some(outgoing.elements()));
-        self.exchange(
-            "MPI_Sendrecv",
-            outgoing,
-            (from.into(), tag.into(), incoming.elements_mut()),
-        )
+        let incoming = (from.into(), tag.into(), incoming.elements_mut());
+        self.exchange("MPI_Sendrecv", outgoing, incoming)
     }
 
     /// Sends `data`, and receives into the same memory.
@@ -144,11 +127,8 @@ impl Comm<'_> {
         data: &mut (impl ReceiveBuffer + ?Sized),
     ) -> Result<Status> {
         let incoming = (from.into(), tag.into(), data.elements_mut());
-        self.exchange(
-            "MPI_Sendrecv_replace",
-            (to.into(), send_tag, None),
-            incoming,
-        )
+        let outgoing = (to.into(), send_tag, None);
+        self.exchange("MPI_Sendrecv_replace", outgoing, incoming)
     }
 
     #[inline]
@@ -159,10 +139,8 @@ impl Comm<'_> {
         (from, tag, room): (Source, Tag, ElementsMut<'_>),
     ) -> Result<Status> {
         self.call(call, || {
-            let (to, from) = (
-                to.resolve(self.raw(), send_tag)?,
-                from.resolve(self.raw(), tag)?,
-            );
+            let to = to.resolve(self.raw(), send_tag)?;
+            let from = from.resolve(self.raw(), tag)?;
             self.status_of(ops::send_receive(self.engine(), (to, data), (from, room))?)
         })
     }

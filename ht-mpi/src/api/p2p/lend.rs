@@ -95,13 +95,8 @@ mod heap {
 
         fn lend(self) -> (NonNull<[T]>, usize) {
             let (start, length, capacity) = self.into_raw_parts();
-            (
-                NonNull::slice_from_raw_parts(
-                    NonNull::new(start).unwrap_or(NonNull::dangling()),
-                    length,
-                ),
-                capacity,
-            )
+            let start = NonNull::new(start).unwrap_or(NonNull::dangling());
+            (NonNull::slice_from_raw_parts(start, length), capacity)
         }
 
         unsafe fn take_back(target: NonNull<[T]>, capacity: usize) -> Self {

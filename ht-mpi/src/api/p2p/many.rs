@@ -30,53 +30,50 @@ impl<'a> AnyRequest<'a> for &mut (dyn AnyRequest<'a> + '_) {
 }
 
 fn first_active<'a>(requests: &mut [impl AnyRequest<'a>]) -> Option<&'a Comm<'a>> {
-    requests
-        .iter_mut()
-        .map(|request| request.operation().0)
-        .find(|operation| operation.is_active())
-        .map(|operation| operation.comm)
+    let mut operations = requests.iter_mut().map(|request| request.operation().0);
+    Some(operations.find(|operation| operation.is_active())?.comm)
 }
 
-struct Slice<'r, R>(&'r mut [R]);
-
-impl<'a, R: AnyRequest<'a>> Slice<'_, R> {
-    fn finish(&mut self, index: Option<usize>) -> Result<Option<(usize, Status)>> {
-        let finish = |index: usize| Ok((index, self.0[index].operation().0.wait()?));
-        index.map(finish).transpose()
-    }
-}
-
-impl<'a, R: AnyRequest<'a>> ops::Requests for Slice<'_, R> {
+impl<'a, R: AnyRequest<'a>> ops::Requests for &mut [R] {
     fn count(&self) -> usize {
-        self.0.len()
+        self.len()
     }
 
     fn progress(&mut self, index: usize) -> Result<Progress> {
-        Ok(self.0[index].operation().0.progress())
+        Ok(self[index].operation().0.progress())
     }
+}
+
+fn finish_any<'a>(
+    (call, waits): (&'static str, bool),
+    mut requests: &mut [impl AnyRequest<'a>],
+) -> Result<Option<(usize, Status)>> {
+    let Some(comm) = first_active(requests) else {
+        return Ok(None);
+    };
+    comm.call(call, || {
+        let index = match waits {
+            true => ops::wait_any(comm.engine(), &mut requests)?,
+            false => ops::test_any(comm.engine(), &mut requests)?.flatten(),
+        };
+        let finish = |index: usize| Ok((index, requests[index].operation().0.wait()?));
+        index.map(finish).transpose()
+    })
 }
 
 fn finish_some<'a>(
     (call, waits): (&'static str, bool),
-    requests: &mut [impl AnyRequest<'a>],
+    mut requests: &mut [impl AnyRequest<'a>],
     mut each: impl FnMut(usize, Status),
 ) -> Result<usize> {
     let Some(comm) = first_active(requests) else {
         return Ok(0);
     };
     let ended = comm.call(call, || {
-        ops::complete_some(
-            comm.engine(),
-            &mut Slice(requests),
-            waits,
-            |requests, index| {
-                requests.0[index]
-                    .operation()
-                    .0
-                    .wait()
-                    .map(|status| each(index, status))
-            },
-        )
+        ops::complete_some(comm.engine(), &mut requests, waits, |requests, index| {
+            each(index, requests[index].operation().0.wait()?);
+            Ok(())
+        })
     })?;
     Ok(ended.unwrap_or(0))
 }
@@ -102,14 +99,7 @@ pub fn wait_all<'a>(requests: &mut [impl AnyRequest<'a>]) -> Result<()> {
 
 /// Waits for one request, and gives its index and status, or `None` if none is active.
 pub fn wait_any<'a>(requests: &mut [impl AnyRequest<'a>]) -> Result<Option<(usize, Status)>> {
-    let Some(comm) = first_active(requests) else {
-        return Ok(None);
-    };
-    comm.call("MPI_Waitany", || {
-        let mut requests = Slice(requests);
-        let index = ops::wait_any(comm.engine(), &mut requests)?;
-        requests.finish(index)
-    })
+    finish_any(("MPI_Waitany", true), requests)
 }
 
 /// Waits for at least one request, unless none is active. Gives `each` the index and status of
@@ -122,27 +112,19 @@ pub fn wait_some<'a>(
 }
 
 /// Finishes all the requests if all have ended, or else none.
-pub fn test_all<'a>(requests: &mut [impl AnyRequest<'a>]) -> Result<bool> {
+pub fn test_all<'a>(mut requests: &mut [impl AnyRequest<'a>]) -> Result<bool> {
     let Some(comm) = first_active(requests) else {
         return Ok(true);
     };
-    if ops::test_all(comm.engine(), &mut Slice(requests))? {
-        wait_all(requests).map(|()| true)
-    } else {
-        Ok(false)
+    match ops::test_all(comm.engine(), &mut requests)? {
+        true => wait_all(requests).map(|()| true),
+        false => Ok(false),
     }
 }
 
 /// Finishes one request that has ended, and gives its index and status.
 pub fn test_any<'a>(requests: &mut [impl AnyRequest<'a>]) -> Result<Option<(usize, Status)>> {
-    let Some(comm) = first_active(requests) else {
-        return Ok(None);
-    };
-    comm.call("MPI_Testany", || {
-        let mut requests = Slice(requests);
-        let index = ops::test_any(comm.engine(), &mut requests)?;
-        requests.finish(index.flatten())
-    })
+    finish_any(("MPI_Testany", false), requests)
 }
 
 /// Like [`wait_some`], but does not wait.

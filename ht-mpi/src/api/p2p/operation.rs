@@ -1,7 +1,5 @@
 //! The part of a request that does not depend on its buffer's type.
 
-use core::time::Duration;
-
 use super::scope::Ledger;
 use super::{Destination, Source, Status, Tag};
 use crate::buffer::{Elements, ElementsMut};
@@ -36,7 +34,7 @@ pub(super) enum Plan {
 pub struct Operation<'a> {
     pub(super) comm: &'a Comm<'a>,
     /// In a scope, what waits for it if nobody else does.
-    ledger: Option<&'a Ledger>,
+    pub(super) ledger: Option<&'a Ledger>,
     plan: Plan,
     /// While it is active: the engine's request, and its place in the ledger.
     active: Option<(RequestId, usize)>,
@@ -62,10 +60,8 @@ impl<'a> Operation<'a> {
 
     #[inline]
     pub(super) fn progress(&self) -> Progress {
-        Progress::of(
-            self.comm.engine(),
-            self.active.as_ref().map(|active| &active.0),
-        )
+        let request = self.active.as_ref().map(|active| &active.0);
+        Progress::of(self.comm.engine(), request)
     }
 
     #[cfg_attr(feature = "inlining", inline(always))]
@@ -149,12 +145,6 @@ impl<'a> Operation<'a> {
             .transpose()
     }
 
-    pub(super) fn wait_timeout(&mut self, timeout: Duration) -> Result<Option<Status>> {
-        let is_over = || (self.progress() != Progress::Pending).then_some(());
-        self.comm.engine().wait_within(timeout, is_over)?;
-        self.finish_if_over()
-    }
-
     pub(super) fn cancel(&self) {
         if let Some((request, _)) = &self.active {
             self.comm.engine().cancel(request);
@@ -167,11 +157,5 @@ impl<'a> Operation<'a> {
         if let Some(request) = self.deactivate() {
             self.comm.engine().abandon(request);
         }
-    }
-
-    /// Whether a scope will see to it when it is dropped.
-    #[inline]
-    pub(super) fn is_scoped(&self) -> bool {
-        self.ledger.is_some()
     }
 }

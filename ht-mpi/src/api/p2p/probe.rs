@@ -40,20 +40,15 @@ impl Matched<'_> {
         let comm = self.comm;
         comm.call("MPI_Mrecv", || {
             let room = data.elements_mut().buffer()?;
-            comm.status_of(ops::receive_matched(
-                comm.engine(),
-                self.message.take(),
-                room,
-            )?)
+            let received = ops::receive_matched(comm.engine(), self.message.take(), room)?;
+            comm.status_of(received)
         })
     }
 
     pub(super) fn take_for(mut self, comm: &Comm<'_>) -> Result<Option<Claimed>> {
         if !self.comm.raw().is(comm.raw()) {
-            return Err(Error::new(
-                ErrorClass::Comm,
-                "the message was matched on another communicator",
-            ));
+            let cause = "the message was matched on another communicator";
+            return Err(Error::new(ErrorClass::Comm, cause));
         }
         Ok(self.message.take())
     }
@@ -61,21 +56,15 @@ impl Matched<'_> {
 
 impl Drop for Matched<'_> {
     fn drop(&mut self) {
-        let engine = self.comm.engine();
-        engine.detach(ops::irecv_matched(
-            engine,
-            self.message.take(),
-            BufferMut::EMPTY,
-        ));
+        let (engine, message) = (self.comm.engine(), self.message.take());
+        engine.detach(ops::irecv_matched(engine, message, BufferMut::EMPTY));
     }
 }
 
 impl Comm<'_> {
     /// Waits for a message, and describes it without receiving it.
     pub fn probe(&self, from: impl Into<Source>, tag: impl Into<Tag>) -> Result<Status> {
-        Ok(self
-            .await_message("MPI_Probe", from.into(), tag.into(), false)?
-            .status)
+        Ok(self.await_message(from.into(), tag.into(), false)?.status)
     }
 
     /// Describes a message if one has come.
@@ -84,7 +73,7 @@ impl Comm<'_> {
         from: impl Into<Source>,
         tag: impl Into<Tag>,
     ) -> Result<Option<Status>> {
-        let found = self.find_message("MPI_Iprobe", from.into(), tag.into(), false)?;
+        let found = self.find_message(from.into(), tag.into(), false)?;
         Ok(found.map(|found| found.status))
     }
 
@@ -94,7 +83,7 @@ impl Comm<'_> {
         from: impl Into<Source>,
         tag: impl Into<Tag>,
     ) -> Result<Matched<'_>> {
-        self.await_message("MPI_Mprobe", from.into(), tag.into(), true)
+        self.await_message(from.into(), tag.into(), true)
     }
 
     /// Takes a message out of reach of other receives, if one has come.
@@ -103,27 +92,17 @@ impl Comm<'_> {
         from: impl Into<Source>,
         tag: impl Into<Tag>,
     ) -> Result<Option<Matched<'_>>> {
-        self.find_message("MPI_Improbe", from.into(), tag.into(), true)
+        self.find_message(from.into(), tag.into(), true)
     }
 
-    fn await_message(
-        &self,
-        call: &'static str,
-        from: Source,
-        tag: Tag,
-        take: bool,
-    ) -> Result<Matched<'_>> {
+    fn await_message(&self, from: Source, tag: Tag, take: bool) -> Result<Matched<'_>> {
+        let call = if take { "MPI_Mprobe" } else { "MPI_Probe" };
         let probe = || ops::probe(self.engine(), from.resolve(self.raw(), tag)?, take);
         Ok(self.matched(self.call(call, probe)?))
     }
 
-    fn find_message(
-        &self,
-        call: &'static str,
-        from: Source,
-        tag: Tag,
-        take: bool,
-    ) -> Result<Option<Matched<'_>>> {
+    fn find_message(&self, from: Source, tag: Tag, take: bool) -> Result<Option<Matched<'_>>> {
+        let call = if take { "MPI_Improbe" } else { "MPI_Iprobe" };
         let probe = || ops::iprobe(self.engine(), from.resolve(self.raw(), tag)?, take);
         Ok(self.call(call, probe)?.map(|found| self.matched(found)))
     }

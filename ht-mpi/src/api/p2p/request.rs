@@ -63,16 +63,18 @@ impl<'a, B: Lend> Request<'a, B> {
     /// Waits for its end. One that is not active gives an empty status at once.
     #[inline]
     pub fn wait(&mut self) -> Result<Status> {
-        self.operation
-            .comm
-            .call("MPI_Wait", || self.operation.wait())
+        let operation = &mut self.operation;
+        operation.comm.call("MPI_Wait", || operation.wait())
     }
 
     /// Waits at most `timeout`. With `None` it is still active.
     pub fn wait_timeout(&mut self, timeout: Duration) -> Result<Option<Status>> {
-        self.operation
-            .comm
-            .call("MPI_Wait", || self.operation.wait_timeout(timeout))
+        let operation = &mut self.operation;
+        operation.comm.call("MPI_Wait", || {
+            let is_over = || (operation.progress() != Progress::Pending).then_some(());
+            operation.comm.engine().wait_within(timeout, is_over)?;
+            operation.finish_if_over()
+        })
     }
 
     /// Waits for its end under any executor, which the rank's doorbell wakes. Unlike awaiting the
@@ -133,11 +135,8 @@ impl<'a, B: Lend> Request<'a, B> {
 
     /// The buffer, unless it is active.
     pub fn buffer(&self) -> Option<&B::Target> {
-        if self.is_active() {
-            return None;
-        }
         // SAFETY: the engine has the buffer only while the request is active.
-        Some(unsafe { self.target.as_ref() })
+        (!self.is_active()).then(|| unsafe { self.target.as_ref() })
     }
 
     /// Gives the buffer back, and gives the operation up if it is active.
@@ -156,18 +155,15 @@ impl<T, B: LendMut<Target = [T]>> Request<'_, B> {
     /// The buffer's elements, to change them before the next start, unless it is active.
     // Only slices: a `Vec` or a view behind a reference could be made to point elsewhere.
     pub fn buffer_mut(&mut self) -> Option<&mut [T]> {
-        if self.is_active() {
-            return None;
-        }
         // SAFETY: the engine has the buffer only while the request is active.
-        Some(unsafe { self.target.as_mut() })
+        (!self.is_active()).then(|| unsafe { self.target.as_mut() })
     }
 }
 
 impl<B: Lend> Drop for Request<'_, B> {
     #[inline]
     fn drop(&mut self) {
-        if self.operation.is_scoped() && self.is_active() {
+        if self.operation.ledger.is_some() && self.is_active() {
             // A scoped buffer is a reference, with nothing to free.
             return;
         }

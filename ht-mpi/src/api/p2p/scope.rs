@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 
 use ht_core::internal::List;
 
-use crate::engine::{self, Engine};
+use crate::engine::{Engine, RequestId};
 use crate::{Comm, Result};
 
 /// Starts requests that borrow their buffers for `'env`; see [`Comm::scope`].
@@ -23,7 +23,7 @@ pub(crate) struct Ledger {
 }
 
 enum Entry {
-    Active(engine::RequestId),
+    Active(RequestId),
     Free { next: usize },
 }
 
@@ -42,12 +42,11 @@ impl Ledger {
     }
 
     #[inline]
-    pub fn enter(&self, request: &engine::RequestId) -> usize {
+    pub fn enter(&self, request: &RequestId) -> usize {
         let place = self.free.get();
         let entry = Entry::Active(request.alias());
-        if let Entry::Free { next } =
-            core::mem::replace(&mut self.entries.borrow_mut()[place], entry)
-        {
+        let earlier = core::mem::replace(&mut self.entries.borrow_mut()[place], entry);
+        if let Entry::Free { next } = earlier {
             self.free.set(next);
         }
         place
@@ -60,7 +59,7 @@ impl Ledger {
         };
     }
 
-    fn take(&self) -> Option<engine::RequestId> {
+    fn take(&self) -> Option<RequestId> {
         loop {
             if let Entry::Active(request) = self.entries.borrow_mut().pop()? {
                 return Some(request);

@@ -33,11 +33,8 @@ impl Comm<'_> {
         let size = postcard::serialize_with_flavor(value, postcard::ser_flavors::Size::default())
             .map_err(refused)?;
         let mut bytes = List::filled(self.engine().store(), size, 0u8)?;
-        self.send(
-            to,
-            tag,
-            postcard::to_slice(value, &mut bytes).map_err(refused)?,
-        )
+        let encoded = postcard::to_slice(value, &mut bytes).map_err(refused)?;
+        self.send(to, tag, encoded)
     }
 
     /// Receives a value from [`send_value`](Self::send_value). A message that is no `T` is an
@@ -50,18 +47,11 @@ impl Comm<'_> {
         let message = self.matched_probe(from, tag)?;
         let mut bytes = List::filled(self.engine().store(), message.status().bytes(), 0u8)?;
         let status = message.receive(&mut *bytes)?;
-        match postcard::take_from_bytes(&bytes) {
-            Ok((value, [])) => Ok((value, status)),
-            _ => {
-                let error = Error::new(
-                    ErrorClass::Type,
-                    "the message does not decode as the type asked for",
-                )
-                .in_call("receive_value");
-                Err(status
-                    .source()
-                    .map_or(error, |source| error.with_peer(source)))
-            }
+        if let Ok((value, [])) = postcard::take_from_bytes(&bytes) {
+            return Ok((value, status));
         }
+        let cause = "the message does not decode as the type asked for";
+        let error = Error::new(ErrorClass::Type, cause).in_call("receive_value");
+        Err(status.source().map_or(error, |rank| error.with_peer(rank)))
     }
 }

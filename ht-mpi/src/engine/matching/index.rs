@@ -53,22 +53,13 @@ const UNLINKED: Links = Links {
 };
 
 impl Index {
-    pub const fn new(store: Store) -> Self {
-        const fn table(store: Store) -> Table {
-            Table {
-                entries: List::new(store),
-                chains: List::new(store),
-                patterns: 0,
-                filed: 0,
-            }
-        }
-        Self([
-            table(store),
-            table(store),
-            table(store),
-            table(store),
-            table(store),
-        ])
+    pub fn new(store: Store) -> Self {
+        Self(core::array::from_fn(|_| Table {
+            entries: List::new(store),
+            chains: List::new(store),
+            patterns: 0,
+            filed: 0,
+        }))
     }
 
     /// The oldest of the `length` entries of `queue` that goes with `key`.
@@ -176,13 +167,9 @@ impl Table {
         let chain = self.chain(key);
         let previous = core::mem::replace(&mut self.chains[chain].previous, place);
         self.links(chain, previous).next = place;
-        self.entries[place as usize] = Entry {
-            links: Links {
-                previous,
-                next: NOWHERE,
-            },
-            order: self.filed,
-        };
+        let (next, order) = (NOWHERE, self.filed);
+        let links = Links { previous, next };
+        self.entries[place as usize] = Entry { links, order };
         self.filed += 1;
         self.patterns |= 1 << key.pattern();
     }

@@ -19,10 +19,8 @@ pub(in crate::engine) struct Key {
 impl Key {
     #[inline]
     pub fn new(peer: Option<usize>, context: Context, tag: Option<u32>) -> Self {
-        Self::of_message(
-            peer.unwrap_or(ANY as usize),
-            &envelope(context, tag.unwrap_or(ANY)),
-        )
+        let envelope = envelope(context, tag.unwrap_or(ANY));
+        Self::of_message(peer.unwrap_or(ANY as usize), &envelope)
     }
 
     #[inline]
@@ -52,10 +50,8 @@ impl Key {
     }
 }
 
-#[cfg_attr(
-    not(feature = "shm"),
-    expect(dead_code, reason = "it is for the index")
-)]
+// For the index.
+#[cfg_attr(not(feature = "shm"), expect(dead_code))]
 impl Key {
     /// The ways in which a receive can have wildcards.
     pub(super) const PATTERNS: usize = 4;

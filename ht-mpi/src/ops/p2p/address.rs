@@ -1,6 +1,7 @@
 //! Whom a message is for or from, checked against its communicator.
 
 use crate::comm::Communicator;
+use crate::engine::{Filter, Label};
 use crate::group::{Context, MAX_TAG, Peer};
 use crate::{Error, ErrorClass, Result};
 
@@ -52,7 +53,7 @@ impl Address {
 
     /// `None` for the null rank.
     #[inline(always)]
-    pub(crate) fn get(self) -> Option<(Peer, Context, u32)> {
+    pub(crate) fn get(self) -> Option<Label> {
         (self.0 != NULL_RANK).then_some((self.0, self.1, self.2))
     }
 }
@@ -83,12 +84,10 @@ impl Pattern {
 
     /// `None` for the null rank.
     #[inline(always)]
-    pub(crate) fn get(self) -> Option<(Option<Peer>, Context, Option<u32>)> {
+    pub(crate) fn get(self) -> Option<Filter> {
         let Self(peer, context, tag) = self;
-        let (source, tag) = (
-            (peer != ANY_RANK).then_some(peer),
-            (tag != ANY_TAG).then_some(tag),
-        );
+        let source = (peer != ANY_RANK).then_some(peer);
+        let tag = (tag != ANY_TAG).then_some(tag);
         (peer != NULL_RANK).then_some((source, context, tag))
     }
 }

@@ -27,10 +27,8 @@ pub fn send_receive(
     if let Some(received) = try_receive(engine, from, room) {
         return send.wait().and(Ok(received));
     }
-    let receive = from
-        .get()
-        .map(|from| engine.receive(from, buffer))
-        .transpose()?;
+    let receive = from.get().map(|from| engine.receive(from, buffer));
+    let receive = receive.transpose()?;
     send.wait()?;
     receive.map_or(Ok(Received::NOTHING), Transfer::wait)
 }

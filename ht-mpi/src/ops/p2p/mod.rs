@@ -75,7 +75,7 @@ pub fn start_send(
     mode: Mode,
 ) -> Result<RequestId> {
     match to.get() {
-        Some((peer, context, tag)) => engine.isend(peer, context, tag, data, mode),
+        Some(to) => engine.isend(to, data, mode),
         None => Ok(RequestId::ENDED),
     }
 }
@@ -166,7 +166,7 @@ pub fn start_receive(
     room: BufferMut<'static>,
 ) -> Result<RequestId> {
     match from.get() {
-        Some((peer, context, tag)) => engine.irecv(peer, context, tag, room),
+        Some(from) => engine.irecv(from, room),
         None => Ok(RequestId::ENDED),
     }
 }

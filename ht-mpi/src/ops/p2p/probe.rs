@@ -16,8 +16,8 @@ pub struct Probed {
 fn look(engine: &Engine, from: Pattern, take: bool) -> Result<Option<Probed>> {
     let (claimed, found) = match from.get() {
         None => (None, Some(Received::NOTHING)),
-        Some((peer, context, tag)) if take => engine.claim(peer, context, tag)?.unzip(),
-        Some((peer, context, tag)) => (None, engine.probe(peer, context, tag)?),
+        Some(from) if take => engine.claim(from)?.unzip(),
+        Some(from) => (None, engine.probe(from)?),
     };
     Ok(found.map(|found| Probed { found, claimed }))
 }

@@ -190,9 +190,7 @@ impl Request {
     /// How far it has come. It makes no progress.
     pub fn progress(&self, engine: &Engine) -> Progress {
         match Progress::of(engine, self.operation.get(engine).as_ref()) {
-            Progress::Complete if self.plan.iter().any(|it| !it.has_ended(engine)) => {
-                Progress::Pending
-            }
+            Progress::Complete if !self.has_plan_ended(engine) => Progress::Pending,
             progress => progress,
         }
     }
@@ -220,12 +218,7 @@ impl Request {
     #[inline(never)]
     fn wait_for_end(&self, engine: &Engine) -> Option<(Ending, bool)> {
         let operation = self.operation.get(engine)?;
-        let has_plan_ended = || {
-            self.plan
-                .iter()
-                .all(|it| it.has_ended(engine))
-                .then_some(())
-        };
+        let has_plan_ended = || self.has_plan_ended(engine).then_some(());
         let mut has_ended = false;
         let outcome = engine.wait_until(has_plan_ended).and_then(|()| {
             completion::wait(engine, operation, || {
@@ -252,6 +245,10 @@ impl Request {
         self.watcher.iter().for_each(|watcher| watcher.complete());
         let queried = self.plan.as_ref().map(|it| it.query(engine, &mut status));
         (status, result.and(queried.unwrap_or(Ok(()))))
+    }
+
+    fn has_plan_ended(&self, engine: &Engine) -> bool {
+        self.plan.iter().all(|plan| plan.has_ended(engine))
     }
 
     fn release_plan(&self, engine: &Engine) -> Result<()> {
