@@ -56,7 +56,7 @@ impl<'a> Buffer<'a> {
     #[inline(always)]
     #[expect(clippy::len_without_is_empty, reason = "nothing asks")]
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.0.length
     }
 
     /// Its memory, if that is one run.

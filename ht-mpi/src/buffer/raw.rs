@@ -71,12 +71,6 @@ impl RawBuffer {
         }
     }
 
-    /// The packed size in bytes.
-    #[inline(always)]
-    pub fn len(&self) -> usize {
-        self.length
-    }
-
     /// Its datatype, unless it is one run of bytes.
     #[inline(always)]
     pub(crate) fn scattered(&self) -> Option<&Datatype> {

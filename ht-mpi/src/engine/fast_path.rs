@@ -24,11 +24,8 @@ impl Engine {
 
     #[inline(always)]
     pub(super) fn if_fast<T>(&self, path: impl FnOnce(&mut State) -> Option<T>) -> Option<T> {
-        if self.has_fast_paths() {
-            self.with(path)
-        } else {
-            None
-        }
+        self.has_fast_paths().then_some(())?;
+        self.with(path)
     }
 
     /// Sends a message that goes in one frame.

@@ -6,7 +6,7 @@ use ht_core::internal::{Boxed, Store, unsize};
 use ht_core::{Contents, CopyError, Features, Layout, Pause, Platform, Reach, Region};
 
 use crate::group::Peer;
-use crate::{Error, ErrorClass};
+use crate::{Error, ErrorClass, Result};
 
 type AnyPlatform = dyn Platform + Send + Sync;
 
@@ -14,10 +14,7 @@ type AnyPlatform = dyn Platform + Send + Sync;
 pub(super) struct Owner(Boxed<AnyPlatform>);
 
 impl Owner {
-    pub fn new(
-        store: Store,
-        platform: impl Platform + Send + Sync + 'static,
-    ) -> crate::Result<Self> {
+    pub fn new(store: Store, platform: impl Platform + Send + Sync + 'static) -> Result<Self> {
         // `Port` answers for what this build leaves out.
         let refuse = |reason| Err(Error::new(ErrorClass::UnsupportedOperation, reason));
         if !Port::HAS_UPKEEP && platform.features().has(Port::SPECIAL_MEMORY) {
@@ -73,11 +70,6 @@ impl Port {
         Peer::of_world_rank(place)
     }
 
-    /// The platform itself.
-    pub fn inner(&self) -> &(dyn Platform + Send + Sync) {
-        self.platform
-    }
-
     /// Gives the pause between the tries at a lock whose holder never waits, so that there is no
     /// need to sleep or make progress.
     pub(crate) fn backoff(&self) -> impl FnMut() {
@@ -95,6 +87,16 @@ impl Port {
     pub(crate) fn lasting_region(&self) -> Region<'static> {
         self.region
     }
+}
+
+/// Methods that the platform itself answers.
+macro_rules! forward {
+    ($($(#[$attribute:meta])* fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)*) => {$(
+        $(#[$attribute])*
+        fn $name(&self, $($argument: $type),*) $(-> $result)? {
+            self.platform.$name($($argument),*)
+        }
+    )*};
 }
 
 // SAFETY: it passes on a platform's answers.
@@ -132,67 +134,29 @@ unsafe impl Platform for Port {
         cfg!(feature = "shm")
     }
 
-    fn now(&self) -> Duration {
-        self.platform.now()
-    }
-
-    fn ring(&self, peer: usize) {
-        self.platform.ring(peer);
-    }
-
-    fn arm(&self) -> u32 {
-        self.platform.arm()
-    }
-
-    fn sleep(&self, ticket: u32, deadline: Option<Duration>) {
-        self.platform.sleep(ticket, deadline);
-    }
-
-    #[inline]
-    fn pause(&self, polls: u32) -> Pause {
-        self.platform.pause(polls)
-    }
-
-    fn wake_on_ring(&self, ticket: u32, waker: &Waker, deadline: Option<Duration>) {
-        self.platform.wake_on_ring(ticket, waker, deadline);
-    }
-
-    fn abort(&self, code: i32) -> ! {
-        self.platform.abort(code)
-    }
-
-    fn finalized(&self) {
-        self.platform.finalized();
-    }
-
-    #[cold]
-    fn clean(&self, start: *const u8, length: usize) {
-        self.platform.clean(start, length);
-    }
-
-    #[cold]
-    fn invalidate(&self, start: *const u8, length: usize) {
-        self.platform.invalidate(start, length);
-    }
-
-    fn start_service(&self, serve: &'static (dyn Fn() -> bool + Sync)) -> bool {
-        self.platform.start_service(serve)
-    }
-
-    fn stop_service(&self) {
-        self.platform.stop_service();
-    }
-
-    fn ring_service(&self, peer: usize) {
-        self.platform.ring_service(peer);
-    }
-
-    fn fence_all_ranks(&self) {
-        self.platform.fence_all_ranks();
-    }
-
-    fn reach(&self, peer: usize) -> Reach {
-        self.platform.reach(peer)
+    forward! {
+        fn now() -> Duration;
+        fn ring(peer: usize);
+        fn arm() -> u32;
+        fn sleep(ticket: u32, deadline: Option<Duration>);
+        #[inline]
+        fn pause(polls: u32) -> Pause;
+        fn wake_on_ring(ticket: u32, waker: &Waker, deadline: Option<Duration>);
+        fn abort(code: i32) -> !;
+        fn finalized();
+        #[cold]
+        fn clean(start: *const u8, length: usize);
+        #[cold]
+        fn invalidate(start: *const u8, length: usize);
+        fn start_service(serve: &'static (dyn Fn() -> bool + Sync)) -> bool;
+        fn stop_service();
+        fn ring_service(peer: usize);
+        fn fence_all_ranks();
+        fn reach(peer: usize) -> Reach;
+        #[cfg(feature = "shm")]
+        fn pager() -> Option<&dyn ht_core::internal::Pager>;
+        fn commit(offset: usize, length: usize) -> bool;
+        fn release(offset: usize, length: usize);
     }
 
     unsafe fn read_peer(
@@ -202,7 +166,7 @@ unsafe impl Platform for Port {
         to: *mut u8,
         length: usize,
     ) -> Result<(), CopyError> {
-        // SAFETY: passed on from the caller.
+        // SAFETY: it is the same method of the same platform, with the same arguments.
         unsafe { self.platform.read_peer(peer, from, to, length) }
     }
 
@@ -213,20 +177,7 @@ unsafe impl Platform for Port {
         to: u64,
         length: usize,
     ) -> Result<(), CopyError> {
-        // SAFETY: passed on from the caller.
+        // SAFETY: it is the same method of the same platform, with the same arguments.
         unsafe { self.platform.write_peer(peer, from, to, length) }
-    }
-
-    #[cfg(feature = "shm")]
-    fn pager(&self) -> Option<&dyn ht_core::internal::Pager> {
-        self.platform.pager()
-    }
-
-    fn commit(&self, offset: usize, length: usize) -> bool {
-        self.platform.commit(offset, length)
-    }
-
-    fn release(&self, offset: usize, length: usize) {
-        self.platform.release(offset, length);
     }
 }

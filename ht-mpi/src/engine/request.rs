@@ -9,7 +9,7 @@ use ht_core::internal::{Envelope, Id};
 
 use super::received::whole;
 use super::{Awaited, Engine, Received, Serial, State};
-use crate::buffer::RawBuffer;
+
 use crate::group::{Context, Peer};
 use crate::{Error, ErrorClass, Result};
 
@@ -133,7 +133,7 @@ impl State {
             Kind::Task(id) => self.tasks.outcome(id).ok_or(NOT_ENDED)??,
             Kind::Transfer(id) => match self.messenger.outcome(id) {
                 Ok(Some(message)) => {
-                    let room = self.messenger.buffer(id).map_or(0, RawBuffer::len);
+                    let room = self.messenger.buffer(id).map_or(0, |it| it.length);
                     received = Received::of(message, room);
                 }
                 Ok(None) => received.cancelled = true,

@@ -93,9 +93,7 @@ impl Tasks {
     }
 
     fn slot(&mut self, id: u32) -> &mut Slot {
-        self.slots
-            .get_mut(id as usize)
-            .unwrap_or_else(|| panic!("no such task"))
+        (self.slots.get_mut(id as usize)).unwrap_or_else(|| panic!("no such task"))
     }
 
     fn running(&mut self, id: u32) -> Option<&mut Running> {

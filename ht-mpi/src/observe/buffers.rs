@@ -40,7 +40,7 @@ impl Footprint {
         Self {
             start: raw.start.addr(),
             is_contiguous: raw.scattered().is_none(),
-            len: raw.len(),
+            len: raw.length,
             datatype: buffer.datatype(),
         }
     }

@@ -97,8 +97,8 @@ impl SendBuffers {
         data: Buffer<'static>,
     ) -> Result<Request> {
         Request::persistent(engine, Origin::NONE, move |engine| {
-            self.send(engine, comm, to, &data)
-                .map(|()| RequestId::ENDED)
+            self.send(engine, comm, to, &data)?;
+            Ok(RequestId::ENDED)
         })
     }
 

@@ -99,10 +99,8 @@ pub fn partitioned_receive(
     partitions: usize,
 ) -> Result<Request> {
     let (element, room) = (room.datatype().size().max(1), room.buffer()?);
-    let mut status = Status {
-        source,
-        ..Status::EMPTY
-    };
+    let mut status = Status::EMPTY;
+    status.source = source;
     if let Some((.., tag)) = from.get() {
         (status.tag, status.bytes) = (tag as i32, room.len() as u64);
     }

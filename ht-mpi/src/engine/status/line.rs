@@ -173,17 +173,13 @@ impl Report {
         };
         // The tags and directions of HT's own messages would mean nothing to the user.
         let is_internal = tag.is_some() && context != context.channel(Context::USER);
-        let (relation, tag) = if is_internal {
-            ("for", None)
-        } else {
-            (relation, tag)
+        let (relation, tag) = match is_internal {
+            true => ("for", None),
+            false => (relation, tag),
         };
         // The launcher's lines are by world rank, which another communicator may number otherwise.
-        let world = if context.channel(Context::USER) == Context::WORLD {
-            ""
-        } else {
-            "world "
-        };
+        let is_world = context.channel(Context::USER) == Context::WORLD;
+        let world = if is_world { "" } else { "world " };
         match peer {
             Some(peer) => write!(f, "{relation} {world}rank {peer}, ")?,
             None => write!(f, "{relation} any rank, ")?,
