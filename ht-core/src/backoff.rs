@@ -20,7 +20,10 @@ impl Backoff {
     pub const fn new(longest: Duration) -> Self {
         Self {
             idle_micros: AtomicU32::new(0),
-            longest_micros: saturating_micros(longest),
+            longest_micros: match longest.as_micros() {
+                micros @ ..=0xffff_ffff => micros as u32,
+                _ => u32::MAX,
+            },
         }
     }
 
@@ -35,15 +38,6 @@ impl Backoff {
         let micros = (idle / 8).max(SHORTEST_MICROS).min(self.longest_micros);
         self.idle_micros.store(idle.saturating_add(micros), Relaxed);
         micros
-    }
-}
-
-const fn saturating_micros(time: Duration) -> u32 {
-    let micros = time.as_micros();
-    if micros > u32::MAX as u128 {
-        u32::MAX
-    } else {
-        micros as u32
     }
 }
 

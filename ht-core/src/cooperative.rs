@@ -6,9 +6,8 @@
 
 use core::ops::Range;
 
-use crate::{Platform, Region};
+use crate::{Platform, Region, format::PAGE};
 
-const PAGE: usize = 4096;
 /// Large enough to hide a system call, and small enough that neither side waits long at the end.
 const LARGEST_CHUNK: usize = 512 << 10;
 const MOST_CHUNKS: usize = 1023;
@@ -100,10 +99,8 @@ impl<'r> CooperativeCopy<'r> {
         let next = (self.region.load(self.word)).wrapping_add(1 << Claims::GENERATION_SHIFT);
         let generation = Claims(next).generation();
         let unclaimed = self.chunks() as u32 * Claims::BACK;
-        (self.region).store(
-            self.word,
-            generation << Claims::GENERATION_SHIFT | unclaimed,
-        );
+        let claims = generation << Claims::GENERATION_SHIFT | unclaimed;
+        self.region.store(self.word, claims);
         generation
     }
 

@@ -114,3 +114,10 @@ const _: () = assert!(
 const fn broken() -> ! {
     panic!("an index in ht-core is out of range")
 }
+
+/// What a look-up has found, where only a broken invariant could make it fail.
+#[inline(always)]
+fn present<T>(found: Option<T>) -> T {
+    let Some(value) = found else { broken() };
+    value
+}

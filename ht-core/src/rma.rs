@@ -118,12 +118,10 @@ impl Request<'_> {
 
     #[inline(always)]
     fn run_at(self, index: usize) -> usize {
-        self.start
-            + if index == 0 {
-                FIRST_RUN
-            } else {
-                self.size - index * RUN
-            }
+        match index {
+            0 => self.start + FIRST_RUN,
+            _ => self.start + (self.size - index * RUN),
+        }
     }
 
     /// Writes all but the state and the data, for one run.
@@ -155,11 +153,9 @@ impl Request<'_> {
             };
             (self.region).store_words(self.run_at(count), &Run { length, ..run }.words());
             count += 1;
-            bytes += if operation == Operation::CHECK {
-                0
-            } else {
-                length
-            };
+            if operation != Operation::CHECK {
+                bytes += length;
+            }
             *next = match run.length - length {
                 0 => rest(),
                 left => Some(Run {

@@ -1,6 +1,7 @@
 //! The tunable sizes, and the table that gives them names.
 
-use crate::{Error, Result};
+use crate::Error::{BadSetting, UnknownSetting};
+use crate::Result;
 
 macro_rules! settings {
     ($($name:ident: $type:ty, $min:literal..=$max:literal, $meaning:literal;)*) => {
@@ -30,9 +31,7 @@ macro_rules! settings {
 
             const fn check_ranges(&self) -> Result<()> {
                 $(if !matches!(self.$name as u64, $min..=$max) {
-                    return Err(Error::BadSetting(
-                        concat!(stringify!($name), " must be from ", $min, " to ", $max),
-                    ));
+                    return Err(BadSetting(concat!(stringify!($name), " must be from ", $min, " to ", $max)));
                 })*
                 Ok(())
             }
@@ -95,12 +94,10 @@ impl Settings {
     /// Sets the setting called `name`, in any letter case.
     #[doc(hidden)]
     pub fn set(&mut self, name: &str, value: u64) -> Result<()> {
-        let setting = Self::ALL
-            .iter()
-            .find(|setting| setting.name.eq_ignore_ascii_case(name))
-            .ok_or(Error::UnknownSetting)?;
+        let is_named = |setting: &&Setting| setting.name.eq_ignore_ascii_case(name);
+        let setting = Self::ALL.iter().find(is_named).ok_or(UnknownSetting)?;
         if !(setting.min..=setting.max).contains(&value) {
-            return Err(Error::BadSetting(setting.rule));
+            return Err(BadSetting(setting.rule));
         }
         (setting.put)(self, value);
         Ok(())
@@ -111,11 +108,9 @@ impl Settings {
         if let Err(error) = self.check_ranges() {
             Err(error)
         } else if !self.ring_slots.is_power_of_two() {
-            Err(Error::BadSetting("ring_slots must be a power of two"))
+            Err(BadSetting("ring_slots must be a power of two"))
         } else if self.free_list_num > self.free_list_max {
-            Err(Error::BadSetting(
-                "free_list_num must not be above free_list_max",
-            ))
+            Err(BadSetting("free_list_num must not be above free_list_max"))
         } else {
             Ok(())
         }

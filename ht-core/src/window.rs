@@ -35,14 +35,9 @@ impl WindowHeap {
         let align = if length >= 4 * PAGE { PAGE } else { LINE };
         let mut index = self.packed;
         loop {
-            let gap_start = self
-                .blocks
-                .get(index.wrapping_sub(1))
-                .map_or(window.start, |block| block.end);
-            let gap_end = self
-                .blocks
-                .get(index)
-                .map_or(window.end, |block| block.start);
+            let before = self.blocks.get(index.wrapping_sub(1));
+            let gap_start = before.map_or(window.start, |block| block.end);
+            let gap_end = self.blocks.get(index).map_or(window.end, |next| next.start);
             let start = gap_start.next_multiple_of(align);
             if length <= gap_end.saturating_sub(start) {
                 self.blocks.reserve(1)?;
@@ -67,10 +62,8 @@ impl WindowHeap {
         if let Some(pager) = fabric.pager() {
             return pager.free(offset);
         }
-        let index = self
-            .blocks
-            .binary_search_by_key(&offset, |block| block.start)
-            .map_err(|_| Error::OutOfRange { offset, length: 0 })?;
+        let found = self.blocks.binary_search_by_key(&offset, |it| it.start);
+        let index = found.map_err(|_| Error::OutOfRange { offset, length: 0 })?;
         let block = self.blocks.remove(index);
         self.packed = self.packed.min(index);
         fabric.platform().release(block.start, block.len());

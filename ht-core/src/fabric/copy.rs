@@ -71,23 +71,17 @@ unsafe fn copy_aligned(from: *const u8, to: *mut u8, length: usize, shared: Shar
         // SAFETY: each access lies within `length`, and the volatile words are aligned.
         unsafe {
             let (from, to) = (from.add(done), to.add(done));
-            let address = if shared == Shared::Source {
-                from.addr()
-            } else {
-                to.addr()
-            };
+            let is_source = shared == Shared::Source;
+            let address = if is_source { from.addr() } else { to.addr() };
             if address % 4 != 0 || length - done < 4 {
                 to.write_volatile(from.read_volatile());
                 done += 1;
                 continue;
             }
+            let (from, to) = (from.cast::<u32>(), to.cast::<u32>());
             match shared {
-                Shared::Source => to
-                    .cast::<u32>()
-                    .write_unaligned(from.cast::<u32>().read_volatile()),
-                Shared::Target => to
-                    .cast::<u32>()
-                    .write_volatile(from.cast::<u32>().read_unaligned()),
+                Shared::Source => to.write_unaligned(from.read_volatile()),
+                Shared::Target => to.write_volatile(from.read_unaligned()),
             }
             done += 4;
         }

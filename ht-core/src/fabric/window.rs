@@ -32,15 +32,10 @@ impl<P: Platform> Fabric<P> {
         }
         let _lock = self.lock_window_memory();
         self.in_atomic_chunks(offset, bytes.len(), |chunk| {
-            let bytes = &bytes[chunk.position..];
-            bytes::store(
-                chunk.words,
-                0,
-                &bytes[chunk.before.len()..][..chunk.words.size()],
-            );
-            chunk
-                .edges()
-                .for_each(|(at, byte)| byte.store(bytes[at], Relaxed));
+            let (bytes, edges) = (&bytes[chunk.position..], chunk.edges());
+            let aligned = &bytes[chunk.before.len()..][..chunk.words.size()];
+            bytes::store(chunk.words, 0, aligned);
+            edges.for_each(|(at, byte)| byte.store(bytes[at], Relaxed));
         })?;
         self.publish(offset, bytes.len());
         Ok(())
@@ -52,15 +47,10 @@ impl<P: Platform> Fabric<P> {
         let _lock = self.lock_window_memory();
         self.refresh(offset, bytes.len());
         self.in_atomic_chunks(offset, bytes.len(), |chunk| {
-            let bytes = &mut bytes[chunk.position..];
-            bytes::load(
-                chunk.words,
-                0,
-                &mut bytes[chunk.before.len()..][..chunk.words.size()],
-            );
-            chunk
-                .edges()
-                .for_each(|(at, byte)| bytes[at] = byte.load(Relaxed));
+            let (bytes, edges) = (&mut bytes[chunk.position..], chunk.edges());
+            let aligned = &mut bytes[chunk.before.len()..][..chunk.words.size()];
+            bytes::load(chunk.words, 0, aligned);
+            edges.for_each(|(at, byte)| bytes[at] = byte.load(Relaxed));
         })
     }
 
@@ -93,7 +83,7 @@ impl<P: Platform> Fabric<P> {
     ) -> Result<()> {
         self.in_chunks(offset, length, |start, position, size| {
             let before = (start.addr().wrapping_neg() % 4).min(size);
-            let aligned = (size - before) & !3;
+            let (aligned, after) = ((size - before) & !3, (size - before) % 4);
             // SAFETY: the three parts divide `size` bytes that stay mapped during this call, and
             // `each` cannot keep them. A region of words needs only their alignment.
             each(unsafe {
@@ -102,10 +92,7 @@ impl<P: Platform> Fabric<P> {
                     position,
                     before: slice::from_raw_parts(start.cast(), before),
                     words: Region::new(NonNull::new_unchecked(words), aligned),
-                    after: slice::from_raw_parts(
-                        words.add(aligned).cast(),
-                        size - before - aligned,
-                    ),
+                    after: slice::from_raw_parts(words.add(aligned).cast(), after),
                 }
             });
         })

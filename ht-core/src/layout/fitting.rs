@@ -32,10 +32,8 @@ impl Settings {
                 return Ok(settings);
             }
             if step == 0 {
-                return Err(Error::RegionTooSmall {
-                    size: bytes,
-                    needed,
-                });
+                let size = bytes;
+                return Err(Error::RegionTooSmall { size, needed });
             }
             step -= 1;
         }

@@ -1,21 +1,17 @@
 //! The region's first line, from which a launcher's ranks and tools learn the layout.
 
-use zerocopy::{FromBytes, Immutable, IntoBytes, transmute};
+use zerocopy::{FromBytes, IntoBytes, transmute};
 
-use crate::{Contents, Error, FORMAT_VERSION, LINE, Layout, Region, Result, Settings};
+use crate::Error::{self, BadHeader};
+use crate::{Contents, FORMAT_VERSION, LINE, Layout, Region, Result, Settings};
 
 const MAGIC: u32 = u32::from_le_bytes(*b"HTMP");
-
-#[derive(FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
-struct Header {
-    magic: u32,
-    version: u32,
-    shape: Shape,
-}
+// The offsets of what follows the magic word.
+const VERSION: usize = 4;
+const SHAPE: usize = 8;
 
 /// All that a layout follows from.
-#[derive(FromBytes, IntoBytes, Immutable)]
+#[derive(FromBytes, IntoBytes)]
 #[repr(C)]
 struct Shape {
     ranks: u32,
@@ -48,14 +44,9 @@ impl Layout {
     /// ranks that do not know the layout by themselves.
     pub fn write_header(&self, region: Region<'_>) -> Result<()> {
         self.check_fits(region, self.is_zeroed())?;
-        let header = Header {
-            magic: MAGIC,
-            version: FORMAT_VERSION.into(),
-            shape: transmute!(self.shape()),
-        };
-        let words: [u32; 10] = transmute!(header);
-        region.store_words(4, &words[1..]);
-        region.store(0, words[0]);
+        region.store_words(VERSION, &[FORMAT_VERSION.into()]);
+        region.store_words(SHAPE, &self.shape());
+        region.store(0, MAGIC);
         Ok(())
     }
 
@@ -70,24 +61,19 @@ impl Layout {
     #[doc(hidden)]
     pub fn in_header(region: Region<'_>) -> Result<Self> {
         if region.size() < LINE || region.load(0) != MAGIC {
-            return Err(Error::BadHeader("it does not start with \"HTMP\""));
+            return Err(BadHeader("it does not start with \"HTMP\""));
         }
-        let mut words = [0; 10];
-        region.load_words(0, &mut words);
-        let Header { version, shape, .. } = transmute!(words);
-        if version != u32::from(FORMAT_VERSION) {
-            return Err(Error::BadHeader(
-                "its format version is not 1; use the same release of HT for all",
-            ));
+        if region.load(VERSION) != u32::from(FORMAT_VERSION) {
+            let why = "its format version is not 1; use the same release of HT for all";
+            return Err(BadHeader(why));
         }
+        let mut words = [0u32; 8];
+        region.load_words(SHAPE, &mut words);
+        let shape: Shape = transmute!(words);
         let contents = match shape.zeroed {
             0 => Contents::Unknown,
             1 => Contents::Zeroed,
-            _ => {
-                return Err(Error::BadHeader(
-                    "it has flags that this release does not know",
-                ));
-            }
+            _ => return Err(BadHeader("it has flags that this release does not know")),
         };
         let settings = Settings {
             free_list_num: 0,

@@ -99,9 +99,8 @@ impl Layout {
         let cancels = Array::place(&mut end, ranks, 4 * settings.cancel_slots as u64, align);
         let windows = Array::place(&mut end, ranks, settings.window_size, align);
         if end > isize::MAX as u64 {
-            return Err(Error::BadSetting(
-                "window_size or free_list_max is too large for this machine",
-            ));
+            let rule = "window_size or free_list_max is too large for this machine";
+            return Err(Error::BadSetting(rule));
         }
         Ok(Self {
             ranks,

@@ -1,7 +1,7 @@
 //! Ending an operation early.
 
 use super::record::{Data, Ending, State};
-use super::{Buffer, Id, Matcher, Messenger, at};
+use super::{Buffer, Id, Matcher, Messenger};
 use crate::Platform;
 
 impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
@@ -12,14 +12,10 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let peer = usize::from(record.peer);
         match record.state {
             State::Posted => self.matcher.forget(id),
-            State::Queued => at(&mut self.peers, peer)
-                .envelopes
-                .remove(&mut self.records, id),
+            State::Queued => self.peers.at(peer).envelopes.remove(&mut self.records, id),
             State::AwaitingClear if !record.claimed && self.transport.cancel_request(id.0) => {
                 (record.state, record.number) = (State::Cancelling, self.transport.claims_of(peer));
-                at(&mut self.peers, peer)
-                    .cancelling
-                    .push(&mut self.records, id);
+                self.peers.at(peer).cancelling.push(&mut self.records, id);
                 return self.mark_busy(peer);
             }
             _ => return,
@@ -43,16 +39,12 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// Ends the first cancel, once the peer has answered every claim that could be for it.
     #[inline]
     pub(super) fn settle_cancel(&mut self, peer: usize) -> bool {
-        let state = at(&mut self.peers, peer);
+        let state = self.peers.at(peer);
         let Some(id) = state.cancelling.first() else {
             return false;
         };
-        let caught_up = state
-            .answers
-            .wrapping_sub(self.records[id].number)
-            .cast_signed()
-            >= 0;
-        let settled = caught_up || state.answers == self.transport.claims_of(peer);
+        let ahead = state.answers.wrapping_sub(self.records[id].number);
+        let settled = ahead.cast_signed() >= 0 || state.answers == self.transport.claims_of(peer);
         if settled {
             state.cancelling.remove(&mut self.records, id);
             self.end(id, Ending::Cancelled);
@@ -62,13 +54,10 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     /// Whether an unexpected message can still be received. If not it is dropped, and the id is void.
     pub fn still_stands(&mut self, id: Id) -> bool {
-        let record = &self.records[id];
+        let (record, transport) = (&self.records[id], &self.transport);
         let cancelled = record.state == State::UnexpectedRequest
             && !record.claimed
-            && self
-                .transport
-                .cancel_word(record.peer.into(), record.remote)
-                != record.number;
+            && transport.cancel_word(record.peer.into(), record.remote) != record.number;
         if cancelled {
             self.discard(id);
         }

@@ -8,10 +8,9 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// Ends all that involves `peer`, and drops what it sent: after a reset that is out of date.
     #[cold]
     pub(super) fn fail(&mut self, peer: usize, error: Error) {
-        let ending = if matches!(error, Error::PeerReset { .. }) {
-            Ending::Reset
-        } else {
-            Ending::LinkDown
+        let ending = match error {
+            Error::PeerReset { .. } => Ending::Reset,
+            _ => Ending::LinkDown,
         };
         let mut unreported = ending;
         for id in self.records.ids() {

@@ -2,16 +2,14 @@
 //!
 //! Each declines, having done nothing, whatever it is not made for.
 
-use core::ops::ControlFlow;
+use core::ops::ControlFlow::{Break, Continue};
 
 use super::record::{ANY_PEER, Data, Ending, Records, State};
 use super::send::TINY;
 use super::wire::{OVERHEAD, Whole, Wire};
 use super::{Buffer, Envelope, Id, Matcher, Message, Messenger, Mode};
 use crate::fabric::Capability::InPlaceFrames;
-use crate::storage::List;
-use crate::tuning::copy_short;
-use crate::{Platform, Region};
+use crate::{Platform, Region, storage::List, tuning::copy_short};
 
 const FIELDS: usize = size_of::<Whole>();
 
@@ -177,7 +175,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                     envelope,
                     length,
                 });
-                Some(ControlFlow::Break(()))
+                Some(Break(()))
             },
         );
         self.end_burst(peer, received?.length as u32 + OVERHEAD);
@@ -201,7 +199,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                     // SAFETY: the frame has that much data.
                     let held =
                         unsafe { keep_tiny(records, matcher, (peer, envelope), data, length) };
-                    return held.map(ControlFlow::Continue);
+                    return held.map(Continue);
                 };
                 let record = &mut records[id];
                 if record.state != State::Posted || record.detached {
@@ -216,11 +214,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                 matcher.forget(id);
                 released += length as u32 + OVERHEAD;
                 ended = id == until;
-                Some(if ended {
-                    ControlFlow::Break(())
-                } else {
-                    ControlFlow::Continue(())
-                })
+                Some(if ended { Break(()) } else { Continue(()) })
             },
         );
         if taken != 0 {
@@ -260,9 +254,8 @@ unsafe fn keep_tiny<B: Buffer>(
     matcher.keep_unexpected(id, peer, &envelope).ok()?;
     // SAFETY: a free record keeps only a list with room for a tiny message.
     unsafe { copy_short(data, bytes.start(), length) };
-    records.fill_vacancy(State::UnexpectedEager, peer as u16, || {
-        Data::Unexpected(bytes)
-    });
+    let kept = || Data::Unexpected(bytes);
+    records.fill_vacancy(State::UnexpectedEager, peer as u16, kept);
     let record = &mut records[id];
     (record.envelope, record.charge) = (envelope, length as u32 + OVERHEAD);
     (record.length, record.cursor, record.end) = (length, length, length);

@@ -249,9 +249,8 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     #[inline(always)]
     pub fn release_if_whole(&mut self, id: Id) -> Option<Message> {
         let record = &self.records[id];
-        if record.state != State::Done(Ending::Delivered)
-            || record.length > record.buffer()?.length()
-        {
+        let is_delivered = record.state == State::Done(Ending::Delivered);
+        if !is_delivered || record.length > record.buffer()?.length() {
             return None;
         }
         let message = self.message(id);
@@ -312,13 +311,6 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     #[inline]
     fn peer(&mut self, peer: usize) -> &mut PeerState {
-        at(&mut self.peers, peer)
+        self.peers.at(peer)
     }
-}
-
-/// Indexes the peers while other fields are borrowed.
-#[cfg_attr(not(target_os = "none"), inline)]
-#[cfg_attr(target_os = "none", inline(never))]
-fn at(peers: &mut [PeerState], peer: usize) -> &mut PeerState {
-    peers.get_mut(peer).unwrap_or_else(|| crate::broken())
 }

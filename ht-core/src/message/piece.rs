@@ -3,15 +3,14 @@
 use super::Buffer;
 use super::record::Data;
 use crate::tuning::copy_short;
-use crate::{Error, Fabric, Fragment, Frame, Head, Platform, Result, Transport};
+use crate::{Error, Fabric, Frame, Head, Platform, Result, Transport};
 
 /// Appends as much of `wanted` bytes from `position` as fits in `head`, and returns how many.
 #[inline(always)]
 fn fill_head<B: Buffer>(head: &mut Head, buffer: &B, position: usize, wanted: usize) -> usize {
     let used = usize::from(head.length).min(Head::MAX);
-    let length = wanted
-        .min(Head::MAX - used)
-        .min(buffer.length().saturating_sub(position));
+    let left = buffer.length().saturating_sub(position);
+    let length = wanted.min(Head::MAX - used).min(left);
     // SAFETY: `length` fits both the head and the buffer, which is there to be read.
     unsafe {
         let to = head.words.as_mut_ptr().cast::<u8>().add(used);
@@ -37,13 +36,23 @@ pub(super) fn send<P: Platform, B: Buffer>(
     wanted: usize,
 ) -> Result<usize> {
     transport.check_room(peer)?;
-    let length = wanted
-        .min(transport.fragment_size())
-        .min(buffer.length().saturating_sub(position));
+    let left = buffer.length().saturating_sub(position);
+    let length = wanted.min(transport.fragment_size()).min(left);
     if length > Head::MAX - usize::from(head.length) {
         match transport.allocate(peer, length) {
             Ok(fragment) => {
-                send_fragment(transport, peer, &head, fragment, buffer, position);
+                let (fabric, offset) = (transport.fabric(), fragment.offset);
+                // SAFETY: `length` bytes from `position` lie within the buffer, which is there to be read.
+                unsafe {
+                    match buffer.contiguous() {
+                        Some(start) => fabric.write_fragment(offset, start.add(position), length),
+                        None => fabric.pack_fragment(offset, length, |at, to, length| {
+                            buffer.pack(position + at, to, length)
+                        }),
+                    }
+                }
+                transport.push(peer, &head, Some(fragment));
+                transport.prefetch_fragment(length);
                 return Ok(length);
             }
             Err(Error::Busy) if !transport.holds_fragments(peer) => {}
@@ -53,34 +62,6 @@ pub(super) fn send<P: Platform, B: Buffer>(
     let length = fill_head(&mut head, buffer, position, wanted);
     transport.push(peer, &head, None);
     Ok(length)
-}
-
-/// Fills `fragment` from `position` on, and sends it in a slot that is known to be free.
-#[inline]
-fn send_fragment<P: Platform, B: Buffer>(
-    transport: &mut Transport<P>,
-    peer: usize,
-    head: &Head,
-    fragment: Fragment,
-    buffer: &B,
-    position: usize,
-) {
-    let length = fragment
-        .range()
-        .len()
-        .min(buffer.length().saturating_sub(position));
-    let (fabric, offset) = (transport.fabric(), fragment.offset);
-    // SAFETY: `length` bytes from `position` lie within the buffer, which is there to be read.
-    unsafe {
-        match buffer.contiguous() {
-            Some(start) => fabric.write_fragment(offset, start.add(position), length),
-            None => fabric.pack_fragment(offset, length, |at, to, length| {
-                buffer.pack(position + at, to, length)
-            }),
-        }
-    }
-    transport.push(peer, head, Some(fragment));
-    transport.prefetch_fragment(length);
 }
 
 /// The data of a frame whose head starts with `skip` bytes of fields.
@@ -110,10 +91,9 @@ impl<'a> Payload<'a> {
     #[cfg_attr(not(target_os = "none"), inline)]
     #[cfg_attr(target_os = "none", inline(never))]
     pub fn length(self) -> usize {
-        if self.frame.fragment_length > 0 {
-            self.frame.fragment_length
-        } else {
-            self.inline().len()
+        match self.frame.fragment_length {
+            0 => self.inline().len(),
+            length => length,
         }
     }
 
@@ -155,18 +135,15 @@ impl<'a> Payload<'a> {
             Data::User(buffer) => (buffer.contiguous(), buffer.length()),
             Data::Unexpected(bytes) => (Some(bytes.start()), bytes.spare_capacity().len()),
         };
-        let (offset, length) = (
-            self.frame.fragment_offset,
-            self.length().min(room.saturating_sub(position)),
-        );
+        let offset = self.frame.fragment_offset;
+        let length = self.length().min(room.saturating_sub(position));
         // SAFETY: `length` fits the target, which is there to be written, and the frame.
         unsafe {
             match (start, data) {
                 _ if length == 0 => {}
                 (Some(start), _) if self.frame.fragment_length == 0 => {
-                    start
-                        .add(position)
-                        .copy_from_nonoverlapping(self.inline().as_ptr(), length);
+                    let to = start.add(position);
+                    to.copy_from_nonoverlapping(self.inline().as_ptr(), length);
                 }
                 (Some(start), _) => fabric.read_fragment(offset, start.add(position), length),
                 (None, Data::User(buffer)) if self.frame.fragment_length == 0 => {
@@ -187,9 +164,8 @@ impl<'a> Payload<'a> {
 /// the buffer that takes its place.
 pub(super) fn hand_over<B: Buffer>(data: &mut Data<B>, received: usize, buffer: B) {
     if let Data::Unexpected(bytes) = data {
-        let length = received
-            .min(buffer.length())
-            .min(bytes.spare_capacity().len());
+        let room = received.min(buffer.length());
+        let length = room.min(bytes.spare_capacity().len());
         // SAFETY: `length` fits both sides, and pieces have filled that much.
         unsafe {
             match buffer.contiguous() {

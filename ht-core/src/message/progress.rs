@@ -34,12 +34,8 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     #[inline(always)]
     pub(super) fn next_in_turn(&mut self) -> Option<usize> {
-        let sources = self.transport.sources();
-        self.turn = if self.turn + 1 < sources {
-            self.turn + 1
-        } else {
-            0
-        };
+        let (sources, next) = (self.transport.sources(), self.turn + 1);
+        self.turn = if next < sources { next } else { 0 };
         (sources > 0).then(|| self.transport.source(self.turn))
     }
 
@@ -76,12 +72,9 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     #[inline]
     fn pump_once(&mut self, peer: usize) -> Result<bool> {
         // None of these may keep the next from its turn by being short of room.
-        let stuck = |step: Result<bool>| {
-            if step == Err(Error::Busy) {
-                Ok(false)
-            } else {
-                step
-            }
+        let stuck = |step: Result<bool>| match step {
+            Err(Error::Busy) => Ok(false),
+            _ => step,
         };
         Ok(self.settle_cancel(peer)
             || stuck(self.send_reply(peer))?

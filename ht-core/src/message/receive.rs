@@ -5,10 +5,8 @@ use super::record::{ANY_PEER, Data, Ending, Record, State};
 use super::wire::{
     Abort, Claimed, ClearToSend, Finish, First, OVERHEAD, Piece, RequestToSend, Whole, Wire,
 };
-use super::{Buffer, Envelope, Id, Matcher, Messenger, at};
-use crate::storage::List;
-use crate::transport::Polled;
-use crate::{Frame, Platform, Result};
+use super::{Buffer, Envelope, Id, Matcher, Messenger};
+use crate::{Frame, Platform, Result, storage::List, transport::Polled};
 
 /// Why a frame stays in its ring.
 // A whole word, so that a `Handled` comes back in registers.
@@ -49,9 +47,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         self.records[id].claimed = true;
         if request {
             self.records[id].state = State::Claiming;
-            at(&mut self.peers, peer)
-                .replies
-                .push(&mut self.records, id);
+            self.peers.at(peer).replies.push(&mut self.records, id);
             self.mark_busy(peer);
         }
         true
@@ -74,9 +70,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             State::UnexpectedEager => self.end(id, Ending::Delivered),
             State::Claiming | State::UnexpectedRequest => {
                 if state == State::Claiming {
-                    at(&mut self.peers, peer)
-                        .replies
-                        .remove(&mut self.records, id);
+                    self.peers.at(peer).replies.remove(&mut self.records, id);
                 }
                 self.queue_clear_to_send(peer, id);
                 // A rank that has sent since it last received may be about to again. If it copied
@@ -101,7 +95,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(super) fn release_budget(&mut self, peer: usize, charge: u32) {
-        let state = at(&mut self.peers, peer);
+        let state = self.peers.at(peer);
         state.released = state.released.wrapping_add(charge);
         self.transport.release_budget(peer, state.released);
     }
@@ -199,23 +193,14 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         }
         let valid = match frame.head.kind {
             First::KIND => {
-                let First { envelope, length } = fields(frame)?;
-                return self.on_first(
-                    peer,
-                    envelope,
-                    length as usize,
-                    Payload::after::<First>(frame),
-                );
+                return self.on_first(peer, fields(frame)?, Payload::after::<First>(frame));
             }
             Piece::KIND => {
                 return self.on_piece(peer, fields(frame)?, Payload::after::<Piece>(frame));
             }
             RequestToSend::KIND => {
-                return self.on_request_to_send(
-                    peer,
-                    fields(frame)?,
-                    Payload::after::<RequestToSend>(frame),
-                );
+                let payload = Payload::after::<RequestToSend>(frame);
+                return self.on_request_to_send(peer, fields(frame)?, payload);
             }
             Abort::KIND => self.on_abort(peer, fields(frame)?),
             Claimed::KIND => self.on_claimed(peer, Id(fields::<Claimed>(frame)?.send)),
@@ -226,24 +211,13 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         valid.map(|()| Id::NONE).ok_or(Refusal::Invalid)
     }
 
-    fn on_first(
-        &mut self,
-        peer: usize,
-        envelope: Envelope,
-        length: usize,
-        payload: Payload<'_>,
-    ) -> Handled {
-        let budget = self
-            .settings
-            .eager_budget
-            .max(self.transport.at(peer).eager_budget);
-        if payload.length() > length
-            || length > budget as usize
-            || self.peer(peer).arriving != Id::NONE
-        {
+    fn on_first(&mut self, peer: usize, first: First, payload: Payload<'_>) -> Handled {
+        let (length, ours) = (first.length as usize, self.settings.eager_budget);
+        let budget = ours.max(self.transport.at(peer).eager_budget) as usize;
+        if payload.length() > length || length > budget || self.peer(peer).arriving != Id::NONE {
             return Err(Refusal::Invalid);
         }
-        self.on_eager(peer, envelope, length, payload)
+        self.on_eager(peer, first.envelope, length, payload)
     }
 
     #[cfg_attr(not(target_os = "none"), inline(always))]
@@ -276,9 +250,8 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     #[inline]
     fn find_receive(&mut self, peer: usize, envelope: &Envelope) -> Option<Id> {
-        self.matcher
-            .find_receive(peer, envelope)
-            .filter(|&id| self.records[id].state == State::Posted)
+        let found = self.matcher.find_receive(peer, envelope);
+        found.filter(|&id| self.records[id].state == State::Posted)
     }
 
     #[inline]
@@ -300,14 +273,9 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         length: usize,
         charge: u32,
     ) -> Handled {
-        let store = self.records.store();
-        let id = (self.records)
-            .insert(
-                State::Receiving,
-                peer as u16,
-                Data::Unexpected(List::new(store)),
-            )
-            .map_err(|_| Refusal::NoStorage)?;
+        let data = Data::Unexpected(List::new(self.records.store()));
+        let inserted = self.records.insert(State::Receiving, peer as u16, data);
+        let id = inserted.map_err(|_| Refusal::NoStorage)?;
         let record = &mut self.records[id];
         record.charge = charge;
         if let Data::Unexpected(bytes) = &mut record.data
@@ -321,26 +289,19 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     }
 
     /// The receive that a piece or an abort is for.
-    fn receiving(&mut self, peer: usize, named: u32) -> Option<Id> {
+    fn receiving(&mut self, peer: usize, named: Id) -> Option<Id> {
+        use State::{Finishing, Pulling, Receiving};
         let arriving = self.peer(peer).arriving;
-        let id = if Id(named) == Id::NONE {
-            arriving
-        } else {
-            Id(named)
-        };
+        let id = if named == Id::NONE { arriving } else { named };
         let record = self.records.named_by(peer, id)?;
-        (matches!(
-            record.state,
-            State::Receiving | State::Pulling | State::Finishing
-        ) && record.cursor < record.end)
-            .then_some(id)
+        let takes_pieces = matches!(record.state, Receiving | Pulling | Finishing);
+        (takes_pieces && record.cursor < record.end).then_some(id)
     }
 
     fn on_piece(&mut self, peer: usize, piece: Piece, mut payload: Payload<'_>) -> Handled {
         payload.is_near = B::LENDABLE && self.peer(peer).proximity.is_near();
-        let id = self
-            .receiving(peer, piece.receive)
-            .ok_or(Refusal::Invalid)?;
+        let id = self.receiving(peer, Id(piece.receive));
+        let id = id.ok_or(Refusal::Invalid)?;
         let record = &mut self.records[id];
         if payload.length() > record.end - record.cursor {
             return Err(Refusal::Invalid);
@@ -363,9 +324,8 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     #[cold]
     fn on_abort(&mut self, peer: usize, abort: Abort) -> Option<()> {
-        let id = self
-            .receiving(peer, abort.receive)
-            .filter(|&id| self.records[id].state == State::Receiving)?;
+        let id = self.receiving(peer, Id(abort.receive));
+        let id = id.filter(|&id| self.records[id].state == State::Receiving)?;
         self.stop_arriving(peer, id);
         let record = &self.records[id];
         match record.data {
@@ -386,6 +346,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         payload: Payload<'_>,
     ) -> Handled {
         let (envelope, lead) = (request.envelope, payload.length());
+        let (send, cancel_word) = (request.send, request.cancel_word);
         let length = usize::try_from(request.length).unwrap_or(usize::MAX);
         if lead > length {
             return Err(Refusal::Invalid);
@@ -394,10 +355,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let posted = self.find_receive(peer, &envelope);
         let id = if let Some(id) = posted {
             self.release_budget(peer, charge);
-            if !self
-                .transport
-                .claim(peer, request.send, request.cancel_word)
-            {
+            if !self.transport.claim(peer, send, cancel_word) {
                 return Ok(Id::NONE);
             }
             self.matcher.forget(id);
@@ -410,7 +368,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         (record.state, record.peer, record.envelope) =
             (State::UnexpectedRequest, peer as u16, envelope);
         (record.length, record.cursor, record.address) = (length, lead, request.address);
-        (record.remote, record.number) = (request.send, request.cancel_word);
+        (record.remote, record.number) = (send, cancel_word);
         payload.deliver(self.transport.fabric(), &mut record.data, 0);
         if posted.is_some() {
             self.queue_clear_to_send(peer, id);
@@ -421,19 +379,16 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// Chooses how the rest of a matched request is to come.
     fn queue_clear_to_send(&mut self, peer: usize, id: Id) {
         let record = &mut self.records[id];
-        let wanted = record
-            .length
-            .min(record.buffer().map_or(0, B::length))
-            .max(record.cursor);
+        let room = record.buffer().map_or(0, B::length);
+        let wanted = record.length.min(room).max(record.cursor);
         (record.state, record.end, record.copy_end) = (State::Clearing, wanted, wanted);
         let copies = B::LENDABLE && self.plan_single_copy(peer, id);
-        let state = at(&mut self.peers, peer);
-        if copies {
-            &mut state.pulls
-        } else {
-            &mut state.replies
-        }
-        .push(&mut self.records, id);
+        let state = self.peers.at(peer);
+        let queue = match copies {
+            true => &mut state.pulls,
+            false => &mut state.replies,
+        };
+        queue.push(&mut self.records, id);
         self.mark_busy(peer);
     }
 
@@ -444,20 +399,12 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             return Ok(false);
         };
         self.transport.check_room(peer)?;
-        at(&mut self.peers, peer)
-            .replies
-            .remove(&mut self.records, id);
+        self.peers.at(peer).replies.remove(&mut self.records, id);
         let record = &mut self.records[id];
         if record.state == State::Claiming {
             record.state = State::UnexpectedRequest;
-            self.transport.push(
-                peer,
-                &Claimed {
-                    send: record.remote,
-                }
-                .head(),
-                None,
-            );
+            let send = record.remote;
+            self.transport.push(peer, &Claimed { send }.head(), None);
         } else {
             self.send_clear_to_send(peer, id, 0);
             self.await_pieces(id);
@@ -466,20 +413,14 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     }
 
     pub(super) fn send_clear_to_send(&mut self, peer: usize, id: Id, address: u64) {
-        let Record {
-            remote,
-            end,
-            copy_end,
-            number,
-            ..
-        } = self.records[id];
+        let record = &self.records[id];
         let clear = ClearToSend {
-            send: remote,
+            send: record.remote,
             receive: id.0,
-            stream_end: end as u64,
-            copy_end: copy_end as u64,
+            stream_end: record.end as u64,
+            copy_end: record.copy_end as u64,
             address,
-            generation: number,
+            generation: record.number,
         };
         self.transport.push(peer, &clear.head(), None);
     }

@@ -3,6 +3,7 @@
 use core::ops::{Index, IndexMut};
 
 use super::{Buffer, Envelope, Mode};
+use crate::present;
 use crate::storage::{Full, List, Store};
 
 pub(super) const ANY_PEER: u16 = u16::MAX;
@@ -96,18 +97,18 @@ pub(super) struct Record<B> {
 impl<B> Record<B> {
     #[cfg_attr(not(target_os = "none"), inline)]
     #[cfg_attr(target_os = "none", inline(never))]
-    pub const fn new(state: State, peer: u16, data: Data<B>) -> Self {
+    const fn free() -> Self {
         Self {
             previous: Id::NONE,
             next: Id::NONE,
-            state,
-            peer,
+            state: State::Free,
+            peer: ANY_PEER,
             mode: Mode::Standard,
             claimed: false,
             lent: false,
             detached: false,
             envelope: Envelope([0; 3]),
-            data,
+            data: Data::None,
             length: 0,
             cursor: 0,
             end: 0,
@@ -158,9 +159,8 @@ impl<B: Buffer> Records<B> {
     /// The record that a peer names, if it is that peer's.
     #[inline]
     pub fn named_by(&mut self, peer: usize, id: Id) -> Option<&mut Record<B>> {
-        self.table
-            .get_mut(id.0 as usize)
-            .filter(|record| usize::from(record.peer) == peer)
+        let record = self.table.get_mut(id.0 as usize);
+        record.filter(|record| usize::from(record.peer) == peer)
     }
 
     /// The id that [`insert`](Self::insert) gives next, if it needs no memory.
@@ -182,10 +182,7 @@ impl<B: Buffer> Records<B> {
     #[inline(always)]
     pub fn fill_vacancy(&mut self, state: State, peer: u16, data: impl FnOnce() -> Data<B>) -> Id {
         let id = self.free;
-        let place = self
-            .table
-            .get_mut(id.0 as usize)
-            .unwrap_or_else(|| crate::broken());
+        let place = present(self.table.get_mut(id.0 as usize));
         self.free = place.next;
         (place.peer, place.state) = (peer, state);
         (place.mode, place.claimed) = (Mode::Standard, false);
@@ -202,12 +199,9 @@ impl<B: Buffer> Records<B> {
 
     #[cold]
     fn grow(&mut self) -> Result<(), Full> {
-        let id = Id(u32::try_from(self.table.len())
-            .ok()
-            .filter(|&id| id < 1 << 30)
-            .ok_or(Full)?);
-        self.table
-            .push(Record::new(State::Free, ANY_PEER, Data::None))?;
+        let index = u32::try_from(self.table.len()).ok();
+        let id = Id(index.filter(|&index| index < 1 << 30).ok_or(Full)?);
+        self.table.push(Record::free())?;
         self.free = id;
         Ok(())
     }
@@ -230,11 +224,8 @@ impl<B: Buffer> Records<B> {
 
 impl<B: Buffer> Drop for Records<B> {
     fn drop(&mut self) {
-        for record in self
-            .table
-            .iter_mut()
-            .filter(|record| B::LENDABLE && record.lent)
-        {
+        let records = self.table.iter_mut();
+        for record in records.filter(|record| B::LENDABLE && record.lent) {
             core::mem::forget(core::mem::replace(&mut record.data, Data::None));
         }
     }
@@ -246,9 +237,7 @@ impl<B: Buffer> Index<Id> for Records<B> {
     #[cfg_attr(not(target_os = "none"), inline)]
     #[cfg_attr(target_os = "none", inline(never))]
     fn index(&self, id: Id) -> &Record<B> {
-        self.table
-            .get(id.0 as usize)
-            .unwrap_or_else(|| crate::broken())
+        present(self.table.get(id.0 as usize))
     }
 }
 
@@ -256,9 +245,7 @@ impl<B: Buffer> IndexMut<Id> for Records<B> {
     #[cfg_attr(not(target_os = "none"), inline)]
     #[cfg_attr(target_os = "none", inline(never))]
     fn index_mut(&mut self, id: Id) -> &mut Record<B> {
-        self.table
-            .get_mut(id.0 as usize)
-            .unwrap_or_else(|| crate::broken())
+        present(self.table.get_mut(id.0 as usize))
     }
 }
 

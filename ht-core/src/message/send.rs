@@ -1,8 +1,8 @@
 //! The sender's side of the protocols.
 
-use super::record::{Data, Ending, Record, State};
+use super::record::{Data, Ending, State};
 use super::wire::{Abort, ClearToSend, Finish, First, OVERHEAD, Piece, RequestToSend, Whole, Wire};
-use super::{Buffer, Envelope, Id, Matcher, Messenger, at, piece};
+use super::{Buffer, Envelope, Id, Matcher, Messenger, piece};
 use crate::{Head, Platform, Result};
 
 /// When a send may end.
@@ -27,9 +27,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let id = (self.records).insert(State::Queued, peer as u16, Data::User(buffer))?;
         let record = &mut self.records[id];
         (record.envelope, record.length, record.mode) = (envelope, length, mode);
-        at(&mut self.peers, peer)
-            .envelopes
-            .push(&mut self.records, id);
+        self.peers.at(peer).envelopes.push(&mut self.records, id);
         self.start(peer);
         Ok(id)
     }
@@ -38,7 +36,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(super) fn charge(&mut self, peer: usize, length: usize) -> bool {
         let budget = self.transport.at(peer).eager_budget;
-        let state = at(&mut self.peers, peer);
+        let state = self.peers.at(peer);
         let charged = state.charged.wrapping_add(length as u32 + OVERHEAD);
         if charged.wrapping_sub(state.refunded) > budget {
             state.refunded = self.transport.budget_released_by(peer);
@@ -64,9 +62,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let record = &self.records[id];
         let is_rendezvous = record.state == State::AwaitingClear;
         if is_rendezvous || record.cursor == record.end {
-            at(&mut self.peers, peer)
-                .envelopes
-                .remove(&mut self.records, id);
+            self.peers.at(peer).envelopes.remove(&mut self.records, id);
             if !is_rendezvous {
                 self.end(id, Ending::Delivered);
             }
@@ -76,12 +72,8 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     fn announce(&mut self, peer: usize, id: Id) -> Result<()> {
         self.transport.check_room(peer)?;
-        let Record {
-            envelope,
-            length,
-            mode,
-            ..
-        } = self.records[id];
+        let record = &self.records[id];
+        let (envelope, length, mode) = (record.envelope, record.length, record.mode);
         let charged = self.peer(peer).charged;
         let eager = mode != Mode::Synchronous
             && length <= self.settings.eager_limit as usize
@@ -90,51 +82,37 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             let head = if length <= TINY {
                 Whole { envelope }.head()
             } else {
-                First {
-                    envelope,
-                    length: length as u32,
-                }
-                .head()
+                let length = length as u32;
+                First { envelope, length }.head()
             };
             (head, length, 0)
         } else {
             let lead = length.min(self.settings.rndv_eager_limit as usize);
-            let lead = if lead > 0 && self.charge(peer, lead) {
-                lead
-            } else {
-                0
-            };
+            let has_lead = lead > 0 && self.charge(peer, lead);
+            let lead = if has_lead { lead } else { 0 };
             let address = if B::LENDABLE {
                 self.address_to_lend(peer, id)
             } else {
                 0
             };
-            let cancel_word = self
-                .transport
-                .cancel_word(self.transport.fabric().rank(), id.0);
-            (
-                RequestToSend {
-                    envelope,
-                    send: id.0,
-                    cancel_word,
-                    length: length as u64,
-                    address,
-                }
-                .head(),
-                lead,
+            let rank = self.transport.fabric().rank();
+            let request = RequestToSend {
+                envelope,
+                send: id.0,
+                cancel_word: self.transport.cancel_word(rank, id.0),
+                length: length as u64,
                 address,
-            )
+            };
+            (request.head(), lead, address)
         };
         let record = &mut self.records[id];
-        let buffer = record.buffer().unwrap_or_else(|| crate::broken());
+        let buffer = crate::present(record.buffer());
         let sent = piece::send(&mut self.transport, peer, head, buffer, 0, wanted);
         if !eager || sent.is_err() {
             // A rendezvous request pays only for the bytes that it did carry.
-            let cost = sent
-                .ok()
-                .filter(|&sent| sent > 0)
-                .map_or(0, |sent| sent as u32 + OVERHEAD);
-            at(&mut self.peers, peer).charged = charged.wrapping_add(cost);
+            let carried = sent.ok().filter(|&sent| sent > 0);
+            let cost = carried.map_or(0, |sent| sent as u32 + OVERHEAD);
+            self.peers.at(peer).charged = charged.wrapping_add(cost);
         }
         (record.cursor, record.end, record.lent) = (sent?, length, address != 0);
         record.state = if eager {
@@ -153,9 +131,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         };
         self.send_piece(peer, id)?;
         if self.records[id].cursor == self.records[id].end {
-            at(&mut self.peers, peer)
-                .streams
-                .remove(&mut self.records, id);
+            self.peers.at(peer).streams.remove(&mut self.records, id);
             self.carry_on(peer, id);
         }
         Ok(true)
@@ -165,15 +141,9 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let record = &mut self.records[id];
         let (receive, position) = (record.remote, record.cursor);
         if let Some(buffer) = record.buffer() {
-            let wanted = record.end - position;
-            record.cursor += piece::send(
-                &mut self.transport,
-                peer,
-                Piece { receive }.head(),
-                buffer,
-                position,
-                wanted,
-            )?;
+            let (wanted, head) = (record.end - position, Piece { receive }.head());
+            let sent = piece::send(&mut self.transport, peer, head, buffer, position, wanted)?;
+            record.cursor += sent;
         } else {
             self.transport.check_room(peer)?;
             self.transport.push(peer, &Abort { receive }.head(), None);
@@ -187,9 +157,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let record = &mut self.records[id];
         if record.cursor < record.end {
             record.state = State::Streaming;
-            at(&mut self.peers, peer)
-                .streams
-                .push(&mut self.records, id);
+            self.peers.at(peer).streams.push(&mut self.records, id);
             self.mark_busy(peer);
         } else if B::LENDABLE && record.lent {
             record.state = State::AwaitingFinish;
@@ -206,7 +174,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             return None;
         }
         record.state = State::AwaitingClear;
-        let state = at(&mut self.peers, peer);
+        let state = self.peers.at(peer);
         if !core::mem::replace(&mut record.claimed, true) {
             state.answers = state.answers.wrapping_add(1);
         }
@@ -226,10 +194,8 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             (state.proximity).measure(transport.fabric().platform(), state.answers, read_line);
         }
         let record = &mut self.records[id];
-        let (end, copy_end) = (
-            usize::try_from(clear.stream_end).ok()?,
-            usize::try_from(clear.copy_end).ok()?,
-        );
+        let end = usize::try_from(clear.stream_end).ok()?;
+        let copy_end = usize::try_from(clear.copy_end).ok()?;
         let copies = copy_end > end;
         if !(record.cursor <= end && end <= copy_end && copy_end <= record.length)
             || copies && !(B::LENDABLE && record.lent)
@@ -252,10 +218,8 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let record = self.records.named_by(peer, id)?;
         let end = usize::try_from(finish.stream_end).ok()?;
         let waiting = record.state == State::AwaitingFinish;
-        if !(record.lent
-            && (waiting || record.state == State::Streaming)
-            && (record.end..=record.copy_end).contains(&end))
-        {
+        let is_lent = record.lent && (waiting || record.state == State::Streaming);
+        if !(is_lent && (record.end..=record.copy_end).contains(&end)) {
             return None;
         }
         (record.end, record.lent) = (end, false);

@@ -7,7 +7,7 @@ use core::ops::Range;
 
 use super::record::{Record, State};
 use super::wire::{Finish, Wire};
-use super::{Buffer, Id, Matcher, Messenger, at};
+use super::{Buffer, Id, Matcher, Messenger};
 use crate::cooperative::{CooperativeCopy, Role, Step};
 use crate::fabric::Capability::SingleCopy;
 use crate::{CopyError, Fabric, Platform, Reach, Result};
@@ -83,10 +83,8 @@ fn single_copy<'r, B: Buffer>(
         remote: record.address.wrapping_add(record.end as u64),
         length,
     };
-    Some((
-        CooperativeCopy::new(fabric.platform(), role, peer, length),
-        transfer,
-    ))
+    let claims = CooperativeCopy::new(fabric.platform(), role, peer, length);
+    Some((claims, transfer))
 }
 
 /// Copies a part of what [`single_copy`] gave. False if that failed.
@@ -102,9 +100,9 @@ fn copy(fabric: &Fabric<impl Platform>, part: Transfer) -> bool {
         .is_ok_and(|offset| fabric.in_chunks(offset, part.length, each).is_ok())
 }
 
-/// How a peer names the buffer, or 0 if it is scattered.
-fn address_of(fabric: &Fabric<impl Platform>, buffer: &impl Buffer) -> u64 {
-    let Some(start) = buffer.contiguous() else {
+/// How a peer names the buffer, or 0 if there is none or it is scattered.
+fn address_of<B: Buffer>(fabric: &Fabric<impl Platform>, buffer: Option<&B>) -> u64 {
+    let Some((buffer, start)) = buffer.zip(buffer.and_then(B::contiguous)) else {
         return 0;
     };
     match fabric.offset_of(start, buffer.length()) {
@@ -121,15 +119,11 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// The address for a send's rendezvous request, or 0 if there is to be no single copy.
     pub(super) fn address_to_lend(&mut self, peer: usize, id: Id) -> u64 {
         (self.pulled, self.last_rendezvous) = (0, id);
-        let fabric = self.transport.fabric();
+        let (fabric, record) = (self.transport.fabric(), &self.records[id]);
         let large = |buffer: &&B| buffer.length() >= self.settings.min_rdma_pipeline_size as usize;
-        let buffer = self.records[id]
-            .buffer()
-            .filter(large)
-            .filter(|_| fabric.allows(SingleCopy));
-        let streams =
-            self.records[id].mode == super::Mode::Awaited && self.peers[peer].proximity.is_near();
-        match buffer.map_or(0, |buffer| address_of(fabric, buffer)) {
+        let buffer = (record.buffer()).filter(|buffer| large(buffer) && fabric.allows(SingleCopy));
+        let streams = record.mode == super::Mode::Awaited && self.peers[peer].proximity.is_near();
+        match address_of(fabric, buffer) {
             address if address & IN_REGION == 0 && streams => 0,
             address => address,
         }
@@ -138,14 +132,11 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// Leaves the tail of a matched message to a single copy, if that can work.
     pub(super) fn plan_single_copy(&mut self, peer: usize, id: Id) -> bool {
         let (fabric, record) = (self.transport.fabric(), &mut self.records[id]);
-        let start = record
-            .cursor
-            .saturating_add(self.settings.rdma_pipeline_send_length as usize);
+        let streamed = self.settings.rdma_pipeline_send_length as usize;
+        let start = record.cursor.saturating_add(streamed);
         let copies = fabric.allows(SingleCopy)
             && start < record.copy_end
-            && record
-                .buffer()
-                .is_some_and(|buffer| buffer.contiguous().is_some())
+            && record.buffer().and_then(B::contiguous).is_some()
             && reaches(fabric, peer, record.address, Reach::Read);
         if copies {
             record.end = start;
@@ -184,9 +175,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             }
             (State::Clearing, Some((claims, _))) => {
                 let generation = claims.start();
-                let address = record
-                    .buffer()
-                    .map_or(0, |buffer| address_of(fabric, buffer));
+                let address = address_of(fabric, record.buffer());
                 (record.state, record.number, record.lent) = (State::Pulling, generation, true);
                 self.send_clear_to_send(peer, id, address);
             }
@@ -223,9 +212,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     }
 
     fn end_pull(&mut self, peer: usize, id: Id) {
-        at(&mut self.peers, peer)
-            .pulls
-            .remove(&mut self.records, id);
+        self.peers.at(peer).pulls.remove(&mut self.records, id);
         self.await_pieces(id);
     }
 

@@ -21,6 +21,7 @@ use crate::{Layout, Region};
 /// - The copies touch only the ranges that they are given.
 /// - If a method unwinds, the rank is not used again: an operation may still have a buffer.
 /// - Once [`stop_service`](Self::stop_service) has returned, the service is not used again.
+#[allow(unused_variables, reason = "the defaults ignore their arguments")]
 pub unsafe trait Platform {
     /// This rank's number.
     fn rank(&self) -> usize;
@@ -63,23 +64,20 @@ pub unsafe trait Platform {
     /// Spins or yields after a poll that found nothing; `polls` counts those in a row from 0.
     fn pause(&self, polls: u32) -> Pause {
         core::hint::spin_loop();
-        if polls < 16 {
-            Pause::Poll
-        } else {
-            Pause::Sleep
+        match polls {
+            0..16 => Pause::Poll,
+            _ => Pause::Sleep,
         }
     }
 
     /// Arranges for `waker` to be woken once, under the same conditions in which [`sleep`](Self::sleep) returns.
     /// The default wakes it at once, so that the executor polls.
     fn wake_on_ring(&self, ticket: u32, waker: &Waker, deadline: Option<Duration>) {
-        let _ = (ticket, deadline);
         waker.wake_by_ref();
     }
 
     /// Ends the whole job if that is possible, or else this rank.
     fn abort(&self, code: i32) -> ! {
-        let _ = code;
         panic!("the job was aborted")
     }
 
@@ -92,7 +90,6 @@ pub unsafe trait Platform {
     ///
     /// By default there is no such thread, and requests wait until this rank polls.
     fn start_service(&self, serve: &'static (dyn Fn() -> bool + Sync)) -> bool {
-        let _ = serve;
         true
     }
 
@@ -100,20 +97,14 @@ pub unsafe trait Platform {
     fn stop_service(&self) {}
 
     /// Wakes the service of `peer`, which may be this rank.
-    fn ring_service(&self, peer: usize) {
-        let _ = peer;
-    }
+    fn ring_service(&self, peer: usize) {}
 
     /// With [`Features::NON_COHERENT`]: writes the cache lines of this range back to memory.
-    fn clean(&self, start: *const u8, length: usize) {
-        let _ = (start, length);
-    }
+    fn clean(&self, start: *const u8, length: usize) {}
 
     /// With [`Features::NON_COHERENT`]: drops the cache lines of this range. HT never has
     /// unwritten changes in them.
-    fn invalidate(&self, start: *const u8, length: usize) {
-        let _ = (start, length);
-    }
+    fn invalidate(&self, start: *const u8, length: usize) {}
 
     /// With [`Features::SLEEPER_FENCES`]: acts as a full fence on every rank.
     fn fence_all_ranks(&self) {}
@@ -121,7 +112,6 @@ pub unsafe trait Platform {
     /// How far this rank can reach into the private memory of `peer`. Called for each large
     /// message, so the answer should be remembered.
     fn reach(&self, peer: usize) -> Reach {
-        let _ = peer;
         Reach::None
     }
 
@@ -136,7 +126,6 @@ pub unsafe trait Platform {
         to: *mut u8,
         length: usize,
     ) -> Result<(), CopyError> {
-        let _ = (peer, from, to, length);
         Err(CopyError::Denied)
     }
 
@@ -151,7 +140,6 @@ pub unsafe trait Platform {
         to: u64,
         length: usize,
     ) -> Result<(), CopyError> {
-        let _ = (peer, from, to, length);
         Err(CopyError::Denied)
     }
 
@@ -164,14 +152,11 @@ pub unsafe trait Platform {
 
     /// Backs a range of the region with memory, so that using it cannot fault. False if it cannot.
     fn commit(&self, offset: usize, length: usize) -> bool {
-        let _ = (offset, length);
         true
     }
 
     /// Called when a range of the region is freed. The pages wholly inside it may be discarded.
-    fn release(&self, offset: usize, length: usize) {
-        let _ = (offset, length);
-    }
+    fn release(&self, offset: usize, length: usize) {}
 }
 
 /// What a waiting rank should do next.

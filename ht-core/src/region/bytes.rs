@@ -14,12 +14,8 @@ mod chosen {
 
     #[inline]
     pub fn load(region: Region<'_>, offset: usize, bytes: &mut [u8]) {
-        let load = |index: usize| {
-            region
-                .atomic(offset + 4 * index)
-                .load(Relaxed)
-                .to_ne_bytes()
-        };
+        let word = |index: usize| region.atomic(offset + 4 * index);
+        let load = |index| word(index).load(Relaxed).to_ne_bytes();
         let (whole, rest) = bytes.as_chunks_mut();
         (whole.iter_mut().enumerate()).for_each(|(index, to)| *to = load(index));
         if !rest.is_empty() {
@@ -30,16 +26,13 @@ mod chosen {
     /// Zeroes fill the last word.
     #[inline]
     pub fn store(region: Region<'_>, offset: usize, bytes: &[u8]) {
-        let store = |index: usize, word| {
-            (region.atomic(offset + 4 * index)).store(u32::from_ne_bytes(word), Relaxed)
-        };
+        let word = |index: usize| region.atomic(offset + 4 * index);
+        let store = |index, from| word(index).store(u32::from_ne_bytes(from), Relaxed);
         let (whole, rest) = bytes.as_chunks();
         (whole.iter().enumerate()).for_each(|(index, &from)| store(index, from));
         if !rest.is_empty() {
-            store(
-                whole.len(),
-                core::array::from_fn(|at| rest.get(at).copied().unwrap_or(0)),
-            );
+            let last = core::array::from_fn(|at| rest.get(at).copied().unwrap_or(0));
+            store(whole.len(), last);
         }
     }
 }

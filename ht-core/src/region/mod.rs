@@ -187,8 +187,9 @@ impl<'a> Region<'a> {
         // On x86-64, narrow stores would stall the wide loads that move a frame's head about.
         #[cfg(all(target_arch = "x86_64", target_feature = "sse2", not(loom)))]
         if words.len() == 15 {
+            use core::arch::x86_64::__m128;
             let (from, to) = (self.pointer(offset & !3, 60), words.as_mut_ptr());
-            let (a, b, c, d): (core::arch::x86_64::__m128, _, _, _);
+            let (a, b, c, d): (__m128, _, _, _);
             // SAFETY: both sides have 60 bytes. Unlike a plain copy, these loads may race with stores.
             unsafe {
                 core::arch::asm!(
@@ -204,9 +205,7 @@ impl<'a> Region<'a> {
                     options(nostack, readonly, preserves_flags),
                 );
                 to.cast::<[_; 3]>().write_unaligned([a, b, c]);
-                to.add(11)
-                    .cast::<core::arch::x86_64::__m128>()
-                    .write_unaligned(d);
+                to.add(11).cast::<__m128>().write_unaligned(d);
             }
             return;
         }

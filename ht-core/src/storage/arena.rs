@@ -69,12 +69,9 @@ unsafe impl<const SIZE: usize> Storage for Arena<SIZE> {
     }
 
     unsafe fn give_back(&self, block: NonNull<u8>, layout: Layout) {
+        let mut holes = self.holes.lock();
         // SAFETY: `take` cut the block from these holes.
-        unsafe {
-            self.holes
-                .lock()
-                .insert(self.bytes.get().cast(), block, layout)
-        }
+        unsafe { holes.insert(self.bytes.get().cast(), block, layout) }
     }
 }
 

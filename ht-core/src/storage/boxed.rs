@@ -1,12 +1,7 @@
 //! One value in storage.
 
-use core::{
-    alloc::Layout,
-    marker::PhantomData,
-    mem::ManuallyDrop,
-    ops::{Deref, DerefMut},
-    ptr::NonNull,
-};
+use core::ops::{Deref, DerefMut};
+use core::{alloc::Layout, marker::PhantomData, mem::ManuallyDrop, ptr::NonNull};
 
 use super::{Result, Store};
 

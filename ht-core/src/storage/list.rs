@@ -1,14 +1,8 @@
 //! A growing array in storage.
 
-use core::{
-    alloc::Layout,
-    fmt,
-    marker::PhantomData,
-    mem::MaybeUninit,
-    ops::{Deref, DerefMut},
-    ptr::{self, NonNull},
-    slice,
-};
+use core::ops::{Deref, DerefMut};
+use core::ptr::{self, NonNull};
+use core::{alloc::Layout, fmt, marker::PhantomData, mem::MaybeUninit, slice};
 
 use super::{Full, Result, Store};
 
@@ -35,10 +29,8 @@ impl Block {
     #[cold]
     fn grow(&mut self, item: Layout, len: usize, more: usize) -> Result<()> {
         // If doubling wraps, the list grows only as far as it must.
-        let capacity = len
-            .checked_add(more)
-            .ok_or(Full)?
-            .max(self.capacity.wrapping_mul(2));
+        let needed = len.checked_add(more).ok_or(Full)?;
+        let capacity = needed.max(self.capacity.wrapping_mul(2));
         let size = capacity.checked_mul(item.size()).ok_or(Full)?;
         let layout = Layout::from_size_align(size, item.align()).map_err(|_| Full)?;
         let start = super::take(self.store, layout)?;
@@ -206,13 +198,20 @@ impl<T> List<T> {
     /// The room after the last item, for scratch data that needs no first value.
     #[inline]
     pub fn spare_capacity(&mut self) -> &mut [MaybeUninit<T>] {
+        let room = self.block.capacity - self.len;
         // SAFETY: the block has this much room past the items.
-        unsafe {
-            slice::from_raw_parts_mut(
-                self.start().add(self.len).cast(),
-                self.block.capacity - self.len,
-            )
+        unsafe { slice::from_raw_parts_mut(self.start().add(self.len).cast(), room) }
+    }
+
+    /// Like indexing, but it links no formatting code.
+    #[inline(always)]
+    pub(crate) fn at(&mut self, index: usize) -> &mut T {
+        #[cfg_attr(not(target_os = "none"), inline)]
+        #[cfg_attr(target_os = "none", inline(never))]
+        fn at<T>(items: &mut [T], index: usize) -> &mut T {
+            crate::present(items.get_mut(index))
         }
+        at(self, index)
     }
 
     /// The first item's address, valid for the whole capacity until the list grows.

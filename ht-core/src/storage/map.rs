@@ -85,10 +85,8 @@ impl<K: AsRef<[u8]>, V> Map<K, V> {
             self.chains = List::filled(self.chains.store(), chains, END_OF_CHAIN)?;
             self.compact();
         }
-        self.slots.push(Slot {
-            entry: Some((key, value)),
-            next: END_OF_CHAIN,
-        })?;
+        let (entry, next) = (Some((key, value)), END_OF_CHAIN);
+        self.slots.push(Slot { entry, next })?;
         self.link(self.slots.len() - 1);
         self.len += 1;
         Ok(())

@@ -7,10 +7,7 @@ use portable_atomic::{AtomicUsize, Ordering};
 use super::{Boxed, Result, Store};
 
 /// An `Arc` in a [`Store`], the size of one pointer.
-pub struct Shared<T> {
-    counted: NonNull<Counted<T>>,
-    owns: PhantomData<T>,
-}
+pub struct Shared<T>(NonNull<Counted<T>>, PhantomData<T>);
 
 // With the value first, `deref` adds no offset.
 #[repr(C)]
@@ -32,24 +29,19 @@ impl<T> Shared<T> {
     /// Moves `value` into `store`.
     #[inline]
     pub fn new(store: Store, value: T) -> Result<Self> {
-        let counted = Boxed::new(
+        let counted = Counted {
+            value,
+            owners: AtomicUsize::new(1),
             store,
-            Counted {
-                value,
-                owners: AtomicUsize::new(1),
-                store,
-            },
-        )?;
-        Ok(Self {
-            counted: Boxed::into_raw(counted),
-            owns: PhantomData,
-        })
+        };
+        let counted = Boxed::into_raw(Boxed::new(store, counted)?);
+        Ok(Self(counted, PhantomData))
     }
 
     /// Whether both own the same value.
     #[inline]
     pub fn ptr_eq(this: &Self, other: &Self) -> bool {
-        this.counted == other.counted
+        this.0 == other.0
     }
 
     /// The value, if `this` is its only owner.
@@ -59,13 +51,13 @@ impl<T> Shared<T> {
             return None;
         }
         // SAFETY: there is no other owner, and none can appear while `this` is borrowed.
-        Some(unsafe { &mut this.counted.as_mut().value })
+        Some(unsafe { &mut this.0.as_mut().value })
     }
 
     #[inline]
     fn counted(&self) -> &Counted<T> {
         // SAFETY: the block lives as long as it has an owner.
-        unsafe { self.counted.as_ref() }
+        unsafe { self.0.as_ref() }
     }
 }
 
@@ -76,10 +68,7 @@ impl<T> Clone for Shared<T> {
         if owners.fetch_add(1, Ordering::Relaxed) >= IMMORTAL {
             owners.store(IMMORTAL + IMMORTAL / 2, Ordering::Relaxed);
         }
-        Self {
-            counted: self.counted,
-            owns: PhantomData,
-        }
+        Self(self.0, PhantomData)
     }
 }
 
@@ -97,7 +86,7 @@ impl<T> Drop for Shared<T> {
     fn drop(&mut self) {
         if self.counted().owners.fetch_sub(1, Ordering::AcqRel) == 1 {
             // SAFETY: this was the last owner of a block that was boxed in that store.
-            drop(unsafe { Boxed::from_raw(self.counted().store, self.counted) });
+            drop(unsafe { Boxed::from_raw(self.counted().store, self.0) });
         }
     }
 }

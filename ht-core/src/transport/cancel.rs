@@ -6,9 +6,8 @@
 //! sender has an answer for every claim that it saw, a request with no answer is cancelled.
 
 use super::{Tables, Transport};
-use crate::Platform;
 use crate::fabric::{Capability::PermanentLinks, full_fence};
-use crate::format::presence;
+use crate::{Platform, format::presence};
 
 /// In a credit line: how many rendezvous requests the line's writer has claimed.
 const CLAIMS: usize = 8;
@@ -47,10 +46,9 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         if slot >= layout.cancel_slots {
             return false;
         }
-        self.fabric.store(
-            layout.cancel_word(rank, slot),
-            self.cancel_word(rank, slot).wrapping_add(1),
-        );
+        let word = layout.cancel_word(rank, slot);
+        let changed = self.cancel_word(rank, slot).wrapping_add(1);
+        self.fabric.store(word, changed);
         let cancels = self.cancel_count(rank).wrapping_add(1).max(1);
         self.store_presence(presence::CANCELS, cancels);
         // Pairs with the fence in `claim`.

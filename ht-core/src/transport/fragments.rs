@@ -121,10 +121,9 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     #[inline]
     pub fn fragment_size(&self) -> usize {
         let layout = self.fabric.layout();
-        if layout.fragment_count == 0 {
-            0
-        } else {
-            layout.fragment_size
+        match layout.fragment_count {
+            0 => 0,
+            _ => layout.fragment_size,
         }
     }
 
@@ -147,10 +146,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     #[inline]
     fn record(&mut self, index: usize) -> &mut FragmentRecord {
-        match self.tables.columns_mut().1.get_mut(index) {
-            Some(record) => record,
-            None => crate::broken(),
-        }
+        crate::present(self.tables.columns_mut().1.get_mut(index))
     }
 
     #[inline]

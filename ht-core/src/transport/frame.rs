@@ -31,10 +31,8 @@ impl Head {
     /// A head that holds `bytes`. The `kind` is the sender's to choose.
     #[inline]
     pub fn new(kind: u8, bytes: &[u8]) -> Result<Self> {
-        let mut head = Self {
-            kind,
-            ..Frame::BLANK.head
-        };
+        let mut head = Frame::BLANK.head;
+        head.kind = kind;
         let (length, room) = (bytes.len(), Self::MAX);
         head.fill(bytes).ok_or(Error::TooLong { length, room })?;
         Ok(head)

@@ -5,7 +5,7 @@
 //! its ring before it echoes the other's. The link is up once a side sees its own token echoed,
 //! and a new token means a reset.
 
-use super::{Endpoint, Link, Tables, Transport};
+use super::{Link, Tables, Transport};
 use crate::fabric::Capability::{Announcements, PermanentLinks};
 use crate::fabric::full_fence;
 use crate::{Error, FORMAT_VERSION, Fabric, Features, LINE, Layout, Platform, Result};
@@ -60,11 +60,8 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     pub fn add(&mut self, peer: usize) -> Result<()> {
         self.check_peer(peer)?;
         let (features, eager_budget) = (self.fabric.features(), self.eager_budget);
-        let link = if self.shakes_hands_with(peer) {
-            Link::Connecting
-        } else {
-            Link::Up
-        };
+        let shakes = self.shakes_hands_with(peer);
+        let link = if shakes { Link::Connecting } else { Link::Up };
         let endpoint = self.at_mut(peer);
         if endpoint.link == Link::NotAdded {
             (endpoint.link, endpoint.features, endpoint.eager_budget) =
@@ -134,9 +131,8 @@ impl<P: Platform, T: Tables> Transport<P, T> {
                 old = found;
             }
         };
-        update(count + LINE + rank / 32 * 4, &|bits| {
-            bits | 1 << (rank % 32)
-        });
+        let bitmap = count + LINE;
+        update(bitmap + rank / 32 * 4, &|bits| bits | 1 << (rank % 32));
         update(count, &|count| count.wrapping_add(1));
     }
 
@@ -147,11 +143,8 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     #[inline]
     pub(super) fn was_reset(&self, peer: usize) -> bool {
-        self.shakes_hands_with(peer)
-            && self
-                .fabric
-                .load(Layout::hello(peer, self.fabric.rank()) + TOKEN)
-                != self.at(peer).peer_token
+        let token = Layout::hello(peer, self.fabric.rank()) + TOKEN;
+        self.shakes_hands_with(peer) && self.fabric.load(token) != self.at(peer).peer_token
     }
 
     /// Advances the handshake, and looks for a reset. False if the link has just
@@ -172,9 +165,8 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     #[inline(never)]
     fn shake_hands(&mut self, peer: usize) -> bool {
-        let Endpoint {
-            link, peer_token, ..
-        } = *self.at(peer);
+        let endpoint = self.at(peer);
+        let (link, peer_token) = (endpoint.link, endpoint.peer_token);
         let rank = self.fabric.rank();
         if link == Link::NotAdded || peer == rank {
             return true;
@@ -251,9 +243,8 @@ impl<P: Platform, T: Tables> Transport<P, T> {
             Link::LayoutMismatch => Error::LayoutMismatch { peer },
             Link::Corrupt => Error::Corrupt { peer },
             Link::NoCommonVersion => {
-                let versions = self
-                    .fabric
-                    .load(Layout::hello(peer, self.fabric.rank()) + VERSIONS);
+                let line = Layout::hello(peer, self.fabric.rank());
+                let versions = self.fabric.load(line + VERSIONS);
                 Error::NoCommonVersion {
                     peer,
                     oldest: versions as u16,

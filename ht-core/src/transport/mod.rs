@@ -22,7 +22,7 @@ pub use ring::Receipt;
 pub use tables::{Fixed, Stored, Tables};
 
 use crate::fabric::full_fence;
-use crate::format::presence;
+use crate::format::presence::{self, ASLEEP, WANTS_CREDIT};
 use crate::{Capacity, Error, Fabric, Features, Pause, Platform, Result, Settings};
 use endpoint::Link;
 use fragments::{FragmentRecord, FreeList};
@@ -183,12 +183,8 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         let ticket = self.fabric.platform().arm();
         let for_credit = for_credit || self.sleepers > 0;
         self.sleepers = self.sleepers.wrapping_add(1);
-        let credit = if for_credit {
-            presence::WANTS_CREDIT
-        } else {
-            0
-        };
-        self.store_presence(presence::SLEEP, presence::ASLEEP | credit);
+        let credit = if for_credit { WANTS_CREDIT } else { 0 };
+        self.store_presence(presence::SLEEP, ASLEEP | credit);
         // Pairs with the fence in `notify_if`.
         full_fence();
         self.fabric.platform().fence_all_ranks();
@@ -208,19 +204,13 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     #[cfg_attr(not(target_os = "none"), inline)]
     #[cfg_attr(target_os = "none", inline(never))]
     pub(crate) fn at(&self, peer: usize) -> &Endpoint {
-        match self.tables.columns().0.get(peer) {
-            Some(endpoint) => endpoint,
-            None => crate::broken(),
-        }
+        crate::present(self.tables.columns().0.get(peer))
     }
 
     #[cfg_attr(not(target_os = "none"), inline)]
     #[cfg_attr(target_os = "none", inline(never))]
     fn at_mut(&mut self, peer: usize) -> &mut Endpoint {
-        match self.tables.columns_mut().0.get_mut(peer) {
-            Some(endpoint) => endpoint,
-            None => crate::broken(),
-        }
+        crate::present(self.tables.columns_mut().0.get_mut(peer))
     }
 
     #[inline(always)]

@@ -22,8 +22,12 @@ impl<P: Platform, T: Tables> Transport<P, T> {
                 return;
             }
         }
-        let later = self.at(peer).sent.wrapping_add(WRITE_AHEAD - 1);
-        let slot = self.fabric.layout().slot(self.fabric.rank(), peer, later);
+        self.prefetch_slot(peer, self.at(peer).sent.wrapping_add(WRITE_AHEAD - 1));
+    }
+
+    #[inline(always)]
+    fn prefetch_slot(&self, peer: usize, number: u32) {
+        let slot = self.fabric.layout().slot(self.fabric.rank(), peer, number);
         self.fabric.region().prefetch_to_write(slot);
     }
 
@@ -31,11 +35,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     #[doc(hidden)]
     #[inline(always)]
     pub fn prefetch_answer(&self, peer: usize) {
-        let slot = self
-            .fabric
-            .layout()
-            .slot(self.fabric.rank(), peer, self.at(peer).sent);
-        self.fabric.region().prefetch_to_write(slot);
+        self.prefetch_slot(peer, self.at(peer).sent);
     }
 
     /// Call it when a frame has come from `peer`. Returns how many frames were sent to `peer` since
@@ -55,10 +55,9 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     #[inline(never)]
     fn prefetch_slots(&self, peer: usize) {
-        let (layout, endpoint) = (self.fabric.layout(), self.at(peer));
+        let endpoint = self.at(peer);
         for later in 1..WRITE_AHEAD.min(endpoint.limit.wrapping_sub(endpoint.sent)) {
-            let slot = layout.slot(self.fabric.rank(), peer, endpoint.sent.wrapping_add(later));
-            self.fabric.region().prefetch_to_write(slot);
+            self.prefetch_slot(peer, endpoint.sent.wrapping_add(later));
         }
     }
 

@@ -3,9 +3,7 @@
 use super::frame::{HAS_FRAGMENT, WORDS, is_stamp_of, stamp_of};
 use super::{Endpoint, Fragment, Frame, Head, Link, Tables, Transport};
 use crate::fabric::{Capability::Announcements, copy_to_start};
-use crate::format::presence;
-use crate::region::bytes;
-use crate::{Error, LINE, Platform, Result};
+use crate::{Error, LINE, Platform, Result, format::presence, region::bytes};
 
 /// In a credit line: how many frames its writer has read.
 pub(super) const READ: usize = 0;
@@ -74,9 +72,8 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         if unread == 0 {
             return true;
         }
-        let read = self
-            .fabric
-            .load(self.fabric.layout().credit(peer, self.fabric.rank()) + READ);
+        let line = self.fabric.layout().credit(peer, self.fabric.rank());
+        let read = self.fabric.load(line + READ);
         let credible = read.wrapping_sub(endpoint.acknowledged) <= unread;
         if credible {
             self.at_mut(peer).acknowledged = read;
@@ -105,11 +102,9 @@ impl<P: Platform, T: Tables> Transport<P, T> {
             if usize::from(fragment.peer) != peer {
                 return Err(Error::NoSuchPeer { peer });
             }
-            if usize::from(head.length) > Head::MAX_WITH_FRAGMENT {
-                return Err(Error::TooLong {
-                    length: head.length.into(),
-                    room: Head::MAX_WITH_FRAGMENT,
-                });
+            let (length, room) = (head.length.into(), Head::MAX_WITH_FRAGMENT);
+            if length > room {
+                return Err(Error::TooLong { length, room });
             }
             self.fabric
                 .publish(fragment.offset, fragment.length as usize);
@@ -152,10 +147,8 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         let (region, rank) = (self.fabric.region(), self.fabric.rank());
         let slot = self.fabric.layout().slot(rank, peer, sequence);
         let mut stamp = stamp_of(head.kind, head.length, sequence, false);
-        region.store_words(
-            slot + 4,
-            &head.words[..usize::from(head.length).div_ceil(4).min(WORDS)],
-        );
+        let words = usize::from(head.length).div_ceil(4).min(WORDS);
+        region.store_words(slot + 4, &head.words[..words]);
         if let Some(fragment) = fragment {
             region.store_words(slot + LINE - 8, &[fragment.index.into(), fragment.length]);
             stamp |= HAS_FRAGMENT;
@@ -236,10 +229,8 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     /// Copies a frame's head and then its fragment into the start of `buffer`.
     pub fn read(&self, frame: &Frame, buffer: &mut [u8]) -> Result<()> {
-        let too_long = Error::TooLong {
-            length: frame.length(),
-            room: buffer.len(),
-        };
+        let (length, room) = (frame.length(), buffer.len());
+        let too_long = Error::TooLong { length, room };
         let rest = copy_to_start(frame.head.bytes(), buffer).ok_or(too_long)?;
         let rest = rest.get_mut(..frame.fragment_length).ok_or(too_long)?;
         self.fabric.refresh(frame.fragment_offset, rest.len());
@@ -273,21 +264,17 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     /// mostly stays in this rank's cache.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn acknowledge(&mut self, peer: usize) {
+        let line = self.fabric.layout().credit(self.fabric.rank(), peer);
         // Release keeps the reads of the frames before the peer's next writes to them.
-        self.fabric.store(
-            self.fabric.layout().credit(self.fabric.rank(), peer) + READ,
-            self.at(peer).received,
-        );
+        self.fabric.store(line + READ, self.at(peer).received);
         self.fabric.notify_if(peer, presence::WANTS_CREDIT);
     }
 
     /// Tells `peer` the total of eager budget given back.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn release_budget(&self, peer: usize, total: u32) {
-        self.fabric.store(
-            self.fabric.layout().credit(self.fabric.rank(), peer) + RELEASED,
-            total,
-        );
+        let line = self.fabric.layout().credit(self.fabric.rank(), peer);
+        self.fabric.store(line + RELEASED, total);
     }
 
     #[inline(never)]
@@ -301,11 +288,8 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     pub fn receive(&mut self, buffer: &mut [u8]) -> Result<Frame> {
         let (sources, mut frame) = (self.sources(), Frame::BLANK);
         for _ in 0..sources {
-            self.turn = if self.turn + 1 < sources {
-                self.turn + 1
-            } else {
-                0
-            };
+            let next = self.turn + 1;
+            self.turn = if next < sources { next } else { 0 };
             let peer = self.source(self.turn);
             match self.read_slot(peer, &mut frame) {
                 Polled::Nothing => continue,

@@ -124,8 +124,7 @@ impl Copier {
 mod avx {
     use core::arch::x86_64::{_mm256_loadu_si256 as load, _mm256_storeu_si256 as store};
 
-    use crate::LINE;
-    use crate::region::prefetch_to_write;
+    use crate::{LINE, region::prefetch_to_write};
 
     /// How many bytes ahead a writer prefetches.
     const AHEAD: usize = 2048;

@@ -2,8 +2,7 @@
 
 use core::ops::Range;
 
-use super::Copier;
-use super::copy::LEAST_TO_DIRTY;
+use super::copy::{Copier, LEAST_TO_DIRTY};
 use crate::{Fabric, Features, LINE, Platform};
 
 /// Bytes moved at a time where a scattered buffer may not touch the region itself.

@@ -15,13 +15,10 @@ mod proximity;
 
 use core::time::Duration;
 
-pub(crate) use copy::Copier;
 pub use copy::{copy, copy_short};
 pub(crate) use proximity::Proximity;
 
-use crate::Features;
-
-const PAGE: usize = 4096;
+use crate::{Features, format::PAGE};
 
 impl Features {
     /// Fragments are copied with AVX, which the processor has, and their reader writes to each
