@@ -135,8 +135,11 @@ impl<'a, B: Lend> Request<'a, B> {
 
     /// The buffer, unless it is active.
     pub fn buffer(&self) -> Option<&B::Target> {
+        if self.is_active() {
+            return None;
+        }
         // SAFETY: the engine has the buffer only while the request is active.
-        (!self.is_active()).then(|| unsafe { self.target.as_ref() })
+        Some(unsafe { self.target.as_ref() })
     }
 
     /// Gives the buffer back, and gives the operation up if it is active.
@@ -155,8 +158,11 @@ impl<T, B: LendMut<Target = [T]>> Request<'_, B> {
     /// The buffer's elements, to change them before the next start, unless it is active.
     // Only slices: a `Vec` or a view behind a reference could be made to point elsewhere.
     pub fn buffer_mut(&mut self) -> Option<&mut [T]> {
+        if self.is_active() {
+            return None;
+        }
         // SAFETY: the engine has the buffer only while the request is active.
-        (!self.is_active()).then(|| unsafe { self.target.as_mut() })
+        Some(unsafe { self.target.as_mut() })
     }
 }
 
