@@ -98,7 +98,7 @@ pub mod internal {
 
     pub mod collective {
         pub use crate::collective::{
-            AllReduce, Collective, Operands, Persistent, ReduceScatter, Tag, start, start_borrowing,
+            AllReduce, Collective, Operands, ReduceScatter, Tag, persistent, start, start_borrowing,
         };
     }
     pub mod comm {

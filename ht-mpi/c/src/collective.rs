@@ -1,12 +1,11 @@
 //! Collective communication (MPI 5.0, chapter 6): what all its functions share.
 
 pub mod movement;
-pub mod neighbors;
 pub mod reductions;
 pub mod side;
 
 use ht_mpi::Root;
-use ht_mpi::internal::collective::{Collective, Persistent, Tag, start};
+use ht_mpi::internal::collective::{Collective, Tag, persistent, start};
 use ht_mpi::internal::{ops, raw};
 
 use crate::arguments::FromC;
@@ -96,8 +95,7 @@ impl<'a> Call<'a> {
     }
 
     fn keep(self, collective: impl Collective + 'static, place: Out<MPI_Request>) -> Result<()> {
-        let plan = Persistent::new((runtime::engine(), self.comm), collective)?;
-        let start = move |_: &raw::Engine| plan.start();
+        let start = persistent((runtime::engine(), self.comm), collective)?;
         let prepared = ops::Request::persistent(runtime::engine(), ops::Origin::NONE, start)?
             .watched(runtime::engine(), self.hold_operand())?;
         request::hand_out_request(place, self.handle.0, prepared)
@@ -147,6 +145,6 @@ pub unsafe fn MPI_Bcast(
 ) -> Result<()> {
     let call = Call::new(comm, form)?;
     // SAFETY: the standard has these arguments describe the program's buffer.
-    let buffer = unsafe { Side::new(&BUFFER, (buffer, Shape::Even(count, datatype))) };
+    let buffer = unsafe { Side::new(&BUFFER, buffer, Shape::Even(count, datatype)) };
     ops::broadcast(call, call.root(root), || buffer.one())
 }

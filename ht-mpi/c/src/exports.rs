@@ -9,6 +9,7 @@ use ht_mpi::internal::ops::window::Attempt;
 
 use crate::arguments::{FromC, Span};
 use crate::collective::Form;
+use crate::collective::side::{self, Side};
 use crate::entry;
 use crate::prelude::*;
 

@@ -5,8 +5,7 @@ use core::ops::Deref;
 use ht_core::internal::{List, Store};
 
 use super::{Buffer, BufferMut};
-use crate::datatype::Datatype;
-use crate::datatype::Element;
+use crate::datatype::{Datatype, Element};
 use crate::{Error, ErrorClass, Result};
 
 /// The blocks that a rank sends to each of its peers.

@@ -40,15 +40,9 @@ fn fold_halves<'a>(
     operand: &mut impl FnMut(usize) -> Result<Bytes<'a>>,
 ) -> Result<(Bytes<'a>, Bytes<'a>)> {
     let middle = ranks.start + ranks.len().next_power_of_two() / 2;
-    let room = |at| {
-        (
-            spare.part(at, len),
-            spare.part(2 * len, spare.len() - 2 * len),
-        )
-    };
+    let deeper = spare.part(2 * len, spare.len() - 2 * len);
+    let room = |at| (spare.part(at, len), deeper);
     let left = fold(reduction, ranks.start..middle, room(0), operand)?;
-    Ok((
-        left,
-        fold(reduction, middle..ranks.end, room(len), operand)?,
-    ))
+    let right = fold(reduction, middle..ranks.end, room(len), operand)?;
+    Ok((left, right))
 }

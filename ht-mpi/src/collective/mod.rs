@@ -32,7 +32,7 @@ pub use plan::{
     ReduceScatter, Scan,
 };
 pub use tag::{Starts, Tag};
-pub use task::{Persistent, start, start_borrowing};
+pub use task::{persistent, start, start_borrowing};
 
 use crate::Result;
 use crate::comm::Communicator;
@@ -63,5 +63,5 @@ pub trait Collective: Sized {
 #[inline(never)]
 pub(crate) fn block_on(collective: &impl Collective, team: &Team<'_>) -> Result<()> {
     let part = Part::of(team);
-    part.end((team.engine()).block_on_any(core::pin::pin!(collective.by_messages(team))))
+    part.end((team.engine).block_on_any(core::pin::pin!(collective.by_messages(team))))
 }

@@ -68,13 +68,21 @@ pub enum Pattern {
 }
 
 impl<'a> Exchange<'a> {
+    pub(crate) fn new(
+        pattern: Pattern,
+        send: Option<Blocks<'a>>,
+        receive: Option<BlocksMut<'a>>,
+    ) -> Self {
+        Self {
+            pattern,
+            send,
+            receive,
+        }
+    }
+
     /// An allgather in which this rank's block is in place.
     pub(crate) fn all_gather_in_place(blocks: BlocksMut<'a>) -> Self {
-        Self {
-            pattern: Pattern::AllGather,
-            send: None,
-            receive: Some(blocks),
-        }
+        Self::new(Pattern::AllGather, None, Some(blocks))
     }
 
     /// The block that this rank, `me`, has for `peer`.
@@ -177,10 +185,8 @@ impl ReduceScatter<'_> {
     /// The packed bytes of the result that go to `rank`.
     pub(crate) fn part_of(&self, rank: usize) -> Range<usize> {
         let Self(Operands { send, .. }, starts) = self;
-        let size = send
-            .len()
-            .checked_div(starts[starts.len() - 1])
-            .unwrap_or(0);
+        let count = starts[starts.len() - 1];
+        let size = send.len().checked_div(count).unwrap_or(0);
         starts[rank] * size..starts[rank + 1] * size
     }
 }

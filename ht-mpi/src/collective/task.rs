@@ -51,30 +51,15 @@ pub unsafe fn start_borrowing(
     Ok(sent.watch(engine, comm, request))
 }
 
-/// A plan that is kept for many starts.
-pub struct Persistent<C> {
-    engine: &'static Engine,
-    comm: Communicator,
-    starts: Starts,
-    collective: Shared<C>,
-}
-
-impl<C: Collective + 'static> Persistent<C> {
-    /// It takes the next place in the order of `comm`'s collectives.
-    pub fn new((engine, comm): (&'static Engine, &Communicator), collective: C) -> Result<Self> {
-        Ok(Self {
-            engine,
-            comm: comm.clone(),
-            starts: Starts::new(comm),
-            collective: Shared::new(engine.store(), collective)?,
-        })
-    }
-
-    /// `MPI_Start`.
-    pub fn start(&self) -> Result<RequestId> {
-        let tag = self.starts.next(self.engine);
-        start((self.engine, &self.comm), tag, self.collective.clone())
-    }
+/// Keeps a collective for many starts, and gives what makes one. It takes the next place in the
+/// order of `comm`'s collectives.
+pub fn persistent<C: Collective + 'static>(
+    (engine, comm): (&'static Engine, &Communicator),
+    collective: C,
+) -> Result<impl Fn(&Engine) -> Result<RequestId> + use<C>> {
+    let (comm, starts) = (comm.clone(), Starts::new(comm));
+    let kept = Shared::new(engine.store(), collective)?;
+    Ok(move |_: &Engine| start((engine, &comm), starts.next(engine), kept.clone()))
 }
 
 impl<C: Collective> Collective for Shared<C> {

@@ -9,8 +9,7 @@ use spin::Once;
 use super::extras::Extras;
 use super::linux::Linux;
 use crate::Result;
-use crate::group::Peer;
-use crate::group::{Comparison, Context, Group};
+use crate::group::{Comparison, Context, Group, Peer};
 
 /// One rank's share of a communicator. Clones are the same communicator.
 #[derive(Clone)]
@@ -40,13 +39,8 @@ impl Communicator {
 
     /// The communicator of the world rank `rank` alone.
     pub fn self_only(store: Store, rank: usize) -> Result<Self> {
-        Self::new(
-            store,
-            Context::SELF,
-            0,
-            Group::consecutive(store, rank, 1),
-            None,
-        )
+        let group = Group::consecutive(store, rank, 1);
+        Self::new(store, Context::SELF, 0, group, None)
     }
 
     /// A communicator on whose context the members have agreed. `rank` is a place in `group`.

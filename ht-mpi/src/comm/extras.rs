@@ -1,6 +1,6 @@
 //! What a communicator carries beside its members: topology, name, hints and attributes.
 
-use core::any::TypeId;
+use core::any::{Any, TypeId};
 use core::{fmt, ops::Deref};
 
 use ht_core::internal::{Boxed, List, Shared, Store, unsize};
@@ -55,7 +55,7 @@ impl fmt::Display for Text {
 }
 
 /// An attribute of any type. The program's own code runs only while no lock is held.
-trait Cached: core::any::Any + Send + Sync {
+trait Cached: Any + Send + Sync {
     fn copy_to(&self, duplicate: &Communicator) -> Result<()>;
 }
 
@@ -140,26 +140,18 @@ impl Communicator {
     /// Sets or replaces a hint, or ignores one that HT does not know.
     pub fn set_info(&self, key: &str, value: &str) -> Result<()> {
         if !(1..=MAX_KEY).contains(&key.len()) {
-            return Err(Error::argument(
-                ErrorClass::InfoKey,
-                "the key's length",
-                key.len(),
-            ));
+            let cause = "the key's length";
+            return Err(Error::argument(ErrorClass::InfoKey, cause, key.len()));
         }
         if value.len() > MAX_VALUE {
-            return Err(Error::argument(
-                ErrorClass::InfoValue,
-                "the value's length",
-                value.len(),
-            ));
+            let cause = "the value's length";
+            return Err(Error::argument(ErrorClass::InfoValue, cause, value.len()));
         }
         let Some(value) = super::hints::accepted(key, value) else {
             return Ok(());
         };
-        let entry = (
-            Text::new(self.store(), key)?,
-            Text::new(self.store(), value)?,
-        );
+        let store = self.store();
+        let entry = (Text::new(store, key)?, Text::new(store, value)?);
         let mut info = self.make_extras()?.info.lock();
         match info.iter_mut().find(|(old, _)| **old == *key) {
             Some(old) => *old = entry,
@@ -173,7 +165,7 @@ impl Communicator {
         let attributes = self.extras()?.attributes.lock();
         let (_, value) = attributes.iter().find(|entry| is::<T>(entry))?.clone();
         drop(attributes);
-        let value: &dyn core::any::Any = &**value;
+        let value: &dyn Any = &**value;
         value.downcast_ref().cloned()
     }
 

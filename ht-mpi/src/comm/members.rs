@@ -16,12 +16,10 @@ pub(crate) fn both(local: &Group, remote: &Group) -> Result<Group> {
 impl Communicator {
     /// Its ranks, on both sides if it has two, with the same context.
     pub(crate) fn as_one_group(&self, engine: &Engine) -> Result<Self> {
-        match self.remote_group() {
-            None => Ok(self.clone()),
-            Some(remote) => {
-                Self::including_me(engine, self.context(), both(self.group(), remote)?, None)
-            }
-        }
+        let Some(remote) = self.remote_group() else {
+            return Ok(self.clone());
+        };
+        Self::including_me(engine, self.context(), both(self.group(), remote)?, None)
     }
 
     /// This rank's side of a new communicator, if it is in `group`.
@@ -55,30 +53,23 @@ impl Communicator {
 
     /// Fails for an intercommunicator.
     pub fn check_intra(&self) -> Result<()> {
+        let cause = "an intercommunicator is not allowed here";
         match self.is_inter() {
-            true => Err(Error::new(
-                ErrorClass::Comm,
-                "an intercommunicator is not allowed here",
-            )),
+            true => Err(Error::new(ErrorClass::Comm, cause)),
             false => Ok(()),
         }
     }
 
     /// The other group of what must be an intercommunicator.
     pub fn check_inter(&self) -> Result<&Group> {
-        (self.remote_group()).ok_or(Error::new(
-            ErrorClass::Comm,
-            "it is not an intercommunicator",
-        ))
+        let none = Error::new(ErrorClass::Comm, "it is not an intercommunicator");
+        self.remote_group().ok_or(none)
     }
 
     /// The grid, which there must be.
     pub fn grid(&self) -> Result<&Grid> {
-        let grid = self.topology().and_then(Topology::grid);
-        grid.ok_or(Error::new(
-            ErrorClass::Topology,
-            "the communicator is not Cartesian",
-        ))
+        let none = Error::new(ErrorClass::Topology, "the communicator is not Cartesian");
+        self.topology().and_then(Topology::grid).ok_or(none)
     }
 
     /// The topology, which there must be.

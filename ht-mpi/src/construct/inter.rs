@@ -3,13 +3,11 @@
 use ht_core::internal::{List, Scopes};
 
 use super::meeting::Meeting;
-use super::part;
 use crate::buffer::{Bytes, BytesMut};
 use crate::collective::Message;
 use crate::comm::{Communicator, both};
 use crate::engine::{Engine, Mode};
-use crate::group::Peer;
-use crate::group::{Context, Group};
+use crate::group::{Context, Group, Peer};
 use crate::{Error, ErrorClass, Result};
 
 const OVERLAP: Error = Error::new(ErrorClass::Group, "the two groups have a rank in common");
@@ -94,13 +92,8 @@ pub fn intercomm_create(
     if !remote.is_disjoint(comm.group()) {
         return Err(OVERLAP);
     }
-    Communicator::new(
-        store,
-        Context::from_halves([low, high]),
-        comm.rank(),
-        comm.group().clone(),
-        Some(remote),
-    )
+    let (context, local) = (Context::from_halves([low, high]), comm.group().clone());
+    Communicator::new(store, context, comm.rank(), local, Some(remote))
 }
 
 /// Collective over both groups, with no parent. `scopes` is as for [`comm_create_from_group`](super::comm_create_from_group).
@@ -112,10 +105,8 @@ pub fn intercomm_create_from_groups(
     scopes: &mut Scopes,
 ) -> Result<Communicator> {
     if local.is_empty() || remote.is_empty() {
-        return Err(Error::new(
-            ErrorClass::Group,
-            "a side of an intercommunicator cannot be empty",
-        ));
+        let cause = "a side of an intercommunicator cannot be empty";
+        return Err(Error::new(ErrorClass::Group, cause));
     }
     if !local.is_disjoint(remote) {
         return Err(OVERLAP);
@@ -131,5 +122,6 @@ pub fn intercomm_merge(engine: &Engine, comm: &Communicator, high: bool) -> Resu
     comm.check_inter()?;
     let meeting = Meeting::of_all(engine, comm)?;
     let (context, notes) = meeting.compare_notes(0, high.into())?;
-    Communicator::including_me(engine, context, part(meeting.group(), &notes, 0)?, None)
+    let group = meeting.part(meeting.group(), &notes, 0)?;
+    Communicator::including_me(engine, context, group, None)
 }

@@ -7,8 +7,11 @@ use crate::collective::observed::{self, Form};
 use crate::collective::{AllReduce, Broadcast, Collective, Exchange, Part, Tag, Team};
 use crate::comm::Communicator;
 use crate::engine::{Capability, Engine};
-use crate::group::{Context, Group, Peer};
-use crate::{BitOr, Operation, Result, Sum};
+use crate::group::{Context, Group};
+use crate::{BitOr, Operation, Result};
+
+/// What an attendee tells the others: its colour and key, and the halves of a new context.
+type Note = [u32; 4];
 
 /// Takes the place of one collective, however many steps it has.
 pub(super) struct Meeting<'e> {
@@ -102,15 +105,9 @@ impl<'e> Meeting<'e> {
         self.combine(&mut bits, &BitOr).map(|()| Scopes(bits[0]))
     }
 
-    pub fn sum(&self, words: &mut [u32]) -> Result<()> {
-        self.combine(words, &Sum)
-    }
-
-    fn combine(&self, words: &mut [u32], operation: &impl Operation<u32>) -> Result<()> {
-        self.run(AllReduce::in_place(
-            BytesMut::of(words).into(),
-            operation.reduction(),
-        ))
+    pub fn combine(&self, words: &mut [u32], operation: &impl Operation<u32>) -> Result<()> {
+        let buffer = BytesMut::of(words).into();
+        self.run(AllReduce::in_place(buffer, operation.reduction()))
     }
 
     /// A new context, and each attendee's colour and key.
@@ -118,28 +115,19 @@ impl<'e> Meeting<'e> {
         let [low, high] = self.engine.new_context().halves();
         let size = self.attendees.size();
         let mut notes = List::filled(self.engine.store(), size, [colour, key as u32, low, high])?;
-        self.run(Exchange::all_gather_in_place(BlocksMut::of(
-            notes.as_flattened_mut(),
-            size,
-        )?))?;
+        let blocks = BlocksMut::of(notes.as_flattened_mut(), size)?;
+        self.run(Exchange::all_gather_in_place(blocks))?;
         let [.., low, high] = notes[0];
-        let read = |(&[colour, key, ..], peer): (&[u32; 4], _)| Note {
-            colour,
-            key: key as i32,
-            peer,
-        };
-        let notes = notes.iter().zip(self.group().peers()).map(read);
-        Ok((
-            Context::from_halves([low, high]),
-            List::collect(self.engine.store(), notes)?,
-        ))
+        Ok((Context::from_halves([low, high]), notes))
     }
-}
 
-/// What one attendee asked for.
-#[derive(Clone, Copy)]
-pub(super) struct Note {
-    pub colour: u32,
-    pub key: i32,
-    pub peer: Peer,
+    /// The members of `side` that chose `colour`, by key and then by their rank in `side`.
+    pub fn part(&self, side: &Group, notes: &[Note], colour: u32) -> Result<Group> {
+        let notes = notes.iter().zip(self.group().peers());
+        let places = (notes.filter(|([chosen, ..], _)| *chosen == colour))
+            .filter_map(|(&[_, key, ..], peer)| Some((key as i32, side.rank_of_peer(peer)?)));
+        let mut places = List::collect(side.store(), places)?;
+        places.sort_unstable();
+        side.include(places.iter().map(|&(_, rank)| rank))
+    }
 }

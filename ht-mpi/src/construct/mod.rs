@@ -9,26 +9,17 @@ pub use topology::{
     Edge, cart_create, cart_sub, dist_graph_create, dist_graph_create_adjacent, graph_create,
 };
 
-use ht_core::internal::{List, Scopes};
+use ht_core::internal::Scopes;
 
 use crate::collective::Tag;
 use crate::comm::Communicator;
 use crate::engine::{Engine, RequestId};
 use crate::group::{Context, Group};
 use crate::{Error, ErrorClass, Result};
-use meeting::{Meeting, Note};
+use meeting::Meeting;
 
 /// The colour of a rank that joins no part.
 const NO_COLOUR: u32 = u32::MAX;
-
-/// The members of `side` that chose `colour`, by key and then by their rank in `side`.
-fn part(side: &Group, notes: &[Note], colour: u32) -> Result<Group> {
-    let alike = notes.iter().filter(|note| note.colour == colour);
-    let places = alike.filter_map(|note| Some((note.key, side.rank_of_peer(note.peer)?)));
-    let mut places = List::collect(side.store(), places)?;
-    places.sort_unstable();
-    side.include(places.iter().map(|&(_, rank)| rank))
-}
 
 /// A context for an object that all the members share. Collective.
 fn agree_on_context(engine: &Engine, comm: &Communicator) -> Result<Context> {
@@ -49,11 +40,8 @@ pub fn comm_idup(engine: &Engine, comm: &Communicator) -> Result<(Communicator, 
     comm.copy_extras_to(&duplicate)?;
     let pending = duplicate.clone();
     let request = engine.spawn_owned(async move |engine| {
-        pending.set_context(
-            Meeting::new(engine, attendees, tag)
-                .start_agreeing()
-                .await?,
-        );
+        let meeting = Meeting::new(engine, attendees, tag);
+        pending.set_context(meeting.start_agreeing().await?);
         Ok(())
     })?;
     Ok((duplicate, request))
@@ -67,10 +55,8 @@ pub fn comm_split(
     key: i32,
 ) -> Result<Option<Communicator>> {
     if colour == Some(NO_COLOUR) {
-        return Err(Error::new(
-            ErrorClass::Arg,
-            "a colour must be below u32::MAX",
-        ));
+        let cause = "a colour must be below u32::MAX";
+        return Err(Error::new(ErrorClass::Arg, cause));
     }
     let meeting = Meeting::of_all(engine, comm)?;
     // The parts share no member, so they can share a context.
@@ -78,14 +64,12 @@ pub fn comm_split(
     let Some(colour) = colour else {
         return Ok(None);
     };
-    let remote = comm
-        .remote_group()
-        .map(|side| part(side, &notes, colour))
-        .transpose()?;
+    let part = |side| meeting.part(side, &notes, colour);
+    let remote = comm.remote_group().map(part).transpose()?;
     if remote.as_ref().is_some_and(Group::is_empty) {
         return Ok(None);
     }
-    Communicator::of_member(engine, context, part(comm.group(), &notes, colour)?, remote)
+    Communicator::of_member(engine, context, part(comm.group())?, remote)
 }
 
 /// Collective over all ranks, whose groups are equal or share no member.
@@ -133,11 +117,9 @@ pub fn comm_create_from_group(
 }
 
 fn check_subset(comm: &Communicator, group: &Group) -> Result<()> {
+    let cause = "it has ranks from outside the communicator";
     match group.is_subset(comm.group()) {
         true => Ok(()),
-        false => Err(Error::new(
-            ErrorClass::Group,
-            "it has ranks from outside the communicator",
-        )),
+        false => Err(Error::new(ErrorClass::Group, cause)),
     }
 }

@@ -4,13 +4,12 @@ use ht_core::internal::List;
 
 use super::agree_on_context;
 use super::meeting::Meeting;
-use crate::Result;
 use crate::buffer::{Bytes, BytesMut};
 use crate::collective::{Message, Part};
-use crate::comm::Communicator;
-use crate::comm::{Graph, Grid, Topology};
+use crate::comm::{Communicator, Graph, Grid, Topology};
 use crate::engine::{Engine, Mode};
 use crate::group::Context;
+use crate::{Result, Sum};
 
 /// A directed edge of a distributed graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -112,13 +111,9 @@ pub fn dist_graph_create(
     mine.sort_unstable();
     let side =
         |way| (mine.iter().filter(move |end| end[1] == way)).map(|end| (end[2] as usize, end[3]));
-    made.with_topology(Topology::distributed(
-        engine.store(),
-        comm.size(),
-        side(IN),
-        side(OUT),
-        weighted,
-    )?)
+    let (store, size) = (engine.store(), comm.size());
+    let topology = Topology::distributed(store, size, side(IN), side(OUT), weighted)?;
+    made.with_topology(topology)
 }
 
 /// Sends each end to its rank, and returns this rank's. Only ranks with ends for each other talk.
@@ -131,7 +126,7 @@ fn deliver(
     let (store, context) = (engine.store(), comm.context().channel(Context::CREATION));
     let mut counts = List::filled(store, comm.size(), 0)?;
     ends.iter().for_each(|end| counts[end[0] as usize] += 1);
-    meeting.sum(&mut counts)?;
+    meeting.combine(&mut counts, &Sum)?;
     let mut mine = List::filled(store, counts[comm.rank()] as usize, [0; 4])?;
 
     let (part, address) = (Part::of(&meeting.team()), meeting.team().address());

@@ -74,10 +74,8 @@ impl Group {
             let member = self.member(rank, "rank")?;
             members.push(member.index() as u16)?;
         }
-        Self::from_peers(
-            self.store(),
-            members.iter().map(|&member| Peer::at(member.into())),
-        )
+        let peers = members.iter().map(|&member| Peer::at(member.into()));
+        Self::from_peers(self.store(), peers)
     }
 
     /// All but the members with these ranks.

@@ -159,24 +159,8 @@ fn rooted<'a, One, All>(
         return Err(NOT_IN_PLACE);
     }
     let own = own.filter(|_| root != HERE).map(|own| own()).transpose()?;
-    Ok((
-        own,
-        is_root
-            .then(|| all(form.parts().1.peers().len()))
-            .transpose()?,
-    ))
-}
-
-fn exchange<'a>(
-    pattern: Pattern,
-    send: Option<Blocks<'a>>,
-    receive: Option<BlocksMut<'a>>,
-) -> Exchange<'a> {
-    Exchange {
-        pattern,
-        send,
-        receive,
-    }
+    let all = is_root.then(|| all(form.parts().1.peers().len()));
+    Ok((own, all.transpose()?))
 }
 
 /// `MPI_Gather` and `MPI_Gatherv`.
@@ -190,11 +174,8 @@ pub fn gather<'a, F: Form<'a>>(
         return form.launch(Idle);
     };
     let (send, receive) = rooted(&form, root, send, receive)?;
-    form.launch(exchange(
-        Pattern::Gather(root.0),
-        send.map(Blocks::same),
-        receive,
-    ))
+    let send = send.map(Blocks::same);
+    form.launch(Exchange::new(Pattern::Gather(root.0), send, receive))
 }
 
 /// `MPI_Scatter` and `MPI_Scatterv`.
@@ -208,11 +189,8 @@ pub fn scatter<'a, F: Form<'a>>(
         return form.launch(Idle);
     };
     let (receive, send) = rooted(&form, root, receive, send)?;
-    form.launch(exchange(
-        Pattern::Scatter(root.0),
-        send,
-        receive.map(BlocksMut::same),
-    ))
+    let receive = receive.map(BlocksMut::same);
+    form.launch(Exchange::new(Pattern::Scatter(root.0), send, receive))
 }
 
 /// `MPI_Allgather` and `MPI_Allgatherv`.
@@ -223,11 +201,8 @@ pub fn all_gather<'a, F: Form<'a>>(
 ) -> Result<F::Output> {
     check_in_place(&form, &send)?;
     let receive = receive(form.parts().1.peers().len())?;
-    form.launch(exchange(
-        Pattern::AllGather,
-        send.map(Blocks::same),
-        Some(receive),
-    ))
+    let send = send.map(Blocks::same);
+    form.launch(Exchange::new(Pattern::AllGather, send, Some(receive)))
 }
 
 /// `MPI_Alltoall`, `MPI_Alltoallv` and `MPI_Alltoallw`.
@@ -239,7 +214,7 @@ pub fn all_to_all<'a, F: Form<'a>>(
     check_in_place(&form, &send)?;
     let peers = form.parts().1.peers().len();
     let (receive, send) = (receive(peers)?, send.map(|send| send(peers)).transpose()?);
-    form.launch(exchange(Pattern::AllToAll, send, Some(receive)))
+    form.launch(Exchange::new(Pattern::AllToAll, send, Some(receive)))
 }
 
 /// All the `MPI_Neighbor_` collectives. An allgather sends [`Blocks::same`].
@@ -249,15 +224,9 @@ pub fn neighbor_exchange<'a, F: Form<'a>>(
     receive: impl FnOnce(usize) -> Result<BlocksMut<'a>>,
 ) -> Result<F::Output> {
     let topology = form.parts().1.check_topology()?;
-    let (send, receive) = (
-        send(topology.destinations().len())?,
-        receive(topology.sources().len())?,
-    );
-    form.launch(Neighbors(exchange(
-        Pattern::Neighbors,
-        Some(send),
-        Some(receive),
-    )))
+    let send = Some(send(topology.outgoing().len())?);
+    let receive = Some(receive(topology.incoming().len())?);
+    form.launch(Neighbors(Exchange::new(Pattern::Neighbors, send, receive)))
 }
 
 /// `MPI_Reduce`.
@@ -271,14 +240,11 @@ pub fn reduce<'a, F: Form<'a>>(
     let Some((root, is_root)) = find_root(&form, root)? else {
         return form.launch(Idle);
     };
-    let send = send
-        .filter(|_| root != HERE)
-        .map(|send| send())
-        .transpose()?;
-    let mut receive = if is_root || send.is_none() {
-        receive()?
-    } else {
-        BufferMut::EMPTY
+    let send = send.filter(|_| root != HERE);
+    let send = send.map(|send| send()).transpose()?;
+    let mut receive = match is_root || send.is_none() {
+        true => receive()?,
+        false => BufferMut::EMPTY,
     };
     let send = send.unwrap_or_else(|| receive.clone().into());
     match is_root {

@@ -140,15 +140,38 @@ fn arguments(function: &Function, implementation: &Implementation) -> Result<Vec
         Some(Form::Persistent) => (Some("Form::persistent(info, request)?"), 2),
         Some(Form::Request) => (Some("Attempt::Entered"), 1),
     };
-    let parameters = &function.parameters[..function.parameters.len() - taken_by_form];
-    let expected: Vec<_> = parameters.iter().map(|p| p.name).collect();
+    let mut rest = &function.parameters[..function.parameters.len() - taken_by_form];
+    let mut passed = Vec::new();
+    if implementation.takes_sides {
+        passed.extend(["send", "receive"].map(|name| (name, take_side(name, &mut rest))));
+    }
+    passed.extend(rest.iter().map(|p| (p.name, argument(p))));
+    let (expected, mut converted): (Vec<_>, Vec<_>) = passed.into_iter().unzip();
     if (implementation.parameters.as_ref()).is_some_and(|actual| *actual != expected) {
         let (path, expected) = (&implementation.path, expected.join(", "));
         let name = &function.name;
         return Err(format!("to serve {name}, {path} must take ({expected})"));
     }
-    let converted = parameters.iter().map(argument);
-    Ok((converted.chain(form.map(str::to_owned))).collect())
+    converted.extend(form.map(str::to_owned));
+    Ok(converted)
+}
+
+/// The `Side` that the parameters from a buffer to its datatype make.
+fn take_side(name: &str, rest: &mut &[Parameter]) -> String {
+    let last = rest
+        .iter()
+        .position(|p| p.kind == Kind::Handle(Handle::Datatype));
+    let last = last.expect("a side has a datatype");
+    let shape = match (rest[1].length, rest[last].length) {
+        (None, _) => "Even",
+        (_, None) => "Varied",
+        _ => "Typed",
+    };
+    let (names, buffer) = (name.to_uppercase(), rest[0].name);
+    let fields: Vec<_> = rest[1..=last].iter().map(argument).collect();
+    let fields = fields.join(", ");
+    *rest = &rest[last + 1..];
+    format!("Side::new(&side::{names}, {buffer}, side::Shape::{shape}({fields}))")
 }
 
 fn argument(parameter: &Parameter) -> String {

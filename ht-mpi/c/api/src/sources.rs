@@ -6,6 +6,8 @@
 //! If it has a `target_count`, it serves the one-sided form with a request too.
 //! If it is called `call`, it gets the function's name, and has to put that in the status line.
 //! If it is called `attempt`, the function is compiled twice: see `ops::window::Attempt`.
+//! If its first two are `send` and `receive`, each gets a buffer with its counts and types as one
+//! `Side`, and it serves `MPI_Namev` and `MPI_Namew` too.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -35,6 +37,7 @@ pub(crate) struct Implementation {
     /// Present if it takes a `form`.
     pub form: Option<Form>,
     pub takes_attempt: bool,
+    pub takes_sides: bool,
 }
 
 /// Which of an operation's functions was called.
@@ -104,10 +107,19 @@ impl Implementations {
         let [takes_attempt, takes_form] = ["attempt", "form"].map(takes);
         // A macro's argument `fn MPI_Send(attempt: _)` names only that parameter.
         let parameters = parameters.filter(|names| !(takes_attempt && names.is_empty()));
-        let mut served = vec![(name.to_owned(), takes_form.then_some(Form::Blocking))];
-        if takes_form {
-            served.push((format!("I{}", name.to_lowercase()), Some(Form::Nonblocking)));
-            served.push((format!("{name}_init"), Some(Form::Persistent)));
+        let takes_sides = parameters.iter().flatten().take(2).eq(["send", "receive"]);
+        let unequal = ["v", "w"]
+            .map(|suffix| format!("{name}{suffix}"))
+            .into_iter();
+        let unequal =
+            unequal.filter(|it| takes_sides && api().function(&format!("MPI_{it}")).is_some());
+        let mut served = Vec::new();
+        for name in unequal.chain([name.to_owned()]) {
+            if takes_form {
+                served.push((format!("I{}", name.to_lowercase()), Some(Form::Nonblocking)));
+                served.push((format!("{name}_init"), Some(Form::Persistent)));
+            }
+            served.push((name, takes_form.then_some(Form::Blocking)));
         }
         if (parameters.iter().flatten()).any(|name| name == "target_count") {
             served.push((format!("R{}", name.to_lowercase()), Some(Form::Request)));
@@ -119,6 +131,7 @@ impl Implementations {
                 parameters: parameters.clone(),
                 form,
                 takes_attempt,
+                takes_sides,
             };
             let fault = if api().function(&served_name).is_none() {
                 "is not in the API table"

@@ -1,198 +1,51 @@
-//! Gathers, scatters and all-to-alls.
+//! Gathers, scatters and all-to-alls, also between the neighbours of a topology (MPI 5.0, section
+//! 8.6). Each function serves its `v` and `w` forms too: the [`Side`]s hold the difference.
 
 use ht_mpi::internal::ops;
+use ht_mpi::internal::raw::Blocks;
 
-use super::side::Shape::{Even, Typed, Varied};
-use super::side::{Side, sides};
+use super::side::Side;
 use super::{Call, Form};
 use crate::prelude::*;
 
-fn gather(call: Call, (send, receive): (Side, Side), root: i32) -> Result<()> {
-    let send = send
-        .unless_in_place()
-        .map(|send| move || send.one_to_send());
+pub fn MPI_Gather(send: Side, receive: Side, root: i32, comm: MPI_Comm, form: Form) -> Result<()> {
+    let (call, send) = (Call::new(comm, form)?, send.unless_in_place());
+    let send = send.map(|send| move || send.one_to_send());
     ops::gather(call, call.root(root), send, |ranks| receive.blocks(ranks))
 }
 
-fn scatter(call: Call, (send, receive): (Side, Side), root: i32) -> Result<()> {
-    let receive = receive
-        .unless_in_place()
-        .map(|receive| move || receive.one());
-    ops::scatter(
-        call,
-        call.root(root),
-        |ranks| send.blocks_to_send(ranks),
-        receive,
-    )
+pub fn MPI_Scatter(send: Side, receive: Side, root: i32, comm: MPI_Comm, form: Form) -> Result<()> {
+    let (call, receive) = (Call::new(comm, form)?, receive.unless_in_place());
+    let send = |ranks| send.blocks_to_send(ranks);
+    let receive = receive.map(|receive| move || receive.one());
+    ops::scatter(call, call.root(root), send, receive)
 }
 
-fn all_gather(call: Call, (send, receive): (Side, Side)) -> Result<()> {
+pub fn MPI_Allgather(send: Side, receive: Side, comm: MPI_Comm, form: Form) -> Result<()> {
+    let call = Call::new(comm, form)?;
     let send = send.unless_in_place().map(Side::one_to_send).transpose()?;
     ops::all_gather(call, send, |ranks| receive.blocks(ranks))
 }
 
-fn all_to_all(call: Call, (send, receive): (Side, Side)) -> Result<()> {
-    let send = send
-        .unless_in_place()
-        .map(|send| move |ranks| send.blocks_to_send(ranks));
-    ops::all_to_all(call, send, |ranks| receive.blocks(ranks))
-}
-
-pub unsafe fn MPI_Gather(
-    sendbuf: *const u8,
-    sendcount: i64,
-    sendtype: MPI_Datatype,
-    recvbuf: *mut u8,
-    recvcount: i64,
-    recvtype: MPI_Datatype,
-    root: i32,
-    comm: MPI_Comm,
-    form: Form,
-) -> Result<()> {
-    let send = (sendbuf, Even(sendcount, sendtype));
-    // SAFETY: the standard has these arguments describe the program's buffers.
-    let sides = unsafe { sides(send, (recvbuf, Even(recvcount, recvtype))) };
-    gather(Call::new(comm, form)?, sides, root)
-}
-
-pub unsafe fn MPI_Gatherv(
-    sendbuf: *const u8,
-    sendcount: i64,
-    sendtype: MPI_Datatype,
-    recvbuf: *mut u8,
-    recvcounts: CountArray,
-    displs: CountArray,
-    recvtype: MPI_Datatype,
-    root: i32,
-    comm: MPI_Comm,
-    form: Form,
-) -> Result<()> {
-    let send = (sendbuf, Even(sendcount, sendtype));
-    // SAFETY: the standard has these arguments describe the program's buffers.
-    let sides = unsafe { sides(send, (recvbuf, Varied(recvcounts, displs, recvtype))) };
-    gather(Call::new(comm, form)?, sides, root)
-}
-
-pub unsafe fn MPI_Scatter(
-    sendbuf: *const u8,
-    sendcount: i64,
-    sendtype: MPI_Datatype,
-    recvbuf: *mut u8,
-    recvcount: i64,
-    recvtype: MPI_Datatype,
-    root: i32,
-    comm: MPI_Comm,
-    form: Form,
-) -> Result<()> {
-    let send = (sendbuf, Even(sendcount, sendtype));
-    // SAFETY: the standard has these arguments describe the program's buffers.
-    let sides = unsafe { sides(send, (recvbuf, Even(recvcount, recvtype))) };
-    scatter(Call::new(comm, form)?, sides, root)
-}
-
-pub unsafe fn MPI_Scatterv(
-    sendbuf: *const u8,
-    sendcounts: CountArray,
-    displs: CountArray,
-    sendtype: MPI_Datatype,
-    recvbuf: *mut u8,
-    recvcount: i64,
-    recvtype: MPI_Datatype,
-    root: i32,
-    comm: MPI_Comm,
-    form: Form,
-) -> Result<()> {
-    let send = (sendbuf, Varied(sendcounts, displs, sendtype));
-    // SAFETY: the standard has these arguments describe the program's buffers.
-    let sides = unsafe { sides(send, (recvbuf, Even(recvcount, recvtype))) };
-    scatter(Call::new(comm, form)?, sides, root)
-}
-
-pub unsafe fn MPI_Allgather(
-    sendbuf: *const u8,
-    sendcount: i64,
-    sendtype: MPI_Datatype,
-    recvbuf: *mut u8,
-    recvcount: i64,
-    recvtype: MPI_Datatype,
-    comm: MPI_Comm,
-    form: Form,
-) -> Result<()> {
-    let send = (sendbuf, Even(sendcount, sendtype));
-    // SAFETY: the standard has these arguments describe the program's buffers.
-    let sides = unsafe { sides(send, (recvbuf, Even(recvcount, recvtype))) };
-    all_gather(Call::new(comm, form)?, sides)
-}
-
-pub unsafe fn MPI_Allgatherv(
-    sendbuf: *const u8,
-    sendcount: i64,
-    sendtype: MPI_Datatype,
-    recvbuf: *mut u8,
-    recvcounts: CountArray,
-    displs: CountArray,
-    recvtype: MPI_Datatype,
-    comm: MPI_Comm,
-    form: Form,
-) -> Result<()> {
-    let send = (sendbuf, Even(sendcount, sendtype));
-    // SAFETY: the standard has these arguments describe the program's buffers.
-    let sides = unsafe { sides(send, (recvbuf, Varied(recvcounts, displs, recvtype))) };
-    all_gather(Call::new(comm, form)?, sides)
-}
-
-pub unsafe fn MPI_Alltoall(
-    sendbuf: *const u8,
-    sendcount: i64,
-    sendtype: MPI_Datatype,
-    recvbuf: *mut u8,
-    recvcount: i64,
-    recvtype: MPI_Datatype,
-    comm: MPI_Comm,
-    form: Form,
-) -> Result<()> {
-    if sendbuf == recvbuf && sendbuf != MPI_IN_PLACE && sendtype == recvtype && sendcount > 0 {
+pub fn MPI_Alltoall(send: Side, receive: Side, comm: MPI_Comm, form: Form) -> Result<()> {
+    let send = send.unless_in_place();
+    if send.is_some_and(|send| send.is_same_buffer(receive)) {
         let cause = "sendbuf and recvbuf are the same: pass MPI_IN_PLACE as sendbuf";
         return Err(Error::new(ErrorClass::Buffer, cause));
     }
-    let send = (sendbuf, Even(sendcount, sendtype));
-    // SAFETY: the standard has these arguments describe the program's buffers.
-    let sides = unsafe { sides(send, (recvbuf, Even(recvcount, recvtype))) };
-    all_to_all(Call::new(comm, form)?, sides)
+    let send = send.map(|send| move |ranks| send.blocks_to_send(ranks));
+    ops::all_to_all(Call::new(comm, form)?, send, |ranks| receive.blocks(ranks))
 }
 
-pub unsafe fn MPI_Alltoallv(
-    sendbuf: *const u8,
-    sendcounts: CountArray,
-    sdispls: CountArray,
-    sendtype: MPI_Datatype,
-    recvbuf: *mut u8,
-    recvcounts: CountArray,
-    rdispls: CountArray,
-    recvtype: MPI_Datatype,
-    comm: MPI_Comm,
-    form: Form,
-) -> Result<()> {
-    let send = (sendbuf, Varied(sendcounts, sdispls, sendtype));
-    // SAFETY: the standard has these arguments describe the program's buffers.
-    let sides = unsafe { sides(send, (recvbuf, Varied(recvcounts, rdispls, recvtype))) };
-    all_to_all(Call::new(comm, form)?, sides)
+pub fn MPI_Neighbor_allgather(send: Side, receive: Side, comm: MPI_Comm, form: Form) -> Result<()> {
+    let send = |destinations| match destinations {
+        0 => send.blocks_to_send(0),
+        _ => send.one_to_send().map(Blocks::same),
+    };
+    ops::neighbor_exchange(Call::new(comm, form)?, send, |ranks| receive.blocks(ranks))
 }
 
-pub unsafe fn MPI_Alltoallw(
-    sendbuf: *const u8,
-    sendcounts: CountArray,
-    sdispls: CountArray,
-    sendtypes: Array<MPI_Datatype>,
-    recvbuf: *mut u8,
-    recvcounts: CountArray,
-    rdispls: CountArray,
-    recvtypes: Array<MPI_Datatype>,
-    comm: MPI_Comm,
-    form: Form,
-) -> Result<()> {
-    let send = (sendbuf, Typed(sendcounts, sdispls, sendtypes));
-    // SAFETY: the standard has these arguments describe the program's buffers.
-    let sides = unsafe { sides(send, (recvbuf, Typed(recvcounts, rdispls, recvtypes))) };
-    all_to_all(Call::new(comm, form)?, sides)
+pub fn MPI_Neighbor_alltoall(send: Side, receive: Side, comm: MPI_Comm, form: Form) -> Result<()> {
+    let send = |destinations| send.blocks_to_send(destinations);
+    ops::neighbor_exchange(Call::new(comm, form)?, send, |ranks| receive.blocks(ranks))
 }

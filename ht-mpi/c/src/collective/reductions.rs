@@ -68,12 +68,8 @@ pub unsafe fn MPI_Allreduce(
             None
         }
     };
-    ops::all_reduce(
-        call.reducing(op, datatype),
-        send,
-        receive,
-        op.reduction(datatype)?,
-    )
+    let call = call.reducing(op, datatype);
+    ops::all_reduce(call, send, receive, op.reduction(datatype)?)
 }
 
 pub unsafe fn MPI_Reduce(
@@ -97,13 +93,8 @@ pub unsafe fn MPI_Reduce(
     let send = (sendbuf != MPI_IN_PLACE || !is_root).then_some(send);
     let call = op.find().map_or(call, |op| call.reducing(op, datatype));
     let reduction = || op.object("op")?.reduction(datatype);
-    ops::reduce(
-        call,
-        call.root(root),
-        send,
-        || buffer(recvbuf, "recvbuf"),
-        reduction,
-    )
+    let receive = || buffer(recvbuf, "recvbuf");
+    ops::reduce(call, call.root(root), send, receive, reduction)
 }
 
 /// # Safety

@@ -16,13 +16,13 @@ pub struct Names {
     datatype: &'static str,
 }
 
-const SEND: Names = Names {
+pub const SEND: Names = Names {
     buffer: "sendbuf",
     count: "sendcount",
     counts: "sendcounts",
     datatype: "sendtype",
 };
-const RECEIVE: Names = Names {
+pub const RECEIVE: Names = Names {
     buffer: "recvbuf",
     count: "recvcount",
     counts: "recvcounts",
@@ -52,27 +52,12 @@ pub enum Shape {
     Typed(CountArray, CountArray, Array<MPI_Datatype>),
 }
 
-/// The two sides of a call.
-///
-/// # Safety
-/// As for [`Side::new`].
-#[inline(always)]
-pub unsafe fn sides(send: (*const u8, Shape), receive: (*mut u8, Shape)) -> (Side, Side) {
-    // SAFETY: the condition is the same.
-    unsafe {
-        (
-            Side::new(&SEND, send),
-            Side::new(&RECEIVE, (receive.0, receive.1)),
-        )
-    }
-}
-
 impl Side {
     /// # Safety
     /// The arguments describe memory that the program lends to the collective, for as many blocks
     /// as the side is then asked for.
     #[inline(always)]
-    pub unsafe fn new(names: &'static Names, (base, shape): (*const u8, Shape)) -> Self {
+    pub unsafe fn new(names: &'static Names, base: *const u8, shape: Shape) -> Self {
         let base = base.cast_mut();
         Self { names, base, shape }
     }
@@ -80,6 +65,13 @@ impl Side {
     /// The side, unless it is `MPI_IN_PLACE`.
     pub fn unless_in_place(self) -> Option<Self> {
         (self.base != MPI_IN_PLACE).then_some(self)
+    }
+
+    /// Whether both are even, and name the same elements of which this one has some.
+    pub fn is_same_buffer(self, other: Self) -> bool {
+        let shapes = (self.shape, other.shape);
+        self.base == other.base
+            && matches!(shapes, (Shape::Even(1.., a), Shape::Even(_, b)) if a == b)
     }
 
     /// The one block of an even side.
@@ -117,10 +109,8 @@ impl Side {
                     let (count, datatype) = (count as usize, datatype.object(names.datatype)?);
                     let blocks = BlocksMut::even(base, count, datatype, ranks)?;
                     let all = count.saturating_mul(ranks);
-                    note_elements(
-                        names.buffer,
-                        *elements_mut(base, names.buffer, all, datatype)?,
-                    );
+                    let all = elements_mut(base, names.buffer, all, datatype)?;
+                    note_elements(names.buffer, *all);
                     Ok(blocks)
                 }
                 Shape::Varied(counts, displacements, datatype) => {
@@ -155,15 +145,12 @@ impl Side {
 
 /// A displacement in bytes. That of an empty block may be anything.
 fn offset(displacement: i64, unit: isize, count: usize) -> Result<isize> {
+    let cause = "too large for memory: displacement";
     let bytes = isize::try_from(displacement).ok();
     match bytes.and_then(|bytes| bytes.checked_mul(unit)) {
         _ if count == 0 => Ok(0),
         Some(bytes) => Ok(bytes),
-        None => Err(Error::argument(
-            ErrorClass::Arg,
-            "too large for memory: displacement",
-            displacement,
-        )),
+        None => Err(Error::argument(ErrorClass::Arg, cause, displacement)),
     }
 }
 

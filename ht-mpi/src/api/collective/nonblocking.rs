@@ -105,10 +105,8 @@ impl<'s, 'env, C> Nonblocking<'s, 'env, C> {
     fn start(&self, collective: impl Collective + 'env) -> Result<Pending<'s>> {
         let (engine, ledger) = (self.engine, &self.scope.ledger);
         if !core::ptr::eq(engine, self.scope.comm.engine()) {
-            return Err(Error::new(
-                ErrorClass::Comm,
-                "the scope belongs to another rank",
-            ));
+            let cause = "the scope belongs to another rank";
+            return Err(Error::new(ErrorClass::Comm, cause));
         }
         ledger.reserve()?;
         let tag = (self.starts).map_or_else(|| Tag::next(self.comm), |starts| starts.next(engine));

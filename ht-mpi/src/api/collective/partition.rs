@@ -46,28 +46,21 @@ pub struct PartsMut<'a, T> {
 }
 
 fn past_the_end(len: usize) -> Error {
-    Error::argument(
-        ErrorClass::Buffer,
-        "a block reaches past the slice: length",
-        len,
-    )
+    let cause = "a block reaches past the slice: length";
+    Error::argument(ErrorClass::Buffer, cause, len)
 }
 
 impl<'a, T: Element> Partition<'a, T> {
     /// The blocks of `slice`, to send. The collective checks that they fit.
     pub fn of(self, slice: &'a [T]) -> Parts<'a, T> {
-        Parts {
-            partition: self,
-            slice,
-        }
+        let partition = self;
+        Parts { partition, slice }
     }
 
     /// The blocks of `slice`, to receive into. The collective checks that they fit.
     pub fn of_mut(self, slice: &'a mut [T]) -> PartsMut<'a, T> {
-        PartsMut {
-            partition: self,
-            slice,
-        }
+        let partition = self;
+        PartsMut { partition, slice }
     }
 
     fn check_ranks(self, ranks: usize) -> Result<()> {
@@ -113,14 +106,12 @@ impl<T: Element> SendBlocks for Parts<'_, T> {
     type Item = T;
 
     fn to_blocks(&self, store: Store, ranks: usize) -> Result<Blocks<'_>> {
-        let blocks = self
-            .partition
-            .blocks(self.slice.len(), ranks)?
-            .map(|block| {
-                let (index, count, datatype) = block?;
-                // SAFETY: the block lies within the slice, which is borrowed with `self`.
-                unsafe { Buffer::new(self.slice.as_ptr().add(index).cast(), count, datatype) }
-            });
+        let (len, start) = (self.slice.len(), self.slice.as_ptr());
+        let blocks = self.partition.blocks(len, ranks)?.map(|block| {
+            let (index, count, datatype) = block?;
+            // SAFETY: the block lies within the slice, which is borrowed with `self`.
+            unsafe { Buffer::new(start.add(index).cast(), count, datatype) }
+        });
         Blocks::listed(store, blocks)
     }
 

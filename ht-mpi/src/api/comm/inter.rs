@@ -55,15 +55,22 @@ impl Mpi {
         remote: &Group,
         label: &str,
     ) -> Result<InterComm<'_>> {
-        let made = self
-            .world()
-            .remake("MPI_Intercomm_create_from_groups", |engine, _| {
-                ops::intercomm_create_from_groups(engine, local, remote, label.as_bytes(), &mut {
-                    Scopes::WORLD
-                })
-            });
+        let (label, mut scopes) = (label.as_bytes(), Scopes::WORLD);
+        let made = (self.world()).remake("MPI_Intercomm_create_from_groups", |engine, _| {
+            ops::intercomm_create_from_groups(engine, local, remote, label, &mut scopes)
+        });
         made.map(InterComm)
     }
+}
+
+/// Methods that pass their arguments to those of [`Comm`].
+macro_rules! as_comm {
+    ($(fn $name:ident($($argument:ident: $Type:ty),* $(,)?) -> $Output:ty;)*) => {$(
+        #[doc = concat!("As [`Comm::", stringify!($name), "`].")]
+        pub fn $name(&self, $($argument: $Type),*) -> Result<$Output> {
+            self.0.$name($($argument),*)
+        }
+    )*};
 }
 
 impl<'m> InterComm<'m> {
@@ -129,84 +136,28 @@ impl<'m> InterComm<'m> {
         })
     }
 
-    /// As [`Comm::send`].
-    pub fn send(
-        &self,
-        to: impl Into<Destination>,
-        tag: u32,
-        data: &(impl SendBuffer + ?Sized),
-    ) -> Result<()> {
-        self.0.send(to, tag, data)
-    }
-
-    /// As [`Comm::send_synchronous`].
-    pub fn send_synchronous(
-        &self,
-        to: impl Into<Destination>,
-        tag: u32,
-        data: &(impl SendBuffer + ?Sized),
-    ) -> Result<()> {
-        self.0.send_synchronous(to, tag, data)
-    }
-
-    /// As [`Comm::send_buffered`].
-    pub fn send_buffered(
-        &self,
-        to: impl Into<Destination>,
-        tag: u32,
-        data: &(impl SendBuffer + ?Sized),
-    ) -> Result<()> {
-        self.0.send_buffered(to, tag, data)
-    }
-
-    /// As [`Comm::receive`].
-    pub fn receive(
-        &self,
-        from: impl Into<Source>,
-        tag: impl Into<Tag>,
-        data: &mut (impl ReceiveBuffer + ?Sized),
-    ) -> Result<Status> {
-        self.0.receive(from, tag, data)
-    }
-
     /// As [`Comm::scope`], for non-blocking and persistent sends and receives.
     pub fn scope<'env, T>(&'env self, body: impl FnOnce(&Scope<'env>) -> Result<T>) -> Result<T> {
         self.0.scope(body)
     }
 
-    /// As [`Comm::probe`].
-    pub fn probe(&self, from: impl Into<Source>, tag: impl Into<Tag>) -> Result<Status> {
-        self.0.probe(from, tag)
-    }
-
-    /// As [`Comm::try_probe`].
-    pub fn try_probe(
-        &self,
-        from: impl Into<Source>,
-        tag: impl Into<Tag>,
-    ) -> Result<Option<Status>> {
-        self.0.try_probe(from, tag)
-    }
-
-    /// As [`Comm::matched_probe`].
-    pub fn matched_probe(
-        &self,
-        from: impl Into<Source>,
-        tag: impl Into<Tag>,
-    ) -> Result<Matched<'_>> {
-        self.0.matched_probe(from, tag)
-    }
-
-    /// As [`Comm::send_receive`].
-    pub fn send_receive(
-        &self,
-        outgoing: (impl Into<Destination>, u32, &(impl SendBuffer + ?Sized)),
-        incoming: (
-            impl Into<Source>,
-            impl Into<Tag>,
-            &mut (impl ReceiveBuffer + ?Sized),
-        ),
-    ) -> Result<Status> {
-        self.0.send_receive(outgoing, incoming)
+    as_comm! {
+        fn send(to: impl Into<Destination>, tag: u32, data: &(impl SendBuffer + ?Sized)) -> ();
+        fn send_synchronous(
+            to: impl Into<Destination>, tag: u32, data: &(impl SendBuffer + ?Sized),
+        ) -> ();
+        fn send_buffered(
+            to: impl Into<Destination>, tag: u32, data: &(impl SendBuffer + ?Sized),
+        ) -> ();
+        fn receive(
+            from: impl Into<Source>, tag: impl Into<Tag>, data: &mut (impl ReceiveBuffer + ?Sized),
+        ) -> Status;
+        fn probe(from: impl Into<Source>, tag: impl Into<Tag>) -> Status;
+        fn try_probe(from: impl Into<Source>, tag: impl Into<Tag>) -> Option<Status>;
+        fn matched_probe(from: impl Into<Source>, tag: impl Into<Tag>) -> Matched<'_>;
+        fn send_receive(
+            outgoing: (impl Into<Destination>, u32, &(impl SendBuffer + ?Sized)),
+            incoming: (impl Into<Source>, impl Into<Tag>, &mut (impl ReceiveBuffer + ?Sized)),
+        ) -> Status;
     }
 }

@@ -24,9 +24,8 @@ impl<'m> Comm<'m> {
         name: &'static str,
         body: impl FnOnce(&Engine, &Communicator) -> Result<Option<Communicator>>,
     ) -> Result<Option<Self>> {
-        Ok(self
-            .call(name, || body(self.engine(), self.raw()))?
-            .map(|raw| self.wrap(raw)))
+        let made = self.call(name, || body(self.engine(), self.raw()))?;
+        Ok(made.map(|raw| self.wrap(raw)))
     }
 
     /// Runs a constructor that includes every rank.
@@ -127,9 +126,7 @@ impl<'m> PendingComm<'m> {
     pub fn test(&self) -> bool {
         let engine = self.comm.engine();
         engine.progress();
-        self.request
-            .as_ref()
-            .is_none_or(|request| engine.is_done(request))
+        self.request.iter().all(|request| engine.is_done(request))
     }
 
     /// Waits until the duplicate can be used.
@@ -138,15 +135,11 @@ impl<'m> PendingComm<'m> {
         let _call = engine.enter("MPI_Wait");
         let named = |error: Error| error.in_call("MPI_Comm_idup");
         // After a timeout the request is left to `drop`, which does not block.
-        self.request
-            .iter()
-            .try_for_each(|request| engine.wait_done(request))
-            .map_err(named)?;
-        self.request
-            .take()
-            .map(|request| engine.finish(request))
-            .transpose()
-            .map_err(named)?;
+        if let Some(request) = &self.request {
+            engine.wait_done(request).map_err(named)?;
+        }
+        let finished = self.request.take().map(|request| engine.finish(request));
+        finished.transpose().map_err(named)?;
         Ok(self.comm.clone())
     }
 }

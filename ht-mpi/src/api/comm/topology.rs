@@ -28,11 +28,8 @@ impl Comm<'_> {
     /// ```
     pub fn with_grid(&self, dimensions: &[Dimension]) -> Result<Option<Self>> {
         self.make("MPI_Cart_create", |engine, raw| {
-            ops::cart_create(
-                engine,
-                raw,
-                Grid::new(engine.store(), dimensions.iter().copied(), raw.size())?,
-            )
+            let grid = Grid::new(engine.store(), dimensions.iter().copied(), raw.size())?;
+            ops::cart_create(engine, raw, grid)
         })
     }
 

@@ -74,7 +74,7 @@ impl Collective for Neighbors<'_> {
         let mut batch = Batch::new(team, sources.len() + destinations.len())?;
         // In a short periodic dimension both neighbours are one rank. What it sends downwards,
         // which it does first, comes from above.
-        let flip = usize::from(topology.is_cartesian());
+        let flip = usize::from(topology.grid().is_some());
         for index in (0..sources.len()).map(|index| index ^ flip) {
             if let Some(source) = sources[index] {
                 batch.receive(source.into(), self.0.incoming(index))?;
@@ -98,10 +98,8 @@ struct Batch<'a> {
 
 impl<'a> Batch<'a> {
     fn new(team: &Team<'a>, capacity: usize) -> Result<Self> {
-        Ok(Self {
-            team: *team,
-            messages: List::with_capacity(team.store(), capacity)?,
-        })
+        let (team, messages) = (*team, List::with_capacity(team.store(), capacity)?);
+        Ok(Self { team, messages })
     }
 
     fn send(&mut self, peer: usize, buffer: Option<Buffer<'a>>) -> Result<()> {

@@ -109,12 +109,8 @@ impl Crosses for ReduceScatter<'_> {
 
 /// Reduces within the local group. Its rank 0 gets the packed result.
 async fn group_total(team: &Team<'_>, operands: &Operands<'_>) -> Result<Scratch> {
-    let len = if team.rank() == 0 {
-        operands.send.len()
-    } else {
-        0
-    };
-    let total = Scratch::new(team.store(), len)?;
+    let len = operands.send.len();
+    let total = Scratch::new(team.store(), if team.rank() == 0 { len } else { 0 })?;
     up_the_tree(team, operands, &total.bytes().into(), 0).await?;
     Ok(total)
 }

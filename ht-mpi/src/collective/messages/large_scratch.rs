@@ -66,12 +66,8 @@ async fn gather_by_doubling(team: &Team<'_>, all: &BlocksMut<'_>) -> Result<()> 
         let (start, end) = (bytes_of_first(held), bytes_of_first(held + more));
         let outgoing = (*row.part(0, bytes_of_first(more))).into();
         let incoming = row.part(start, end - start).into();
-        swap(
-            team,
-            (owner(size - held), outgoing),
-            (owner(held), incoming),
-        )
-        .await?;
+        let (to, from) = (owner(size - held), owner(held));
+        swap(team, (to, outgoing), (from, incoming)).await?;
         held += more;
     }
     let mut offset = all.len_of(rank);

@@ -28,7 +28,7 @@ use crate::group::{Context, Group, Peer};
 /// Ranks that run collectives together, one after another.
 #[derive(Clone, Copy)]
 pub struct Team<'a> {
-    engine: &'a Engine,
+    pub(super) engine: &'a Engine,
     pub(super) comm: &'a Communicator,
     /// Whom messages go to: the members, or the other group of an intercommunicator.
     peers: &'a Group,
@@ -83,10 +83,6 @@ impl<'a> Team<'a> {
             peers: self.comm.peers(),
             ..*self
         }
-    }
-
-    pub(super) fn engine(&self) -> &'a Engine {
-        self.engine
     }
 
     fn store(&self) -> Store {

@@ -53,10 +53,8 @@ impl Collective for ReduceScatter<'_> {
 
 /// Room for a packed copy of `buffer`, if it has gaps.
 pub(super) fn room_to_pack(team: &Team<'_>, buffer: &Buffer<'_>) -> Result<Scratch> {
-    Scratch::new(
-        team.store(),
-        buffer.contiguous().map_or(buffer.len(), |_| 0),
-    )
+    let len = buffer.contiguous().map_or(buffer.len(), |_| 0);
+    Scratch::new(team.store(), len)
 }
 
 /// Reduces into `receive` at `root`, a piece at a time. An aligned block of ranks has its partial
@@ -113,12 +111,11 @@ pub(super) fn up_the_tree(
 /// folds its own part into `receive`.
 pub(super) async fn reduce_parts(
     team: &Team<'_>,
-    Operands {
-        send, reduction, ..
-    }: &Operands<'_>,
+    operands: &Operands<'_>,
     part_of: &dyn Fn(usize) -> Range<usize>,
     receive: &BufferMut<'_>,
 ) -> Result<()> {
+    let (send, reduction) = (&operands.send, &operands.reduction);
     let (rank, size) = (team.rank(), team.size());
     let longest = (0..size).map(|rank| part_of(rank).len()).max().unwrap_or(0);
     let most = team.piece(reduction.unit(), size).min(longest);

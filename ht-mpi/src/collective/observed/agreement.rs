@@ -88,19 +88,14 @@ impl Card {
         {
             Some(("the call", each(|_| None)))
         } else if differ(&self.root, &other.root) {
-            Some((
-                "the root",
-                each(|it| Some(format!("the root is rank {}", it.root?))),
-            ))
+            let root = |it: &Self| Some(format!("the root is rank {}", it.root?));
+            Some(("the root", each(root)))
         } else if differ(&self.operation, &other.operation) {
             Some(("the operation", each(|it| it.operation.clone())))
-        } else if (self.common.as_ref().zip(other.common.as_ref()))
-            .is_some_and(|(a, b)| !a.matches(b))
+        } else if let (Some(a), Some(b)) = (&self.common, &other.common)
+            && !a.matches(b)
         {
-            Some((
-                "count or type",
-                each(|it| Some(it.common.as_ref()?.description.clone())),
-            ))
+            Some(("count or type", [a, b].map(|it| it.description.clone())))
         } else {
             differ(&self.parts, &other.parts).then(|| ("recvcounts", each(|_| None)))
         }
@@ -154,11 +149,9 @@ pub(super) async fn agree(
     plan: Plan<'_>,
     form: Form,
 ) -> Result<()> {
-    let (engine, comm) = (team.engine(), team.comm);
-    let (everyone, mine) = (
-        comm.as_one_group(engine)?,
-        Card::new(observed, comm, plan, form),
-    );
+    let (engine, comm) = (team.engine, team.comm);
+    let everyone = comm.as_one_group(engine)?;
+    let mine = Card::new(observed, comm, plan, form);
     let all = Team::tagged(engine, &everyone, team.tag);
     let mut first = CheckHeader::encode(&mine);
     let buffer = BytesMut::of(&mut first).into();
@@ -198,15 +191,9 @@ fn disagree(
     rows: [(usize, &str, String); 2],
 ) -> ! {
     let comm = observed.communicator(comm.context());
-    let rows = rows.map(|(rank, call, says)| {
-        format!("rank {rank}  {call}  {says}")
-            .trim_end()
-            .to_string()
-    });
-    observed.report(
-        format!("the ranks disagree on {subject} in a collective on {comm}"),
-        &rows,
-    )
+    let rows = rows.map(|(rank, call, says)| format!("rank {rank}  {call}  {says}"));
+    let title = format!("the ranks disagree on {subject} in a collective on {comm}");
+    observed.report(title, &rows.map(|row| row.trim_end().to_string()))
 }
 
 /// For each block that this rank receives: its sender, what that sends, and what this rank expects.
@@ -224,28 +211,19 @@ async fn exchange_contents(
     // Descriptions go wherever blocks do, which is also from a rank to itself unless it is in place.
     let sends =
         plan.send.is_some() || matches!(plan.pattern, Pattern::AllGather | Pattern::AllToAll);
-    let descriptions = Neighbors(Exchange {
-        pattern: plan.pattern,
-        send: Some(Blocks::of(outgoing.as_flattened(), destinations.len())?).filter(|_| sends),
-        receive: Some(BlocksMut::of(incoming.as_flattened_mut(), sources.len())?)
-            .filter(|_| plan.receive.is_some()),
-    });
+    let send = sends.then_some(Blocks::of(outgoing.as_flattened(), destinations.len())?);
+    let receive = BlocksMut::of(incoming.as_flattened_mut(), sources.len())?;
+    let receive = plan.receive.is_some().then_some(receive);
+    let descriptions = Neighbors(Exchange::new(plan.pattern, send, receive));
     match plan.pattern {
         Pattern::Neighbors => descriptions.by_messages(team).await?,
         _ => descriptions.0.by_messages(team).await?,
     }
     drop(descriptions);
-    let received = sources
-        .into_iter()
-        .enumerate()
-        .filter_map(|(index, source)| {
-            let source =
-                source.filter(|&source| sends || comm.is_inter() || source != comm.rank())?;
-            Some((
-                source,
-                incoming[index],
-                TypeSignature::of(&plan.incoming(index)?.into()),
-            ))
-        });
-    Ok(received.collect())
+    let block = |(index, source): (usize, Option<usize>)| {
+        let source = source.filter(|&source| sends || comm.is_inter() || source != comm.rank())?;
+        let expected = TypeSignature::of(&plan.incoming(index)?.into());
+        Some((source, incoming[index], expected))
+    };
+    Ok(sources.into_iter().enumerate().filter_map(block).collect())
 }

@@ -26,13 +26,9 @@ pub(crate) fn check(
     collective: &impl Collective,
     form: Form,
 ) -> Option<impl Future<Output = Result<()>>> {
-    let observed = observe::of(team.engine()).filter(|observed| observed.checks())?;
-    Some(Box::pin(agreement::agree(
-        observed,
-        team,
-        collective.plan(),
-        form,
-    )))
+    let observed = observe::of(team.engine).filter(|observed| observed.checks())?;
+    let plan = collective.plan();
+    Some(Box::pin(agreement::agree(observed, team, plan, form)))
 }
 
 #[inline(always)]
@@ -69,15 +65,12 @@ pub(super) fn before_start(
     let Some(observed) = observe::of(engine) else {
         return Ok(Sent(Vec::new()));
     };
-    count(engine, comm, collective.plan());
-    let sent = engine
-        .is_checked()
-        .then(|| only_read(comm, collective.plan()));
-    let copies = sent
-        .into_iter()
-        .flatten()
-        .map(|buffer| observed.snapshot(keep(buffer)));
-    copies.collect::<Result<_>>().map(Sent)
+    let plan = collective.plan();
+    count(engine, comm, plan);
+    let sent = engine.is_checked().then(|| only_read(comm, plan));
+    let copy = |buffer| observed.snapshot(keep(buffer));
+    let copies: Result<_> = sent.into_iter().flatten().map(copy).collect();
+    copies.map(Sent)
 }
 
 impl Sent {
@@ -119,12 +112,9 @@ fn common(plan: Plan<'_>) -> Option<&Buffer<'_>> {
 /// The rank that each outgoing block is for, and the rank that each incoming one is from.
 fn peers_of(comm: &Communicator, plan: &Exchange<'_>) -> (Vec<Option<usize>>, Vec<Option<usize>>) {
     let everyone = || (0..comm.peers().len()).map(Some).collect();
-    match comm
-        .topology()
-        .filter(|_| plan.pattern == Pattern::Neighbors)
-    {
-        Some(topology) => (topology.outgoing().collect(), topology.incoming().collect()),
-        None => (everyone(), everyone()),
+    match (plan.pattern, comm.topology()) {
+        (Pattern::Neighbors, Some(it)) => (it.outgoing().collect(), it.incoming().collect()),
+        _ => (everyone(), everyone()),
     }
 }
 
@@ -146,15 +136,11 @@ fn only_read<'a>(comm: &Communicator, plan: Plan<'a>) -> Vec<Buffer<'a>> {
             [it.send.clone()].into()
         }
         Plan::Exchange(it) if it.send.is_some() => {
-            let distinct = if it.pattern == Pattern::AllGather {
-                1
-            } else {
-                usize::MAX
-            };
-            outgoing(comm, it)
-                .map(|(_, block)| block)
-                .take(distinct)
-                .collect()
+            let blocks = outgoing(comm, it).map(|(_, block)| block);
+            match it.pattern {
+                Pattern::AllGather => blocks.take(1).collect(),
+                _ => blocks.collect(),
+            }
         }
         _ => Vec::new(),
     }
@@ -167,10 +153,7 @@ fn count(engine: &Engine, comm: &Communicator, plan: Plan<'_>) {
         return;
     };
     // What windows and files tell each other is not the program's data.
-    if ["MPI_Win_", "MPI_File_"]
-        .iter()
-        .any(|chapter| current_call().starts_with(chapter))
-    {
+    if current_call().starts_with("MPI_Win_") || current_call().starts_with("MPI_File_") {
         return;
     }
     let add = |peer: usize, bytes: usize| {

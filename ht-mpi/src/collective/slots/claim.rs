@@ -59,11 +59,8 @@ pub(super) fn on_slots(
         return Ok(false);
     }
     let number = comm.linux().next_blocking_tag();
-    slots.run(
-        (engine, comm),
-        (number, Signature::new(kind, room, len)),
-        body,
-    )?;
+    let signature = Signature::new(kind, room, len);
+    slots.run((engine, comm), (number, signature), body)?;
     Ok(true)
 }
 

@@ -49,19 +49,12 @@ pub(crate) fn small_all_reduce(
                 _ => room.copy_from(from),
             }
             call.post(step, others);
-            let mut operand = |peer| {
-                if peer == rank {
-                    Ok(from)
-                } else {
-                    call.read(step, peer, len)
-                }
+            let mut operand = |peer| match peer == rank {
+                true => Ok(from),
+                false => call.read(step, peer, len),
             };
-            fold(
-                reduction,
-                0..size,
-                (to, BytesMut::uninit(&mut spare)),
-                &mut operand,
-            )?;
+            let spare = BytesMut::uninit(&mut spare);
+            fold(reduction, 0..size, (to, spare), &mut operand)?;
             call.finish(step, others.iter(size));
             Ok(())
         },
@@ -146,11 +139,8 @@ impl<'a> Job<'a> {
         let wanted = self.wanted(position..position + bytes.len());
         if !wanted.is_empty() {
             let bytes = bytes.part(wanted.start - position, wanted.len());
-            deliver(
-                &self.operands.receive,
-                wanted.start - self.share.start,
-                bytes,
-            );
+            let offset = wanted.start - self.share.start;
+            deliver(&self.operands.receive, offset, bytes);
         }
     }
 
@@ -176,12 +166,9 @@ impl<'a> Job<'a> {
             call.post(step, readers);
         }
         let spare = scratch.resize((1 + spare_pieces(count)) * self.wanted(chunk.clone()).len())?;
-        let operand = |peer| {
-            if peer == rank {
-                Ok(own)
-            } else {
-                call.read(step, peer, whole)
-            }
+        let operand = |peer| match peer == rank {
+            true => Ok(own),
+            false => call.read(step, peer, whole),
         };
         self.fold_wanted(chunk, count, spare, operand)?;
         call.finish(step, 0..count);
@@ -199,12 +186,9 @@ impl<'a> Job<'a> {
         let scratch = scratch.resize(2 * whole)?;
         let own = view(send, chunk.start, scratch.part(whole, whole));
         call.read(step, other, 0)?;
-        let operand = |peer| {
-            Ok(if peer == rank {
-                own
-            } else {
-                *cells.get(other, rank, whole)
-            })
+        let operand = |peer| match peer == rank {
+            true => Ok(own),
+            false => Ok(*cells.get(other, rank, whole)),
         };
         self.fold_wanted(chunk, 2, scratch.part(0, whole), operand)?;
         call.finish(step, [other]);
@@ -246,10 +230,7 @@ impl<'a> Job<'a> {
 
         let room = call.open(operands, whole)?;
         send.pack(chunk.start, room.part(0, mine.start));
-        send.pack(
-            chunk.start + mine.end,
-            room.part(mine.end, whole - mine.end),
-        );
+        send.pack(position + len, room.part(mine.end, whole - mine.end));
         let own = view(send, position, room.part(mine.start, len));
         let (first, count) = (0, whole.div_ceil(share));
         call.post(operands, Ranks { first, count });
@@ -284,36 +265,31 @@ impl<'a> Job<'a> {
     /// For many ranks: up a tree, and down again if all want the result.
     fn tree(&self, call: &mut Call<'_>, scratch: &mut Scratch, chunk: Range<usize>) -> Result<()> {
         let (rank, len, reduction) = (call.rank, chunk.len(), &self.operands.reduction);
-        let only = match self.audience {
-            Audience::Root(root) => Some(root),
-            _ => None,
+        let (root, is_for_all) = match self.audience {
+            Audience::Root(root) => (root, false),
+            _ => (0, true),
         };
         let scratch = scratch.resize((1 + spare_pieces(RADIX)) * len)?;
         let (sum, spare) = (scratch.part(0, len), scratch.part(len, scratch.len() - len));
         self.operands.send.pack(chunk.start, sum);
-        climb(
-            call,
-            only.unwrap_or(0),
-            len,
-            |call, step, turn| match turn {
-                Turn::Collect(holders) => {
-                    let mut operand = |index| match holders.get(index) {
-                        peer if peer == rank => Ok(*sum),
-                        peer => call.read(step, peer, len),
-                    };
-                    fold(reduction, 0..holders.count, (sum, spare), &mut operand).map(drop)
-                }
-                Turn::Hand(room) => {
-                    room.copy_from(*sum);
-                    Ok(())
-                }
-            },
-        )?;
-        if only.is_none() {
+        climb(call, root, len, |call, step, turn| match turn {
+            Turn::Collect(holders) => {
+                let mut operand = |index| match holders.get(index) {
+                    peer if peer == rank => Ok(*sum),
+                    peer => call.read(step, peer, len),
+                };
+                fold(reduction, 0..holders.count, (sum, spare), &mut operand).map(drop)
+            }
+            Turn::Hand(room) => {
+                room.copy_from(*sum);
+                Ok(())
+            }
+        })?;
+        if is_for_all {
             let take = |bytes| self.keep(chunk.start, bytes);
             descend(call, 0, len, |room| room.copy_from(*sum), take)?;
         }
-        if rank == only.unwrap_or(0) {
+        if rank == root {
             self.keep(chunk.start, *sum);
         }
         Ok(())

@@ -17,11 +17,8 @@ const MAX_FACTORS: usize = 32;
 /// ```
 pub fn balance_dimensions(ranks: usize, lengths: &mut [usize]) -> Result<()> {
     if !(1..=i32::MAX as usize).contains(&ranks) {
-        return Err(Error::argument(
-            ErrorClass::Arg,
-            "the number of ranks",
-            ranks,
-        ));
+        let cause = "the number of ranks";
+        return Err(Error::argument(ErrorClass::Arg, cause, ranks));
     }
     let fixed = lengths.iter().filter(|&&len| len != 0);
     let fixed = fixed.fold(1usize, |product, &len| product.saturating_mul(len));

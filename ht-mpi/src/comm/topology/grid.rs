@@ -59,15 +59,14 @@ impl Grid {
     ) -> Result<Self> {
         let dimensions = List::collect(store, dimensions)?;
         let size = (dimensions.iter()).fold(1usize, |size, next| size.saturating_mul(next.len));
-        match size {
-            0 => Err(Error::argument(ErrorClass::Dims, "a dimension's length", 0)),
-            _ if size > ranks => Err(Error::argument(
-                ErrorClass::Arg,
-                "the grid is larger than the communicator: its size",
-                size,
-            )),
-            _ => Ok(Self { dimensions, size }),
+        if size == 0 {
+            return Err(Error::argument(ErrorClass::Dims, "a dimension's length", 0));
         }
+        if size > ranks {
+            let cause = "the grid is larger than the communicator: its size";
+            return Err(Error::argument(ErrorClass::Arg, cause, size));
+        }
+        Ok(Self { dimensions, size })
     }
 
     /// The dimensions, the slowest first.
@@ -88,14 +87,7 @@ impl Grid {
 
     /// The rank at these coordinates, which wrap around in periodic dimensions.
     pub fn rank_at(&self, coordinates: &[isize]) -> Result<usize> {
-        if coordinates.len() != self.dimensions.len() {
-            let count = coordinates.len();
-            return Err(Error::argument(
-                ErrorClass::Dims,
-                "the number of coordinates",
-                count,
-            ));
-        }
+        self.check_count(coordinates.len(), "the number of coordinates")?;
         (self.dimensions.iter().zip(coordinates)).try_fold(0, |rank, (dimension, &given)| {
             let place = dimension.walk(0, given.unsigned_abs(), given < 0);
             let place = place.ok_or(Error::argument(ErrorClass::Arg, "coordinate", given))?;
@@ -124,29 +116,25 @@ impl Grid {
 
     /// The grid of the dimensions to `keep`, and the ranks of this grid in the one through `rank`.
     pub(crate) fn slice(&self, rank: usize, keep: &[bool]) -> Result<(Self, List<usize>)> {
-        if keep.len() != self.dimensions.len() {
-            return Err(Error::argument(
-                ErrorClass::Dims,
-                "the number of dimensions",
-                keep.len(),
-            ));
-        }
+        self.check_count(keep.len(), "the number of dimensions")?;
         let store = self.dimensions.store();
         let kept = || (self.axes(rank).zip(keep)).filter_map(|(axis, &keep)| keep.then_some(axis));
         let grid = Self::new(store, kept().map(|axis| axis.dimension), self.size)?;
-        let corner = rank
-            - kept()
-                .map(|axis| axis.coordinate * axis.stride)
-                .sum::<usize>();
+        let offset: usize = kept().map(|axis| axis.coordinate * axis.stride).sum();
         let members = (0..grid.size).map(|member| {
-            let steps = grid.axes(member).zip(kept());
-            corner
-                + steps
-                    .map(|(new, old)| new.coordinate * old.stride)
-                    .sum::<usize>()
+            let axes = grid.axes(member).zip(kept());
+            let steps = axes.map(|(new, old)| new.coordinate * old.stride);
+            rank - offset + steps.sum::<usize>()
         });
         let members = List::collect(store, members)?;
         Ok((grid, members))
+    }
+
+    fn check_count(&self, count: usize, name: &'static str) -> Result<()> {
+        match count == self.dimensions.len() {
+            true => Ok(()),
+            false => Err(Error::argument(ErrorClass::Dims, name, count)),
+        }
     }
 
     fn check(&self, rank: usize) -> Result<()> {
@@ -181,10 +169,9 @@ struct Axis {
 impl Axis {
     /// The ranks `by` steps back and forth.
     fn shift(&self, by: isize) -> [Option<usize>; 2] {
+        let steps = by.unsigned_abs();
         [by >= 0, by < 0].map(|down| {
-            let end = self
-                .dimension
-                .walk(self.coordinate, by.unsigned_abs(), down)?;
+            let end = self.dimension.walk(self.coordinate, steps, down)?;
             Some(self.rank - self.coordinate * self.stride + end * self.stride)
         })
     }

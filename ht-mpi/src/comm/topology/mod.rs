@@ -106,21 +106,14 @@ impl Topology {
         }
     }
 
-    #[doc(hidden)]
-    pub fn is_cartesian(&self) -> bool {
-        self.grid().is_some()
-    }
-
-    #[doc(hidden)]
-    pub fn sources(&self) -> &[Option<u16>] {
+    pub(crate) fn sources(&self) -> &[Option<u16>] {
         match self.shape {
             Shape::Distributed { sources, .. } => &self.neighbours[..sources],
             _ => &self.neighbours,
         }
     }
 
-    #[doc(hidden)]
-    pub fn destinations(&self) -> &[Option<u16>] {
+    pub(crate) fn destinations(&self) -> &[Option<u16>] {
         match self.shape {
             Shape::Distributed { sources, .. } => &self.neighbours[sources..],
             _ => &self.neighbours,

@@ -272,10 +272,7 @@ impl<'a> Call<'a> {
             let cause = "the ranks disagree about this collective or an earlier one";
             return Error::new(ErrorClass::Other, cause).with_peer(peer);
         }
-        let (ours, theirs) = (
-            Signature(self.header.signature),
-            Signature(theirs.signature),
-        );
+        let [ours, theirs] = [self.header.signature, theirs.signature].map(Signature);
         if ours == theirs {
             // No rank posts over what its readers still need.
             return ht_core::Error::Corrupt { peer }.into();

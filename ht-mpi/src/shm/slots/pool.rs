@@ -99,10 +99,8 @@ fn pool(engine: &Engine) -> MutexGuard<'_, Pool> {
 
 impl Pool {
     fn allocate(&mut self, engine: &Engine, bytes: usize) -> Option<Block> {
-        let window = engine
-            .fabric()
-            .layout()
-            .window(engine.place_of(engine.me()));
+        let place = engine.place_of(engine.me());
+        let window = engine.fabric().layout().window(place);
         if self.bytes + bytes > window.len() / WINDOW_SHARE {
             return None;
         }
@@ -132,11 +130,8 @@ impl Pool {
             if unused.is_some_and(|slots| slots.protocol.try_leave(slots.words.words())) {
                 let claim = self.claims.swap_remove(index);
                 let slots = &mut *claim.lock();
-                let own = [
-                    slots.stage.take(),
-                    slots.cells.take(),
-                    Some(take(&mut slots.words)),
-                ];
+                let words = take(&mut slots.words);
+                let own = [slots.stage.take(), slots.cells.take(), Some(words)];
                 let peers = slots.peer_stages.iter_mut().map(OnceCell::take);
                 (peers.chain(own).flatten()).for_each(|block| self.release(engine, block));
             }
@@ -245,10 +240,9 @@ impl Slots {
 
     /// Gives back a stage or cells that some member did not get.
     pub fn refuse(&mut self, engine: &Engine, room: Room) {
-        let place = if room == Room::Stage {
-            &mut self.stage
-        } else {
-            &mut self.cells
+        let place = match room {
+            Room::Stage => &mut self.stage,
+            _ => &mut self.cells,
         };
         if let Some(block) = place {
             pool(engine).release(engine, take(block));
