@@ -67,7 +67,7 @@ impl Side {
         (self.base != MPI_IN_PLACE).then_some(self)
     }
 
-    /// Whether both are even, and name the same elements of which this one has some.
+    /// Whether both are even, with one address and datatype, and this one is not empty.
     pub fn is_same_buffer(self, other: Self) -> bool {
         let shapes = (self.shape, other.shape);
         self.base == other.base
