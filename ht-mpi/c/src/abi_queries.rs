@@ -20,10 +20,9 @@ const FORTRAN_OPTIONS: [&str; 19] = supported! {
     real2 real4 real8 real16 complex4 complex8 complex16 complex32 double_complex
 };
 
-pub fn MPI_Abi_get_version(abi_major: Out<i32>, abi_minor: Out<i32>) -> Result<()> {
+pub fn MPI_Abi_get_version(abi_major: Out<i32>, abi_minor: Out<i32>) {
     abi_major.set(MPI_ABI_VERSION);
     abi_minor.set(MPI_ABI_SUBVERSION);
-    Ok(())
 }
 
 pub fn MPI_Abi_get_info(info: Out<MPI_Info>) -> Result<()> {

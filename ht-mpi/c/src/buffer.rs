@@ -1,7 +1,6 @@
 //! From a program's address, count and datatype to a message's memory.
 
 use ht_mpi::internal::ops::Attempt;
-use ht_mpi::internal::raw::{Elements, ElementsMut};
 
 use crate::datatype::pack::checked;
 use crate::prelude::*;

@@ -23,14 +23,12 @@ pub fn hand_out(place: Out<MPI_Comm>, parent: MPI_Comm, made: Option<Communicato
     Ok(())
 }
 
-pub fn MPI_Comm_rank(comm: &Communicator, rank: Out<i32>) -> Result<()> {
+pub fn MPI_Comm_rank(comm: &Communicator, rank: Out<i32>) {
     rank.set(comm.rank() as i32);
-    Ok(())
 }
 
-pub fn MPI_Comm_size(comm: &Communicator, size: Out<i32>) -> Result<()> {
+pub fn MPI_Comm_size(comm: &Communicator, size: Out<i32>) {
     size.set(comm.size() as i32);
-    Ok(())
 }
 
 pub fn MPI_Comm_group(comm: MPI_Comm, group: Out<MPI_Group>) -> Result<()> {
@@ -38,18 +36,12 @@ pub fn MPI_Comm_group(comm: MPI_Comm, group: Out<MPI_Group>) -> Result<()> {
     group::hand_out(session_of(comm.0), group, members)
 }
 
-pub fn MPI_Comm_compare(
-    comm1: &Communicator,
-    comm2: &Communicator,
-    result: Out<i32>,
-) -> Result<()> {
+pub fn MPI_Comm_compare(comm1: &Communicator, comm2: &Communicator, result: Out<i32>) {
     result.set(group::comparison_code(comm1.compare(comm2)));
-    Ok(())
 }
 
-pub fn MPI_Comm_test_inter(comm: &Communicator, flag: Out<i32>) -> Result<()> {
+pub fn MPI_Comm_test_inter(comm: &Communicator, flag: Out<i32>) {
     flag.set(comm.is_inter().into());
-    Ok(())
 }
 
 pub fn MPI_Comm_remote_size(comm: &Communicator, size: Out<i32>) -> Result<()> {

@@ -50,25 +50,18 @@ pub fn MPI_Type_dup(oldtype: MPI_Datatype, newtype: Out<MPI_Datatype>) -> Result
     })
 }
 
-pub fn MPI_Type_size(datatype: &Datatype, size: OutCount) -> Result<()> {
+pub fn MPI_Type_size(datatype: &Datatype, size: OutCount) {
     size.set(datatype.size());
-    Ok(())
 }
 
-pub fn MPI_Type_get_extent(datatype: &Datatype, lb: OutCount, extent: OutCount) -> Result<()> {
+pub fn MPI_Type_get_extent(datatype: &Datatype, lb: OutCount, extent: OutCount) {
     lb.set(datatype.lower_bound());
     extent.set(datatype.extent());
-    Ok(())
 }
 
-pub fn MPI_Type_get_true_extent(
-    datatype: &Datatype,
-    true_lb: OutCount,
-    true_extent: OutCount,
-) -> Result<()> {
+pub fn MPI_Type_get_true_extent(datatype: &Datatype, true_lb: OutCount, true_extent: OutCount) {
     true_lb.set(datatype.true_lower_bound());
     true_extent.set(datatype.true_extent());
-    Ok(())
 }
 
 /// Only the named pairs have `MPI_MINLOC` and `MPI_MAXLOC`; for others the answer is the null handle.
@@ -76,18 +69,16 @@ pub fn MPI_Type_get_value_index(
     value_type: &Datatype,
     index_type: &Datatype,
     pair_type: Out<MPI_Datatype>,
-) -> Result<()> {
+) {
     let wanted = value_type.named().zip(index_type.named());
     let pair = Primitive::ALL
         .iter()
         .find(|pair| wanted.is_some() && pair.halves() == wanted);
     pair_type.set(pair.map_or(MPI_DATATYPE_NULL, |&pair| named(pair)));
-    Ok(())
 }
 
-pub fn MPI_Get_address(location: *const u8, address: Out<isize>) -> Result<()> {
+pub fn MPI_Get_address(location: *const u8, address: Out<isize>) {
     address.set(location.expose_provenance() as isize);
-    Ok(())
 }
 
 pub fn MPI_Aint_add(base: isize, disp: isize) -> isize {

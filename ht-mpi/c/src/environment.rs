@@ -20,20 +20,17 @@ pub fn attribute(key: i32) -> Option<*mut u8> {
     Some(value.cast_mut().cast())
 }
 
-pub fn MPI_Get_version(version: Out<i32>, subversion: Out<i32>) -> Result<()> {
+pub fn MPI_Get_version(version: Out<i32>, subversion: Out<i32>) {
     version.set(MPI_VERSION);
     subversion.set(MPI_SUBVERSION);
-    Ok(())
 }
 
-pub fn MPI_Get_library_version(mut version: OutString, resultlen: Out<i32>) -> Result<()> {
+pub fn MPI_Get_library_version(mut version: OutString, resultlen: Out<i32>) {
     resultlen.set(version.set(concat!("HT ", env!("CARGO_PKG_VERSION"))));
-    Ok(())
 }
 
-pub fn MPI_Get_processor_name(mut name: OutString, resultlen: Out<i32>) -> Result<()> {
+pub fn MPI_Get_processor_name(mut name: OutString, resultlen: Out<i32>) {
     resultlen.set(system::with_processor_name(|text| name.set(text)));
-    Ok(())
 }
 
 /// HT knows of no resource to which a rank is restricted, so the object has no keys.
@@ -50,7 +47,6 @@ pub fn MPI_Wtick() -> f64 {
 }
 
 /// No process was started by `MPI_Comm_spawn`.
-pub fn MPI_Comm_get_parent(parent: Out<MPI_Comm>) -> Result<()> {
+pub fn MPI_Comm_get_parent(parent: Out<MPI_Comm>) {
     parent.set(MPI_COMM_NULL);
-    Ok(())
 }

@@ -3,7 +3,11 @@
 //! Their one safety condition is that the program passes what the standard asks for.
 
 #![allow(unsafe_op_in_unsafe_fn, unused_variables)]
-#![allow(clippy::needless_question_mark, clippy::useless_conversion)]
+#![allow(
+    clippy::needless_question_mark,
+    clippy::unit_arg,
+    clippy::useless_conversion
+)]
 
 use ht_mpi::internal::ops::window::Attempt;
 

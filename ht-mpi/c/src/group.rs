@@ -64,9 +64,8 @@ fn expand(ranges: &[[i32; 3]]) -> Result<impl Iterator<Item = usize>> {
     }))
 }
 
-pub fn MPI_Group_size(group: &Group, size: Out<i32>) -> Result<()> {
+pub fn MPI_Group_size(group: &Group, size: Out<i32>) {
     size.set(group.len() as i32);
-    Ok(())
 }
 
 pub fn MPI_Group_rank(group: &Group, rank: Out<i32>) -> Result<()> {
@@ -95,9 +94,8 @@ pub fn MPI_Group_translate_ranks(
     Ok(())
 }
 
-pub fn MPI_Group_compare(group1: &Group, group2: &Group, result: Out<i32>) -> Result<()> {
+pub fn MPI_Group_compare(group1: &Group, group2: &Group, result: Out<i32>) {
     result.set(comparison_code(group1.compare(group2)));
-    Ok(())
 }
 
 pub fn MPI_Group_union(

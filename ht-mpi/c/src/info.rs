@@ -103,9 +103,8 @@ pub fn MPI_Info_get_valuelen(
     Ok(())
 }
 
-pub fn MPI_Info_get_nkeys(info: &Info, nkeys: Out<i32>) -> Result<()> {
+pub fn MPI_Info_get_nkeys(info: &Info, nkeys: Out<i32>) {
     nkeys.set(info.0.with(|entries| entries.len()) as i32);
-    Ok(())
 }
 
 pub fn MPI_Info_get_nthkey(info: &Info, n: usize, mut key: OutString) -> Result<()> {

@@ -50,24 +50,20 @@ pub fn MPI_Finalize() -> Result<()> {
     Ok(())
 }
 
-pub fn MPI_Initialized(flag: Out<i32>) -> Result<()> {
+pub fn MPI_Initialized(flag: Out<i32>) {
     flag.set((SESSIONS.world() != WorldModel::NotStarted).into());
-    Ok(())
 }
 
-pub fn MPI_Finalized(flag: Out<i32>) -> Result<()> {
+pub fn MPI_Finalized(flag: Out<i32>) {
     flag.set((SESSIONS.world() == WorldModel::Ended).into());
-    Ok(())
 }
 
-pub fn MPI_Query_thread(provided: Out<i32>) -> Result<()> {
+pub fn MPI_Query_thread(provided: Out<i32>) {
     provided.set(THREAD_LEVEL.load(Relaxed));
-    Ok(())
 }
 
-pub fn MPI_Is_thread_main(flag: Out<i32>) -> Result<()> {
+pub fn MPI_Is_thread_main(flag: Out<i32>) {
     flag.set(system::is_main_thread().into());
-    Ok(())
 }
 
 /// Ends the whole job, whatever the communicator.

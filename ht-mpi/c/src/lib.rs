@@ -4,11 +4,12 @@
 //! `api/table/functions.txt` gives it:
 //!
 //! ```text
-//! pub fn MPI_Type_size(datatype: &Datatype, size: OutCount) -> Result<()> {
+//! pub fn MPI_Type_size(datatype: &Datatype, size: OutCount) {
 //!     size.set(datatype.size());
-//!     Ok(())
 //! }
 //! ```
+//!
+//! One that can fail returns a `Result<()>`.
 //!
 //! `build.rs` finds it and exports it as `MPI_` and `PMPI_`, and as the `_c` form if there is one.
 //! The generated code converts each argument to the type asked for (see `arguments.rs`), and hands

@@ -3,7 +3,6 @@
 use core::mem::transmute;
 
 use ht_mpi::internal::op::{Callback, Op as Predefined, Reduction};
-use ht_mpi::internal::raw::{Elements, ElementsMut};
 
 use crate::datatype::pack::checked;
 use crate::prelude::*;
@@ -115,12 +114,11 @@ pub fn MPI_Op_free(op: Out<MPI_Op>) -> Result<()> {
     free(op, "op")
 }
 
-pub fn MPI_Op_commutative(op: &Op, commute: Out<i32>) -> Result<()> {
+pub fn MPI_Op_commutative(op: &Op, commute: Out<i32>) {
     commute.set(match op {
         Op::Predefined(op) => op.is_commutative().into(),
         Op::User(callback) => callback.commutative.into(),
     });
-    Ok(())
 }
 
 pub unsafe fn MPI_Reduce_local(

@@ -10,7 +10,6 @@ use ht_mpi::internal::raw::RequestId;
 
 use crate::objects::session::note_freed_request;
 use crate::prelude::*;
-use crate::runtime::engine;
 
 pub struct Request {
     /// The object whose error handler hears if it fails.

@@ -1,6 +1,5 @@
 //! Sessions and their process sets (MPI 5.0, section 11.3).
 
-use ht_mpi::internal::comm::Group;
 use ht_mpi::internal::ops::{self, WorldModel};
 
 use crate::objects::errhandlers;
@@ -91,13 +90,8 @@ pub fn MPI_Session_get_info(session: &Session, info_used: Out<MPI_Info>) -> Resu
     })
 }
 
-pub fn MPI_Session_get_num_psets(
-    _session: &Session,
-    _info: Option<&Info>,
-    npset_names: Out<i32>,
-) -> Result<()> {
+pub fn MPI_Session_get_num_psets(_session: &Session, _info: Option<&Info>, npset_names: Out<i32>) {
     npset_names.set(PROCESS_SETS.len() as i32);
-    Ok(())
 }
 
 pub fn MPI_Session_get_nth_pset(

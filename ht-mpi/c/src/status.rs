@@ -63,23 +63,20 @@ impl From<MPI_Status> for Status {
     }
 }
 
-pub fn MPI_Get_count(status: &MPI_Status, datatype: &Datatype, count: OutCount) -> Result<()> {
+pub fn MPI_Get_count(status: &MPI_Status, datatype: &Datatype, count: OutCount) {
     match (status.bytes(), datatype.size() as u64) {
         (0, _) => count.set(0),
         (bytes, size) if bytes.is_multiple_of(size) => count.set(bytes / size),
         _ => count.set(MPI_UNDEFINED),
     }
-    Ok(())
 }
 
-pub fn MPI_Test_cancelled(status: &MPI_Status, flag: Out<i32>) -> Result<()> {
+pub fn MPI_Test_cancelled(status: &MPI_Status, flag: Out<i32>) {
     flag.set(Status::from(*status).cancelled.into());
-    Ok(())
 }
 
-pub fn MPI_Status_set_cancelled(status: Out<MPI_Status>, flag: bool) -> Result<()> {
+pub fn MPI_Status_set_cancelled(status: Out<MPI_Status>, flag: bool) {
     status.update(|status| status.with_cancelled(flag));
-    Ok(())
 }
 
 macro_rules! fields {
@@ -102,13 +99,12 @@ fields! {
     error: fn MPI_Status_get_error, fn MPI_Status_set_error;
 }
 
-pub fn MPI_Get_elements(status: &MPI_Status, datatype: &Datatype, count: OutCount) -> Result<()> {
+pub fn MPI_Get_elements(status: &MPI_Status, datatype: &Datatype, count: OutCount) {
     let bytes = usize::try_from(status.bytes()).ok();
     match bytes.and_then(|bytes| datatype.scalars_in(bytes)) {
         Some(scalars) => count.set(scalars),
         None => count.set(MPI_UNDEFINED),
     }
-    Ok(())
 }
 
 pub fn MPI_Status_set_elements(

@@ -7,9 +7,7 @@ use crate::prelude::*;
 /// How often the interface has been started and not ended.
 static USERS: Locked<usize> = Locked::new(0);
 
-pub fn MPI_Pcontrol(_level: i32) -> Result<()> {
-    Ok(())
-}
+pub fn MPI_Pcontrol(_level: i32) {}
 
 pub fn MPI_T_init_thread(required: i32, provided: Option<Out<i32>>) -> Result<(), Code> {
     let provided = provided.ok_or(Code(MPI_T_ERR_INVALID))?;

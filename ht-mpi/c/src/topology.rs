@@ -21,12 +21,11 @@ fn place_among(comm: &Communicator, size: usize) -> Result<i32> {
     })
 }
 
-pub fn MPI_Topo_test(comm: &Communicator, status: Out<i32>) -> Result<()> {
+pub fn MPI_Topo_test(comm: &Communicator, status: Out<i32>) {
     status.set(match comm.topology() {
         None => MPI_UNDEFINED,
         Some(topology) if topology.grid().is_some() => MPI_CART,
         Some(topology) if topology.graph().is_some() => MPI_GRAPH,
         Some(_) => MPI_DIST_GRAPH,
     });
-    Ok(())
 }

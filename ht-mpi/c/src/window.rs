@@ -7,7 +7,6 @@ pub mod operations;
 use ht_mpi::internal::ops::window::{self as ops, Attempt, Backing, Flavor};
 
 use crate::prelude::*;
-use crate::runtime::engine;
 use crate::system::WIDE_FLOATS;
 
 pub struct Window {
@@ -199,9 +198,7 @@ pub fn MPI_Win_get_group(win: MPI_Win, group: Out<MPI_Group>) -> Result<()> {
 }
 
 /// The other hints could only weaken what is no slower for being guaranteed.
-pub fn MPI_Win_set_info(_win: &Window, _info: Option<&Info>) -> Result<()> {
-    Ok(())
-}
+pub fn MPI_Win_set_info(_win: &Window, _info: Option<&Info>) {}
 
 pub fn MPI_Win_get_info(win: MPI_Win, info_used: Out<MPI_Info>) -> Result<()> {
     const IN_FORCE: [(&str, &str); 6] = [

@@ -72,7 +72,7 @@ impl Engine {
     }
 
     /// Waits for the detached receives in `scope`. One that has no message is cancelled once its
-    /// sources have closed `senders`.
+    /// sources have closed `senders`. It fails if any was too short for its message.
     pub fn finish_receives(&self, scope: &dyn Fn(Context) -> bool, senders: Scopes) -> Result<()> {
         if let Some(observer) = self.observer() {
             observer.finish_receives(self, scope, senders)?;
@@ -85,7 +85,13 @@ impl Engine {
         })?;
         // Looking for their messages may have ended what other threads wait for.
         self.wake();
-        Ok(())
+        let cause = "a message was too long for a receive whose request was freed";
+        let truncated = self.with(|state| state.messenger.has_truncated_released())
+            || (self.observer()).is_some_and(|it| it.has_truncated_detached(self));
+        match truncated {
+            true => Err(Error::new(ErrorClass::Truncate, cause)),
+            false => Ok(()),
+        }
     }
 
     /// Cancels a receive that has no message, if its sources have closed `senders`.
@@ -102,17 +108,6 @@ impl Engine {
         state.wake_pending |= messenger.poll();
         if !messenger.is_stalled() && messenger.matcher().wanted_by(id).is_some() {
             messenger.cancel(id);
-        }
-    }
-
-    /// Fails if a detached receive was too short for its message.
-    pub fn check_detached(&self) -> Result<()> {
-        let cause = "a message was too long for a receive whose request was freed";
-        let truncated = self.with(|state| state.messenger.has_truncated_released())
-            || (self.observer()).is_some_and(|it| it.has_truncated_detached(self));
-        match truncated {
-            true => Err(Error::new(ErrorClass::Truncate, cause)),
-            false => Ok(()),
         }
     }
 

@@ -209,7 +209,6 @@ impl Sessions {
             false => barrier(Blocking::<false>(engine, comm))?,
         }
         engine.finish_receives(&is_inside, Scopes::NONE)?;
-        engine.check_detached()?;
         self.state.lock().with_freed_requests.remove(&own);
         Ok(())
     }
@@ -239,7 +238,6 @@ impl Sessions {
         engine.finish_sends(&is_inside)?;
         tell_peers();
         engine.finish_receives(&is_inside, senders)?;
-        engine.check_detached()?;
         let noted = &mut self.state.lock().with_freed_requests;
         let ended = noted.iter().filter(|(_, session)| *session == id);
         for key in List::collect(self.store, ended.map(|(key, _)| *key))?.iter() {

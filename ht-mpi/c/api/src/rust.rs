@@ -73,7 +73,8 @@ fn export(function: &Function, implemented: &Implementations) -> Result<String, 
         }
         Some(implementation) => {
             let (path, arguments) = (&implementation.path, arguments(function, implementation)?);
-            let run = |last| format!("|| Ok({path}({}{last})?)", arguments.join(", "));
+            let check = if implementation.can_fail { "?" } else { "" };
+            let run = |last| format!("|| Ok({path}({}{last}){check})", arguments.join(", "));
             let anytime = function.anytime;
             let call = |run| format!("entry::call(&\"{name}\", {anytime}, {owner}, {run})");
             match implementation.takes_attempt {

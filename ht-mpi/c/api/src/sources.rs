@@ -32,6 +32,8 @@ pub(crate) struct Implementation {
     pub path: String,
     /// Absent where a macro supplies them.
     pub parameters: Option<Vec<String>>,
+    /// False if it returns nothing, in place of a `Result`.
+    pub can_fail: bool,
     /// Present if it takes a `form`.
     pub form: Option<Form>,
     pub takes_attempt: bool,
@@ -97,6 +99,8 @@ impl Implementations {
     fn add(&mut self, module: &str, rest: &str) -> io::Result<()> {
         let end = rest.find(|c| !is_word(c)).unwrap_or(rest.len());
         let (name, rest) = rest.split_at(end);
+        let signature = rest.split('{').next().unwrap_or_default();
+        let can_fail = !signature.trim_end().ends_with(')');
         let mut parameters = rest.starts_with(['(', '<']).then(|| parameter_names(rest));
         let takes = |name| {
             (parameters.as_mut()).is_some_and(|names| names.pop_if(|last| last == name).is_some())
@@ -117,6 +121,7 @@ impl Implementations {
             let implementation = Implementation {
                 path: format!("{module}::MPI_{name}"),
                 parameters: parameters.clone(),
+                can_fail,
                 form,
                 takes_attempt,
             };

@@ -1,7 +1,5 @@
 //! Gathers, scatters and all-to-alls.
 
-use ht_mpi::internal::ops;
-
 use super::side::Shape::{Even, Typed, Varied};
 use super::side::{Side, sides};
 use super::{Call, Form};

@@ -1,6 +1,5 @@
 //! Collectives between the neighbours of a topology (MPI 5.0, section 8.6).
 
-use ht_mpi::internal::ops;
 use ht_mpi::internal::raw::Blocks;
 
 use super::side::Shape::{Even, Typed, Varied};

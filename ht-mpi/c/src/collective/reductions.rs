@@ -1,7 +1,6 @@
 //! Reductions and scans.
 
 use ht_mpi::internal::collective::{Operands, ReduceScatter};
-use ht_mpi::internal::ops;
 
 use super::side::block;
 use super::{Call, Form};

@@ -1,15 +1,12 @@
 //! Making communicators (MPI 5.0, sections 7.4.2 and 7.6.2).
 
 use ht_core::internal::Scopes;
-use ht_mpi::internal::comm::Group;
-use ht_mpi::internal::ops;
 use ht_mpi::internal::ops::Session;
 
 use super::{hand_out, keep_hints};
 use crate::group::to_rank;
 use crate::objects::{attributes, errhandlers};
 use crate::prelude::*;
-use crate::runtime::engine;
 use crate::{request, session};
 
 fn to_tag(tag: i32) -> Result<u32> {
@@ -66,11 +63,8 @@ pub fn MPI_Comm_split(comm: MPI_Comm, color: i32, key: i32, newcomm: Out<MPI_Com
         MPI_UNDEFINED => None,
         _ => Some(non_negative(color.into(), "color")? as u32),
     };
-    hand_out(
-        newcomm,
-        comm,
-        ops::comm_split(engine(), comm.object("comm")?, colour, key)?,
-    )
+    let made = ops::comm_split(engine(), comm.object("comm")?, colour, key)?;
+    hand_out(newcomm, comm, made)
 }
 
 /// All ranks share memory, and HT knows of no smaller unit of hardware.
@@ -99,11 +93,8 @@ pub fn MPI_Comm_split_type(
 }
 
 pub fn MPI_Comm_create(comm: MPI_Comm, group: &Group, newcomm: Out<MPI_Comm>) -> Result<()> {
-    hand_out(
-        newcomm,
-        comm,
-        ops::comm_create(engine(), comm.object("comm")?, group)?,
-    )
+    let made = ops::comm_create(engine(), comm.object("comm")?, group)?;
+    hand_out(newcomm, comm, made)
 }
 
 pub fn MPI_Comm_create_group(
@@ -112,11 +103,8 @@ pub fn MPI_Comm_create_group(
     tag: i32,
     newcomm: Out<MPI_Comm>,
 ) -> Result<()> {
-    hand_out(
-        newcomm,
-        comm,
-        ops::comm_create_group(engine(), comm.object("comm")?, group, to_tag(tag)?)?,
-    )
+    let made = ops::comm_create_group(engine(), comm.object("comm")?, group, to_tag(tag)?)?;
+    hand_out(newcomm, comm, made)
 }
 
 fn within<T>(session: MPI_Session, make: impl FnOnce(&mut Scopes) -> Result<T>) -> Result<T> {

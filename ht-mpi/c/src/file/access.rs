@@ -2,7 +2,6 @@
 
 use ht_mpi::internal::file::Data;
 use ht_mpi::internal::ops::FilePosition;
-use ht_mpi::internal::raw::{Elements, ElementsMut};
 
 use super::{File, unsigned};
 use crate::datatype::pack::checked;

@@ -60,15 +60,12 @@ pub fn MPI_File_get_group(fh: MPI_File, group: Out<MPI_Group>) -> Result<()> {
     crate::group::hand_out(session_of(fh.0), group, members)
 }
 
-pub fn MPI_File_get_amode(fh: &File, amode: Out<i32>) -> Result<()> {
+pub fn MPI_File_get_amode(fh: &File, amode: Out<i32>) {
     amode.set(fh.amode());
-    Ok(())
 }
 
 /// No hint changes what HT does with a file.
-pub fn MPI_File_set_info(_fh: &File, _info: Option<&Info>) -> Result<()> {
-    Ok(())
-}
+pub fn MPI_File_set_info(_fh: &File, _info: Option<&Info>) {}
 
 pub fn MPI_File_get_info(fh: MPI_File, info_used: Out<MPI_Info>) -> Result<()> {
     let name = fh.object("fh")?.name();
@@ -152,9 +149,8 @@ pub fn MPI_File_set_atomicity(fh: &File, flag: bool) -> Result<()> {
     fh.set_atomic(flag)
 }
 
-pub fn MPI_File_get_atomicity(fh: &File, flag: Out<i32>) -> Result<()> {
+pub fn MPI_File_get_atomicity(fh: &File, flag: Out<i32>) {
     flag.set(fh.is_atomic().into());
-    Ok(())
 }
 
 pub fn MPI_File_sync(fh: &File) -> Result<()> {

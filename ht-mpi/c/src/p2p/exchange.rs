@@ -1,13 +1,11 @@
 //! A send and a receive in one call (MPI 5.0, sections 3.2.7 and 3.7.2).
 
 use ht_mpi::internal::ops::{self, Address, Origin, Pattern};
-use ht_mpi::internal::raw::{Elements, ElementsMut};
 
 use super::{address, pattern, report};
 use crate::buffer::{elements, elements_mut, note_elements};
 use crate::prelude::*;
 use crate::request::hand_out_request;
-use crate::runtime::engine;
 
 type Outgoing = (Address, Option<Elements<'static>>);
 type Incoming = (Pattern, Origin, ElementsMut<'static>);

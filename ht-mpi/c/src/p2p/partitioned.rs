@@ -1,12 +1,9 @@
 //! Partitioned communication (MPI 5.0, chapter 4).
 
-use ht_mpi::internal::ops;
-
 use super::address;
 use crate::buffer::{elements, elements_mut, note_elements};
 use crate::prelude::*;
 use crate::request::hand_out_request;
-use crate::runtime::engine;
 
 pub unsafe fn MPI_Psend_init(
     buf: *const u8,

@@ -7,7 +7,6 @@ use super::{pattern, report};
 use crate::buffer::{elements_mut, note_elements};
 use crate::prelude::*;
 use crate::request::hand_out_request;
-use crate::runtime::engine;
 
 pub struct Message {
     /// Absent for a message from `MPI_PROC_NULL`.

@@ -7,7 +7,6 @@ use ht_mpi::internal::ops::{self, Progress};
 use super::{Failed, Request, finish, report_inactive};
 use crate::arguments::{FromC, Span};
 use crate::prelude::*;
-use crate::runtime::engine;
 
 type Done = Result<(), Failure>;
 

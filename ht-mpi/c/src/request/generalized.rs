@@ -5,7 +5,6 @@ use ht_mpi::internal::ops::{self, Status};
 use super::{MPI_Request_free, hand_out_request};
 use crate::error_codes::from_callback;
 use crate::prelude::*;
-use crate::runtime::engine;
 
 pub struct Callbacks {
     query: MPI_Grequest_query_function,

@@ -2,11 +2,8 @@
 
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use ht_mpi::internal::ops;
-
 use super::{Request, hand_out_request, take};
 use crate::prelude::*;
-use crate::runtime::engine;
 
 /// As `ht_event` in the Fortran binding's `services.h`.
 #[repr(C)]

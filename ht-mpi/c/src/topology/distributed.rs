@@ -3,13 +3,11 @@
 use core::{iter, slice};
 
 use ht_mpi::internal::comm::{Edge, Topology};
-use ht_mpi::internal::ops;
 
 use super::store;
 use crate::comm::{hand_out, keep_hints};
 use crate::group::to_ranks;
 use crate::prelude::*;
-use crate::runtime::engine;
 
 fn is_weighted(weights: *const i32) -> bool {
     weights != MPI_UNWEIGHTED.cast_const()

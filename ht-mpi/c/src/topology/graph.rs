@@ -1,13 +1,11 @@
 //! Graphs that every rank knows in full.
 
 use ht_mpi::internal::comm::{Graph, Topology};
-use ht_mpi::internal::ops;
 
 use super::{place_among, store};
 use crate::comm::hand_out;
 use crate::group::{to_rank, to_ranks};
 use crate::prelude::*;
-use crate::runtime::engine;
 
 /// # Safety
 /// `edges` is as long as the last entry of `index` says.
@@ -51,11 +49,8 @@ pub unsafe fn MPI_Graph_create(
     let old = comm_old.object("comm_old")?;
     // SAFETY: the standard has `index` give the length of `edges`.
     let graph = unsafe { to_graph(old, index, edges) }?;
-    hand_out(
-        comm_graph,
-        comm_old,
-        ops::graph_create(engine(), old, graph)?,
-    )
+    let made = ops::graph_create(engine(), old, graph)?;
+    hand_out(comm_graph, comm_old, made)
 }
 
 pub unsafe fn MPI_Graph_map(

@@ -1,13 +1,11 @@
 //! Cartesian topologies.
 
 use ht_mpi::internal::comm::{Dimension, Grid, balance_dimensions};
-use ht_mpi::internal::ops;
 
 use super::{place_among, store};
 use crate::comm::hand_out;
 use crate::group::{rank_or, to_rank};
 use crate::prelude::*;
-use crate::runtime::engine;
 
 fn lengths(dims: &[i32]) -> Result<List<usize>> {
     match dims.iter().find(|&&len| len < 0) {
@@ -57,11 +55,8 @@ pub fn MPI_Cart_create(
     comm_cart: Out<MPI_Comm>,
 ) -> Result<()> {
     let old = comm_old.object("comm_old")?;
-    hand_out(
-        comm_cart,
-        comm_old,
-        ops::cart_create(engine(), old, to_grid(old, dims, periods)?)?,
-    )
+    let made = ops::cart_create(engine(), old, to_grid(old, dims, periods)?)?;
+    hand_out(comm_cart, comm_old, made)
 }
 
 pub fn MPI_Cart_map(

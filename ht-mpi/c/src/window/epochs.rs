@@ -5,7 +5,6 @@ use ht_mpi::{Group, LockKind};
 
 use super::{Window, target};
 use crate::prelude::*;
-use crate::runtime::engine;
 
 #[inline(always)]
 fn check_assert(assert: i32, allowed: i32) -> Result<()> {

@@ -7,7 +7,6 @@ use ht_core::{Capacity, Features};
 use ht_mpi::internal::ops::window::{Sorted, refusal, release, room_for, try_allocate};
 
 use crate::prelude::*;
-use crate::runtime::engine;
 
 pub const ALIGNMENT: &str = "mpi_minimum_memory_alignment";
 

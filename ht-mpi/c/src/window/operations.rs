@@ -2,14 +2,12 @@
 
 use ht_mpi::internal::op::{Kernel, Op as Predefined, Reduction};
 use ht_mpi::internal::ops::window::{self as ops, Attempt, Place};
-use ht_mpi::internal::raw::{Elements, ElementsMut};
 
 use super::{Window, target};
 use crate::buffer::using;
 use crate::op::Op;
 use crate::prelude::*;
 use crate::request::{hand_out, hand_out_complete};
-use crate::runtime::engine;
 use crate::system::WIDE_FLOATS;
 use crate::system::faults::Names;
 
