@@ -86,31 +86,28 @@ impl Hello {
     pub fn encode(&self) -> Vec<u8> {
         let line =
             |setting: &Setting| format!("{}={}\n", setting.name, setting.value(&self.settings));
-        packet(
-            HELLO,
-            self.rank,
-            &Settings::ALL.iter().map(line).collect::<String>(),
-        )
+        let text: String = Settings::ALL.iter().map(line).collect();
+        packet(HELLO, self.rank, &text)
     }
 
     /// Reads an untrusted packet.
     pub fn decode(packet: &[u8]) -> Result<Self, String> {
-        match open(packet)? {
-            (HELLO, rank, text) => {
-                let mut settings = Settings::HOST;
-                for line in String::from_utf8_lossy(text).lines() {
-                    let pair = line
-                        .split_once('=')
-                        .and_then(|(name, value)| Some((name, value.parse().ok()?)));
-                    pair.and_then(|(name, value)| settings.set(name, value).ok())
-                        .ok_or_else(|| format!("the launcher cannot take the setting {line:?}; is it of another release of HT?"))?;
-                }
-                Ok(Self { rank, settings })
-            }
-            (kind, ..) => Err(format!(
+        let (kind, rank, text) = open(packet)?;
+        if kind != HELLO {
+            return Err(format!(
                 "expected a claim to a rank, got a packet of kind {kind}"
-            )),
+            ));
         }
+        let mut settings = Settings::HOST;
+        for line in String::from_utf8_lossy(text).lines() {
+            let set = |(name, value): (&str, &str)| settings.set(name, value.parse().ok()?).ok();
+            line.split_once('=').and_then(set).ok_or_else(|| {
+                format!(
+                    "the launcher cannot take the setting {line:?}; is it of another release of HT?"
+                )
+            })?;
+        }
+        Ok(Self { rank, settings })
     }
 }
 
@@ -121,11 +118,10 @@ impl Answer {
             Self::Welcome {
                 oversubscribed,
                 sleepers_fence,
-            } => packet(
-                WELCOME,
-                u32::from(*oversubscribed) | u32::from(*sleepers_fence) << 1,
-                "",
-            ),
+            } => {
+                let flags = u32::from(*oversubscribed) | u32::from(*sleepers_fence) << 1;
+                packet(WELCOME, flags, "")
+            }
             Self::Alone => packet(ALONE, 0, ""),
             Self::Refused(reason) => packet(REFUSED, 0, reason),
         }

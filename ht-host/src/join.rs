@@ -9,9 +9,7 @@ use rustix::net::{SocketAddrUnix, SocketFlags};
 
 use crate::diagnostics::journal::Writer;
 use crate::error::{Context, Error, Result};
-use crate::handshake::{
-    Answer, Hello, PROGRAM_VARIABLE, RANK_VARIABLE, SIZE_VARIABLE, SOCKET_VARIABLE,
-};
+use crate::handshake::{self, Answer, Hello, RANK_VARIABLE, SIZE_VARIABLE, SOCKET_VARIABLE};
 use crate::named::Assignment;
 use crate::options::Options;
 use crate::os::{process, socket};
@@ -51,20 +49,13 @@ pub fn join_with(options: Options) -> Result<Host> {
         refuse_other_launchers()?;
         return alone(&options);
     }
-    let number = |name| {
-        env::var(name)
-            .ok()
-            .and_then(|text| text.parse::<u32>().ok())
-    };
+    let number = |name| env::var(name).ok()?.parse::<u32>().ok();
     let (Some(rank), Some(size)) = (number(RANK_VARIABLE), number(SIZE_VARIABLE)) else {
-        return Err(Error::Join(format!(
-            "{RANK_VARIABLE} or {SIZE_VARIABLE} has been changed or removed"
-        )));
+        let reason = format!("{RANK_VARIABLE} or {SIZE_VARIABLE} has been changed or removed");
+        return Err(Error::Join(reason));
     };
-    let hello = Hello {
-        rank,
-        settings: options.settings(size as usize)?,
-    };
+    let settings = options.settings(size as usize)?;
+    let hello = Hello { rank, settings };
 
     let socket = connect().map_err(|error| {
         Error::Join(format!("{error}; its launcher has ended or is in another network namespace (unset the variable to run alone)"))
@@ -84,11 +75,8 @@ pub fn join_with(options: Options) -> Result<Host> {
             sleepers_fence,
         } => {
             let journal = files.pop_if(|_| has_journal);
-            let Ok([region, lifeline]) = <[OwnedFd; 2]>::try_from(files) else {
-                return Err(Error::Join(
-                    "the region did not arrive; is this process out of file descriptors?".into(),
-                ));
-            };
+            let missing = "the region did not arrive; is this process out of file descriptors?";
+            let [region, lifeline] = files.try_into().map_err(|_| Error::Join(missing.into()))?;
             process::die_with(lifeline).context("tie this rank to its launcher")?;
             process::print_whole_lines();
             let job = JobInfo {
@@ -97,7 +85,7 @@ pub fn join_with(options: Options) -> Result<Host> {
                 sleepers_fence,
                 launcher,
                 supervised: true,
-                program: number(PROGRAM_VARIABLE).unwrap_or(0) as usize,
+                program: number(handshake::PROGRAM_VARIABLE).unwrap_or(0) as usize,
             };
             let (rank, size) = (rank as usize, size as usize);
             let mut host = Host::new(Arc::new(Memory::open(region)?), rank, &options, job)?;
@@ -109,9 +97,8 @@ pub fn join_with(options: Options) -> Result<Host> {
 }
 
 fn connect() -> std::io::Result<OwnedFd> {
-    let address = SocketAddrUnix::new_abstract_name(
-        env::var_os(SOCKET_VARIABLE).unwrap_or_default().as_bytes(),
-    )?;
+    let name = env::var_os(SOCKET_VARIABLE).unwrap_or_default();
+    let address = SocketAddrUnix::new_abstract_name(name.as_bytes())?;
     let socket = socket::open(SocketFlags::empty())?;
     rustix::io::retry_on_intr(|| rustix::net::connect(&socket, &address))?;
     Ok(socket)

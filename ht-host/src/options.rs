@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use ht_core::Settings;
+use ht_core::{Settings, internal::Setting};
 
 use crate::error::{Error, Result};
 
@@ -76,12 +76,9 @@ pub struct Listing {
 
 impl From<Settings> for Options {
     fn from(settings: Settings) -> Self {
-        Self {
-            chosen: Settings::ALL
-                .iter()
-                .map(|setting| (setting.name, setting.value(&settings)))
-                .collect(),
-        }
+        let entry = |setting: &Setting| (setting.name, setting.value(&settings));
+        let chosen = Settings::ALL.iter().map(entry).collect();
+        Self { chosen }
     }
 }
 
@@ -101,12 +98,8 @@ impl Options {
             reason,
         };
         if let Some(setting) = HOST_SETTINGS.iter().find(|setting| setting.name == name) {
-            let value = if setting.max == 1 {
-                switch(text)
-            } else {
-                number(text)
-            }
-            .map_err(bad)?;
+            let parse = if setting.max == 1 { switch } else { number };
+            let value = parse(text).map_err(bad)?;
             if value > setting.max {
                 return Err(bad(format!("{name} must be from 0 to {}", setting.max)));
             }
@@ -114,9 +107,8 @@ impl Options {
         } else if let Some(setting) = Settings::ALL.iter().find(|setting| setting.name == name) {
             let value = number(text).map_err(bad)?;
             let mut trial = Settings::HOST;
-            trial
-                .set(setting.name, value)
-                .map_err(|error| bad(error.to_string()))?;
+            let checked = trial.set(setting.name, value);
+            checked.map_err(|error| bad(error.to_string()))?;
             self.chosen.push((setting.name, value));
         } else {
             return Err(Error::UnknownSetting {
@@ -160,16 +152,13 @@ impl Options {
     /// What has been set, as environment variables.
     pub(crate) fn variables(&self) -> impl Iterator<Item = (OsString, OsString)> {
         let variable = |name: &str| format!("HT_{}", name.to_ascii_uppercase()).into();
-        self.chosen
-            .iter()
-            .map(move |(name, value)| (variable(name), value.to_string().into()))
+        let chosen = self.chosen.iter();
+        chosen.map(move |(name, value)| (variable(name), value.to_string().into()))
     }
 
     pub(crate) fn chosen(&self, name: &str) -> Option<u64> {
-        self.chosen
-            .iter()
-            .rfind(|(chosen, _)| *chosen == name)
-            .map(|&(_, value)| value)
+        let last = self.chosen.iter().rfind(|(chosen, _)| *chosen == name);
+        last.map(|&(_, value)| value)
     }
 
     pub(crate) fn get(&self, setting: &HostSetting) -> u64 {
@@ -250,12 +239,8 @@ fn near_miss(name: &str) -> Option<&'static str> {
 pub fn number(text: &str) -> std::result::Result<u64, String> {
     // "1.000" and "1,000" mean different things to different people.
     let whole = Some(text.trim()).filter(|text| !text.contains(['.', ',']));
-    let size = whole.and_then(|text| {
-        parse_size::Config::new()
-            .with_binary()
-            .parse_size(text)
-            .ok()
-    });
+    let units = parse_size::Config::new().with_binary();
+    let size = whole.and_then(|text| units.parse_size(text).ok());
     size.ok_or_else(|| "expected a whole number, such as 4096, 64K or 2 MiB".into())
 }
 

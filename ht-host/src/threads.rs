@@ -41,15 +41,10 @@ where
     let (report, reports) = mpsc::channel();
     for (rank, host) in hosts.into_iter().enumerate() {
         let (body, report) = (Arc::clone(&body), report.clone());
-        std::thread::Builder::new()
-            .name(format!("rank {rank}"))
-            .stack_size(STACK_SIZE)
-            .spawn(move || {
-                report
-                    .send((rank, catch_unwind(AssertUnwindSafe(|| body(host)))))
-                    .ok()
-            })
-            .context(format!("start a thread for rank {rank}"))?;
+        let run = move || _ = report.send((rank, catch_unwind(AssertUnwindSafe(|| body(host)))));
+        let builder = std::thread::Builder::new().name(format!("rank {rank}"));
+        let thread = builder.stack_size(STACK_SIZE).spawn(run);
+        thread.context(format!("start a thread for rank {rank}"))?;
     }
 
     let mut results = Vec::with_capacity(ranks);
@@ -62,26 +57,19 @@ where
             Err(_) => {
                 // A panic that unwinds through a request may wait for a peer that never answers.
                 let unwinding = (0..ranks).find(|&rank| monitor.is_unwinding(rank));
-                if let Some(rank) = std::mem::replace(&mut was_unwinding, unwinding)
-                    .filter(|&rank| Some(rank) == unwinding)
-                {
+                let before = std::mem::replace(&mut was_unwinding, unwinding);
+                if let Some(rank) = unwinding.filter(|_| unwinding == before) {
                     return Err(Error::JobFailed(format!("rank {rank} panicked")).into());
                 }
                 let runs = |rank| results.iter().all(|&(ended, _)| ended != rank);
                 if deadlocks.is_certain(&monitor, |rank| runs(rank).then(rustix::process::getpid)) {
-                    let activity = |rank| {
-                        if runs(rank) {
-                            monitor.activity(rank)
-                        } else {
-                            "has returned".into()
-                        }
+                    let activity = |rank| match runs(rank) {
+                        true => monitor.activity(rank),
+                        false => "has returned".into(),
                     };
                     let table = table::render((0..ranks).map(activity));
-                    return Err(Error::JobFailed(format!(
-                        "{HEADLINE}\n{table}{}",
-                        monitor.advice()
-                    ))
-                    .into());
+                    let report = format!("{HEADLINE}\n{table}{}", monitor.advice());
+                    return Err(Error::JobFailed(report).into());
                 }
             }
         }

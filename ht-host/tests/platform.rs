@@ -25,13 +25,12 @@ fn in_processes(ranks: usize, body: fn(Host)) -> Option<Outcome> {
         "--test-threads=1",
         &test,
     ]);
-    Some(
-        Job::new([program])
-            .output(Output::Printed)
-            .timeout(TIMEOUT)
-            .run()
-            .unwrap(),
-    )
+    let job = Job {
+        output: Output::Printed,
+        timeout: Some(TIMEOUT),
+        ..Job::new([program])
+    };
+    Some(job.run().unwrap())
 }
 
 fn in_threads(ranks: usize, body: fn(Host)) {
@@ -168,12 +167,12 @@ fn rank_1_panics(host: Host) {
 #[test]
 fn a_process_that_panics_ends_the_job() {
     if let Some(outcome) = in_processes(3, rank_1_panics) {
-        let report = outcome.report().unwrap();
+        let report = outcome.report.as_ref().unwrap();
         assert!(
             report.starts_with("rank 1 ") && report.contains("panicked"),
             "{report}"
         );
-        assert_eq!(outcome.status(), 101);
+        assert_eq!(outcome.status, 101);
     }
 }
 
@@ -200,7 +199,7 @@ fn rank_1_waits_while_unwinding(host: Host) {
 fn a_process_that_cannot_finish_its_panic_ends_the_job() {
     if let Some(outcome) = in_processes(2, rank_1_waits_while_unwinding) {
         assert!(
-            outcome.report().unwrap().contains("panicked"),
+            outcome.report.as_ref().unwrap().contains("panicked"),
             "{outcome:?}"
         );
     }
@@ -216,7 +215,7 @@ fn a_thread_that_cannot_finish_its_panic_ends_the_job() {
 fn processes_that_all_sleep_are_a_deadlock() {
     if let Some(outcome) = in_processes(3, |host| _ = take(&host, 0)) {
         assert!(
-            outcome.report().unwrap().starts_with("deadlock"),
+            outcome.report.as_ref().unwrap().starts_with("deadlock"),
             "{outcome:?}"
         );
     }

@@ -63,24 +63,27 @@ fn run(parts: &[Part]) -> Result<u8, Box<dyn std::error::Error>> {
         return Ok(0);
     }
 
-    let (job, _claims) = match plan {
-        Some(plan) => {
-            let (programs, claims) = plan.prepare()?;
-            // An emulator has a thread for each of its cores, so equal shares would not be fair.
-            (Job::new(programs).binding(Binding::None), claims)
-        }
-        None => (Job::new(arguments::programs(parts)?), Vec::new()),
+    let mut job = Job {
+        options,
+        ..Job::default()
     };
-    let mut job = job.options(options);
+    let _claims;
+    if let Some(plan) = plan {
+        (job.programs, _claims) = plan.prepare()?;
+        // An emulator has a thread for each of its cores, so equal shares would not be fair.
+        job.binding = Binding::None;
+    } else {
+        job.programs = arguments::programs(parts)?;
+    }
     for part in parts {
         if let Some(unit) = part.bind_to {
-            job = job.binding(unit.into());
+            job.binding = unit.into();
         }
         if let Some(timeout) = part.timeout.filter(|timeout| !timeout.is_zero()) {
-            job = job.timeout(timeout);
+            job.timeout = Some(timeout);
         }
         if part.tag_output {
-            job = job.output(Output::Tagged);
+            job.output = Output::Tagged;
         }
     }
     let trace = parts.iter().rev().find_map(|part| part.trace.as_deref());
@@ -89,7 +92,8 @@ fn run(parts: &[Part]) -> Result<u8, Box<dyn std::error::Error>> {
         return Ok(job.run_as_htrun()?);
     }
     let reports = journal::Reports::prepare(job.ranks(), trace, stats)?;
-    let status = job.journal(reports.journal.clone()).run_as_htrun()?;
+    job.journal = Some(reports.journal.clone());
+    let status = job.run_as_htrun()?;
     Ok(reports.write().map_or_else(
         |error| {
             eprintln!("htrun: {error}");

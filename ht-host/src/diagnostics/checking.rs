@@ -23,7 +23,7 @@ pub struct Checking(Arc<Memory>);
 impl Checking {
     /// Checked messages differ from others, so a rank must do as the first to join did.
     pub(crate) fn agree(memory: &Arc<Memory>, rank: usize, checks: bool) -> Result<Option<Self>> {
-        let word = ControlBlock::of(memory, 0).checking();
+        let word = memory.checking();
         _ = word.compare_exchange(0, if checks { ON } else { OFF }, SeqCst, SeqCst);
         if checks != is_on(memory) {
             let (here, there) = if checks { ("on", "off") } else { ("off", "on") };
@@ -42,11 +42,7 @@ impl Checking {
     /// Prints a finding, after which the caller ends the job. Several ranks often find one
     /// mistake, so all but the first wait here for that end.
     pub fn report(&self, finding: &str) {
-        while ControlBlock::of(&self.0, 0)
-            .checking()
-            .swap(REPORTED, SeqCst)
-            == REPORTED
-        {
+        while self.0.checking().swap(REPORTED, SeqCst) == REPORTED {
             std::thread::park();
         }
         // One write keeps the lines together. If it fails there is no one left to tell.
@@ -55,8 +51,5 @@ impl Checking {
 }
 
 pub(crate) fn is_on(memory: &Memory) -> bool {
-    matches!(
-        ControlBlock::of(memory, 0).checking().load(SeqCst),
-        ON | REPORTED
-    )
+    matches!(memory.checking().load(SeqCst), ON | REPORTED)
 }

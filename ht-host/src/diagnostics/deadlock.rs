@@ -6,7 +6,6 @@
 //! stuck at one moment.
 
 use std::collections::HashSet;
-use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use rustix::process::Pid;
@@ -69,27 +68,19 @@ fn sample(monitor: &Monitor, process: impl Fn(usize) -> Option<Pid>) -> Option<V
     let memory = monitor.memory()?;
     // The region is asked first, so that a job that is at work costs no system call.
     let mut asleep = Vec::new();
-    for index in
-        (0..memory.layout().ranks()).filter(|&index| monitor.stage(index) != Stage::Finalized)
-    {
-        let Some(pid) = process(index) else { continue };
-        let control = monitor
-            .control(index)
-            .filter(|control| control.sleepers().load(Ordering::SeqCst) != 0)?;
-        asleep.push((
-            pid,
-            control.doorbell().ticket()?,
-            control.identity()?.region_address,
-        ));
+    let is_active = |&rank: &usize| monitor.stage(rank) != Stage::Finalized;
+    for rank in (0..memory.layout().ranks()).filter(is_active) {
+        let Some(pid) = process(rank) else { continue };
+        let control = monitor.control(rank).filter(|_| monitor.is_asleep(rank))?;
+        asleep.push((pid, control.doorbell().ticket()?, control.identity()?));
     }
     let doorbells = doorbells(memory);
-    let sleepers = asleep.into_iter().map(|(pid, ticket, region)| {
-        let is_doorbell = |address: u64| doorbells.contains(&address.wrapping_sub(region));
+    let sleepers = asleep.into_iter().map(|(pid, ticket, identity)| {
+        let is_doorbell = |at: u64| doorbells.contains(&at.wrapping_sub(identity.region_address));
         StuckRank::of(pid, ticket, &is_doorbell)
     });
-    sleepers
-        .collect::<Option<Vec<_>>>()
-        .filter(|sleepers| !sleepers.is_empty() && !may_be_signalled(sleepers))
+    let sleepers = sleepers.collect::<Option<Vec<_>>>()?;
+    (!sleepers.is_empty() && !may_be_signalled(&sleepers)).then_some(sleepers)
 }
 
 /// Their offsets in the region. A semaphore in a window lies there too, and is none of them.
@@ -157,9 +148,8 @@ fn has_other_process(sleepers: &[StuckRank]) -> bool {
         .flat_map(|sleeper| procfs::ancestors(sleeper.pid).chain([sleeper.pid]))
         .collect();
     let has_ended = |pid| {
-        procfs::read(pid, "status").is_some_and(|status| {
-            procfs::field(&status, "State").is_some_and(|state| state.starts_with('Z'))
-        })
+        let status = procfs::read(pid, "status").unwrap_or_default();
+        procfs::field(&status, "State").is_some_and(|state| state.starts_with('Z'))
     };
     let family = procfs::family(rustix::process::getpid());
     (family.into_iter()).any(|pid| !known.contains(&pid) && !has_ended(pid))

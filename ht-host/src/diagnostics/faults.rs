@@ -7,9 +7,8 @@
 use std::ffi::{c_int, c_void};
 use std::fmt::Write;
 use std::sync::OnceLock;
-use std::sync::atomic::{
-    AtomicPtr, AtomicU64, AtomicUsize, Ordering::Relaxed, Ordering::SeqCst, compiler_fence,
-};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize, compiler_fence};
 use std::{fmt, mem, ptr};
 
 use super::status::StatusLine;
@@ -48,10 +47,8 @@ impl Name {
 
     #[inline(always)]
     fn set(&self, text: &'static str) {
-        self.0.store(
-            text.as_ptr().expose_provenance() as u64 | (text.len() as u64) << 56,
-            Relaxed,
-        );
+        let word = text.as_ptr().expose_provenance() as u64 | (text.len() as u64) << 56;
+        self.0.store(word, Relaxed);
     }
 
     fn get(&self) -> &'static str {
@@ -62,9 +59,7 @@ impl Name {
         let bytes = (length != 0).then(|| unsafe {
             std::slice::from_raw_parts(ptr::with_exposed_provenance(start), length)
         });
-        bytes
-            .and_then(|bytes| str::from_utf8(bytes).ok())
-            .unwrap_or("?")
+        bytes.map_or("?", |bytes| str::from_utf8(bytes).unwrap_or("?"))
     }
 }
 
@@ -150,34 +145,27 @@ impl<const N: usize> Log<N> {
     /// The newest buffer that holds `fault`.
     fn find(&self, fault: usize) -> Option<Culprit> {
         let next = self.next.load(Relaxed);
-        (1..=N)
-            .map(|age| &self.entries[next.wrapping_sub(age) % N])
-            .find_map(|entry| {
-                let (start, length) = (entry.start.load(Relaxed), entry.length.load(Relaxed));
-                (fault.wrapping_sub(start) < length).then(|| Culprit {
-                    call: entry.call.get(),
-                    argument: entry.argument.get(),
-                    start,
-                    length,
-                    fault,
-                })
+        let mut newest_first = (1..=N).map(|age| &self.entries[next.wrapping_sub(age) % N]);
+        newest_first.find_map(|entry| {
+            let (start, length) = (entry.start.load(Relaxed), entry.length.load(Relaxed));
+            (fault.wrapping_sub(start) < length).then(|| Culprit {
+                call: entry.call.get(),
+                argument: entry.argument.get(),
+                start,
+                length,
+                fault,
             })
+        })
     }
 }
 
 impl fmt::Display for Culprit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            call,
-            argument,
-            start,
-            length,
-            fault,
-        } = self;
+        let (call, argument, start, length) = (self.call, self.argument, self.start, self.length);
+        let byte = self.fault - start;
         write!(
             f,
-            "bad buffer: {argument} of {call} ({length} bytes at {start:#x}) cannot be accessed at byte {}",
-            fault - start
+            "bad buffer: {argument} of {call} ({length} bytes at {start:#x}) cannot be accessed at byte {byte}"
         )
     }
 }
@@ -252,6 +240,7 @@ pub fn catch(status: StatusLine) {
 
 /// The stack above it may have been overwritten, so it uses nothing there, such as the environment.
 extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+    type WithInfo = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
     let Some(installed) = INSTALLED.get() else {
         return;
     };
@@ -263,7 +252,7 @@ extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, context: *mut 
             .map(|info| info.si_addr().addr())
     };
     if let Some(address) = address {
-        explain(installed, signal, address);
+        explain(&installed.status, signal as u8, address);
     }
     let previous = &installed.previous[usize::from(signal != SIGNALS[0])];
     // SAFETY: a handler has the signature that its flags say.
@@ -277,38 +266,29 @@ extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, context: *mut 
                 }
             }
             handler if previous.sa_flags & libc::SA_SIGINFO != 0 => {
-                mem::transmute::<usize, extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void)>(
-                    handler,
-                )(signal, info, context);
+                mem::transmute::<usize, WithInfo>(handler)(signal, info, context);
             }
             handler => mem::transmute::<usize, extern "C" fn(c_int)>(handler)(signal),
         }
     }
 }
 
-fn explain(installed: &Installed, signal: c_int, address: usize) {
+fn explain(status: &StatusLine, signal: u8, address: usize) {
     let in_use = IN_USE.find(address);
     if let Some(culprit) = &in_use {
-        installed.status.enter(culprit.call);
+        status.enter(culprit.call);
     }
-    let passed = || {
-        in_use
-            .or_else(|| SMALL_BUFFERS.find(address))
-            .or_else(|| LARGE_BUFFERS.find(address))
-    };
+    let logged = || (SMALL_BUFFERS.find(address)).or_else(|| LARGE_BUFFERS.find(address));
     // Otherwise the program has touched the memory itself.
-    let in_call = installed.status.is_in_call();
+    let in_call = status.is_in_call();
     let serving = crate::os::process::thread_name().starts_with(b"ht-");
-    let culprit = (in_call && !serving)
-        .then(passed)
-        .flatten()
-        .or_else(|| WINDOWS.find(address).filter(|_| in_call || serving));
-    match culprit {
-        None => installed.status.note(
-            signal as u8,
+    let passed = in_use.or_else(logged).filter(|_| in_call && !serving);
+    match passed.or_else(|| WINDOWS.find(address).filter(|_| in_call || serving)) {
+        None => status.note(
+            signal,
             format_args!("the address {address:#x} cannot be accessed"),
         ),
-        Some(culprit) if installed.status.is_read => installed.status.note(signal as u8, culprit),
+        Some(culprit) if status.is_read => status.note(signal, culprit),
         Some(culprit) => {
             let mut line = heapless::String::<256>::new();
             writeln!(line, "HT: {culprit}").ok();

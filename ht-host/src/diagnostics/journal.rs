@@ -206,12 +206,9 @@ impl Writer {
         if !self.wanted.timeline {
             return Ok(());
         }
-        self.wanted.timeline = (self.chunks - 1) * CHUNK * self.journal.ranks < self.room;
-        self.write(if self.wanted.timeline {
-            event
-        } else {
-            Event::Full
-        })
+        let has_room = (self.chunks - 1) * CHUNK * self.journal.ranks < self.room;
+        self.wanted.timeline = has_room;
+        self.write(if has_room { event } else { Event::Full })
     }
 
     /// Adds an event, whatever the limit.

@@ -1,12 +1,11 @@
 //! The launcher's view of the region. All that it reads there is untrusted.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::Ordering::SeqCst;
 
-use ht_core::Settings;
-use ht_core::internal::Scopes;
+use ht_core::{Settings, internal::Scopes};
 
-use super::status::Snapshot;
+use super::{checking, status::Snapshot};
 use crate::region::{ControlBlock, Memory, Stage};
 
 /// The region, once the first rank has asked for it.
@@ -23,24 +22,21 @@ impl Monitor {
     pub fn agree(&mut self, rank: usize, ranks: usize, wanted: &Settings) -> Result<(), String> {
         let (_, settings, first) = match &mut self.0 {
             Some(made) => made,
-            empty => empty.insert((
-                Arc::new(Memory::create(ranks, wanted).map_err(|error| error.to_string())?),
-                *wanted,
-                rank,
-            )),
+            empty => {
+                let memory = Memory::create(ranks, wanted).map_err(|error| error.to_string())?;
+                empty.insert((Arc::new(memory), *wanted, rank))
+            }
         };
-        match Settings::ALL
-            .iter()
-            .find(|setting| setting.value(settings) != setting.value(wanted))
-        {
-            None => Ok(()),
-            Some(setting) => Err(format!(
-                "{} is {} on rank {rank} but {} on rank {first}; give all ranks one value with `htrun --set`",
-                setting.name,
-                setting.value(wanted),
-                setting.value(settings),
-            )),
+        for setting in Settings::ALL {
+            let (name, here, there) =
+                (setting.name, setting.value(wanted), setting.value(settings));
+            if here != there {
+                return Err(format!(
+                    "{name} is {here} on rank {rank} but {there} on rank {first}; give all ranks one value with `htrun --set`"
+                ));
+            }
         }
+        Ok(())
     }
 
     pub fn memory(&self) -> Option<&Memory> {
@@ -68,35 +64,34 @@ impl Monitor {
     /// Whether the rank sleeps in the middle of a panic.
     pub fn is_unwinding(&self, rank: usize) -> bool {
         self.control(rank)
-            .is_some_and(|control| control.unwinding().load(Ordering::SeqCst) != 0)
+            .is_some_and(|control| control.unwinding().load(SeqCst) != 0)
+    }
+
+    /// Whether the rank sleeps until its doorbell rings, with no deadline.
+    pub fn is_asleep(&self, rank: usize) -> bool {
+        self.control(rank)
+            .is_some_and(|control| control.sleepers().load(SeqCst) != 0)
     }
 
     pub fn status(&self, rank: usize) -> Snapshot {
-        self.memory()
-            .map(|memory| Snapshot::of(memory, rank))
-            .unwrap_or_default()
+        let snapshot = self.memory().map(|memory| Snapshot::of(memory, rank));
+        snapshot.unwrap_or_default()
     }
 
     /// Where the rank is or was, to end a sentence with.
     pub fn place(&self, rank: usize) -> String {
-        match self.status(rank) {
-            _ if self.stage(rank) == Stage::Finalized => " after MPI_Finalize".into(),
-            Snapshot { call, .. } if call.is_empty() => String::new(),
-            Snapshot {
-                call,
-                in_call: true,
-                ..
-            } => format!(" in {call}"),
-            Snapshot { call, .. } => format!(" outside MPI, after {call}"),
+        let Snapshot { call, in_call, .. } = self.status(rank);
+        match self.stage(rank) {
+            Stage::Finalized => " after MPI_Finalize".into(),
+            _ if call.is_empty() => String::new(),
+            _ if in_call => format!(" in {call}"),
+            _ => format!(" outside MPI, after {call}"),
         }
     }
 
     /// Lines to follow the table of a deadlock that `--check` may have brought about.
     pub fn advice(&self) -> String {
-        let Some(memory) = self
-            .memory()
-            .filter(|memory| super::checking::is_on(memory))
-        else {
+        let Some(memory) = self.memory().filter(|memory| checking::is_on(memory)) else {
             return String::new();
         };
         let is_sending = |&rank: &usize| {
@@ -116,22 +111,12 @@ impl Monitor {
 
     /// The rank's line in a table.
     pub fn activity(&self, rank: usize) -> String {
-        let Snapshot {
-            call,
-            in_call,
-            note,
-            note_is_current,
-            fault_signal,
-        } = self.status(rank);
-        let asleep = self
-            .control(rank)
-            .is_some_and(|control| control.sleepers().load(Ordering::SeqCst) != 0);
+        let (status, asleep) = (self.status(rank), self.is_asleep(rank));
+        let (call, in_call) = (status.call, status.in_call);
         // Another thread may have been through a call since the sleeper wrote its note.
-        let note = if (note_is_current || asleep && !in_call) && fault_signal.is_none() {
-            note
-        } else {
-            String::new()
-        };
+        let applies =
+            (status.note_is_current || asleep && !in_call) && status.fault_signal.is_none();
+        let note = if applies { &status.note } else { "" };
         let activity = match self.stage(rank) {
             Stage::Finalized => "has called MPI_Finalize".into(),
             _ if in_call => format!("{call}  {note}"),

@@ -98,9 +98,8 @@ impl StatusLine {
         struct Cursor<'a>(std::slice::Iter<'a, AtomicU8>);
         impl Write for Cursor<'_> {
             fn write_str(&mut self, text: &str) -> fmt::Result {
-                text.bytes()
-                    .zip(&mut self.0)
-                    .for_each(|(byte, place)| place.store(byte, Ordering::Relaxed));
+                let places = text.bytes().zip(&mut self.0);
+                places.for_each(|(byte, place)| place.store(byte, Ordering::Relaxed));
                 Ok(())
             }
         }
@@ -125,9 +124,8 @@ pub(crate) struct Snapshot {
 
 impl Snapshot {
     pub fn of(memory: &Memory, rank: usize) -> Self {
-        let bytes = area(memory, rank)
-            .each_ref()
-            .map(|byte| byte.load(Ordering::Acquire));
+        let load = |byte: &AtomicU8| byte.load(Ordering::Acquire);
+        let bytes = area(memory, rank).each_ref().map(load);
         let text = |room: &[u8], length: u8| {
             String::from_utf8_lossy(&room[..room.len().min(length.into())])
                 .replace(char::is_control, "?")

@@ -3,24 +3,22 @@
 /// Up to this many ranks, each has a line of its own.
 const FEW_RANKS: usize = 16;
 
+/// "rank 1", or "ranks 2-3".
+pub(crate) fn describe_ranks(first: usize, count: usize) -> String {
+    match count {
+        1 => format!("rank {first}"),
+        _ => format!("ranks {first}-{}", first + count - 1),
+    }
+}
+
 /// One indented line a rank. In a large job, neighbours that do the same share a line.
 pub(crate) fn render(activities: impl Iterator<Item = String>) -> String {
     let activities: Vec<(usize, String)> = activities.enumerate().collect();
-    let rows: Vec<(String, &str)> = activities
-        .chunk_by(|(_, a), (_, b)| activities.len() > FEW_RANKS && a == b)
-        .map(|run| match (&run[0], run.len()) {
-            ((rank, activity), 1) => (format!("rank {rank}"), activity.as_str()),
-            ((first, activity), count) => (
-                format!("ranks {first}-{}", first + count - 1),
-                activity.as_str(),
-            ),
-        })
-        .collect();
-    let width = rows.iter().map(|(ranks, _)| ranks.len()).max().unwrap_or(0);
-    rows.iter()
-        .map(|(ranks, activity)| format!("  {ranks:width$}  {activity}"))
-        .collect::<Vec<_>>()
-        .join("\n")
+    let runs = activities.chunk_by(|(_, a), (_, b)| activities.len() > FEW_RANKS && a == b);
+    let label = |run: &[(usize, String)]| describe_ranks(run[0].0, run.len());
+    let width = runs.clone().map(|run| label(run).len()).max().unwrap_or(0);
+    let rows = runs.map(|run| format!("  {:width$}  {}", label(run), run[0].1));
+    rows.collect::<Vec<_>>().join("\n")
 }
 
 #[cfg(test)]

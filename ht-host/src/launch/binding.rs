@@ -22,9 +22,9 @@ pub enum Binding {
 impl Binding {
     /// The CPUs of one rank; none if it is not bound. `cpus` is in order.
     pub(super) fn place(self, cpus: &[Cpu], rank: usize, ranks: usize) -> Vec<usize> {
-        let cores: Vec<_> = cpus
-            .chunk_by(|a, b| (a.package, a.core) == (b.package, b.core))
-            .collect();
+        let packages: Vec<_> = cpus.chunk_by(|a, b| a.package == b.package).collect();
+        let is_one_core = |a: &Cpu, b: &Cpu| (a.package, a.core) == (b.package, b.core);
+        let cores: Vec<_> = cpus.chunk_by(is_one_core).collect();
         let threads: Vec<_> = cpus.chunks(1).collect();
         let share = |units: &[&[Cpu]]| {
             units[rank * units.len() / ranks..(rank + 1) * units.len() / ranks].concat()
@@ -37,11 +37,7 @@ impl Binding {
             Self::Share | Self::None => Vec::new(),
             Self::Core => in_turn(&cores),
             Self::HardwareThread => in_turn(&threads),
-            Self::Package => in_turn(
-                &cpus
-                    .chunk_by(|a, b| a.package == b.package)
-                    .collect::<Vec<_>>(),
-            ),
+            Self::Package => in_turn(&packages),
         };
         given.iter().map(|cpu| cpu.id).collect()
     }

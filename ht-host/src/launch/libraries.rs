@@ -29,32 +29,26 @@ struct Contents {
 impl Inspector {
     fn inspect(&mut self, path: &Path) -> Option<Contents> {
         let file = fs::metadata(path).ok()?;
-        let contents = self
-            .contents
-            .entry((file.dev(), file.ino()))
-            .or_insert_with(|| {
-                let bytes = fs::read(path).unwrap_or_default();
-                Contents {
-                    ht: memmem::find(&bytes, SOCKET_VARIABLE.as_bytes()).is_some(),
-                    standard_abi: memmem::find(&bytes, b"\0libmpi_abi.so.1\0").is_some(),
-                }
-            });
-        Some(*contents)
+        let entry = self.contents.entry((file.dev(), file.ino()));
+        Some(*entry.or_insert_with(|| {
+            let bytes = fs::read(path).unwrap_or_default();
+            Contents {
+                ht: memmem::find(&bytes, SOCKET_VARIABLE.as_bytes()).is_some(),
+                standard_abi: memmem::find(&bytes, b"\0libmpi_abi.so.1\0").is_some(),
+            }
+        }))
     }
 
     /// Whether the process runs an MPI program, as opposed to a wrapper such as a shell.
     pub fn is_mpi_program(&mut self, pid: Pid) -> bool {
-        let program = PathBuf::from(format!("/proc/{pid}/exe"));
-        self.inspect(&program)
-            .is_some_and(|found| found.ht || found.standard_abi)
+        let found = self.inspect(Path::new(&format!("/proc/{pid}/exe")));
+        found.is_some_and(|found| found.ht || found.standard_abi)
     }
 
     /// Another MPI's library that the process or one below it has loaded.
     pub fn loaded_foreign(&mut self, pid: Pid) -> Option<PathBuf> {
-        let mut maps = procfs::family(pid)
-            .into_iter()
-            .filter_map(|member| procfs::read(member, "maps"));
-        maps.find_map(|maps| {
+        procfs::family(pid).into_iter().find_map(|member| {
+            let maps = procfs::read(member, "maps")?;
             self.foreign(maps.lines().filter_map(|line| line.get(line.find('/')?..)))
         })
     }
@@ -65,30 +59,22 @@ impl Inspector {
         let mut ldd = Command::new("sh");
         ldd.args(["-c", r#"exec ldd "$(command -v "$0")""#])
             .arg(program.get_program());
-        ldd.envs(
-            program
-                .get_envs()
-                .filter_map(|(name, value)| Some((name, value?))),
-        );
+        let variables = program.get_envs();
+        ldd.envs(variables.filter_map(|(name, value)| Some((name, value?))));
         let listing = ldd.stdin(Stdio::null()).output().ok()?.stdout;
         let listing = String::from_utf8_lossy(&listing);
-        self.foreign(
-            listing
-                .lines()
-                .filter_map(|line| Some(line[line.find('/')?..].rsplit_once(" (")?.0)),
-        )
+        let lines = listing.lines();
+        self.foreign(lines.filter_map(|line| Some(line[line.find('/')?..].rsplit_once(" (")?.0)))
     }
 
     fn foreign<'a>(&mut self, paths: impl Iterator<Item = &'a str>) -> Option<PathBuf> {
         let is_mpi = |path: &&Path| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            ["libmpi.so", "libmpich.so", "libmpi_abi.so"]
-                .iter()
-                .any(|stem| name.starts_with(stem))
+            let stems = ["libmpi.so", "libmpich.so", "libmpi_abi.so"];
+            stems.iter().any(|stem| name.starts_with(stem))
         };
         let mut libraries = paths.map(Path::new).filter(is_mpi);
-        libraries
-            .find(|path| self.inspect(path).is_some_and(|found| !found.ht))
-            .map(Path::to_owned)
+        let found = libraries.find(|path| self.inspect(path).is_some_and(|found| !found.ht));
+        found.map(Path::to_owned)
     }
 }

@@ -56,7 +56,9 @@ impl Merger {
     fn append(&mut self, source: &Source, text: &[u8]) {
         for line in text.split_inclusive(|&byte| byte == b'\n') {
             if self.open != Some(source.id) {
-                self.end_line();
+                if self.open.is_some() {
+                    self.ready.push(b'\n');
+                }
                 self.ready.extend_from_slice(source.tag.as_bytes());
             }
             self.ready.extend_from_slice(line);
@@ -66,12 +68,6 @@ impl Merger {
 
     pub fn line_is_open(&self) -> bool {
         self.open.is_some()
-    }
-
-    fn end_line(&mut self) {
-        if self.open.take().is_some() {
-            self.ready.push(b'\n');
-        }
     }
 }
 

@@ -11,11 +11,11 @@ use rustix::process::Pid;
 use crate::handshake::{Answer, Hello};
 use crate::os::socket;
 
-/// Readable when someone has connected or has sent a request.
 pub(super) struct Listener {
     pub name: String,
     socket: OwnedFd,
-    events: OwnedFd,
+    /// Readable when someone has connected or has sent a request.
+    pub events: OwnedFd,
     /// Connections of this user that have sent nothing yet.
     silent: VecDeque<(OwnedFd, Option<Pid>)>,
 }
@@ -31,10 +31,8 @@ impl JoinRequest {
     /// A process that has died meanwhile is noticed by other means.
     pub fn answer(&self, answer: &Answer, files: &[BorrowedFd<'_>]) {
         if let Err(error) = socket::send(&self.connection, &answer.encode(), files) {
-            refuse(
-                &self.connection,
-                format!("the launcher cannot pass the region: {error}"),
-            );
+            let reason = format!("the launcher cannot pass the region: {error}");
+            refuse(&self.connection, reason);
         }
     }
 }
@@ -54,10 +52,8 @@ impl Listener {
     pub fn open() -> io::Result<Self> {
         let name = format!("ht-{:016x}", crate::os::random()?);
         let socket = socket::open(SocketFlags::NONBLOCK)?;
-        rustix::net::bind(
-            &socket,
-            &SocketAddrUnix::new_abstract_name(name.as_bytes())?,
-        )?;
+        let address = SocketAddrUnix::new_abstract_name(name.as_bytes())?;
+        rustix::net::bind(&socket, &address)?;
         rustix::net::listen(&socket, i32::MAX)?;
         let events = epoll::create(epoll::CreateFlags::CLOEXEC)?;
         add_readable(&events, &socket, 0)?;
@@ -106,11 +102,5 @@ impl Listener {
             }
         }
         requests
-    }
-}
-
-impl AsFd for Listener {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.events.as_fd()
     }
 }

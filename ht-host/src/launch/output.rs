@@ -2,17 +2,15 @@
 //! the ranks that write, but never the supervision of the job.
 
 use std::io::{self, IsTerminal};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::Errno;
+use rustix::io::{Errno, retry_on_intr};
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
-use rustix::termios::{
-    OptionalActions, OutputModes, tcgetattr, tcgetwinsize, tcsetattr, tcsetwinsize,
-};
+use rustix::termios::{self, OptionalActions, OutputModes};
 
 use super::lines::{Merger, Source};
 
@@ -41,10 +39,10 @@ pub(super) enum Stream {
 }
 
 impl Stream {
-    fn with_fd<T>(self, action: impl FnOnce(BorrowedFd<'_>) -> T) -> T {
+    fn fd(self) -> BorrowedFd<'static> {
         match self {
-            Self::Out => action(io::stdout().as_fd()),
-            Self::Err => action(io::stderr().as_fd()),
+            Self::Out => rustix::stdio::stdout(),
+            Self::Err => rustix::stdio::stderr(),
         }
     }
 }
@@ -77,15 +75,13 @@ pub(super) struct Forwarding {
 impl Forwarder {
     pub fn new(mode: Output) -> Self {
         let streams = [Stream::Out, Stream::Err];
-        let identity =
-            |fd: BorrowedFd<'_>| rustix::fs::fstat(fd).map(|file| (file.st_dev, file.st_ino));
+        let identity = |fd| rustix::fs::fstat(fd).map(|file| (file.st_dev, file.st_ino));
         Self {
             mode,
             channels: Vec::new(),
             mergers: Default::default(),
-            same_place: Stream::Out.with_fd(identity) == Stream::Err.with_fd(identity),
-            terminal: streams
-                .map(|stream| mode != Output::Printed && stream.with_fd(|fd| fd.is_terminal())),
+            same_place: identity(Stream::Out.fd()) == identity(Stream::Err.fd()),
+            terminal: streams.map(|stream| mode != Output::Printed && stream.fd().is_terminal()),
             error: None,
         }
     }
@@ -99,10 +95,9 @@ impl Forwarder {
             Some(Ok(ends)) => ends,
             _ => pipe_with(PipeFlags::CLOEXEC)?,
         };
-        let tag = if self.mode == Output::Lines {
-            String::new()
-        } else {
-            format!("[{rank}] ")
+        let tag = match self.mode {
+            Output::Lines => String::new(),
+            _ => format!("[{rank}] "),
         };
         let source = Source::new(self.channels.len(), tag);
         self.channels.push(Channel {
@@ -117,13 +112,12 @@ impl Forwarder {
     pub fn start(mut self) -> io::Result<Forwarding> {
         let (ended, ranks_running) = pipe_with(PipeFlags::CLOEXEC)?;
         let (report, result) = channel();
-        std::thread::Builder::new()
-            .name("ht-output".into())
-            .spawn(move || {
-                self.run(&ended);
-                let line_is_open = self.merger(Stream::Err).line_is_open();
-                report.send((self.error, line_is_open)).ok();
-            })?;
+        let builder = std::thread::Builder::new().name("ht-output".into());
+        builder.spawn(move || {
+            self.run(&ended);
+            let line_is_open = self.merger(Stream::Err).line_is_open();
+            report.send((self.error, line_is_open)).ok();
+        })?;
         Ok(Forwarding {
             ranks_running: Some(ranks_running),
             result,
@@ -157,19 +151,12 @@ impl Forwarder {
             |channel: &Channel| terminal[channel.stream as usize] && channel.source.holds_text();
         let timed = ended.is_none() || self.channels.iter().any(may_be_prompt);
         let timeout = Timespec::try_from(PROMPT_DELAY).ok().filter(|_| timed);
-        let readers = self
-            .channels
-            .iter()
-            .map(|channel| &channel.reader)
-            .chain(ended);
-        let mut waits: Vec<_> = readers.map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
+        let readers = self.channels.iter().map(|channel| &channel.reader);
+        let wait_for = |fd| PollFd::new(fd, PollFlags::IN);
+        let mut waits: Vec<_> = readers.chain(ended).map(wait_for).collect();
         poll(&mut waits, timeout.as_ref()).ok();
-        let ready: Vec<bool> = waits
-            .iter()
-            .map(|wait| !wait.revents().is_empty())
-            .collect();
-
-        let mut ready = ready.into_iter();
+        let is_ready = |wait: &PollFd<'_>| !wait.revents().is_empty();
+        let mut ready = waits.iter().map(is_ready).collect::<Vec<_>>().into_iter();
         let mut channels = std::mem::take(&mut self.channels);
         channels.retain_mut(|channel| {
             if ready.next() == Some(true) {
@@ -187,16 +174,14 @@ impl Forwarder {
     /// Returns how many bytes came, or `None` if the channel is to be closed. A rank that goes on
     /// writing then gets `SIGPIPE`, as it would without a launcher.
     fn read(&mut self, channel: &mut Channel, buffer: &mut [u8]) -> Option<usize> {
-        let Ok(length @ 1..) =
-            rustix::io::retry_on_intr(|| rustix::io::read(&channel.reader, &mut *buffer))
-        else {
+        let read = || rustix::io::read(&channel.reader, &mut *buffer);
+        let Ok(length @ 1..) = retry_on_intr(read) else {
             self.flush(channel);
             return None;
         };
         channel.last_read = Instant::now();
-        channel
-            .source
-            .push(&buffer[..length], self.merger(channel.stream));
+        let merger = self.merger(channel.stream);
+        channel.source.push(&buffer[..length], merger);
         self.write(channel.stream).then_some(length)
     }
 
@@ -215,7 +200,7 @@ impl Forwarder {
         match (self.mode, stream) {
             (Output::Printed, Stream::Out) => print!("{}", String::from_utf8_lossy(&text)),
             (Output::Printed, Stream::Err) => eprint!("{}", String::from_utf8_lossy(&text)),
-            _ => result = stream.with_fd(|fd| write_all(fd, &text)),
+            _ => result = write_all(stream.fd(), &text),
         }
         if let Err(error) = result
             && error != Errno::PIPE
@@ -262,9 +247,9 @@ fn pseudo_terminal() -> Result<(OwnedFd, OwnedFd), Errno> {
     let reader = openpt(flags)?;
     unlockpt(&reader)?;
     let writer = ioctl_tiocgptpeer(&reader, flags)?;
-    let mut modes = tcgetattr(&writer)?;
+    let mut modes = termios::tcgetattr(&writer)?;
     modes.output_modes.remove(OutputModes::OPOST);
-    tcsetattr(&writer, OptionalActions::Now, &modes)?;
-    tcsetwinsize(&writer, tcgetwinsize(io::stdout())?)?;
+    termios::tcsetattr(&writer, OptionalActions::Now, &modes)?;
+    termios::tcsetwinsize(&writer, termios::tcgetwinsize(io::stdout())?)?;
     Ok((reader, writer))
 }

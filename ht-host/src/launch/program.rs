@@ -6,6 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use rustix::fs::{Access, access};
 use rustix::process::{self, Resource, Rlimit};
 
 use crate::error::{Context, Error, Result};
@@ -40,10 +41,8 @@ impl Program {
 
     /// `ranks` ranks of the running program, without arguments.
     pub fn current(ranks: usize) -> Result<Self> {
-        Ok(Self::new(
-            std::env::current_exe().context("find the running program")?,
-            ranks,
-        ))
+        let path = std::env::current_exe().context("find the running program")?;
+        Ok(Self::new(path, ranks))
     }
 
     /// Adds arguments.
@@ -68,9 +67,7 @@ impl Program {
     /// start `node`.
     pub fn assigned(mut self, assignment: &Assignment, node: Option<&str>) -> Self {
         let ranks = assignment.describe_ranks();
-        let label = node
-            .map(|node| format!("node {node:?}, {ranks}"))
-            .unwrap_or(ranks);
+        let label = node.map_or(ranks.clone(), |node| format!("node {node:?}, {ranks}"));
         self.assignment = Some((assignment.first_rank, label));
         let variables = assignment.variables().into_iter();
         variables.fold(self, |program, (name, value)| program.env(name, value))
@@ -78,54 +75,46 @@ impl Program {
 
     /// What to call its process, which is the job's `index`th.
     pub(super) fn label(&self, index: usize) -> String {
-        self.assignment
-            .clone()
-            .map_or_else(|| format!("rank {index}"), |(_, label)| label)
+        let assignment = self.assignment.clone();
+        assignment.map_or_else(|| format!("rank {index}"), |(_, label)| label)
     }
 
     pub(super) fn name(&self) -> String {
         self.path.display().to_string()
     }
 
+    pub(super) fn cannot_start(&self, source: io::Error) -> Error {
+        let program = self.name();
+        Error::Start { program, source }
+    }
+
     /// Finds the program, so that a mistake is reported before any rank starts.
     pub(super) fn locate(&self) -> Result<PathBuf> {
         let directory = self.directory.as_deref().unwrap_or(Path::new("."));
-        let action = || format!("use {} as the working directory", directory.display());
-        std::fs::metadata(directory.join(".")).context(action())?;
+        let action = format!("use {} as the working directory", directory.display());
+        std::fs::metadata(directory.join(".")).context(action)?;
 
         let mut candidates = Vec::new();
         if !self.path.as_os_str().as_encoded_bytes().contains(&b'/') {
-            let given = self
-                .variables
-                .iter()
-                .rfind(|(name, _)| name == "PATH")
-                .map(|(_, value)| value.clone());
-            let search = given
-                .or_else(|| std::env::var_os("PATH"))
-                .unwrap_or_else(|| "/bin:/usr/bin".into());
+            let given = self.variables.iter().rfind(|(name, _)| name == "PATH");
+            let search =
+                given.map_or_else(|| std::env::var_os("PATH"), |(_, path)| Some(path.clone()));
+            let search = search.unwrap_or_else(|| "/bin:/usr/bin".into());
             let in_path = std::env::split_paths(&search).map(|entry| entry.join(&self.path));
-            candidates.extend(
-                in_path
-                    .filter(|path| rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()),
-            );
+            candidates.extend(in_path.filter(|path| access(path, Access::EXEC_OK).is_ok()));
         }
         candidates.extend([directory.join(&self.path), self.path.clone()]);
         let found = candidates.into_iter().find(|path| path.is_file());
         let found = found.ok_or_else(|| io::Error::new(io::ErrorKind::NotFound, "no such program"));
-        found
-            .and_then(std::path::absolute)
-            .map_err(|source| Error::Start {
-                program: self.name(),
-                source,
-            })
+        let found = found.and_then(std::path::absolute);
+        found.map_err(|error| self.cannot_start(error))
     }
 
     /// The command that runs the located program.
     pub(super) fn command(&self, located: &Path) -> Command {
         let mut command = Command::new(located);
-        command
-            .args(&self.arguments)
-            .envs(self.variables.iter().cloned());
+        command.args(&self.arguments);
+        command.envs(self.variables.iter().cloned());
         // Programs such as Python find their own files through the name that they were given.
         if self.directory.is_none() && (self.path.components().count() > 1 || !self.path.exists()) {
             command.arg0(&self.path);
@@ -145,14 +134,8 @@ pub(super) fn allow_files_for(ranks: usize) -> Result<Rlimit> {
     let old = process::getrlimit(Resource::Nofile);
     if old.current.is_some_and(|current| current < needed) {
         let action = format!("open {needed} files for {ranks} ranks (raise `ulimit -Hn`)");
-        process::setrlimit(
-            Resource::Nofile,
-            Rlimit {
-                current: Some(needed),
-                ..old
-            },
-        )
-        .context(action)?;
+        let current = Some(needed);
+        process::setrlimit(Resource::Nofile, Rlimit { current, ..old }).context(action)?;
     }
     Ok(old)
 }

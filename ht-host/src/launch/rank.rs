@@ -7,7 +7,7 @@ use std::time::Instant;
 use rustix::io::Errno;
 use rustix::process::{self, Pid, PidfdFlags, Signal, WaitOptions, WaitStatus};
 
-use super::libraries::Inspector;
+use super::{Program, libraries::Inspector};
 use crate::os::procfs;
 
 pub(super) struct Process {
@@ -45,16 +45,15 @@ impl Process {
     }
 }
 
-pub(super) struct Rank {
-    /// Which of the job's programs it runs.
-    pub program: usize,
+pub(super) struct Rank<'a> {
+    pub index: usize,
+    pub program: &'a Program,
     pub started: Process,
     pub status: Option<WaitStatus>,
     /// The process that joined, if it is not the one that was started.
     pub wrapped: Option<Process>,
     /// Held for the process that joined, which the kernel kills when this is closed.
     pub lifeline: Option<OwnedFd>,
-    pub joined: bool,
 }
 
 /// What a process that claims a rank is to the job.
@@ -66,16 +65,20 @@ pub(super) enum Eligibility {
     TooLate,
 }
 
-impl Rank {
-    pub fn new(program: usize, pid: Pid) -> Self {
+impl<'a> Rank<'a> {
+    pub fn new(index: usize, program: &'a Program, pid: Pid) -> Self {
         Self {
+            index,
             program,
             started: Process::new(pid),
             status: None,
             wrapped: None,
             lifeline: None,
-            joined: false,
         }
+    }
+
+    pub fn has_joined(&self) -> bool {
+        self.lifeline.is_some()
     }
 
     /// The process that joined, or else the one that was started.
@@ -112,20 +115,15 @@ impl Rank {
 
     pub fn signal_all(&self, signal: Signal) {
         self.started.signal_family(signal);
-        if let Some(wrapped) = self
-            .wrapped
-            .as_ref()
-            .filter(|_| self.started.ended.is_some())
-        {
+        if let (Some(wrapped), Some(_)) = (&self.wrapped, self.started.ended) {
             wrapped.signal_family(signal);
         }
     }
 
     pub fn eligibility(&self, claimant: Option<Pid>, inspector: &mut Inspector) -> Eligibility {
-        let open = if self.joined {
-            Eligibility::TooLate
-        } else {
-            Eligibility::Eligible
+        let open = match self.has_joined() {
+            true => Eligibility::TooLate,
+            false => Eligibility::Eligible,
         };
         let Some(claimant) = claimant.filter(|&pid| pid != self.started.pid) else {
             return open;
@@ -138,7 +136,7 @@ impl Rank {
             }
         }
         let is_orphan = parents.last() != Some(&self.started.pid);
-        if self.joined && (is_orphan || parents.contains(&self.process().pid)) {
+        if self.has_joined() && (is_orphan || parents.contains(&self.process().pid)) {
             return Eligibility::Child;
         }
         // An MPI program that has yet to join keeps its rank from the programs that it runs, but

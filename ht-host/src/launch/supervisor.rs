@@ -10,14 +10,13 @@ use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use rustix::thread::{MembarrierCommand, membarrier_query};
 
-use super::Outcome;
 use super::libraries::Inspector;
 use super::listener::{JoinRequest, Listener, add_readable};
-use super::program::Program;
 use super::rank::{Eligibility, Process, Rank};
-use super::verdict::{ExitTimer, Subject, Verdict};
+use super::verdict::{ExitTimer, Verdict, judge};
+use super::{Job, Outcome, Program};
 use crate::diagnostics::deadlock::{Detector, HEADLINE};
-use crate::diagnostics::{journal::Journal, monitor::Monitor, table};
+use crate::diagnostics::{monitor::Monitor, table};
 use crate::handshake::Answer;
 use crate::os::signals::{self, Received, Signals};
 
@@ -38,14 +37,13 @@ const SIGNALS: u64 = u64::MAX - 1;
 const WRAPPED: u64 = 1 << 32;
 
 pub(super) struct Supervisor<'a> {
-    programs: &'a [Program],
-    pub journal: Option<&'a Journal>,
+    job: &'a Job,
     monitor: Monitor,
     signals: Option<&'a Signals>,
-    listener: Listener,
+    pub listener: Listener,
     events: std::os::fd::OwnedFd,
     oversubscribed: bool,
-    ranks: Vec<Rank>,
+    ranks: Vec<Rank<'a>>,
     /// Ranks with a process that has ended and no verdict yet, in the order of their ending.
     unjudged: Vec<usize>,
     /// The first rank that exited with 0 and never joined.
@@ -59,19 +57,14 @@ pub(super) struct Supervisor<'a> {
 }
 
 impl<'a> Supervisor<'a> {
-    pub fn new(
-        programs: &'a [Program],
-        signals: Option<&'a Signals>,
-        oversubscribed: bool,
-    ) -> io::Result<Self> {
+    pub fn new(job: &'a Job, signals: Option<&'a Signals>) -> io::Result<Self> {
         let supervisor = Self {
-            programs,
-            journal: None,
+            job,
             monitor: Monitor::default(),
             signals,
             listener: Listener::open()?,
             events: epoll::create(epoll::CreateFlags::CLOEXEC)?,
-            oversubscribed,
+            oversubscribed: job.ranks() > crate::os::cpus::usable_cpus(),
             ranks: Vec::new(),
             unjudged: Vec::new(),
             absent: None,
@@ -80,21 +73,17 @@ impl<'a> Supervisor<'a> {
             outcome: None,
             ending: None,
         };
-        add_readable(&supervisor.events, &supervisor.listener, LISTENER)?;
+        add_readable(&supervisor.events, &supervisor.listener.events, LISTENER)?;
         if let Some(signals) = signals {
-            add_readable(&supervisor.events, signals, SIGNALS)?;
+            add_readable(&supervisor.events, &signals.0, SIGNALS)?;
         }
         Ok(supervisor)
     }
 
-    pub fn socket_name(&self) -> &str {
-        &self.listener.name
-    }
-
     /// Takes charge of the next rank.
-    pub fn adopt(&mut self, program: usize, pid: Pid) {
-        let mut rank = Rank::new(program, pid);
-        self.listen(&mut rank.started, self.ranks.len() as u64);
+    pub fn adopt(&mut self, program: &'a Program, pid: Pid) {
+        let mut rank = Rank::new(self.ranks.len(), program, pid);
+        self.listen(&mut rank.started, rank.index as u64);
         self.ranks.push(rank);
     }
 
@@ -106,7 +95,7 @@ impl<'a> Supervisor<'a> {
     }
 
     /// Returns when every rank has ended.
-    pub fn run(mut self, timeout: Option<Duration>) -> Outcome {
+    pub fn run(mut self) -> Outcome {
         let mut exit_timer = ExitTimer::default();
         let mut deadlocks = Detector::new();
         let start = Instant::now();
@@ -118,26 +107,21 @@ impl<'a> Supervisor<'a> {
                 self.on_signal(received);
             }
             self.judge_ended();
+            let passed_timeout = self.job.timeout.filter(|&limit| start.elapsed() >= limit);
+            let pid_of = |index: usize| Some(self.ranks[index].process().pid);
             if let Some(ending) = &mut self.ending {
                 if let Some((_, signal)) = ending.pop_if(|(time, _)| *time <= Instant::now()) {
                     self.ranks.iter().for_each(|rank| rank.signal_all(signal));
                 }
-            } else if let Some(timeout) = timeout.filter(|&timeout| start.elapsed() >= timeout) {
-                let report = format!(
-                    "timeout: the job was still running after {timeout:?}\n{}",
-                    self.table()
-                );
-                self.fail(
-                    Outcome::interruption(Outcome::TIMEOUT, report),
-                    Duration::ZERO,
-                );
-            } else if let Some(outcome) =
-                exit_timer.overdue(&self.monitor, &self.ranks, self.programs)
-            {
+            } else if let Some(timeout) = passed_timeout {
+                let table = self.table();
+                let report =
+                    format!("timeout: the job was still running after {timeout:?}\n{table}");
+                let outcome = Outcome::interruption(Outcome::TIMEOUT, report);
                 self.fail(outcome, Duration::ZERO);
-            } else if deadlocks
-                .is_certain(&self.monitor, |index| Some(self.ranks[index].process().pid))
-            {
+            } else if let Some(outcome) = exit_timer.overdue(&self.monitor, &self.ranks) {
+                self.fail(outcome, Duration::ZERO);
+            } else if deadlocks.is_certain(&self.monitor, pid_of) {
                 let report = format!("{HEADLINE}\n{}{}", self.table(), self.monitor.advice());
                 self.fail(Outcome::failure(Outcome::DEADLOCK, report), Duration::ZERO);
             } else if start.elapsed() >= next_inspection {
@@ -152,11 +136,9 @@ impl<'a> Supervisor<'a> {
     }
 
     fn wait(&mut self) {
-        let is_polled =
-            |rank: &Rank| rank.started.needs_polling() || rank.process().needs_polling();
-        let polled: Vec<usize> = (0..self.ranks.len())
-            .filter(|&index| is_polled(&self.ranks[index]))
-            .collect();
+        let is_polled = |it: &&Rank| it.started.needs_polling() || it.process().needs_polling();
+        let polled = self.ranks.iter().filter(is_polled);
+        let polled: Vec<usize> = polled.map(|rank| rank.index).collect();
         let hurried = self.ending.is_some() || !self.unjudged.is_empty() || !polled.is_empty();
         let timeout = (if hurried { SHORT_TICK } else { TICK }).try_into().ok();
         let mut events = Vec::with_capacity(2 * self.ranks.len() + 2);
@@ -217,19 +199,14 @@ impl<'a> Supervisor<'a> {
             self.ranks[index].wrapped = Some(wrapped);
         }
         self.ranks[index].lifeline = Some(lifeline);
-        self.ranks[index].joined = true;
         // Oversubscribed ranks sleep too often for each sleep to interrupt every CPU.
         let sleepers_fence = !self.oversubscribed
             && size > 1
             && membarrier_query().contains_command(MembarrierCommand::GlobalExpedited);
-        let files: Vec<_> = self
-            .monitor
-            .memory()
-            .map(AsFd::as_fd)
-            .into_iter()
-            .chain([watched.as_fd()])
-            .chain(self.journal.map(AsFd::as_fd))
-            .collect();
+        let region = self.monitor.memory().map(AsFd::as_fd);
+        let journal = self.job.journal.as_ref().map(AsFd::as_fd);
+        let files = [region, Some(watched.as_fd()), journal];
+        let files: Vec<_> = files.into_iter().flatten().collect();
         let welcome = Answer::Welcome {
             oversubscribed: self.oversubscribed,
             sleepers_fence,
@@ -239,7 +216,8 @@ impl<'a> Supervisor<'a> {
     }
 
     fn on_signal(&mut self, received: Received) {
-        let signal = received.signal;
+        let (signal, now) = (received.signal, Instant::now());
+        let is_repeated = self.last_report.is_some_and(|time| now - time < SHORT_TICK);
         match signal {
             Signal::CHILD => {
                 while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
@@ -252,22 +230,15 @@ impl<'a> Supervisor<'a> {
                 }
             }
             // Both of the launcher's processes get a signal that is sent by name.
-            Signal::USR1 | Signal::USR2
-                if self
-                    .last_report
-                    .is_some_and(|time| time.elapsed() < SHORT_TICK) => {}
+            Signal::USR1 | Signal::USR2 if is_repeated => {}
             Signal::USR1 => {
-                self.last_report = Some(Instant::now());
+                self.last_report = Some(now);
                 super::tell(&format!("what the ranks are doing\n{}", self.table()));
             }
             Signal::USR2 => {
-                self.last_report = Some(Instant::now());
-                for running in self
-                    .ranks
-                    .iter()
-                    .map(Rank::process)
-                    .filter(|process| process.ended.is_none())
-                {
+                self.last_report = Some(now);
+                let processes = self.ranks.iter().map(Rank::process);
+                for running in processes.filter(|process| process.ended.is_none()) {
                     process::kill_process(running.pid, signal).ok();
                 }
             }
@@ -277,18 +248,14 @@ impl<'a> Supervisor<'a> {
                     report: None,
                     interrupted: true,
                 });
-                self.ending = Some(vec![(Instant::now(), Signal::KILL)]);
+                self.ending = Some(vec![(now, Signal::KILL)]);
             }
             _ if self.ending.is_some() => {}
             _ => {
-                let report = format!(
-                    "ended by {}\n{}",
-                    signals::describe(signal.as_raw()),
-                    self.table()
-                );
+                let name = signals::describe(signal.as_raw());
+                let report = format!("ended by {name}\n{}", self.table());
                 let status = 128 + signal.as_raw() as u8;
                 self.outcome = Some(Outcome::interruption(status, report));
-                let now = Instant::now();
                 let mut ending = vec![(now + INTERRUPT_GRACE, Signal::KILL)];
                 ending.extend((!received.from_keyboard).then_some((now, signal)));
                 self.ending = Some(ending);
@@ -299,34 +266,20 @@ impl<'a> Supervisor<'a> {
     fn judge_ended(&mut self) {
         for index in std::mem::take(&mut self.unjudged) {
             let rank = &self.ranks[index];
-            match (Subject {
-                index,
-                rank,
-                program: &self.programs[rank.program],
-                monitor: &self.monitor,
-            })
-            .judge()
-            {
-                Verdict::Pending
-                    if rank
-                        .process()
-                        .ended
-                        .is_some_and(|time| time.elapsed() < GRACE) =>
-                {
-                    self.unjudged.push(index);
-                }
+            let is_recent = rank.process().ended.is_some_and(|at| at.elapsed() < GRACE);
+            match judge(rank, &self.monitor) {
+                Verdict::Pending if is_recent => self.unjudged.push(index),
                 Verdict::Pending | Verdict::Finished => {}
                 Verdict::Absent => _ = self.absent.get_or_insert(index),
                 Verdict::Failed(outcome) => _ = self.outcome.get_or_insert(outcome),
                 Verdict::Fatal(outcome) => self.fail(outcome, REPORT_DELAY),
             }
         }
-        if let Some(index) = self
-            .absent
-            .filter(|&index| !self.ranks[index].joined && self.ending.is_none())
-            && let Some(member) = self.ranks.iter().position(|rank| rank.joined)
+        if let Some(index) = self.absent.filter(|_| self.ending.is_none())
+            && !self.ranks[index].has_joined()
+            && let Some(member) = self.ranks.iter().position(Rank::has_joined)
         {
-            let program = self.programs[self.ranks[index].program].name();
+            let program = self.ranks[index].program.name();
             let report = format!(
                 "rank {index} ({program}) exited with code 0 without MPI_Init, which rank {member} has called"
             );
@@ -345,16 +298,15 @@ impl<'a> Supervisor<'a> {
     /// it runs, and at what it links to once it has ended. One rank alone is right with any MPI.
     fn look_for_another_mpi(&mut self, ended: bool) {
         let mut first = 0;
-        for program in self.programs {
+        for program in &self.job.programs {
             let (index, rank) = (first, &self.ranks[first]);
             first += program.ranks;
             let library = match rank.started.ended {
-                _ if rank.joined || self.ranks.len() == 1 => None,
+                _ if rank.has_joined() || self.ranks.len() == 1 => None,
                 None => self.inspector.loaded_foreign(rank.started.pid),
-                Some(_) if ended => program
-                    .locate()
-                    .ok()
-                    .and_then(|path| self.inspector.linked_foreign(&program.command(&path))),
+                Some(_) if ended && let Ok(path) = program.locate() => {
+                    self.inspector.linked_foreign(&program.command(&path))
+                }
                 Some(_) => None,
             };
             if let Some(library) = library {
@@ -371,42 +323,29 @@ impl<'a> Supervisor<'a> {
 
     /// What every rank is doing.
     fn table(&self) -> String {
-        if self
-            .programs
-            .iter()
-            .any(|program| program.assignment.is_some())
-        {
-            let rows = self.ranks.iter().enumerate().map(|(index, rank)| {
-                let state = if rank.is_running() {
-                    "runs"
-                } else {
-                    "has exited"
-                };
-                format!("  {} {state}", self.programs[rank.program].label(index))
+        let is_assigned = |program: &Program| program.assignment.is_some();
+        if self.job.programs.iter().any(is_assigned) {
+            let rows = self.ranks.iter().map(|rank| match rank.is_running() {
+                true => format!("  {} runs", rank.program.label(rank.index)),
+                false => format!("  {} has exited", rank.program.label(rank.index)),
             });
             return rows.collect::<Vec<_>>().join("\n");
         }
-        table::render(self.ranks.iter().enumerate().map(|(index, rank)| {
-            match (rank.joined, rank.is_running()) {
-                (true, _) => self.monitor.activity(index),
-                (false, true) => "has not called MPI_Init".into(),
-                (false, false) => "has exited".into(),
-            }
-        }))
+        let activity = |rank: &Rank| match (rank.has_joined(), rank.is_running()) {
+            (true, _) => self.monitor.activity(rank.index),
+            (false, true) => "has not called MPI_Init".into(),
+            (false, false) => "has exited".into(),
+        };
+        table::render(self.ranks.iter().map(activity))
     }
 }
 
 impl Drop for Supervisor<'_> {
     /// Only a job that failed to start still has ranks here.
     fn drop(&mut self) {
-        self.ranks
-            .iter()
-            .for_each(|rank| rank.signal_all(Signal::KILL));
-        for rank in self
-            .ranks
-            .iter()
-            .filter(|rank| rank.started.ended.is_none())
-        {
+        let ranks = self.ranks.iter();
+        ranks.clone().for_each(|rank| rank.signal_all(Signal::KILL));
+        for rank in ranks.filter(|rank| rank.started.ended.is_none()) {
             process::waitpid(Some(rank.started.pid), WaitOptions::empty()).ok();
         }
     }

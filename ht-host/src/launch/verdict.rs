@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use super::rank::Rank;
-use super::{Outcome, Program};
+use super::{Outcome, rank::Rank};
 use crate::diagnostics::monitor::Monitor;
 use crate::os::{process::exit_status, signals::describe};
 use crate::region::Stage;
 
 /// How long a rank that has failed, or its wrapper, has to exit and so give its status.
 const EXIT_DELAY: Duration = Duration::from_millis(250);
+const PANIC_STATUS: i32 = 101;
 const UNFINALIZED: &str = ", without calling MPI_Finalize";
 
 pub(super) enum Verdict {
@@ -23,85 +23,62 @@ pub(super) enum Verdict {
     Fatal(Outcome),
 }
 
-/// The rank that is being judged.
-pub(super) struct Subject<'a> {
-    pub index: usize,
-    pub rank: &'a Rank,
-    pub program: &'a Program,
-    pub monitor: &'a Monitor,
+pub(super) fn judge(rank: &Rank, monitor: &Monitor) -> Verdict {
+    let Some(ended) = rank.process().ended else {
+        return Verdict::Pending;
+    };
+    if let Some(outcome) = aborted(rank, monitor) {
+        return Verdict::Fatal(outcome);
+    }
+    let stage = monitor.stage(rank.index);
+    if rank.started.ended.is_none() && (stage == Stage::Finalized || ended.elapsed() < EXIT_DELAY) {
+        return Verdict::Pending;
+    }
+
+    let fatal = |status, what: &str, remark: &str| {
+        Verdict::Fatal(failure(rank, monitor, status, what, remark))
+    };
+    let code = rank.status.and_then(|status| status.exit_status());
+    let code = code.filter(|&code| code != 0);
+    // A wrapper hides the signal. A shell gives 128 plus its number, and a fault leaves a note.
+    let status = monitor.status(rank.index);
+    let from_shell = code
+        .map(|code| code - 128)
+        .filter(|signal| (1..32).contains(signal));
+    let hidden = from_shell.or(status.fault_signal.filter(|_| stage == Stage::Running));
+    let signal = rank.status.and_then(|status| status.terminating_signal());
+    if let Some(signal) = signal.or(hidden.filter(|_| rank.wrapped.is_some())) {
+        let fault = (status.fault_signal == Some(signal)).then(|| format!("\n  {}", status.note));
+        let what = format!("was killed by {}", describe(signal));
+        return fatal(128 + signal, &what, &fault.unwrap_or_default());
+    }
+    let exited = format!("exited with code {}", code.unwrap_or(0));
+    match (stage, code) {
+        (Stage::Panicked, _) => fatal(code.unwrap_or(PANIC_STATUS), "panicked", ""),
+        (Stage::Finalized, None) => Verdict::Finished,
+        (Stage::Finalized, Some(code)) => {
+            Verdict::Failed(failure(rank, monitor, code, &exited, ""))
+        }
+        (_, None) if !rank.has_joined() => Verdict::Absent,
+        (_, Some(code)) if !rank.has_joined() => fatal(code, &exited, ""),
+        (_, None) if rank.wrapped.is_some() => fatal(1, "ended", UNFINALIZED),
+        _ => fatal(code.unwrap_or(1), &exited, UNFINALIZED),
+    }
 }
 
-impl Subject<'_> {
-    pub fn judge(&self) -> Verdict {
-        let rank = self.rank;
-        let Some(ended) = rank.process().ended else {
-            return Verdict::Pending;
-        };
-        if let Some(outcome) = self.aborted() {
-            return Verdict::Fatal(outcome);
-        }
-        let stage = self.monitor.stage(self.index);
-        if rank.started.ended.is_none()
-            && (stage == Stage::Finalized || ended.elapsed() < EXIT_DELAY)
-        {
-            return Verdict::Pending;
-        }
+fn aborted(rank: &Rank, monitor: &Monitor) -> Option<Outcome> {
+    let Stage::Aborted(code) = monitor.stage(rank.index) else {
+        return None;
+    };
+    let what = format!("aborted the job with code {code}");
+    Some(failure(rank, monitor, code, &what, ""))
+}
 
-        let code = rank
-            .status
-            .and_then(|status| status.exit_status())
-            .filter(|&code| code != 0);
-        // A wrapper hides the signal. A shell gives 128 plus its number, and a fault leaves a note.
-        let status = self.monitor.status(self.index);
-        let hidden = code
-            .map(|code| code - 128)
-            .filter(|signal| (1..32).contains(signal));
-        let hidden = hidden
-            .or(status.fault_signal.filter(|_| stage == Stage::Running))
-            .filter(|_| rank.wrapped.is_some());
-        if let Some(signal) = rank
-            .status
-            .and_then(|status| status.terminating_signal())
-            .or(hidden)
-        {
-            let fault =
-                (status.fault_signal == Some(signal)).then(|| format!("\n  {}", status.note));
-            let what = format!("was killed by {}", describe(signal));
-            return Verdict::Fatal(self.failure(128 + signal, &what, &fault.unwrap_or_default()));
-        }
-        let exited = format!("exited with code {}", code.unwrap_or(0));
-        match (stage, code) {
-            (Stage::Panicked, _) => Verdict::Fatal(self.panicked(code)),
-            (Stage::Finalized, None) => Verdict::Finished,
-            (Stage::Finalized, Some(code)) => Verdict::Failed(self.failure(code, &exited, "")),
-            (_, None) if !rank.joined => Verdict::Absent,
-            (_, Some(code)) if !rank.joined => Verdict::Fatal(self.failure(code, &exited, "")),
-            (_, None) if rank.wrapped.is_some() => {
-                Verdict::Fatal(self.failure(1, "ended", UNFINALIZED))
-            }
-            _ => Verdict::Fatal(self.failure(code.unwrap_or(1), &exited, UNFINALIZED)),
-        }
-    }
-
-    fn aborted(&self) -> Option<Outcome> {
-        let Stage::Aborted(code) = self.monitor.stage(self.index) else {
-            return None;
-        };
-        Some(self.failure(code, &format!("aborted the job with code {code}"), ""))
-    }
-
-    fn panicked(&self, code: Option<i32>) -> Outcome {
-        self.failure(code.unwrap_or(101), "panicked", "")
-    }
-
-    fn failure(&self, status: i32, what: &str, remark: &str) -> Outcome {
-        let (index, program, pid) = (self.index, self.program.name(), self.rank.process().pid);
-        let (who, place) = (self.program.label(index), self.monitor.place(index));
-        Outcome::failure(
-            exit_status(status),
-            format!("{who} ({program}, pid {pid}) {what}{place}{remark}"),
-        )
-    }
+fn failure(rank: &Rank, monitor: &Monitor, status: i32, what: &str, remark: &str) -> Outcome {
+    let (program, pid) = (rank.program.name(), rank.process().pid);
+    let (who, place) = (rank.program.label(rank.index), monitor.place(rank.index));
+    let report = format!("{who} ({program}, pid {pid}) {what}{place}{remark}");
+    Outcome::failure(exit_status(status), report)
 }
 
 /// Finds a rank that has aborted or panicked, and yet does not exit.
@@ -109,12 +86,7 @@ impl Subject<'_> {
 pub(super) struct ExitTimer(Option<(usize, Instant)>);
 
 impl ExitTimer {
-    pub fn overdue(
-        &mut self,
-        monitor: &Monitor,
-        ranks: &[Rank],
-        programs: &[Program],
-    ) -> Option<Outcome> {
+    pub fn overdue(&mut self, monitor: &Monitor, ranks: &[Rank]) -> Option<Outcome> {
         let has_failed = |&index: &usize| {
             matches!(monitor.stage(index), Stage::Aborted(_) | Stage::Panicked)
                 || monitor.is_unwinding(index)
@@ -122,12 +94,7 @@ impl ExitTimer {
         let known = self.0.take().filter(|(index, _)| has_failed(index));
         self.0 = known.or_else(|| Some(((0..ranks.len()).find(has_failed)?, Instant::now())));
         let (index, _) = self.0.filter(|(_, since)| since.elapsed() >= EXIT_DELAY)?;
-        let subject = Subject {
-            index,
-            rank: &ranks[index],
-            program: &programs[ranks[index].program],
-            monitor,
-        };
-        Some(subject.aborted().unwrap_or_else(|| subject.panicked(None)))
+        let panicked = || failure(&ranks[index], monitor, PANIC_STATUS, "panicked", "");
+        Some(aborted(&ranks[index], monitor).unwrap_or_else(panicked))
     }
 }

@@ -17,15 +17,11 @@ pub(super) fn split() -> io::Result<Signals> {
     let signals = Signals::take_over()?;
     let watchdog = process::getpid();
     // `sh -c 'server & exec htrun ...'` hands over children that are not the job's.
-    let inherited = if has_children() {
-        procfs::children(watchdog)
-    } else {
-        Vec::new()
-    };
+    let inherited = has_children().then(|| procfs::children(watchdog));
     adopt_orphans();
     if let Some(supervisor) = fork()? {
         let status = wait_for(supervisor, &signals);
-        end_descendants(&inherited);
+        end_descendants(&inherited.unwrap_or_default());
         std::process::exit(status);
     }
     adopt_orphans();
@@ -43,16 +39,15 @@ fn adopt_orphans() {
 
 fn wait_for(supervisor: Pid, signals: &Signals) -> i32 {
     loop {
-        poll(&mut [PollFd::new(signals, PollFlags::IN)], None).ok();
+        poll(&mut [PollFd::new(&signals.0, PollFlags::IN)], None).ok();
         while let Some(received) = signals.next() {
             if received.signal != Signal::CHILD && !received.from_keyboard {
                 process::kill_process(supervisor, received.signal).ok();
             }
         }
         if let Ok(Some((_, status))) = process::waitpid(Some(supervisor), WaitOptions::NOHANG) {
-            return status
-                .exit_status()
-                .unwrap_or(128 + status.terminating_signal().unwrap_or(0));
+            let signal = status.terminating_signal().unwrap_or(0);
+            return status.exit_status().unwrap_or(128 + signal);
         }
     }
 }
@@ -73,11 +68,8 @@ pub(super) fn end_descendants(spared: &[Pid]) {
     while has_children() {
         let children = procfs::children(process::getpid());
         let targets = children.into_iter().filter(|child| !spared.contains(child));
-        if targets
-            .filter(|&child| process::kill_process(child, Signal::KILL).is_ok())
-            .count()
-            == 0
-        {
+        let killed = targets.filter(|&child| process::kill_process(child, Signal::KILL).is_ok());
+        if killed.count() == 0 {
             return;
         }
         std::thread::sleep(Duration::from_millis(1));

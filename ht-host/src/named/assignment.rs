@@ -2,7 +2,6 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
@@ -67,12 +66,6 @@ pub struct RegisterWrite {
     pub value: u32,
 }
 
-impl fmt::Display for RegisterWrite {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.offset, self.value)
-    }
-}
-
 /// `None` for bad text, `Some(None)` for none.
 fn optional_write(text: &str) -> Option<Option<RegisterWrite>> {
     if text.is_empty() {
@@ -88,10 +81,7 @@ fn optional_write(text: &str) -> Option<Option<RegisterWrite>> {
 impl Assignment {
     /// "rank 1", or "ranks 2-3".
     pub fn describe_ranks(&self) -> String {
-        match (self.first_rank, self.own_ranks) {
-            (first, 1) => format!("rank {first}"),
-            (first, count) => format!("ranks {first}-{}", first + count - 1),
-        }
+        crate::diagnostics::table::describe_ranks(self.first_rank, self.own_ranks)
     }
 
     /// The settings that every rank derives from the region's size, with `options` on top.
@@ -122,17 +112,11 @@ impl Assignment {
         let mut variables =
             Vec::from(numbers.map(|(name, number)| (name, number.to_string().into())));
         variables.push((REGION, self.place.path.clone().into()));
-        variables.push((
-            UIO,
-            self.uio
-                .as_ref()
-                .map(|uio| uio.device.clone())
-                .unwrap_or_default()
-                .into(),
-        ));
+        let device = self.uio.as_ref().map(|uio| uio.device.clone());
+        variables.push((UIO, device.unwrap_or_default().into()));
         if let Some(uio) = &self.uio {
             let text = |write: &Option<RegisterWrite>| {
-                write.map(|write| write.to_string()).unwrap_or_default()
+                write.map_or_else(String::new, |it| format!("{}:{}", it.offset, it.value))
             };
             let rings: Vec<_> = uio.rings.iter().map(text).collect();
             variables.push((UIO_MAP, uio.map.to_string().into()));
@@ -151,11 +135,7 @@ impl Assignment {
     }
 
     fn read(lookup: Lookup<'_>) -> Result<Option<Self>> {
-        let path = |name| {
-            lookup(name)
-                .filter(|path| !path.is_empty())
-                .map(PathBuf::from)
-        };
+        let path = |name| Some(PathBuf::from(lookup(name).filter(|path| !path.is_empty())?));
         let Some(region) = path(REGION) else {
             return Ok(None);
         };
@@ -184,11 +164,9 @@ impl Assignment {
             poll: Duration::from_micros(number(lookup, POLL_MICROS)?),
             uio,
         };
-        if assignment.first_rank >= assignment.ranks {
-            return Err(ht_core::Error::NoSuchPeer {
-                peer: assignment.first_rank,
-            }
-            .into());
+        let peer = assignment.first_rank;
+        if peer >= assignment.ranks {
+            return Err(ht_core::Error::NoSuchPeer { peer }.into());
         }
         Ok(Some(assignment))
     }
@@ -201,10 +179,7 @@ fn number<T: FromStr>(lookup: Lookup<'_>, name: &str) -> Result<T> {
 }
 
 fn parsed<T>(lookup: Lookup<'_>, name: &str, parse: impl Fn(&str) -> Option<T>) -> Result<T> {
-    let text = lookup(name)
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned();
+    let text = lookup(name).unwrap_or_default().display().to_string();
     parse(&text).ok_or_else(|| Error::BadValue {
         name: name.into(),
         value: text,

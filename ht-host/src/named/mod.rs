@@ -42,12 +42,11 @@ impl Named {
         wake: impl Fn() + Send + 'static,
     ) -> Result<Self> {
         let settings = assignment.settings(options)?;
-        let claim = assignment
-            .place
-            .claim(assignment.first_rank..assignment.first_rank + 1)?;
+        let (rank, uio) = (assignment.first_rank, assignment.uio.as_ref());
+        let claim = assignment.place.claim(rank..rank + 1)?;
         let (mapping, is_device) = assignment.place.map()?;
         Ok(Self {
-            rank: assignment.first_rank,
+            rank,
             layout: Layout::new(assignment.ranks, &settings, Contents::Unknown)?,
             settings,
             mapping,
@@ -55,11 +54,7 @@ impl Named {
                 true => Features::ALIGNED_ONLY,
                 false => Features::BASE,
             },
-            interrupts: assignment
-                .uio
-                .as_ref()
-                .map(|uio| Interrupts::open(uio, wake))
-                .transpose()?,
+            interrupts: uio.map(|uio| Interrupts::open(uio, wake)).transpose()?,
             poll: assignment.poll,
             backoff: Backoff::new(assignment.poll),
             _claim: claim,

@@ -24,10 +24,8 @@ impl Content {
             if file.read_to_end(&mut block)? == 0 {
                 return Ok(Self::Zeroes);
             }
-            if let Some(line) = block
-                .chunks(LINE)
-                .find(|line| **line != [0; LINE][..line.len()])
-            {
+            let is_used = |line: &&[u8]| **line != [0; LINE][..line.len()];
+            if let Some(line) = block.chunks(LINE).find(is_used) {
                 let (words, _) = line.as_chunks();
                 let words: Vec<_> = words.iter().copied().map(u32::from_le_bytes).collect();
                 return Ok(match words.starts_with(&MARK) || is_hello(&words) {
@@ -42,27 +40,10 @@ impl Content {
 /// A rank writes its hello lines first, and they come first. So a file that lacks the mark, because
 /// a node came up in it before any launcher, is known by them.
 fn is_hello(words: &[u32]) -> bool {
-    let &[
-        _,
-        _,
-        versions,
-        _,
-        _,
-        0,
-        0,
-        0,
-        ranks,
-        0,
-        ring_slots,
-        _,
-        _,
-        _,
-        _,
-        _,
-    ] = words
-    else {
+    if words.len() != LINE / 4 || [5, 6, 7, 9].iter().any(|&unused| words[unused] != 0) {
         return false;
-    };
+    }
+    let (versions, ranks, ring_slots) = (words[2], words[8], words[10]);
     let (oldest, newest) = (versions & 0xffff, versions >> 16);
     (1..=newest).contains(&oldest)
         && (2..=MAX_RANKS).contains(&(ranks as usize))

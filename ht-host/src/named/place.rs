@@ -103,20 +103,16 @@ impl Place {
                 io::ErrorKind::WouldBlock => invalid("another process has it".into()),
                 _ => error,
             };
-            return Err(reason).context(format!(
-                "take rank {} of {}",
-                ranks.start,
-                self.path.display()
-            ));
+            let action = format!("take rank {} of {}", ranks.start, self.path.display());
+            return Err(reason).context(action);
         }
         Ok(Claim { _locked: file })
     }
 
     /// The mapping, and whether it is of a device's memory.
     pub(super) fn map(&self) -> Result<(Mapping, bool)> {
-        self.open(false)
-            .and_then(|file| self.map_file(&file))
-            .context(self.action())
+        let file = self.open(false).context(self.action())?;
+        self.map_file(&file).context(self.action())
     }
 
     fn map_file(&self, file: &File) -> io::Result<(Mapping, bool)> {

@@ -30,10 +30,8 @@ impl Attributes {
 
     fn read(&self, name: &str) -> io::Result<String> {
         let path = self.0.join(name);
-        Ok(fs::read_to_string(&path)
-            .map_err(naming(&path))?
-            .trim()
-            .into())
+        let text = fs::read_to_string(&path).map_err(naming(&path))?;
+        Ok(text.trim().into())
     }
 
     /// Where a map's memory starts in its first page.

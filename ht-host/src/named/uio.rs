@@ -4,10 +4,11 @@
 //! `uio_pci_generic`, a write to the configuration space does. Peers are rung through registers in
 //! one of its maps.
 
-use std::fs::{File, OpenOptions};
-use std::io::{self, PipeWriter, Read, Write};
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::net::Shutdown;
+use std::os::{fd::AsFd, unix::net::UnixStream};
 use std::sync::Arc;
-use std::thread::JoinHandle;
 
 use ht_core::LINE;
 use rustix::event::{PollFd, PollFlags, poll};
@@ -16,30 +17,24 @@ use rustix::io::retry_on_intr;
 use super::sysfs::{Attributes, PciConfig};
 use super::{RegisterWrite, Uio};
 use crate::error::{Context, Result};
-use crate::os::mapping::Mapping;
+use crate::os::{mapping::Mapping, thread::Worker};
 
 pub(super) struct Interrupts {
     registers: Arc<Registers>,
     rings: Vec<Option<RegisterWrite>>,
-    /// A byte in the pipe stops the thread.
-    listener: Option<(PipeWriter, JoinHandle<()>)>,
+    /// Shutting it down stops the thread. A pipe would raise `SIGPIPE` if that had ended already.
+    stop: UnixStream,
+    _thread: Worker,
 }
 
-/// Mapped only if some register is named.
-struct Registers {
-    mapping: Option<Mapping>,
-    /// Where they start in the mapping.
-    start: usize,
-}
+/// Their mapping and where they start in it, if some register is named.
+struct Registers(Option<(Mapping, usize)>);
 
 impl Registers {
     fn map(uio: &Uio, device: &File, attributes: &Attributes) -> io::Result<Self> {
         let writes = uio.rings.iter().chain([&uio.acknowledge]).flatten();
         let Some(last) = writes.map(|write| write.offset).max() else {
-            return Ok(Self {
-                mapping: None,
-                start: 0,
-            });
+            return Ok(Self(None));
         };
         let offset = attributes.map_offset(uio.map)?;
         if !offset.is_multiple_of(4) {
@@ -49,15 +44,12 @@ impl Registers {
         let bytes = (last as usize).saturating_add(start + 4);
         let page = u64::from(uio.map) * rustix::param::page_size() as u64;
         let mapping = Mapping::new(device, page, offset - start as u64, bytes)?;
-        Ok(Self {
-            mapping: Some(mapping),
-            start,
-        })
+        Ok(Self(Some((mapping, start))))
     }
 
     fn write(&self, write: Option<RegisterWrite>) {
-        if let (Some(mapping), Some(write)) = (&self.mapping, write) {
-            mapping.write_register(self.start + write.offset as usize, write.value);
+        if let (Some((mapping, start)), Some(write)) = (&self.0, write) {
+            mapping.write_register(start + write.offset as usize, write.value);
         }
     }
 }
@@ -65,10 +57,7 @@ impl Registers {
 impl Interrupts {
     pub fn open(uio: &Uio, wake: impl Fn() + Send + 'static) -> Result<Self> {
         let open = || {
-            let device = OpenOptions::new()
-                .read(true)
-                .write(true)
-                .open(&uio.device)?;
+            let device = File::options().read(true).write(true).open(&uio.device)?;
             // Any other file would be written to.
             let attributes = Attributes::of(&uio.device, &device.metadata()?)?
                 .ok_or_else(|| io::Error::other("it is no UIO device"))?;
@@ -88,7 +77,7 @@ impl Interrupts {
         wake: impl Fn() + Send + 'static,
     ) -> Result<Self> {
         let registers = Arc::new(registers);
-        let (stopped, stop) = io::pipe().context("make a pipe")?;
+        let (stopped, stop) = UnixStream::pair().context("make a pair of sockets")?;
         let (shared, acknowledge) = (Arc::clone(&registers), uio.acknowledge);
         let serve = move || loop {
             _ = match &config {
@@ -96,10 +85,8 @@ impl Interrupts {
                 // Drivers that never disable the interrupt refuse this.
                 None => (&device).write_all(&1_i32.to_ne_bytes()),
             };
-            let mut events = [
-                PollFd::new(&device, PollFlags::IN),
-                PollFd::new(&stopped, PollFlags::IN),
-            ];
+            let sources = [device.as_fd(), stopped.as_fd()];
+            let mut events = sources.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
             let failed = retry_on_intr(|| poll(&mut events, None)).is_err();
             // If the device fails, the rank still polls the region.
             if failed
@@ -111,14 +98,11 @@ impl Interrupts {
             shared.write(acknowledge);
             wake();
         };
-        let thread = std::thread::Builder::new()
-            .name("ht-uio".into())
-            .spawn(serve)
-            .context("start the doorbell's thread")?;
         Ok(Self {
             registers,
             rings: uio.rings.clone(),
-            listener: Some((stop, thread)),
+            stop,
+            _thread: Worker::start("ht-uio", serve).context("start the doorbell's thread")?,
         })
     }
 
@@ -130,11 +114,8 @@ impl Interrupts {
 
 impl Drop for Interrupts {
     fn drop(&mut self) {
-        if let Some((stop, thread)) = self.listener.take() {
-            // A forked child may hold the pipe open, so closing it is not enough.
-            (&stop).write_all(&[0]).ok();
-            thread.join().ok();
-        }
+        // A forked child may hold the socket open, so closing it is not enough.
+        self.stop.shutdown(Shutdown::Both).ok();
     }
 }
 
@@ -143,7 +124,6 @@ mod tests {
     use std::fs;
     use std::os::fd::OwnedFd;
     use std::os::unix::fs::FileExt;
-    use std::os::unix::net::UnixStream;
     use std::path::PathBuf;
     use std::sync::mpsc::{Receiver, channel};
     use std::time::{Duration, Instant};

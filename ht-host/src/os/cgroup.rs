@@ -5,23 +5,19 @@ use std::path::{Path, PathBuf};
 
 /// How many CPUs' worth of time the tightest quota grants, if there is one.
 pub(crate) fn cpu_quota() -> Option<f64> {
-    groups("cpu")
-        .iter()
-        .filter_map(|group| cpu_quota_of(group))
-        .reduce(f64::min)
+    let quotas = groups("cpu").filter_map(|group| cpu_quota_of(&group));
+    quotas.reduce(f64::min)
 }
 
 /// How many more bytes the tightest memory limit allows, if there is one.
 pub(crate) fn memory_headroom() -> Option<u64> {
-    groups("memory")
-        .iter()
-        .filter_map(|group| memory_headroom_of(group))
-        .min()
+    let headrooms = groups("memory").filter_map(|group| memory_headroom_of(&group));
+    headrooms.min()
 }
 
-fn groups(controller: &str) -> Vec<PathBuf> {
+fn groups(controller: &str) -> impl Iterator<Item = PathBuf> {
     let membership = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-    directories(Path::new("/sys/fs/cgroup"), &membership, controller)
+    directories(Path::new("/sys/fs/cgroup"), &membership, controller).into_iter()
 }
 
 /// The process's group and its ancestors. A container sees only the upper ones.
@@ -78,11 +74,8 @@ fn memory_headroom_of(group: &Path) -> Option<u64> {
 }
 
 fn number(group: &Path, file: &str) -> Option<u64> {
-    fs::read_to_string(group.join(file))
-        .ok()?
-        .trim()
-        .parse()
-        .ok()
+    let text = fs::read_to_string(group.join(file)).ok()?;
+    text.trim().parse().ok()
 }
 
 #[cfg(test)]

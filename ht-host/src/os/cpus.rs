@@ -22,22 +22,16 @@ fn allowed() -> Vec<usize> {
 pub(crate) fn topology() -> Vec<Cpu> {
     let read = |id: usize, file: &str| -> Option<i32> {
         let path = format!("/sys/devices/system/cpu/cpu{id}/topology/{file}");
+        let text = fs::read_to_string(path).ok()?;
         // Of a list such as "0-1" or "0,64", the first member names the core.
-        fs::read_to_string(path)
-            .ok()?
-            .split([',', '-', '\n'])
-            .next()?
-            .parse()
-            .ok()
+        text.split([',', '-', '\n']).next()?.parse().ok()
     };
-    let mut cpus: Vec<Cpu> = allowed()
-        .into_iter()
-        .map(|id| Cpu {
-            package: read(id, "physical_package_id").unwrap_or(0),
-            core: read(id, "thread_siblings_list").unwrap_or(id as i32),
-            id,
-        })
-        .collect();
+    let cpu = |id| Cpu {
+        package: read(id, "physical_package_id").unwrap_or(0),
+        core: read(id, "thread_siblings_list").unwrap_or(id as i32),
+        id,
+    };
+    let mut cpus: Vec<Cpu> = allowed().into_iter().map(cpu).collect();
     cpus.sort_unstable();
     cpus
 }

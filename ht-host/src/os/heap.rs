@@ -14,9 +14,7 @@ struct Heap;
 unsafe impl Storage for Heap {
     fn take(&self, layout: Layout) -> Option<NonNull<u8>> {
         // SAFETY: the size is not 0.
-        (layout.size() != 0)
-            .then(|| unsafe { alloc(layout) })
-            .and_then(NonNull::new)
+        (layout.size() != 0).then(|| NonNull::new(unsafe { alloc(layout) }))?
     }
 
     unsafe fn give_back(&self, block: NonNull<u8>, layout: Layout) {

@@ -9,6 +9,7 @@ pub(crate) mod process;
 pub(crate) mod procfs;
 pub(crate) mod signals;
 pub(crate) mod socket;
+pub(crate) mod thread;
 
 pub(crate) fn random() -> std::io::Result<u64> {
     let mut bytes = [0; 8];

@@ -7,6 +7,7 @@ use std::process::Command;
 use std::sync::atomic::AtomicU8;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{FileType, fstat};
 use rustix::process::{self, Pid, Resource, Rlimit, Signal};
 use rustix::thread::CpuSet;
 
@@ -36,11 +37,8 @@ pub(crate) fn die_with(pipe: OwnedFd) -> io::Result<()> {
             libc::fcntl(fd, libc::F_SETFL, libc::O_ASYNC);
         }
     }
-    if poll(
-        &mut [PollFd::new(&pipe, PollFlags::IN)],
-        Some(&Timespec::default()),
-    ) == Ok(1)
-    {
+    let mut events = [PollFd::new(&pipe, PollFlags::IN)];
+    if poll(&mut events, Some(&Timespec::default())) == Ok(1) {
         return Err(io::Error::other("the launcher has died"));
     }
     // It stays open for the life of the process.
@@ -50,21 +48,15 @@ pub(crate) fn die_with(pipe: OwnedFd) -> io::Result<()> {
 
 /// C buffers what it prints to a pipe, and would lose it when the job is ended.
 pub(crate) fn print_whole_lines() {
-    let kind = rustix::fs::fstat(io::stdout())
-        .map(|file| rustix::fs::FileType::from_raw_mode(file.st_mode));
-    if kind == Ok(rustix::fs::FileType::Fifo) {
+    if fstat(io::stdout()).is_ok_and(|file| FileType::from_raw_mode(file.st_mode).is_fifo()) {
         // Given no buffer, glibc would change the mode of a stream in use only at its next
         // overflow.
         static BUFFER: [AtomicU8; 8192] = [const { AtomicU8::new(0) }; 8192];
+        let buffer = BUFFER.as_ptr().cast_mut().cast();
         // SAFETY: `stdout` is always a valid stream, and nothing else uses the buffer.
         unsafe {
             libc::fflush(stdout);
-            libc::setvbuf(
-                stdout,
-                BUFFER.as_ptr().cast_mut().cast(),
-                libc::_IOLBF,
-                BUFFER.len(),
-            );
+            libc::setvbuf(stdout, buffer, libc::_IOLBF, BUFFER.len());
         }
     }
 }
@@ -81,10 +73,9 @@ pub(crate) fn exit_at_once(code: i32) -> ! {
 
 /// Only the low byte of a code survives, and a failure must not turn into 0.
 pub(crate) fn exit_status(code: i32) -> u8 {
-    if code != 0 && code as u8 == 0 {
-        1
-    } else {
-        code as u8
+    match code as u8 {
+        0 if code != 0 => 1,
+        low => low,
     }
 }
 

@@ -17,8 +17,12 @@ pub(crate) fn read(pid: Pid, file: &str) -> Option<String> {
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
+fn parse_pid(text: &str) -> Option<Pid> {
+    Pid::from_raw(text.parse().ok()?)
+}
+
 fn parent(pid: Pid) -> Option<Pid> {
-    Pid::from_raw(field(&read(pid, "status")?, "PPid")?.parse().ok()?)
+    parse_pid(field(&read(pid, "status")?, "PPid")?)
 }
 
 /// The parent, the grandparent and so on.
@@ -28,9 +32,8 @@ pub(crate) fn ancestors(pid: Pid) -> impl Iterator<Item = Pid> {
 
 fn numbered(directory: &str) -> Vec<Pid> {
     let entries = fs::read_dir(directory).into_iter().flatten().flatten();
-    entries
-        .filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?))
-        .collect()
+    let pids = entries.filter_map(|entry| parse_pid(entry.file_name().to_str()?));
+    pids.collect()
 }
 
 pub(crate) fn threads(pid: Pid) -> Vec<Pid> {
@@ -40,18 +43,13 @@ pub(crate) fn threads(pid: Pid) -> Vec<Pid> {
 pub(crate) fn children(pid: Pid) -> Vec<Pid> {
     if !fs::exists("/proc/thread-self/children").unwrap_or(false) {
         // The kernel was built without CONFIG_PROC_CHILDREN.
-        return numbered("/proc")
-            .into_iter()
-            .filter(|&other| parent(other) == Some(pid))
-            .collect();
+        let all = numbered("/proc").into_iter();
+        return all.filter(|&other| parent(other) == Some(pid)).collect();
     }
-    let lists = threads(pid)
-        .into_iter()
-        .filter_map(|id| read(pid, &format!("task/{id}/children")));
-    let list = lists.collect::<Vec<_>>().join(" ");
-    list.split_whitespace()
-        .filter_map(|word| Pid::from_raw(word.parse().ok()?))
-        .collect()
+    let list_of = |thread| read(pid, &format!("task/{thread}/children"));
+    let lists: Vec<_> = threads(pid).into_iter().filter_map(list_of).collect();
+    let words = lists.iter().flat_map(|list| list.split_whitespace());
+    words.filter_map(parse_pid).collect()
 }
 
 /// The process and all below it, parents first.

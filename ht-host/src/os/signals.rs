@@ -1,6 +1,6 @@
 //! Signal masks, and the launcher's signals as events.
 
-use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{FromRawFd, OwnedFd};
 use std::{io, mem, ptr};
 
 use rustix::process::Signal;
@@ -19,7 +19,8 @@ const WATCHED: [Signal; 8] = [
     ORPHANED,
 ];
 
-pub(crate) struct Signals(OwnedFd);
+/// Readable while a signal is pending.
+pub(crate) struct Signals(pub OwnedFd);
 
 pub(crate) struct Received {
     pub signal: Signal,
@@ -63,12 +64,6 @@ impl Signals {
             signal,
             from_keyboard,
         })
-    }
-}
-
-impl AsFd for Signals {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
     }
 }
 

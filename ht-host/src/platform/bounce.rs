@@ -35,13 +35,10 @@ pub(super) fn if_slow<E>(
     let each = |buffer: &RefCell<Vec<u8>>| {
         let mut buffer = buffer.borrow_mut();
         buffer.resize(PIECE + PAGE, 0);
-        let skip = from
-            .wrapping_add(PAGE / 2)
-            .wrapping_sub(buffer.as_ptr().addr())
-            % PAGE;
-        (0..length)
-            .step_by(PIECE)
-            .try_for_each(|at| copy(buffer[skip..].as_mut_ptr(), at, PIECE.min(length - at)))
+        let half_a_page_on = from.wrapping_add(PAGE / 2);
+        let skip = half_a_page_on.wrapping_sub(buffer.as_ptr().addr()) % PAGE;
+        let mut pieces = (0..length).step_by(PIECE);
+        pieces.try_for_each(|at| copy(buffer[skip..].as_mut_ptr(), at, PIECE.min(length - at)))
     };
     BUFFER.try_with(each).ok()
 }

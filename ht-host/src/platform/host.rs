@@ -70,9 +70,8 @@ impl Host {
             oversubscribed: ranks > 1 && ranks > usable_cpus(),
             ..JobInfo::default()
         };
-        (0..ranks)
-            .map(|rank| Self::new(Arc::clone(&memory), rank, options, job))
-            .collect()
+        let host = |rank| Self::new(Arc::clone(&memory), rank, options, job);
+        (0..ranks).map(host).collect()
     }
 
     /// One rank of a job whose region was passed around by other means than `htrun`'s.
@@ -88,17 +87,12 @@ impl Host {
         oversubscribed: bool,
         launcher: Option<u32>,
     ) -> Result<Self> {
-        let launcher = launcher.and_then(|pid| Pid::from_raw(pid.try_into().ok()?));
-        Self::new(
-            Arc::new(memory),
-            rank,
-            options,
-            JobInfo {
-                oversubscribed,
-                launcher,
-                ..JobInfo::default()
-            },
-        )
+        let job = JobInfo {
+            oversubscribed,
+            launcher: launcher.and_then(|pid| Pid::from_raw(pid.try_into().ok()?)),
+            ..JobInfo::default()
+        };
+        Self::new(Arc::new(memory), rank, options, job)
     }
 
     /// One rank of a job over a named region.
@@ -112,9 +106,8 @@ impl Host {
             ..JobInfo::default()
         };
         let mut host = Self::new(Arc::clone(&control), 0, options, job)?;
-        let named = Named::open(assignment, options, move || {
-            _ = ControlBlock::of(&control, 0).doorbell().ring()
-        })?;
+        let wake = move || _ = ControlBlock::of(&control, 0).doorbell().ring();
+        let named = Named::open(assignment, options, wake)?;
         host.settings = named.settings;
         host.features = named.features;
         host.load = None;
@@ -142,9 +135,8 @@ impl Host {
             job.sleepers_fence && membarrier(MembarrierCommand::RegisterGlobalExpedited).is_ok();
         let copier = Copier::new(rank, ranks, single_copy, job.threads);
         if !ControlBlock::of(&memory, rank).occupy(copier.identity(&memory)?) {
-            return Err(Error::JobFailed(format!(
-                "rank {rank} of this region is taken"
-            )));
+            let reason = format!("rank {rank} of this region is taken");
+            return Err(Error::JobFailed(reason));
         }
         let streams = *STRING_COPY_IS_SLOW && !job.oversubscribed && !job.threads;
         let feature_if = |present, feature| if present { feature } else { Features::BASE };
@@ -234,26 +226,20 @@ impl Drop for Host {
 unsafe impl Platform for Host {
     #[inline]
     fn rank(&self) -> usize {
-        self.sleeper
-            .named
-            .as_ref()
-            .map_or(self.sleeper.rank, |named| named.rank)
+        let named = self.sleeper.named.as_ref();
+        named.map_or(self.sleeper.rank, |named| named.rank)
     }
 
     #[inline]
     fn layout(&self) -> &Layout {
-        self.sleeper
-            .named
-            .as_ref()
-            .map_or(self.sleeper.memory.layout(), |named| &named.layout)
+        let named = self.sleeper.named.as_ref();
+        named.map_or(self.sleeper.memory.layout(), |named| &named.layout)
     }
 
     #[inline]
     fn region(&self) -> Region<'_> {
-        self.sleeper
-            .named
-            .as_deref()
-            .map_or(self.sleeper.memory.region(), Named::region)
+        let named = self.sleeper.named.as_deref();
+        named.map_or(self.sleeper.memory.region(), Named::region)
     }
 
     #[inline]
@@ -303,9 +289,8 @@ unsafe impl Platform for Host {
     }
 
     fn wake_on_ring(&self, ticket: u32, waker: &Waker, deadline: Option<Duration>) {
-        self.wakers
-            .get_or_init(|| Wakers::start(self.sleeper.clone()))
-            .add(ticket, waker, deadline);
+        let start = || Wakers::start(self.sleeper.clone());
+        self.wakers.get_or_init(start).add(ticket, waker, deadline);
     }
 
     fn abort(&self, code: i32) -> ! {
@@ -316,10 +301,9 @@ unsafe impl Platform for Host {
     fn finalized(&self) {
         self.sleeper
             .control()
-            .set_stage(if std::thread::panicking() {
-                Stage::Panicked
-            } else {
-                Stage::Finalized
+            .set_stage(match std::thread::panicking() {
+                true => Stage::Panicked,
+                false => Stage::Finalized,
             });
     }
 
@@ -334,17 +318,12 @@ unsafe impl Platform for Host {
     }
 
     fn ring_service(&self, peer: usize) {
-        match &self.sleeper.named {
-            None => {
-                _ = ControlBlock::of(self.memory(), peer)
-                    .service_doorbell()
-                    .ring()
-            }
-            Some(named) if peer == named.rank => {
-                _ = self.sleeper.control().service_doorbell().ring()
-            }
-            Some(_) => {}
-        }
+        let control = match &self.sleeper.named {
+            None => ControlBlock::of(self.memory(), peer),
+            Some(named) if peer == named.rank => self.sleeper.control(),
+            Some(_) => return,
+        };
+        control.service_doorbell().ring();
     }
 
     fn fence_all_ranks(&self) {
@@ -371,10 +350,7 @@ unsafe impl Platform for Host {
         length: usize,
     ) -> std::result::Result<(), CopyError> {
         // SAFETY: `to` is writable for `length`, and the peer has lent `from`.
-        unsafe {
-            self.copier
-                .copy(self.memory(), Direction::Read, peer, to, from, length)
-        }
+        unsafe { (self.copier).copy(self.memory(), Direction::Read, peer, to, from, length) }
     }
 
     unsafe fn write_peer(

@@ -15,25 +15,21 @@ impl CpuLoad {
     /// Whether the ranks that are awake outnumber the CPUs.
     #[inline]
     pub fn is_overloaded(self, memory: &Memory) -> bool {
-        let idle = ControlBlock::of(memory, 0).idle_ranks().load(Relaxed) as usize;
+        let idle = memory.idle_ranks().load(Relaxed) as usize;
         memory.layout().ranks().wrapping_sub(idle) > self.cpus
     }
 
     /// `rank` is about to sleep.
     pub fn note_asleep(self, memory: &Memory, rank: usize) {
         if ControlBlock::of(memory, rank).idle().swap(1, Relaxed) == 0 {
-            ControlBlock::of(memory, 0)
-                .idle_ranks()
-                .fetch_add(1, Relaxed);
+            memory.idle_ranks().fetch_add(1, Relaxed);
         }
     }
 
     /// `rank` needs a CPU again. The rank that wakes it records that, since it may not run at once.
     pub fn note_awake(self, memory: &Memory, rank: usize) {
         if ControlBlock::of(memory, rank).idle().swap(0, Relaxed) != 0 {
-            ControlBlock::of(memory, 0)
-                .idle_ranks()
-                .fetch_sub(1, Relaxed);
+            memory.idle_ranks().fetch_sub(1, Relaxed);
         }
     }
 }

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::JoinHandle;
 use std::time::Duration;
 
 use ht_core::Backoff;
 
 use super::sleep::Sleeper;
-use crate::os::{process::ask_for_short_slices, signals::with_signals_blocked};
+use crate::os::{process::ask_for_short_slices, signals::with_signals_blocked, thread::Worker};
 
 /// How soon it looks again when asked to.
 const RETRY: Duration = Duration::from_micros(50);
@@ -19,7 +18,7 @@ type Service = &'static (dyn Fn() -> bool + Sync);
 pub(super) struct ServiceThread {
     sleeper: Sleeper,
     stopped: Arc<AtomicBool>,
-    thread: Option<JoinHandle<()>>,
+    _thread: Worker,
 }
 
 impl ServiceThread {
@@ -27,14 +26,11 @@ impl ServiceThread {
     pub fn start(sleeper: Sleeper, service: Service) -> Option<Self> {
         let stopped = Arc::new(AtomicBool::new(false));
         let (its_sleeper, its_stopped) = (sleeper.clone(), Arc::clone(&stopped));
-        let thread = with_signals_blocked(|| {
-            let builder = std::thread::Builder::new().name("ht-window".into());
-            builder.spawn(move || serve(&its_sleeper, &its_stopped, service))
-        });
+        let body = move || serve(&its_sleeper, &its_stopped, service);
         Some(Self {
             sleeper,
             stopped,
-            thread: Some(thread.ok()?),
+            _thread: with_signals_blocked(|| Worker::start("ht-window", body)).ok()?,
         })
     }
 }
@@ -43,14 +39,14 @@ impl Drop for ServiceThread {
     fn drop(&mut self) {
         self.stopped.store(true, Ordering::SeqCst);
         self.sleeper.control().service_doorbell().ring();
-        self.thread.take().map(JoinHandle::join);
     }
 }
 
 fn serve(sleeper: &Sleeper, stopped: &AtomicBool, service: Service) {
     ask_for_short_slices();
     let doorbell = sleeper.control().service_doorbell();
-    let backoff = sleeper.longest_poll().map(Backoff::new);
+    // The peers in a named region cannot ring this thread.
+    let backoff = sleeper.named.as_ref().map(|named| Backoff::new(named.poll));
     loop {
         let ticket = doorbell.arm();
         if stopped.load(Ordering::SeqCst) {
@@ -60,9 +56,8 @@ fn serve(sleeper: &Sleeper, stopped: &AtomicBool, service: Service) {
             backoff.iter().for_each(Backoff::reset);
             Some(RETRY)
         } else {
-            let next_sleep =
-                |backoff: &Backoff| Duration::from_micros(backoff.next_micros().into());
-            backoff.as_ref().map(next_sleep)
+            let micros = backoff.as_ref().map(Backoff::next_micros);
+            micros.map(|micros| Duration::from_micros(micros.into()))
         };
         doorbell.sleep(ticket, timeout);
     }

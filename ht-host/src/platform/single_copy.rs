@@ -1,10 +1,10 @@
 //! Single copy: reading and writing a peer's private memory.
 
-use std::io;
-use std::ptr;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::{io, ptr};
 
 use ht_core::{CopyError, Reach};
+use rustix::thread::{CapabilitySet, capabilities};
 
 use super::bounce;
 use crate::error::{Context, Result};
@@ -75,10 +75,8 @@ impl Copier {
             known = self.probe(identity);
             slot.store(known, Ordering::Relaxed);
         }
-        (
-            Some(known >> 2),
-            [Reach::None, Reach::Read, Reach::ReadWrite, Reach::None][known as usize & 3],
-        )
+        let reach = [Reach::None, Reach::Read, Reach::ReadWrite, Reach::None][known as usize & 3];
+        (Some(known >> 2), reach)
     }
 
     /// In another namespace the peer's id names some other process, which lacks the nonce.
@@ -200,17 +198,14 @@ unsafe fn transfer(
 
 /// Whether the ranks of a job that this process starts could use single copy, or else why not.
 pub fn check_single_copy() -> std::result::Result<(), String> {
-    read_word(
-        std::process::id(),
-        PROBE.as_ptr().expose_provenance() as u64,
-    )
-    .map_err(|error| format!("the kernel or a seccomp filter refuses process_vm_readv: {error}"))?;
+    let address = PROBE.as_ptr().expose_provenance() as u64;
+    read_word(std::process::id(), address).map_err(|error| {
+        format!("the kernel or a seccomp filter refuses process_vm_readv: {error}")
+    })?;
     // A process may always read itself, so Yama has to be asked. Ranks lift its level 1 themselves.
     let scope = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
-    let privileged = rustix::thread::capabilities(None).is_ok_and(|sets| {
-        sets.effective
-            .contains(rustix::thread::CapabilitySet::SYS_PTRACE)
-    });
+    let privileged =
+        capabilities(None).is_ok_and(|sets| sets.effective.contains(CapabilitySet::SYS_PTRACE));
     match scope.trim() {
         "2" if !privileged => Err("kernel.yama.ptrace_scope is 2".into()),
         "3" => Err("kernel.yama.ptrace_scope is 3".into()),

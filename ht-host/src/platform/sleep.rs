@@ -27,9 +27,7 @@ pub(crate) struct Sleeper {
 }
 
 pub(crate) fn now() -> Duration {
-    clock_gettime(ClockId::Monotonic)
-        .try_into()
-        .unwrap_or_default()
+    Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default()
 }
 
 impl Sleeper {
@@ -38,19 +36,12 @@ impl Sleeper {
         ControlBlock::of(&self.memory, self.rank)
     }
 
-    /// The longest sleep of a thread that peers cannot ring, if they cannot.
-    pub fn longest_poll(&self) -> Option<Duration> {
-        self.named.as_ref().map(|named| named.poll)
-    }
-
     pub fn sleep(&self, ticket: u32, deadline: Option<Duration>) {
         let control = self.control();
         let left = deadline.map(|deadline| deadline.saturating_sub(now()));
-        let timeout = left
-            .into_iter()
-            .chain(self.may_miss_rings.then_some(POLL_INTERVAL))
-            .chain(self.named.as_deref().map(Named::next_sleep))
-            .min();
+        let poll = self.may_miss_rings.then_some(POLL_INTERVAL);
+        let backoff = self.named.as_deref().map(Named::next_sleep);
+        let timeout = [left, poll, backoff].into_iter().flatten().min();
         let counts = [
             (self.watched && timeout.is_none()).then(|| control.sleepers()),
             std::thread::panicking().then(|| control.unwinding()),

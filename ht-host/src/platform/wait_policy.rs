@@ -48,11 +48,10 @@ pub(crate) struct WaitPolicy {
 
 impl WaitPolicy {
     pub fn new(options: &Options, oversubscribed: bool) -> Self {
-        let spin = Duration::from_micros(if oversubscribed {
-            0
-        } else {
-            options.get(&SPIN_TIME)
-        });
+        let (spin, most_polls) = match oversubscribed {
+            true => (Duration::ZERO, OVERSUBSCRIBED_YIELDS),
+            false => (Duration::from_micros(options.get(&SPIN_TIME)), u32::MAX),
+        };
         let total = spin + Duration::from_micros(options.get(&YIELD_TIME));
         let untimed_polls = match (spin.is_zero(), total.is_zero()) {
             (false, _) => UNTIMED_SPINS,
@@ -63,11 +62,7 @@ impl WaitPolicy {
             spin,
             total,
             untimed_polls,
-            most_polls: if oversubscribed {
-                OVERSUBSCRIBED_YIELDS
-            } else {
-                u32::MAX
-            },
+            most_polls,
         }
     }
 

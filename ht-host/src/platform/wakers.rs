@@ -3,14 +3,14 @@
 use std::panic::catch_unwind;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
-use std::thread::JoinHandle;
 use std::time::Duration;
 
 use super::sleep::{Sleeper, now};
+use crate::os::thread::Worker;
 
 pub(crate) struct Wakers {
     shared: Arc<Shared>,
-    thread: Option<JoinHandle<()>>,
+    thread: Option<Worker>,
 }
 
 struct Shared {
@@ -36,13 +36,8 @@ impl Wakers {
             changed: Condvar::new(),
         });
         let served = Arc::clone(&shared);
-        let thread = std::thread::Builder::new()
-            .name("ht-waker".into())
-            .spawn(move || served.serve());
-        Self {
-            shared,
-            thread: thread.ok(),
-        }
+        let thread = Worker::start("ht-waker", move || served.serve()).ok();
+        Self { shared, thread }
     }
 
     pub fn add(&self, ticket: u32, waker: &Waker, deadline: Option<Duration>) {
@@ -77,10 +72,8 @@ impl Shared {
     fn serve(&self) {
         loop {
             let idle = |state: &mut State| state.waiting.is_empty() && !state.stopped;
-            let state = self
-                .changed
-                .wait_while(self.lock(), idle)
-                .unwrap_or_else(PoisonError::into_inner);
+            let woken = self.changed.wait_while(self.lock(), idle);
+            let state = woken.unwrap_or_else(PoisonError::into_inner);
             if state.stopped {
                 return;
             }
@@ -106,13 +99,5 @@ impl Drop for Wakers {
         self.shared.lock().stopped = true;
         self.shared.changed.notify_one();
         self.shared.sleeper.control().doorbell().ring();
-        // An executor may run a task, and so drop its rank, on the thread that wakes it.
-        if let Some(thread) = self
-            .thread
-            .take()
-            .filter(|thread| thread.thread().id() != std::thread::current().id())
-        {
-            thread.join().ok();
-        }
     }
 }

@@ -51,6 +51,20 @@ pub(crate) struct Identity {
     pub region_address: u64,
 }
 
+/// The words for the whole job, which are in the control block of rank 0.
+impl Memory {
+    /// Whether the job is checked.
+    pub(crate) fn checking(&self) -> &AtomicU32 {
+        ControlBlock::of(self, 0).word(CHECKING)
+    }
+
+    /// How many ranks are [idle](ControlBlock::idle).
+    #[inline]
+    pub(crate) fn idle_ranks(&self) -> &AtomicU32 {
+        ControlBlock::of(self, 0).word(IDLE_RANKS)
+    }
+}
+
 impl<'a> ControlBlock<'a> {
     #[inline]
     pub fn of(memory: &'a Memory, rank: usize) -> Self {
@@ -62,38 +76,27 @@ impl<'a> ControlBlock<'a> {
 
     #[inline]
     pub fn doorbell(self) -> Doorbell<'a> {
-        Doorbell(self.region.word(self.start + DOORBELL))
+        Doorbell(self.word(DOORBELL))
     }
 
     /// The doorbell of the thread that serves the rank's windows.
     pub fn service_doorbell(self) -> Doorbell<'a> {
-        Doorbell(self.region.word(self.start + SERVICE_DOORBELL))
+        Doorbell(self.word(SERVICE_DOORBELL))
     }
 
     /// How many of the rank's threads sleep until the doorbell rings, with no deadline.
     pub fn sleepers(self) -> &'a AtomicU32 {
-        self.region.word(self.start + SLEEPERS)
+        self.word(SLEEPERS)
     }
 
     /// How many of the rank's threads sleep in the middle of a panic.
     pub fn unwinding(self) -> &'a AtomicU32 {
-        self.region.word(self.start + UNWINDING)
-    }
-
-    /// On the control block of rank 0, for the whole job: whether it is checked.
-    pub fn checking(self) -> &'a AtomicU32 {
-        self.region.word(self.start + CHECKING)
+        self.word(UNWINDING)
     }
 
     /// In an oversubscribed job, 1 while the rank needs no CPU.
     pub fn idle(self) -> &'a AtomicU32 {
-        self.region.word(self.start + IDLE)
-    }
-
-    /// On the control block of rank 0, for the whole job: how many ranks are [idle](Self::idle).
-    #[inline]
-    pub fn idle_ranks(self) -> &'a AtomicU32 {
-        self.region.word(self.start + IDLE_RANKS)
+        self.word(IDLE)
     }
 
     pub fn stage(self) -> Stage {
@@ -133,11 +136,8 @@ impl<'a> ControlBlock<'a> {
     /// Takes the rank for this process. False if another has it.
     pub fn occupy(self, identity: Identity) -> bool {
         // Never 0, so that the word tells whether the control block is taken.
-        if self
-            .region
-            .compare_and_swap(self.start + NONCE, 0, identity.nonce as u32 | 1)
-            .is_err()
-        {
+        let (offset, nonce) = (self.start + NONCE, identity.nonce as u32 | 1);
+        if self.region.compare_and_swap(offset, 0, nonce).is_err() {
             return false;
         }
         self.store(NONCE + 4, (identity.nonce >> 32) as u32);
@@ -146,6 +146,11 @@ impl<'a> ControlBlock<'a> {
         self.store_wide(REGION_ADDRESS, identity.region_address);
         self.store(PID, identity.pid);
         true
+    }
+
+    #[inline]
+    fn word(self, field: usize) -> &'a AtomicU32 {
+        self.region.word(self.start + field)
     }
 
     fn load(self, field: usize) -> u32 {

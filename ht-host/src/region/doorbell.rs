@@ -1,6 +1,6 @@
 //! A futex on which any number of a rank's threads sleep.
 
-use std::sync::atomic::{AtomicU32, Ordering, fence};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed, Ordering::SeqCst, fence};
 use std::time::Duration;
 
 use rustix::thread::futex::{self, Flags};
@@ -12,30 +12,23 @@ pub(crate) struct Doorbell<'a>(pub &'a AtomicU32);
 
 impl Doorbell<'_> {
     pub fn arm(self) -> u32 {
-        self.0.fetch_or(1, Ordering::SeqCst) | 1
+        self.0.fetch_or(1, SeqCst) | 1
     }
 
     /// The ticket that is valid now, if someone listens.
     pub fn ticket(self) -> Option<u32> {
-        Some(self.0.load(Ordering::SeqCst)).filter(|word| word & 1 != 0)
+        Some(self.0.load(SeqCst)).filter(|word| word & 1 != 0)
     }
 
     /// Returns whether this was the ring that woke the listeners.
     pub fn ring(self) -> bool {
         // Pairs with `arm`: the listener sees what was written before this, or this sees it listen.
-        fence(Ordering::SeqCst);
+        fence(SeqCst);
         let Some(ticket) = self.ticket() else {
             return false;
         };
-        let first = self
-            .0
-            .compare_exchange(
-                ticket,
-                ticket.wrapping_add(1),
-                Ordering::SeqCst,
-                Ordering::Relaxed,
-            )
-            .is_ok();
+        let (word, next) = (self.0, ticket.wrapping_add(1));
+        let first = word.compare_exchange(ticket, next, SeqCst, Relaxed).is_ok();
         if first {
             futex::wake(self.0, Flags::empty(), i32::MAX as u32).ok();
         }

@@ -4,8 +4,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::atomic::AtomicU64;
 
 use ht_core::{Contents, LINE, Layout, Region, Settings};
-use rustix::fs::{MemfdFlags, Mode, SealFlags};
-use rustix::io::Errno;
+use rustix::fs::{self, MemfdFlags, Mode, SealFlags};
 
 use super::mappings::RegionFile;
 use crate::error::{Context, Result};
@@ -28,17 +27,12 @@ impl Memory {
         files::check_size(size as u64).context(format!(
             "make a region of {size} bytes (lower the setting window_size, or raise `ulimit -f`)"
         ))?;
-        let make = || -> std::result::Result<OwnedFd, Errno> {
-            let file = rustix::fs::memfd_create(
-                "ht-region",
-                MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING,
-            )?;
-            rustix::fs::fchmod(&file, Mode::RUSR | Mode::WUSR)?;
-            rustix::fs::ftruncate(&file, size as u64)?;
-            rustix::fs::fcntl_add_seals(
-                &file,
-                SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL,
-            )?;
+        let make = || {
+            let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
+            let file = fs::memfd_create("ht-region", flags)?;
+            fs::fchmod(&file, Mode::RUSR | Mode::WUSR)?;
+            fs::ftruncate(&file, size as u64)?;
+            fs::fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
             // If the program has closed a standard stream, its prints must not land in the region.
             rustix::io::fcntl_dupfd_cloexec(&file, 3)
         };
@@ -51,14 +45,10 @@ impl Memory {
     /// Maps a region that [`create`](Self::create) made in another process.
     pub fn open(file: OwnedFd) -> Result<Self> {
         let file = rustix::io::fcntl_dupfd_cloexec(&file, 3).context("keep the region open")?;
-        let sealed =
-            rustix::fs::fcntl_get_seals(&file).is_ok_and(|seals| seals.contains(SealFlags::SHRINK));
-        if !sealed {
+        if !fs::fcntl_get_seals(&file).is_ok_and(|seals| seals.contains(SealFlags::SHRINK)) {
             return Err(ht_core::Error::BadHeader("it is not in a sealed memfd").into());
         }
-        let size = rustix::fs::fstat(&file)
-            .context("measure the region")?
-            .st_size;
+        let size = fs::fstat(&file).context("measure the region")?.st_size;
         let size = usize::try_from(size).unwrap_or(usize::MAX);
         let layout = Layout::in_header(map(&file, size.min(LINE))?.region())?;
         if layout.contents() != Contents::Zeroed {

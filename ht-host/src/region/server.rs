@@ -2,7 +2,7 @@
 
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use ht_core::Settings;
@@ -12,20 +12,19 @@ use rustix::net::{self, Shutdown, SocketAddrUnix, SocketFlags};
 
 use super::Memory;
 use crate::error::{Context, Error, Result};
-use crate::os::socket;
+use crate::os::{socket, thread::Worker};
 
 /// The thread, `ht-usher`, that hands the region to later arrivals. It ends when all have come,
 /// or when this is dropped.
 #[derive(Debug)]
 pub struct RegionServer {
     listener: Arc<OwnedFd>,
-    thread: Option<JoinHandle<()>>,
+    _thread: Worker,
 }
 
 impl Drop for RegionServer {
     fn drop(&mut self) {
         net::shutdown(&self.listener, Shutdown::Both).ok();
-        self.thread.take().map(JoinHandle::join);
     }
 }
 
@@ -48,11 +47,8 @@ impl Memory {
             let socket = socket::open(SocketFlags::empty()).context(ACTION)?;
             match net::bind(&socket, &address) {
                 Err(Errno::ADDRINUSE) => {}
-                bound => {
-                    return bound
-                        .context(ACTION)
-                        .and_then(|()| start_server(socket, ranks, settings));
-                }
+                Err(error) => return Err(error).context(ACTION),
+                Ok(()) => return start_server(socket, ranks, settings),
             }
             for way in [Timeout::Send, Timeout::Recv] {
                 set_socket_timeout(&socket, way, Some(timeout)).context(ACTION)?;
@@ -66,9 +62,8 @@ impl Memory {
                 connected => connected.context(ACTION)?,
             }
             if !is_same_user(&socket) {
-                return Err(Error::JobFailed(format!(
-                    "another user has the socket {name}"
-                )));
+                let reason = format!("another user has the socket {name}");
+                return Err(Error::JobFailed(reason));
             }
             let (packet, mut files) = socket::receive(&socket).context(ACTION)?;
             let (Ok(id), Some(file)) = (packet.try_into(), files.pop()) else {
@@ -96,30 +91,16 @@ fn start_server(
     let listener = Arc::new(listener);
     let served = Arc::clone(&listener);
     let serve = move || {
-        let clients = std::iter::from_fn(|| {
-            retry_on_intr(|| net::accept_with(&served, SocketFlags::CLOEXEC)).ok()
-        });
-        for client in clients
-            .filter(|client| is_same_user(client))
-            .take(ranks - 1)
-        {
+        let accept = || retry_on_intr(|| net::accept_with(&served, SocketFlags::CLOEXEC)).ok();
+        let clients = std::iter::from_fn(accept).filter(|client| is_same_user(client));
+        for client in clients.take(ranks - 1) {
             // A client that has gone reports its own failure.
             socket::send(client, &id.to_le_bytes(), &[file.as_fd()]).ok();
         }
         net::shutdown(&served, Shutdown::Both).ok();
     };
-    let thread = thread::Builder::new()
-        .name("ht-usher".into())
-        .spawn(serve)
-        .context(ACTION)?;
-    Ok((
-        memory,
-        id,
-        Some(RegionServer {
-            listener,
-            thread: Some(thread),
-        }),
-    ))
+    let _thread = Worker::start("ht-usher", serve).context(ACTION)?;
+    Ok((memory, id, Some(RegionServer { listener, _thread })))
 }
 
 #[cfg(test)]

@@ -63,13 +63,9 @@ extern "C" fn prepare() {
 }
 
 extern "C" fn in_parent() {
-    let fork = UNDER_WAY.take().map(mem::ManuallyDrop::into_inner);
-    if let Some(Fork {
-        mappings: _held,
-        done: Some((reader, writer)),
-        ..
-    }) = fork
-    {
+    let mut fork = UNDER_WAY.take().map(mem::ManuallyDrop::into_inner);
+    // The mappings stay locked until the child has its copy.
+    if let Some((reader, writer)) = fork.as_mut().and_then(|fork| fork.done.take()) {
         drop(writer);
         retry_on_intr(|| rustix::io::read(&reader, &mut [0u8])).ok();
     }

@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rustix::fs::{FallocateFlags, fallocate};
 use rustix::io::retry_on_intr;
 
+use crate::os::{cgroup, procfs};
 use crate::region::Memory;
 
 /// How much a rank allocates between two checks of the free memory, and how much stays free.
@@ -61,17 +62,9 @@ pub(super) fn resident(memory: &Memory) -> u64 {
 pub(super) fn free_memory() -> Option<u64> {
     let text = std::fs::read_to_string("/proc/meminfo").unwrap_or_default();
     let bytes = |name| {
-        Some(
-            crate::os::procfs::field(&text, name)?
-                .strip_suffix(" kB")?
-                .parse::<u64>()
-                .ok()?
-                << 10,
-        )
+        let kibibytes = procfs::field(&text, name)?.strip_suffix(" kB")?;
+        Some(kibibytes.parse::<u64>().ok()? << 10)
     };
     let machine = bytes("MemAvailable").map(|free| free + bytes("SwapFree").unwrap_or(0));
-    machine
-        .into_iter()
-        .chain(crate::os::cgroup::memory_headroom())
-        .min()
+    machine.into_iter().chain(cgroup::memory_headroom()).min()
 }
