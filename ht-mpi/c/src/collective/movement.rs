@@ -1,7 +1,6 @@
 //! Gathers, scatters and all-to-alls, also between the neighbours of a topology (MPI 5.0, section
 //! 8.6). Each function serves its `v` and `w` forms too: the [`Side`]s hold the difference.
 
-use ht_mpi::internal::ops;
 use ht_mpi::internal::raw::Blocks;
 
 use super::side::Side;
