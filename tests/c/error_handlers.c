@@ -72,6 +72,7 @@ static void requests(MPI_Comm comm)
     MPI_Recv_init(&value, 1, MPI_INT, 0, 0, comm, &request);
     CHECK_HEARD(MPI_Test(&request, NULL, MPI_STATUS_IGNORE), MPI_ERR_ARG, "communicator");
     CHECK_HEARD(MPI_Pready(0, request), MPI_ERR_REQUEST, "communicator");
+    CHECK_HEARD(MPI_Pready_list(0, (int[]){0}, request), MPI_ERR_REQUEST, "communicator");
     MPI_Start(&request);
     CHECK_HEARD(MPI_Startall(1, &request), MPI_ERR_REQUEST, "communicator");
     MPI_Ssend(pair, 2, MPI_INT, 0, 0, comm);

@@ -216,6 +216,26 @@ mod tests {
     }
 
     #[test]
+    #[allow(unsafe_code)]
+    fn closing_a_doorbell_whose_device_has_failed_raises_no_signal() {
+        let device = StandIn::new("uio_pdrv_genirq");
+        drop(device.kernel);
+        // The thread drops the channel as it ends.
+        let ended = device.woken.recv_timeout(TIMEOUT);
+        assert_eq!(ended, Err(std::sync::mpsc::RecvTimeoutError::Disconnected));
+        // SAFETY: the pointers are to a whole set, and only this test's thread changes its mask.
+        unsafe {
+            let mut set = std::mem::zeroed();
+            libc::sigaddset(&mut set, libc::SIGPIPE);
+            // Tests ignore the signal, but a blocked one is kept.
+            libc::pthread_sigmask(libc::SIG_BLOCK, &set, std::ptr::null_mut());
+            drop(device.interrupts);
+            libc::sigpending(&mut set);
+            assert_eq!(libc::sigismember(&set, libc::SIGPIPE), 0);
+        }
+    }
+
+    #[test]
     fn a_doorbell_that_is_no_uio_device_is_left_as_it_is() {
         let directory = tempfile::tempdir().unwrap();
         let uio = uio(directory.path().join("uio0"));

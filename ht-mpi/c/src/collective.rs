@@ -26,7 +26,7 @@ impl Form<'_> {
     /// # Safety
     /// `request` is null, or a place for a handle that lasts for the call.
     pub unsafe fn nonblocking(request: *mut MPI_Request) -> Result<Self> {
-        // SAFETY: the caller's promise.
+        // SAFETY: `request` is null, which is refused, or writable for the call.
         unsafe { FromC::from_c(request, "request") }.map(Self::Nonblocking)
     }
 
@@ -35,7 +35,7 @@ impl Form<'_> {
     /// # Safety
     /// As for [`nonblocking`](Self::nonblocking).
     pub unsafe fn persistent(info: MPI_Info, request: *mut MPI_Request) -> Result<Self> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the same, and a handle is looked up before it is used.
         unsafe {
             Option::<&Info>::from_c(info, "info")?;
             FromC::from_c(request, "request").map(Self::Persistent)

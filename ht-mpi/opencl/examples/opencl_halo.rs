@@ -62,7 +62,7 @@ unsafe fn exchange<'env>(
     let above = (world.rank() + world.size() - 1) % world.size();
     let below = (world.rank() + 1) % world.size();
     let row = |number: usize| number * WIDTH..(number + 1) * WIDTH;
-    // SAFETY: the caller's promise, and the rows differ.
+    // SAFETY: only these commands use `band` meanwhile, each a row of its own.
     unsafe {
         Ok([
             scope.receive(below, UP, band, row(ROWS + 1), after)?,

@@ -110,7 +110,7 @@ impl RawBuffer {
     #[cfg_attr(feature = "inlining", inline(always))]
     unsafe fn exchange(&self, position: usize, packed: *mut u8, length: usize, packing: bool) {
         let whole = (self.start, self.length);
-        // SAFETY: the caller keeps within the buffer.
+        // SAFETY: `position + length` is within the buffer, and `packed` has `length` bytes.
         unsafe {
             match self.scattered() {
                 _ if length == 0 => {}
@@ -122,7 +122,7 @@ impl RawBuffer {
     }
 }
 
-// SAFETY: the constructors' callers promise what the trait asks.
+// SAFETY: a `RawBuffer` is made only of memory that stays valid until the operation lets it go.
 unsafe impl ht_core::internal::Buffer for RawBuffer {
     /// Only processes can reach each other's private memory.
     const LENDABLE: bool = cfg!(feature = "shm");

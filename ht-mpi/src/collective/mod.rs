@@ -2,7 +2,7 @@
 //!
 //! A collective is a [`Plan`], which says who gives what to whom, and runs over one of two
 //! channels: `slots` in the region, or `messages`. Its blocking form runs on the stack, its
-//! nonblocking form is a `task`, and its persistent form keeps the plan for many tasks. So far only
+//! nonblocking form is a `task`, and its persistent form keeps the plan for many tasks. Only
 //! the blocking form takes the slots.
 //!
 //! Both channels combine operands in the order that `fold` defines, so they give the same bits.

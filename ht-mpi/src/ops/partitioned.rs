@@ -18,13 +18,6 @@ use crate::group::{Context, MAX_TAG, Peer};
 use crate::os::Mutex;
 use crate::{Error, ErrorClass, Result};
 
-fn check_partition(partition: usize, partitions: usize) -> Result<()> {
-    match partition < partitions {
-        true => Ok(()),
-        false => Err(Error::argument(ErrorClass::Arg, "partition", partition)),
-    }
-}
-
 /// `MPI_Psend_init`. `data` is all the partitions.
 pub fn partitioned_send(
     engine: &'static Engine,
@@ -189,33 +182,44 @@ impl Receiver {
 }
 
 impl Request {
-    /// `MPI_Pready`.
-    pub fn mark_ready(&self, engine: &Engine, partition: usize) -> Result<()> {
+    /// `MPI_Pready`, and its forms for a range and a list.
+    pub fn mark_ready(
+        &self,
+        engine: &Engine,
+        mut partitions: impl Iterator<Item = i32>,
+    ) -> Result<()> {
         let refusal = |cause| Error::new(ErrorClass::Request, cause);
         let sender: &Sender = (self.plan()).ok_or(refusal("it is not from MPI_Psend_init"))?;
         let mut round = sender.round.lock();
-        check_partition(partition, round.sends.len())?;
-        (round.gone).ok_or(refusal("the request has not been started"))?;
-        if round.sends[partition].is_some() {
-            let cause = "ready already: partition";
-            return Err(Error::argument(ErrorClass::Arg, cause, partition));
-        }
-        let (bytes, tag) = (sender.data.len() / round.sends.len(), partition as u32);
-        let piece = sender.data.elements_at(partition * bytes, bytes);
-        round.sends[partition] = Some(match sender.peer {
-            Some(peer) => engine.isend((peer, sender.context, tag), piece, Mode::Standard)?,
-            None => RequestId::ENDED,
+        let marked = partitions.try_for_each(|given| {
+            let partition = (usize::try_from(given).ok())
+                .filter(|&partition| partition < round.sends.len())
+                .ok_or(Error::argument(ErrorClass::Arg, "partition", given))?;
+            (round.gone).ok_or(refusal("the request has not been started"))?;
+            if round.sends[partition].is_some() {
+                let cause = "ready already: partition";
+                return Err(Error::argument(ErrorClass::Arg, cause, partition));
+            }
+            let (bytes, tag) = (sender.data.len() / round.sends.len(), partition as u32);
+            let piece = sender.data.elements_at(partition * bytes, bytes);
+            round.sends[partition] = Some(match sender.peer {
+                Some(peer) => engine.isend((peer, sender.context, tag), piece, Mode::Standard)?,
+                None => RequestId::ENDED,
+            });
+            Ok(())
         });
         // Another thread may be waiting for the whole.
         engine.wake();
-        Ok(())
+        marked
     }
 
     /// `MPI_Parrived`.
     pub fn has_arrived(&self, engine: &Engine, partition: usize) -> Result<bool> {
         let refusal = Error::new(ErrorClass::Request, "it is not from MPI_Precv_init");
         let receiver: &Shared<Receiver> = self.plan().ok_or(refusal)?;
-        check_partition(partition, receiver.partitions)?;
+        if partition >= receiver.partitions {
+            return Err(Error::argument(ErrorClass::Arg, "partition", partition));
+        }
         engine.progress();
         // An empty partition arrives only with the whole.
         let end = ((partition + 1) * (receiver.room.len() / receiver.partitions)).max(1);

@@ -44,10 +44,7 @@ pub unsafe fn MPI_Precv_init(
 }
 
 fn mark_ready(request: MPI_Request, partitions: impl IntoIterator<Item = i32>) -> Result<()> {
-    let request = &request.object("request")?.raw;
-    partitions.into_iter().try_for_each(|partition| {
-        request.mark_ready(engine(), non_negative(partition.into(), "partition")?)
-    })
+    (request.object("request")?.raw).mark_ready(engine(), partitions.into_iter())
 }
 
 pub fn MPI_Pready(partition: i32, request: MPI_Request) -> Result<()> {

@@ -98,7 +98,7 @@ unsafe impl Storage for Counting {
 
     unsafe fn give_back(&self, block: NonNull<u8>, layout: Layout) {
         self.0[1].fetch_add(layout.size(), Relaxed);
-        // SAFETY: the caller's promise.
+        // SAFETY: `take` had the block from `STORE`.
         unsafe { STORE.give_back(block, layout) }
     }
 }
