@@ -3,8 +3,8 @@
 use core::alloc::Layout;
 use core::ptr::NonNull;
 
-use ht_core::{Capacity, Features};
-use ht_mpi::internal::ops::window::{Sorted, refusal, release, room_for, try_allocate};
+use ht_core::Features;
+use ht_mpi::internal::ops::window::{Sorted, release, room_for, try_allocate};
 
 use crate::prelude::*;
 
@@ -45,8 +45,9 @@ impl Block {
             Some(Ok((offset, start))) => {
                 NonNull::new(start).map(|start| block(start, Some(offset)))
             }
-            Some(Err(error @ ht_core::Error::Full(Capacity::Machine))) => {
-                return Err(refusal(error, size));
+            #[cfg(not(target_os = "none"))]
+            Some(Err(error @ ht_core::Error::Full(ht_core::Capacity::Machine))) => {
+                return Err(ops::window::refusal(error, size));
             }
             _ => STORE.take(layout).map(|start| block(start, None)),
         };
