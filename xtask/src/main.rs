@@ -40,7 +40,7 @@ enum Task {
     Size(boards::size::Args),
     /// Run a Cargo command for a bare-metal target, building `core` if rustup has not installed it
     Cross(boards::cross::Args),
-    /// Measure HT beside Open MPI and MPICH
+    /// Measure HT beside Open MPI, MPICH and Intel MPI
     Bench(bench::Args),
     /// Install the launcher, the libraries and the compiler wrappers
     Install(install::Args),

@@ -9,15 +9,10 @@ use anyhow::Result;
 use crate::abi::Library;
 use crate::peers;
 use crate::shell::Run;
-use crate::tools::{Missing, Tool};
+use crate::tools::{Missing, PYTHON};
 use crate::workspace::{Profile, target_dir};
 
 const VERSION: &str = "4.1.2";
-
-const PYTHON: Tool = Tool {
-    program: "python3",
-    install: "sudo apt-get install python3-dev python3-venv",
-};
 
 /// The files for dynamic processes, which HT leaves out.
 const EXCLUDED: [&str; 2] = ["spawn", "dynproc"];

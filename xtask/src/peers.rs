@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use crate::shell::Run;
-use crate::tools::Tool;
+use crate::tools::{PYTHON, Tool};
 use crate::workspace::target_dir;
 
 const MICROMAMBA: Tool = Tool {
@@ -23,7 +23,10 @@ pub struct Args {
     /// Where MPICH is installed
     #[arg(long, env = "MPICH_PREFIX", value_name = "DIR")]
     mpich: Option<PathBuf>,
-    /// Install the other peers under target/peers, with micromamba
+    /// Where Intel MPI is installed
+    #[arg(long, env = "IMPI_PREFIX", value_name = "DIR")]
+    impi: Option<PathBuf>,
+    /// Install the other peers under target/peers, with micromamba and pip
     #[arg(long)]
     install_peers: bool,
 }
@@ -32,6 +35,7 @@ pub struct Args {
 pub enum Peer {
     OpenMpi,
     Mpich,
+    IntelMpi,
 }
 
 /// The two programs of an MPI installation.
@@ -50,21 +54,44 @@ impl Installation {
 }
 
 impl Peer {
-    pub const ALL: [Self; 2] = [Self::OpenMpi, Self::Mpich];
+    pub const ALL: [Self; 3] = [Self::OpenMpi, Self::Mpich, Self::IntelMpi];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::OpenMpi => "Open MPI",
             Self::Mpich => "MPICH",
+            Self::IntelMpi => "Intel MPI",
         }
     }
 
-    /// Its name on conda-forge, and the suffix of its programs on Debian.
+    /// Its flag, its name on conda-forge, and the suffix of its programs on Debian.
     pub fn package(self) -> &'static str {
         match self {
             Self::OpenMpi => "openmpi",
             Self::Mpich => "mpich",
+            Self::IntelMpi => "impi",
         }
+    }
+
+    fn install(self, prefix: &Path) -> Result<()> {
+        if self == Self::IntelMpi {
+            // Only PyPI has its headers.
+            (Command::new(PYTHON.require()?)
+                .args(["-m", "venv"])
+                .arg(prefix))
+            .run()?;
+            let packages = ["impi-rt==2021.*", "impi-devel==2021.*"];
+            return Command::new(prefix.join("bin/pip"))
+                .args(["install", "--quiet"])
+                .args(packages)
+                .run();
+        }
+        Command::new(MICROMAMBA.require()?)
+            .args(["create", "--yes", "--quiet", "--channel=conda-forge"])
+            .arg("--prefix")
+            .arg(prefix)
+            .arg(format!("{}=5", self.package()))
+            .run()
     }
 
     /// Looks where the user said, then under `target/peers`, then among the system's programs.
@@ -72,6 +99,7 @@ impl Peer {
         let given = match self {
             Self::OpenMpi => &args.openmpi,
             Self::Mpich => &args.mpich,
+            Self::IntelMpi => &args.impi,
         };
         if let Some(prefix) = given {
             let found = Installation::under(&std::path::absolute(prefix)?);
@@ -86,17 +114,7 @@ impl Peer {
         let prefix = target_dir().join("peers").join(self.package());
         let ours = Installation::under(&prefix);
         if args.install_peers && !ours.mpicc.exists() {
-            Command::new(MICROMAMBA.require()?)
-                .args([
-                    "create",
-                    "--yes",
-                    "--quiet",
-                    "--channel=conda-forge",
-                    "--prefix",
-                ])
-                .arg(&prefix)
-                .arg(format!("{}=5", self.package()))
-                .run()?;
+            self.install(&prefix)?;
         }
         if ours.mpicc.exists() {
             return Ok(Some(ours));

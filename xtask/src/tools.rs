@@ -31,6 +31,10 @@ pub const PKG_CONFIG: Tool = Tool {
     program: "pkg-config",
     install: "sudo apt-get install pkgconf",
 };
+pub const PYTHON: Tool = Tool {
+    program: "python3",
+    install: "sudo apt-get install python3-dev python3-venv",
+};
 pub const GFORTRAN: Tool = Tool {
     program: "gfortran",
     install: "sudo apt-get install gfortran",

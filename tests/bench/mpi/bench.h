@@ -7,6 +7,9 @@
 #include <stdint.h>
 
 extern int rank, ranks;
+/* Whether the row's name began with touched_. A kernel then writes to each line before it sends,
+ * and reads each line that it has received. */
+extern int touched;
 
 /* Runs `count` iterations of a kernel. */
 typedef void loop_fn(long count);
@@ -18,8 +21,12 @@ typedef struct {
 } kernel;
 
 /* Each list ends with a null name. */
-extern const kernel point_to_point_kernels[], collective_kernels[], one_sided_kernels[],
-    cost_kernels[], program_kernels[];
+extern const kernel point_to_point_kernels[], one_sided_kernels[], cost_kernels[], program_kernels[];
+
+/* Families of kernels. Each measures the row and returns 1, if that is one of its own. */
+int measure_collective(const char *row, double *figure);
+int measure_pattern(const char *row, double *figure);
+int measure_window_call(const char *row, double *figure);
 
 /* The median time of one iteration, in microseconds. Collective. */
 double time_loop(loop_fn *loop);
@@ -36,5 +43,14 @@ void *allocate(size_t bytes);
 /* Bytes that differ with their position and with `seed`. */
 void fill(unsigned char *bytes, size_t size, int seed);
 void check_filled(const unsigned char *bytes, size_t size, int seed);
+
+/* The same with doubles, which add up exactly. `check_sum` expects the sum of so many `terms`, whose
+ * seeds add up to `seeds`. */
+void fill_doubles(double *values, size_t count, int seed);
+void check_sum(const double *values, size_t count, int terms, int seeds);
+
+/* Neither changes the contents. */
+void write_lines(void *buffer, size_t bytes);
+void read_lines(const void *buffer, size_t bytes);
 
 #endif

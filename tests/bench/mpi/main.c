@@ -4,7 +4,7 @@
 #include "bench.h"
 #include "../line_cost.h"
 
-int rank, ranks;
+int rank, ranks, touched;
 static const char *row;
 static double budget, line_before, line_after;
 static loop_fn *timed_loop;
@@ -14,29 +14,6 @@ void check(int holds, const char *what) {
     if (holds) return;
     fprintf(stderr, "%s: rank %d: expected %s\n", row, rank, what);
     MPI_Abort(MPI_COMM_WORLD, 1);
-}
-
-void *allocate(size_t bytes) {
-    volatile unsigned char *memory = malloc(bytes + 1);
-    check(memory != NULL, "enough memory");
-    memset((void *)memory, 0, bytes);
-    /* The compiler turns the two calls above into a calloc, which touches nothing. */
-    for (size_t at = 0; at < bytes; at += 4096) memory[at] = 0;
-    return (void *)memory;
-}
-
-static unsigned char pattern(size_t at, int seed) {
-    return (unsigned char)((((uint32_t)at + (uint32_t)seed * 40503u + 1) * 2654435761u) >> 24);
-}
-
-void fill(unsigned char *bytes, size_t size, int seed) {
-    for (size_t at = 0; at < size; at++) bytes[at] = pattern(at, seed);
-}
-
-void check_filled(const unsigned char *bytes, size_t size, int seed) {
-    unsigned char difference = 0;
-    for (size_t at = 0; at < size; at++) difference |= bytes[at] ^ pattern(at, seed);
-    check(difference == 0, "the bytes that were sent");
 }
 
 /* The slowest rank's time. */
@@ -70,18 +47,25 @@ double time_loop(loop_fn *loop) { return time_on(MPI_COMM_WORLD, loop); }
 double time_pair(loop_fn *loop) { return time_on(pair, loop); }
 
 static double measure_row(void) {
-    const kernel *lists[] = {point_to_point_kernels, collective_kernels, one_sided_kernels,
-                             cost_kernels, program_kernels};
+    const kernel *lists[] = {point_to_point_kernels, one_sided_kernels, cost_kernels, program_kernels};
+    const char prefix[] = "touched_";
+    touched = strncmp(row, prefix, strlen(prefix)) == 0;
+    const char *name = touched ? row + strlen(prefix) : row;
     size_t size;
     for (size_t list = 0; list < sizeof lists / sizeof *lists; list++)
         for (const kernel *candidate = lists[list]; candidate->name; candidate++)
-            if (row_is(row, candidate->name, &size)) return candidate->measure(size);
+            if (row_is(name, candidate->name, &size)) return candidate->measure(size);
+    double figure;
+    if (measure_collective(name, &figure) || measure_pattern(name, &figure) ||
+        measure_window_call(name, &figure))
+        return figure;
     check(0, "the name of a kernel, such as latency_4K");
     return 0;
 }
 
 int main(int argc, char **argv) {
-    MPI_Init(&argc, &argv);
+    int level = argc > 2 && strstr(argv[2], "_thread") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, given;
+    MPI_Init_thread(&argc, &argv, level, &given);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     pair = MPI_COMM_WORLD;
@@ -93,6 +77,7 @@ int main(int argc, char **argv) {
         budget = atof(argv[1]) / 1000;
         row = argv[arg];
         check(ranks >= 2, "two ranks or more");
+        check(!strstr(row, "_thread") || given == MPI_THREAD_MULTIPLE, "MPI_THREAD_MULTIPLE");
         line_before = line_after = 0;
         double figure = measure_row();
         /* A figure is printed only once every rank has checked its data. */

@@ -3,7 +3,7 @@
 
 #include "bench.h"
 
-enum { LINE = 64, WINDOW = 64, STRIDE = 4, COLD_BYTES = 256 << 20 };
+enum { WINDOW = 64, STRIDE = 4, COLD_BYTES = 256 << 20 };
 
 static unsigned char *outgoing, *incoming;
 static size_t size;
@@ -60,24 +60,6 @@ static void exchange_loop(long count) {
 
 static double exchange(size_t bytes) { return time_transfer(exchange_loop, bytes, bytes, 0); }
 
-static void write_and_send(unsigned char stamp) {
-    for (size_t at = 0; at < size; at += LINE) outgoing[at] = stamp;
-    send_from(outgoing);
-}
-
-static void touched_loop(long count) {
-    static unsigned char stamp;
-    while (count--) {
-        stamp++;
-        if (rank == 0) write_and_send(stamp);
-        receive_into(incoming);
-        unsigned char difference = 0;
-        for (size_t at = 0; at < size; at += LINE) difference |= incoming[at] ^ stamp;
-        check(difference == 0, "this round's stamp in every line");
-        if (rank == 1) write_and_send(stamp);
-    }
-}
-
 /* Times a loop that checks its own data, between two buffers of `span` bytes. */
 static double time_checked(loop_fn *loop, size_t bytes, size_t span) {
     if (rank > 1) return 0;
@@ -90,8 +72,6 @@ static double time_checked(loop_fn *loop, size_t bytes, size_t span) {
     free(incoming);
     return time;
 }
-
-static double touched(size_t bytes) { return time_checked(touched_loop, bytes, bytes) / 2; }
 
 /* Walks through more memory than the caches hold. */
 static void cold_loop(long count) {
@@ -192,6 +172,6 @@ static double strided(size_t bytes) {
 
 const kernel point_to_point_kernels[] = {
     {"latency", latency}, {"unaligned", unaligned},   {"cold", cold},
-    {"touched", touched}, {"exchange", exchange},     {"rate", rate},
-    {"strided", strided}, {"deep_queue", deep_queue}, {NULL, NULL},
+    {"rate", rate},       {"exchange", exchange},     {"strided", strided},
+    {"deep_queue", deep_queue}, {NULL, NULL},
 };

@@ -1,8 +1,8 @@
 //! How each library's benchmark is built and started.
 
-use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::Result;
 use rustix::thread::{CpuSet, sched_getaffinity};
@@ -60,6 +60,8 @@ impl Contender {
         match self {
             Self::Ht => true,
             Self::Inside(..) => !row.rust,
+            // It never yields its core, so each step of such a row would take a time slice.
+            Self::Peer(Peer::Mpich, _) if row.call.is_some() && row.cores.is_some() => false,
             Self::Peer(..) => row.is_for_peers(),
             Self::Bare => row.bare,
         }
@@ -131,10 +133,11 @@ impl Contender {
         Command::new(&compiler)
             // Some builds of MPICH add no run path of their own.
             .env("LD_RUN_PATH", compiler.with_file_name("../lib"))
-            .envs(["HT_CC", "OMPI_CC", "MPICH_CC"].map(|name| (name, &cc)))
+            .envs(["HT_CC", "OMPI_CC", "MPICH_CC", "I_MPI_CC"].map(|name| (name, &cc)))
+            .env("I_MPI_ROOT", compiler.with_file_name(".."))
             .args(["-std=gnu11", "-O2", "-g", "-Wall", "-Wextra", "-Werror"])
             .args(sources)
-            .args(["-lm", "-o"])
+            .args(["-lm", "-pthread", "-o"])
             .arg(self.program())
             .run()
     }
@@ -162,6 +165,11 @@ impl Contender {
         match self {
             Self::Ht => command.arg(ht().mpiexec).args(ranks),
             Self::Peer(peer, installation) => {
+                // Intel's launcher finds its own programs by these.
+                let bin = installation.mpiexec.with_file_name("");
+                let path = env::var_os("PATH").unwrap_or_default();
+                let path = env::join_paths(env::split_paths(&path).chain([bin.clone()]))?;
+                command.env("I_MPI_ROOT", bin.join("..")).env("PATH", path);
                 command.arg(&installation.mpiexec).args(ranks);
                 configure(*peer, &mut command, row, cores)
             }
@@ -222,6 +230,14 @@ fn configure<'a>(peer: Peer, command: &'a mut Command, row: &Row, cores: u32) ->
                     ("MPIR_CVAR_CH4_CMA_ENABLE", "0"),
                 ]);
             }
+        }
+        Peer::IntelMpi => {
+            command.args(["-hosts", "127.0.0.1"]).envs([
+                ("I_MPI_FABRICS", "shm"),
+                ("I_MPI_HYDRA_BOOTSTRAP", "fork"),
+                ("I_MPI_HYDRA_IFACE", "lo"),
+                ("I_MPI_PIN", if binding == "core" { "1" } else { "0" }),
+            ]);
         }
     }
     command

@@ -10,6 +10,9 @@ use super::contender::Contender;
 use super::job::Job;
 use super::rows::Row;
 
+/// So many end well within the time that a job is allowed.
+const MOST_ROWS_A_JOB: usize = 120;
+
 /// The table. HT is its first contender.
 pub struct Results<'a> {
     pub contenders: &'a [Contender],
@@ -18,7 +21,7 @@ pub struct Results<'a> {
     pub cells: Vec<Vec<Cell>>,
     /// By row: what a cache line cost while its figures were taken, if that is known.
     pub lines: Vec<Option<f64>>,
-    /// By row: HT's figures over the faster peer's, or over its own for the row's baseline.
+    /// By row: HT's figures over the fastest peer's, or over its own for the row's baseline.
     ratios: Vec<Option<f64>>,
 }
 
@@ -31,6 +34,14 @@ impl Results<'_> {
 
     pub fn ratio(&self, row: usize) -> Option<f64> {
         self.ratios[row]
+    }
+
+    /// The rows of the suite `calls` that have a ratio, with that.
+    pub fn call_ratios(&self) -> Vec<(&Row, f64)> {
+        let calls = (self.rows.iter().zip(&self.ratios)).filter(|(row, _)| row.call.is_some());
+        calls
+            .filter_map(|(row, &ratio)| Some((row, ratio?)))
+            .collect()
     }
 
     /// Keeps, of each row and of what it is compared with, the figures of one cost of a line.
@@ -171,7 +182,8 @@ pub fn in_turns<'a>(
     };
     let indices: Vec<usize> = (0..rows.len()).collect();
     for round in 1..=rounds {
-        for job in indices.chunk_by(|&a, &b| rows[a].shares_job_with(&rows[b])) {
+        let alike = indices.chunk_by(|&a, &b| rows[a].shares_job_with(&rows[b]));
+        for job in alike.flat_map(|alike| alike.chunks(MOST_ROWS_A_JOB)) {
             let more = match job.len() - 1 {
                 0 => String::new(),
                 others => format!(" and {others} more"),

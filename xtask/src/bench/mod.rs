@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: one C source, built against HT and each peer, and run in turns.
 
+mod calls;
 mod cell;
 mod contender;
 pub mod instructions;
@@ -24,7 +25,7 @@ pub struct Args {
     /// a kernel and a size, such as latency_32K
     #[arg(value_name = "ROW")]
     patterns: Vec<String>,
-    /// Which suites of tests/bench/rows.toml: speed, costs, sweep, buffers, programs, scale
+    /// Which suites of tests/bench/rows.toml: speed, calls, costs, sweep, buffers, programs, scale
     #[arg(
         long,
         value_delimiter = ',',
@@ -120,6 +121,9 @@ pub fn check() -> Result<()> {
         &["_96K".to_owned()],
         2,
     )?);
+    let mut calls = rows::select(&["calls".to_owned()], &[], 2)?;
+    calls.retain(|row| row.name.starts_with("touched_") || row.name.ends_with("_0B"));
+    rows.extend(calls.into_iter().filter(|row| !row.name.ends_with("_4M")));
     let contenders = [Contender::Ht];
     contenders[0].build(&rows)?;
     Contender::Bare.build(&rows)?;

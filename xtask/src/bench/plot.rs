@@ -1,5 +1,6 @@
 //! The results as SVG pictures.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
@@ -7,18 +8,20 @@ use anyhow::Result;
 use plotters::prelude::*;
 
 use super::measure::Results;
+use super::rows::Row;
 
 /// By contender. People with the common kinds of colour blindness can tell them apart.
-const COLORS: [RGBColor; 4] = [
+const COLORS: [RGBColor; 5] = [
     RGBColor(0, 114, 178),
     RGBColor(230, 159, 0),
     RGBColor(0, 158, 115),
+    RGBColor(204, 121, 167),
     RGBColor(120, 120, 120),
 ];
 const FONT: (&str, u32) = ("sans-serif", 14);
 const GRID: RGBColor = RGBColor(225, 225, 225);
 
-/// Writes `NAME.svg` for each sweep, and `ratios.svg` for the other rows.
+/// Writes `NAME.svg` for each sweep, `calls.svg` for that suite, and `ratios.svg` for the other rows.
 pub fn draw(results: &Results, directory: &Path) -> Result<()> {
     fs::create_dir_all(directory)?;
     let sweep_of = |row: usize| results.rows[row].point.as_ref().map(|point| &point.sweep);
@@ -28,6 +31,11 @@ pub fn draw(results: &Results, directory: &Path) -> Result<()> {
         let name = sweep_of(rows[0]).expect("these rows are swept");
         sweep(results, rows, name, &directory.join(format!("{name}.svg")))?;
     }
+    let calls = results.call_ratios();
+    if !calls.is_empty() {
+        heat_map(&calls, &directory.join("calls.svg"))?;
+    }
+    others.retain(|&row| results.rows[row].call.is_none());
     others.retain(|&row| results.rows[row].target.is_some() && results.ratio(row).is_some());
     if !others.is_empty() {
         ratios(results, &others, &directory.join("ratios.svg"))?;
@@ -116,7 +124,7 @@ fn ratios(results: &Results, rows: &[usize], path: &Path) -> Result<()> {
         .label_style(FONT)
         .y_labels(rows.len())
         .y_label_formatter(&name)
-        .x_desc("HT's time over the faster peer's (lower is better; the black mark is the target)")
+        .x_desc("HT's time over the fastest peer's (lower is better; the black mark is the target)")
         .draw()?;
     for (at, &row) in from_top.iter().enumerate() {
         let (low, high) = (SegmentValue::Exact(at), SegmentValue::Exact(at + 1));
@@ -134,6 +142,43 @@ fn ratios(results: &Results, rows: &[usize], path: &Path) -> Result<()> {
             [(target, low), (target, high)],
             BLACK.stroke_width(2),
         )])?;
+    }
+    Ok(canvas.present()?)
+}
+
+/// A cell for each row of the suite `calls`: a line for each kernel, and a column for each case.
+fn heat_map(ratios: &[(&Row, f64)], path: &Path) -> Result<()> {
+    const CELL: (i32, i32) = (42, 12);
+    const CORNER: (i32, i32) = (190, 90);
+    let cells = || (ratios.iter()).filter_map(|(row, ratio)| Some((row.call.as_ref()?, *ratio)));
+    let kernels = BTreeMap::from_iter(cells().map(|(call, _)| (call.line, &call.kernel)));
+    let cases = BTreeMap::from_iter(cells().map(|(call, _)| (call.column, &call.case)));
+    let x = |column: usize| CORNER.0 + CELL.0 * cases.range(..column).count() as i32;
+    let y = |line: usize| CORNER.1 + CELL.1 * kernels.range(..line).count() as i32;
+    let size = (x(usize::MAX) as u32 + 20, y(usize::MAX) as u32 + 10);
+    let canvas = SVGBackend::new(path, size).into_drawing_area();
+    canvas.fill(&WHITE)?;
+    let small = ("sans-serif", 12);
+    let title = "HT's time over the fastest peer's. Blue is ahead, and orange behind.";
+    canvas.draw(&Text::new(title, (10, 10), FONT))?;
+    for (&column, case) in &cases {
+        for (line, words) in (0..).zip(*case) {
+            canvas.draw(&Text::new(
+                &**words,
+                (x(column) + 1, CORNER.1 - 44 + 14 * line),
+                small,
+            ))?;
+        }
+    }
+    for (&line, kernel) in &kernels {
+        canvas.draw(&Text::new(kernel.as_str(), (10, y(line) + 1), small))?;
+    }
+    for (call, ratio) in cells() {
+        let (left, top) = (x(call.column), y(call.line));
+        // The colour is full at a factor of four.
+        let color = COLORS[usize::from(ratio > 1.0)].mix((ratio.log2().abs() / 2.0).min(1.0));
+        let corners = [(left, top), (left + CELL.0 - 1, top + CELL.1 - 1)];
+        canvas.draw(&Rectangle::new(corners, color.filled()))?;
     }
     Ok(canvas.present()?)
 }

@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::cell::Cell;
 use super::contender::Contender;
 use super::measure::Results;
+use super::rows::Row;
 
 pub fn print(results: &Results) -> Result<()> {
     let names = results.contenders.iter().map(Contender::name);
@@ -36,10 +37,46 @@ pub fn print(results: &Results) -> Result<()> {
         .collect::<Result<Vec<_>>>()?;
     println!("\n{}.", versions.join(", "));
     println!(
-        "Median of the rounds ± half their range. Ratio: HT over the faster peer, round by round."
+        "Median of the rounds ± half their range. Ratio: HT over the fastest peer, round by round."
     );
     println!("Line: µs for a cache line from core to core, in the rounds that count.");
+    summarize(results.call_ratios());
     Ok(())
+}
+
+/// Prints the geometric means of the suite `calls`, and its worst rows.
+fn summarize(mut ratios: Vec<(&Row, f64)>) {
+    const WORST: usize = 10;
+    let Some(call) = ratios.first().and_then(|(row, _)| row.call.as_ref()) else {
+        return;
+    };
+    println!(
+        "\nGeometric mean of the ratios, with a target of {:.2}:",
+        call.mean_target
+    );
+    for (name, ranks) in [("all", None), ("2 ranks", Some(2)), ("8 ranks", Some(8))] {
+        let chosen = |(row, _): &&(&Row, f64)| ranks.is_none_or(|ranks| row.ranks == ranks);
+        let part = Vec::from_iter(ratios.iter().filter(chosen).map(|&(_, ratio)| ratio));
+        if !part.is_empty() {
+            let behind = |limit| part.iter().filter(|&&ratio| ratio > limit).count();
+            println!(
+                "  {name:8} {:.2} over {} rows, of which {} are above 1 and {} above 1.1",
+                geometric_mean(&part),
+                part.len(),
+                behind(1.0),
+                behind(1.1),
+            );
+        }
+    }
+    ratios.sort_by(|a, b| b.1.total_cmp(&a.1));
+    println!("The worst rows:");
+    for (row, ratio) in ratios.iter().take(WORST) {
+        println!("  {ratio:.2} {}", row.name);
+    }
+}
+
+fn geometric_mean(ratios: &[f64]) -> f64 {
+    (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
 }
 
 fn line(results: &Results, index: usize) -> Vec<String> {
@@ -105,4 +142,12 @@ fn digits(value: f64, significant: i32) -> String {
     };
     let decimals = (significant - 1 - magnitude).max(0) as usize;
     format!("{value:.decimals$}")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn twice_and_half_the_time_cancel_in_the_mean() {
+        assert!((super::geometric_mean(&[2.0, 0.5, 0.125]) - 0.5).abs() < 1e-12);
+    }
 }

@@ -6,12 +6,14 @@ use std::fs;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
+use super::calls::{Call, Calls};
 use crate::workspace::root;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Table {
     sweep_sizes: Vec<String>,
+    calls: Calls,
     suites: BTreeMap<String, Vec<Row>>,
 }
 
@@ -19,7 +21,7 @@ struct Table {
 #[serde(default, deny_unknown_fields)]
 pub struct Row {
     pub name: String,
-    kernel: Option<String>,
+    pub kernel: Option<String>,
     pub target: Option<f64>,
     pub baseline: Option<String>,
     pub limit: Option<f64>,
@@ -27,13 +29,15 @@ pub struct Row {
     pub ranks: u32,
     pub cores: Option<u32>,
     pub bare: bool,
-    peers: bool,
-    alone: bool,
+    pub peers: bool,
+    pub alone: bool,
     pub single_copy: bool,
     pub rust: bool,
-    sweep: bool,
+    pub sweep: bool,
     #[serde(skip)]
     pub point: Option<Point>,
+    #[serde(skip)]
+    pub call: Option<Call>,
 }
 
 /// A row's place in a sweep.
@@ -61,6 +65,7 @@ impl Default for Row {
             rust: false,
             sweep: false,
             point: None,
+            call: None,
         }
     }
 }
@@ -82,7 +87,16 @@ impl Row {
 
     /// Whether one job can measure both.
     pub fn shares_job_with(&self, other: &Self) -> bool {
-        let shape = |row: &Self| (row.ranks, row.cores, row.single_copy, row.rust);
+        let has_threads = |row: &Self| row.kernel().contains("_thread");
+        let shape = |row: &Self| {
+            (
+                row.ranks,
+                row.cores,
+                row.single_copy,
+                row.rust,
+                has_threads(row),
+            )
+        };
         shape(self) == shape(other)
             && [self, other]
                 .iter()
@@ -106,8 +120,10 @@ impl Row {
 /// The rows of `suites` that match a pattern, or all of them if there is no pattern.
 pub fn select(suites: &[String], patterns: &[String], ranks: u32) -> Result<Vec<Row>> {
     let path = root().join("tests/bench/rows.toml");
-    let table: Table =
+    let mut table: Table =
         toml::from_str(&fs::read_to_string(&path)?).with_context(|| path.display().to_string())?;
+
+    table.suites.insert("calls".to_owned(), table.calls.rows());
 
     let mut rows = Vec::new();
     for suite in suites {
