@@ -33,6 +33,11 @@ impl Claims {
     fn generation(self) -> u32 {
         self.0 >> Self::GENERATION_SHIFT
     }
+
+    /// The word of the next copy, with nothing to claim.
+    fn next_generation(self) -> u32 {
+        (self.generation() + 1) << Self::GENERATION_SHIFT
+    }
 }
 
 /// This rank's part in a [`CooperativeCopy`].
@@ -57,6 +62,56 @@ pub enum Step {
     Corrupt,
 }
 
+fn claims_word(platform: &impl Platform, role: Role, peer: usize) -> usize {
+    match role {
+        Role::Leader => platform.layout().chunk_claims(peer, platform.rank()),
+        Role::Helper => platform.layout().chunk_claims(platform.rank(), peer),
+    }
+}
+
+/// The other use of the claims word: it counts the pieces that the helper has claimed to send. Each
+/// side keeps the value that it expects.
+pub(crate) struct Stream<'r> {
+    region: Region<'r>,
+    word: usize,
+}
+
+impl<'r> Stream<'r> {
+    pub fn new(platform: &'r impl Platform, role: Role, peer: usize) -> Self {
+        Self {
+            region: platform.region(),
+            word: claims_word(platform, role, peer),
+        }
+    }
+
+    /// For the leader: lets the helper claim pieces, and returns the word.
+    pub fn start(&self) -> u32 {
+        let claims = Claims(self.region.load(self.word)).next_generation();
+        self.region.store(self.word, claims);
+        claims
+    }
+
+    pub fn after_piece(claims: u32) -> u32 {
+        claims & !(Claims::HELPING - 1) | claims.wrapping_add(1) % Claims::HELPING
+    }
+
+    /// For the helper: the new word, unless the leader has stopped the stream.
+    pub fn claim(&self, claims: u32) -> Option<u32> {
+        let claimed = Self::after_piece(claims);
+        (self
+            .region
+            .compare_and_swap(self.word, claims, claimed)
+            .ok())
+        .map(|()| claimed)
+    }
+
+    /// For the leader: false if the helper has claimed a piece that has not come.
+    pub fn stop(&self, claims: u32) -> bool {
+        let stopped = Claims(claims).next_generation();
+        (self.region.compare_and_swap(self.word, claims, stopped)).is_ok()
+    }
+}
+
 /// One rank's view of a shared copy. Both ranks must have shared atomics.
 pub struct CooperativeCopy<'r> {
     region: Region<'r>,
@@ -69,14 +124,11 @@ pub struct CooperativeCopy<'r> {
 impl<'r> CooperativeCopy<'r> {
     /// A copy of `length` bytes between this rank and `peer`.
     pub fn new(platform: &'r impl Platform, role: Role, peer: usize, length: usize) -> Self {
-        let (layout, rank) = (platform.layout(), platform.rank());
+        let rank = platform.rank();
         let pairs = length.div_ceil(2 * LARGEST_CHUNK).clamp(1, MOST_CHUNKS / 2);
         Self {
             region: platform.region(),
-            word: match role {
-                Role::Leader => layout.chunk_claims(peer, rank),
-                Role::Helper => layout.chunk_claims(rank, peer),
-            },
+            word: claims_word(platform, role, peer),
             from_front: rank < peer || rank == peer && role == Role::Leader,
             length,
             chunk: length.div_ceil(2 * pairs).next_multiple_of(PAGE).max(PAGE),
@@ -96,12 +148,9 @@ impl<'r> CooperativeCopy<'r> {
 
     /// For the leader: opens the chunks to claims, and returns the copy's generation.
     pub fn start(&self) -> u32 {
-        let next = (self.region.load(self.word)).wrapping_add(1 << Claims::GENERATION_SHIFT);
-        let generation = Claims(next).generation();
-        let unclaimed = self.chunks() as u32 * Claims::BACK;
-        let claims = generation << Claims::GENERATION_SHIFT | unclaimed;
-        self.region.store(self.word, claims);
-        generation
+        let next = Claims(self.region.load(self.word)).next_generation();
+        (self.region).store(self.word, next | (self.chunks() as u32 * Claims::BACK));
+        Claims(next).generation()
     }
 
     /// For the leader: claims a chunk, or tells why there is none.

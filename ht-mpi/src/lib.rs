@@ -98,7 +98,8 @@ pub mod internal {
 
     pub mod collective {
         pub use crate::collective::{
-            AllReduce, Collective, Operands, ReduceScatter, Tag, persistent, start, start_borrowing,
+            AllReduce, Collective, Operands, ReduceScatter, Reservation, persistent, start,
+            start_borrowing,
         };
     }
     pub mod comm {

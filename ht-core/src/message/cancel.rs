@@ -28,6 +28,9 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// poll, and call it again.
     pub fn give_up(&mut self, id: Id) -> bool {
         self.cancel(id);
+        if B::LENDABLE && self.records[id].state == State::StreamingLent {
+            self.recall_buffer(self.records[id].peer.into(), id);
+        }
         if self.records[id].lent {
             return false;
         }

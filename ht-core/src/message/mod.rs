@@ -11,6 +11,7 @@ mod cancel;
 mod failure;
 #[allow(unsafe_code)]
 mod fast_path;
+mod lent_stream;
 #[allow(unsafe_code)]
 mod piece;
 mod progress;
@@ -201,10 +202,16 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     /// Whether `id` is a send that has not ended.
     pub fn is_sending(&self, id: Id) -> bool {
-        use State::{AwaitingClear, AwaitingFinish, Cancelling, Queued, SendingEager, Streaming};
+        use State::*;
         matches!(
             self.records[id].state,
-            Queued | SendingEager | AwaitingClear | Cancelling | Streaming | AwaitingFinish
+            Queued
+                | SendingEager
+                | AwaitingClear
+                | Cancelling
+                | Streaming
+                | StreamingLent
+                | AwaitingFinish
         )
     }
 
@@ -281,6 +288,9 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     /// See [`Transport::begin_sleep`].
     pub fn begin_sleep(&mut self, for_credit: bool) -> u32 {
+        if B::LENDABLE {
+            self.stop_streams();
+        }
         self.transport
             .begin_sleep(for_credit || !self.busy.is_empty())
     }

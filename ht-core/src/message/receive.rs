@@ -3,7 +3,8 @@
 use super::piece::{self, Payload};
 use super::record::{ANY_PEER, Data, Ending, Record, State};
 use super::wire::{
-    Abort, Claimed, ClearToSend, Finish, First, OVERHEAD, Piece, RequestToSend, Whole, Wire,
+    Abort, Claimed, ClearToSend, ClearToStream, Finish, First, OVERHEAD, Piece, RequestToSend,
+    Whole, Wire,
 };
 use super::{Buffer, Envelope, Id, Matcher, Messenger};
 use crate::{Frame, Platform, Result, storage::List, transport::Polled};
@@ -205,6 +206,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             Abort::KIND => self.on_abort(peer, fields(frame)?),
             Claimed::KIND => self.on_claimed(peer, Id(fields::<Claimed>(frame)?.send)),
             ClearToSend::KIND => self.on_clear_to_send(peer, fields(frame)?),
+            ClearToStream::KIND if B::LENDABLE => self.on_clear_to_stream(peer, fields(frame)?),
             Finish::KIND if B::LENDABLE => self.on_finish(peer, fields(frame)?),
             _ => None,
         };
@@ -290,11 +292,14 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     /// The receive that a piece or an abort is for.
     fn receiving(&mut self, peer: usize, named: Id) -> Option<Id> {
-        use State::{Finishing, Pulling, Receiving};
+        use State::{Finishing, Pulling, Receiving, ReceivingLent};
         let arriving = self.peer(peer).arriving;
         let id = if named == Id::NONE { arriving } else { named };
         let record = self.records.named_by(peer, id)?;
-        let takes_pieces = matches!(record.state, Receiving | Pulling | Finishing);
+        let takes_pieces = matches!(
+            record.state,
+            Receiving | Pulling | Finishing | ReceivingLent
+        );
         (takes_pieces && record.cursor < record.end).then_some(id)
     }
 
@@ -308,6 +313,10 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         }
         payload.deliver(self.transport.fabric(), &mut record.data, record.cursor);
         record.cursor += payload.length();
+        if B::LENDABLE && record.state == State::ReceivingLent {
+            self.note_lent_piece(peer, id);
+        }
+        let record = &self.records[id];
         if record.cursor < record.end || record.state != State::Receiving {
             return Ok(Id::NONE);
         }
@@ -324,8 +333,11 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     #[cold]
     fn on_abort(&mut self, peer: usize, abort: Abort) -> Option<()> {
-        let id = self.receiving(peer, Id(abort.receive));
-        let id = id.filter(|&id| self.records[id].state == State::Receiving)?;
+        let id = self.receiving(peer, Id(abort.receive))?;
+        if B::LENDABLE && self.records[id].state == State::ReceivingLent {
+            self.leave_stream(peer, id);
+        }
+        (self.records[id].state == State::Receiving).then_some(())?;
         self.stop_arriving(peer, id);
         let record = &self.records[id];
         match record.data {

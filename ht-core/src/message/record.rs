@@ -28,6 +28,8 @@ pub(super) enum State {
     Cancelling,
     /// A send in `streams`.
     Streaming,
+    /// The same, and it claims each piece.
+    StreamingLent,
     /// A send that waits for the end of the single copy.
     AwaitingFinish,
     /// A receive that the matcher has.
@@ -42,6 +44,8 @@ pub(super) enum State {
     /// The first receive in `pulls`: copying, then waiting for room to say that it is over.
     Pulling,
     Finishing,
+    /// The first receive in `pulls`, while it gets claimed pieces.
+    ReceivingLent,
     /// A receive or unexpected message that waits for pieces.
     Receiving,
     Done(Ending),
@@ -77,7 +81,7 @@ pub(super) struct Record<B> {
     previous: Id,
     next: Id,
     pub envelope: Envelope,
-    /// The budget that an unexpected message uses.
+    /// The budget that an unexpected message uses, or since when a lent stream has been idle.
     pub charge: u32,
     pub data: Data<B>,
     pub length: usize,
@@ -89,8 +93,8 @@ pub(super) struct Record<B> {
     pub address: u64,
     /// The id of the peer's side.
     pub remote: u32,
-    /// By state: a rendezvous request's cancel word, the claims that a cancel waits for, or a single
-    /// copy's generation.
+    /// By state: a rendezvous request's cancel word, the claims that a cancel waits for, a single
+    /// copy's generation, or a lent stream's claims word.
     pub number: u32,
 }
 

@@ -10,8 +10,6 @@ use crate::{Head, Platform, Result};
 pub enum Mode {
     /// Once its buffer is free. A ready send is a standard one.
     Standard,
-    /// The same, and the rank polls until then. So the receiver need not be able to finish alone.
-    Awaited,
     /// Once its buffer is free and a receive has matched it.
     Synchronous,
 }
@@ -129,8 +127,17 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let Some(id) = self.peer(peer).streams.first() else {
             return Ok(false);
         };
+        let is_lent = B::LENDABLE && self.records[id].state == State::StreamingLent;
+        if is_lent {
+            // A piece that is claimed must go at once.
+            self.transport.check_room_for_piece(peer)?;
+            if !self.claim_piece(peer, id) {
+                return Ok(true);
+            }
+        }
         self.send_piece(peer, id)?;
         if self.records[id].cursor == self.records[id].end {
+            self.records[id].lent &= !is_lent;
             self.peers.at(peer).streams.remove(&mut self.records, id);
             self.carry_on(peer, id);
         }
@@ -184,15 +191,25 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         Some(())
     }
 
-    pub(super) fn on_clear_to_send(&mut self, peer: usize, clear: ClearToSend) -> Option<()> {
-        let id = Id(clear.send);
+    /// Like [`on_claimed`](Self::on_claimed), for an answer that says how the data is to come.
+    #[inline]
+    pub(super) fn on_answer(&mut self, peer: usize, id: Id) -> Option<()> {
+        if B::LENDABLE && self.records.named_by(peer, id)?.state == State::StreamingLent {
+            self.await_new_answer(peer, id);
+        }
         self.on_claimed(peer, id)?;
-        if B::LENDABLE && self.records[id].mode == Mode::Awaited {
+        if B::LENDABLE {
             // The peer wrote its credit line as it read the request.
             let (state, transport) = (&mut self.peers[peer], &self.transport);
             let read_line = || _ = transport.budget_released_by(peer);
             (state.proximity).measure(transport.fabric().platform(), state.answers, read_line);
         }
+        Some(())
+    }
+
+    pub(super) fn on_clear_to_send(&mut self, peer: usize, clear: ClearToSend) -> Option<()> {
+        let id = Id(clear.send);
+        self.on_answer(peer, id)?;
         let record = &mut self.records[id];
         let end = usize::try_from(clear.stream_end).ok()?;
         let copy_end = usize::try_from(clear.copy_end).ok()?;

@@ -14,6 +14,8 @@ use crate::{CopyError, Fabric, Platform, Reach, Result};
 
 /// Marks an address as an offset in the region.
 const IN_REGION: u64 = 1 << 63;
+/// Marks an address whose sender would rather stream, for as long as it is in a call.
+const PREFERS_STREAM: u64 = 1 << 62;
 
 /// A range of this rank's memory, and one of `peer` that it is copied to or from.
 #[derive(Clone, Copy)]
@@ -122,9 +124,9 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let (fabric, record) = (self.transport.fabric(), &self.records[id]);
         let large = |buffer: &&B| buffer.length() >= self.settings.min_rdma_pipeline_size as usize;
         let buffer = (record.buffer()).filter(|buffer| large(buffer) && fabric.allows(SingleCopy));
-        let streams = record.mode == super::Mode::Awaited && self.peers[peer].proximity.is_near();
+        let is_near = self.peers[peer].proximity.is_near();
         match address_of(fabric, buffer) {
-            address if address & IN_REGION == 0 && streams => 0,
+            address @ 1..PREFERS_STREAM if is_near => address | PREFERS_STREAM,
             address => address,
         }
     }
@@ -155,8 +157,18 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     }
 
     fn pull_step(&mut self, peer: usize, id: Id) -> Result<bool> {
-        if self.records[id].state != State::Pulling {
-            self.transport.check_room(peer)?;
+        match self.records[id].state {
+            State::ReceivingLent => return Ok(self.watch_stream(peer, id)),
+            State::Pulling => {}
+            _ => self.transport.check_room(peer)?,
+        }
+        let record = &mut self.records[id];
+        if record.address & PREFERS_STREAM != 0 {
+            record.address &= !PREFERS_STREAM;
+            if record.buffer().is_some() {
+                self.ask_for_stream(peer, id);
+                return Ok(true);
+            }
         }
         let exchanging =
             self.last_rendezvous != Id::NONE && self.records[self.last_rendezvous].lent;

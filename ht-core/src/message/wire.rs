@@ -60,4 +60,6 @@ heads! {
     7 ClearToSend { send: u32, receive: u32, stream_end: u64, copy_end: u64, address: u64, generation: u32 }
     /// The single copy is over. If it failed, `stream_end` has grown.
     8 Finish { send: u32, stream_end: u64 }
+    /// Send pieces up to `end`, claiming each, for as long as the claims word allows.
+    9 ClearToStream { send: u32, receive: u32, end: u64, claims: u32 }
 }

@@ -133,6 +133,17 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         self.free_list.grown
     }
 
+    /// Whether a frame with data can go to `peer` now: in a fragment or, if the other peers hold
+    /// them all, in its slot.
+    pub(crate) fn check_room_for_piece(&mut self, peer: usize) -> Result<()> {
+        self.check_room(peer)?;
+        let has_fragment = self.free_list.next().is_some() && self.has_share(peer);
+        match has_fragment || self.refill(peer) || !self.holds_fragments(peer) {
+            true => Ok(()),
+            false => Err(Error::Busy),
+        }
+    }
+
     #[inline]
     pub(crate) fn holds_fragments(&self, peer: usize) -> bool {
         self.at(peer).fragments_held > 0

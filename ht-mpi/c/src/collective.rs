@@ -5,7 +5,7 @@ pub mod reductions;
 pub mod side;
 
 use ht_mpi::Root;
-use ht_mpi::internal::collective::{Collective, Tag, persistent, start};
+use ht_mpi::internal::collective::{Collective, Reservation, persistent, start};
 use ht_mpi::internal::{ops, raw};
 
 use crate::arguments::FromC;
@@ -122,7 +122,8 @@ impl ops::Form<'static> for Call<'_> {
         match self.form {
             Form::Blocking => collective.run(engine, comm),
             Form::Nonblocking(place) => {
-                self.hand_out(place, start((engine, comm), Tag::next(comm), collective)?)
+                let turn = Reservation::next(engine, comm);
+                self.hand_out(place, start((engine, comm), turn, collective)?)
             }
             Form::Persistent(place) => self.keep(collective, place),
         }

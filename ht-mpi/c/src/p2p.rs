@@ -58,11 +58,7 @@ type Message = (MPI_Comm, Address, Elements<'static>);
 impl SendMode for Mode {
     #[inline(always)]
     fn send(self, attempt: Attempt, (_, to, data): Message) -> Result<()> {
-        let mode = match self {
-            Self::Standard => Self::Awaited,
-            other => other,
-        };
-        ops::send(engine(), attempt, to, data, mode)
+        ops::send(engine(), attempt, to, data, self)
     }
 
     #[inline(always)]

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::ptr::NonNull;
 use std::task::Poll;
 
-use ht_mpi::internal::collective::{AllReduce, Tag, start_borrowing};
+use ht_mpi::internal::collective::{AllReduce, Reservation, start_borrowing};
 use ht_mpi::internal::raw::{self, Engine, Mode, Received, RequestId};
 use ht_mpi::internal::{ops, parts_of};
 use ht_mpi::{Destination, Source};
@@ -156,14 +156,14 @@ impl<'env> Scope<'env> {
         self.enqueue("Scope::all_reduce", after, || {
             let mut pipe = Pipe::new(self.bridge, buffer, range, Use::Update)?.whole();
             // As for a persistent collective, its place is fixed now, and it starts later.
-            let tag = Tag::next(comm);
+            let turn = Reservation::next(engine, comm);
             let transfer = async move {
                 let data = pipe.take(0).await?;
                 // SAFETY: the collective ends before the pipe or the operation goes, since
                 // abandoning one waits for it.
                 let request = unsafe {
                     let plan = AllReduce::in_place(lend(data)?, op.reduction());
-                    start_borrowing((engine, comm), tag, plan)
+                    start_borrowing((engine, comm), turn, plan)
                 }?;
                 engine.transfer(request).await?;
                 pipe.give_back(0, data.len())?;

@@ -2,8 +2,7 @@
 //!
 //! A collective is a [`Plan`], which says who gives what to whom, and runs over one of two
 //! channels: `slots` in the region, or `messages`. Its blocking form runs on the stack, its
-//! nonblocking form is a `task`, and its persistent form keeps the plan for many tasks. Only
-//! the blocking form takes the slots.
+//! nonblocking form is a `task`, and its persistent form keeps the plan for many tasks.
 //!
 //! Both channels combine operands in the order that `fold` defines, so they give the same bits.
 
@@ -31,8 +30,8 @@ pub use plan::{
     AllReduce, Audience, Barrier, Broadcast, Exchange, HERE, Idle, Operands, Pattern, Plan, Reduce,
     ReduceScatter, Scan,
 };
-pub use tag::{Starts, Tag};
-pub use task::{persistent, start, start_borrowing};
+pub use tag::Tag;
+pub use task::{Reservation, Starts, persistent, start, start_borrowing};
 
 use crate::Result;
 use crate::comm::Communicator;
@@ -52,10 +51,11 @@ pub trait Collective: Sized {
     fn run(&self, engine: &Engine, comm: &Communicator) -> Result<()> {
         comm.check_in_step()?;
         observed::before_blocking(engine, comm, self)?;
-        if slots::run(engine, comm, self.plan())? {
+        let team = Team::blocking(engine, comm);
+        if slots::run_blocking(&team, self.plan())? {
             return Ok(());
         }
-        block_on(self, &Team::blocking(engine, comm))
+        block_on(self, &team)
     }
 }
 

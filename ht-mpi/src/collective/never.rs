@@ -1,15 +1,17 @@
 //! A future for the empty twins of modules.
 
+use core::convert::Infallible;
+use core::marker::PhantomData;
 use core::pin::Pin;
 use core::task::{Context, Poll};
 
 /// It cannot be made, so code that awaits it is not linked.
-pub(crate) enum Never {}
+pub(crate) struct Never<T = ()>(Infallible, PhantomData<T>);
 
-impl Future for Never {
-    type Output = crate::Result<()>;
+impl<T> Future for Never<T> {
+    type Output = crate::Result<T>;
 
     fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Self::Output> {
-        match *self {}
+        match self.0 {}
     }
 }

@@ -1,9 +1,6 @@
 //! What keeps one collective's messages from another's on the same communicator.
 
-use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
-
 use crate::comm::Communicator;
-use crate::engine::{Capability, Engine};
 use crate::group::Context;
 use crate::shm::IfShm;
 
@@ -57,34 +54,18 @@ impl Tag {
     pub(super) fn is_persistent(self) -> bool {
         self.bits & Self::PERSISTENT != 0
     }
-}
 
-/// The tags for the starts of one persistent collective. Ranks may start several such collectives
-/// in different orders, so these match by the order in which they were made.
-pub struct Starts {
-    bits: u32,
-    count: AtomicU32,
-}
-
-impl Starts {
-    /// Of the persistent collective that is made now.
+    /// The tag of a persistent collective that is made now. Ranks may start several such
+    /// collectives in different orders, so these match by the order in which they were made.
     #[inline]
-    pub fn new(comm: &Communicator) -> Self {
-        Self {
-            bits: comm.next_collective_tag() | Tag::PERSISTENT,
-            count: AtomicU32::new(0),
-        }
+    pub(super) fn of_persistent(comm: &Communicator) -> Self {
+        Self::new(comm.next_collective_tag() | Self::PERSISTENT)
     }
 
-    /// The tag of the start that is made now.
+    /// The tag of its start that comes after so many `earlier` ones.
     #[inline]
-    pub fn next(&self, engine: &Engine) -> Tag {
-        // One start ends before the next, so they do not race.
-        let earlier = self.count.load(Relaxed);
-        let counts = engine.allows(Capability::SeparateTags);
-        self.count
-            .store(earlier.wrapping_add(counts.into()), Relaxed);
-        Tag {
+    pub(super) fn after(self, earlier: u32) -> Self {
+        Self {
             bits: self.bits,
             earlier_starts: IfShm::new(|| earlier),
         }

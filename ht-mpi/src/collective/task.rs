@@ -1,21 +1,73 @@
 //! The nonblocking and persistent forms, which run as tasks of the engine.
 
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
 use ht_core::internal::Shared;
 
 use super::observed::{self, Form};
-use super::{Collective, Part, Plan, Starts, Tag, Team};
+use super::slots::{OwnLane, Turn};
+use super::{Collective, Part, Plan, Tag, Team};
 use crate::Result;
 use crate::comm::Communicator;
-use crate::engine::{Engine, RequestId};
+use crate::engine::{Capability, Engine, RequestId};
 
-/// Starts a collective under [`Tag::next`], or under the tag of a persistent start.
+/// A task's place in the order of its communicator's collectives.
+pub struct Reservation<'e> {
+    tag: Tag,
+    turn: Turn<'e>,
+}
+
+impl<'e> Reservation<'e> {
+    /// For the nonblocking collective that is called now.
+    #[inline]
+    pub fn next(engine: &'e Engine, comm: &Communicator) -> Self {
+        Self {
+            tag: Tag::next(comm),
+            turn: Turn::next(engine, comm, None),
+        }
+    }
+}
+
+/// The starts of one persistent collective.
+pub struct Starts {
+    tag: Tag,
+    count: AtomicU32,
+    lane: OwnLane,
+}
+
+impl Starts {
+    /// Of the persistent collective that is made now.
+    #[inline]
+    pub fn new(comm: &Communicator) -> Self {
+        Self {
+            tag: Tag::of_persistent(comm),
+            count: AtomicU32::new(0),
+            lane: OwnLane::default(),
+        }
+    }
+
+    /// For the start that is made now.
+    #[inline]
+    pub fn next<'e>(&self, engine: &'e Engine, comm: &Communicator) -> Reservation<'e> {
+        // One start ends before the next, so they do not race.
+        let earlier = self.count.load(Relaxed);
+        let counts = engine.allows(Capability::SeparateTags);
+        (self.count).store(earlier.wrapping_add(counts.into()), Relaxed);
+        Reservation {
+            tag: self.tag.after(earlier),
+            turn: Turn::next(engine, comm, Some(&self.lane)),
+        }
+    }
+}
+
+/// Starts a collective in its reserved place.
 pub fn start(
     (engine, comm): (&'static Engine, &Communicator),
-    tag: Tag,
+    place: Reservation<'static>,
     collective: impl Collective + 'static,
 ) -> Result<RequestId> {
     // SAFETY: all that it borrows is static.
-    unsafe { start_borrowing((engine, comm), tag, collective) }
+    unsafe { start_borrowing((engine, comm), place, collective) }
 }
 
 /// Like [`start`], for a collective that borrows its buffers or its operation.
@@ -24,14 +76,14 @@ pub fn start(
 /// Those and the engine stay in place until the request has ended or is abandoned.
 pub unsafe fn start_borrowing(
     (engine, comm): (&Engine, &Communicator),
-    tag: Tag,
+    Reservation { tag, mut turn }: Reservation<'_>,
     collective: impl Collective,
 ) -> Result<RequestId> {
     // SAFETY: the observer keeps the send buffers only with the request, which they outlast.
     let sent = observed::before_start((engine, comm), &collective, |buffer| unsafe {
         buffer.unbound()
     })?;
-    let kept = comm.clone();
+    let (kept, parking) = (comm.clone(), turn.parking());
     let task = async move {
         let team = Team::tagged(engine, &kept, tag);
         let part = Part::of(&team);
@@ -40,14 +92,28 @@ pub unsafe fn start_borrowing(
         if tag.is_persistent() {
             kept.check_in_step()?;
         }
+        if let Some(wait) = turn.wait() {
+            wait.await?;
+        }
         if let Some(check) = observed::check(&team, &collective, Form::Nonblocking) {
             check.await?;
         }
-        let outcome = collective.by_messages(&team).await;
+        let is_done = match turn.run(&team, collective.plan()) {
+            Some(through_slots) => through_slots.await?,
+            None => false,
+        };
+        turn.pass();
+        let outcome = match is_done {
+            true => Ok(()),
+            false => collective.by_messages(&team).await,
+        };
         part.end(guard.map_or(outcome, |guard| guard.end(outcome)))
     };
     // SAFETY: the task owns all that it uses but what outlasts the request.
     let request = unsafe { engine.spawn(task) }?;
+    if let Some(park) = parking {
+        park(&request);
+    }
     Ok(sent.watch(engine, comm, request))
 }
 
@@ -59,7 +125,7 @@ pub fn persistent<C: Collective + 'static>(
 ) -> Result<impl Fn(&Engine) -> Result<RequestId> + use<C>> {
     let (comm, starts) = (comm.clone(), Starts::new(comm));
     let kept = Shared::new(engine.store(), collective)?;
-    Ok(move |_: &Engine| start((engine, &comm), starts.next(engine), kept.clone()))
+    Ok(move |_: &Engine| start((engine, &comm), starts.next(engine, &comm), kept.clone()))
 }
 
 impl<C: Collective> Collective for Shared<C> {

@@ -1,18 +1,17 @@
 //! What a communicator holds for collectives between Linux ranks. `linux/absent.rs` is for boards.
 
-use core::any::Any;
 use core::sync::atomic::AtomicU32;
 use std::sync::Arc;
 
 use spin::Once;
 
+use super::lane::{Lane, TaskLane};
+
 #[derive(Default)]
 pub struct Linux {
     blocking_started: AtomicU32,
-    /// Its slots in the region, whose type is `shm`'s.
-    pub slots: Once<Arc<dyn Any + Send + Sync>>,
-    /// The calls that would have used slots, had it claimed any.
-    pub calls_without_slots: AtomicU32,
+    pub blocking: Lane,
+    nonblocking: Once<Arc<TaskLane>>,
 }
 
 impl Linux {
@@ -20,5 +19,10 @@ impl Linux {
     #[inline]
     pub fn next_blocking_tag(&self) -> u32 {
         super::communicator::count(&self.blocking_started)
+    }
+
+    #[inline]
+    pub fn nonblocking(&self) -> &Arc<TaskLane> {
+        self.nonblocking.call_once(Arc::default)
     }
 }

@@ -3,6 +3,8 @@
 mod communicator;
 mod extras;
 pub mod hints;
+#[cfg(feature = "shm")]
+pub(crate) mod lane;
 #[cfg_attr(not(feature = "shm"), path = "linux/absent.rs")]
 mod linux;
 mod members;

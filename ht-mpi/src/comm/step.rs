@@ -10,6 +10,9 @@ use crate::engine::{Capability, Engine};
 use crate::group::Context;
 use crate::{Error, ErrorClass, Result};
 
+pub(super) const OUT_OF_STEP: &Error =
+    &Error::new(ErrorClass::Other, "an earlier collective failed half way");
+
 /// Puts a communicator out of step when it is dropped, unless the work that it guards ends well.
 #[must_use]
 pub struct StepGuard<'a> {
@@ -73,10 +76,8 @@ impl Communicator {
 
     #[inline(always)]
     pub(crate) fn check_in_step(&self) -> Result<()> {
-        const FAILED: &Error =
-            &Error::new(ErrorClass::Other, "an earlier collective failed half way");
         match self.is_out_of_step() {
-            true => Err(*FAILED),
+            true => Err(*OUT_OF_STEP),
             false => Ok(()),
         }
     }

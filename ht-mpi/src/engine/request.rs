@@ -52,6 +52,14 @@ impl RequestId {
         Self(Kind::Observed(serial))
     }
 
+    #[cfg(feature = "shm")]
+    pub(super) const fn task_id(&self) -> Option<u32> {
+        match self.0 {
+            Kind::Task(id) => Some(id),
+            _ => None,
+        }
+    }
+
     #[inline]
     pub(super) const fn id(&self) -> Option<Id> {
         match self.0 {

@@ -18,6 +18,9 @@ type Task = Boxed<AnyFuture<'static>>;
 /// A sweep of some tasks stops after so many that do not end.
 const FRUITLESS_TURNS: usize = 32;
 
+/// The place of a task that is not polled.
+const PARKED: u32 = u32::MAX;
+
 enum Slot {
     Free { next: Option<u32> },
     Running(Running),
@@ -28,7 +31,7 @@ struct Running {
     /// It is out of its slot while a thread polls it. One that outlasts the engine may borrow
     /// memory that is gone, so it is never dropped here.
     future: ManuallyDrop<Option<Task>>,
-    /// In [`Tasks::running`].
+    /// In [`Tasks::running`], or [`PARKED`].
     place: u32,
     detached: bool,
     /// Its next turn drops it.
@@ -73,7 +76,9 @@ impl Tasks {
 
     /// Adds a task whose future the caller is about to poll.
     fn add(&mut self) -> Result<u32> {
-        self.running.reserve(1)?;
+        // Parked tasks keep their room.
+        self.running
+            .reserve(1 + self.slots.len() - self.running.len())?;
         if self.free.is_none() {
             self.slots.push(Slot::Free { next: None })?;
         }
@@ -129,6 +134,7 @@ impl Tasks {
     /// Has a task end at the next progress, with an error. True once it has ended.
     #[inline]
     pub fn cancel(&mut self, id: u32) -> bool {
+        self.unpark(id);
         let Some(running) = self.running(id) else {
             return true;
         };
@@ -163,18 +169,37 @@ impl Tasks {
         Some((id, running.future.take(), running.cancelled))
     }
 
-    fn end(&mut self, id: u32, result: Result<()>) {
-        let Slot::Running(ended) = core::mem::replace(self.slot(id), Slot::Done(result)) else {
+    fn stop_polling(&mut self, place: u32) {
+        if super::HAS_FAST_PATHS && place == PARKED {
             return;
-        };
-        self.running.swap_remove(ended.place as usize);
-        let moved = self.running.get(ended.place as usize).copied();
+        }
+        self.running.swap_remove(place as usize);
+        let moved = self.running.get(place as usize).copied();
         if let Some(moved) = moved.and_then(|id| self.running(id)) {
-            moved.place = ended.place;
+            moved.place = place;
         }
         if self.running.is_empty() {
             self.poll = None;
         }
+    }
+
+    fn unpark(&mut self, id: u32) {
+        let place = self.running.len() as u32;
+        if let Some(task) = self
+            .running(id)
+            .filter(|it| super::HAS_FAST_PATHS && it.place == PARKED)
+        {
+            task.place = place;
+            _ = self.running.push(id);
+            self.poll = Some(Engine::poll_tasks);
+        }
+    }
+
+    fn end(&mut self, id: u32, result: Result<()>) {
+        let Slot::Running(ended) = core::mem::replace(self.slot(id), Slot::Done(result)) else {
+            return;
+        };
+        self.stop_polling(ended.place);
         if ended.detached {
             self.detached -= 1;
             self.release(id);
@@ -209,6 +234,24 @@ impl Engine {
     ) -> Result<RequestId> {
         // SAFETY: the engine stays in place, and polls its tasks only while it lives.
         unsafe { self.spawn(task(self)) }
+    }
+
+    /// Stops polling a task until it is unparked or cancelled.
+    #[cfg(feature = "shm")]
+    pub(crate) fn park(&self, task: &RequestId) {
+        self.with(|state| {
+            let tasks = &mut state.tasks;
+            if let Some(running) = task.task_id().and_then(|id| tasks.running(id)) {
+                let place = core::mem::replace(&mut running.place, PARKED);
+                tasks.stop_polling(place);
+            }
+        });
+    }
+
+    /// Polls it again. It is harmless if the task has ended.
+    #[cfg(feature = "shm")]
+    pub(crate) fn unpark(&self, task: &RequestId) {
+        self.with(|state| task.task_id().map(|id| state.tasks.unpark(id)));
     }
 
     /// Polls a task, or drops it if it is cancelled. True if it ended.

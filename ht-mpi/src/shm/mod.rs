@@ -13,7 +13,7 @@ pub use mappings::refusal;
 #[cfg(test)]
 pub use slots::transfers;
 pub use slots::{
-    CHUNK, Call, INLINE, Kind, Offer, RADIX, Ranks, Room, Signature, Slots, cell_bytes,
+    CHUNK, Call, Caller, INLINE, Kind, Offer, RADIX, Ranks, Room, Signature, Slots, cell_bytes,
 };
 #[cfg(all(test, loom))]
 pub(crate) use ticket::Contenders;

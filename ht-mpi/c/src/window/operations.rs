@@ -2,12 +2,13 @@
 
 use ht_mpi::internal::op::{Kernel, Op as Predefined, Reduction};
 use ht_mpi::internal::ops::window::{self as ops, Attempt, Place};
+use ht_mpi::internal::raw::RequestId;
 
 use super::{Window, target};
 use crate::buffer::using;
 use crate::op::Op;
 use crate::prelude::*;
-use crate::request::{hand_out, hand_out_complete};
+use crate::request::hand_out;
 use crate::system::WIDE_FLOATS;
 use crate::system::faults::Names;
 
@@ -342,5 +343,5 @@ pub fn with_request(
         return hand_out(request, win.0, observed);
     }
     operation()?;
-    hand_out_complete(request, win.0, 0)
+    hand_out(request, win.0, RequestId::ENDED)
 }

@@ -7,7 +7,7 @@ use super::methods::{any_groups, one_group};
 use super::{OrInPlace, ReceiveBlocks, SendBlocks};
 use crate::api::p2p::Ledger;
 use crate::buffer::Blocks;
-use crate::collective::{Collective, Starts, Tag, start_borrowing};
+use crate::collective::{Collective, Reservation, Starts, start_borrowing};
 use crate::comm::Communicator;
 use crate::engine::{Engine, RequestId};
 use crate::ops::{self, Form, Root};
@@ -109,9 +109,12 @@ impl<'s, 'env, C> Nonblocking<'s, 'env, C> {
             return Err(Error::new(ErrorClass::Comm, cause));
         }
         ledger.reserve()?;
-        let tag = (self.starts).map_or_else(|| Tag::next(self.comm), |starts| starts.next(engine));
+        let turn = match self.starts {
+            Some(starts) => starts.next(engine, self.comm),
+            None => Reservation::next(engine, self.comm),
+        };
         // SAFETY: `'env` outlasts the scope, which does not end before its ledger's requests have.
-        let request = unsafe { start_borrowing((engine, self.comm), tag, collective) }?;
+        let request = unsafe { start_borrowing((engine, self.comm), turn, collective) }?;
         let place = ledger.enter(&request);
         Ok(Pending {
             ledger,

@@ -58,7 +58,7 @@ impl Comm<'_> {
         tag: u32,
         data: &(impl SendBuffer + ?Sized),
     ) -> Result<()> {
-        self.send_in_mode("MPI_Send", to.into(), tag, data.elements(), Mode::Awaited)
+        self.send_in_mode("MPI_Send", to.into(), tag, data.elements(), Mode::Standard)
     }
 
     /// Sends `data`, and returns only once a receive has matched it.

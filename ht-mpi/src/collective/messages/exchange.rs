@@ -68,25 +68,29 @@ impl Collective for Neighbors<'_> {
         Plan::Exchange(&self.0)
     }
 
-    async fn by_messages(&self, team: &Team<'_>) -> Result<()> {
-        let topology = team.comm.check_topology()?;
-        let (sources, destinations) = (topology.sources(), topology.destinations());
-        let mut batch = Batch::new(team, sources.len() + destinations.len())?;
-        // In a short periodic dimension both neighbours are one rank. What it sends downwards,
-        // which it does first, comes from above.
-        let flip = usize::from(topology.grid().is_some());
-        for index in (0..sources.len()).map(|index| index ^ flip) {
-            if let Some(source) = sources[index] {
-                batch.receive(source.into(), self.0.incoming(index))?;
-            }
-        }
-        for (index, destination) in destinations.iter().enumerate() {
-            if let Some(destination) = *destination {
-                batch.send(destination.into(), self.0.outgoing(team.rank(), index))?;
-            }
-        }
-        batch.finish().await
+    fn by_messages(&self, team: &Team<'_>) -> impl Future<Output = Result<()>> {
+        between_neighbors(team, &self.0)
     }
+}
+
+pub(in crate::collective) async fn between_neighbors(
+    team: &Team<'_>,
+    plan: &Exchange<'_>,
+) -> Result<()> {
+    let topology = team.comm.check_topology()?;
+    let (sources, destinations) = (topology.sources(), topology.destinations());
+    let mut batch = Batch::new(team, sources.len() + destinations.len())?;
+    for (index, destination) in destinations.iter().enumerate() {
+        if let Some(destination) = *destination {
+            batch.send(destination.into(), plan.outgoing(team.rank(), index))?;
+        }
+    }
+    for index in (0..sources.len()).map(|index| index ^ topology.matching_flip()) {
+        if let Some(source) = sources[index] {
+            batch.receive(source.into(), plan.incoming(index))?;
+        }
+    }
+    batch.finish().await
 }
 
 /// Messages that are under way together. Empty ones are left out: both sides know of those.

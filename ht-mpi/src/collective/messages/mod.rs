@@ -14,6 +14,8 @@ use core::task::{self, Poll, ready};
 use ht_core::Store;
 
 pub(crate) use exchange::Neighbors;
+#[cfg(feature = "shm")]
+pub(super) use exchange::between_neighbors;
 pub(crate) use inter::{Crosses, Inter};
 
 use super::Tag;

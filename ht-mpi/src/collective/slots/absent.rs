@@ -1,14 +1,15 @@
 //! Boards have no slots, so every plan goes by messages.
 
-use super::Plan;
+use super::never::Never;
+use super::{Plan, Team};
 use crate::Result;
 use crate::buffer::{Elements, ElementsMut};
 use crate::comm::Communicator;
-use crate::engine::Engine;
+use crate::engine::{Engine, RequestId};
 use crate::op::Reduction;
 
 #[inline(always)]
-pub(super) fn run(_: &Engine, _: &Communicator, _: Plan<'_>) -> Result<bool> {
+pub(super) fn run_blocking(_: &Team<'_>, _: Plan<'_>) -> Result<bool> {
     Ok(false)
 }
 
@@ -19,4 +20,34 @@ pub(crate) fn small_all_reduce(
     _: &Reduction<'_>,
 ) -> Option<Result<()>> {
     None
+}
+
+#[derive(Default)]
+pub(super) struct OwnLane {}
+
+pub(super) struct Turn<'e>(core::marker::PhantomData<&'e ()>);
+
+impl<'e> Turn<'e> {
+    #[inline(always)]
+    pub fn next(_: &'e Engine, _: &Communicator, _: Option<&OwnLane>) -> Self {
+        Self(core::marker::PhantomData)
+    }
+
+    #[inline(always)]
+    pub fn parking(&self) -> Option<fn(&RequestId)> {
+        None
+    }
+
+    #[inline(always)]
+    pub fn wait(&mut self) -> Option<Never> {
+        None
+    }
+
+    #[inline(always)]
+    pub fn run(&self, _: &Team<'_>, _: Plan<'_>) -> Option<Never<bool>> {
+        None
+    }
+
+    #[inline(always)]
+    pub fn pass(&mut self) {}
 }

@@ -3,17 +3,17 @@
 use core::mem::MaybeUninit;
 use core::ops::Range;
 
-use super::claim::{decline, on_slots, with_slots};
-use super::tree::{Turn, climb, descend};
+use super::blocking_caller;
+use super::tree::{Duty, climb, descend};
 use crate::Result;
 use crate::buffer::{Bytes, BytesMut, Elements, ElementsMut, Scratch};
 use crate::collective::fold::{fold, spare_pieces};
 use crate::collective::packed::{deliver, part, pieces, view};
-use crate::collective::{Audience, Operands};
+use crate::collective::{Audience, Operands, Team};
 use crate::comm::Communicator;
 use crate::engine::Engine;
 use crate::op::Reduction;
-use crate::shm::{CHUNK, Call, INLINE, Kind, RADIX, Ranks, Room, Slots};
+use crate::shm::{CHUNK, Call, INLINE, Kind, RADIX, Ranks, Room, Signature, Slots};
 
 /// Below this many bytes, a second step costs more than the arithmetic that splitting saves.
 const LEAST_TO_SPLIT: usize = 2048;
@@ -28,57 +28,49 @@ pub(crate) fn small_all_reduce(
     (send, receive): (Elements<'_>, ElementsMut<'_>),
     reduction: &Reduction<'_>,
 ) -> Option<Result<()>> {
-    let (from, to, slots) = (send.contiguous()?, receive.contiguous()?, Slots::of(comm)?);
+    let slots = Slots::of(&comm.linux().blocking)?;
+    let (from, to) = (send.contiguous()?, receive.contiguous()?);
     let len = from.len();
     let fits = (1..=INLINE).contains(&len) && to.len() == len && comm.size() <= RADIX;
     if !fits || engine.is_observed() || comm.is_out_of_step() {
         return None;
     }
-    let mut spare = MaybeUninit::<[u8; spare_pieces(RADIX) * INLINE]>::uninit();
-    let outcome = on_slots(
-        (engine, comm, slots),
-        (Kind::AllReduce, Room::Slot, len),
-        #[inline(always)]
-        |call, _| {
-            let (step, others) = (call.next_step(), call.others());
-            let (rank, size) = (call.rank, call.size);
-            let room = call.open(step, len)?;
-            // One value of the commonest size is copied without a call.
-            match len {
-                8 => room.copy_from(from.part(0, 8)),
-                _ => room.copy_from(from),
-            }
-            call.post(step, others);
-            let mut operand = |peer| match peer == rank {
-                true => Ok(from),
-                false => call.read(step, peer, len),
-            };
-            let spare = BytesMut::uninit(&mut spare);
-            fold(reduction, 0..size, (to, spare), &mut operand)?;
-            call.finish(step, others.iter(size));
-            Ok(())
-        },
-    );
-    Some(outcome.map(drop))
+    Some(flat_in_slot(
+        &Team::blocking(engine, comm),
+        slots,
+        (from, to),
+        reduction,
+    ))
 }
 
-#[inline]
-pub(super) fn run(
-    engine: &Engine,
-    comm: &Communicator,
-    operands: &Operands<'_>,
-    audience: Audience<'_>,
-) -> Result<bool> {
-    let kind = match audience {
-        _ if operands.reduction.unit() > CHUNK => return decline(engine, comm),
-        Audience::Root(root) => Kind::Reduce(root),
-        Audience::Everyone | Audience::Parts(_) => Kind::AllReduce,
-        Audience::Prefixes { .. } if comm.size() <= RADIX => Kind::Scan,
-        Audience::Prefixes { .. } => return Ok(false),
+#[inline(always)]
+fn flat_in_slot(
+    team: &Team<'_>,
+    slots: &spin::Mutex<Slots>,
+    (from, to): (Bytes<'_>, BytesMut<'_>),
+    reduction: &Reduction<'_>,
+) -> Result<()> {
+    let (mut slots, len) = (Slots::hold(slots)?, from.len());
+    let signature = Signature::new(Kind::AllReduce, Room::Slot, len);
+    let (mut call, _) = slots.begin(blocking_caller(team), signature);
+    let (step, others, rank, size) = (call.next_step(), call.others(), call.rank, call.size);
+    let room = call.open_now(step, len)?;
+    // One value of the commonest size is copied without a call.
+    match len {
+        8 => room.copy_from(from.part(0, 8)),
+        _ => room.copy_from(from),
+    }
+    call.post(step, others);
+    let mut operand = |peer| match peer == rank {
+        true => Ok(from),
+        false => call.read_now(step, peer, len),
     };
-    let job = Job::new(operands, audience, comm);
-    let what = (kind, job.room, operands.send.len());
-    with_slots(engine, comm, what, |call, scratch| job.run(call, scratch))
+    let mut spare = MaybeUninit::<[u8; spare_pieces(RADIX) * INLINE]>::uninit();
+    let spare = BytesMut::uninit(&mut spare);
+    fold(reduction, 0..size, (to, spare), &mut operand)?;
+    call.finish(step, others.iter(size));
+    call.end();
+    Ok(())
 }
 
 pub(super) struct Job<'a> {
@@ -86,7 +78,7 @@ pub(super) struct Job<'a> {
     audience: Audience<'a>,
     /// The part of the packed result that this rank receives.
     share: Range<usize>,
-    room: Room,
+    pub room: Room,
 }
 
 impl<'a> Job<'a> {
@@ -109,22 +101,24 @@ impl<'a> Job<'a> {
         }
     }
 
-    #[inline]
-    pub fn run(&self, call: &mut Call<'_>, scratch: &mut Scratch) -> Result<()> {
+    pub async fn run(&self, call: &mut Call<'_>, scratch: &mut Scratch) -> Result<()> {
         let (len, size) = (self.operands.send.len(), call.size);
         let most = match len {
-            0 => return call.skip(),
+            0 => return call.skip().await,
             1..=CHUNK => len,
             _ => CHUNK - CHUNK % self.operands.reduction.unit(),
         };
         let may_split = size > 2 && !matches!(self.audience, Audience::Prefixes { .. });
         let splits = may_split && len >= LEAST_TO_SPLIT.max(size * LEAST_PART);
-        pieces(len, most).try_for_each(|chunk| match size {
-            _ if splits => self.split(call, scratch, chunk),
-            _ if self.room == Room::Cells => self.pair(call, scratch, chunk),
-            ..=RADIX => self.flat(call, scratch, chunk),
-            _ => self.tree(call, scratch, chunk),
-        })
+        for chunk in pieces(len, most) {
+            match size {
+                _ if splits => self.split(call, scratch, chunk).await?,
+                _ if self.room == Room::Cells => self.pair(call, scratch, chunk).await?,
+                ..=RADIX => self.flat(call, scratch, chunk).await?,
+                _ => self.tree(call, scratch, chunk).await?,
+            }
+        }
+        Ok(())
     }
 
     /// The part of `range` of the result that this rank receives.
@@ -145,8 +139,12 @@ impl<'a> Job<'a> {
     }
 
     /// One step: the ranks post their operands, and those who want a result fold them all.
-    #[inline]
-    fn flat(&self, call: &mut Call<'_>, scratch: &mut Scratch, chunk: Range<usize>) -> Result<()> {
+    async fn flat(
+        &self,
+        call: &mut Call<'_>,
+        scratch: &mut Scratch,
+        chunk: Range<usize>,
+    ) -> Result<()> {
         let (step, rank, size, whole) = (call.next_step(), call.rank, call.size, chunk.len());
         let (readers, count) = match self.audience {
             Audience::Root(root) if root == rank => (Ranks::default(), size),
@@ -157,7 +155,7 @@ impl<'a> Job<'a> {
                 (Ranks { first, count }, rank + usize::from(inclusive))
             }
         };
-        let room = call.open(step, whole)?;
+        let room = call.open(step, whole).await?;
         let own = view(&self.operands.send, chunk.start, room);
         if readers.count != 0 {
             if own.as_ptr() != room.as_ptr() {
@@ -165,10 +163,13 @@ impl<'a> Job<'a> {
             }
             call.post(step, readers);
         }
-        let spare = scratch.resize((1 + spare_pieces(count)) * self.wanted(chunk.clone()).len())?;
+        let wanted = self.wanted(chunk.clone()).len();
+        let writers = (0..count).filter(|&peer| peer != rank && wanted != 0);
+        call.await_posts(step, writers).await?;
+        let spare = scratch.resize((1 + spare_pieces(count)) * wanted)?;
         let operand = |peer| match peer == rank {
             true => Ok(own),
-            false => call.read(step, peer, whole),
+            false => call.read_now(step, peer, whole),
         };
         self.fold_wanted(chunk, count, spare, operand)?;
         call.finish(step, 0..count);
@@ -176,16 +177,21 @@ impl<'a> Job<'a> {
     }
 
     /// Like [`flat`](Self::flat) for two ranks that both want the result, and so exchange cells.
-    fn pair(&self, call: &mut Call<'_>, scratch: &mut Scratch, chunk: Range<usize>) -> Result<()> {
+    async fn pair(
+        &self,
+        call: &mut Call<'_>,
+        scratch: &mut Scratch,
+        chunk: Range<usize>,
+    ) -> Result<()> {
         let (step, cells, rank) = (call.next_step(), call.next_cells()?, call.rank);
         let (send, other, whole) = (&self.operands.send, 1 - rank, chunk.len());
-        call.open(step, 0)?;
+        call.open(step, 0).await?;
         send.pack(chunk.start, cells.get(rank, other, whole));
         call.post(step, Ranks::one(other));
         // The other rank may fill the cell again before this one has folded.
         let scratch = scratch.resize(2 * whole)?;
         let own = view(send, chunk.start, scratch.part(whole, whole));
-        call.read(step, other, 0)?;
+        call.read(step, other, 0).await?;
         let operand = |peer| match peer == rank {
             true => Ok(own),
             false => Ok(*cells.get(other, rank, whole)),
@@ -220,7 +226,12 @@ impl<'a> Job<'a> {
     }
 
     /// Two steps: each rank folds one part of everyone's operand, and posts that.
-    fn split(&self, call: &mut Call<'_>, scratch: &mut Scratch, chunk: Range<usize>) -> Result<()> {
+    async fn split(
+        &self,
+        call: &mut Call<'_>,
+        scratch: &mut Scratch,
+        chunk: Range<usize>,
+    ) -> Result<()> {
         let (send, reduction) = (&self.operands.send, &self.operands.reduction);
         let (rank, size, whole, others) = (call.rank, call.size, chunk.len(), call.others());
         let share = (whole.div_ceil(size).max(LEAST_PART)).next_multiple_of(reduction.unit());
@@ -228,19 +239,20 @@ impl<'a> Job<'a> {
         let mine = part(whole, share, rank);
         let (position, len) = (chunk.start + mine.start, mine.len());
 
-        let room = call.open(operands, whole)?;
+        let room = call.open(operands, whole).await?;
         send.pack(chunk.start, room.part(0, mine.start));
         send.pack(position + len, room.part(mine.end, whole - mine.end));
         let own = view(send, position, room.part(mine.start, len));
         let (first, count) = (0, whole.div_ceil(share));
         call.post(operands, Ranks { first, count });
 
-        let result = call.open(results, len)?;
+        let result = call.open(results, len).await?;
         if len != 0 {
+            call.await_posts(operands, others.iter(size)).await?;
             let spare = scratch.resize(spare_pieces(size) * len)?;
             let mut operand = |peer| match peer == rank {
                 true => Ok(own),
-                false => Ok(call.read(operands, peer, whole)?.part(mine.start, len)),
+                false => Ok(call.read_now(operands, peer, whole)?.part(mine.start, len)),
             };
             fold(reduction, 0..size, (result, spare), &mut operand)?;
         }
@@ -255,7 +267,7 @@ impl<'a> Job<'a> {
             let theirs = part(whole, share, worker);
             let position = chunk.start + theirs.start;
             if !self.wanted(position..position + theirs.len()).is_empty() {
-                self.keep(position, call.read(results, worker, theirs.len())?);
+                self.keep(position, call.read(results, worker, theirs.len()).await?);
             }
         }
         call.finish(results, others.iter(size));
@@ -263,7 +275,12 @@ impl<'a> Job<'a> {
     }
 
     /// For many ranks: up a tree, and down again if all want the result.
-    fn tree(&self, call: &mut Call<'_>, scratch: &mut Scratch, chunk: Range<usize>) -> Result<()> {
+    async fn tree(
+        &self,
+        call: &mut Call<'_>,
+        scratch: &mut Scratch,
+        chunk: Range<usize>,
+    ) -> Result<()> {
         let (rank, len, reduction) = (call.rank, chunk.len(), &self.operands.reduction);
         let (root, is_for_all) = match self.audience {
             Audience::Root(root) => (root, false),
@@ -272,22 +289,23 @@ impl<'a> Job<'a> {
         let scratch = scratch.resize((1 + spare_pieces(RADIX)) * len)?;
         let (sum, spare) = (scratch.part(0, len), scratch.part(len, scratch.len() - len));
         self.operands.send.pack(chunk.start, sum);
-        climb(call, root, len, |call, step, turn| match turn {
-            Turn::Collect(holders) => {
+        climb(call, root, len, |call, step, duty| match duty {
+            Duty::Collect(holders) => {
                 let mut operand = |index| match holders.get(index) {
                     peer if peer == rank => Ok(*sum),
-                    peer => call.read(step, peer, len),
+                    peer => call.read_now(step, peer, len),
                 };
                 fold(reduction, 0..holders.count, (sum, spare), &mut operand).map(drop)
             }
-            Turn::Hand(room) => {
+            Duty::Hand(room) => {
                 room.copy_from(*sum);
                 Ok(())
             }
-        })?;
+        })
+        .await?;
         if is_for_all {
             let take = |bytes| self.keep(chunk.start, bytes);
-            descend(call, 0, len, |room| room.copy_from(*sum), take)?;
+            descend(call, 0, len, |room| room.copy_from(*sum), take).await?;
         }
         if rank == root {
             self.keep(chunk.start, *sum);

@@ -1,9 +1,39 @@
-//! One step up or down a tree with [`RADIX`] branches.
+//! Barrier and broadcast, and their steps up and down a tree with [`RADIX`] branches.
 
 use crate::Result;
 use crate::buffer::{Bytes, BytesMut};
-use crate::collective::packed::wrap;
+use crate::collective::Broadcast;
+use crate::collective::packed::{pieces, wrap};
 use crate::shm::{Call, RADIX, Ranks};
+
+/// A broadcast moves in pieces of this many bytes, so that the copies in and out overlap.
+const BROADCAST_PIECE: usize = 32 << 10;
+
+pub(super) async fn barrier(call: &mut Call<'_>) -> Result<()> {
+    if call.size > RADIX {
+        climb(call, 0, 0, |_, _, _| Ok(())).await?;
+        return descend(call, 0, 0, |_| (), |_| ()).await;
+    }
+    let (step, others) = (call.next_step(), call.others());
+    call.open(step, 0).await?;
+    call.post(step, others);
+    call.await_posts(step, others.iter(call.size)).await?;
+    call.finish(step, others.iter(call.size));
+    Ok(())
+}
+
+pub(super) async fn broadcast(call: &mut Call<'_>, plan: &Broadcast<'_>) -> Result<()> {
+    let buffer = &plan.buffer;
+    if buffer.len() == 0 {
+        return call.skip().await;
+    }
+    for piece in pieces(buffer.len(), BROADCAST_PIECE) {
+        let fill = |room| buffer.pack(piece.start, room);
+        let take = |bytes| buffer.unpack(piece.start, bytes);
+        descend(call, plan.root, piece.len(), fill, take).await?;
+    }
+    Ok(())
+}
 
 /// The ranks that hold the partial results of neighbouring blocks of ranks. A block's holder is
 /// the root if that is in it, or else its first rank.
@@ -35,19 +65,19 @@ fn holder(first: usize, width: usize, root: usize) -> usize {
 }
 
 /// What a rank does on the way up.
-pub(super) enum Turn<'a> {
-    /// Read these ranks' posts. It is one of them itself.
+pub(super) enum Duty<'a> {
+    /// Read these ranks' posts, which have come. It is one of them itself.
     Collect(Holders),
     /// Write what it has collected here, for its parent.
     Hand(BytesMut<'a>),
 }
 
 /// Gathers posts of `len` bytes at `root`, through ever larger aligned blocks of ranks.
-pub(super) fn climb<'a>(
+pub(super) async fn climb<'a>(
     call: &mut Call<'a>,
     root: usize,
     len: usize,
-    mut take: impl FnMut(&mut Call<'a>, u64, Turn<'a>) -> Result<()>,
+    mut take: impl FnMut(&mut Call<'a>, u64, Duty<'a>) -> Result<()>,
 ) -> Result<()> {
     let (step, rank, size) = (call.next_step(), call.rank, call.size);
     let holders_at = |width: usize| {
@@ -66,12 +96,14 @@ pub(super) fn climb<'a>(
     for holders in levels.clone() {
         let parent = holder(holders.first, holders.width * RADIX, root);
         if parent != rank {
-            let room = call.open(step, len)?;
-            take(call, step, Turn::Hand(room))?;
+            let room = call.open(step, len).await?;
+            take(call, step, Duty::Hand(room))?;
             call.post(step, Ranks::one(parent));
             break;
         }
-        take(call, step, Turn::Collect(holders))?;
+        call.await_posts(step, holders.iter().filter(|&peer| peer != rank))
+            .await?;
+        take(call, step, Duty::Collect(holders))?;
         collected += 1;
     }
     call.finish(step, levels.take(collected).flat_map(Holders::iter));
@@ -79,7 +111,7 @@ pub(super) fn climb<'a>(
 }
 
 /// Hands `len` bytes down a tree. The root is asked to `fill` them in, and the rest `take` them.
-pub(super) fn descend<'a>(
+pub(super) async fn descend<'a>(
     call: &mut Call<'a>,
     root: usize,
     len: usize,
@@ -94,15 +126,15 @@ pub(super) fn descend<'a>(
         count: RADIX.min(size - first_child),
     };
     if me == 0 {
-        fill(call.open(step, len)?);
+        fill(call.open(step, len).await?);
         call.post(step, children);
         call.finish(step, []);
         return Ok(());
     }
     let parent = wrap((me - 1) / RADIX + root, size);
-    let bytes = call.read(step, parent, len)?;
+    let bytes = call.read(step, parent, len).await?;
     if children.count != 0 {
-        call.open(step, len)?.copy_from(bytes);
+        call.open(step, len).await?.copy_from(bytes);
         call.post(step, children);
     }
     take(bytes);

@@ -119,4 +119,12 @@ impl Topology {
             _ => &self.neighbours,
         }
     }
+
+    /// What to flip in the indices of the sources, to get the order in which their blocks are sent.
+    /// In a short periodic dimension both neighbours are one rank. What it sends downwards, which
+    /// it does first, comes from above.
+    #[inline]
+    pub(crate) fn matching_flip(&self) -> usize {
+        self.grid().is_some().into()
+    }
 }

@@ -18,7 +18,7 @@ pub fn send_receive(
 ) -> Result<Received> {
     let buffer = room.buffer()?;
     let send = match (to.get(), data.map(Elements::buffer).transpose()?) {
-        (Some(to), Some(data)) => engine.send(to, data, Mode::Awaited)?,
+        (Some(to), Some(data)) => engine.send(to, data, Mode::Standard)?,
         (None, _) => engine.transfer(RequestId::ENDED),
         _ if try_send(engine, to, *room, Mode::Standard) => engine.transfer(RequestId::ENDED),
         _ => engine.transfer(start_copy(engine, to, &buffer)?),

@@ -76,9 +76,9 @@ impl Rank {
         protocol.post(self, step, HEADER, Ranks::one(1 - self.rank));
     }
 
-    fn take(&self, protocol: &mut Protocol, step: u64, len: usize) {
+    fn take(&self, protocol: &mut Protocol, step: u64) {
         let other = 1 - self.rank;
-        let place = protocol.read(self, (step, HEADER), other, len).unwrap();
+        let place = protocol.read(self, (step, HEADER), other).unwrap();
         // SAFETY: loom fails the test before an access that races.
         let value = (self.data(other, step, place.unwrap())).with(|data| unsafe { *data });
         assert_eq!(value, step);
@@ -116,7 +116,7 @@ fn loom_a_slot_is_written_again_only_once_it_was_read() {
         for step in [1, NEXT_LAP] {
             match rank.rank {
                 0 => rank.give(protocol, step, 8),
-                _ => rank.take(protocol, step, 8),
+                _ => rank.take(protocol, step),
             }
         }
     });
@@ -127,7 +127,7 @@ fn loom_a_later_post_shows_that_an_earlier_one_was_read() {
     model(|rank, protocol| {
         for step in [1, 2, NEXT_LAP] {
             rank.give(protocol, step, 8);
-            rank.take(protocol, step, 8);
+            rank.take(protocol, step);
         }
     });
 }
@@ -138,7 +138,7 @@ fn loom_a_chunk_is_written_again_only_once_it_was_read() {
         for step in 1..=1 + CHUNKS as u64 {
             match rank.rank {
                 0 => rank.give(protocol, step, INLINE + 1),
-                _ => rank.take(protocol, step, INLINE + 1),
+                _ => rank.take(protocol, step),
             }
         }
     });
@@ -148,7 +148,7 @@ fn loom_a_chunk_is_written_again_only_once_it_was_read() {
 fn loom_a_stage_is_freed_only_once_it_was_read() {
     model(|rank, protocol| {
         if rank.rank == 0 {
-            return rank.take(protocol, 1, INLINE + 1);
+            return rank.take(protocol, 1);
         }
         rank.give(protocol, 1, INLINE + 1);
         if protocol.try_leave(rank.words()) {

@@ -14,16 +14,19 @@ use ht_core::internal::List;
 use spin::{Mutex, MutexGuard};
 
 use super::protocol::{Protocol, RANK_WORDS};
-use super::{Room, STAGE_BYTES, Slots, cell_bytes};
+use super::{Caller, Room, STAGE_BYTES, Slots, cell_bytes};
 use crate::buffer::{BytesMut, Scratch};
 use crate::comm::Communicator;
+use crate::comm::lane::Lane;
 use crate::engine::Engine;
 use crate::group::Peer;
 use crate::shm::refusal;
 use crate::{Error, ErrorClass, Result};
 
-/// The most communicators for which a rank holds slots.
-const MOST_CLAIMS: usize = 32;
+/// The most lanes for which a rank holds slots.
+const MOST_CLAIMS: usize = 96;
+/// So many of them are kept for blocking collectives.
+const BLOCKING_CLAIMS: usize = 32;
 /// The pool takes no more than one part in this many of a rank's window memory.
 const WINDOW_SHARE: usize = 8;
 
@@ -123,7 +126,7 @@ impl Pool {
         }
     }
 
-    /// Gives back what belonged to communicators that have gone.
+    /// Gives back what belonged to lanes that have gone.
     fn sweep(&mut self, engine: &Engine) {
         for index in (0..self.claims.len()).rev() {
             let unused = Arc::get_mut(&mut self.claims[index]).map(Mutex::get_mut);
@@ -147,15 +150,22 @@ fn cells_bytes(ranks: usize) -> usize {
     ranks * (ranks - 1) * cell_bytes(ranks)
 }
 
-/// A place in the pool, for slots on which the members have yet to agree.
-pub struct Offer(Arc<Mutex<Slots>>);
+/// A place in the pool, for slots on which the members have yet to agree. If it is dropped, its
+/// memory stays allocated, since others may use it.
+pub struct Offer<'a> {
+    caller: Caller<'a>,
+    slots: Arc<Mutex<Slots>>,
+    may_be_used: bool,
+}
 
-impl Offer {
+impl<'a> Offer<'a> {
     /// `None` if the pool is full. Rank 0 also provides the memory.
-    pub fn new(engine: &Engine, comm: &Communicator) -> Option<Self> {
+    pub fn new(caller: Caller<'a>) -> Option<Self> {
+        let Caller { engine, comm, .. } = caller;
         let (mut pool, store, size) = (pool(engine), engine.store(), comm.size());
         pool.sweep(engine);
-        if pool.claims.is_full() {
+        let kept_free = caller.ticket.map_or(0, |_| BLOCKING_CLAIMS);
+        if pool.claims.len() + kept_free >= MOST_CLAIMS {
             return None;
         }
         let mut slots = Slots {
@@ -175,42 +185,56 @@ impl Offer {
         }
         let slots = Arc::new(Mutex::new(slots));
         pool.claims.push(slots.clone()).ok()?;
-        Some(Self(slots))
+        Some(Self {
+            caller,
+            slots,
+            may_be_used: true,
+        })
     }
 
     /// Where the slots are, on rank 0. On other ranks it is 0.
     pub fn offset(&self) -> u64 {
-        self.0.lock().words.offset as u64
+        self.slots.lock().words.offset as u64
     }
 
     /// Maps the slots that rank 0 offered at `offset`. False if this rank cannot.
-    pub fn map(&self, engine: &Engine, comm: &Communicator, offset: u64) -> bool {
+    pub fn map(&self, offset: u64) -> bool {
+        let Caller { engine, comm, .. } = self.caller;
         let mapped = || Block::map(engine, comm.peer(0), offset, words_bytes(comm.size()));
-        comm.rank() == 0 || mapped().map(|block| self.0.lock().words = block).is_ok()
+        comm.rank() == 0 || (mapped().map(|block| self.slots.lock().words = block)).is_ok()
     }
 
-    /// Gives `comm` the slots, which all members have mapped.
-    pub fn accept(self, comm: &Communicator) {
-        comm.linux().slots.call_once(|| self.0);
+    /// Gives the lane the slots, which all members have mapped.
+    pub fn accept(self) {
+        self.caller.lane().call_once(|| self.slots.clone());
     }
 
-    /// Takes it back. Its memory stays allocated if others `may_use` it.
-    pub fn withdraw(self, engine: &Engine, may_use: bool) {
-        let mut pool = pool(engine);
-        pool.claims.retain(|claim| !Arc::ptr_eq(claim, &self.0));
-        let mut block = take(&mut self.0.lock().words);
-        block.is_own &= !may_use;
-        pool.release(engine, block);
+    /// Takes it back, once all members know that they will not use it.
+    pub fn withdraw(mut self) {
+        self.may_be_used = false;
+    }
+}
+
+impl Drop for Offer<'_> {
+    fn drop(&mut self) {
+        if self.caller.lane().is_completed() {
+            return;
+        }
+        let mut pool = pool(self.caller.engine);
+        pool.claims.retain(|claim| !Arc::ptr_eq(claim, &self.slots));
+        let mut block = take(&mut self.slots.lock().words);
+        block.is_own &= !self.may_be_used;
+        pool.release(self.caller.engine, block);
     }
 }
 
 impl Slots {
-    /// Those of `comm`, if it has claimed any.
+    /// Those of `lane`, if it has claimed any.
     #[inline(always)]
-    pub fn of(comm: &Communicator) -> Option<&Mutex<Self>> {
-        let slots: &dyn Any = &**comm.linux().slots.get()?;
+    pub fn of(lane: &Lane) -> Option<&Mutex<Self>> {
+        let slots: &dyn Any = &**lane.get()?;
         debug_assert!(slots.is::<Mutex<Self>>());
-        // SAFETY: only `Offer::accept` fills that place. A downcast would cost an indirect call.
+        // SAFETY: only `Offer::accept` fills a lane. A downcast would cost an indirect call.
         Some(unsafe { &*core::ptr::from_ref(slots).cast() })
     }
 

@@ -34,6 +34,9 @@ const SIGNATURE: usize = 1;
 const POSITION: usize = 2;
 const DATA: usize = 3;
 
+/// In the signature's word: the data lies in the stage.
+const STAGED: u64 = 1 << 63;
+
 /// The words of one rank.
 pub(super) const RANK_WORDS: usize = FIRST_SLOT + SLOTS * SLOT;
 /// The most bytes that fit in a slot.
@@ -111,6 +114,8 @@ pub(super) struct Protocol {
     next_chunk: usize,
     /// Whether the post that is being written lies in that chunk.
     is_staged: bool,
+    /// What this rank's `BLOCKED` word says.
+    is_blocked: bool,
 }
 
 #[inline(always)]
@@ -134,6 +139,7 @@ impl Protocol {
             chunks: Default::default(),
             next_chunk: 0,
             is_staged: false,
+            is_blocked: false,
         })
     }
 
@@ -151,13 +157,14 @@ impl Protocol {
     /// Waits until there is room for this rank's post of `len` bytes in `step`.
     #[inline(always)]
     pub fn open(&mut self, members: &impl Members, step: u64, len: usize) -> Result<Place> {
-        self.await_readers(members, self.slots[step as usize % SLOTS])?;
+        while let Some((reader, earlier)) = self.late_reader(members, step, len) {
+            await_step(members, reader, DONE, earlier)?;
+        }
         let data = slot_of(step) + DATA;
         self.is_staged = len > INLINE;
         if len <= INLINE {
             return Ok(Place::Slot(self.rank * RANK_WORDS + data));
         }
-        self.await_readers(members, self.chunks[self.next_chunk])?;
         self.store(members.words(), data, self.next_chunk as u64);
         Ok(Place::Chunk(self.next_chunk))
     }
@@ -166,7 +173,8 @@ impl Protocol {
     #[inline(always)]
     pub fn post(&mut self, members: &impl Members, step: u64, header: Header, readers: Ranks) {
         let (words, slot) = (members.words(), slot_of(step));
-        self.store(words, slot + SIGNATURE, header.signature);
+        let staged = if self.is_staged { STAGED } else { 0 };
+        self.store(words, slot + SIGNATURE, header.signature | staged);
         self.store(words, slot + POSITION, header.position);
         self.store(words, slot, step);
         for reader in readers.iter(self.size()) {
@@ -179,7 +187,13 @@ impl Protocol {
         }
     }
 
-    /// Waits for the `len` bytes that `peer` posts in `step`. They stay until this rank finishes
+    /// Whether [`read`](Self::read) would not wait.
+    #[inline(always)]
+    pub fn has_post(words: &[AtomicU64], step: u64, peer: usize) -> bool {
+        load(words, peer, slot_of(step)) >= step
+    }
+
+    /// Waits for what `peer` posts in `step`. It stays until this rank finishes
     /// the step. If the slot holds any other post, the inner error is that post's header.
     #[inline(always)]
     pub fn read(
@@ -187,15 +201,15 @@ impl Protocol {
         members: &impl Members,
         (step, header): (u64, Header),
         peer: usize,
-        len: usize,
     ) -> Result<Result<Place, Header>> {
         let (words, slot) = (members.words(), slot_of(step));
         let seen = match load(words, peer, slot) {
             seen if seen == step => seen,
             _ => await_step(members, peer, slot, step)?,
         };
+        let signature = load(words, peer, slot + SIGNATURE);
         let theirs = Header {
-            signature: load(words, peer, slot + SIGNATURE),
+            signature: signature & !STAGED,
             position: load(words, peer, slot + POSITION),
         };
         if (seen, theirs) != (step, header) {
@@ -203,8 +217,8 @@ impl Protocol {
         }
         // No rank posts in a step before it has finished the one before.
         self.done[peer] = self.done[peer].max(step - 1);
-        Ok(Ok(match len {
-            ..=INLINE => Place::Slot(peer * RANK_WORDS + slot + DATA),
+        Ok(Ok(match signature & STAGED {
+            0 => Place::Slot(peer * RANK_WORDS + slot + DATA),
             _ => Place::Chunk(load(words, peer, slot + DATA) as usize),
         }))
     }
@@ -225,28 +239,45 @@ impl Protocol {
         }
     }
 
+    /// A rank that has yet to finish a step whose room [`open`](Self::open) needs, and that step.
+    /// The rank notifies this one when it has.
     #[inline(always)]
-    fn await_readers(&mut self, members: &impl Members, post: Post) -> Result<()> {
-        for reader in post.readers.iter(self.size()) {
-            if self.done[reader] < post.step {
-                self.await_reader(members, reader, post.step)?;
-            }
+    pub fn late_reader(
+        &mut self,
+        members: &impl Members,
+        step: u64,
+        len: usize,
+    ) -> Option<(usize, u64)> {
+        let chunk = (len > INLINE).then(|| self.chunks[self.next_chunk]);
+        let late = (self.late_for(members, self.slots[step as usize % SLOTS]))
+            .or_else(|| self.late_for(members, chunk?));
+        if late.is_none() && self.is_blocked {
+            self.is_blocked = false;
+            self.store(members.words(), BLOCKED, 0);
         }
-        Ok(())
+        late
     }
 
-    fn await_reader(&mut self, members: &impl Members, reader: usize, step: u64) -> Result<()> {
+    #[inline(always)]
+    fn late_for(&mut self, members: &impl Members, post: Post) -> Option<(usize, u64)> {
+        (post.readers.iter(self.size()))
+            .find(|&reader| {
+                self.done[reader] < post.step && self.is_late(members, reader, post.step)
+            })
+            .map(|reader| (reader, post.step))
+    }
+
+    fn is_late(&mut self, members: &impl Members, reader: usize, step: u64) -> bool {
         let words = members.words();
-        let mut seen = Ok(load(words, reader, DONE));
-        if seen.is_ok_and(|seen| seen < step) {
+        self.done[reader] = load(words, reader, DONE);
+        if self.done[reader] < step && !self.is_blocked {
+            self.is_blocked = true;
             self.store(words, BLOCKED, 1);
             // Pairs with the fence in `finish`.
             fence(Ordering::SeqCst);
-            seen = await_step(members, reader, DONE, step);
-            self.store(words, BLOCKED, 0);
+            self.done[reader] = load(words, reader, DONE);
         }
-        self.done[reader] = seen?;
-        Ok(())
+        self.done[reader] < step
     }
 
     /// Tells the others where this rank's stage is.

@@ -14,14 +14,31 @@ pub enum Kind {
     Vote,
     AllToAll,
     AllGather,
+    Gather(usize),
+    Scatter(usize),
+    Neighbors,
+    AllToAllV,
+    AllGatherV,
 }
 
-/// From the lowest bit: 3 for the kind, 1 if it uses cells, 12 for the root, and 48 for the length.
+impl Kind {
+    /// Its form whose blocks may differ in length.
+    #[inline]
+    pub fn uneven(self) -> Self {
+        match self {
+            Self::AllToAll => Self::AllToAllV,
+            Self::AllGather => Self::AllGatherV,
+            other => other,
+        }
+    }
+}
+
+/// From the lowest bit: 4 for the kind, 1 if it uses cells, 12 for the root, and 46 for the length.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Signature(pub(super) u64);
 
-const KIND: u64 = 7;
-const USES_CELLS: u64 = 8;
+const KIND: u64 = 15;
+const USES_CELLS: u64 = 16;
 const _: () = assert!(ht_core::MAX_RANKS <= 1 << 12);
 
 impl Signature {
@@ -38,17 +55,22 @@ impl Signature {
             Kind::Vote => (5, 0),
             Kind::AllToAll => (6, 0),
             Kind::AllGather => (7, 0),
+            Kind::Gather(root) => (8, root),
+            Kind::Scatter(root) => (9, root),
+            Kind::Neighbors => (10, 0),
+            Kind::AllToAllV => (11, 0),
+            Kind::AllGatherV => (12, 0),
         };
         let cells = matches!(room, Room::Cells) as u64 * USES_CELLS;
-        Self(code | cells | (root as u64) << 4 | (len as u64) << 16)
+        Self(code | cells | (root as u64) << 5 | (len as u64 % (1 << 46)) << 17)
     }
 
     fn root(self) -> u16 {
-        self.0 as u16 >> 4
+        (self.0 >> 5) as u16 % (1 << 12)
     }
 
     fn len(self) -> u64 {
-        self.0 >> 16
+        self.0 >> 17
     }
 
     /// Whether two calls that disagree leave no rank waiting, and the slots alike on all `ranks`.

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::vec::Vec;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Event {
     Post { step: u64 },
     Read { step: u64, from: usize },
@@ -16,5 +16,11 @@ std::thread_local! {
 }
 
 pub fn note(event: Event) {
-    EVENTS.with_borrow_mut(|events| events.push(event));
+    EVENTS.with_borrow_mut(|events| {
+        // A second look at a post finds it in the cache.
+        let is_read = |event: &&Event| matches!(event, Event::Read { .. });
+        if !(events.iter().rev().take_while(is_read).take(256)).any(|earlier| *earlier == event) {
+            events.push(event);
+        }
+    });
 }

@@ -1,0 +1,60 @@
+//! How a task gets to the slots of its lane.
+
+use core::future::poll_fn;
+use std::sync::Arc;
+
+use super::{may_have_slots, run};
+use crate::Result;
+use crate::collective::{Plan, Team};
+use crate::comm::Communicator;
+use crate::comm::lane::{TaskLane, Ticket};
+use crate::engine::{Engine, RequestId};
+use crate::shm::Caller;
+
+/// The lane of a persistent collective.
+#[derive(Default)]
+pub(in crate::collective) struct OwnLane(Arc<TaskLane>);
+
+/// A task's turn in its lane, if its communicator can have slots.
+pub(in crate::collective) struct Turn<'e>(Option<Ticket<'e>>);
+
+impl<'e> Turn<'e> {
+    /// The next in that lane, or else in the communicator's nonblocking one.
+    #[inline]
+    pub fn next(engine: &'e Engine, comm: &Communicator, own: Option<&OwnLane>) -> Self {
+        let lane = || own.map_or_else(|| comm.linux().nonblocking(), |own| &own.0);
+        Self(may_have_slots(engine, comm).then(|| Ticket::new(engine, lane())))
+    }
+
+    /// See [`Ticket::parking`].
+    #[inline]
+    pub fn parking(&self) -> Option<impl FnOnce(&RequestId) + use<'e>> {
+        self.0.as_ref()?.parking()
+    }
+
+    /// Waits until it has come.
+    #[inline]
+    pub fn wait(&mut self) -> Option<impl Future<Output = Result<()>>> {
+        let ticket = self.0.as_mut()?;
+        Some(poll_fn(move |_| ticket.poll_turn()))
+    }
+
+    /// Carries out `plan` and gives true, unless all members find that it must go by messages.
+    #[inline]
+    pub fn run<'a>(&'a self, team: &'a Team<'a>, plan: Plan<'a>) -> Option<impl Future<Output = Result<bool>> + 'a> {
+        let ticket = self.0.as_ref()?;
+        let caller = Caller {
+            engine: team.engine,
+            comm: team.comm,
+            number: team.tag.number(),
+            ticket: Some(ticket),
+        };
+        Some(run(team, caller, plan))
+    }
+
+    /// Lets the next task have the slots.
+    #[inline]
+    pub fn pass(&mut self) {
+        self.0 = None;
+    }
+}
