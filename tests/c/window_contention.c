@@ -6,7 +6,7 @@
 
 #include "windows.h"
 
-enum { COUNT = 100, THREADS = 3 };
+enum { COUNT = 260, THREADS = 3 };
 static int rounds;
 
 /* Unaligned, so that elements lie across cache lines and stripes. */
@@ -17,7 +17,7 @@ static void *add(void *argument)
     for (int i = 0; i < COUNT; i++) ones[i] = 1;
     for (int round = 0; round < rounds; round++) {
         MPI_Accumulate(ones, COUNT, MPI_INT64_T, 0, w->starts[0] + 3, COUNT, MPI_INT64_T, MPI_SUM, w->win);
-        MPI_Fetch_and_op(ones, &old, MPI_INT64_T, 0, w->starts[0] + 3 + 31 * 8, MPI_SUM, w->win);
+        MPI_Fetch_and_op(ones, &old, MPI_INT64_T, 0, w->starts[0] + 3 + 255 * 8, MPI_SUM, w->win);
         MPI_Win_flush(0, w->win);
         CHECK(old > last);
         last = old;
@@ -35,7 +35,7 @@ static void exact_sums(window w)
     MPI_Barrier(MPI_COMM_WORLD);
     MPI_Get(sums, COUNT, MPI_INT64_T, 0, w.starts[0] + 3, COUNT, MPI_INT64_T, w.win);
     MPI_Win_unlock_all(w.win);
-    for (int i = 0; i < COUNT; i++) CHECK_EQ(sums[i], (i == 31 ? 2LL : 1LL) * rounds * size * THREADS);
+    for (int i = 0; i < COUNT; i++) CHECK_EQ(sums[i], (i == 255 ? 2LL : 1LL) * rounds * size * THREADS);
 }
 
 static void no_torn_element(window w)
@@ -108,7 +108,7 @@ int main(int argc, char **argv)
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     CHECK_EQ(provided, MPI_THREAD_MULTIPLE);
     on_every_kind(exact_sums, 4096);
-    on_every_kind(no_torn_element, 4096);
+    on_every_kind(no_torn_element, 8192);
     on_every_kind(mutual_exclusion, 8);
     /* There, an atomic on private memory waits for its owner to call MPI. */
     if (!IN_OPEN_MPI) on_every_kind(absent_owner, 4 + (1 << 17));

@@ -4,8 +4,8 @@
 #include "windows.h"
 
 /* The longest run crosses several stripes. */
-enum { MOST = 700, BYTES = 16 * MOST + 512 };
-static const int STARTS[] = {0, 3, 250}, COUNTS[] = {1, 2, 33, MOST};
+enum { MOST = 700, BYTES = 16 * MOST + 2304 };
+static const int STARTS[] = {0, 3, 2042}, COUNTS[] = {1, 2, 33, MOST};
 static int right;
 /* What the window on the right should hold. */
 static unsigned char model[BYTES];

@@ -6,7 +6,7 @@ use ht_core::Features;
 use ht_core::internal::{Operation, Refusal, Request, Run};
 use spin::mutex::SpinMutexGuard;
 
-use super::change::{Change, PIECE, cut};
+use super::change::{Change, PIECE, STEP, cut};
 use super::outbox::{self, DONE, POSTED};
 use super::segment::copy;
 use super::{Fabric, Location, Ranges, State, spin_until};
@@ -120,7 +120,7 @@ impl State {
         let mut old = MaybeUninit::<[u8; PIECE]>::uninit();
         let (old, mut done) = (BytesMut::uninit(&mut old), 0);
         while done < len {
-            let piece = cut(0, len - done, change.primitive.size());
+            let piece = cut(STEP, 0, len - done, change.primitive.size());
             let (data, old) = (
                 data.part(done, change.operand_len(piece)),
                 old.part(0, piece),

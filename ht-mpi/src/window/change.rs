@@ -9,9 +9,11 @@ use crate::op::{Kernel, Op, WideFloats};
 
 /// The bytes of window memory that one lock covers. An element belongs to the stripe of its first
 /// byte, so a lock costs the one atomic instruction that an element would, and covers a vector.
-pub(super) const STRIPE: usize = 256;
-/// The most bytes that are changed in one step: a stripe, and the rest of the widest element.
-pub(super) const PIECE: usize = STRIPE + 32;
+pub(super) const STRIPE: usize = 2048;
+/// Data that goes by way of the stack is cut at multiples of this, which divides a stripe.
+pub(super) const STEP: usize = 256;
+/// The most bytes in such a piece: a step, and the rest of the widest element.
+pub(super) const PIECE: usize = STEP + 32;
 /// The most bytes in an element that can be swapped.
 pub(super) const WIDEST_INTEGER: usize = 16;
 
@@ -19,10 +21,11 @@ pub(super) const WIDEST_INTEGER: usize = 16;
 const SHORT_INT_SIZE: usize = 6;
 const SHORT_INT_SPAN: usize = 8;
 
-/// How many of `len` bytes from `offset` hold the elements that start in one stripe.
+/// How many of `len` bytes from `offset` hold the elements that start before the next multiple of
+/// `boundary`.
 #[inline]
-pub(super) fn cut(offset: usize, len: usize, unit: usize) -> usize {
-    match STRIPE - offset % STRIPE {
+pub(super) fn cut(boundary: usize, offset: usize, len: usize, unit: usize) -> usize {
+    match boundary - offset % boundary {
         room if len <= room => len,
         room if unit.is_power_of_two() => len.min((room + unit - 1) & !(unit - 1)),
         room => len.min(room.next_multiple_of(unit)),

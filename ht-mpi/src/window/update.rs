@@ -4,7 +4,7 @@ use core::iter::{from_fn, once};
 use core::mem::MaybeUninit;
 
 use super::bakery::LockTarget;
-use super::change::{Change, PIECE, STRIPE, cut};
+use super::change::{Change, PIECE, STEP, STRIPE, cut};
 use super::outbox::Operands;
 use super::segment::Span;
 use super::{Flavor, LockKind, Origin, Route, State};
@@ -12,9 +12,6 @@ use crate::Result;
 use crate::buffer::{Bytes, BytesMut, Elements, ElementsMut};
 use crate::engine::Engine;
 use crate::shm::Atomics;
-
-/// The most stripes that a long accumulate holds at a time.
-const STRIDE: usize = 8;
 
 /// One accumulate or swap, with its arguments checked.
 pub(super) struct Update<'a> {
@@ -134,17 +131,10 @@ impl<'a> Update<'a> {
                 Ok(())
             });
         };
-        let after = |at| at + cut(offset + at, self.len - at, self.change.primitive.size());
+        let after = |at| at + cut(STRIPE, offset + at, self.len - at, self.change.primitive.size());
         let mut done = 0;
         while done < self.len {
-            let (_first, mut end) = (lock(offset + done)?, after(done));
-            let mut others = heapless::Vec::<_, { STRIDE - 1 }>::new();
-            while end < self.len
-                && let Some(stripe) = atomics.try_lock_stripe((offset + end) / STRIPE)
-                && others.push(stripe).is_ok()
-            {
-                end = after(end);
-            }
+            let (_stripe, end) = (lock(offset + done)?, after(done));
             let run = memory.part(offset + done, end - done);
             let operand = operand.map_or(*run, |operand| operand.part(done, run.len()));
             let old = result.map_or(run.part(0, 0), |result| result.part(done, run.len()));
@@ -181,7 +171,7 @@ impl<'a> Update<'a> {
         let (change, mut position) = (self.change, 0);
         for (mut offset, mut left) in self.runs() {
             while left != 0 {
-                let len = cut(offset, left, change.primitive.size());
+                let len = cut(STEP, offset, left, change.primitive.size());
                 let (operands, olds) =
                     (operands.part(0, change.operand_len(len)), olds.part(0, len));
                 (operand.iter()).for_each(|operand| operand.pack(position, operands));
