@@ -102,7 +102,7 @@ impl<'a> BytesMut<'a> {
         self.0.start
     }
 
-    /// As [`Bytes::part`].
+    /// The `len` bytes from `at` on, or as many as there are.
     #[inline(always)]
     #[must_use]
     pub fn part(self, at: usize, len: usize) -> Self {

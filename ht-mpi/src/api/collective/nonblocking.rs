@@ -161,6 +161,7 @@ macro_rules! forms {
             }
         }
 
+        #[doc(hidden)]
         impl<'s, 'env> Form<'env> for &Nonblocking<'s, 'env, $Comm<'_>> {
             type Output = Pending<'s>;
 
