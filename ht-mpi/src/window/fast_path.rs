@@ -11,8 +11,9 @@ use super::change::{STRIPE, can_swap, swap};
 use super::segment::copy;
 use super::transfer::OriginRun;
 use super::{Access, Fence, LockKind, Member, Origin, Place, State, Window};
-use crate::buffer::{BytesMut, Elements, ElementsMut};
+use crate::buffer::{Bytes, BytesMut, Elements, ElementsMut};
 use crate::datatype::Category::{Signed, Unsigned};
+use crate::datatype::Primitive;
 use crate::engine::Engine;
 use crate::op::{Kernel, Op};
 use crate::shm::Stripe;
@@ -20,12 +21,45 @@ use crate::shm::Stripe;
 /// A copy of so many bytes lasts long enough for the status line to show its call.
 const LONG: usize = 4096;
 
+/// By a primitive's code: whether it is an integer of 64 bits.
+static IS_WORD: [bool; 256] = {
+    let (mut table, mut left) = ([false; 256], Primitive::ALL);
+    while let [primitive, rest @ ..] = left {
+        let is_integer = matches!(primitive.category(), Signed | Unsigned);
+        (table[primitive.code() as usize], left) = (is_integer && primitive.size() == 8, rest);
+    }
+    table
+};
+
 /// Whether `elements` are given just as `place` is, and would be one run from their base.
 #[inline(always)]
 fn is_like(elements: Elements<'_>, place: Place<'_>) -> Option<()> {
     let (datatype, count) = (elements.datatype(), elements.count());
     let is_alike = core::ptr::eq(datatype, place.datatype) && count == place.count;
     (is_alike && datatype.contiguous(count) == Some(0)).then_some(())
+}
+
+/// The operand of an accumulate, and where the old values go, if each is one run.
+#[inline(always)]
+fn runs_of<'a>(
+    operand: Elements<'a>,
+    result: Option<ElementsMut<'a>>,
+    place: Place<'_>,
+    op: Op,
+) -> Option<(Bytes<'a>, Option<BytesMut<'a>>)> {
+    let old = match result {
+        Some(result) if op == Op::NoOp || result.base() != operand.base() => {
+            is_like(*result, place)?;
+            Some(result.contiguous()?)
+        }
+        Some(_) => return None,
+        None => None,
+    };
+    let operand = match op {
+        Op::NoOp => *old?,
+        _ => is_like(operand, place).and(operand.contiguous())?,
+    };
+    Some((operand, old))
 }
 
 impl Window {
@@ -49,9 +83,11 @@ impl Window {
         result: Option<ElementsMut<'_>>,
         place: Place<'_>,
     ) -> Option<()> {
-        let is_integer = matches!(place.datatype.named()?.category(), Signed | Unsigned);
-        (is_integer && place.count == 1 && place.datatype.size() == 8).then_some(())?;
-        self.try_accumulate(operand, result, place, (Op::Sum, Kernel::ADD_WORD))
+        let is_word = IS_WORD[usize::from(place.datatype.named()?.code())];
+        (is_word && place.count == 1).then_some(())?;
+        let (operand, old) = runs_of(operand, result, place, Op::Sum)?;
+        (operand.len() == 8 && old.is_none_or(|old| old.len() == 8)).then_some(())?;
+        self.0.combine_fast(operand, old, place, Kernel::ADD_WORD)
     }
 
     #[inline(always)]
@@ -63,24 +99,8 @@ impl Window {
         (op, kernel): (Op, Kernel),
     ) -> Option<()> {
         place.datatype.primitive()?;
-        let old = match result {
-            Some(result) if op == Op::NoOp || result.base() != operand.base() => {
-                is_like(*result, place)?;
-                Some(result.contiguous()?)
-            }
-            Some(_) => return None,
-            None => None,
-        };
-        let operand = match op {
-            Op::NoOp => *old?,
-            _ => is_like(operand, place).and(operand.contiguous())?,
-        };
-        let (_stripe, run) = self.0.lock_fast_run(place, operand.len())?;
-        if let Some(old) = old {
-            copy(*run, old);
-        }
-        kernel.apply(operand, *run, run);
-        Some(())
+        let (operand, old) = runs_of(operand, result, place, op)?;
+        self.0.combine_fast(operand, old, place, kernel)
     }
 
     #[inline(always)]
@@ -168,6 +188,22 @@ impl State {
         let (target, run, offset) = self.fast_run(place, len)?;
         (offset % STRIPE + len <= STRIPE).then_some(())?;
         Some((target.atomics?.try_lock_stripe(offset / STRIPE)?, run))
+    }
+
+    #[inline(always)]
+    fn combine_fast(
+        &self,
+        operand: Bytes<'_>,
+        old: Option<BytesMut<'_>>,
+        place: Place<'_>,
+        kernel: Kernel,
+    ) -> Option<()> {
+        let (_stripe, run) = self.lock_fast_run(place, operand.len())?;
+        if let Some(old) = old {
+            copy(*run, old);
+        }
+        kernel.apply(operand, *run, run);
+        Some(())
     }
 
     #[inline(always)]
