@@ -32,7 +32,8 @@ handle!(MPI_Op => Op, Kind::Op, MPI_OP_NULL, ErrorClass::Op, |handle: MPI_Op| {
 
 impl Op {
     /// The operation on `datatype`, for a collective. It stays valid if either is freed.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn reduction(&self, datatype: MPI_Datatype) -> Result<Reduction<'static>> {
         let object = datatype.object("datatype")?;
         match *self {

@@ -9,7 +9,7 @@ use spin::mutex::SpinMutexGuard;
 use super::change::{Change, PIECE, cut};
 use super::outbox::{self, DONE, POSTED};
 use super::segment::copy;
-use super::{Fabric, Location, Ranges, State, spin_until};
+use super::{Fabric, Location, Member, Ranges, State, spin_until};
 use crate::buffer::BytesMut;
 
 impl State {
@@ -32,23 +32,31 @@ impl State {
     }
 
     /// Answers `rank` if it has a request for this one. Only one thread at a time may do so.
+    #[inline]
     pub(super) fn answer(&self, fabric: &Fabric, rank: usize) -> bool {
         let origin = &self.members[rank];
-        let outbox = origin.outbox;
-        let is_asking =
-            || !outbox.is_nowhere(fabric) && outbox.load(fabric) == POSTED + self.rank as u32;
-        if !is_asking() {
-            return false;
+        let is_asked = self.is_asked_by(fabric, origin);
+        if is_asked {
+            self.answer_request(fabric, origin);
         }
+        is_asked
+    }
+
+    #[cfg_attr(feature = "inlining", inline(always))]
+    fn is_asked_by(&self, fabric: &Fabric, origin: &Member) -> bool {
+        !origin.outbox.is_nowhere(fabric) && origin.outbox.load(fabric) == POSTED + self.rank as u32
+    }
+
+    fn answer_request(&self, fabric: &Fabric, origin: &Member) {
+        let outbox = origin.outbox;
         let held = (self.lock_ranges(fabric), self.me().lock_requests(fabric));
         // It may have been cancelled.
-        if is_asking() {
+        if self.is_asked_by(fabric, origin) {
             let refusal = self.carry_out(fabric, &held.0, outbox).err();
             outbox.store(fabric, refusal.map_or(DONE, |refusal| refusal as u32));
         }
         drop(held);
         fabric.notify(fabric.platform().place_of(origin.peer));
-        true
     }
 
     #[inline(never)]

@@ -31,12 +31,18 @@ static IS_WORD: [bool; 256] = {
     table
 };
 
-/// Whether `elements` are given just as `place` is, and would be one run from their base.
+/// Whether `elements` are given just as `place` is.
 #[inline(always)]
 fn is_like(elements: Elements<'_>, place: Place<'_>) -> Option<()> {
     let (datatype, count) = (elements.datatype(), elements.count());
-    let is_alike = core::ptr::eq(datatype, place.datatype) && count == place.count;
-    (is_alike && datatype.contiguous(count) == Some(0)).then_some(())
+    (core::ptr::eq(datatype, place.datatype) && count == place.count).then_some(())
+}
+
+/// Whether `place` is one run from its displacement.
+#[inline(always)]
+fn is_one_run(place: Place<'_>) -> Option<()> {
+    let is_scalar = place.datatype.scalar_bytes(place.count).is_some();
+    (is_scalar || place.datatype.contiguous(place.count) == Some(0)).then_some(())
 }
 
 /// The operand of an accumulate, and where the old values go, if each is one run.
@@ -65,7 +71,7 @@ fn runs_of<'a>(
 impl Window {
     #[inline(always)]
     pub(crate) fn try_transfer(&self, origin: Origin<'_>, place: Place<'_>) -> Option<()> {
-        is_like(origin.elements(), place)?;
+        is_like(origin.elements(), place).and(is_one_run(place))?;
         let here = origin.contiguous()?;
         // A constant length saves checks.
         match here.len() {
@@ -98,7 +104,7 @@ impl Window {
         place: Place<'_>,
         (op, kernel): (Op, Kernel),
     ) -> Option<()> {
-        place.datatype.primitive()?;
+        place.datatype.primitive().and(is_one_run(place))?;
         let (operand, old) = runs_of(operand, result, place, op)?;
         self.0.combine_fast(operand, old, place, kernel)
     }
@@ -124,15 +130,11 @@ impl Window {
 
     #[inline(always)]
     pub(crate) fn try_lock(&self, engine: &Engine, rank: usize, kind: LockKind) -> Option<()> {
-        let (state, target) = (&**self.0, self.0.fast_member(rank)?);
-        let is_open = target.access.load(Relaxed) != Access::NONE || state.started.load(Relaxed);
-        if is_open || state.fence.load(Relaxed) == Fence::USED {
-            return None;
+        // A constant kind saves tests.
+        match kind {
+            LockKind::Exclusive => self.0.lock_fast(engine, rank, LockKind::Exclusive),
+            LockKind::Shared => self.0.lock_fast(engine, rank, LockKind::Shared),
         }
-        (target.atomics?).try_lock((engine, &state.comm), kind == LockKind::Exclusive)?;
-        state.fence.store(Fence::CLOSED, Relaxed);
-        target.access.store(Access::of(kind), Relaxed);
-        Some(())
     }
 
     #[inline(always)]
@@ -172,6 +174,19 @@ impl State {
     #[inline(always)]
     fn fast_member(&self, rank: usize) -> Option<&Member> {
         self.has_fast_sync.get()?.then(|| self.members.get(rank))?
+    }
+
+    #[inline(always)]
+    fn lock_fast(&self, engine: &Engine, rank: usize, kind: LockKind) -> Option<()> {
+        let target = self.fast_member(rank)?;
+        let is_open = target.access.load(Relaxed) != Access::NONE || self.started.load(Relaxed);
+        if is_open || self.fence.load(Relaxed) == Fence::USED {
+            return None;
+        }
+        (target.atomics?).try_lock((engine, &self.comm), kind == LockKind::Exclusive)?;
+        self.fence.store(Fence::CLOSED, Relaxed);
+        target.access.store(Access::of(kind), Relaxed);
+        Some(())
     }
 
     /// The target of `place`, its `len` bytes there and their offset, if an epoch allows their use.

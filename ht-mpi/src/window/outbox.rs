@@ -179,19 +179,22 @@ impl State {
             return None;
         }
         let (fabric, run) = (engine.fabric(), self.members[rank].segment.run(offset, len));
-        Some(self.outbox(engine).and_then(|outbox| {
-            let data = (outbox + Request::DATA).bytes(fabric, ROOM);
-            // The stores come together, or the polling owner would take the line between them.
-            request_in(fabric, outbox).write_one(operation, run);
-            if let Some(send) = send {
-                copy_short(send, data);
-            }
-            self.await_answer(engine, rank)?;
-            if let Some(receive) = receive {
-                copy_short(*data.part(0, len), receive);
-            }
-            Ok(())
-        }))
+        Some(self.outbox(engine).and_then(
+            #[inline(always)]
+            |outbox| {
+                let data = (outbox + Request::DATA).bytes(fabric, ROOM);
+                // The stores come together, or the polling owner would take the line between them.
+                request_in(fabric, outbox).write_one(operation, run);
+                if let Some(send) = send {
+                    copy_short(send, data);
+                }
+                self.await_answer(engine, rank)?;
+                if let Some(receive) = receive {
+                    copy_short(*data.part(0, len), receive);
+                }
+                Ok(())
+            },
+        ))
     }
 
     /// This rank's outbox, unless a request that failed may still be answered there.
