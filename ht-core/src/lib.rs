@@ -99,7 +99,7 @@ pub mod internal {
         Arena, Boxed, Full, LentArena, List, Map, NO_STORAGE, Shared, Storage, Store,
     };
     pub use crate::transport::{InPlaceFrame, RingReader};
-    pub use crate::tuning::{aliases, copy, copy_short, string_copy_is_slow};
+    pub use crate::tuning::{Proximity, aliases, copy, copy_short, string_copy_is_slow};
     pub use crate::unsize;
 }
 

@@ -62,8 +62,8 @@ impl Settings {
         free_list_inc: 8,
         free_list_max: 64,
         eager_limit: 32 << 10,
-        // As much as shares a cache line with the envelope.
-        rndv_eager_limit: 24,
+        // A fragment, so that its two copies hide the handshake.
+        rndv_eager_limit: 16 << 10,
         max_send_size: 16 << 10,
         rdma_pipeline_send_length: 0,
         min_rdma_pipeline_size: 32 << 10,

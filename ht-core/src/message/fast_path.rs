@@ -68,12 +68,13 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             self.transport.free(fragment);
             return false;
         }
+        let proximity = self.transport.count_write(peer, length);
         let fabric = self.transport.fabric();
         let to = fabric.region().pointer(fragment.offset, length);
         // SAFETY: the buffer has `length` bytes, and the fragment is this rank's to write.
         unsafe {
             match data.contiguous() {
-                Some(start) => fabric.copier().write(start, to, length),
+                Some(start) => fabric.copy_for_peer(start, to, length, proximity),
                 None => data.pack(0, to, length),
             }
         }
@@ -84,7 +85,12 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             #[inline(always)]
             |slot| slot.store_words(4, &envelope.0),
         );
-        self.transport.prefetch_fragment(length);
+        self.transport
+            .prefetch_fragment(if proximity.bypasses_cache(length) {
+                0
+            } else {
+                length
+            });
         true
     }
 

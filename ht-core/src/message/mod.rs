@@ -33,7 +33,6 @@ pub use single_copy::Transfer;
 pub use wire::Envelope;
 
 use crate::storage::{List, Store};
-use crate::tuning::Proximity;
 use crate::{Error, Platform, Result, Settings, Stored, Transport};
 use record::{Data, Ending, Queue, Records, State};
 
@@ -69,7 +68,6 @@ struct PeerState {
     /// A failure that no operation has reported yet.
     unreported: Ending,
     is_busy: bool,
-    proximity: Proximity,
     /// Sends whose envelopes have not gone; the first may be an eager one, half sent.
     envelopes: Queue,
     /// Cleared sends with data still to go through the ring.
@@ -111,7 +109,6 @@ impl PeerState {
         swept: 0,
         unreported: Ending::Delivered,
         is_busy: false,
-        proximity: Proximity::UNKNOWN,
     };
 
     fn has_work(&self) -> bool {

@@ -41,18 +41,25 @@ pub(super) fn send<P: Platform, B: Buffer>(
     if length > Head::MAX - usize::from(head.length) {
         match transport.allocate(peer, length) {
             Ok(fragment) => {
+                let proximity = transport.count_write(peer, length);
                 let (fabric, offset) = (transport.fabric(), fragment.offset);
                 // SAFETY: `length` bytes from `position` lie within the buffer, which is there to be read.
                 unsafe {
                     match buffer.contiguous() {
-                        Some(start) => fabric.write_fragment(offset, start.add(position), length),
+                        Some(start) => {
+                            fabric.write_fragment(offset, start.add(position), length, proximity)
+                        }
                         None => fabric.pack_fragment(offset, length, |at, to, length| {
                             buffer.pack(position + at, to, length)
                         }),
                     }
                 }
                 transport.push(peer, &head, Some(fragment));
-                transport.prefetch_fragment(length);
+                transport.prefetch_fragment(if proximity.bypasses_cache(length) {
+                    0
+                } else {
+                    length
+                });
                 return Ok(length);
             }
             Err(Error::Busy) if !transport.holds_fragments(peer) => {}
@@ -69,8 +76,8 @@ pub(super) fn send<P: Platform, B: Buffer>(
 pub(super) struct Payload<'a> {
     frame: &'a Frame,
     skip: usize,
-    /// The sender shares a cache with this rank.
-    pub is_near: bool,
+    /// The sender shares no cache with this rank.
+    pub is_far: bool,
 }
 
 impl<'a> Payload<'a> {
@@ -79,7 +86,7 @@ impl<'a> Payload<'a> {
         Self {
             frame,
             skip: size_of::<Fields>(),
-            is_near: false,
+            is_far: false,
         }
     }
 
@@ -150,7 +157,7 @@ impl<'a> Payload<'a> {
                     buffer.unpack(position, self.inline().as_ptr(), length);
                 }
                 (None, Data::User(buffer)) => {
-                    fabric.unpack_fragment(offset, length, self.is_near, |at, from, length| {
+                    fabric.unpack_fragment(offset, length, self.is_far, |at, from, length| {
                         buffer.unpack(position + at, from, length)
                     })
                 }

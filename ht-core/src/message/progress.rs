@@ -58,7 +58,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     pub(super) fn pump(&mut self, peer: usize) -> bool {
         let mut moved = false;
         loop {
-            match self.pump_once(peer) {
+            match self.pump_once(peer, moved) {
                 Ok(true) => moved = true,
                 Ok(false) | Err(Error::Busy) => return moved,
                 Err(error) => {
@@ -70,7 +70,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     }
 
     #[inline]
-    fn pump_once(&mut self, peer: usize) -> Result<bool> {
+    fn pump_once(&mut self, peer: usize, has_moved: bool) -> Result<bool> {
         // None of these may keep the next from its turn by being short of room.
         let stuck = |step: Result<bool>| match step {
             Err(Error::Busy) => Ok(false),
@@ -80,7 +80,9 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             || stuck(self.send_reply(peer))?
             || B::LENDABLE && (stuck(self.pull(peer))? || self.help(peer))
             || stuck(self.send_envelope(peer))?
-            || self.send_stream(peer)?)
+            // In an exchange the stream goes on as the peer's frames are read.
+            || !(B::LENDABLE && has_moved && self.transport.may_have_frame(peer))
+                && self.send_stream(peer)?)
     }
 
     /// Pumps `peer` now, and again on later polls if work is left.

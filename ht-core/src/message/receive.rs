@@ -132,6 +132,10 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                 Ok(None) => break,
                 Ok(Some(finished)) => {
                     handled += 1;
+                    // In an exchange the two directions take turns. A later pump meets any error again.
+                    if B::LENDABLE {
+                        _ = self.send_stream(peer);
+                    }
                     if finished != Id::NONE {
                         self.end(finished, Ending::Delivered);
                         if finished == until {
@@ -304,7 +308,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     }
 
     fn on_piece(&mut self, peer: usize, piece: Piece, mut payload: Payload<'_>) -> Handled {
-        payload.is_near = B::LENDABLE && self.peer(peer).proximity.is_near();
+        payload.is_far = B::LENDABLE && self.transport.at(peer).proximity.is_far();
         let id = self.receiving(peer, Id(piece.receive));
         let id = id.ok_or(Refusal::Invalid)?;
         let record = &mut self.records[id];
@@ -381,10 +385,15 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             (State::UnexpectedRequest, peer as u16, envelope);
         (record.length, record.cursor, record.address) = (length, lead, request.address);
         (record.remote, record.number) = (send, cancel_word);
-        payload.deliver(self.transport.fabric(), &mut record.data, 0);
         if posted.is_some() {
             self.queue_clear_to_send(peer, id);
+            // Then the sender fills the next fragment while this rank empties the first.
+            let is_first = B::LENDABLE && self.peer(peer).pulls.first() == Some(id);
+            if is_first && self.transport.check_room(peer).is_ok() {
+                self.try_stream(peer, id);
+            }
         }
+        payload.deliver(self.transport.fabric(), &mut self.records[id].data, 0);
         Ok(Id::NONE)
     }
 

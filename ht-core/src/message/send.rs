@@ -89,7 +89,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             let has_lead = lead > 0 && self.charge(peer, lead);
             let lead = if has_lead { lead } else { 0 };
             let address = if B::LENDABLE {
-                self.address_to_lend(peer, id)
+                self.address_to_lend(id)
             } else {
                 0
             };
@@ -197,14 +197,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         if B::LENDABLE && self.records.named_by(peer, id)?.state == State::StreamingLent {
             self.await_new_answer(peer, id);
         }
-        self.on_claimed(peer, id)?;
-        if B::LENDABLE {
-            // The peer wrote its credit line as it read the request.
-            let (state, transport) = (&mut self.peers[peer], &self.transport);
-            let read_line = || _ = transport.budget_released_by(peer);
-            (state.proximity).measure(transport.fabric().platform(), state.answers, read_line);
-        }
-        Some(())
+        self.on_claimed(peer, id)
     }
 
     pub(super) fn on_clear_to_send(&mut self, peer: usize, clear: ClearToSend) -> Option<()> {

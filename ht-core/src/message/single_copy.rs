@@ -10,7 +10,7 @@ use super::wire::{Finish, Wire};
 use super::{Buffer, Id, Matcher, Messenger};
 use crate::cooperative::{CooperativeCopy, Role, Step};
 use crate::fabric::Capability::SingleCopy;
-use crate::{CopyError, Fabric, Platform, Reach, Result};
+use crate::{CopyError, Fabric, Features, Platform, Reach, Result};
 
 /// Marks an address as an offset in the region.
 const IN_REGION: u64 = 1 << 63;
@@ -119,14 +119,14 @@ fn reaches(fabric: &Fabric<impl Platform>, peer: usize, address: u64, needed: Re
 
 impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// The address for a send's rendezvous request, or 0 if there is to be no single copy.
-    pub(super) fn address_to_lend(&mut self, peer: usize, id: Id) -> u64 {
+    pub(super) fn address_to_lend(&mut self, id: Id) -> u64 {
         (self.pulled, self.last_rendezvous) = (0, id);
         let (fabric, record) = (self.transport.fabric(), &self.records[id]);
         let large = |buffer: &&B| buffer.length() >= self.settings.min_rdma_pipeline_size as usize;
         let buffer = (record.buffer()).filter(|buffer| large(buffer) && fabric.allows(SingleCopy));
-        let is_near = self.peers[peer].proximity.is_near();
+        let streams = fabric.features().has(Features::STREAMS);
         match address_of(fabric, buffer) {
-            address @ 1..PREFERS_STREAM if is_near => address | PREFERS_STREAM,
+            address @ 1..PREFERS_STREAM if streams => address | PREFERS_STREAM,
             address => address,
         }
     }
@@ -147,6 +147,17 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         copies
     }
 
+    /// Asks for the first of the pulls as a stream, if its sender prefers that.
+    pub(super) fn try_stream(&mut self, peer: usize, id: Id) -> bool {
+        let record = &mut self.records[id];
+        let streams = record.address & PREFERS_STREAM != 0 && record.buffer().is_some();
+        record.address &= !PREFERS_STREAM;
+        if streams {
+            self.ask_for_stream(peer, id);
+        }
+        streams
+    }
+
     /// Takes the first single copy from `peer` one step further.
     #[inline]
     pub(super) fn pull(&mut self, peer: usize) -> Result<bool> {
@@ -162,13 +173,8 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             State::Pulling => {}
             _ => self.transport.check_room(peer)?,
         }
-        let record = &mut self.records[id];
-        if record.address & PREFERS_STREAM != 0 {
-            record.address &= !PREFERS_STREAM;
-            if record.buffer().is_some() {
-                self.ask_for_stream(peer, id);
-                return Ok(true);
-            }
+        if self.try_stream(peer, id) {
+            return Ok(true);
         }
         let exchanging =
             self.last_rendezvous != Id::NONE && self.records[self.last_rendezvous].lent;

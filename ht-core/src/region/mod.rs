@@ -176,7 +176,8 @@ impl<'a> Region<'a> {
 
     /// Hints that the line at `offset` will be written soon.
     #[inline(always)]
-    pub(crate) fn prefetch_to_write(self, offset: usize) {
+    #[doc(hidden)]
+    pub fn prefetch_to_write(self, offset: usize) {
         prefetch_to_write(self.base.as_ptr().wrapping_add(offset));
     }
 

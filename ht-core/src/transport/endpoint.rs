@@ -3,6 +3,7 @@
 use core::fmt;
 
 use crate::Features;
+use crate::tuning::Proximity;
 
 /// The state of the link to one peer. `Display` gives a one-line dump.
 // Small cores reach only the first 32 bytes with a byte load.
@@ -28,6 +29,7 @@ pub struct Endpoint {
     pub(super) fragments_held: u16,
     /// The low bits of `sent` when [`Transport::end_run`](super::Transport::end_run) was last called.
     pub(super) run_start: u16,
+    pub(crate) proximity: Proximity,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +55,7 @@ impl Endpoint {
         eager_budget: 0,
         fragments_held: 0,
         run_start: 0,
+        proximity: Proximity::UNKNOWN,
         source: 0,
         is_source: false,
         announced: false,

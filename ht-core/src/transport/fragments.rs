@@ -2,6 +2,7 @@
 //! read past its frame, so nothing travels back but the ring's credit.
 
 use super::{Tables, Transport};
+use crate::tuning::Proximity;
 use crate::{Error, Layout, Platform, Result, Settings, region};
 
 /// A piece of the sender's memory in the region, to be sent or freed. One that is dropped is lost.
@@ -187,12 +188,24 @@ impl<P: Platform, T: Tables> Transport<P, T> {
                 continue;
             };
             if core::mem::replace(&mut refreshed, peer) != peer {
+                self.time_credit(peer);
                 self.read_credit(peer);
             }
             if self.was_read(peer, record.sequence) {
                 self.take_back(index, peer);
             }
         }
+    }
+
+    /// Notes that a fragment is being filled for `peer`, and gives how far away that is.
+    #[inline(always)]
+    pub(crate) fn count_write(&mut self, peer: usize, length: usize) -> Proximity {
+        if size_of::<Proximity>() == 0 {
+            return Proximity::UNKNOWN;
+        }
+        let proximity = &mut self.at_mut(peer).proximity;
+        proximity.count_write(length);
+        *proximity
     }
 
     fn take_back(&mut self, index: usize, peer: usize) {

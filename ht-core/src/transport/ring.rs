@@ -81,6 +81,19 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         credible
     }
 
+    /// Now and then learns how far away `peer` is, from the time that its credit takes to come.
+    #[inline(always)]
+    pub(super) fn time_credit(&mut self, peer: usize) {
+        let (fabric, endpoint) = (&self.fabric, self.tables.columns_mut().0.get_mut(peer));
+        if let Some(endpoint) = endpoint.filter(|it| it.proximity.is_due(fabric.platform())) {
+            let (line, known) = (
+                fabric.layout().credit(peer, fabric.rank()),
+                endpoint.acknowledged,
+            );
+            (endpoint.proximity).measure(fabric.platform(), || fabric.load(line + READ) != known);
+        }
+    }
+
     #[inline]
     pub(super) fn was_read(&self, peer: usize, sequence: u32) -> bool {
         let endpoint = self.at(peer);

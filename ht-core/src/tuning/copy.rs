@@ -1,9 +1,11 @@
 //! The copy loops.
 
+use super::Proximity;
+
 /// The lines of a shorter fragment all move at once, so dirtying them gains nothing.
 pub(super) const LEAST_TO_DIRTY: usize = 512;
 /// The C library copies less than this with a vector loop, and more with the string instruction.
-const LEAST_STRING_COPY: usize = 2048;
+pub(super) const LEAST_STRING_COPY: usize = 2048;
 
 /// Copies bytes, and up to 32 without a call.
 ///
@@ -103,17 +105,21 @@ impl Copier {
         }
     }
 
-    /// Fills a fragment.
+    /// Fills a fragment for a reader at that `proximity`.
     ///
     /// # Safety
     /// As for [`core::ptr::copy_nonoverlapping`].
     #[inline(always)]
-    pub unsafe fn write(self, from: *const u8, to: *mut u8, length: usize) {
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+    pub unsafe fn write(self, from: *const u8, to: *mut u8, length: usize, proximity: Proximity) {
         // SAFETY: as in `read`.
         unsafe {
             #[cfg(target_arch = "x86_64")]
             if length >= LEAST_STRING_COPY && self.is_vectored {
-                return avx::write(from, to, length);
+                return match proximity.is_far() {
+                    true => avx::write_to_memory(from, to, length),
+                    false => avx::write(from, to, length),
+                };
             }
             to.copy_from_nonoverlapping(from, length)
         }
@@ -122,34 +128,56 @@ impl Copier {
 
 #[cfg(target_arch = "x86_64")]
 mod avx {
-    use core::arch::x86_64::{_mm256_loadu_si256 as load, _mm256_storeu_si256 as store};
+    use core::arch::x86_64::{
+        __m256i, _mm_sfence, _mm256_loadu_si256 as load, _mm256_storeu_si256, _mm256_stream_si256,
+    };
 
     use crate::{LINE, region::prefetch_to_write};
 
     /// How many bytes ahead a writer prefetches.
     const AHEAD: usize = 2048;
 
-    /// Copies `length` bytes, and gives `after` the position of each whole line once it is done.
+    /// Copies `length` bytes, at least a line. The whole lines of `to` are written with `store`,
+    /// and `after` gets the position of each once it is done.
     #[inline]
     #[target_feature(enable = "avx")]
-    unsafe fn copy(from: *const u8, to: *mut u8, length: usize, after: impl Fn(usize)) {
-        let whole = length - length % LINE;
-        // SAFETY: each access is within `length`, and needs no alignment.
+    unsafe fn copy(
+        (from, to, length): (*const u8, *mut u8, usize),
+        store: impl Fn(*mut __m256i, __m256i),
+        after: impl Fn(usize),
+    ) {
+        // A store across two lines costs much more than such a load.
+        let first = to.addr().wrapping_neg() % LINE;
+        let end = length - (length - first) % LINE;
+        // SAFETY: each access is within `length`, and only `store` may need alignment.
         unsafe {
-            for at in (0..whole).step_by(LINE) {
+            if first != 0 {
+                to.copy_from_nonoverlapping(from, LINE);
+            }
+            if end != length {
+                (to.add(length - LINE)).copy_from_nonoverlapping(from.add(length - LINE), LINE);
+            }
+            for at in (first..end).step_by(LINE) {
                 let halves = [load(from.add(at).cast()), load(from.add(at + 32).cast())];
                 store(to.add(at).cast(), halves[0]);
                 store(to.add(at + 32).cast(), halves[1]);
                 after(at);
             }
-            super::copy_short(from.add(whole), to.add(whole), length - whole);
         }
     }
 
     #[target_feature(enable = "avx")]
     pub unsafe fn read(from: *mut u8, to: *mut u8, length: usize) {
-        // SAFETY: `at` is within `length`, and `from` is writable.
-        unsafe { copy(from, to, length, |at| from.add(at).write_volatile(0)) }
+        // SAFETY: `at` is within `length`, and `from` is writable. The ends are copied before
+        // anything is overwritten.
+        unsafe {
+            let dirty = |at| from.add(at).write_volatile(0);
+            copy(
+                (from, to, length),
+                |to, half| _mm256_storeu_si256(to, half),
+                dirty,
+            );
+        }
     }
 
     #[target_feature(enable = "avx")]
@@ -157,7 +185,24 @@ mod avx {
         let prefetch = |at: usize| prefetch_to_write(to.wrapping_add(at.min(length - 1)));
         (0..AHEAD).step_by(LINE).for_each(prefetch);
         // SAFETY: the copy stays within `length`, and a prefetch accesses nothing.
-        unsafe { copy(from, to, length, |at| prefetch(at + AHEAD)) }
+        unsafe {
+            let store = |to, half| _mm256_storeu_si256(to, half);
+            copy((from, to, length), store, |at| prefetch(at + AHEAD));
+        }
+    }
+
+    /// With non-temporal stores.
+    #[target_feature(enable = "avx")]
+    pub unsafe fn write_to_memory(from: *const u8, to: *mut u8, length: usize) {
+        // SAFETY: `copy` aligns these stores, and the fence orders them before any other access.
+        unsafe {
+            copy(
+                (from, to, length),
+                |to, half| _mm256_stream_si256(to, half),
+                |_| (),
+            );
+            _mm_sfence();
+        }
     }
 }
 
@@ -173,11 +218,21 @@ mod tests {
         let is_vectored = false;
         let copier = Copier { is_vectored };
         let data: std::vec::Vec<u8> = (0..5000).map(|at| (at % 251 + 1) as u8).collect();
-        for length in [0, 1, 511, 512, 513, 575, 2047, 2048, 2049, 4096, 4999] {
+        let lengths = [0, 1, 511, 512, 513, 575, 2047, 2048, 2049, 4096, 4999];
+        let proximities = [Proximity::UNKNOWN, Proximity::FAR];
+        for (length, proximity) in lengths
+            .into_iter()
+            .flat_map(|it| proximities.map(|far| (it, far)))
+        {
             let (mut fragment, mut out) = ([0xff; 5002], [0xff; 5002]);
             // SAFETY: each has room for `length` bytes after its first.
             unsafe {
-                copier.write(data[1..].as_ptr(), fragment[1..].as_mut_ptr(), length);
+                copier.write(
+                    data[1..].as_ptr(),
+                    fragment[1..].as_mut_ptr(),
+                    length,
+                    proximity,
+                );
                 copier.read(fragment[1..].as_mut_ptr(), out[1..].as_mut_ptr(), length);
             }
             assert_eq!(out[1..=length], data[1..=length]);

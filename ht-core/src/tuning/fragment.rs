@@ -2,6 +2,7 @@
 
 use core::ops::Range;
 
+use super::Proximity;
 use super::copy::{Copier, LEAST_TO_DIRTY};
 use crate::{Fabric, Features, LINE, Platform};
 
@@ -19,15 +20,43 @@ impl<P: Platform> Fabric<P> {
         }
     }
 
+    /// Copies into ordinary memory that a peer at that `proximity` is about to read.
+    ///
+    /// # Safety
+    /// As for [`core::ptr::copy_nonoverlapping`].
+    #[doc(hidden)]
+    #[inline(always)]
+    pub unsafe fn copy_for_peer(
+        &self,
+        from: *const u8,
+        to: *mut u8,
+        length: usize,
+        proximity: Proximity,
+    ) {
+        // SAFETY: the ranges are valid, and apart.
+        unsafe { self.copier().write(from, to, length, proximity) }
+    }
+
     /// # Safety
     /// As for [`copy_in`](Self::copy_in).
     #[inline(always)]
-    pub(crate) unsafe fn write_fragment(&self, offset: usize, from: *const u8, length: usize) {
+    pub(crate) unsafe fn write_fragment(
+        &self,
+        offset: usize,
+        from: *const u8,
+        length: usize,
+        proximity: Proximity,
+    ) {
         let copier = self.copier();
         // SAFETY: both arms check the region's range, and read `length` bytes of `from`.
         unsafe {
             match copier.is_vectored {
-                true => copier.write(from, self.region().pointer(offset, length), length),
+                true => copier.write(
+                    from,
+                    self.region().pointer(offset, length),
+                    length,
+                    proximity,
+                ),
                 false => self.copy_in(offset, from, length),
             }
         }
@@ -70,13 +99,13 @@ impl<P: Platform> Fabric<P> {
     }
 
     /// Calls `unpack` with the position, the bytes and the length of each part of a fragment.
-    /// If its sender `is_near`, dirtying is not worth a pass of its own.
+    /// Dirtying is worth a pass of its own only if its sender `is_far`.
     #[inline(always)]
     pub(crate) fn unpack_fragment(
         &self,
         offset: usize,
         length: usize,
-        is_near: bool,
+        is_far: bool,
         unpack: impl Fn(usize, *const u8, usize),
     ) {
         if self.features().has(Features::ALIGNED_ONLY) {
@@ -87,7 +116,7 @@ impl<P: Platform> Fabric<P> {
                 unsafe { self.copy_out(offset + done, bounce.as_mut_ptr(), step) };
                 unpack(done, bounce.as_ptr(), step);
             }
-        } else if self.copier().is_vectored && !is_near {
+        } else if self.copier().is_vectored && is_far {
             for done in (0..length).step_by(DIRTY_STEP) {
                 let (at, step) = (offset + done, DIRTY_STEP.min(length - done));
                 unpack(done, self.region().pointer(at, step), step);

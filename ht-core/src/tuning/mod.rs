@@ -5,18 +5,19 @@
 //! runs ten to twenty times slower if the two ranges [alias](aliases), and up to twice as slow out
 //! of another core's cache. A host [measures](string_copy_is_slow) the first as it starts. If it
 //! finds it, it turns on [`Features::VECTOR_COPIES`] and, if each rank has a CPU,
-//! [`Features::STREAMS_WHEN_NEAR`].
+//! [`Features::STREAMS`].
 
 #[allow(unsafe_code)]
 mod copy;
 #[allow(unsafe_code)]
 mod fragment;
+#[cfg_attr(not(target_arch = "x86_64"), path = "proximity/absent.rs")]
 mod proximity;
 
 use core::time::Duration;
 
 pub use copy::{copy, copy_short};
-pub(crate) use proximity::Proximity;
+pub use proximity::Proximity;
 
 use crate::{Features, format::PAGE};
 
@@ -25,10 +26,11 @@ impl Features {
     /// line. Only for ordinary, coherent memory whose ranks do not send each other their features.
     #[doc(hidden)]
     pub const VECTOR_COPIES: Self = Self(1 << 31);
-    /// A blocking send to a core that shares a cache with this one goes through fragments, since
-    /// two overlapped copies then beat one by system call. Only for such memory too.
+    /// A large message goes through fragments while its sender is in a call, since two overlapped
+    /// copies beat one by system call, and the distance to each peer is timed. Only for such
+    /// memory too.
     #[doc(hidden)]
-    pub const STREAMS_WHEN_NEAR: Self = Self(1 << 30);
+    pub const STREAMS: Self = Self(1 << 30);
 }
 
 /// Whether `to` lies 1 to 31 bytes ahead of `from` within a page, as it does for two neighbouring

@@ -1,49 +1,90 @@
-//! Whether a peer's core shares a cache with this rank's.
+//! Whether a peer's core shares a cache with this rank's. If not, data reaches it faster through
+//! memory than from this core's cache.
 //!
 //! It is timed, because a virtual machine hides its cores' places and moves them at any moment.
 
 use core::time::Duration;
 
+use super::copy::LEAST_STRING_COPY;
 use crate::{Features, Platform};
 
 /// A line takes 20 to 60 ns from a shared cache, and 100 ns or more from another.
 const NEAR: Duration = Duration::from_nanos(80);
 
-/// What the latest timings say, from 0 for surely far. One stray timing does not change a settled
-/// verdict.
-#[derive(Clone, Copy)]
-pub(crate) struct Proximity(u8);
+/// What the latest timings say. One stray timing does not change a settled verdict.
+#[derive(Clone, Copy, Debug)]
+pub struct Proximity {
+    /// From 0 for surely near.
+    distance: u8,
+    /// Long writes since the last timing.
+    writes: u8,
+}
 
 impl Proximity {
-    const SURELY_NEAR: u8 = 3;
-    /// A settled verdict is checked once in so many rendezvous requests.
-    const CHECK_EVERY: u32 = 8;
-    pub const UNKNOWN: Self = Self(1);
+    const SURELY_FAR: u8 = 3;
+    /// A settled verdict is checked after so many long writes.
+    const CHECK_EVERY: u8 = 8;
+    /// It counts as near, where a wrong guess costs less.
+    pub const UNKNOWN: Self = Self {
+        distance: 0,
+        writes: Self::CHECK_EVERY,
+    };
 
-    fn is_due(self, requests: u32) -> bool {
-        requests.is_multiple_of(Self::CHECK_EVERY) || !matches!(self.0, 0 | Self::SURELY_NEAR)
+    #[cfg(test)]
+    pub(super) const FAR: Self = Self {
+        distance: Self::SURELY_FAR,
+        writes: 0,
+    };
+
+    /// Never true without [`Features::STREAMS`].
+    #[inline(always)]
+    pub fn is_far(self) -> bool {
+        self.distance > Self::SURELY_FAR / 2
+    }
+
+    /// Whether so many bytes for the peer are to be written past this core's cache.
+    #[inline(always)]
+    pub fn bypasses_cache(self, length: usize) -> bool {
+        length >= LEAST_STRING_COPY && self.is_far()
+    }
+
+    /// Notes that so many bytes are written for the peer.
+    #[inline(always)]
+    pub fn count_write(&mut self, length: usize) {
+        if length >= LEAST_STRING_COPY {
+            self.writes = self.writes.saturating_add(1);
+        }
+    }
+
+    /// Whether it is time to [`measure`](Self::measure).
+    #[inline(always)]
+    pub fn is_due(self, platform: &impl Platform) -> bool {
+        self.wants_timing() && platform.features().has(Features::STREAMS)
+    }
+
+    #[inline(always)]
+    fn wants_timing(self) -> bool {
+        self.writes >= Self::CHECK_EVERY
+    }
+
+    /// Times `read_line`, which reads a line of the peer's and says whether that has changed.
+    #[inline(never)]
+    pub fn measure(&mut self, platform: &impl Platform, read_line: impl FnOnce() -> bool) {
+        let (idle, start) = (platform.now(), platform.now());
+        let has_changed = read_line();
+        let line_time = platform.now().saturating_sub(start);
+        if has_changed {
+            self.note(line_time.saturating_sub(start.saturating_sub(idle)));
+        }
     }
 
     fn note(&mut self, line_time: Duration) {
-        self.0 = match line_time < NEAR {
-            true => Self::SURELY_NEAR.min(self.0 + 1),
-            false => self.0.saturating_sub(1),
+        self.distance = match line_time < NEAR {
+            true => self.distance.saturating_sub(1),
+            false => Self::SURELY_FAR.min(self.distance + 1),
         };
-    }
-
-    /// Never true without [`Features::STREAMS_WHEN_NEAR`].
-    pub fn is_near(self) -> bool {
-        self.0 > Self::SURELY_NEAR / 2
-    }
-
-    /// Now and then times `read_line`, which reads a line that the peer has just written.
-    /// `requests` counts the rendezvous requests that the peer has answered.
-    pub fn measure(&mut self, platform: &impl Platform, requests: u32, read_line: impl FnOnce()) {
-        if platform.features().has(Features::STREAMS_WHEN_NEAR) && self.is_due(requests) {
-            let (idle, start) = (platform.now(), platform.now());
-            read_line();
-            let line_time = platform.now().saturating_sub(start);
-            self.note(line_time.saturating_sub(start.saturating_sub(idle)));
+        if matches!(self.distance, 0 | Self::SURELY_FAR) {
+            self.writes = 0;
         }
     }
 }
@@ -55,20 +96,23 @@ mod tests {
     #[test]
     fn it_takes_two_timings_to_change_the_verdict() {
         let mut proximity = Proximity::UNKNOWN;
-        let verdicts = [25, 25, 25, 900, 25, 110, 110, 110, 25].map(|nanoseconds| {
+        let verdicts = [25, 900, 25, 110, 110, 110, 25, 110, 25, 25].map(|nanoseconds| {
             proximity.note(Duration::from_nanos(nanoseconds));
-            u8::from(proximity.is_near())
+            u8::from(proximity.is_far())
         });
-        assert_eq!(verdicts, [1, 1, 1, 1, 1, 1, 0, 0, 0]);
+        assert_eq!(verdicts, [0, 0, 0, 0, 1, 1, 1, 1, 1, 0]);
     }
 
     #[test]
-    fn a_settled_verdict_is_checked_now_and_then() {
+    fn a_settled_verdict_is_checked_only_after_long_writes() {
         let mut proximity = Proximity::UNKNOWN;
-        let timed =
-            |proximity: Proximity| (0..16).filter(|&request| proximity.is_due(request)).count();
-        assert_eq!(timed(proximity), 16);
         proximity.note(Duration::MAX);
-        assert_eq!(timed(proximity), 2);
+        assert!(proximity.wants_timing());
+        proximity.note(Duration::ZERO);
+        (0..1000).for_each(|_| proximity.count_write(100));
+        (1..Proximity::CHECK_EVERY).for_each(|_| proximity.count_write(4096));
+        assert!(!proximity.wants_timing());
+        proximity.count_write(4096);
+        assert!(proximity.wants_timing());
     }
 }

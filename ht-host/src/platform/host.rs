@@ -159,7 +159,7 @@ impl Host {
                 .with(feature_if(fences, Features::SLEEPER_FENCES))
                 .with(feature_if(*STRING_COPY_IS_SLOW, Features::VECTOR_COPIES))
                 .with(feature_if(job.threads, Features::ONE_PROCESS))
-                .with(feature_if(streams, Features::STREAMS_WHEN_NEAR)),
+                .with(feature_if(streams, Features::STREAMS)),
             load: job.oversubscribed.then(|| {
                 let cpus = usable_cpus();
                 (CpuLoad { cpus }, WaitPolicy::new(options, false))

@@ -131,6 +131,25 @@ impl<'a> BytesMut<'a> {
     }
 }
 
+#[cfg(feature = "shm")]
+impl BytesMut<'_> {
+    /// Like [`copy_from`](Self::copy_from), for memory that a peer is about to read.
+    #[inline(always)]
+    pub(crate) fn fill_for_peer(
+        self,
+        fabric: &ht_core::Fabric<impl ht_core::Platform>,
+        from: Bytes<'_>,
+        proximity: ht_core::internal::Proximity,
+    ) {
+        let (to, len) = (self.0.start, from.len.min(self.0.len));
+        if to.addr().abs_diff(from.start.addr()) < len {
+            return self.copy_from(from);
+        }
+        // SAFETY: the length is within both, and they do not overlap.
+        unsafe { fabric.copy_for_peer(from.start, to, len, proximity) }
+    }
+}
+
 impl<'a> Deref for BytesMut<'a> {
     type Target = Bytes<'a>;
 

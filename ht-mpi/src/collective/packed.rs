@@ -25,6 +25,20 @@ pub(super) fn deliver(buffer: &BufferMut<'_>, position: usize, bytes: Bytes<'_>)
     }
 }
 
+/// Where the result for `operand` goes in `buffer`, if a reduce-scatter can write it there at once.
+/// In place it overwrites no operand of a later round, since those lie further on, but it may partly
+/// overlap this one.
+#[inline]
+pub(super) fn home_apart_from<'a>(
+    operand: Bytes<'_>,
+    buffer: &BufferMut<'a>,
+    position: usize,
+) -> Option<BytesMut<'a>> {
+    let home = buffer.contiguous()?.part(position, operand.len());
+    let distance = home.as_ptr().addr().abs_diff(operand.as_ptr().addr());
+    (distance == 0 || distance >= operand.len()).then_some(home)
+}
+
 /// What a message from a rank to itself would do.
 pub(super) fn copy(from: &Buffer<'_>, to: &BufferMut<'_>) -> Result<()> {
     if from.len() > to.len() {

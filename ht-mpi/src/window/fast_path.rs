@@ -19,7 +19,7 @@ use crate::op::{Kernel, Op};
 use crate::shm::Stripe;
 
 /// A copy of so many bytes lasts long enough for the status line to show its call.
-const LONG: usize = 4096;
+const LONG: usize = 64 << 10;
 
 /// By a primitive's code: whether it is an integer of 64 bits.
 static IS_WORD: [bool; 256] = {

@@ -15,7 +15,7 @@ use crate::engine::Engine;
 use crate::{Error, ErrorClass, Result};
 
 /// From this many bytes in a run, single copy beats a request to an owner that is waiting for one.
-const LONG_RUN: usize = 4096;
+const LONG_RUN: usize = 16 << 10;
 
 /// Elements in a rank's part of a window, as the program names them. Nothing has checked it.
 #[derive(Clone, Copy)]

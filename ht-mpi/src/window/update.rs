@@ -131,7 +131,14 @@ impl<'a> Update<'a> {
                 Ok(())
             });
         };
-        let after = |at| at + cut(STRIPE, offset + at, self.len - at, self.change.primitive.size());
+        let after = |at| {
+            at + cut(
+                STRIPE,
+                offset + at,
+                self.len - at,
+                self.change.primitive.size(),
+            )
+        };
         let mut done = 0;
         while done < self.len {
             let (_stripe, end) = (lock(offset + done)?, after(done));

@@ -25,6 +25,9 @@ pub struct Args {
     /// a kernel and a size, such as latency_32K
     #[arg(value_name = "ROW")]
     patterns: Vec<String>,
+    /// Leave out the rows whose names contain one of these
+    #[arg(long, value_delimiter = ',', value_name = "WORD")]
+    skip: Vec<String>,
     /// Which suites of tests/bench/rows.toml: speed, calls, costs, sweep, buffers, programs, scale
     #[arg(
         long,
@@ -87,7 +90,8 @@ fn contenders(args: &Args, rows: &[rows::Row]) -> Result<Vec<Contender>> {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let rows = rows::select(&args.suite, &args.patterns, args.ranks)?;
+    let mut rows = rows::select(&args.suite, &args.patterns, args.ranks)?;
+    rows.retain(|row| !args.skip.iter().any(|word| row.name.contains(word)));
     let contenders = contenders(args, &rows)?;
     if !args.no_build {
         for contender in &contenders {

@@ -74,16 +74,20 @@ fn export(function: &Function, implemented: &Implementations) -> Result<String, 
         Some(implementation) => {
             let (path, arguments) = (&implementation.path, arguments(function, implementation)?);
             let check = if implementation.can_fail { "?" } else { "" };
-            let run = |last| format!("|| Ok({path}({}{last}){check})", arguments.join(", "));
+            let plain =
+                |last: &str| format!("|| Ok({path}({}{last}){check})", arguments.join(", "));
+            let run = |last: &str| match implementation.form {
+                Some(Form::Request) => format!(
+                    "|| Ok(crate::window::operations::with_request(\
+                     win, FromC::from_c(request, \"request\")?, ({}{last}), #[inline(always)] {})?)",
+                    name.starts_with("MPI_Rget"),
+                    plain(last),
+                ),
+                _ => plain(last),
+            };
             let anytime = function.anytime;
             let call = |run| format!("entry::call(&\"{name}\", {anytime}, {owner}, {run})");
             match implementation.takes_attempt {
-                _ if implementation.form == Some(Form::Request) => call(format!(
-                    "|| Ok(crate::window::operations::with_request(\
-                     win, FromC::from_c(request, \"request\")?, {}, {})?)",
-                    name.starts_with("MPI_Rget"),
-                    run(""),
-                )),
                 false => call(run("")),
                 // The first attempt jumps to the second, and so needs no stack frame.
                 true => format!(
@@ -139,7 +143,7 @@ fn arguments(function: &Function, implementation: &Implementation) -> Result<Vec
         Some(Form::Blocking) => (Some("Form::Blocking"), 0),
         Some(Form::Nonblocking) => (Some("Form::nonblocking(request)?"), 1),
         Some(Form::Persistent) => (Some("Form::persistent(info, request)?"), 2),
-        Some(Form::Request) => (Some("Attempt::Entered"), 1),
+        Some(Form::Request) => (None, 1),
     };
     let mut rest = &function.parameters[..function.parameters.len() - taken_by_form];
     let mut passed = Vec::new();

@@ -327,10 +327,11 @@ pub unsafe fn MPI_Compare_and_swap(
 
 /// The request form of an `operation`, which is complete when its call returns. A program may poll
 /// with one that `fetches`.
+#[inline(always)]
 pub fn with_request(
     win: MPI_Win,
     request: Out<MPI_Request>,
-    fetches: bool,
+    (fetches, attempt): (bool, Attempt),
     operation: impl Fn() -> Result<()>,
 ) -> Result<()> {
     request.set(MPI_REQUEST_NULL);
@@ -338,7 +339,8 @@ pub fn with_request(
     if fetches {
         window.raw.note_poll(engine());
     }
-    if engine().is_observed() {
+    // An observer closes the fast path.
+    if attempt != Attempt::FastPath && engine().is_observed() {
         let observed = ops::with_request(engine(), &operation)?;
         return hand_out(request, win.0, observed);
     }

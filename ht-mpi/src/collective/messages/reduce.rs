@@ -8,7 +8,7 @@ use super::{Payload, Team, large_scratch};
 use crate::Result;
 use crate::buffer::{Buffer, BufferMut, Scratch};
 use crate::collective::fold::{fold, spare_pieces};
-use crate::collective::packed::{deliver, part, pieces, view};
+use crate::collective::packed::{deliver, home_apart_from, part, pieces, view};
 use crate::collective::{AllReduce, Audience, Collective, Operands, Plan, Reduce, ReduceScatter};
 
 impl Collective for Reduce<'_> {
@@ -137,14 +137,7 @@ pub(super) async fn reduce_parts(
         if mine.len() == 0 {
             continue;
         }
-        // In place, the result overwrites no operand of a later round: those lie further on. If it
-        // partly overlaps this round's, it goes by way of the scratch memory.
-        let home = (receive.contiguous()).map(|home| home.part(round * most, mine.len()));
-        let home = home.filter(|home| {
-            let distance = home.as_ptr().addr().abs_diff(mine.as_ptr().addr());
-            distance == 0 || distance >= mine.len()
-        });
-        let out = home.unwrap_or(room_of(rank));
+        let out = home_apart_from(mine, receive, round * most).unwrap_or(room_of(rank));
         let mut operand = |peer| Ok(if peer == rank { mine } else { *room_of(peer) });
         let result = fold(reduction, 0..size, (out, spare), &mut operand)?;
         deliver(receive, round * most, result);

@@ -178,7 +178,7 @@ pub(super) async fn run<'a>(
             let block = sent.map_or(Buffer::EMPTY, |all| all.get(index));
             if sifting.pass(peer, block.len()).is_some() {
                 write_entry(room, entry, [peer as u16, block.len() as u16]);
-                block.pack(0, room.part(at, block.len()));
+                call.fill(room.part(at, block.len()), &block, 0);
                 (entry, at) = (entry + 1, at + block.len());
             }
         }

@@ -93,7 +93,8 @@ impl<'a> Algorithm<'a> {
                 let kind = match audience {
                     _ if operands.reduction.unit() > CHUNK => return None,
                     Audience::Root(root) => Kind::Reduce(root),
-                    Audience::Everyone | Audience::Parts(_) => Kind::AllReduce,
+                    Audience::Everyone => Kind::AllReduce,
+                    Audience::Parts(_) => Kind::ReduceScatter,
                     Audience::Prefixes { .. } if size <= RADIX => Kind::Scan,
                     Audience::Prefixes { .. } => return None,
                 };

@@ -8,17 +8,20 @@ use super::tree::{Duty, climb, descend};
 use crate::Result;
 use crate::buffer::{Bytes, BytesMut, Elements, ElementsMut, Scratch};
 use crate::collective::fold::{fold, spare_pieces};
-use crate::collective::packed::{deliver, part, pieces, view};
-use crate::collective::{Audience, Operands, Team};
+use crate::collective::packed::{deliver, home_apart_from, part, pieces, view};
+use crate::collective::{Audience, Operands, ReduceScatter, Team};
 use crate::comm::Communicator;
 use crate::engine::Engine;
 use crate::op::Reduction;
-use crate::shm::{CHUNK, Call, INLINE, Kind, RADIX, Ranks, Room, Signature, Slots};
+use crate::shm::{CHUNK, Call, INLINE, Kind, RADIX, Ranks, Room, Signature, Slots, cell_bytes};
 
 /// Below this many bytes, a second step costs more than the arithmetic that splitting saves.
 const LEAST_TO_SPLIT: usize = 2048;
 /// The fewest bytes that are worth a rank's part of a split chunk.
 const LEAST_PART: usize = 256;
+
+/// Between two ranks a stage is filled in such pieces, so that the copy and the fold overlap.
+const PAIR_PIECE: usize = 16 << 10;
 
 /// The fast path of a blocking allreduce that fits a slot, or `None` if it does not apply. It posts
 /// and reads just what [`Job::flat`] would, so each rank can choose for itself.
@@ -90,7 +93,12 @@ impl<'a> Job<'a> {
             _ => 0..operands.receive.len(),
         };
         let room = match (comm.size(), audience) {
-            (2, Audience::Everyone | Audience::Parts(_)) => Room::Cells,
+            (2, Audience::Everyone) => Room::Cells,
+            (size @ ..=RADIX, Audience::Parts(_))
+                if operands.reduction.unit() <= cell_bytes(size) =>
+            {
+                Room::Cells
+            }
             _ => Room::Stage,
         };
         Self {
@@ -103,11 +111,14 @@ impl<'a> Job<'a> {
 
     pub async fn run(&self, call: &mut Call<'_>, scratch: &mut Scratch) -> Result<()> {
         let (len, size) = (self.operands.send.len(), call.size);
-        let most = match len {
-            0 => return call.skip().await,
-            1..=CHUNK => len,
-            _ => CHUNK - CHUNK % self.operands.reduction.unit(),
+        let unit = self.operands.reduction.unit();
+        let most = match (self.audience, self.room) {
+            _ if len == 0 => return call.skip().await,
+            (Audience::Parts(parts), Room::Cells) => return self.parts(call, scratch, parts).await,
+            (_, Room::Stage) if size == 2 => PAIR_PIECE.max(unit),
+            _ => CHUNK,
         };
+        let most = if len <= most { len } else { most - most % unit };
         let may_split = size > 2 && !matches!(self.audience, Audience::Prefixes { .. });
         let splits = may_split && len >= LEAST_TO_SPLIT.max(size * LEAST_PART);
         for chunk in pieces(len, most) {
@@ -159,7 +170,7 @@ impl<'a> Job<'a> {
         let own = view(&self.operands.send, chunk.start, room);
         if readers.count != 0 {
             if own.as_ptr() != room.as_ptr() {
-                self.operands.send.pack(chunk.start, room);
+                call.fill(room, &self.operands.send, chunk.start);
             }
             call.post(step, readers);
         }
@@ -198,6 +209,63 @@ impl<'a> Job<'a> {
         };
         self.fold_wanted(chunk, 2, scratch.part(0, whole), operand)?;
         call.finish(step, [other]);
+        Ok(())
+    }
+
+    /// A pairwise exchange: in each step, a rank gives each other one piece of that rank's part.
+    async fn parts(
+        &self,
+        call: &mut Call<'_>,
+        scratch: &mut Scratch,
+        parts: &ReduceScatter<'_>,
+    ) -> Result<()> {
+        let Operands {
+            send,
+            receive,
+            reduction,
+        } = self.operands;
+        let (rank, size, others) = (call.rank, call.size, call.others());
+        let most = cell_bytes(size) - cell_bytes(size) % reduction.unit();
+        let longest = (0..size)
+            .map(|rank| parts.part_of(rank).len())
+            .max()
+            .unwrap_or(0);
+        for round in 0..longest.div_ceil(most) {
+            let piece_of = |rank| {
+                let whole = parts.part_of(rank);
+                let piece = part(whole.len(), most, round);
+                (whole.start + piece.start, piece.len())
+            };
+            let (step, cells) = (call.next_step(), call.next_cells()?);
+            call.open(step, 0).await?;
+            for peer in others.iter(size) {
+                let (position, len) = piece_of(peer);
+                send.pack(position, cells.get(rank, peer, len));
+            }
+            call.post(step, others);
+            call.await_posts(step, others.iter(size)).await?;
+            let (position, len) = piece_of(rank);
+            if len != 0 {
+                let scratch = scratch.resize((2 + spare_pieces(size)) * len)?;
+                let own = view(send, position, scratch.part(0, len));
+                let out =
+                    home_apart_from(own, receive, round * most).unwrap_or(scratch.part(len, len));
+                let room = (out, scratch.part(2 * len, scratch.len() - 2 * len));
+                let mut operand = |peer| {
+                    Ok(if peer == rank {
+                        own
+                    } else {
+                        *cells.get(peer, rank, len)
+                    })
+                };
+                deliver(
+                    receive,
+                    round * most,
+                    fold(reduction, 0..size, room, &mut operand)?,
+                );
+            }
+            call.finish(step, others.iter(size));
+        }
         Ok(())
     }
 
@@ -240,8 +308,8 @@ impl<'a> Job<'a> {
         let (position, len) = (chunk.start + mine.start, mine.len());
 
         let room = call.open(operands, whole).await?;
-        send.pack(chunk.start, room.part(0, mine.start));
-        send.pack(position + len, room.part(mine.end, whole - mine.end));
+        call.fill(room.part(0, mine.start), send, chunk.start);
+        call.fill(room.part(mine.end, whole - mine.end), send, position + len);
         let own = view(send, position, room.part(mine.start, len));
         let (first, count) = (0, whole.div_ceil(share));
         call.post(operands, Ranks { first, count });
@@ -305,7 +373,7 @@ impl<'a> Job<'a> {
         .await?;
         if is_for_all {
             let take = |bytes| self.keep(chunk.start, bytes);
-            descend(call, 0, len, |room| room.copy_from(*sum), take).await?;
+            descend(call, 0, len, (&(*sum).into(), 0), take).await?;
         }
         if rank == root {
             self.keep(chunk.start, *sum);

@@ -1,7 +1,7 @@
 //! Barrier and broadcast, and their steps up and down a tree with [`RADIX`] branches.
 
 use crate::Result;
-use crate::buffer::{Bytes, BytesMut};
+use crate::buffer::{Buffer, Bytes, BytesMut};
 use crate::collective::Broadcast;
 use crate::collective::packed::{pieces, wrap};
 use crate::shm::{Call, RADIX, Ranks};
@@ -12,7 +12,7 @@ const BROADCAST_PIECE: usize = 32 << 10;
 pub(super) async fn barrier(call: &mut Call<'_>) -> Result<()> {
     if call.size > RADIX {
         climb(call, 0, 0, |_, _, _| Ok(())).await?;
-        return descend(call, 0, 0, |_| (), |_| ()).await;
+        return descend(call, 0, 0, (&Buffer::EMPTY, 0), |_| ()).await;
     }
     let (step, others) = (call.next_step(), call.others());
     call.open(step, 0).await?;
@@ -28,9 +28,8 @@ pub(super) async fn broadcast(call: &mut Call<'_>, plan: &Broadcast<'_>) -> Resu
         return call.skip().await;
     }
     for piece in pieces(buffer.len(), BROADCAST_PIECE) {
-        let fill = |room| buffer.pack(piece.start, room);
         let take = |bytes| buffer.unpack(piece.start, bytes);
-        descend(call, plan.root, piece.len(), fill, take).await?;
+        descend(call, plan.root, piece.len(), (buffer, piece.start), take).await?;
     }
     Ok(())
 }
@@ -110,12 +109,13 @@ pub(super) async fn climb<'a>(
     Ok(())
 }
 
-/// Hands `len` bytes down a tree. The root is asked to `fill` them in, and the rest `take` them.
+/// Hands `len` bytes down a tree. They are the root's `buffer` from `position` on, and the
+/// other ranks `take` them.
 pub(super) async fn descend<'a>(
     call: &mut Call<'a>,
     root: usize,
     len: usize,
-    fill: impl FnOnce(BytesMut<'a>),
+    (buffer, position): (&Buffer<'_>, usize),
     take: impl FnOnce(Bytes<'a>),
 ) -> Result<()> {
     let (step, size) = (call.next_step(), call.size);
@@ -126,7 +126,8 @@ pub(super) async fn descend<'a>(
         count: RADIX.min(size - first_child),
     };
     if me == 0 {
-        fill(call.open(step, len).await?);
+        let room = call.open(step, len).await?;
+        call.fill(room, buffer, position);
         call.post(step, children);
         call.finish(step, []);
         return Ok(());

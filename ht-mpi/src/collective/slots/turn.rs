@@ -41,7 +41,11 @@ impl<'e> Turn<'e> {
 
     /// Carries out `plan` and gives true, unless all members find that it must go by messages.
     #[inline]
-    pub fn run<'a>(&'a self, team: &'a Team<'a>, plan: Plan<'a>) -> Option<impl Future<Output = Result<bool>> + 'a> {
+    pub fn run<'a>(
+        &'a self,
+        team: &'a Team<'a>,
+        plan: Plan<'a>,
+    ) -> Option<impl Future<Output = Result<bool>> + 'a> {
         let ticket = self.0.as_ref()?;
         let caller = Caller {
             engine: team.engine,

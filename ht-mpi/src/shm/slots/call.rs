@@ -6,6 +6,7 @@ use core::task::{Poll, ready};
 
 use ht_core::Features;
 use ht_core::atomic::AtomicU64;
+use ht_core::internal::Proximity;
 
 use super::caller::LaneGuard;
 use super::pool::{Block, OUTSIDE};
@@ -13,8 +14,11 @@ use super::protocol::{CHUNKS, Header, Members, Place, Protocol};
 #[cfg(test)]
 use super::transfers;
 use super::{CHUNK, Caller, Cells, INLINE, Ranks, STAGE_BYTES, Signature, Slots};
-use crate::buffer::{Bytes, BytesMut, Scratch};
+use crate::buffer::{Buffer, Bytes, BytesMut, Scratch};
 use crate::{Error, ErrorClass, Result};
+
+/// How many steps ahead a rank prefetches its slot.
+const WRITE_AHEAD: u64 = 2;
 
 const NO_ROOM: Error = Error::new(ErrorClass::Intern, "a post has no room");
 
@@ -42,6 +46,7 @@ impl Slots {
             stage: &self.stage,
             cells: (&self.cells, &mut self.is_swapped),
             peer_stages: &self.peer_stages,
+            proximity: &mut self.proximity,
             guard: Some(caller.guard()),
         };
         (call, &mut self.scratch)
@@ -85,6 +90,7 @@ pub struct Call<'a> {
     stage: &'a Option<Block>,
     cells: (&'a Option<Block>, &'a mut bool),
     peer_stages: &'a [OnceCell<Block>],
+    proximity: &'a mut Proximity,
     guard: Option<LaneGuard<'a>>,
 }
 
@@ -164,12 +170,35 @@ impl<'a> Call<'a> {
         }
     }
 
+    /// Packs `buffer`, from `position` on, into a part of what [`open`](Self::open) gave.
+    #[inline(always)]
+    pub fn fill(&mut self, room: BytesMut<'_>, buffer: &Buffer<'_>, position: usize) {
+        let Some(bytes) = buffer.contiguous().filter(|_| room.len() > INLINE) else {
+            return buffer.pack(position, room);
+        };
+        let (fabric, next) = (
+            self.members.caller.engine.fabric(),
+            (self.rank + 1) % self.size,
+        );
+        self.proximity.count_write(room.len());
+        if self.proximity.is_due(fabric.platform()) {
+            let read_line = || self.protocol.hear_from(self.members.words(), next);
+            self.proximity.measure(fabric.platform(), read_line);
+        }
+        room.fill_for_peer(fabric, bytes.part(position, room.len()), *self.proximity);
+    }
+
     /// Shows `readers` what was written since [`open`](Self::open).
     #[inline(always)]
     pub fn post(&mut self, step: u64, readers: Ranks) {
         #[cfg(test)]
         transfers::note(transfers::Event::Post { step });
         (self.protocol).post(&self.members, step, self.header, readers);
+        // So a rank that runs ahead of its readers does not wait for each slot's line in turn.
+        let later = self.protocol.own_slot(step + WRITE_AHEAD);
+        self.members
+            .block
+            .prefetch_to_write(later * size_of::<u64>());
     }
 
     #[inline(always)]

@@ -19,7 +19,7 @@ pub mod transfers;
 use core::cell::OnceCell;
 
 use ht_core::LINE;
-use ht_core::internal::List;
+use ht_core::internal::{List, Proximity};
 use spin::{Mutex, MutexGuard};
 
 pub use call::Call;
@@ -69,6 +69,8 @@ pub struct Slots {
     /// Each is mapped when it is first read.
     peer_stages: List<OnceCell<Block>>,
     scratch: Scratch,
+    /// Of the next rank, which stands for all readers.
+    proximity: Proximity,
 }
 
 impl Slots {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use ht_core::Region;
 use ht_core::atomic::AtomicU64;
-use ht_core::internal::List;
+use ht_core::internal::{List, Proximity};
 use spin::{Mutex, MutexGuard};
 
 use super::protocol::{Protocol, RANK_WORDS};
@@ -78,6 +78,11 @@ impl Block {
     pub fn bytes(&self, offset: usize, len: usize) -> BytesMut<'_> {
         // SAFETY: `pointer` checks the range, and the block is mapped while it is borrowed.
         unsafe { BytesMut::new(self.region.pointer(offset, len), len) }
+    }
+
+    #[inline(always)]
+    pub fn prefetch_to_write(&self, offset: usize) {
+        self.region.prefetch_to_write(offset);
     }
 
     #[inline(always)]
@@ -176,6 +181,7 @@ impl<'a> Offer<'a> {
             is_swapped: false,
             peer_stages: List::collect(store, (0..size).map(|_| OnceCell::new())).ok()?,
             scratch: Scratch::new(store, 0).ok()?,
+            proximity: Proximity::UNKNOWN,
         };
         if comm.rank() == 0 {
             slots.words = pool.allocate(engine, words_bytes(size))?;

@@ -280,6 +280,20 @@ impl Protocol {
         self.done[reader] < step
     }
 
+    /// Reads how far `peer` has come. True if that is news, which had to come from its cache.
+    #[inline]
+    pub fn hear_from(&mut self, words: &[AtomicU64], peer: usize) -> bool {
+        let (known, done) = (self.done[peer], load(words, peer, DONE));
+        self.done[peer] = known.max(done);
+        done > known
+    }
+
+    /// The first word of this rank's slot for `step`.
+    #[inline(always)]
+    pub fn own_slot(&self, step: u64) -> usize {
+        self.rank * RANK_WORDS + slot_of(step)
+    }
+
     /// Tells the others where this rank's stage is.
     pub fn announce_stage(&self, words: &[AtomicU64], offset: usize) {
         self.store(words, STAGE, offset as u64);

@@ -19,6 +19,7 @@ pub enum Kind {
     Neighbors,
     AllToAllV,
     AllGatherV,
+    ReduceScatter,
 }
 
 impl Kind {
@@ -60,6 +61,7 @@ impl Signature {
             Kind::Neighbors => (10, 0),
             Kind::AllToAllV => (11, 0),
             Kind::AllGatherV => (12, 0),
+            Kind::ReduceScatter => (13, 0),
         };
         let cells = matches!(room, Room::Cells) as u64 * USES_CELLS;
         Self(code | cells | (root as u64) << 5 | (len as u64 % (1 << 46)) << 17)
