@@ -96,8 +96,10 @@ impl<'a> Call<'a> {
 
     fn keep(self, collective: impl Collective + 'static, place: Out<MPI_Request>) -> Result<()> {
         let start = persistent((runtime::engine(), self.comm), collective)?;
-        let prepared = ops::Request::persistent(runtime::engine(), ops::Origin::NONE, start)?
-            .watched(runtime::engine(), self.hold_operand())?;
+        let mut prepared = ops::Request::persistent(runtime::engine(), ops::Origin::NONE, start)?;
+        if self.operand.is_some() {
+            prepared = prepared.watched(runtime::engine(), self.hold_operand())?;
+        }
         request::hand_out_request(place, self.handle.0, prepared)
     }
 }

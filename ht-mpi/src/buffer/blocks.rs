@@ -29,6 +29,7 @@ impl<'a> Blocks<'a> {
     ///
     /// # Safety
     /// As for [`Buffer::new`] of all the elements.
+    #[cfg_attr(feature = "inlining", inline)]
     pub unsafe fn even(
         base: *const u8,
         count: usize,
@@ -71,6 +72,7 @@ impl<'a> Blocks<'a> {
     }
 
     /// The packed length of the block of `rank`.
+    #[cfg_attr(feature = "inlining", inline(always))]
     pub(crate) fn len_of(&self, rank: usize) -> usize {
         match &self.0 {
             Kind::Even { first, .. } => first.len(),
@@ -79,6 +81,7 @@ impl<'a> Blocks<'a> {
     }
 
     /// The packed length of each block, if the call gives one count for all.
+    #[inline]
     pub fn even_len(&self) -> Option<usize> {
         match &self.0 {
             Kind::Even { first, .. } => Some(first.len()),
@@ -87,6 +90,7 @@ impl<'a> Blocks<'a> {
     }
 
     /// The block of `rank`.
+    #[cfg_attr(feature = "inlining", inline(always))]
     pub(crate) fn get(&self, rank: usize) -> Buffer<'a> {
         match self.0 {
             Kind::Even {
@@ -109,6 +113,7 @@ impl<'a> BlocksMut<'a> {
     ///
     /// # Safety
     /// As for [`BufferMut::new`] of all the elements.
+    #[cfg_attr(feature = "inlining", inline)]
     pub unsafe fn even(
         base: *mut u8,
         count: usize,
@@ -140,6 +145,7 @@ impl<'a> BlocksMut<'a> {
     }
 
     /// The block of `rank`.
+    #[cfg_attr(feature = "inlining", inline(always))]
     pub(crate) fn get(&self, rank: usize) -> BufferMut<'a> {
         BufferMut(self.0.get(rank))
     }

@@ -84,7 +84,7 @@ pub unsafe fn start_borrowing(
         buffer.unbound()
     })?;
     let (kept, parking) = (comm.clone(), turn.parking());
-    let task = async move {
+    let task = move || async move {
         let team = Team::tagged(engine, &kept, tag);
         let part = Part::of(&team);
         // The next start would use the tag again.
@@ -105,12 +105,12 @@ pub unsafe fn start_borrowing(
         turn.pass();
         let outcome = match is_done {
             true => Ok(()),
-            false => collective.by_messages(&team).await,
+            false => Turn::aside(collective.by_messages(&team)).await,
         };
         part.end(guard.map_or(outcome, |guard| guard.end(outcome)))
     };
     // SAFETY: the task owns all that it uses but what outlasts the request.
-    let request = unsafe { engine.spawn(task) }?;
+    let request = unsafe { engine.spawn_made(task) }?;
     if let Some(park) = parking {
         park(&request);
     }

@@ -74,7 +74,7 @@ impl Tasks {
         self.detached > 0
     }
 
-    /// Adds a task whose future the caller is about to poll.
+    /// Adds a task whose future the caller has in hand.
     fn add(&mut self) -> Result<u32> {
         // Parked tasks keep their room.
         self.running
@@ -218,11 +218,31 @@ impl Engine {
         &self,
         future: impl Future<Output = Result<()>> + 'a,
     ) -> Result<RequestId> {
-        let future = unsize!(Boxed::new(self.store, future)?, AnyFuture<'a>);
+        // SAFETY: the future is the same.
+        unsafe { self.spawn_made(|| future) }
+    }
+
+    /// [`spawn`](Self::spawn) for a future that is made in its place, and so is not copied.
+    ///
+    /// # Safety
+    /// As for `spawn`.
+    #[inline]
+    pub(crate) unsafe fn spawn_made<'a, F: Future<Output = Result<()>> + 'a>(
+        &self,
+        make: impl FnOnce() -> F,
+    ) -> Result<RequestId> {
+        let future = unsize!(Boxed::made_by(self.store, make)?, AnyFuture<'a>);
         // SAFETY: only the lifetime changes, and all that it borrows outlives its last poll.
-        let future = unsafe { core::mem::transmute::<Boxed<AnyFuture<'a>>, Task>(future) };
+        self.start_task(unsafe { core::mem::transmute::<Boxed<AnyFuture<'a>>, Task>(future) })
+    }
+
+    fn start_task(&self, future: Task) -> Result<RequestId> {
+        let turn = self.take_turn(future, false);
+        if let Turn::Ended(Ok(())) = turn {
+            return Ok(RequestId::ENDED);
+        }
         let id = self.with(|state| state.tasks.add())?;
-        self.run_task(id, future, false);
+        self.end_turn(id, turn);
         self.wake();
         Ok(RequestId::task(id))
     }
@@ -255,7 +275,12 @@ impl Engine {
     }
 
     /// Polls a task, or drops it if it is cancelled. True if it ended.
-    fn run_task(&self, id: u32, mut future: Task, cancelled: bool) -> bool {
+    fn run_task(&self, id: u32, future: Task, cancelled: bool) -> bool {
+        self.end_turn(id, self.take_turn(future, cancelled))
+    }
+
+    #[cfg_attr(feature = "inlining", inline(always))]
+    fn take_turn(&self, mut future: Task, cancelled: bool) -> Turn {
         let turn = move || {
             // SAFETY: the future stays in its box until it is dropped there.
             let pinned = unsafe { Pin::new_unchecked(&mut *future) };
@@ -267,8 +292,12 @@ impl Engine {
                 Poll::Pending => Turn::Waits(future),
             }
         };
-        let turn = || (self.catch_panic(turn)).unwrap_or_else(|error| Turn::Ended(Err(error)));
-        match turn() {
+        (self.catch_panic(turn)).unwrap_or_else(|error| Turn::Ended(Err(error)))
+    }
+
+    #[cfg_attr(feature = "inlining", inline(always))]
+    fn end_turn(&self, id: u32, turn: Turn) -> bool {
+        match turn {
             Turn::Ended(result) => {
                 self.change(|state| state.tasks.end(id, result));
                 true

@@ -110,7 +110,7 @@ unsafe extern "C" fn add_word(left: *const u8, right: *const u8, out: *mut u8, b
 }
 
 /// Bytes that one step of the vector loop handles.
-const BLOCK: usize = 64;
+const BLOCK: usize = 128;
 
 const HAS_VECTORS: bool = cfg!(any(target_feature = "sse2", target_feature = "neon"));
 
@@ -143,7 +143,7 @@ unsafe extern "C" fn kernel<O: Combine<T>, T: Pod>(
         // One value, such as a counter, skips the setup of the loops.
         if HAS_VECTORS && bytes == size_of::<T>() {
             combine_all::<O, T>(left, right, out, 1)
-        } else if const { size_of::<T>() <= 8 } && bytes >= 2 * BLOCK && avx2::is_detected() {
+        } else if const { size_of::<T>() <= 8 } && bytes >= BLOCK && avx2::is_detected() {
             with_avx2::<O, T>(left, right, out, count)
         } else {
             combine_all::<O, T>(left, right, out, count)

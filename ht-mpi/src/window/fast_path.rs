@@ -21,6 +21,9 @@ use crate::shm::Stripe;
 /// A copy of so many bytes lasts long enough for the status line to show its call.
 const LONG: usize = 64 << 10;
 
+/// An accumulate over more stripes takes them in turn, on the general path.
+const MOST_STRIPES: usize = 8;
+
 /// By a primitive's code: whether it is an integer of 64 bits.
 static IS_WORD: [bool; 256] = {
     let (mut table, mut left) = ([false; 256], Primitive::ALL);
@@ -68,6 +71,14 @@ fn runs_of<'a>(
     Some((operand, old))
 }
 
+#[inline(always)]
+fn combine(operand: Bytes<'_>, run: BytesMut<'_>, old: Option<BytesMut<'_>>, kernel: Kernel) {
+    if let Some(old) = old {
+        copy(*run, old);
+    }
+    kernel.apply(operand, *run, run);
+}
+
 impl Window {
     #[inline(always)]
     pub(crate) fn try_transfer(&self, origin: Origin<'_>, place: Place<'_>) -> Option<()> {
@@ -106,7 +117,10 @@ impl Window {
     ) -> Option<()> {
         place.datatype.primitive().and(is_one_run(place))?;
         let (operand, old) = runs_of(operand, result, place, op)?;
-        self.0.combine_fast(operand, old, place, kernel)
+        match operand.len() {
+            ..=STRIPE => self.0.combine_fast(operand, old, place, kernel),
+            _ => self.0.combine_across_stripes(operand, old, place, kernel),
+        }
     }
 
     #[inline(always)]
@@ -214,10 +228,27 @@ impl State {
         kernel: Kernel,
     ) -> Option<()> {
         let (_stripe, run) = self.lock_fast_run(place, operand.len())?;
-        if let Some(old) = old {
-            copy(*run, old);
+        combine(operand, run, old, kernel);
+        Some(())
+    }
+
+    /// Like [`combine_fast`](Self::combine_fast), under the locks of a few stripes at once.
+    #[inline(never)]
+    fn combine_across_stripes(
+        &self,
+        operand: Bytes<'_>,
+        old: Option<BytesMut<'_>>,
+        place: Place<'_>,
+        kernel: Kernel,
+    ) -> Option<()> {
+        let (target, run, offset) = self.fast_run(place, operand.len())?;
+        let stripes = offset / STRIPE..(offset + run.len()).div_ceil(STRIPE);
+        let mut held = heapless::Vec::<_, MOST_STRIPES>::new();
+        (stripes.len() <= MOST_STRIPES).then_some(())?;
+        for stripe in stripes {
+            held.push(target.atomics?.try_lock_stripe(stripe)?).ok()?;
         }
-        kernel.apply(operand, *run, run);
+        combine(operand, run, old, kernel);
         Some(())
     }
 

@@ -105,37 +105,42 @@ impl Side {
             match shape {
                 _ if ranks == 0 => BlocksMut::listed(STORE, core::iter::empty()),
                 Shape::Even(count, datatype) => {
-                    self.one()?;
-                    let (count, datatype) = (count as usize, datatype.object(names.datatype)?);
+                    let count = non_negative(count, names.count)?;
+                    let datatype = datatype.object(names.datatype)?;
+                    let all = lent(base, names.buffer, 0, count.saturating_mul(ranks), datatype)?;
                     let blocks = BlocksMut::even(base, count, datatype, ranks)?;
-                    let all = count.saturating_mul(ranks);
-                    let all = elements_mut(base, names.buffer, all, datatype)?;
                     note_elements(names.buffer, *all);
                     Ok(blocks)
                 }
                 Shape::Varied(counts, displacements, datatype) => {
                     let (counts, displacements) = (counts.take(ranks)?, displacements.take(ranks)?);
                     let datatype = datatype.object(names.datatype)?;
-                    let blocks = (0..ranks).map(|rank| {
-                        let count = count_at(counts, rank)?;
-                        let offset = offset(displacements.get(rank), datatype.extent(), count)?;
-                        block(base, names.buffer, offset, count, datatype)
-                    });
+                    let blocks = (0..ranks).map(
+                        #[inline(always)]
+                        |rank| {
+                            let count = count_at(counts, rank)?;
+                            let offset = offset(displacements.get(rank), datatype.extent(), count)?;
+                            block(base, names.buffer, offset, count, datatype)
+                        },
+                    );
                     BlocksMut::listed(STORE, blocks)
                 }
                 Shape::Typed(counts, displacements, datatypes) => {
                     let (counts, displacements) = (counts.take(ranks)?, displacements.take(ranks)?);
                     let datatypes = datatypes.take(ranks)?;
-                    let blocks = (0..ranks).map(|rank| {
-                        let count = count_at(counts, rank)?;
-                        // Programs leave the types of empty blocks null.
-                        let datatype = match count {
-                            0 => Datatype::BYTE,
-                            _ => datatypes[rank].object(names.datatype)?,
-                        };
-                        let offset = offset(displacements.get(rank), 1, count)?;
-                        block(base, names.buffer, offset, count, datatype)
-                    });
+                    let blocks = (0..ranks).map(
+                        #[inline(always)]
+                        |rank| {
+                            let count = count_at(counts, rank)?;
+                            // Programs leave the types of empty blocks null.
+                            let datatype = match count {
+                                0 => Datatype::BYTE,
+                                _ => datatypes[rank].object(names.datatype)?,
+                            };
+                            let offset = offset(displacements.get(rank), 1, count)?;
+                            block(base, names.buffer, offset, count, datatype)
+                        },
+                    );
                     BlocksMut::listed(STORE, blocks)
                 }
             }
@@ -144,6 +149,7 @@ impl Side {
 }
 
 /// A displacement in bytes. That of an empty block may be anything.
+#[inline(always)]
 fn offset(displacement: i64, unit: isize, count: usize) -> Result<isize> {
     let cause = "too large for memory: displacement";
     let bytes = isize::try_from(displacement).ok();
@@ -166,11 +172,25 @@ pub unsafe fn block(
     count: usize,
     datatype: &'static Datatype,
 ) -> Result<BufferMut<'static>> {
+    // SAFETY: the program lends those elements.
+    let elements = unsafe { lent(base, name, offset, count, datatype) }?;
+    note_elements(name, *elements);
+    elements.buffer()
+}
+
+/// # Safety
+/// As for [`block`].
+#[inline(always)]
+unsafe fn lent(
+    base: *mut u8,
+    name: &'static str,
+    offset: isize,
+    count: usize,
+    datatype: &'static Datatype,
+) -> Result<ElementsMut<'static>> {
     if base == MPI_IN_PLACE {
         return Err(NOT_IN_PLACE);
     }
     // SAFETY: the program lends the elements at that offset.
-    let elements = unsafe { elements_mut(base.wrapping_offset(offset), name, count, datatype) }?;
-    note_elements(name, *elements);
-    elements.buffer()
+    unsafe { elements_mut(base.wrapping_offset(offset), name, count, datatype) }
 }

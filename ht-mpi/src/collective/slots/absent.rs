@@ -50,4 +50,9 @@ impl<'e> Turn<'e> {
 
     #[inline(always)]
     pub fn pass(&mut self) {}
+
+    #[inline(always)]
+    pub fn aside<F: Future>(messages: F) -> F {
+        messages
+    }
 }

@@ -13,12 +13,12 @@ const FIRST_ATTEMPT: u32 = 8;
 const CALLS_BETWEEN_ATTEMPTS: u32 = 256;
 
 #[inline]
-pub(super) fn is_due(caller: Caller<'_>) -> bool {
+pub(super) fn is_due(caller: &Caller<'_>) -> bool {
     caller.place() % CALLS_BETWEEN_ATTEMPTS == FIRST_ATTEMPT - 1
 }
 
 /// Gives the lane slots, unless a member cannot have them.
-pub(super) async fn slots(team: &Team<'_>, caller: Caller<'_>) -> Result<()> {
+pub(super) async fn slots(team: &Team<'_>, caller: &Caller<'_>) -> Result<()> {
     // After a failure here, the others may have the slots all the same.
     let guard = caller.guard();
     let vote = async |vote| {
@@ -41,14 +41,14 @@ pub(super) async fn slots(team: &Team<'_>, caller: Caller<'_>) -> Result<()> {
 }
 
 /// Gives every member a stage, or the cells, unless one of them cannot have it.
-pub(super) async fn room(caller: Caller<'_>, slots: &mut Slots, room: Room) -> Result<bool> {
-    let Caller { engine, comm, .. } = caller;
+pub(super) async fn room(caller: &Caller<'_>, slots: &mut Slots, room: Room) -> Result<bool> {
+    let Caller { engine, comm, .. } = *caller;
     let vote = async |slots: &mut Slots, vote| {
         let mut vote = [vote];
         {
             let AllReduce(operands) = &greatest(&mut vote);
             let (mut call, scratch) = slots.begin(caller, Signature::VOTE);
-            let job = Job::new(operands, Audience::Everyone, comm);
+            let job = Job::new(operands, Audience::Everyone, comm.rank(), Room::Slot);
             job.run(&mut call, scratch).await?;
             call.end();
         }

@@ -34,7 +34,7 @@ type Entry = [u16; 2];
 const ENTRY: usize = size_of::<Entry>();
 
 /// The long blocks' messages.
-pub(super) type Messages<'a> = Pin<Box<dyn Future<Output = Result<()>> + 'a>>;
+type Messages<'a> = Pin<Box<dyn Future<Output = Result<()>> + 'a>>;
 
 /// Says which of a rank's outgoing blocks, or of its incoming ones, are in posts. Both ends of a
 /// block get the same answer.
@@ -47,17 +47,17 @@ struct Sieve {
 }
 
 impl Sieve {
-    #[inline]
+    #[inline(always)]
     fn new(pattern: Pattern, rank: usize, size: usize) -> Self {
         let most_blocks = match pattern {
             Pattern::Gather(_) | Pattern::AllGather => 1,
-            Pattern::Scatter(_) | Pattern::AllToAll => size - 1,
-            Pattern::Neighbors => 2 * (size - 1),
+            Pattern::Scatter(_) | Pattern::AllToAll => size as u32 - 1,
+            Pattern::Neighbors => 2 * (size as u32 - 1),
         };
         Self {
             longest: match size {
                 2 => LONGEST_IN_PAIR,
-                _ => (CHUNK - LONGEST_LIST) / most_blocks,
+                _ => ((CHUNK - LONGEST_LIST) as u32 / most_blocks) as usize,
             },
             once: 0,
             twice: u64::from(pattern == Pattern::Neighbors) << rank,
@@ -65,7 +65,7 @@ impl Sieve {
     }
 
     /// If the next block with `peer` is in a post, how many before it are.
-    #[inline]
+    #[inline(always)]
     fn pass(&mut self, peer: usize, len: usize) -> Option<usize> {
         let bit = 1 << (peer % MOST_RANKS);
         (len <= self.longest && self.twice & bit == 0).then_some(())?;
@@ -75,7 +75,7 @@ impl Sieve {
     }
 
     /// How many blocks with `peer` are in a post.
-    #[inline]
+    #[inline(always)]
     fn passed(&self, peer: usize) -> usize {
         let has = |ranks: u64| (ranks >> (peer % MOST_RANKS)) as usize & 1;
         has(self.once) + has(self.twice)
@@ -94,7 +94,7 @@ enum Edges<'a> {
 impl Iterator for Edges<'_> {
     type Item = (usize, usize);
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<(usize, usize)> {
         match self {
             Self::Ranks(next, end, me) => {
@@ -114,7 +114,7 @@ impl Iterator for Edges<'_> {
 }
 
 /// The outgoing and the incoming edges, and who may read this rank's post.
-#[inline]
+#[inline(always)]
 fn edges<'t>(
     call: &Call<'_>,
     pattern: Pattern,
@@ -138,109 +138,180 @@ fn edges<'t>(
     }
 }
 
-/// The inner result is a mistake of this rank's alone. It leaves any `messages` under way.
-pub(super) async fn run<'a>(
-    call: &mut Call<'_>,
-    team: &'a Team<'a>,
+/// One rank's blocks, and which of them are in posts.
+struct Lists<'a> {
     plan: &'a Exchange<'a>,
-    messages: &mut Option<Messages<'a>>,
-) -> Result<Result<()>> {
-    let (step, rank, size) = (call.next_step(), call.rank, call.size);
-    let (outgoing, incoming, readers) = edges(call, plan.pattern, team.comm.topology());
-    let sieve = Sieve::new(plan.pattern, rank, size);
-    let is_all_gather = plan.pattern == Pattern::AllGather;
-    let sent = plan.send.as_ref().filter(|_| !is_all_gather);
-    let (sent, received) = (sent.or(plan.receive.as_deref()), plan.receive.as_deref());
-    let len_of = |blocks: Option<&Blocks<'_>>, index| blocks.map_or(0, |all| all.len_of(index));
-    // An allgather sends this rank's part of the result, which has the length that others expect.
-    let outgoing = outgoing.map(|(index, peer)| (if is_all_gather { rank } else { index }, peer));
+    rank: usize,
+    sieve: Sieve,
+    outgoing: Edges<'a>,
+    incoming: Edges<'a>,
+}
 
-    let has_own = plan.pattern != Pattern::Neighbors;
-    let is_own_short = has_own && len_of(received, rank) <= sieve.longest;
-    let copy_own = || is_own_short.then(|| plan.copy_own(rank)).unwrap_or(Ok(()));
-    let mut mistake = if is_all_gather { copy_own() } else { Ok(()) };
-
-    let (mut count, mut bytes, mut has_long) = (0, 0, has_own && !is_own_short);
-    let mut sifting = sieve;
-    for (index, peer) in outgoing.clone() {
-        let len = len_of(sent, index);
-        match sifting.pass(peer, len) {
-            Some(_) => (count, bytes) = (count + 1, bytes + len),
-            None => has_long = true,
+impl<'a> Lists<'a> {
+    /// Calls `each` with the peer and the block of those that this rank posts. True if there are others.
+    #[inline(always)]
+    fn for_posted(&self, mut each: impl FnMut(usize, &Blocks<'a>, usize)) -> bool {
+        let (plan, mut sieve, mut has_long) = (self.plan, self.sieve, false);
+        // An allgather sends this rank's part of the result, which has the length that others expect.
+        let is_all_gather = plan.pattern == Pattern::AllGather;
+        let sent = plan.send.as_ref().filter(|_| !is_all_gather);
+        let Some(sent) = sent.or(plan.receive.as_deref()) else {
+            return false;
+        };
+        for (index, peer) in self.outgoing.clone() {
+            let index = if is_all_gather { self.rank } else { index };
+            match sieve.pass(peer, sent.len_of(index)) {
+                Some(_) => each(peer, sent, index),
+                None => has_long = true,
+            }
         }
+        has_long
     }
-    if readers.count != 0 {
-        let start = blocks_start(count);
-        let room = call.open(step, start + bytes).await?;
+
+    /// How many blocks this rank posts, their bytes, and whether it sends others.
+    #[inline(always)]
+    fn measure(&self) -> (usize, usize, bool) {
+        let (mut count, mut bytes) = (0, 0);
+        let has_long = self.for_posted(|_, sent, index| {
+            (count, bytes) = (count + 1, bytes + sent.len_of(index));
+        });
+        (count, bytes, has_long)
+    }
+
+    #[inline(always)]
+    fn write(&self, call: &mut Call<'_>, room: BytesMut<'_>, count: usize) {
         write_entry(room, 0, [count as u16, 0]);
-        let (mut sifting, mut entry, mut at) = (sieve, 1, start);
-        for (index, peer) in outgoing.clone() {
-            let block = sent.map_or(Buffer::EMPTY, |all| all.get(index));
-            if sifting.pass(peer, block.len()).is_some() {
+        let (mut entry, mut at) = (1, blocks_start(count));
+        self.for_posted(
+            #[inline(always)]
+            |peer, sent, index| {
+                let block = sent.get(index);
                 write_entry(room, entry, [peer as u16, block.len() as u16]);
                 call.fill(room.part(at, block.len()), &block, 0);
                 (entry, at) = (entry + 1, at + block.len());
-            }
-        }
-        call.post(step, readers);
-    }
-    if !is_all_gather {
-        mistake = copy_own();
+            },
+        );
     }
 
-    let mut sifted = sieve;
-    for (index, peer) in incoming.clone() {
-        has_long |= sifted.pass(peer, len_of(received, index)).is_none();
+    #[inline(always)]
+    fn expected(&self, index: usize) -> usize {
+        (self.plan.receive.as_ref()).map_or(0, |all| all.len_of(index))
     }
-    if has_long {
-        let mut long = long_blocks(team, plan, sieve);
-        match poll_fn(|context| Poll::Ready(long.as_mut().poll(context))).await {
-            Poll::Ready(outcome) => mistake = mistake.and(outcome),
-            Poll::Pending => *messages = Some(long),
+
+    /// Whether this rank has a block for itself that is left to the messages' algorithm.
+    #[inline(always)]
+    fn is_own_long(&self) -> bool {
+        self.plan.pattern != Pattern::Neighbors && self.expected(self.rank) > self.sieve.longest
+    }
+
+    #[inline(always)]
+    fn copy_own(&self) -> Result<()> {
+        match self.plan.pattern == Pattern::Neighbors || self.is_own_long() {
+            true => Ok(()),
+            false => self.plan.copy_own(self.rank),
         }
     }
 
-    let mut sifting = sieve;
-    for (index, peer) in incoming {
-        let block = plan.incoming(index).unwrap_or(BufferMut::EMPTY);
-        let earlier = sifting.pass(peer, block.len());
-        if block.len() == 0 || peer == rank {
-            continue;
+    /// The sieve after all incoming blocks, and whether any is long.
+    #[inline(always)]
+    fn sift_incoming(&self) -> (Sieve, bool) {
+        let (mut sieve, mut has_long) = (self.sieve, false);
+        for (index, peer) in self.incoming.clone() {
+            has_long |= sieve.pass(peer, self.expected(index)).is_none();
         }
-        let post = call.read_all(step, peer).await?;
-        // Where this rank expects a message, the post must have no block to spare.
-        let found = find(post, rank, earlier.unwrap_or(sifted.passed(peer)));
-        let checked = match found.ok_or(ht_core::Error::Corrupt { peer })? {
-            Some(bytes) if bytes.len() <= block.len() => {
-                block.unpack(0, bytes);
-                check_length(bytes.len(), block.len(), peer)
-            }
-            None if earlier.is_none() => Ok(()),
-            _ => Err(too_long(block.len(), peer)),
+        (sieve, has_long)
+    }
+}
+
+#[expect(clippy::manual_async_fn, reason = "it would keep its arguments twice")]
+#[inline(always)]
+pub(super) fn run<'a>(
+    call: &mut Call<'_>,
+    team: &'a Team<'a>,
+    plan: &'a Exchange<'a>,
+) -> impl Future<Output = Result<()>> {
+    async move {
+        let (step, rank, size) = (call.next_step(), call.rank, call.size);
+        let (outgoing, incoming, readers) = edges(call, plan.pattern, team.comm.topology());
+        let sieve = Sieve::new(plan.pattern, rank, size);
+        let lists = Lists {
+            plan,
+            rank,
+            sieve,
+            outgoing,
+            incoming,
         };
-        mistake = mistake.and(checked);
+        // A mistake is this rank's alone, and leaves the slots in step.
+        let mut mistake = None;
+        if plan.pattern == Pattern::AllGather {
+            mistake = lists.copy_own().err();
+        }
+        let (count, bytes, sends_long) = lists.measure();
+        if readers.count != 0 {
+            let room = call.open(step, blocks_start(count) + bytes).await?;
+            lists.write(call, room, count);
+            call.post(step, readers);
+        }
+        if plan.pattern != Pattern::AllGather {
+            mistake = lists.copy_own().err();
+        }
+
+        let ((sifted, receives_long), mut messages) = (lists.sift_incoming(), None);
+        if sends_long || receives_long || lists.is_own_long() {
+            let mut long = long_blocks(team, plan, sieve);
+            match poll_fn(|context| Poll::Ready(long.as_mut().poll(context))).await {
+                Poll::Ready(outcome) => mistake = mistake.or(outcome.err()),
+                Poll::Pending => messages = Some(long),
+            }
+        }
+
+        let mut sieve = sieve;
+        for (index, peer) in lists.incoming.clone() {
+            let expected = lists.expected(index);
+            let earlier = sieve.pass(peer, expected);
+            if expected == 0 || peer == rank {
+                continue;
+            }
+            let post = call.read_all(step, peer).await?;
+            // Where this rank expects a message, the post must have no block to spare.
+            let found = find(post, rank, earlier.unwrap_or(sifted.passed(peer)));
+            match found.ok_or(ht_core::Error::Corrupt { peer })? {
+                Some(bytes) if bytes.len() == expected => {
+                    plan.incoming(index).inspect(|block| block.unpack(0, bytes));
+                }
+                None if earlier.is_none() => {}
+                sent => _ = mistake.get_or_insert(wrong_length(sent, expected, peer)),
+            }
+        }
+        call.finish(step, call.others().iter(size));
+        call.end();
+        match (mistake, messages) {
+            (Some(mistake), _) => Err(mistake),
+            (None, Some(messages)) => messages.await,
+            (None, None) => Ok(()),
+        }
     }
-    call.finish(step, call.others().iter(size));
-    Ok(mistake)
 }
 
+/// `posted` is `None` if the block was too long for a post.
 #[cold]
-fn too_long(room: usize, peer: usize) -> Error {
+fn wrong_length(posted: Option<Bytes<'_>>, expected: usize, peer: usize) -> Error {
     let cause = "a rank sent more than this rank's count asks for: bytes asked for";
-    Error::argument(ErrorClass::Truncate, cause, room).with_peer(peer)
+    let too_long = Error::argument(ErrorClass::Truncate, cause, expected).with_peer(peer);
+    (posted.and_then(|bytes| check_length(bytes.len(), expected, peer).err())).unwrap_or(too_long)
 }
 
-#[inline]
+#[inline(always)]
 fn blocks_start(count: usize) -> usize {
     ((1 + count) * ENTRY).next_multiple_of(8)
 }
 
-#[inline]
+#[inline(always)]
 fn write_entry(post: BytesMut<'_>, index: usize, entry: Entry) {
     post.part(index * ENTRY, ENTRY).copy_from(Bytes::of(&entry));
 }
 
-#[inline]
+#[inline(always)]
 fn read_entry(post: Bytes<'_>, index: usize) -> [usize; 2] {
     let mut entry: Entry = [0; 2];
     BytesMut::of(&mut entry).copy_from(post.part(index * ENTRY, ENTRY));
@@ -248,7 +319,7 @@ fn read_entry(post: Bytes<'_>, index: usize) -> [usize; 2] {
 }
 
 /// The block for `rank` that comes after so many `earlier` ones. `None` if the list is invalid.
-#[inline]
+#[inline(always)]
 fn find(post: Bytes<'_>, rank: usize, mut earlier: usize) -> Option<Option<Bytes<'_>>> {
     let [count, _] = read_entry(post, 0);
     let mut at = Some(blocks_start(count)).filter(|&start| start <= post.len())?;

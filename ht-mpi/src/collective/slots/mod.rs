@@ -11,10 +11,14 @@ mod reduce;
 mod tree;
 mod turn;
 
+use core::pin::pin;
+use core::task::{Context, Poll, Waker};
+use std::boxed::Box;
+
 pub(crate) use reduce::small_all_reduce;
 pub(super) use turn::{OwnLane, Turn};
 
-use super::{Audience, Broadcast, Exchange, Part, Pattern, Plan, Team};
+use super::{Audience, Part, Pattern, Plan, Team};
 use crate::Result;
 use crate::comm::Communicator;
 use crate::engine::{Capability, Engine};
@@ -36,7 +40,17 @@ pub(super) fn run_blocking(team: &Team<'_>, plan: Plan<'_>) -> Result<bool> {
         return Ok(false);
     }
     let (part, caller) = (Part::of(team), blocking_caller(team));
-    part.end(team.engine.block_on(run(team, caller, plan)))
+    let mut running = pin!(run(team, caller, plan));
+    // Its waits for posts are made in place, so only messages make it pend.
+    part.end(
+        match running
+            .as_mut()
+            .poll(&mut Context::from_waker(Waker::noop()))
+        {
+            Poll::Ready(outcome) => outcome,
+            Poll::Pending => team.engine.block_on(running),
+        },
+    )
 }
 
 #[inline(always)]
@@ -49,97 +63,90 @@ fn blocking_caller<'a>(team: &Team<'a>) -> Caller<'a> {
     }
 }
 
-enum Algorithm<'a> {
-    Barrier,
-    Broadcast(&'a Broadcast<'a>),
-    /// With the length of each block.
-    Pairwise(&'a Exchange<'a>, usize),
-    Listed(&'a Exchange<'a>),
-    Reduce(Job<'a>),
-}
-
-impl<'a> Algorithm<'a> {
-    /// The one for `plan` with what it says of itself in posts, unless messages are better.
-    #[inline(always)]
-    fn choose(plan: Plan<'a>, comm: &Communicator) -> Option<(Self, Kind, Room, usize)> {
-        let size = comm.size();
-        Some(match plan {
-            Plan::Idle => return None,
-            Plan::Barrier => (Self::Barrier, Kind::Barrier, Room::Slot, 0),
-            Plan::Broadcast(plan) => {
-                let (kind, len) = (Kind::Broadcast(plan.root), plan.buffer.len());
-                (size > 2 || len < PAIR_BROADCAST_LIMIT).then_some(())?;
-                (Self::Broadcast(plan), kind, Room::Stage.for_bytes(len), len)
+/// What `plan` says of itself in posts, and the room that it needs, unless messages are better.
+#[inline(always)]
+fn describe(plan: Plan<'_>, size: usize) -> Option<(Signature, Room)> {
+    let (kind, room, len) = match plan {
+        Plan::Idle => return None,
+        Plan::Barrier => (Kind::Barrier, Room::Slot, 0),
+        Plan::Broadcast(plan) => {
+            let len = plan.buffer.len();
+            (size > 2 || len < PAIR_BROADCAST_LIMIT).then_some(())?;
+            (Kind::Broadcast(plan.root), Room::Stage.for_bytes(len), len)
+        }
+        Plan::Exchange(plan) => {
+            let (kind, most_ranks) = match plan.pattern {
+                Pattern::Gather(root) => (Kind::Gather(root), listed::MOST_RANKS),
+                Pattern::Scatter(root) => (Kind::Scatter(root), listed::MOST_RANKS),
+                Pattern::Neighbors => (Kind::Neighbors, listed::MOST_RANKS),
+                Pattern::AllGather => (Kind::AllGather, RADIX),
+                Pattern::AllToAll => (Kind::AllToAll, RADIX),
+            };
+            (size <= most_ranks).then_some(())?;
+            match pairwise::even_len(plan) {
+                Some(len) if len > pairwise::LARGEST_BLOCK => return None,
+                Some(len) => (kind, Room::Cells.for_bytes(len * size), len),
+                None => (kind.uneven(), Room::Stage, 0),
             }
-            Plan::Exchange(plan) => {
-                let (kind, most_ranks) = match plan.pattern {
-                    Pattern::Gather(root) => (Kind::Gather(root), listed::MOST_RANKS),
-                    Pattern::Scatter(root) => (Kind::Scatter(root), listed::MOST_RANKS),
-                    Pattern::Neighbors => (Kind::Neighbors, listed::MOST_RANKS),
-                    Pattern::AllGather => (Kind::AllGather, RADIX),
-                    Pattern::AllToAll => (Kind::AllToAll, RADIX),
-                };
-                (size <= most_ranks).then_some(())?;
-                match pairwise::even_len(plan) {
-                    Some(len) if len > pairwise::LARGEST_BLOCK => return None,
-                    Some(len) => {
-                        let room = Room::Cells.for_bytes(len * size);
-                        (Self::Pairwise(plan, len), kind, room, len)
-                    }
-                    None => (Self::Listed(plan), kind.uneven(), Room::Stage, 0),
-                }
-            }
-            Plan::Reduce(operands, audience) => {
-                let kind = match audience {
-                    _ if operands.reduction.unit() > CHUNK => return None,
-                    Audience::Root(root) => Kind::Reduce(root),
-                    Audience::Everyone => Kind::AllReduce,
-                    Audience::Parts(_) => Kind::ReduceScatter,
-                    Audience::Prefixes { .. } if size <= RADIX => Kind::Scan,
-                    Audience::Prefixes { .. } => return None,
-                };
-                let job = Job::new(operands, audience, comm);
-                let room = job.room;
-                (Self::Reduce(job), kind, room, operands.send.len())
-            }
-        })
-    }
+        }
+        Plan::Reduce(operands, audience) => {
+            let kind = match audience {
+                _ if operands.reduction.unit() > CHUNK => return None,
+                Audience::Root(root) => Kind::Reduce(root),
+                Audience::Everyone => Kind::AllReduce,
+                Audience::Parts(_) => Kind::ReduceScatter,
+                Audience::Prefixes { .. } if size <= RADIX => Kind::Scan,
+                Audience::Prefixes { .. } => return None,
+            };
+            (
+                kind,
+                Job::room(operands, audience, size),
+                operands.send.len(),
+            )
+        }
+    };
+    Some((Signature::new(kind, room, len), room))
 }
 
 /// Carries out `plan` and gives true, unless all members find that it must go by messages.
-async fn run(team: &Team<'_>, caller: Caller<'_>, plan: Plan<'_>) -> Result<bool> {
-    if Slots::of(caller.lane()).is_none() && claim::is_due(caller) {
-        std::boxed::Box::pin(claim::slots(team, caller)).await?;
-    }
-    let Some((slots, (algorithm, kind, room, len))) =
-        Slots::of(caller.lane()).zip(Algorithm::choose(plan, team.comm))
-    else {
-        return Ok(false);
-    };
-    let mut slots = Slots::hold(slots)?;
-    let has_room = match slots.has(room) {
-        Some(has_room) => has_room,
-        None => std::boxed::Box::pin(claim::room(caller, &mut slots, room)).await?,
-    };
-    if !has_room {
-        return Ok(false);
-    }
-    let (mut call, scratch) = slots.begin(caller, Signature::new(kind, room, len));
-    // A mistake is this rank's alone, and leaves the slots in step.
-    let (mut mistake, mut messages) = (Ok(()), None);
-    match algorithm {
-        Algorithm::Barrier => tree::barrier(&mut call).await?,
-        Algorithm::Broadcast(plan) => tree::broadcast(&mut call, plan).await?,
-        Algorithm::Pairwise(plan, len) => mistake = pairwise::run(&mut call, plan, len).await?,
-        Algorithm::Listed(plan) => {
-            mistake = listed::run(&mut call, team, plan, &mut messages).await?;
+#[expect(clippy::manual_async_fn, reason = "it would keep its arguments twice")]
+#[inline(always)]
+fn run(team: &Team<'_>, caller: Caller<'_>, plan: Plan<'_>) -> impl Future<Output = Result<bool>> {
+    async move {
+        let slots = match Slots::of(caller.lane()) {
+            Some(slots) => Some(slots),
+            None if claim::is_due(&caller) => {
+                Box::pin(claim::slots(team, &caller)).await?;
+                Slots::of(caller.lane())
+            }
+            None => None,
+        };
+        let (Some(slots), Some((signature, room))) = (slots, describe(plan, team.comm.size()))
+        else {
+            return Ok(false);
+        };
+        let mut slots = Slots::hold(slots)?;
+        let has_room = match slots.has(room) {
+            Some(has_room) => has_room,
+            None => Box::pin(claim::room(&caller, &mut slots, room)).await?,
+        };
+        if !has_room {
+            return Ok(false);
         }
-        Algorithm::Reduce(job) => job.run(&mut call, scratch).await?,
+        let (mut call, scratch) = slots.begin(&caller, signature);
+        match plan {
+            Plan::Idle | Plan::Barrier => tree::barrier(&mut call).await?,
+            Plan::Broadcast(plan) => tree::broadcast(&mut call, plan).await?,
+            Plan::Exchange(plan) => match pairwise::even_len(plan) {
+                Some(len) => pairwise::run(&mut call, plan, len).await?,
+                None => listed::run(&mut call, team, plan).await?,
+            },
+            Plan::Reduce(operands, audience) => {
+                let job = Job::new(operands, audience, call.rank, room);
+                job.run(&mut call, scratch).await?;
+            }
+        }
+        call.end();
+        Ok(true)
     }
-    call.end();
-    mistake?;
-    if let Some(messages) = messages {
-        messages.await?;
-    }
-    Ok(true)
 }

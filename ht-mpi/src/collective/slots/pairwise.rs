@@ -17,12 +17,7 @@ pub(super) fn even_len(plan: &Exchange<'_>) -> Option<usize> {
     (receive.even_len()).and(plan.send.as_ref().unwrap_or(receive).even_len())
 }
 
-/// The inner result is a mistake of this rank's alone.
-pub(super) async fn run(
-    call: &mut Call<'_>,
-    plan: &Exchange<'_>,
-    len: usize,
-) -> Result<Result<()>> {
+pub(super) async fn run(call: &mut Call<'_>, plan: &Exchange<'_>, len: usize) -> Result<()> {
     let (rank, size, others) = (call.rank, call.size, call.others());
     let mut copied = None;
     if len == 0 {
@@ -51,7 +46,8 @@ pub(super) async fn run(
         call.finish(step, others.iter(size));
     }
     let expected = plan.receive.as_ref().map_or(0, |all| all.len_of(rank));
-    Ok(copied
-        .unwrap_or(Ok(()))
-        .and(check_length(len, expected, rank)))
+    // These mistakes are this rank's alone, and leave the slots in step.
+    call.end();
+    copied.unwrap_or(Ok(()))?;
+    check_length(len, expected, rank)
 }

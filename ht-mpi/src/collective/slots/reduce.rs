@@ -2,6 +2,7 @@
 
 use core::mem::MaybeUninit;
 use core::ops::Range;
+use std::boxed::Box;
 
 use super::blocking_caller;
 use super::tree::{Duty, climb, descend};
@@ -55,7 +56,8 @@ fn flat_in_slot(
 ) -> Result<()> {
     let (mut slots, len) = (Slots::hold(slots)?, from.len());
     let signature = Signature::new(Kind::AllReduce, Room::Slot, len);
-    let (mut call, _) = slots.begin(blocking_caller(team), signature);
+    let caller = blocking_caller(team);
+    let (mut call, _) = slots.begin(&caller, signature);
     let (step, others, rank, size) = (call.next_step(), call.others(), call.rank, call.size);
     let room = call.open_now(step, len)?;
     // One value of the commonest size is copied without a call.
@@ -64,16 +66,25 @@ fn flat_in_slot(
         _ => room.copy_from(from),
     }
     call.post(step, others);
-    let mut operand = |peer| match peer == rank {
-        true => Ok(from),
-        false => call.read_now(step, peer, len),
-    };
     let mut spare = MaybeUninit::<[u8; spare_pieces(RADIX) * INLINE]>::uninit();
     let spare = BytesMut::uninit(&mut spare);
-    fold(reduction, 0..size, (to, spare), &mut operand)?;
+    let operand = inlined(
+        #[inline(always)]
+        |peer| match peer == rank {
+            true => Ok(from),
+            false => call.read_now(step, peer, len),
+        },
+    );
+    fold(reduction, 0..size, (to, spare), &mut { operand })?;
     call.finish(step, others.iter(size));
     call.end();
     Ok(())
+}
+
+/// Only an argument can have an attribute.
+#[inline(always)]
+fn inlined<F>(closure: F) -> F {
+    closure
 }
 
 pub(super) struct Job<'a> {
@@ -81,31 +92,42 @@ pub(super) struct Job<'a> {
     audience: Audience<'a>,
     /// The part of the packed result that this rank receives.
     share: Range<usize>,
-    pub room: Room,
+    room: Room,
 }
 
 impl<'a> Job<'a> {
-    #[inline]
-    pub fn new(operands: &'a Operands<'a>, audience: Audience<'a>, comm: &Communicator) -> Self {
-        let share = match audience {
-            Audience::Parts(parts) => parts.part_of(comm.rank()),
-            Audience::Prefixes { inclusive: false } if comm.rank() == 0 => 0..0,
-            _ => 0..operands.receive.len(),
-        };
-        let room = match (comm.size(), audience) {
-            (2, Audience::Everyone) => Room::Cells,
-            (size @ ..=RADIX, Audience::Parts(_))
-                if operands.reduction.unit() <= cell_bytes(size) =>
+    /// Where a reduction among so many ranks puts its data.
+    #[inline(always)]
+    pub fn room(operands: &Operands<'_>, audience: Audience<'_>, size: usize) -> Room {
+        match audience {
+            _ if operands.send.len() <= INLINE => Room::Slot,
+            Audience::Everyone if size == 2 => Room::Cells,
+            Audience::Parts(_)
+                if size <= RADIX && operands.reduction.unit() <= cell_bytes(size) =>
             {
                 Room::Cells
             }
             _ => Room::Stage,
+        }
+    }
+
+    #[inline(always)]
+    pub fn new(
+        operands: &'a Operands<'a>,
+        audience: Audience<'a>,
+        rank: usize,
+        room: Room,
+    ) -> Self {
+        let share = match audience {
+            Audience::Parts(parts) => parts.part_of(rank),
+            Audience::Prefixes { inclusive: false } if rank == 0 => 0..0,
+            _ => 0..operands.receive.len(),
         };
         Self {
             operands,
             audience,
             share,
-            room: room.for_bytes(operands.send.len()),
+            room,
         }
     }
 
@@ -122,11 +144,12 @@ impl<'a> Job<'a> {
         let may_split = size > 2 && !matches!(self.audience, Audience::Prefixes { .. });
         let splits = may_split && len >= LEAST_TO_SPLIT.max(size * LEAST_PART);
         for chunk in pieces(len, most) {
+            // Those for long data or many ranks are boxed, to keep every task small.
             match size {
-                _ if splits => self.split(call, scratch, chunk).await?,
+                _ if splits => Box::pin(self.split(call, scratch, chunk)).await?,
                 _ if self.room == Room::Cells => self.pair(call, scratch, chunk).await?,
                 ..=RADIX => self.flat(call, scratch, chunk).await?,
-                _ => self.tree(call, scratch, chunk).await?,
+                _ => Box::pin(self.tree(call, scratch, chunk)).await?,
             }
         }
         Ok(())
@@ -175,14 +198,15 @@ impl<'a> Job<'a> {
             call.post(step, readers);
         }
         let wanted = self.wanted(chunk.clone()).len();
-        let writers = (0..count).filter(|&peer| peer != rank && wanted != 0);
-        call.await_posts(step, writers).await?;
-        let spare = scratch.resize((1 + spare_pieces(count)) * wanted)?;
-        let operand = |peer| match peer == rank {
-            true => Ok(own),
-            false => call.read_now(step, peer, whole),
-        };
-        self.fold_wanted(chunk, count, spare, operand)?;
+        if wanted != 0 {
+            (call.await_posts(step, (0..count).filter(move |&peer| peer != rank))).await?;
+            let spare = scratch.resize((1 + spare_pieces(count)) * wanted)?;
+            let operand = |peer| match peer == rank {
+                true => Ok(own),
+                false => call.read_now(step, peer, whole),
+            };
+            self.fold_wanted(chunk, count, spare, operand)?;
+        }
         call.finish(step, 0..count);
         Ok(())
     }

@@ -1,5 +1,7 @@
 //! Barrier and broadcast, and their steps up and down a tree with [`RADIX`] branches.
 
+use std::boxed::Box;
+
 use crate::Result;
 use crate::buffer::{Buffer, Bytes, BytesMut};
 use crate::collective::Broadcast;
@@ -11,8 +13,11 @@ const BROADCAST_PIECE: usize = 32 << 10;
 
 pub(super) async fn barrier(call: &mut Call<'_>) -> Result<()> {
     if call.size > RADIX {
-        climb(call, 0, 0, |_, _, _| Ok(())).await?;
-        return descend(call, 0, 0, (&Buffer::EMPTY, 0), |_| ()).await;
+        return Box::pin(async {
+            climb(call, 0, 0, |_, _, _| Ok(())).await?;
+            descend(call, 0, 0, (&Buffer::EMPTY, 0), |_| ()).await
+        })
+        .await;
     }
     let (step, others) = (call.next_step(), call.others());
     call.open(step, 0).await?;

@@ -1,6 +1,8 @@
 //! How a task gets to the slots of its lane.
 
 use core::future::poll_fn;
+use core::pin::Pin;
+use std::boxed::Box;
 use std::sync::Arc;
 
 use super::{may_have_slots, run};
@@ -60,5 +62,11 @@ impl<'e> Turn<'e> {
     #[inline]
     pub fn pass(&mut self) {
         self.0 = None;
+    }
+
+    /// What a task keeps of an algorithm by messages. Most tasks need none, and are smaller so.
+    #[inline]
+    pub fn aside<F: Future>(messages: F) -> Pin<Box<F>> {
+        Box::pin(messages)
     }
 }

@@ -82,6 +82,8 @@ pub type Ending = (Status, Result<()>);
 pub struct Request {
     /// Empty while it is inactive.
     operation: RequestCell,
+    /// Its plan does nothing but start it again.
+    only_restarts: bool,
     origin: ManuallyDrop<Origin>,
     plan: ManuallyDrop<Option<Boxed<dyn Plan>>>,
     watcher: ManuallyDrop<Option<Boxed<dyn Watcher>>>,
@@ -107,6 +109,7 @@ impl Request {
     pub const fn new(operation: RequestId, origin: Origin) -> Self {
         Self {
             operation: RequestCell::new(Some(operation)),
+            only_restarts: false,
             origin: ManuallyDrop::new(origin),
             plan: ManuallyDrop::new(None),
             watcher: ManuallyDrop::new(None),
@@ -116,6 +119,7 @@ impl Request {
     fn inactive(engine: &Engine, origin: Origin, plan: impl Plan) -> Result<Self> {
         Ok(Self {
             operation: RequestCell::new(None),
+            only_restarts: false,
             origin: ManuallyDrop::new(origin),
             plan: ManuallyDrop::new(Some(unsize!(Boxed::new(engine.store(), plan)?, dyn Plan))),
             watcher: ManuallyDrop::new(None),
@@ -149,7 +153,9 @@ impl Request {
         origin: Origin,
         start: impl Fn(&Engine) -> Result<RequestId> + 'static,
     ) -> Result<Self> {
-        Self::inactive(engine, origin, Restart(start))
+        let mut request = Self::inactive(engine, origin, Restart(start))?;
+        request.only_restarts = true;
+        Ok(request)
     }
 
     /// Adds a watcher. If there is no room, the request is abandoned before the watcher is dropped.
@@ -171,12 +177,12 @@ impl Request {
     /// Whether it can be started again.
     #[inline(always)]
     pub fn is_persistent(&self) -> bool {
-        self.plan.as_deref().is_some_and(Plan::is_persistent)
+        self.only_restarts || self.plan.as_deref().is_some_and(Plan::is_persistent)
     }
 
     /// `MPI_Start`.
     pub fn start(&self, engine: &Engine) -> Result<()> {
-        let plan = self.plan.as_deref().filter(|plan| plan.is_persistent());
+        let plan = self.plan.as_deref().filter(|_| self.is_persistent());
         let plan = plan.ok_or(NOT_PERSISTENT)?;
         if self.operation.get(engine).is_some() {
             let cause = "the request is active already";
@@ -218,18 +224,20 @@ impl Request {
     #[inline(never)]
     fn wait_for_end(&self, engine: &Engine) -> Option<(Ending, bool)> {
         let operation = self.operation.get(engine)?;
+        let is_plain = (self.plan.is_none() || self.only_restarts) && self.watcher.is_none();
         let has_plan_ended = || self.has_plan_ended(engine).then_some(());
-        let mut has_ended = false;
-        let outcome = engine.wait_until(has_plan_ended).and_then(|()| {
-            completion::wait(engine, operation, || {
-                self.operation.set(engine, None);
-                has_ended = true;
-            })
-        });
-        if !has_ended {
-            return Some((self.ending(outcome), false));
+        if !is_plain && let Err(error) = engine.wait_until(has_plan_ended) {
+            return Some((self.ending(Err(error)), false));
         }
-        let (status, result) = self.amend(engine, self.ending(outcome));
+        let mut has_ended = false;
+        let ending = self.ending(completion::wait(engine, operation, || {
+            self.operation.set(engine, None);
+            has_ended = true;
+        }));
+        if is_plain || !has_ended {
+            return Some((ending, has_ended));
+        }
+        let (status, result) = self.amend(engine, ending);
         Some(((status, result.and(self.release_plan(engine))), true))
     }
 

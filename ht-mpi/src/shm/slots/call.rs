@@ -1,16 +1,15 @@
 //! One collective's use of the slots.
 
 use core::cell::OnceCell;
-use core::future::poll_fn;
-use core::task::{Poll, ready};
+use core::pin::Pin;
+use core::task::{Context, Poll, ready};
 
 use ht_core::Features;
-use ht_core::atomic::AtomicU64;
 use ht_core::internal::Proximity;
 
 use super::caller::LaneGuard;
 use super::pool::{Block, OUTSIDE};
-use super::protocol::{CHUNKS, Header, Members, Place, Protocol};
+use super::protocol::{CHUNKS, Header, Members, Place, Protocol, RankWords};
 #[cfg(test)]
 use super::transfers;
 use super::{CHUNK, Caller, Cells, INLINE, Ranks, STAGE_BYTES, Signature, Slots};
@@ -27,7 +26,7 @@ impl Slots {
     #[inline(always)]
     pub fn begin<'a>(
         &'a mut self,
-        caller: Caller<'a>,
+        caller: &'a Caller<'a>,
         signature: Signature,
     ) -> (Call<'a>, &'a mut Scratch) {
         let state = (self.protocol.step as u32) << 1 | u32::from(self.is_swapped);
@@ -37,6 +36,7 @@ impl Slots {
             members: InRegion {
                 caller,
                 block: &self.words,
+                words: self.words.words(),
             },
             header: Header {
                 signature: signature.0,
@@ -53,15 +53,28 @@ impl Slots {
     }
 }
 
+/// Like `poll_fn`, which is not inlined.
+struct Polled<F>(F);
+
+impl<T, F: FnMut() -> Poll<T> + Unpin> Future for Polled<F> {
+    type Output = T;
+
+    #[inline(always)]
+    fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<T> {
+        (self.0)()
+    }
+}
+
 struct InRegion<'a> {
-    caller: Caller<'a>,
+    caller: &'a Caller<'a>,
     block: &'a Block,
+    words: &'a [RankWords],
 }
 
 impl Members for InRegion<'_> {
     #[inline(always)]
-    fn words(&self) -> &[AtomicU64] {
-        self.block.words()
+    fn words(&self) -> &[RankWords] {
+        self.words
     }
 
     #[inline(always)]
@@ -145,18 +158,25 @@ impl<'a> Call<'a> {
     /// Room for this rank's post in `step`, of at most [`CHUNK`] bytes.
     #[inline(always)]
     pub fn open(&mut self, step: u64, len: usize) -> impl Future<Output = Result<BytesMut<'a>>> {
-        poll_fn(move |_| {
-            let (caller, members) = (self.members.caller, &self.members);
-            let mut late = || {
-                self.protocol
-                    .late_reader(members, step, len)
-                    .map(|(rank, _)| rank)
-            };
-            while let Some(reader) = caller.ticket.and_then(|_| late()) {
-                ready!(caller.poll(reader, || (late() != Some(reader)).then_some(())))?;
-            }
-            Poll::Ready(self.open_now(step, len))
-        })
+        Polled(
+            #[inline(always)]
+            move || {
+                if self.members.caller.ticket.is_some() && !self.protocol.has_room(step, len) {
+                    ready!(self.poll_room(step, len))?;
+                }
+                Poll::Ready(self.open_now(step, len))
+            },
+        )
+    }
+
+    #[inline(never)]
+    fn poll_room(&mut self, step: u64, len: usize) -> Poll<Result<()>> {
+        let members = &self.members;
+        let mut late = || Some(self.protocol.late_reader(members, step, len)?.0);
+        while let Some(reader) = late() {
+            ready!((members.caller).poll(reader, || (late() != Some(reader)).then_some(())))?;
+        }
+        Poll::Ready(Ok(()))
     }
 
     #[inline(always)]
@@ -178,7 +198,7 @@ impl<'a> Call<'a> {
         };
         let (fabric, next) = (
             self.members.caller.engine.fabric(),
-            (self.rank + 1) % self.size,
+            if self.rank == 0 { 1 } else { 0 },
         );
         self.proximity.count_write(room.len());
         if self.proximity.is_due(fabric.platform()) {
@@ -204,7 +224,7 @@ impl<'a> Call<'a> {
     #[inline(always)]
     fn poll_post(&self, step: u64, peer: usize) -> Poll<Result<()>> {
         let (caller, words) = (self.members.caller, self.members.words());
-        let look = || Protocol::has_post(words, step, peer).then_some(());
+        let look = move || Protocol::has_post(words, step, peer).then_some(());
         match caller.ticket.is_none() || look().is_some() {
             true => Poll::Ready(Ok(())),
             false => caller.poll(peer, look),
@@ -216,17 +236,20 @@ impl<'a> Call<'a> {
     pub fn await_posts(
         &mut self,
         step: u64,
-        peers: impl Iterator<Item = usize>,
+        mut peers: impl Iterator<Item = usize> + Unpin,
     ) -> impl Future<Output = Result<()>> {
-        let mut peers = peers.peekable();
-        poll_fn(move |_| {
-            while let Some(&peer) = peers.peek() {
-                ready!(self.poll_post(step, peer))?;
-                self.place_of(step, peer)?;
-                peers.next();
-            }
-            Poll::Ready(Ok(()))
-        })
+        let mut next = peers.next();
+        Polled(
+            #[inline(always)]
+            move || {
+                while let Some(peer) = next {
+                    ready!(self.poll_post(step, peer))?;
+                    self.place_of(step, peer)?;
+                    next = peers.next();
+                }
+                Poll::Ready(Ok(()))
+            },
+        )
     }
 
     /// Waits for the `len` bytes that `peer` posts in `step`. They stay until this rank finishes it.
@@ -237,19 +260,25 @@ impl<'a> Call<'a> {
         peer: usize,
         len: usize,
     ) -> impl Future<Output = Result<Bytes<'a>>> {
-        poll_fn(move |_| {
-            ready!(self.poll_post(step, peer))?;
-            Poll::Ready(self.read_now(step, peer, len))
-        })
+        Polled(
+            #[inline(always)]
+            move || {
+                ready!(self.poll_post(step, peer))?;
+                Poll::Ready(self.read_now(step, peer, len))
+            },
+        )
     }
 
     /// Like [`read`](Self::read), for a post of unknown length: it gives all the post's room.
     #[inline(always)]
     pub fn read_all(&mut self, step: u64, peer: usize) -> impl Future<Output = Result<Bytes<'a>>> {
-        poll_fn(move |_| {
-            ready!(self.poll_post(step, peer))?;
-            Poll::Ready(self.room_of(step, peer))
-        })
+        Polled(
+            #[inline(always)]
+            move || {
+                ready!(self.poll_post(step, peer))?;
+                Poll::Ready(self.room_of(step, peer))
+            },
+        )
     }
 
     #[inline(always)]
@@ -289,7 +318,7 @@ impl<'a> Call<'a> {
 
     #[cold]
     fn map_stage(&self, peer: usize) -> Result<&'a Block> {
-        let Caller { engine, comm, .. } = self.members.caller;
+        let Caller { engine, comm, .. } = *self.members.caller;
         let offset = Protocol::stage_of(self.members.words(), peer);
         let stage = Block::map(engine, comm.peer(peer), offset, STAGE_BYTES);
         let stage = stage.map_err(|error| error.with_peer(peer))?;

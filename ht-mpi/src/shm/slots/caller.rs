@@ -12,7 +12,6 @@ use crate::group::Context;
 const SPINS: u32 = 12;
 
 /// One collective on one rank.
-#[derive(Clone, Copy)]
 pub struct Caller<'a> {
     pub engine: &'a Engine,
     pub comm: &'a Communicator,
@@ -24,29 +23,32 @@ pub struct Caller<'a> {
 
 impl<'a> Caller<'a> {
     #[inline(always)]
-    pub fn lane(self) -> &'a Lane {
+    pub fn lane(&self) -> &'a Lane {
         (self.ticket).map_or(&self.comm.linux().blocking, Ticket::lane)
     }
 
     /// Its number in its lane.
     #[inline(always)]
-    pub fn place(self) -> u32 {
+    pub fn place(&self) -> u32 {
         self.ticket.map_or(self.number, Ticket::number)
     }
 
     #[inline(always)]
-    pub fn guard(self) -> LaneGuard<'a> {
+    pub fn guard(&'a self) -> LaneGuard<'a> {
         LaneGuard(self)
     }
 
     /// Ready once `look` finds what the member `rank` is to write, or that rank has given up.
-    #[inline]
+    #[inline(never)]
     pub(super) fn poll<T>(
-        self,
+        &self,
         rank: usize,
         mut look: impl FnMut() -> Option<T>,
     ) -> Poll<Result<T>> {
-        let Self { engine, comm, .. } = self;
+        let Self { engine, comm, .. } = *self;
+        if let Some(seen) = look() {
+            return Poll::Ready(Ok(seen));
+        }
         let (peer, context) = (comm.peer(rank), comm.context());
         let notice = match self.ticket {
             Some(_) => (context.channel(Context::COLLECTIVE), self.number),
@@ -62,7 +64,7 @@ impl<'a> Caller<'a> {
 
     /// Waits in place. A task may not, so it has seen the word already.
     #[inline(always)]
-    pub(super) fn wait<T>(self, rank: usize, look: impl Fn() -> Option<T>) -> Result<T> {
+    pub(super) fn wait<T>(&self, rank: usize, look: impl Fn() -> Option<T>) -> Result<T> {
         if self.ticket.is_some() {
             return look().ok_or(ht_core::Error::Corrupt { peer: rank }.into());
         }
@@ -79,7 +81,7 @@ impl<'a> Caller<'a> {
 
 /// Puts the lane out of step if it is dropped.
 #[must_use]
-pub struct LaneGuard<'a>(Caller<'a>);
+pub struct LaneGuard<'a>(&'a Caller<'a>);
 
 impl LaneGuard<'_> {
     #[inline(always)]

@@ -7,7 +7,7 @@ use ht_core::atomic::{AtomicU64, Ordering, fence};
 use loom::cell::UnsafeCell;
 use loom::sync::Notify;
 
-use super::protocol::{CHUNKS, Header, INLINE, Members, Place, Protocol, RANK_WORDS, Ranks, SLOTS};
+use super::protocol::{CHUNKS, Header, INLINE, Members, Place, Protocol, RankWords, Ranks, SLOTS};
 use crate::Result;
 
 const HEADER: Header = Header {
@@ -17,7 +17,7 @@ const HEADER: Header = Header {
 
 /// What the ranks share. Loom reports a race on `data`, and a rank that sleeps for ever.
 struct Memory {
-    words: Vec<AtomicU64>,
+    words: Vec<RankWords>,
     /// What lies in each slot, and then in each chunk, of each rank.
     data: [[UnsafeCell<u64>; SLOTS + CHUNKS]; 2],
     is_asleep: [AtomicU64; 2],
@@ -31,7 +31,7 @@ struct Rank {
 
 /// As in the engine, a notification orders nothing unless its target sleeps.
 impl Members for Rank {
-    fn words(&self) -> &[AtomicU64] {
+    fn words(&self) -> &[RankWords] {
         &self.memory.words
     }
 
@@ -92,7 +92,9 @@ fn model(body: fn(&Rank, &mut Protocol)) {
     builder.preemption_bound = Some(2);
     builder.check(move || {
         let memory = Arc::new(Memory {
-            words: (0..2 * RANK_WORDS).map(|_| AtomicU64::new(0)).collect(),
+            words: (0..2)
+                .map(|_| core::array::from_fn(|_| AtomicU64::new(0)))
+                .collect(),
             data: Default::default(),
             is_asleep: Default::default(),
             doorbells: Default::default(),

@@ -69,7 +69,7 @@ pub struct Slots {
     /// Each is mapped when it is first read.
     peer_stages: List<OnceCell<Block>>,
     scratch: Scratch,
-    /// Of the next rank, which stands for all readers.
+    /// Of the first other rank, which stands for all readers.
     proximity: Proximity,
 }
 

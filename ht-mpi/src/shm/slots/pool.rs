@@ -13,7 +13,7 @@ use ht_core::atomic::AtomicU64;
 use ht_core::internal::{List, Proximity};
 use spin::{Mutex, MutexGuard};
 
-use super::protocol::{Protocol, RANK_WORDS};
+use super::protocol::{Protocol, RankWords};
 use super::{Caller, Room, STAGE_BYTES, Slots, cell_bytes};
 use crate::buffer::{BytesMut, Scratch};
 use crate::comm::Communicator;
@@ -86,8 +86,8 @@ impl Block {
     }
 
     #[inline(always)]
-    pub fn words(&self) -> &[AtomicU64] {
-        let len = self.region.size() / size_of::<AtomicU64>();
+    pub fn words(&self) -> &[RankWords] {
+        let len = self.region.size() / size_of::<RankWords>();
         // SAFETY: the block starts at a cache line, and is mapped while it is borrowed.
         unsafe { core::slice::from_raw_parts(self.region.pointer(0, 0).cast(), len) }
     }
@@ -148,7 +148,7 @@ impl Pool {
 }
 
 fn words_bytes(ranks: usize) -> usize {
-    ranks * RANK_WORDS * size_of::<u64>()
+    ranks * size_of::<RankWords>()
 }
 
 fn cells_bytes(ranks: usize) -> usize {
@@ -158,15 +158,15 @@ fn cells_bytes(ranks: usize) -> usize {
 /// A place in the pool, for slots on which the members have yet to agree. If it is dropped, its
 /// memory stays allocated, since others may use it.
 pub struct Offer<'a> {
-    caller: Caller<'a>,
+    caller: &'a Caller<'a>,
     slots: Arc<Mutex<Slots>>,
     may_be_used: bool,
 }
 
 impl<'a> Offer<'a> {
     /// `None` if the pool is full. Rank 0 also provides the memory.
-    pub fn new(caller: Caller<'a>) -> Option<Self> {
-        let Caller { engine, comm, .. } = caller;
+    pub fn new(caller: &'a Caller<'a>) -> Option<Self> {
+        let Caller { engine, comm, .. } = *caller;
         let (mut pool, store, size) = (pool(engine), engine.store(), comm.size());
         pool.sweep(engine);
         let kept_free = caller.ticket.map_or(0, |_| BLOCKING_CLAIMS);
@@ -205,7 +205,7 @@ impl<'a> Offer<'a> {
 
     /// Maps the slots that rank 0 offered at `offset`. False if this rank cannot.
     pub fn map(&self, offset: u64) -> bool {
-        let Caller { engine, comm, .. } = self.caller;
+        let Caller { engine, comm, .. } = *self.caller;
         let mapped = || Block::map(engine, comm.peer(0), offset, words_bytes(comm.size()));
         comm.rank() == 0 || (mapped().map(|block| self.slots.lock().words = block)).is_ok()
     }

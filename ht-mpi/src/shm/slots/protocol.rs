@@ -39,6 +39,7 @@ const STAGED: u64 = 1 << 63;
 
 /// The words of one rank.
 pub(super) const RANK_WORDS: usize = FIRST_SLOT + SLOTS * SLOT;
+pub(super) type RankWords = [AtomicU64; RANK_WORDS];
 /// The most bytes that fit in a slot.
 pub const INLINE: usize = (SLOT - DATA) * size_of::<u64>();
 /// How many chunks a stage has, for longer posts.
@@ -66,7 +67,7 @@ impl Ranks {
 /// How a rank reaches the other members.
 pub(super) trait Members {
     /// The words of all ranks.
-    fn words(&self) -> &[AtomicU64];
+    fn words(&self) -> &[RankWords];
 
     /// Whether a rank that goes to sleep makes all others fence, so that they need not.
     fn sleeper_fences(&self) -> bool;
@@ -108,6 +109,8 @@ pub(super) struct Protocol {
     pub step: u64,
     /// For each rank, a step that it is known to have finished.
     done: List<u64>,
+    /// One that all others have finished.
+    all_done: u64,
     slots: [Post; SLOTS],
     chunks: [Post; CHUNKS],
     /// The chunk that the next long post takes.
@@ -119,9 +122,9 @@ pub(super) struct Protocol {
 }
 
 #[inline(always)]
-fn load(words: &[AtomicU64], rank: usize, index: usize) -> u64 {
+fn load(words: &[RankWords], rank: usize, index: usize) -> u64 {
     // Acquire pairs with the release in `store`.
-    u64::from_le(words[rank * RANK_WORDS + index].load(Ordering::Acquire))
+    u64::from_le(words[rank][index].load(Ordering::Acquire))
 }
 
 #[inline(always)]
@@ -135,6 +138,7 @@ impl Protocol {
             rank,
             step: 0,
             done: List::filled(store, size, 0)?,
+            all_done: 0,
             slots: Default::default(),
             chunks: Default::default(),
             next_chunk: 0,
@@ -150,15 +154,15 @@ impl Protocol {
     }
 
     #[inline(always)]
-    fn store(&self, words: &[AtomicU64], index: usize, value: u64) {
-        words[self.rank * RANK_WORDS + index].store(value.to_le(), Ordering::Release);
+    fn store(&self, words: &[RankWords], index: usize, value: u64) {
+        words[self.rank][index].store(value.to_le(), Ordering::Release);
     }
 
     /// Waits until there is room for this rank's post of `len` bytes in `step`.
     #[inline(always)]
     pub fn open(&mut self, members: &impl Members, step: u64, len: usize) -> Result<Place> {
-        while let Some((reader, earlier)) = self.late_reader(members, step, len) {
-            await_step(members, reader, DONE, earlier)?;
+        if !self.has_room(step, len) {
+            self.await_room(members, step, len)?;
         }
         let data = slot_of(step) + DATA;
         self.is_staged = len > INLINE;
@@ -169,14 +173,32 @@ impl Protocol {
         Ok(Place::Chunk(self.next_chunk))
     }
 
+    /// Whether [`open`](Self::open) is known not to wait.
+    #[inline(always)]
+    pub fn has_room(&self, step: u64, len: usize) -> bool {
+        let is_free = |post: &Post| post.step <= self.all_done;
+        is_free(&self.slots[step as usize % SLOTS])
+            && (len <= INLINE || is_free(&self.chunks[self.next_chunk % CHUNKS]))
+            && !self.is_blocked
+    }
+
+    #[inline(never)]
+    fn await_room(&mut self, members: &impl Members, step: u64, len: usize) -> Result<()> {
+        while let Some((reader, earlier)) = self.late_reader(members, step, len) {
+            await_step(members, reader, DONE, earlier)?;
+        }
+        Ok(())
+    }
+
     /// Shows `readers` what was written since [`open`](Self::open).
     #[inline(always)]
     pub fn post(&mut self, members: &impl Members, step: u64, header: Header, readers: Ranks) {
         let (words, slot) = (members.words(), slot_of(step));
         let staged = if self.is_staged { STAGED } else { 0 };
-        self.store(words, slot + SIGNATURE, header.signature | staged);
-        self.store(words, slot + POSITION, header.position);
-        self.store(words, slot, step);
+        let own = &words[self.rank];
+        own[slot + SIGNATURE].store((header.signature | staged).to_le(), Ordering::Relaxed);
+        own[slot + POSITION].store(header.position.to_le(), Ordering::Relaxed);
+        own[slot].store(step.to_le(), Ordering::Release);
         for reader in readers.iter(self.size()) {
             members.notify(reader);
         }
@@ -189,12 +211,12 @@ impl Protocol {
 
     /// Whether [`read`](Self::read) would not wait.
     #[inline(always)]
-    pub fn has_post(words: &[AtomicU64], step: u64, peer: usize) -> bool {
+    pub fn has_post(words: &[RankWords], step: u64, peer: usize) -> bool {
         load(words, peer, slot_of(step)) >= step
     }
 
-    /// Waits for what `peer` posts in `step`. It stays until this rank finishes
-    /// the step. If the slot holds any other post, the inner error is that post's header.
+    /// Waits for what `peer` posts in `step`. It stays until this rank finishes the step. If the slot
+    /// holds any other post, the inner error is that post's header.
     #[inline(always)]
     pub fn read(
         &mut self,
@@ -241,7 +263,6 @@ impl Protocol {
 
     /// A rank that has yet to finish a step whose room [`open`](Self::open) needs, and that step.
     /// The rank notifies this one when it has.
-    #[inline(always)]
     pub fn late_reader(
         &mut self,
         members: &impl Members,
@@ -258,13 +279,18 @@ impl Protocol {
         late
     }
 
-    #[inline(always)]
     fn late_for(&mut self, members: &impl Members, post: Post) -> Option<(usize, u64)> {
-        (post.readers.iter(self.size()))
-            .find(|&reader| {
-                self.done[reader] < post.step && self.is_late(members, reader, post.step)
-            })
-            .map(|reader| (reader, post.step))
+        let (size, mut least) = (self.size(), u64::MAX);
+        for reader in post.readers.iter(size) {
+            if self.done[reader] < post.step && self.is_late(members, reader, post.step) {
+                return Some((reader, post.step));
+            }
+            least = least.min(self.done[reader]);
+        }
+        if post.readers.count + 1 == size && post.readers.iter(size).all(|it| it != self.rank) {
+            self.all_done = self.all_done.max(least);
+        }
+        None
     }
 
     fn is_late(&mut self, members: &impl Members, reader: usize, step: u64) -> bool {
@@ -282,7 +308,7 @@ impl Protocol {
 
     /// Reads how far `peer` has come. True if that is news, which had to come from its cache.
     #[inline]
-    pub fn hear_from(&mut self, words: &[AtomicU64], peer: usize) -> bool {
+    pub fn hear_from(&mut self, words: &[RankWords], peer: usize) -> bool {
         let (known, done) = (self.done[peer], load(words, peer, DONE));
         self.done[peer] = known.max(done);
         done > known
@@ -295,18 +321,18 @@ impl Protocol {
     }
 
     /// Tells the others where this rank's stage is.
-    pub fn announce_stage(&self, words: &[AtomicU64], offset: usize) {
+    pub fn announce_stage(&self, words: &[RankWords], offset: usize) {
         self.store(words, STAGE, offset as u64);
     }
 
     /// Where `peer` says that its stage is.
-    pub fn stage_of(words: &[AtomicU64], peer: usize) -> u64 {
+    pub fn stage_of(words: &[RankWords], peer: usize) -> u64 {
         load(words, peer, STAGE)
     }
 
     /// Says that this rank has gone for good, after which it may free its memory. It cannot while
     /// its stage is being read. Rank 0, whose memory has the slots, goes last.
-    pub fn try_leave(&self, words: &[AtomicU64]) -> bool {
+    pub fn try_leave(&self, words: &[RankWords]) -> bool {
         let size = self.size();
         let is_read = |post: &Post| {
             (post.readers.iter(size)).all(|rank| load(words, rank, DONE) >= post.step)
