@@ -176,6 +176,18 @@ fn loom_a_cooperative_copy_is_done_only_once_each_chunk_is() {
     model(lead, help, |(), ()| ());
 }
 
+#[test]
+fn loom_a_piece_is_claimed_or_the_stream_is_stopped_but_not_both() {
+    use crate::cooperative::{Role, Stream};
+    // The word of a stream that has had no piece.
+    const CLAIMS: u32 = 0;
+    model(
+        |end| Stream::new(end.fabric().platform(), Role::Leader, 1).stop(CLAIMS),
+        |end| (Stream::new(end.fabric().platform(), Role::Helper, 0).claim(CLAIMS)).is_some(),
+        |stopped, claimed| assert_ne!(stopped, claimed),
+    );
+}
+
 /// The third frame needs credit, and reuses the first slot.
 #[test]
 fn loom_frames_arrive_whole_and_a_sleeping_sender_gets_credit() {

@@ -5,7 +5,7 @@ use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use ht_core::internal::Shared;
 
 use super::observed::{self, Form};
-use super::slots::{OwnLane, Turn};
+use super::slots::{self, OwnLane, Turn};
 use super::{Collective, Part, Plan, Tag, Team};
 use crate::Result;
 use crate::comm::Communicator;
@@ -98,8 +98,8 @@ pub unsafe fn start_borrowing(
         if let Some(check) = observed::check(&team, &collective, Form::Nonblocking) {
             check.await?;
         }
-        let is_done = match turn.run(&team, collective.plan()) {
-            Some(through_slots) => through_slots.await?,
+        let is_done = match turn.caller(&team) {
+            Some(caller) => slots::run(&team, caller, collective.plan()).await?,
             None => false,
         };
         turn.pass();

@@ -107,3 +107,59 @@ fn critical_paths_grow_as_the_logarithm_of_the_ranks() {
     }
     println!("{}", lines.join("\n"));
 }
+
+#[test]
+fn nonblocking_and_persistent_collectives_come_to_send_no_messages() {
+    let ranks = crate::run_threads(3, |mpi| {
+        let (world, from, mut to) = (mpi.world(), [1u64; 3], [0u64; 3]);
+        let persistent = world.persistent();
+        for _ in 0..10 {
+            EVENTS.take();
+            world.scope(|scope| {
+                world
+                    .nonblocking(scope)
+                    .gather(0, &from[0], &mut to)?
+                    .wait()
+            })?;
+            world.scope(|scope| {
+                persistent
+                    .start(scope)
+                    .all_reduce(&from, &mut to, &Sum)?
+                    .wait()
+            })?;
+            assert_eq!(to, [3; 3]);
+        }
+        Ok(EVENTS.take())
+    });
+    for events in ranks.unwrap() {
+        let is_through_slots =
+            |event: &Event| matches!(event, Event::Post { .. } | Event::Read { .. });
+        assert!(!events.is_empty() && events.iter().all(is_through_slots));
+    }
+}
+
+#[test]
+fn a_nonblocking_collective_that_is_given_up_fails_the_later_ones_on_every_rank() {
+    use crate::{Error, ErrorClass};
+    let classes = crate::run_threads(2, |mpi| {
+        let world = mpi.world();
+        let barrier = || world.scope(|scope| world.nonblocking(scope).barrier()?.wait());
+        (0..10).try_for_each(|_| barrier())?;
+        if world.rank() == 0 {
+            let given_up = world.scope(|scope| {
+                let _pending = [
+                    world.nonblocking(scope).barrier()?,
+                    world.nonblocking(scope).barrier()?,
+                ];
+                Result::<()>::Err(Error::new(ErrorClass::Arg, "the scope fails"))
+            });
+            assert_eq!(given_up.unwrap_err().class(), ErrorClass::Arg);
+        }
+        // The blocking ones are not affected.
+        world.barrier()?;
+        let first_failure = (0..2).find_map(|_| barrier().err());
+        Ok([first_failure, barrier().err()].map(|error| error.map(|error| error.class())))
+    });
+    let [other, aborted] = [ErrorClass::Other, ErrorClass::ProcAborted].map(Some);
+    assert_eq!(classes.unwrap(), [[other, other], [aborted, other]]);
+}

@@ -131,6 +131,11 @@ fn check_result(receive: &Buffer<'_>, bytes: usize) -> Result<()> {
 /// `MPI_Barrier`.
 #[inline(always)]
 pub fn barrier<'a, F: Form<'a>>(form: F) -> Result<F::Output> {
+    if let Some(output) = form.if_blocking()
+        && let Some(outcome) = slots::small_barrier(form.parts())
+    {
+        return outcome.map(|()| output);
+    }
     launch(form, Barrier)
 }
 

@@ -5,6 +5,7 @@ mod padding;
 mod queues;
 mod settings;
 mod simulated;
+mod streams;
 mod transport;
 
 use std::sync::Arc;

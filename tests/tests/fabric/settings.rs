@@ -25,7 +25,7 @@ fn the_free_list_starts_grows_and_stops_as_set() {
 }
 
 /// Has one receive, and holds nothing.
-struct Posted(Option<Id>);
+pub struct Posted(pub Option<Id>);
 
 impl Matcher for Posted {
     fn find_receive(&mut self, _: usize, _: &Envelope) -> Option<Id> {
@@ -41,7 +41,7 @@ impl Matcher for Posted {
     }
 }
 
-struct Owned(Vec<Cell<u8>>);
+pub struct Owned(pub Vec<Cell<u8>>);
 
 // SAFETY: it owns the bytes, which stay in place on the heap.
 unsafe impl Buffer for Owned {

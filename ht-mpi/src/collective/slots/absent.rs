@@ -1,5 +1,7 @@
 //! Boards have no slots, so every plan goes by messages.
 
+use core::convert::Infallible;
+
 use super::never::Never;
 use super::{Plan, Team};
 use crate::Result;
@@ -20,6 +22,16 @@ pub(crate) fn small_all_reduce(
     _: &Reduction<'_>,
 ) -> Option<Result<()>> {
     None
+}
+
+#[inline(always)]
+pub(crate) fn small_barrier(_: (&Engine, &Communicator)) -> Option<Result<()>> {
+    None
+}
+
+#[inline(always)]
+pub(super) fn run(_: &Team<'_>, caller: Infallible, _: Plan<'_>) -> Never<bool> {
+    match caller {}
 }
 
 #[derive(Default)]
@@ -44,7 +56,7 @@ impl<'e> Turn<'e> {
     }
 
     #[inline(always)]
-    pub fn run(&self, _: &Team<'_>, _: Plan<'_>) -> Option<Never<bool>> {
+    pub fn caller(&self, _: &Team<'_>) -> Option<Infallible> {
         None
     }
 

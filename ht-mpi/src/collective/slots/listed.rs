@@ -308,13 +308,20 @@ fn blocks_start(count: usize) -> usize {
 
 #[inline(always)]
 fn write_entry(post: BytesMut<'_>, index: usize, entry: Entry) {
-    post.part(index * ENTRY, ENTRY).copy_from(Bytes::of(&entry));
+    let room = post.part(index * ENTRY, ENTRY);
+    // A constant length needs no call.
+    if room.len() == ENTRY {
+        room.copy_from(Bytes::of(&entry));
+    }
 }
 
 #[inline(always)]
 fn read_entry(post: Bytes<'_>, index: usize) -> [usize; 2] {
     let mut entry: Entry = [0; 2];
-    BytesMut::of(&mut entry).copy_from(post.part(index * ENTRY, ENTRY));
+    let bytes = post.part(index * ENTRY, ENTRY);
+    if bytes.len() == ENTRY {
+        BytesMut::of(&mut entry).copy_from(bytes);
+    }
     entry.map(usize::from)
 }
 

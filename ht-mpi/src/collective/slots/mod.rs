@@ -5,6 +5,7 @@
 //! every call of a lane is counted whichever it takes, and both posts and messages carry a count.
 
 mod claim;
+mod fast_path;
 mod listed;
 mod pairwise;
 mod reduce;
@@ -15,7 +16,7 @@ use core::pin::pin;
 use core::task::{Context, Poll, Waker};
 use std::boxed::Box;
 
-pub(crate) use reduce::small_all_reduce;
+pub(crate) use fast_path::{small_all_reduce, small_barrier};
 pub(super) use turn::{OwnLane, Turn};
 
 use super::{Audience, Part, Pattern, Plan, Team};
@@ -111,7 +112,11 @@ fn describe(plan: Plan<'_>, size: usize) -> Option<(Signature, Room)> {
 /// Carries out `plan` and gives true, unless all members find that it must go by messages.
 #[expect(clippy::manual_async_fn, reason = "it would keep its arguments twice")]
 #[inline(always)]
-fn run(team: &Team<'_>, caller: Caller<'_>, plan: Plan<'_>) -> impl Future<Output = Result<bool>> {
+pub(super) fn run(
+    team: &Team<'_>,
+    caller: Caller<'_>,
+    plan: Plan<'_>,
+) -> impl Future<Output = Result<bool>> {
     async move {
         let slots = match Slots::of(caller.lane()) {
             Some(slots) => Some(slots),

@@ -10,7 +10,7 @@ use crate::shm::{Call, INLINE, cell_bytes};
 pub(super) const LARGEST_BLOCK: usize = 256 << 10;
 
 /// The length of each block that a rank sends, if every rank has one of that length for each.
-#[inline]
+#[inline(always)]
 pub(super) fn even_len(plan: &Exchange<'_>) -> Option<usize> {
     matches!(plan.pattern, Pattern::AllGather | Pattern::AllToAll).then_some(())?;
     let receive = plan.receive.as_ref()?;

@@ -1,20 +1,15 @@
 //! Reductions through the slots, a chunk at a time.
 
-use core::mem::MaybeUninit;
 use core::ops::Range;
 use std::boxed::Box;
 
-use super::blocking_caller;
 use super::tree::{Duty, climb, descend};
 use crate::Result;
-use crate::buffer::{Bytes, BytesMut, Elements, ElementsMut, Scratch};
+use crate::buffer::{Bytes, BytesMut, Scratch};
 use crate::collective::fold::{fold, spare_pieces};
 use crate::collective::packed::{deliver, home_apart_from, part, pieces, view};
-use crate::collective::{Audience, Operands, ReduceScatter, Team};
-use crate::comm::Communicator;
-use crate::engine::Engine;
-use crate::op::Reduction;
-use crate::shm::{CHUNK, Call, INLINE, Kind, RADIX, Ranks, Room, Signature, Slots, cell_bytes};
+use crate::collective::{Audience, Operands, ReduceScatter};
+use crate::shm::{CHUNK, Call, INLINE, RADIX, Ranks, Room, cell_bytes};
 
 /// Below this many bytes, a second step costs more than the arithmetic that splitting saves.
 const LEAST_TO_SPLIT: usize = 2048;
@@ -23,69 +18,6 @@ const LEAST_PART: usize = 256;
 
 /// Between two ranks a stage is filled in such pieces, so that the copy and the fold overlap.
 const PAIR_PIECE: usize = 16 << 10;
-
-/// The fast path of a blocking allreduce that fits a slot, or `None` if it does not apply. It posts
-/// and reads just what [`Job::flat`] would, so each rank can choose for itself.
-#[inline(always)]
-pub(crate) fn small_all_reduce(
-    (engine, comm): (&Engine, &Communicator),
-    (send, receive): (Elements<'_>, ElementsMut<'_>),
-    reduction: &Reduction<'_>,
-) -> Option<Result<()>> {
-    let slots = Slots::of(&comm.linux().blocking)?;
-    let (from, to) = (send.contiguous()?, receive.contiguous()?);
-    let len = from.len();
-    let fits = (1..=INLINE).contains(&len) && to.len() == len && comm.size() <= RADIX;
-    if !fits || engine.is_observed() || comm.is_out_of_step() {
-        return None;
-    }
-    Some(flat_in_slot(
-        &Team::blocking(engine, comm),
-        slots,
-        (from, to),
-        reduction,
-    ))
-}
-
-#[inline(always)]
-fn flat_in_slot(
-    team: &Team<'_>,
-    slots: &spin::Mutex<Slots>,
-    (from, to): (Bytes<'_>, BytesMut<'_>),
-    reduction: &Reduction<'_>,
-) -> Result<()> {
-    let (mut slots, len) = (Slots::hold(slots)?, from.len());
-    let signature = Signature::new(Kind::AllReduce, Room::Slot, len);
-    let caller = blocking_caller(team);
-    let (mut call, _) = slots.begin(&caller, signature);
-    let (step, others, rank, size) = (call.next_step(), call.others(), call.rank, call.size);
-    let room = call.open_now(step, len)?;
-    // One value of the commonest size is copied without a call.
-    match len {
-        8 => room.copy_from(from.part(0, 8)),
-        _ => room.copy_from(from),
-    }
-    call.post(step, others);
-    let mut spare = MaybeUninit::<[u8; spare_pieces(RADIX) * INLINE]>::uninit();
-    let spare = BytesMut::uninit(&mut spare);
-    let operand = inlined(
-        #[inline(always)]
-        |peer| match peer == rank {
-            true => Ok(from),
-            false => call.read_now(step, peer, len),
-        },
-    );
-    fold(reduction, 0..size, (to, spare), &mut { operand })?;
-    call.finish(step, others.iter(size));
-    call.end();
-    Ok(())
-}
-
-/// Only an argument can have an attribute.
-#[inline(always)]
-fn inlined<F>(closure: F) -> F {
-    closure
-}
 
 pub(super) struct Job<'a> {
     operands: &'a Operands<'a>,

@@ -5,9 +5,9 @@ use core::pin::Pin;
 use std::boxed::Box;
 use std::sync::Arc;
 
-use super::{may_have_slots, run};
+use super::{blocking_caller, may_have_slots};
 use crate::Result;
-use crate::collective::{Plan, Team};
+use crate::collective::Team;
 use crate::comm::Communicator;
 use crate::comm::lane::{TaskLane, Ticket};
 use crate::engine::{Engine, RequestId};
@@ -41,21 +41,13 @@ impl<'e> Turn<'e> {
         Some(poll_fn(move |_| ticket.poll_turn()))
     }
 
-    /// Carries out `plan` and gives true, unless all members find that it must go by messages.
+    /// The task as a caller of the slots, once its turn has come.
     #[inline]
-    pub fn run<'a>(
-        &'a self,
-        team: &'a Team<'a>,
-        plan: Plan<'a>,
-    ) -> Option<impl Future<Output = Result<bool>> + 'a> {
-        let ticket = self.0.as_ref()?;
-        let caller = Caller {
-            engine: team.engine,
-            comm: team.comm,
-            number: team.tag.number(),
-            ticket: Some(ticket),
-        };
-        Some(run(team, caller, plan))
+    pub fn caller<'a>(&'a self, team: &Team<'a>) -> Option<Caller<'a>> {
+        Some(Caller {
+            ticket: Some(self.0.as_ref()?),
+            ..blocking_caller(team)
+        })
     }
 
     /// Lets the next task have the slots.
