@@ -58,6 +58,10 @@ unsafe impl Platform for Streaming {
         Pause::Poll
     }
 
+    fn pager(&self) -> Option<&dyn ht_core::internal::Pager> {
+        self.0.pager()
+    }
+
     fn reach(&self, _: usize) -> Reach {
         Reach::Read
     }

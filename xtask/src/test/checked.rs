@@ -19,10 +19,11 @@ const SUITES: [&str; 11] = [
     "threads",
 ];
 
-const SKIPPED: [&str; 9] = [
+const SKIPPED: [&str; 10] = [
     // Their ranks disagree on purpose.
     "collective_after_mismatch",
     "collective_errors",
+    "a_wrong_length_in_a_post",
     "crossed_collectives",
     // Its accesses conflict on purpose.
     "conflicting_accesses_only_mix_their_bytes",
