@@ -61,6 +61,14 @@ pub unsafe fn copy(from: *const u8, to: *mut u8, length: usize) {
     }
 }
 
+/// Keeps later loads from starting before all earlier instructions have ended.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+pub(super) fn hold_back_loads() {
+    // SAFETY: every x86-64 processor has SSE2.
+    unsafe { core::arch::x86_64::_mm_lfence() }
+}
+
 /// Copies `from` to the start of `to` with the string instruction, if there is one.
 pub(super) fn string_copy(from: &[u8], to: &mut [u8]) {
     let to = &mut to[..from.len()];

@@ -8,8 +8,8 @@ use core::time::Duration;
 use super::copy::LEAST_STRING_COPY;
 use crate::{Features, Platform};
 
-/// A line takes 20 to 60 ns from a shared cache, and 100 ns or more from another.
-const NEAR: Duration = Duration::from_nanos(80);
+/// A line takes 20 to 50 ns from a shared cache, and 90 ns or more from another.
+const NEAR: Duration = Duration::from_nanos(70);
 
 /// What the latest timings say. One stray timing does not change a settled verdict.
 #[derive(Clone, Copy, Debug)]
@@ -70,9 +70,11 @@ impl Proximity {
     /// Times `read_line`, which reads a line of the peer's and says whether that has changed.
     #[inline(never)]
     pub fn measure(&mut self, platform: &impl Platform, read_line: impl FnOnce() -> bool) {
-        let (idle, start) = (platform.now(), platform.now());
+        // Without the fences the read would begin before the clock's.
+        let fenced_now = || (platform.now(), super::copy::hold_back_loads()).0;
+        let (idle, start) = (fenced_now(), fenced_now());
         let has_changed = read_line();
-        let line_time = platform.now().saturating_sub(start);
+        let line_time = fenced_now().saturating_sub(start);
         if has_changed {
             self.note(line_time.saturating_sub(start.saturating_sub(idle)));
         }

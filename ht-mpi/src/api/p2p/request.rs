@@ -50,8 +50,17 @@ impl<'a, B: Lend> Request<'a, B> {
     }
 
     #[cfg_attr(feature = "inlining", inline(always))]
-    pub(super) fn started(mut self, call: &'static str) -> Result<Self> {
-        self.operation.start(call).map(|()| self)
+    pub(super) fn started(self, call: &'static str) -> Result<Self> {
+        // Nothing takes its address on the way, not even to drop it, so it stays in registers.
+        let mut this = ManuallyDrop::new(self);
+        match this.operation.start(call) {
+            Ok(()) => Ok(ManuallyDrop::into_inner(this)),
+            Err(error) => {
+                // SAFETY: it has not started, and this is the last use.
+                drop(unsafe { B::take_back(this.target, ManuallyDrop::take(&mut this.rest)) });
+                Err(error)
+            }
+        }
     }
 
     /// Starts a request that is not active.
@@ -167,7 +176,7 @@ impl<T, B: LendMut<Target = [T]>> Request<'_, B> {
 }
 
 impl<B: Lend> Drop for Request<'_, B> {
-    #[inline]
+    #[cfg_attr(feature = "inlining", inline(always))]
     fn drop(&mut self) {
         if self.operation.ledger.is_some() && self.is_active() {
             // A scoped buffer is a reference, with nothing to free.

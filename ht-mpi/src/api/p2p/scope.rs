@@ -27,6 +27,8 @@ enum Entry {
     Free { next: usize },
 }
 
+/// A host spares itself the first doublings.
+const FIRST_ROOM: usize = if cfg!(feature = "std") { 32 } else { 1 };
 const NOWHERE: usize = usize::MAX;
 
 impl Ledger {
@@ -35,6 +37,8 @@ impl Ledger {
     pub fn reserve(&self) -> Result<()> {
         if self.free.get() == NOWHERE {
             let mut entries = self.entries.borrow_mut();
+            let more = if entries.is_empty() { FIRST_ROOM } else { 1 };
+            entries.reserve(more)?;
             entries.push(Entry::Free { next: NOWHERE })?;
             self.free.set(entries.len() - 1);
         }

@@ -215,10 +215,9 @@ impl<'a> Call<'a> {
         transfers::note(transfers::Event::Post { step });
         (self.protocol).post(&self.members, step, self.header, readers);
         // So a rank that runs ahead of its readers does not wait for each slot's line in turn.
-        let later = self.protocol.own_slot(step + WRITE_AHEAD);
-        self.members
-            .block
-            .prefetch_to_write(later * size_of::<u64>());
+        if let Some(later) = self.protocol.free_slot(step + WRITE_AHEAD) {
+            (self.members.block).prefetch_to_write(later * size_of::<u64>());
+        }
     }
 
     #[inline(always)]

@@ -29,6 +29,9 @@ const FIRST_SLOT: usize = 32;
 
 /// The model has fewer, and fewer chunks, so that it comes round in a few steps.
 pub(super) const SLOTS: usize = if cfg!(loom) { 2 } else { 16 };
+/// A rank that has to wait for a slot waits for so many more. If it followed its reader step by
+/// step, the two would take each other's cache lines at every one.
+const SLACK: u64 = SLOTS as u64 / 2 - 1;
 const SLOT: usize = 32;
 const SIGNATURE: usize = 1;
 const POSITION: usize = 2;
@@ -270,8 +273,8 @@ impl Protocol {
         len: usize,
     ) -> Option<(usize, u64)> {
         let chunk = (len > INLINE).then(|| self.chunks[self.next_chunk]);
-        let late = (self.late_for(members, self.slots[step as usize % SLOTS]))
-            .or_else(|| self.late_for(members, chunk?));
+        let late = (self.late_for(members, self.slots[step as usize % SLOTS], SLACK))
+            .or_else(|| self.late_for(members, chunk?, 0));
         if late.is_none() && self.is_blocked {
             self.is_blocked = false;
             self.store(members.words(), BLOCKED, 0);
@@ -279,11 +282,12 @@ impl Protocol {
         late
     }
 
-    fn late_for(&mut self, members: &impl Members, post: Post) -> Option<(usize, u64)> {
+    fn late_for(&mut self, members: &impl Members, post: Post, slack: u64) -> Option<(usize, u64)> {
         let (size, mut least) = (self.size(), u64::MAX);
         for reader in post.readers.iter(size) {
-            if self.done[reader] < post.step && self.is_late(members, reader, post.step) {
-                return Some((reader, post.step));
+            let needed = post.step + if self.is_blocked { slack } else { 0 };
+            if self.done[reader] < needed && self.is_late(members, reader, needed) {
+                return Some((reader, post.step + slack));
             }
             least = least.min(self.done[reader]);
         }
@@ -314,10 +318,13 @@ impl Protocol {
         done > known
     }
 
-    /// The first word of this rank's slot for `step`.
+    /// The first word of this rank's slot for `step`, if its first reader has finished with it.
     #[inline(always)]
-    pub fn own_slot(&self, step: u64) -> usize {
-        self.rank * RANK_WORDS + slot_of(step)
+    pub fn free_slot(&self, step: u64) -> Option<usize> {
+        let post = &self.slots[step as usize % SLOTS];
+        let reader = post.readers.iter(self.size()).next();
+        let is_free = reader.is_none_or(|reader| self.done.get(reader) >= Some(&post.step));
+        is_free.then(|| self.rank * RANK_WORDS + slot_of(step))
     }
 
     /// Tells the others where this rank's stage is.
