@@ -49,6 +49,11 @@ pub const STEPS: &[Step] = &[
         run: |_| boards::cross::check_libraries(),
     },
     Step {
+        name: "features",
+        about: "ht-mpi compiles with each of its features alone",
+        run: features,
+    },
+    Step {
         name: "shellcheck",
         about: "the shell scripts",
         run: shellcheck,
@@ -164,6 +169,22 @@ fn doc(_: &Args) -> Result<()> {
     cargo(["doc", "--workspace", "--no-deps", "--exclude=xtask"])
         .env("RUSTDOCFLAGS", "-Dwarnings")
         .run()
+}
+
+fn features(_: &Args) -> Result<()> {
+    let features = [
+        "std",
+        "shm",
+        "observers",
+        "files",
+        "inlining",
+        "special-memory",
+    ];
+    features.into_iter().try_for_each(|feature| {
+        cargo(["check", "--package=ht-mpi", "--no-default-features"])
+            .args(["--features", feature])
+            .run()
+    })
 }
 
 fn shellcheck(_: &Args) -> Result<()> {
