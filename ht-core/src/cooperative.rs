@@ -92,7 +92,7 @@ impl<'r> Stream<'r> {
     }
 
     pub fn after_piece(claims: u32) -> u32 {
-        claims & !(Claims::HELPING - 1) | claims.wrapping_add(1) % Claims::HELPING
+        (claims & !(Claims::HELPING - 1)) | (claims.wrapping_add(1) % Claims::HELPING)
     }
 
     /// For the helper: the new word, unless the leader has stopped the stream.

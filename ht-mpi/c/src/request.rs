@@ -130,15 +130,6 @@ pub fn hand_out_with(
     Ok(())
 }
 
-/// Gives the program a request that is complete already, and has moved so many `bytes`.
-pub fn hand_out_complete(place: Out<MPI_Request>, owner: usize, bytes: u64) -> Result<()> {
-    let status = ops::Status {
-        bytes,
-        ..ops::Status::EMPTY
-    };
-    hand_out_request(place, owner, ops::Request::of_plan(engine(), status)?)
-}
-
 /// A collective keeps the datatype whose handle it gives to a user operation.
 impl ops::Watcher for Held {}
 

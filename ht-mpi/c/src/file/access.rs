@@ -1,12 +1,12 @@
 //! Reading and writing files (MPI 5.0, section 14.4).
 
 use ht_mpi::internal::file::Data;
-use ht_mpi::internal::ops::FilePosition;
+use ht_mpi::internal::ops::{self, FilePosition};
 
 use super::{File, unsigned};
 use crate::datatype::pack::checked;
 use crate::prelude::*;
-use crate::request::{hand_out_complete, hand_out_request};
+use crate::request::hand_out_request;
 
 /// Checks the arguments. The call gets their error, so that all ranks of a collective hear of it.
 fn check(
@@ -37,8 +37,9 @@ macro_rules! functions {
             fh.object("fh")?.access($position, data).map(|bytes| status_of(bytes).report(status))
         });)?
         $(functions!(@one $nonblocking, $direction $elements $buffer, $offset $position, (request: Out<MPI_Request>), |fh, data| {
-            let bytes = fh.object("fh")?.access($position, data)?;
-            hand_out_complete(request, fh.0, bytes as u64)
+            let bytes = fh.object("fh")?.access($position, data)? as u64;
+            let status = ops::Status { bytes, ..ops::Status::EMPTY };
+            hand_out_request(request, fh.0, ops::Request::of_plan(engine(), status)?)
         });)?
         $(functions!(@one $collective, $direction $elements $buffer, $offset $position, (status: StatusOut), |fh, data| {
             fh.object("fh")?.access_all($position, data).map(|bytes| status_of(bytes).report(status))

@@ -1,6 +1,7 @@
 //! How a task gets to the slots of its lane.
 
 use core::future::poll_fn;
+use core::panic::AssertUnwindSafe;
 use core::pin::Pin;
 use std::boxed::Box;
 use std::sync::Arc;
@@ -13,9 +14,9 @@ use crate::comm::lane::{TaskLane, Ticket};
 use crate::engine::{Engine, RequestId};
 use crate::shm::Caller;
 
-/// The lane of a persistent collective.
+/// The lane of a persistent collective. A panic within a call leaves it marked as out of step.
 #[derive(Default)]
-pub(in crate::collective) struct OwnLane(Arc<TaskLane>);
+pub(in crate::collective) struct OwnLane(AssertUnwindSafe<Arc<TaskLane>>);
 
 /// A task's turn in its lane, if its communicator can have slots.
 pub(in crate::collective) struct Turn<'e>(Option<Ticket<'e>>);
@@ -24,7 +25,7 @@ impl<'e> Turn<'e> {
     /// The next in that lane, or else in the communicator's nonblocking one.
     #[inline]
     pub fn next(engine: &'e Engine, comm: &Communicator, own: Option<&OwnLane>) -> Self {
-        let lane = || own.map_or_else(|| comm.linux().nonblocking(), |own| &own.0);
+        let lane = || own.map_or_else(|| comm.linux().nonblocking(), |own| &*own.0);
         Self(may_have_slots(engine, comm).then(|| Ticket::new(engine, lane())))
     }
 
