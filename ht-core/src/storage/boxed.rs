@@ -43,20 +43,28 @@ impl<T> Boxed<T> {
     /// Moves `value` into `store`.
     #[inline]
     pub fn new(store: Store, value: T) -> Result<Self> {
-        Self::made_by(store, || value)
+        let block = super::take(store, Layout::new::<T>())?.cast::<T>();
+        // SAFETY: the block is new, and fits a `T`.
+        unsafe { block.write(value) };
+        Ok(Self::owning(block, store))
     }
 
     /// Like [`new`](Self::new), for a large value: it is made in its place.
     #[inline(always)]
     pub fn made_by(store: Store, make: impl FnOnce() -> T) -> Result<Self> {
         let block = super::take(store, Layout::new::<T>())?.cast::<T>();
-        // SAFETY: the block is new, and fits a `T`.
+        // SAFETY: as in `new`.
         unsafe { block.write(make()) };
-        Ok(Self {
-            value: block,
+        Ok(Self::owning(block, store))
+    }
+
+    #[inline(always)]
+    fn owning(value: NonNull<T>, store: Store) -> Self {
+        Self {
+            value,
             store,
             owns: PhantomData,
-        })
+        }
     }
 }
 
