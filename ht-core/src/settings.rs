@@ -61,10 +61,10 @@ impl Settings {
         free_list_num: 16,
         free_list_inc: 8,
         free_list_max: 64,
-        eager_limit: 32 << 10,
+        eager_limit: 64 << 10,
         // A fragment, so that its two copies hide the handshake.
-        rndv_eager_limit: 16 << 10,
-        max_send_size: 16 << 10,
+        rndv_eager_limit: 32 << 10,
+        max_send_size: 32 << 10,
         rdma_pipeline_send_length: 0,
         min_rdma_pipeline_size: 32 << 10,
         eager_budget: 2 << 20,

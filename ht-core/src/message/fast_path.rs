@@ -175,7 +175,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                     return None;
                 }
                 // SAFETY: `length` fits both sides.
-                unsafe { copier.read(data, to, length) };
+                unsafe { copier.read(data, to, length, false) };
                 received = Some(Message {
                     peer,
                     envelope,
@@ -214,7 +214,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                 let buffer = record.buffer()?;
                 let to = buffer.contiguous().filter(|_| length <= buffer.length())?;
                 // SAFETY: `length` fits both sides, and the buffer is there to be written.
-                unsafe { copier.read(data, to, length) };
+                unsafe { copier.read(data, to, length, false) };
                 (record.state, record.peer) = (State::Done(Ending::Delivered), peer as u16);
                 (record.envelope, record.length) = (envelope, length);
                 matcher.forget(id);

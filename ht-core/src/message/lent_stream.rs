@@ -10,10 +10,14 @@ use super::{Buffer, Id, Matcher, Messenger};
 use crate::Platform;
 use crate::cooperative::{Role, Stream};
 
-/// How long a receiver waits for a piece, in nanoseconds: about what a system call costs.
-const PATIENCE: u32 = 2000;
 /// In place of a time: a piece has come since the receiver last looked.
 const FLOWING: u32 = 0;
+
+/// How many nanoseconds a receiver waits for a piece when so many bytes are `left`. A sender may be
+/// busy with a few fragments of its own, and a single copy costs more the longer it is.
+fn patience(left: usize) -> u32 {
+    8_000 + (left / 16).min(32_000) as u32
+}
 
 impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     fn stream(&self, role: Role, peer: usize) -> Stream<'_> {
@@ -53,12 +57,14 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// Stops the stream if no piece has come for a while. True if it did.
     pub(super) fn watch_stream(&mut self, peer: usize, id: Id) -> bool {
         let now = self.transport.fabric().platform().now().subsec_nanos() | 1;
-        let idle_since = &mut self.records[id].charge;
+        let record = &mut self.records[id];
+        let patience = patience(record.end - record.cursor);
+        let idle_since = &mut record.charge;
         if *idle_since == FLOWING {
             *idle_since = now;
         }
         // As the second turns, it merely gives up early.
-        now.wrapping_sub(*idle_since) > PATIENCE && self.stop_stream(peer, id)
+        now.wrapping_sub(*idle_since) > patience && self.stop_stream(peer, id)
     }
 
     /// Leaves the rest to a single copy, unless a piece is on its way.

@@ -78,6 +78,8 @@ pub(super) struct Payload<'a> {
     skip: usize,
     /// The sender shares no cache with this rank.
     pub is_far: bool,
+    /// Its message would not stay in this rank's cache.
+    pub exceeds_cache: bool,
 }
 
 impl<'a> Payload<'a> {
@@ -87,6 +89,7 @@ impl<'a> Payload<'a> {
             frame,
             skip: size_of::<Fields>(),
             is_far: false,
+            exceeds_cache: false,
         }
     }
 
@@ -152,7 +155,9 @@ impl<'a> Payload<'a> {
                     let to = start.add(position);
                     to.copy_from_nonoverlapping(self.inline().as_ptr(), length);
                 }
-                (Some(start), _) => fabric.read_fragment(offset, start.add(position), length),
+                (Some(start), _) => {
+                    fabric.read_fragment(offset, start.add(position), length, self.exceeds_cache)
+                }
                 (None, Data::User(buffer)) if self.frame.fragment_length == 0 => {
                     buffer.unpack(position, self.inline().as_ptr(), length);
                 }

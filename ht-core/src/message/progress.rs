@@ -3,6 +3,9 @@
 use super::{Buffer, Id, Matcher, Messenger};
 use crate::{Error, Platform, Result};
 
+/// The most rings that one poll reads when the news may come from anywhere.
+const RINGS_PER_POLL: usize = 16;
+
 impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// Reads every ring and sends what can be sent. True if anything moved.
     pub fn poll(&mut self) -> bool {
@@ -19,17 +22,28 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     }
 
     /// Like [`poll`](Self::poll), but in constant time: it reads the ring of `peer`, no further
-    /// than the end of `until`, and one other ring in turn.
+    /// than the end of `until`, and one other ring in turn. With no `peer` it reads several.
     #[inline]
     pub fn poll_near(&mut self, peer: Option<usize>, until: Option<Id>) -> bool {
         let until = until.unwrap_or(Id::NONE);
         if !B::FAST_PATHS {
             return self.poll_all(until);
         }
-        let other = self.next_in_turn().filter(|&other| Some(other) != peer);
-        let mut moved = peer.is_some_and(|peer| self.drain(peer, until));
-        moved |= other.is_some_and(|other| self.drain(other, until));
+        let moved = match peer {
+            Some(peer) => {
+                let other = self.next_in_turn().filter(|&other| other != peer);
+                self.drain(peer, until) | other.is_some_and(|other| self.drain(other, until))
+            }
+            None => self.drain_in_turn(until),
+        };
         (!self.busy.is_empty() && self.pump_busy()) | moved
+    }
+
+    /// Reads rings until one has something. A poll that finds nothing may cost the rank its CPU.
+    #[inline]
+    fn drain_in_turn(&mut self, until: Id) -> bool {
+        (0..self.transport.sources().min(RINGS_PER_POLL))
+            .any(|_| (self.next_in_turn()).is_some_and(|source| self.drain(source, until)))
     }
 
     #[inline(always)]

@@ -7,6 +7,7 @@ use super::wire::{
     Whole, Wire,
 };
 use super::{Buffer, Envelope, Id, Matcher, Messenger};
+use crate::tuning::exceeds_cache;
 use crate::{Frame, Platform, Result, storage::List, transport::Polled};
 
 /// Why a frame stays in its ring.
@@ -315,6 +316,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         if payload.length() > record.end - record.cursor {
             return Err(Refusal::Invalid);
         }
+        payload.exceeds_cache = B::LENDABLE && exceeds_cache(record.length);
         payload.deliver(self.transport.fabric(), &mut record.data, record.cursor);
         record.cursor += payload.length();
         if B::LENDABLE && record.state == State::ReceivingLent {

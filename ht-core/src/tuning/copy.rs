@@ -97,17 +97,18 @@ pub(crate) struct Copier {
 }
 
 impl Copier {
-    /// Copies a frame's data out, and may overwrite it.
+    /// Copies a frame's data out, into the cache or `to_memory`, and may overwrite it.
     ///
     /// # Safety
     /// As for [`core::ptr::copy_nonoverlapping`], with `from` writable too.
     #[inline(always)]
-    pub unsafe fn read(self, from: *mut u8, to: *mut u8, length: usize) {
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+    pub unsafe fn read(self, from: *mut u8, to: *mut u8, length: usize, to_memory: bool) {
         // SAFETY: both copies stay within `length`, and a platform with the feature has AVX.
         unsafe {
             #[cfg(target_arch = "x86_64")]
             if length >= LEAST_TO_DIRTY && self.is_vectored {
-                return avx::read(from, to, length);
+                return avx::read(from, to, length, to_memory);
             }
             copy_short(from, to, length)
         }
@@ -175,16 +176,17 @@ mod avx {
     }
 
     #[target_feature(enable = "avx")]
-    pub unsafe fn read(from: *mut u8, to: *mut u8, length: usize) {
+    pub unsafe fn read(from: *mut u8, to: *mut u8, length: usize, to_memory: bool) {
         // SAFETY: `at` is within `length`, and `from` is writable. The ends are copied before
-        // anything is overwritten.
+        // anything is overwritten. The rest is as in `write_to_memory`.
         unsafe {
-            let dirty = |at| from.add(at).write_volatile(0);
-            copy(
-                (from, to, length),
-                |to, half| _mm256_storeu_si256(to, half),
-                dirty,
-            );
+            let (run, dirty) = ((from.cast_const(), to, length), |at| from.add(at).write_volatile(0));
+            if to_memory {
+                copy(run, |to, half| _mm256_stream_si256(to, half), dirty);
+                _mm_sfence();
+            } else {
+                copy(run, |to, half| _mm256_storeu_si256(to, half), dirty);
+            }
         }
     }
 
@@ -241,7 +243,7 @@ mod tests {
                     length,
                     proximity,
                 );
-                copier.read(fragment[1..].as_mut_ptr(), out[1..].as_mut_ptr(), length);
+                copier.read(fragment[1..].as_mut_ptr(), out[1..].as_mut_ptr(), length, proximity.is_far());
             }
             assert_eq!(out[1..=length], data[1..=length]);
             for bytes in [fragment, out] {

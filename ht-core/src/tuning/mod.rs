@@ -40,6 +40,13 @@ pub fn aliases(from: usize, to: usize) -> bool {
     cfg!(target_arch = "x86_64") && (1..32).contains(&(to.wrapping_sub(from) % PAGE))
 }
 
+/// Whether a message would not stay in the last cache, beside its source and other ranks' data.
+/// It is then written straight to memory, which saves reading what it replaces.
+#[inline(always)]
+pub(crate) fn exceeds_cache(length: usize) -> bool {
+    cfg!(target_arch = "x86_64") && length >= 8 << 20
+}
+
 /// Whether the string copy is slow between ranges that [alias](aliases). It takes about 15 µs
 /// if so. The best of several timings counts, so an interruption does not change the answer.
 pub fn string_copy_is_slow(now: &dyn Fn() -> Duration) -> bool {

@@ -16,14 +16,15 @@ void check(int holds, const char *what) {
     MPI_Abort(MPI_COMM_WORLD, 1);
 }
 
-/* The slowest rank's time. */
+/* From the first rank's start to the last one's end. Ranks that share a core may run one after the
+ * other, so no rank's own time would do. */
 static double sample(long count) {
     MPI_Barrier(timed_ranks);
     double start = now();
     timed_loop(count);
-    double mine = now() - start, slowest;
-    MPI_Allreduce(&mine, &slowest, 1, MPI_DOUBLE, MPI_MAX, timed_ranks);
-    return slowest;
+    double mine[] = {-start, now()}, span[2];
+    MPI_Allreduce(mine, span, 2, MPI_DOUBLE, MPI_MAX, timed_ranks);
+    return span[0] + span[1];
 }
 
 static double time_on(MPI_Comm comm, loop_fn *loop) {

@@ -9,12 +9,18 @@ use crate::shm::{Caller, Offer, Room, Signature, Slots};
 
 /// A lane claims slots in its call with this number, so short-lived ones never do.
 const FIRST_ATTEMPT: u32 = 8;
+/// A persistent collective that is started twice will be started often.
+const FIRST_PERSISTENT_ATTEMPT: u32 = 2;
 /// If that fails it tries again after every so many calls.
 const CALLS_BETWEEN_ATTEMPTS: u32 = 256;
 
 #[inline]
-pub(super) fn is_due(caller: &Caller<'_>) -> bool {
-    caller.place() % CALLS_BETWEEN_ATTEMPTS == FIRST_ATTEMPT - 1
+pub(super) fn is_due(team: &Team<'_>, caller: &Caller<'_>) -> bool {
+    let first = match team.tag.is_persistent() {
+        true => FIRST_PERSISTENT_ATTEMPT,
+        false => FIRST_ATTEMPT,
+    };
+    caller.place() % CALLS_BETWEEN_ATTEMPTS == first - 1
 }
 
 /// Gives the lane slots, unless a member cannot have them.

@@ -120,7 +120,7 @@ pub(super) fn run(
     async move {
         let slots = match Slots::of(caller.lane()) {
             Some(slots) => Some(slots),
-            None if claim::is_due(&caller) => {
+            None if claim::is_due(team, &caller) => {
                 Box::pin(claim::slots(team, &caller)).await?;
                 Slots::of(caller.lane())
             }
