@@ -2,7 +2,7 @@
 
 use super::Buffer;
 use super::record::Data;
-use crate::tuning::copy_short;
+use crate::tuning::{copy_short, piece_length};
 use crate::{Error, Fabric, Frame, Head, Platform, Result, Transport};
 
 /// Appends as much of `wanted` bytes from `position` as fits in `head`, and returns how many.
@@ -37,7 +37,14 @@ pub(super) fn send<P: Platform, B: Buffer>(
 ) -> Result<usize> {
     transport.check_room(peer)?;
     let left = buffer.length().saturating_sub(position);
-    let length = wanted.min(transport.fragment_size()).min(left);
+    let length = match B::FAST_PATHS {
+        true => piece_length(
+            wanted.min(left),
+            transport.fragment_size(),
+            buffer.contiguous().is_none(),
+        ),
+        false => wanted.min(transport.fragment_size()).min(left),
+    };
     if length > Head::MAX - usize::from(head.length) {
         match transport.allocate(peer, length) {
             Ok(fragment) => {

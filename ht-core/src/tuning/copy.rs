@@ -180,7 +180,9 @@ mod avx {
         // SAFETY: `at` is within `length`, and `from` is writable. The ends are copied before
         // anything is overwritten. The rest is as in `write_to_memory`.
         unsafe {
-            let (run, dirty) = ((from.cast_const(), to, length), |at| from.add(at).write_volatile(0));
+            let (run, dirty) = ((from.cast_const(), to, length), |at| {
+                from.add(at).write_volatile(0)
+            });
             if to_memory {
                 copy(run, |to, half| _mm256_stream_si256(to, half), dirty);
                 _mm_sfence();
@@ -243,7 +245,12 @@ mod tests {
                     length,
                     proximity,
                 );
-                copier.read(fragment[1..].as_mut_ptr(), out[1..].as_mut_ptr(), length, proximity.is_far());
+                copier.read(
+                    fragment[1..].as_mut_ptr(),
+                    out[1..].as_mut_ptr(),
+                    length,
+                    proximity.is_far(),
+                );
             }
             assert_eq!(out[1..=length], data[1..=length]);
             for bytes in [fragment, out] {

@@ -65,7 +65,13 @@ impl<P: Platform> Fabric<P> {
     /// # Safety
     /// As for [`copy_out`](Self::copy_out).
     #[inline(always)]
-    pub(crate) unsafe fn read_fragment(&self, offset: usize, to: *mut u8, length: usize, to_memory: bool) {
+    pub(crate) unsafe fn read_fragment(
+        &self,
+        offset: usize,
+        to: *mut u8,
+        length: usize,
+        to_memory: bool,
+    ) {
         let copier = self.copier();
         // SAFETY: both arms check the region's range, and write `length` bytes of `to`.
         unsafe {

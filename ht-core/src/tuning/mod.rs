@@ -40,6 +40,20 @@ pub fn aliases(from: usize, to: usize) -> bool {
     cfg!(target_arch = "x86_64") && (1..32).contains(&(to.wrapping_sub(from) % PAGE))
 }
 
+/// How many of the bytes that are `left` go in the next fragment, which has that `room`.
+///
+/// A piece is written while the one before is read, so the longest piece sets the delay. The last
+/// two are made even, and those of a scattered buffer, which is slow to copy, are short.
+#[inline(always)]
+pub(crate) fn piece_length(left: usize, room: usize, is_scattered: bool) -> usize {
+    const LONGEST_SCATTERED: usize = 16 << 10;
+    match is_scattered {
+        true => left.min(room).min(LONGEST_SCATTERED),
+        false if left <= room => left,
+        false => room.min((left / 2).next_multiple_of(PAGE)),
+    }
+}
+
 /// Whether a message would not stay in the last cache, beside its source and other ranks' data.
 /// It is then written straight to memory, which saves reading what it replaces.
 #[inline(always)]
@@ -77,6 +91,21 @@ mod tests {
             let call = calls.replace(calls.get() + 1);
             Duration::from_nanos(nanoseconds[call / 2] * (call % 2) as u64)
         })
+    }
+
+    #[test]
+    fn pieces_fit_their_fragment_and_the_last_two_are_even() {
+        let kib =
+            |left: usize, is_scattered| piece_length(left << 10, 32 << 10, is_scattered) >> 10;
+        assert_eq!(
+            [1, 32, 33, 48, 64, 999].map(|left| kib(left, false)),
+            [1, 32, 20, 24, 32, 32]
+        );
+        assert_eq!([1, 20, 999].map(|left| kib(left, true)), [1, 16, 16]);
+        assert_eq!(
+            [piece_length(300, 256, false), piece_length(300, 0, false)],
+            [256, 0]
+        );
     }
 
     #[test]
