@@ -92,10 +92,12 @@ pub unsafe fn start_borrowing(
         if tag.is_persistent() {
             kept.check_in_step()?;
         }
+        // Its turn may come in another call, whose name would be the wrong one.
+        let check = observed::check(&team, &collective, Form::Nonblocking);
         if let Some(wait) = turn.wait() {
             wait.await?;
         }
-        if let Some(check) = observed::check(&team, &collective, Form::Nonblocking) {
+        if let Some(check) = check {
             check.await?;
         }
         let is_done = match turn.caller(&team) {

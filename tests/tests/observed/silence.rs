@@ -35,6 +35,7 @@ fn a_test_of_each_chapter() {
         "communicators",
         "collective_model",
         "collective_neighbors",
+        "collective_lanes",
         "window_operations",
     ] {
         assert_silent(Job::c(test).ranks(3));

@@ -23,7 +23,7 @@ use crate::op::Op;
 
 /// What must be the same on all ranks that know it.
 #[derive(Serialize, Deserialize)]
-struct Card {
+pub(super) struct Card {
     binding: Binding,
     call: String,
     form: Form,
@@ -38,7 +38,8 @@ struct Card {
 }
 
 impl Card {
-    fn new(observed: Observed<'_>, comm: &Communicator, plan: Plan<'_>, form: Form) -> Self {
+    /// It names the call that this thread is in.
+    pub fn new(observed: Observed<'_>, comm: &Communicator, plan: Plan<'_>, form: Form) -> Self {
         let world_rank = |root| match root {
             HERE => comm.group().peer(comm.rank()),
             root => comm.peer(root),
@@ -147,11 +148,10 @@ pub(super) async fn agree(
     observed: Observed<'_>,
     team: &Team<'_>,
     plan: Plan<'_>,
-    form: Form,
+    mine: Card,
 ) -> Result<()> {
     let (engine, comm) = (team.engine, team.comm);
     let everyone = comm.as_one_group(engine)?;
-    let mine = Card::new(observed, comm, plan, form);
     let all = Team::tagged(engine, &everyone, team.tag);
     let mut first = CheckHeader::encode(&mine);
     let buffer = BytesMut::of(&mut first).into();

@@ -12,6 +12,7 @@ use crate::buffer::Buffer;
 use crate::comm::Communicator;
 use crate::engine::{Engine, RequestId};
 use crate::observe::{self, Snapshot, current_call};
+use agreement::{Card, agree};
 
 /// The blocking form of a collective matches no other.
 #[derive(Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -28,7 +29,8 @@ pub(crate) fn check(
 ) -> Option<impl Future<Output = Result<()>>> {
     let observed = observe::of(team.engine).filter(|observed| observed.checks())?;
     let plan = collective.plan();
-    Some(Box::pin(agreement::agree(observed, team, plan, form)))
+    let card = Card::new(observed, team.comm, plan, form);
+    Some(Box::pin(agree(observed, team, plan, card)))
 }
 
 #[inline(always)]
@@ -44,7 +46,8 @@ pub(super) fn before_blocking(
             return Ok(());
         };
         let team = Team::tagged(engine, comm, Tag::next(comm));
-        engine.block_on(agreement::agree(observed, &team, plan, Form::Blocking))
+        let card = Card::new(observed, comm, plan, Form::Blocking);
+        engine.block_on(agree(observed, &team, plan, card))
     }
     match engine.is_observed() {
         true => observed(engine, comm, collective.plan()),

@@ -18,6 +18,7 @@ use crate::{Error, ErrorClass, Result};
 
 /// How many steps ahead a rank prefetches its slot.
 const WRITE_AHEAD: u64 = 2;
+const LINGERING_POLLS: u32 = 24;
 
 const NO_ROOM: Error = Error::new(ErrorClass::Intern, "a post has no room");
 
@@ -90,6 +91,10 @@ impl Members for InRegion<'_> {
     #[inline(always)]
     fn wait(&self, rank: usize, look: impl Fn() -> Option<u64>) -> Result<u64> {
         self.caller.wait(rank, look)
+    }
+
+    fn linger(&self, is_done: impl Fn() -> bool) {
+        (self.caller.engine).spin(LINGERING_POLLS, |_| is_done().then_some(()));
     }
 }
 

@@ -46,6 +46,8 @@ impl Members for Rank {
         }
     }
 
+    fn linger(&self, _: impl Fn() -> bool) {}
+
     fn wait(&self, _: usize, look: impl Fn() -> Option<u64>) -> Result<u64> {
         let is_asleep = &self.memory.is_asleep[self.rank];
         is_asleep.store(1, Ordering::Relaxed);

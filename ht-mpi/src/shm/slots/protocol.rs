@@ -29,8 +29,9 @@ const FIRST_SLOT: usize = 32;
 
 /// The model has fewer, and fewer chunks, so that it comes round in a few steps.
 pub(super) const SLOTS: usize = if cfg!(loom) { 2 } else { 16 };
-/// A rank that has to wait for a slot waits for so many more. If it followed its reader step by
-/// step, the two would take each other's cache lines at every one.
+/// A rank that has to wait for room lingers for so many more steps. If it followed its reader step
+/// by step, the two would take each other's cache lines at every one. It must not wait for them: a
+/// reader reports only the steps that it has a part in.
 const SLACK: u64 = SLOTS as u64 / 2 - 1;
 const SLOT: usize = 32;
 const SIGNATURE: usize = 1;
@@ -80,6 +81,9 @@ pub(super) trait Members {
 
     /// Waits until `look` finds what `peer` is to write. It may sleep until it is notified.
     fn wait(&self, peer: usize, look: impl Fn() -> Option<u64>) -> Result<u64>;
+
+    /// Waits for `is_done`, but only for a moment.
+    fn linger(&self, is_done: impl Fn() -> bool);
 }
 
 /// What a post says of its call. Every member's must be the same.
@@ -188,6 +192,7 @@ impl Protocol {
     #[inline(never)]
     fn await_room(&mut self, members: &impl Members, step: u64, len: usize) -> Result<()> {
         while let Some((reader, earlier)) = self.late_reader(members, step, len) {
+            members.linger(|| load(members.words(), reader, DONE) >= earlier + SLACK);
             await_step(members, reader, DONE, earlier)?;
         }
         Ok(())
@@ -273,8 +278,8 @@ impl Protocol {
         len: usize,
     ) -> Option<(usize, u64)> {
         let chunk = (len > INLINE).then(|| self.chunks[self.next_chunk]);
-        let late = (self.late_for(members, self.slots[step as usize % SLOTS], SLACK))
-            .or_else(|| self.late_for(members, chunk?, 0));
+        let late = (self.late_for(members, self.slots[step as usize % SLOTS]))
+            .or_else(|| self.late_for(members, chunk?));
         if late.is_none() && self.is_blocked {
             self.is_blocked = false;
             self.store(members.words(), BLOCKED, 0);
@@ -282,12 +287,11 @@ impl Protocol {
         late
     }
 
-    fn late_for(&mut self, members: &impl Members, post: Post, slack: u64) -> Option<(usize, u64)> {
+    fn late_for(&mut self, members: &impl Members, post: Post) -> Option<(usize, u64)> {
         let (size, mut least) = (self.size(), u64::MAX);
         for reader in post.readers.iter(size) {
-            let needed = post.step + if self.is_blocked { slack } else { 0 };
-            if self.done[reader] < needed && self.is_late(members, reader, needed) {
-                return Some((reader, post.step + slack));
+            if self.done[reader] < post.step && self.is_late(members, reader, post.step) {
+                return Some((reader, post.step));
             }
             least = least.min(self.done[reader]);
         }
