@@ -143,7 +143,6 @@ fn name_of(op: Op) -> &'static str {
 }
 
 /// Ends the job unless all ranks of `team`'s communicator have come with plans that fit this one.
-/// The first poll must be in the program's call.
 pub(super) async fn agree(
     observed: Observed<'_>,
     team: &Team<'_>,

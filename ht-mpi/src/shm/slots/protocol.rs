@@ -192,7 +192,10 @@ impl Protocol {
     #[inline(never)]
     fn await_room(&mut self, members: &impl Members, step: u64, len: usize) -> Result<()> {
         while let Some((reader, earlier)) = self.late_reader(members, step, len) {
-            members.linger(|| load(members.words(), reader, DONE) >= earlier + SLACK);
+            // There are too few chunks to get so far ahead.
+            if len <= INLINE {
+                members.linger(|| load(members.words(), reader, DONE) >= earlier + SLACK);
+            }
             await_step(members, reader, DONE, earlier)?;
         }
         Ok(())
