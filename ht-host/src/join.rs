@@ -109,8 +109,11 @@ fn alone(options: &Options) -> Result<Host> {
 }
 
 fn refuse_other_launchers() -> Result<()> {
+    let size = |variable| env::var(variable).ok()?.parse().ok();
     for (variable, launcher) in OTHER_LAUNCHERS {
-        match env::var(variable).ok().and_then(|text| text.parse().ok()) {
+        match size(variable) {
+            // htrun sets them too, and the user has taken this process out of its job.
+            same @ Some(_) if same == size(SIZE_VARIABLE) => break,
             Some(ranks @ 2..) => {
                 return Err(Error::ForeignLauncher {
                     launcher,

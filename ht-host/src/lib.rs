@@ -59,7 +59,7 @@ pub use threads::run_threads;
 /// trusts its callers.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::diagnostics::{checking::Checking, status::StatusLine};
+    pub use crate::diagnostics::{checking::Checking, checking::Finding, status::StatusLine};
     pub use crate::options::{Listing, number as parse_size};
     pub use crate::os::cpus::usable_cpus;
     pub use crate::platform::check_single_copy;
@@ -80,7 +80,9 @@ pub mod internal {
         pub use crate::diagnostics::journal::{Journal, Wanted, Writer};
     }
     pub mod launch {
-        pub use crate::launch::{Binding, Job, Outcome, Output, Program};
+        pub use crate::launch::{
+            Binding, Job, Mapping, Outcome, Output, OutputFile, Placement, Program, Unit,
+        };
     }
     pub mod named {
         pub use crate::named::{Assignment, Claim, Place, RegisterWrite, Uio};

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 
 use ht_core::{Settings, internal::Setting};
 
+use crate::diagnostics::checking::Finding;
 use crate::error::{Error, Result};
 
 /// A setting that only hosts have.
@@ -11,42 +12,101 @@ pub(crate) struct HostSetting {
     name: &'static str,
     meaning: &'static str,
     default: u64,
-    /// 1 makes it a switch.
-    max: u64,
+    values: Values,
+}
+
+#[derive(Clone, Copy)]
+enum Values {
+    Switch,
+    UpTo(u64),
+    /// Any of these names, as a bit for each.
+    SomeOf(&'static [&'static str]),
+}
+
+impl Values {
+    fn parse(self, name: &str, text: &str) -> std::result::Result<u64, String> {
+        match self {
+            Self::Switch => switch(text),
+            Self::UpTo(max) => match number(text)? {
+                value if value > max => Err(format!("{name} must be from 0 to {max}")),
+                value => Ok(value),
+            },
+            Self::SomeOf(names) => {
+                let words = text.split(',').map(str::trim);
+                let mut words = words.filter(|word| !word.eq_ignore_ascii_case("none"));
+                let bits = words.try_fold(0, |bits, word| {
+                    Some(bits | 1 << names.iter().position(|it| it.eq_ignore_ascii_case(word))?)
+                });
+                bits.ok_or_else(|| format!("expected none, or some of {}", names.join(",")))
+            }
+        }
+    }
+
+    fn text(self, value: u64) -> String {
+        match (self, value) {
+            (Self::Switch, 0) => "off".into(),
+            (Self::Switch, _) => "on".into(),
+            (Self::UpTo(_), _) => value.to_string(),
+            (Self::SomeOf(_), 0) => "none".into(),
+            (Self::SomeOf(names), _) => {
+                let chosen = (0..names.len()).filter(|bit| value >> bit & 1 != 0);
+                chosen.map(|bit| names[bit]).collect::<Vec<_>>().join(",")
+            }
+        }
+    }
 }
 
 pub(crate) const SINGLE_COPY: HostSetting = HostSetting {
     name: "single_copy",
     meaning: "Whether large messages go straight from process to process, where the kernel allows it",
     default: 1,
-    max: 1,
+    values: Values::Switch,
 };
 pub(crate) const SPIN_TIME: HostSetting = HostSetting {
     name: "spin_time",
     meaning: "Microseconds that a waiting rank spins, if every rank has a CPU",
     default: 50,
-    max: 3_600_000_000,
+    values: Values::UpTo(3_600_000_000),
 };
 pub(crate) const YIELD_TIME: HostSetting = HostSetting {
     name: "yield_time",
     meaning: "Microseconds that it then offers its CPU to others, before it sleeps",
     default: 3000,
-    max: 3_600_000_000,
+    values: Values::UpTo(3_600_000_000),
 };
 pub(crate) const DETECT_DEADLOCK: HostSetting = HostSetting {
     name: "detect_deadlock",
     meaning: "Whether a job in which no rank can go on is ended",
     default: 1,
-    max: 1,
+    values: Values::Switch,
 };
 pub(crate) const CHECK: HostSetting = HostSetting {
     name: "check",
     meaning: "Whether the ranks look for mistakes in their use of MPI, as with `htrun --check`",
     default: 0,
-    max: 1,
+    values: Values::Switch,
 };
-const HOST_SETTINGS: [HostSetting; 5] =
-    [SINGLE_COPY, SPIN_TIME, YIELD_TIME, DETECT_DEADLOCK, CHECK];
+pub(crate) const CHECK_GO_ON: HostSetting = HostSetting {
+    name: "check_go_on",
+    meaning: "Whether a checked job goes on after a finding",
+    default: 0,
+    values: Values::Switch,
+};
+pub(crate) const CHECK_SKIP: HostSetting = HostSetting {
+    name: "check_skip",
+    meaning: "The classes of finding that a checked job leaves out",
+    default: 0,
+    values: Values::SomeOf(Finding::NAMES),
+};
+const HOST_SETTINGS: [HostSetting; 7] = [
+    SINGLE_COPY,
+    SPIN_TIME,
+    YIELD_TIME,
+    DETECT_DEADLOCK,
+    CHECK,
+    CHECK_GO_ON,
+    CHECK_SKIP,
+];
 
 /// The settings of a job on a host. What is not set has a default that suits the rank count.
 ///
@@ -98,11 +158,7 @@ impl Options {
             reason,
         };
         if let Some(setting) = HOST_SETTINGS.iter().find(|setting| setting.name == name) {
-            let parse = if setting.max == 1 { switch } else { number };
-            let value = parse(text).map_err(bad)?;
-            if value > setting.max {
-                return Err(bad(format!("{name} must be from 0 to {}", setting.max)));
-            }
+            let value = setting.values.parse(&name, text).map_err(bad)?;
             self.chosen.push((setting.name, value));
         } else if let Some(setting) = Settings::ALL.iter().find(|setting| setting.name == name) {
             let value = number(text).map_err(bad)?;
@@ -153,7 +209,11 @@ impl Options {
     pub(crate) fn variables(&self) -> impl Iterator<Item = (OsString, OsString)> {
         let variable = |name: &str| format!("HT_{}", name.to_ascii_uppercase()).into();
         let chosen = self.chosen.iter();
-        chosen.map(move |(name, value)| (variable(name), value.to_string().into()))
+        chosen.map(move |&(name, value)| {
+            let setting = HOST_SETTINGS.iter().find(|setting| setting.name == name);
+            let text = setting.map_or_else(|| value.to_string(), |it| it.values.text(value));
+            (variable(name), text.into())
+        })
     }
 
     pub(crate) fn chosen(&self, name: &str) -> Option<u64> {
@@ -203,11 +263,7 @@ impl Options {
         });
         let host = HOST_SETTINGS.iter().map(|setting| Listing {
             name: setting.name,
-            value: match (setting.max, self.get(setting)) {
-                (1, 0) => "off".into(),
-                (1, _) => "on".into(),
-                (_, value) => value.to_string(),
-            },
+            value: setting.values.text(self.get(setting)),
             meaning: setting.meaning,
         });
         Ok(transport.chain(host).collect())

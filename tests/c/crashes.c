@@ -227,6 +227,9 @@ static void corrupts(void)
 {
     char text[8] = "needle";
     if (rank == 1) {
+        /* Until then an earlier call may be reading the ring. */
+        while (rmdir("outside") != 0)
+            usleep(1000);
         MPI_Send(text, sizeof text, MPI_CHAR, 0, 0, MPI_COMM_WORLD);
         char *found = memmem(region(), 1 << 20, text, sizeof text);
         CHECK(found);
@@ -237,9 +240,10 @@ static void corrupts(void)
         }
         mkdir("sent", 0700);
     } else {
+        mkdir("outside", 0700);
         while (rmdir("sent") != 0)
             usleep(1000);
-        MPI_Recv(text, sizeof text, MPI_CHAR, number, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Recv(text, sizeof text, MPI_CHAR, number < 0 ? MPI_ANY_SOURCE : number, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     }
 }
 

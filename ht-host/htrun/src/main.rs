@@ -6,6 +6,7 @@ mod arguments;
 mod info;
 mod job_file;
 mod journal;
+mod loader;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
@@ -41,8 +42,26 @@ fn run(parts: &[Part]) -> Result<u8, Box<dyn std::error::Error>> {
             .ok_or_else(|| format!("--set takes NAME=VALUE, not {assignment:?}"))?;
         options.set(name, value)?;
     }
+    let skipped = parts.iter().flat_map(|part| part.check_skip.clone());
+    let skipped = skipped.collect::<Vec<_>>().join(",");
+    if !skipped.is_empty() {
+        options.set("check_skip", &skipped)?.set("check", "on")?;
+    }
+    if parts.iter().any(|part| part.check_go_on) {
+        options.set("check_go_on", "on")?.set("check", "on")?;
+    }
     if parts.iter().any(|part| part.check) {
         options.set("check", "on")?;
+    }
+    let mca = parts.iter().flat_map(|part| part.mca.iter().step_by(2));
+    if let names @ [_, ..] = &mca
+        .map(|name| name.escape_debug().to_string())
+        .collect::<Vec<_>>()[..]
+    {
+        eprintln!(
+            "htrun: --mca has no effect ({}); `htrun --info` lists HT's settings",
+            names.join(", ")
+        );
     }
     let plan = match parts.iter().find_map(|part| part.job.as_deref()) {
         Some(_) if parts.len() > 1 => {
@@ -58,7 +77,9 @@ fn run(parts: &[Part]) -> Result<u8, Box<dyn std::error::Error>> {
         }
         info::print(
             &options.over_env()?,
-            parts.iter().map(|part| part.ranks(parts.len())).sum(),
+            arguments::ranks(parts)?
+                .into_iter()
+                .fold(0, usize::saturating_add),
         )?;
         return Ok(0);
     }
@@ -71,19 +92,20 @@ fn run(parts: &[Part]) -> Result<u8, Box<dyn std::error::Error>> {
     if let Some(plan) = plan {
         (job.programs, _claims) = plan.prepare()?;
         // An emulator has a thread for each of its cores, so equal shares would not be fair.
-        job.binding = Binding::None;
+        job.placement = arguments::placement(parts, Binding::None);
     } else {
         job.programs = arguments::programs(parts)?;
+        job.placement = arguments::placement(parts, Binding::Share);
+    }
+    job.programs = loader::with_libraries(job.programs);
+    job.check_settings()?;
+    job.output_files = arguments::output_files(parts, job.ranks())?;
+    if arguments::is_tagged(parts) {
+        job.output = Output::Tagged;
     }
     for part in parts {
-        if let Some(unit) = part.bind_to {
-            job.binding = unit.into();
-        }
         if let Some(timeout) = part.timeout.filter(|timeout| !timeout.is_zero()) {
             job.timeout = Some(timeout);
-        }
-        if part.tag_output {
-            job.output = Output::Tagged;
         }
     }
     let trace = parts.iter().rev().find_map(|part| part.trace.as_deref());

@@ -22,8 +22,8 @@ pub(super) struct Inspector {
 struct Contents {
     /// The file holds HT's own code.
     ht: bool,
-    /// The file is, or links to, a library of the standard ABI.
-    standard_abi: bool,
+    /// The file is, or links to, a library of the standard ABI or of MPICH's.
+    known_abi: bool,
 }
 
 impl Inspector {
@@ -32,9 +32,15 @@ impl Inspector {
         let entry = self.contents.entry((file.dev(), file.ino()));
         Some(*entry.or_insert_with(|| {
             let bytes = fs::read(path).unwrap_or_default();
+            let has = |text: &str| memmem::find(&bytes, text.as_bytes()).is_some();
+            let libraries = [
+                "\0libmpi_abi.so.1\0",
+                "\0libmpi.so.12\0",
+                "\0libmpich.so.12\0",
+            ];
             Contents {
-                ht: memmem::find(&bytes, SOCKET_VARIABLE.as_bytes()).is_some(),
-                standard_abi: memmem::find(&bytes, b"\0libmpi_abi.so.1\0").is_some(),
+                ht: has(SOCKET_VARIABLE),
+                known_abi: libraries.into_iter().any(has),
             }
         }))
     }
@@ -42,7 +48,7 @@ impl Inspector {
     /// Whether the process runs an MPI program, as opposed to a wrapper such as a shell.
     pub fn is_mpi_program(&mut self, pid: Pid) -> bool {
         let found = self.inspect(Path::new(&format!("/proc/{pid}/exe")));
-        found.is_some_and(|found| found.ht || found.standard_abi)
+        found.is_some_and(|found| found.ht || found.known_abi)
     }
 
     /// Another MPI's library that the process or one below it has loaded.

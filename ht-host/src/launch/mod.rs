@@ -1,10 +1,11 @@
 //! Starts ranks as processes and supervises them. `htrun` is a command line for this module.
 
-mod binding;
 mod libraries;
 mod lines;
 mod listener;
 mod output;
+mod output_files;
+mod placement;
 mod program;
 mod rank;
 mod supervisor;
@@ -19,8 +20,9 @@ use std::time::Duration;
 use ht_core::{Contents, Layout};
 use rustix::process::{Pid, Signal};
 
-pub use binding::Binding;
 pub use output::Output;
+pub use output_files::OutputFile;
+pub use placement::{Binding, Mapping, Placement, Unit};
 pub use program::Program;
 
 use crate::diagnostics::{checking::ONLY_PROCESSES, journal::Journal};
@@ -28,12 +30,31 @@ use crate::error::{Context, Error, Result};
 use crate::handshake::{PROGRAM_VARIABLE, RANK_VARIABLE, SIZE_VARIABLE, SOCKET_VARIABLE};
 use crate::named::Assignment;
 use crate::options::{CHECK, Options};
-use crate::os::{cpus, process::prepare_child, signals::Received, signals::Signals};
+use crate::os::{process::prepare_child, signals::Received, signals::Signals};
 use output::{Forwarder, Forwarding, Stream};
 use supervisor::Supervisor;
 
 /// How long output may stay unread once the user wants the job gone.
 const OUTPUT_TIMEOUT: Duration = Duration::from_millis(500);
+
+/// Where scripts for other launchers look for the rank, in the job and on its machine.
+const OTHERS_RANKS: [&str; 7] = [
+    "OMPI_COMM_WORLD_RANK",
+    "OMPI_COMM_WORLD_LOCAL_RANK",
+    "OMPI_COMM_WORLD_NODE_RANK",
+    "PMI_RANK",
+    "MPI_LOCALRANKID",
+    "MV2_COMM_WORLD_RANK",
+    "MV2_COMM_WORLD_LOCAL_RANK",
+];
+const OTHERS_SIZES: [&str; 6] = [
+    "OMPI_COMM_WORLD_SIZE",
+    "OMPI_COMM_WORLD_LOCAL_SIZE",
+    "PMI_SIZE",
+    "MPI_LOCALNRANKS",
+    "MV2_COMM_WORLD_SIZE",
+    "MV2_COMM_WORLD_LOCAL_SIZE",
+];
 
 /// A job to launch. Rank 0 gets the launcher's standard input.
 #[derive(Clone, Debug, Default)]
@@ -44,9 +65,11 @@ pub struct Job {
     /// The ranks' settings, which override those in the environment.
     pub options: Options,
     /// Which CPUs each rank gets.
-    pub binding: Binding,
+    pub placement: Placement,
     /// What happens to the ranks' output.
     pub output: Output,
+    /// Where their standard output and their standard error are kept.
+    pub output_files: [Option<OutputFile>; 2],
     /// The job is ended, with status 124, if it runs for longer.
     pub timeout: Option<Duration>,
     /// Where the ranks record. It is for a job of this size.
@@ -160,11 +183,12 @@ impl Job {
         self.check_settings()?;
         let located = self.programs.iter().map(Program::locate);
         let located = located.collect::<Result<Vec<_>>>()?;
-        let open_files = program::allow_files_for(size)?;
-        let cpus = match self.binding {
-            Binding::None => Vec::new(),
-            _ => cpus::topology(),
-        };
+        let paths = self.output_files.iter().flatten().map(|it| it.paths.len());
+        let open_files = program::allow_files_for(size, paths.sum())?;
+        let (cpus, sinks) = (
+            self.placement.cpus(),
+            output_files::create(&self.output_files)?,
+        );
         let mut supervisor = Supervisor::new(self, signals).context("listen for ranks")?;
         let mut output = Forwarder::new(self.output);
 
@@ -176,6 +200,8 @@ impl Job {
             if program.assignment.is_none() {
                 // A job that a rank of a mixed job starts is no part of that.
                 command.env_remove(Assignment::MARK);
+                command.envs(OTHERS_RANKS.map(|name| (name, rank.to_string())));
+                command.envs(OTHERS_SIZES.map(|name| (name, size.to_string())));
             }
             command.envs(self.options.variables());
             command.env(SOCKET_VARIABLE, &supervisor.listener.name);
@@ -187,11 +213,18 @@ impl Job {
             }
             // One rank has nothing to be kept apart from, and may be a debugger that wants the
             // terminal.
-            if size > 1 || self.output != Output::Lines {
-                command.stdout(output.open(tag, Stream::Out).context("make a pipe")?);
-                command.stderr(output.open(tag, Stream::Err).context("make a pipe")?);
+            let [out, err] = sinks.each_ref().map(|sinks| sinks.get(rank).cloned());
+            if size > 1 || self.output != Output::Lines || out.is_some() || err.is_some() {
+                command.stdout(output.open(tag, Stream::Out, out).context("make a pipe")?);
+                command.stderr(output.open(tag, Stream::Err, err).context("make a pipe")?);
             }
-            let its_cpus = self.binding.place(&cpus, rank, size);
+            let its_cpus = self.placement.place(&cpus, rank, size);
+            if self.placement.is_reported {
+                tell(&match &its_cpus[..] {
+                    [] => format!("{} is not bound", program.label(rank)),
+                    cpus => format!("{} is bound to the CPUs {cpus:?}", program.label(rank)),
+                });
+            }
             prepare_child(&mut command, &its_cpus, open_files);
             let child = command
                 .spawn()
@@ -202,8 +235,8 @@ impl Job {
         Ok((supervisor.run(), output))
     }
 
-    /// So that a mistake is reported once, and not by every rank.
-    fn check_settings(&self) -> Result<()> {
+    /// Checks its size and its settings, so that a mistake is reported once, and not by every rank.
+    pub fn check_settings(&self) -> Result<()> {
         if self.programs.iter().any(|program| program.ranks == 0) {
             return Err(ht_core::Error::BadRankCount { ranks: 0 }.into());
         }

@@ -1,7 +1,7 @@
 //! Carries the ranks' output to the launcher's, on a thread of its own: a slow reader holds back
 //! the ranks that write, but never the supervision of the job.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
@@ -13,6 +13,7 @@ use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use rustix::termios::{self, OptionalActions, OutputModes};
 
 use super::lines::{Merger, Source};
+use super::output_files::Sink;
 
 /// How long an unfinished line waits before a terminal shows it: it may be a prompt.
 const PROMPT_DELAY: Duration = Duration::from_millis(100);
@@ -51,6 +52,7 @@ struct Channel {
     reader: OwnedFd,
     stream: Stream,
     source: Source,
+    sink: Option<Sink>,
     last_read: Instant,
 }
 
@@ -87,10 +89,11 @@ impl Forwarder {
     }
 
     /// Opens one stream of a rank and returns the end that the rank writes to.
-    pub fn open(&mut self, rank: usize, stream: Stream) -> io::Result<OwnedFd> {
+    pub fn open(&mut self, rank: usize, stream: Stream, sink: Option<Sink>) -> io::Result<OwnedFd> {
         // Programs buffer their output unless it is a terminal. Terminals are few, so a large job
         // gets pipes when they run out.
-        let wants_terminal = stream == Stream::Out && self.terminal[stream as usize];
+        let wants_terminal =
+            stream == Stream::Out && self.terminal[stream as usize] && sink.is_none();
         let (reader, writer) = match wants_terminal.then(pseudo_terminal) {
             Some(Ok(ends)) => ends,
             _ => pipe_with(PipeFlags::CLOEXEC)?,
@@ -104,6 +107,7 @@ impl Forwarder {
             reader,
             stream,
             source,
+            sink,
             last_read: Instant::now(),
         });
         Ok(writer)
@@ -180,6 +184,14 @@ impl Forwarder {
             return None;
         };
         channel.last_read = Instant::now();
+        if let Some(Sink { file, is_copy }) = &channel.sink {
+            if let Err(error) = (&**file).write_all(&buffer[..length]) {
+                self.error = Some(error);
+            }
+            if !is_copy {
+                return Some(length);
+            }
+        }
         let merger = self.merger(channel.stream);
         channel.source.push(&buffer[..length], merger);
         self.write(channel.stream).then_some(length)

@@ -57,6 +57,22 @@ impl Program {
         self
     }
 
+    /// Adds to the end of a variable that is a list with colons.
+    pub fn append_env(self, name: &str, entry: &Path) -> Self {
+        let mut list = self.variable(name).unwrap_or_default();
+        if !std::env::split_paths(&list).any(|it| it == entry) {
+            list.push(if list.is_empty() { "" } else { ":" });
+            list.push(entry);
+        }
+        self.env(name, list)
+    }
+
+    /// The value that its ranks will find.
+    fn variable(&self, name: &str) -> Option<OsString> {
+        let given = self.variables.iter().rfind(|(other, _)| other == name);
+        given.map_or_else(|| std::env::var_os(name), |(_, value)| Some(value.clone()))
+    }
+
     /// Sets the ranks' working directory.
     pub fn current_dir(mut self, directory: impl Into<PathBuf>) -> Self {
         self.directory = Some(directory.into());
@@ -96,10 +112,9 @@ impl Program {
 
         let mut candidates = Vec::new();
         if !self.path.as_os_str().as_encoded_bytes().contains(&b'/') {
-            let given = self.variables.iter().rfind(|(name, _)| name == "PATH");
-            let search =
-                given.map_or_else(|| std::env::var_os("PATH"), |(_, path)| Some(path.clone()));
-            let search = search.unwrap_or_else(|| "/bin:/usr/bin".into());
+            let search = self
+                .variable("PATH")
+                .unwrap_or_else(|| "/bin:/usr/bin".into());
             let in_path = std::env::split_paths(&search).map(|entry| entry.join(&self.path));
             candidates.extend(in_path.filter(|path| access(path, Access::EXEC_OK).is_ok()));
         }
@@ -128,9 +143,9 @@ impl Program {
 }
 
 /// Raises the limit on open files to what supervising `ranks` takes, and returns the old one.
-pub(super) fn allow_files_for(ranks: usize) -> Result<Rlimit> {
+pub(super) fn allow_files_for(ranks: usize, output_files: usize) -> Result<Rlimit> {
     // Two of output, the process, the one that joins, and its connection or its lifeline.
-    let needed = 5 * ranks as u64 + 64;
+    let needed = (5 * ranks + output_files + 64) as u64;
     let old = process::getrlimit(Resource::Nofile);
     if old.current.is_some_and(|current| current < needed) {
         let action = format!("open {needed} files for {ranks} ranks (raise `ulimit -Hn`)");

@@ -15,6 +15,7 @@ use super::listener::{JoinRequest, Listener, add_readable};
 use super::rank::{Eligibility, Process, Rank};
 use super::verdict::{ExitTimer, Verdict, judge};
 use super::{Job, Outcome, Program};
+use crate::diagnostics::checking;
 use crate::diagnostics::deadlock::{Detector, HEADLINE};
 use crate::diagnostics::{monitor::Monitor, table};
 use crate::handshake::Answer;
@@ -132,7 +133,14 @@ impl<'a> Supervisor<'a> {
         if self.outcome.is_none() {
             self.look_for_another_mpi(true);
         }
-        self.outcome.take().unwrap_or_default()
+        let has_findings = self.monitor.memory().is_some_and(checking::has_findings);
+        let findings = || {
+            Outcome::failure(
+                1,
+                "check: the job ran to its end, with the findings above".into(),
+            )
+        };
+        (self.outcome.take().or_else(|| has_findings.then(findings))).unwrap_or_default()
     }
 
     fn wait(&mut self) {

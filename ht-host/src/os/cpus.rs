@@ -1,6 +1,7 @@
 //! The CPUs that this process may use.
 
 use std::fs;
+use std::path::PathBuf;
 
 use rustix::thread::{CpuSet, sched_getaffinity};
 
@@ -8,6 +9,9 @@ use rustix::thread::{CpuSet, sched_getaffinity};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Cpu {
     pub package: i32,
+    pub numa_node: i32,
+    /// Of levels 3, 2 and 1, each named by its first CPU.
+    pub caches: [i32; 3],
     pub core: i32,
     pub id: usize,
 }
@@ -18,18 +22,32 @@ fn allowed() -> Vec<usize> {
     (0..CpuSet::MAX_CPU).filter(|&id| mask.is_set(id)).collect()
 }
 
-/// The allowed CPUs, in order.
-pub(crate) fn topology() -> Vec<Cpu> {
-    let read = |id: usize, file: &str| -> Option<i32> {
-        let path = format!("/sys/devices/system/cpu/cpu{id}/topology/{file}");
-        let text = fs::read_to_string(path).ok()?;
-        // Of a list such as "0-1" or "0,64", the first member names the core.
-        text.split([',', '-', '\n']).next()?.parse().ok()
-    };
-    let cpu = |id| Cpu {
-        package: read(id, "physical_package_id").unwrap_or(0),
-        core: read(id, "thread_siblings_list").unwrap_or(id as i32),
-        id,
+/// The allowed CPUs, in order. Caches and NUMA nodes take long to read, so unless `in_detail` each
+/// package counts as one of each.
+pub(crate) fn topology(in_detail: bool) -> Vec<Cpu> {
+    let cpu = |id: usize| {
+        let directory = PathBuf::from(format!("/sys/devices/system/cpu/cpu{id}"));
+        let read = |file: &str| -> Option<i32> {
+            let text = fs::read_to_string(directory.join(file)).ok()?;
+            // Of a list such as "0-1" or "0,64", the first member names the whole.
+            text.split([',', '-', '\n']).next()?.parse().ok()
+        };
+        let cache = |level| {
+            let file = |index, name| read(&format!("cache/index{index}/{name}"));
+            let index = (0..5).find(|&index| in_detail && file(index, "level") == Some(level))?;
+            file(index, "shared_cpu_list")
+        };
+        let numa_node = || {
+            let mut entries = directory.read_dir().ok().filter(|_| in_detail)?.flatten();
+            entries.find_map(|it| it.file_name().to_str()?.strip_prefix("node")?.parse().ok())
+        };
+        Cpu {
+            package: read("topology/physical_package_id").unwrap_or(0),
+            numa_node: numa_node().unwrap_or(0),
+            caches: [3, 2, 1].map(|level| cache(level).unwrap_or(0)),
+            core: read("topology/thread_siblings_list").unwrap_or(id as i32),
+            id,
+        }
     };
     let mut cpus: Vec<Cpu> = allowed().into_iter().map(cpu).collect();
     cpus.sort_unstable();

@@ -141,7 +141,7 @@ impl Host {
         let streams = *STRING_COPY_IS_SLOW && !job.oversubscribed && !job.threads;
         let feature_if = |present, feature| if present { feature } else { Features::BASE };
         Ok(Self {
-            checking: Checking::agree(&memory, rank, options.get(&CHECK) != 0)?,
+            checking: Checking::agree(&memory, rank, options)?,
             journal: None,
             windows: Windows::new(&memory, rank),
             service: Mutex::default(),

@@ -6,7 +6,7 @@ use std::string::String;
 
 use rangemap::RangeMap;
 
-use super::{Observed, TypeSignature, current_call, lock};
+use super::{Finding, Observed, TypeSignature, current_call, lock};
 use crate::buffer::{Buffer, Bytes, BytesMut, Scratch};
 use crate::datatype::Datatype;
 use crate::engine::Awaited;
@@ -139,6 +139,7 @@ impl Observed<'_> {
                 if let Some((taken, &earlier)) = to_fill.overlapping(&range).next() {
                     let address = taken.start.max(range.start);
                     self.report(
+                        Finding::Buffers,
                         format!("the buffer of {} overlaps that of a pending {}", operation.call, earlier.call),
                         &[
                             format!("{} is to fill the byte at {address:#x}", self.name(earlier)),
@@ -146,6 +147,7 @@ impl Observed<'_> {
                             "complete the first before the second starts, or give each its own buffer".into(),
                         ],
                     );
+                    break;
                 }
             }
         }
@@ -174,9 +176,13 @@ impl Observed<'_> {
         }
     }
 
-    pub(super) fn report_change(self, by: Operation, finding: &str, change: &str, fix: &str) -> ! {
+    pub(super) fn report_change(self, by: Operation, finding: &str, change: &str, fix: &str) {
         let change = format!("{change} differs in {}", current_call());
         let details = [self.name(by), change, fix.into()];
-        self.report(format!("{finding} before it completed"), &details)
+        self.report(
+            Finding::Buffers,
+            format!("{finding} before it completed"),
+            &details,
+        )
     }
 }

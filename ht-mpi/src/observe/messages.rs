@@ -11,7 +11,7 @@ use ht_host::internal::journal::{Event, Message};
 use super::buffers::Operation;
 use super::requests::{Requests, Work};
 use super::staged::Staged;
-use super::{CheckHeader, Footprint, Observed, TypeSignature, lock};
+use super::{CheckHeader, Finding, Footprint, Observed, TypeSignature, lock};
 use crate::Result;
 use crate::buffer::{Buffer, BufferMut, Bytes, BytesMut, Scratch};
 use crate::engine::{Awaited, Claimed, Mode, Received, RequestId};
@@ -52,8 +52,12 @@ impl Observed<'_> {
         // Serial numbers are in the order in which the engine sees the operations.
         let mut requests = lock(&self.state.requests);
         let (serial, at) = (requests.next_serial(), self.now());
+        let mode = match self.looks_for(Finding::Buffering) {
+            true => Mode::Synchronous,
+            false => mode,
+        };
         let staged = match copy {
-            Some(copy) => Staged::start(copy, |copy| start(copy.into(), Mode::Synchronous))?,
+            Some(copy) => Staged::start(copy, |copy| start(copy.into(), mode))?,
             None => start(buffer.clone(), mode)?.into(),
         };
         self.count(peer, |traffic| {
@@ -119,7 +123,7 @@ impl Observed<'_> {
         let start = |buffer| Ok(self.engine.receive_claimed_unobserved(message, buffer));
         let (staged, work) = (self.room_for_message(buffer.len().min(length)))
             .and_then(|room| self.start_receive((operation, context), buffer, room, start))
-            .unwrap_or_else(|error| self.report(error, &[]));
+            .unwrap_or_else(|error| self.stop(error, &[]));
         requests.add(serial, staged, operation, work)
     }
 
@@ -185,7 +189,7 @@ impl Observed<'_> {
             let sends = format!("rank {peer}  {call}  sends {}", sent.description);
             let receives = format!("rank {me}  {ours}  receives {}", expected.description);
             let finding = format!("the types of {ours} do not match the message {message}");
-            self.report(finding, &[sends, receives]);
+            self.report(Finding::Types, finding, &[sends, receives]);
         }
     }
 
@@ -205,7 +209,11 @@ impl Observed<'_> {
         if let Some(&(_, probe, ..)) = requests.claimed.values().next() {
             let fix = "receive it with MPI_Mrecv or MPI_Imrecv";
             let details = [self.name(probe), fix.into()];
-            self.report("a message is left at MPI_Finalize", &details);
+            self.report(
+                Finding::Leftovers,
+                "a message is left at MPI_Finalize",
+                &details,
+            );
         }
     }
 }

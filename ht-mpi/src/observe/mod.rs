@@ -18,6 +18,7 @@ mod windows;
 use core::any::Any;
 use core::fmt::Display;
 use std::boxed::Box;
+use std::collections::BTreeSet;
 use std::format;
 use std::string::String;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -25,6 +26,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use ht_core::internal::{Boxed, Scopes};
 use ht_host::Host;
 use ht_host::internal::Checking;
+pub(crate) use ht_host::internal::Finding;
 
 pub(crate) use accesses::Effect;
 pub(crate) use buffers::{Footprint, Snapshot};
@@ -57,6 +59,8 @@ struct State {
     requests: Mutex<requests::Requests>,
     windows: Mutex<windows::Windows>,
     to_fill: Mutex<buffers::ToFill>,
+    /// The headlines that have been printed, less their digits.
+    noted: Mutex<BTreeSet<String>>,
 }
 
 /// Joins the job that `host` is a rank of, with an observer if the job asks for one.
@@ -73,6 +77,7 @@ pub fn join(mut host: Host, binding: Binding) -> Result<Boxed<Engine>> {
             requests: Mutex::default(),
             windows: Mutex::default(),
             to_fill: Mutex::default(),
+            noted: Mutex::default(),
         })
     });
     Engine::on_host(host, observer)
@@ -137,19 +142,48 @@ impl Observed<'_> {
         self.state.binding
     }
 
-    /// Ends the job with a finding of the checks.
+    /// Whether it looks for mistakes of this class.
+    pub fn looks_for(self, class: Finding) -> bool {
+        (self.state.checking.as_ref()).is_some_and(|checking| checking.looks_for(class))
+    }
+
+    /// Tells of a mistake, and ends the job unless the user has asked to go on.
     #[cold]
-    pub fn report(self, finding: impl Display, details: &[String]) -> ! {
+    pub fn report(self, class: Finding, finding: impl Display, details: &[String]) {
+        let Some(checking) = self
+            .state
+            .checking
+            .as_ref()
+            .filter(|_| self.looks_for(class))
+        else {
+            return;
+        };
+        if !checking.goes_on() {
+            self.stop(finding, details);
+        }
+        // A loop would repeat it, with other tags, ranks or addresses.
+        let kind = format!("{finding}").replace(|letter: char| letter.is_ascii_digit(), "");
+        if lock(&self.state.noted).insert(kind) {
+            checking.note(&self.text_of(finding, details));
+        }
+    }
+
+    /// Ends the job with a finding after which it cannot go on.
+    #[cold]
+    pub fn stop(self, finding: impl Display, details: &[String]) -> ! {
+        if let Some(checking) = &self.state.checking {
+            checking.report(&self.text_of(finding, details));
+        }
+        self.engine.abort(1)
+    }
+
+    fn text_of(self, finding: impl Display, details: &[String]) -> String {
         let headline = format!("rank {}: check: {finding}", self.engine.rank());
         let details = details.iter().map(|detail| format!("  {detail}"));
         let lines = core::iter::once(headline).chain(details);
-        let text: String = lines
+        lines
             .map(|line| line.replace(char::is_control, "?") + "\n")
-            .collect();
-        if let Some(checking) = &self.state.checking {
-            checking.report(&text);
-        }
-        self.engine.abort(1)
+            .collect()
     }
 
     /// The name of a communicator, as the launcher's reports have it.

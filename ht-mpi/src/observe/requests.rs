@@ -11,7 +11,7 @@ use super::buffers::Operation;
 use super::messages::after_header;
 use super::staged::Staged;
 use super::windows::AccessId;
-use super::{Binding, Footprint, Observed, Snapshot, current_call, lock};
+use super::{Binding, Finding, Footprint, Observed, Snapshot, current_call, lock};
 use crate::Result;
 use crate::buffer::{Buffer, BufferMut};
 use crate::engine::{Awaited, Received, RequestId};
@@ -127,7 +127,7 @@ impl Observed<'_> {
         engine.read_all_frames();
         if !engine.is_done(entry.staged.request()) {
             let peer = peer.world_rank();
-            self.report(
+            self.stop(
                 format!("rank {peer} has called MPI_Finalize without receiving a message"),
                 &[self.name(entry.operation)],
             );
@@ -311,6 +311,7 @@ impl Observed<'_> {
         let details = left
             .map(|entry| self.name(entry.operation))
             .chain([advice.into()]);
-        self.report(finding, &details.collect::<Vec<_>>())
+        self.report(Finding::Leftovers, finding, &details.collect::<Vec<_>>());
+        Ok(())
     }
 }

@@ -13,7 +13,7 @@ use super::accesses::{Mark, Marks};
 use super::buffers::{Operation, first_change};
 use super::requests::Work;
 use super::staged::Staged;
-use super::{Binding, Effect, Footprint, Observed, Snapshot, TypeSignature, lock};
+use super::{Binding, Effect, Finding, Footprint, Observed, Snapshot, TypeSignature, lock};
 use crate::Result;
 use crate::buffer::{Buffer, BufferMut, Bytes, BytesMut, Scratch};
 use crate::engine::{Awaited, Engine, Mode, RequestId};
@@ -105,7 +105,11 @@ impl Observed<'_> {
         if let Some(window) = windows.open.values().min_by_key(|window| window.serial) {
             let fix = "free it with MPI_Win_free";
             let details = [self.name(window.made_by), fix.into()];
-            self.report("a window is left at MPI_Finalize", &details);
+            self.report(
+                Finding::Leftovers,
+                "a window is left at MPI_Finalize",
+                &details,
+            );
         }
     }
 
@@ -137,7 +141,9 @@ impl Observed<'_> {
             operands: Vec::new(),
             result: None,
         };
-        if let Some((operands, result)) = self.lent_buffers(operands, access.result) {
+        if self.looks_for(Finding::Buffers)
+            && let Some((operands, result)) = self.lent_buffers(operands, access.result)
+        {
             self.borrow(&mut pending, operands, result, len)?;
         }
         windows.serial += 1;
@@ -157,7 +163,7 @@ impl Observed<'_> {
             let (here, there) = (here.description, there.description);
             let types = format!("has {here} at the origin and {there} at the target");
             let finding = format!("the types of {} do not match", operation.call);
-            self.report(finding, &[self.name(operation), types]);
+            self.report(Finding::Types, finding, &[self.name(operation), types]);
         }
     }
 
@@ -197,10 +203,11 @@ impl Observed<'_> {
         }
     }
 
-    fn report_conflict(self, target: usize, byte: usize, marks: [&Mark; 2], fix: &str) -> ! {
+    fn report_conflict(self, target: usize, byte: usize, marks: [&Mark; 2], fix: &str) {
         let row = |it: &Mark| format!("rank {}  {}  {} it", it.origin, it.call, it.effect.verb());
         let [first, second] = marks.map(row);
         self.report(
+            Finding::Conflicts,
             format!("two accesses in one epoch conflict at byte {byte} of rank {target}'s window"),
             &[first, second, fix.into()],
         )

@@ -89,7 +89,7 @@ fn mistakes_are_named_before_anything_runs() {
         ("htrun -hostfile h echo ran", 2, "hostfile"),
         ("htrun --bind-to moon echo ran", 2, "moon"),
         ("htrun --timeout soon echo ran", 2, "soon"),
-        ("htrun -env A=1 echo ran", 2, "A=1"),
+        ("htrun -env =1 echo ran", 2, "variable's name"),
         ("htrun -wdir nowhere echo ran", 1, "nowhere"),
         ("htrun echo ran : missing-program", 127, "missing-program"),
         ("touch plain; htrun ./plain", 126, "./plain"),

@@ -5,6 +5,7 @@ mod crashes;
 mod ending;
 mod files;
 mod hangs;
+mod job_scripts;
 mod joining;
 mod limits;
 mod running;

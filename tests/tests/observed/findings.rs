@@ -213,3 +213,45 @@ fn all_ranks_are_checked_or_none() {
     (job.arg("types").arg("correct").env("HT_CHECK", "off"))
         .fails_with(&["use `htrun --check` for all"]);
 }
+
+/// A mistake of each class that a job can outlive.
+const CLASSES: [(&str, &str); 9] = [
+    ("types", "types"),
+    ("collectives", "collective_operation"),
+    ("buffers", "send_buffer"),
+    ("buffers", "overlapping_receives"),
+    ("buffers", "get_buffer"),
+    ("conflicts", "put_then_get"),
+    ("leftovers", "left_probed"),
+    ("leftovers", "left_window"),
+    ("buffering", "head_to_head"),
+];
+
+#[test]
+fn a_class_can_be_left_out_and_hides_no_other() {
+    for (class, case) in CLASSES {
+        let job = |skipped: &str| {
+            Job::c("mistakes")
+                .arg(case)
+                .launcher_args(["--check-skip", skipped])
+        };
+        assert_eq!(job(class).run().succeeded().stderr, "", "{case}");
+        let others = CLASSES
+            .iter()
+            .map(|it| it.0)
+            .filter(|&other| other != class);
+        job(&others.collect::<Vec<_>>().join(",")).fails_with(&["check: "]);
+    }
+}
+
+#[test]
+fn a_job_that_goes_on_after_a_finding_fails_at_its_end() {
+    for (_, case) in CLASSES.into_iter().filter(|it| it.0 != "buffering") {
+        let job = Job::c("mistakes")
+            .arg(case)
+            .launcher_args(["--check-go-on"]);
+        let outcome = job.fails_with(&[": check: ", "ran to its end"]);
+        assert_eq!(outcome.status.code(), Some(1), "{outcome}");
+        assert_eq!(job.arg("correct").run().succeeded().stderr, "");
+    }
+}

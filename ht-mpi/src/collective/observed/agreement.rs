@@ -18,7 +18,7 @@ use crate::collective::{
     Audience, Barrier, Broadcast, Collective, Exchange, HERE, Neighbors, Pattern, Plan, Team,
 };
 use crate::comm::Communicator;
-use crate::observe::{Binding, CheckHeader, Observed, TypeSignature, current_call};
+use crate::observe::{Binding, CheckHeader, Finding, Observed, TypeSignature, current_call};
 use crate::op::Op;
 
 /// What must be the same on all ranks that know it.
@@ -142,7 +142,7 @@ fn name_of(op: Op) -> &'static str {
     }
 }
 
-/// Ends the job unless all ranks of `team`'s communicator have come with plans that fit this one.
+/// Reports unless all ranks of `team`'s communicator have come with plans that fit this one.
 pub(super) async fn agree(
     observed: Observed<'_>,
     team: &Team<'_>,
@@ -188,11 +188,15 @@ fn disagree(
     comm: &Communicator,
     subject: &str,
     rows: [(usize, &str, String); 2],
-) -> ! {
+) {
     let comm = observed.communicator(comm.context());
     let rows = rows.map(|(rank, call, says)| format!("rank {rank}  {call}  {says}"));
     let title = format!("the ranks disagree on {subject} in a collective on {comm}");
-    observed.report(title, &rows.map(|row| row.trim_end().to_string()))
+    observed.report(
+        Finding::Collectives,
+        title,
+        &rows.map(|row| row.trim_end().to_string()),
+    )
 }
 
 /// For each block that this rank receives: its sender, what that sends, and what this rank expects.

@@ -18,7 +18,7 @@ pub(super) fn tell(window: &State, engine: &Engine, event: Event<'_>) {
     if let Some(observed) = observe::of(engine)
         && let Err(error) = window.tell(observed, event)
     {
-        observed.report(error, &[]);
+        observed.stop(error, &[]);
     }
 }
 

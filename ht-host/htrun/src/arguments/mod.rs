@@ -1,12 +1,23 @@
 //! The command line, in the forms that users of other launchers type.
 
-use std::ffi::OsString;
+mod config_file;
+mod hosts;
+mod output;
+mod placement;
+mod ranks;
+mod spelling;
+
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clap::{CommandFactory, Parser, ValueEnum};
-use ht_host::internal::launch::{Binding, Program};
+use clap::{CommandFactory, Parser};
+use ht_host::internal::launch::Program;
+
+pub use output::{is_tagged, output_files};
+pub use placement::placement;
+pub use ranks::ranks;
 
 /// Runs an MPI job on this machine
 #[derive(Parser, Debug)]
@@ -20,7 +31,7 @@ use ht_host::internal::launch::{Binding, Program};
                   Send SIGUSR1 to htrun to see what every rank is doing."
 )]
 pub struct Part {
-    /// How many ranks run this program [default: one for each CPU, or 1 if there are several programs]
+    /// How many ranks run this program [default: one for each CPU or slot, or 1 if there are several programs]
     #[arg(
         short = 'n',
         long = "np",
@@ -30,6 +41,11 @@ pub struct Part {
     )]
     #[arg(allow_negative_numbers = true, value_parser = clap::value_parser!(u32).range(1..))]
     ranks: Option<u32>,
+    #[command(flatten)]
+    sizing: ranks::Sizing,
+    /// Look for this program in these directories first
+    #[arg(long, value_name = "DIRECTORIES")]
+    path: Option<OsString>,
     /// This program's working directory
     #[arg(long, alias = "wd", value_name = "DIRECTORY")]
     wdir: Option<PathBuf>,
@@ -45,18 +61,22 @@ pub struct Part {
     /// Change a setting; --info lists them
     #[arg(long, value_name = "NAME=VALUE")]
     pub set: Vec<String>,
-    /// Which CPUs each rank gets [default: share]
-    #[arg(long, value_name = "UNIT", ignore_case = true)]
-    pub bind_to: Option<Unit>,
-    /// Start each line of output with its rank
-    #[arg(long, short = 'l', alias = "prepend-rank")]
-    pub tag_output: bool,
+    #[command(flatten)]
+    placement: placement::Flags,
+    #[command(flatten)]
+    output: output::Flags,
     /// End the job after this long: seconds, or a time such as 90s or 2h; 0 for never
     #[arg(long, value_name = "TIME", value_parser = duration)]
     pub timeout: Option<Duration>,
     /// Look for mistakes in the use of MPI, and end the job at the first; slower
     #[arg(long)]
     pub check: bool,
+    /// Like --check, but report each mistake and go on
+    #[arg(long)]
+    pub check_go_on: bool,
+    /// Like --check, without these: types, collectives, buffering, buffers, conflicts, leftovers
+    #[arg(long, value_name = "CLASSES", value_delimiter = ',')]
+    pub check_skip: Vec<String>,
     /// Write a timeline of calls and messages, for ui.perfetto.dev
     #[arg(long, value_name = "FILE")]
     pub trace: Option<PathBuf>,
@@ -66,6 +86,9 @@ pub struct Part {
     /// Run the host programs and bare-metal nodes that this file names
     #[arg(long, value_name = "FILE", conflicts_with_all = ["ranks", "wdir", "env", "genv", "export", "command"])]
     pub job: Option<PathBuf>,
+    /// Read the programs and their options from this file, one a line
+    #[arg(long, alias = "app", value_name = "FILE", conflicts_with_all = ["job", "command"])]
+    configfile: Option<PathBuf>,
     /// List the settings and what this machine allows, and run nothing
     #[arg(long)]
     pub info: bool,
@@ -75,42 +98,33 @@ pub struct Part {
     /// Accepted and ignored: it is always allowed
     #[arg(long)]
     allow_run_as_root: bool,
+    /// Accepted with a warning: HT has no MCA parameters
+    #[arg(long, aliases = ["gmca", "omca", "prtemca", "pmixmca"], num_args = 2, allow_hyphen_values = true, value_names = ["NAME", "VALUE"])]
+    pub mca: Vec<String>,
+    /// The ranks inherit every variable.
+    #[arg(long, alias = "envall", hide = true)]
+    genvall: bool,
+    #[arg(long, alias = "envlist", hide = true)]
+    genvlist: Option<OsString>,
+    /// Every rank is a child of the launcher.
+    #[arg(long, alias = "bootstrap", hide = true)]
+    launcher: Option<OsString>,
+    /// A request that an MPI may ignore.
+    #[arg(long, hide = true)]
+    memory_alloc_kinds: Option<String>,
+    #[arg(long, hide = true, ignore_case = true, value_parser = [std::env::consts::ARCH])]
+    arch: Option<String>,
+    #[arg(long, hide = true, value_parser = initial_errhandler)]
+    initial_errhandler: Option<()>,
     #[arg(trailing_var_arg = true, hide = true)]
     command: Vec<OsString>,
 }
 
-impl Part {
-    pub fn ranks(&self, parts: usize) -> usize {
-        let unstated = || {
-            if parts == 1 {
-                ht_host::internal::usable_cpus()
-            } else {
-                1
-            }
-        };
-        self.ranks.map_or_else(unstated, |ranks| ranks as usize)
-    }
-}
-
-#[derive(ValueEnum, Clone, Copy, Debug)]
-pub enum Unit {
-    Share,
-    Core,
-    Hwthread,
-    #[value(alias = "socket")]
-    Package,
-    None,
-}
-
-impl From<Unit> for Binding {
-    fn from(unit: Unit) -> Self {
-        match unit {
-            Unit::Share => Self::Share,
-            Unit::Core => Self::Core,
-            Unit::Hwthread => Self::HardwareThread,
-            Unit::Package => Self::Package,
-            Unit::None => Self::None,
-        }
+/// Under `htrun` both of these end the whole job.
+fn initial_errhandler(name: &str) -> Result<(), &'static str> {
+    match &*name.to_ascii_lowercase() {
+        "mpi_errors_are_fatal" | "mpi_errors_abort" => Ok(()),
+        _ => Err("errors are fatal at the start; call MPI_Comm_set_errhandler after MPI_Init"),
     }
 }
 
@@ -121,77 +135,75 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     }
 }
 
-/// Parses the parts between colons.
+/// Parses the parts between colons, or the lines of a config file.
 pub fn parse(words: &[OsString]) -> Result<Vec<Part>, clap::Error> {
-    let mut grammar = Part::command();
-    grammar.build();
-    words
-        .split(|word| word == ":")
-        .map(|part| Part::try_parse_from(with_two_dashes(&grammar, part)))
-        .collect()
+    let parts = parse_parts(words)?;
+    let Some(path) = parts.iter().find_map(|part| part.configfile.as_deref()) else {
+        return Ok(parts);
+    };
+    let refuse = |why| Part::command().error(clap::error::ErrorKind::InvalidValue, why);
+    if parts.len() > 1 {
+        return Err(refuse(
+            "with --configfile, the file names all the programs".to_owned(),
+        ));
+    }
+    let mut listed = parse_parts(&config_file::words(path).map_err(refuse)?)?;
+    if listed
+        .iter()
+        .any(|part| part.configfile.is_some() || part.job.is_some())
+    {
+        return Err(refuse(format!(
+            "{} names another file of programs",
+            path.display()
+        )));
+    }
+    // The command line's options come first, as a part with no program.
+    listed.splice(..0, parts);
+    Ok(listed)
 }
 
-/// Respells `-np` as `--np`, and so on, up to the program's name.
-fn with_two_dashes(grammar: &clap::Command, words: &[OsString]) -> Vec<OsString> {
-    let mut words = words.to_vec();
-    let mut next = 0;
-    while let Some(word) = words.get(next).and_then(|word| word.to_str())
-        && word.starts_with('-')
-        && word != "--"
-    {
-        let spelled = word.trim_start_matches('-');
-        let (name, attached) = spelled
-            .split_once('=')
-            .map_or((spelled, false), |(name, _)| (name, true));
-        let long = grammar.get_arguments().find(|option| {
-            option.get_long() == Some(name)
-                || option.get_all_aliases().unwrap_or_default().contains(&name)
-        });
-        let short = grammar.get_arguments().find(|option| {
-            let aliases = option.get_all_short_aliases().unwrap_or_default();
-            option
-                .get_short()
-                .into_iter()
-                .chain(aliases)
-                .any(|letter| name.chars().eq([letter]))
-        });
-        let values = long
-            .or(short)
-            .and_then(|option| option.get_num_args())
-            .filter(|_| !attached);
-        // An unknown `-hostfile` is to be refused by name, not read as `-h`.
-        let is_word = name.len() > 1
-            && name
-                .bytes()
-                .all(|byte| byte.is_ascii_lowercase() || byte == b'-');
-        if long.is_some() || is_word {
-            words[next] = format!("--{spelled}").into();
-        }
-        next += 1 + values.map_or(0, |range| range.min_values());
+fn parse_parts(words: &[OsString]) -> Result<Vec<Part>, clap::Error> {
+    let mut grammar = Part::command();
+    grammar.build();
+    let parse = |part| Part::try_parse_from(spelling::respell(&mut grammar, part)?);
+    words.split(|word| word == ":").map(parse).collect()
+}
+
+impl Part {
+    /// The program, from the first directory of `--path` that has it.
+    fn find(&self, program: &OsStr) -> PathBuf {
+        let directories = self.path.iter().flat_map(std::env::split_paths);
+        let found =
+            (directories.map(|it| Path::new(".").join(it).join(program))).find(|it| it.is_file());
+        found
+            .and_then(|it| std::path::absolute(it).ok())
+            .unwrap_or_else(|| program.into())
     }
-    words
 }
 
 pub fn programs(parts: &[Part]) -> Result<Vec<Program>, String> {
     let pairs = |words: &[OsString]| words.as_chunks::<2>().0.to_vec();
     let mut shared: Vec<_> = parts.iter().flat_map(|part| pairs(&part.genv)).collect();
     let mut programs = Vec::new();
-    for part in parts {
+    let common = parts.first().filter(|part| part.configfile.is_some());
+    shared.extend(common.iter().flat_map(|common| pairs(&common.env)));
+    for (part, ranks) in parts.iter().zip(ranks(parts)?) {
+        // A bare `-x NAME` needs nothing: the ranks inherit the whole environment.
+        shared.extend(part.export.iter().filter_map(|word| spelling::halves(word)));
+        if part.configfile.is_some() {
+            continue;
+        }
         let Some((path, arguments)) = part.command.split_first() else {
             return Err("no program to run; try `htrun -n 4 PROGRAM`, or `htrun --help`".into());
         };
-        let mut program = Program::new(path, part.ranks(parts.len())).args(arguments);
-        if let Some(directory) = &part.wdir {
+        let mut program = Program::new(part.find(path), ranks).args(arguments);
+        if let Some(directory) = part
+            .wdir
+            .as_ref()
+            .or(common.and_then(|it| it.wdir.as_ref()))
+        {
             program = program.current_dir(directory);
         }
-        // A bare `-x NAME` needs nothing: the ranks inherit the whole environment.
-        shared.extend(part.export.iter().filter_map(|word| {
-            let mut halves = word
-                .as_bytes()
-                .splitn(2, |&byte| byte == b'=')
-                .map(std::ffi::OsStr::from_bytes);
-            Some([halves.next()?.to_owned(), halves.next()?.to_owned()])
-        }));
         for [name, value] in shared.iter().cloned().chain(pairs(&part.env)) {
             if name.is_empty() || name.as_bytes().contains(&b'=') {
                 return Err(format!(
@@ -243,13 +255,18 @@ mod tests {
     }
 
     #[test]
-    fn an_unknown_option_is_named() {
-        assert!(
-            parsed("-hostfile h a")
-                .unwrap_err()
-                .to_string()
-                .contains("'--hostfile'")
-        );
+    fn an_unknown_option_is_named_with_what_to_do() {
+        let refusal = |line| parsed(line).unwrap_err().to_string();
+        assert!(refusal("-hosts_2 h a").contains("-hosts_2"));
+        assert!(refusal("--cpu-set 0 a").contains("taskset"));
+    }
+
+    #[test]
+    fn a_variable_is_two_words_or_one_with_a_sign() {
+        let parts = parsed("-genv A=1=2 -genv B 2=3 -env C= a").unwrap();
+        assert_eq!(parts[0].genv, ["A", "1=2", "B", "2=3"]);
+        assert_eq!(parts[0].env, ["C", ""]);
+        assert_eq!(parts[0].command, ["a"]);
     }
 
     #[test]
