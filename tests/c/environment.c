@@ -125,7 +125,11 @@ static void queries(void)
     int major, minor, provided, count;
     double before = MPI_Wtime();
     MPI_Abi_get_version(&major, &minor);
+#ifdef MPI_ABI_VERSION
     CHECK(major == MPI_ABI_VERSION && minor == MPI_ABI_SUBVERSION);
+#else
+    CHECK(major == -1 && minor == -1);
+#endif
     MPI_Get_version(&major, &minor);
     CHECK(major == MPI_VERSION && minor == MPI_SUBVERSION);
     CHECK(MPI_Comm_fromint(MPI_Comm_toint(WORLD)) == WORLD);

@@ -13,7 +13,11 @@ int main(void)
     /* The MPI Forum's header has an int, and the rest of its register may hold anything. */
     init *volatile send = (init *)(void (*)(void))MPI_Psend_init;
     init *volatile receive = (init *)(void (*)(void))MPI_Precv_init;
+#ifdef MPI_ABI_VERSION
     const MPI_Aint two = (MPI_Aint)0x5a5a5a5a00000002;
+#else
+    const MPI_Aint two = 2;
+#endif
     CHECK_EQ(send(out, 1, two, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_INFO_NULL, &requests[0]), MPI_SUCCESS);
     CHECK_EQ(receive(in, 1, two, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_INFO_NULL, &requests[1]), MPI_SUCCESS);
     MPI_Startall(2, requests);

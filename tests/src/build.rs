@@ -48,6 +48,12 @@ fn sanitized_library() -> Option<PathBuf> {
     env::var_os("HT_TEST_SANITIZED_LIBRARY").map(PathBuf::from)
 }
 
+/// The directories of MPICH's `mpi.h` and of HT's `libmpi.so.12`, if the C tests are to use those.
+fn mpich_abi() -> Option<(PathBuf, PathBuf)> {
+    let directory = |name| env::var_os(name).map(PathBuf::from);
+    directory("HT_TEST_MPICH_HEADER").zip(directory("HT_TEST_MPICH_ABI"))
+}
+
 /// The directory that holds `libmpi_abi.so` and `libmpi_abi.so.1`.
 pub fn c_library_dir() -> &'static Path {
     static DIRECTORY: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -94,7 +100,12 @@ fn compile_c(name: &str, library: &Path, level: &str) -> PathBuf {
     static BUILT: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
     let mut built = BUILT.lock().unwrap_or_else(PoisonError::into_inner);
     let file = Path::new(name).file_name().expect("a program's name");
-    let program = library.join("c-tests").join(file);
+    let mpich_abi = mpich_abi();
+    let library = mpich_abi.as_ref().map_or(library, |it| &it.1);
+    let program = match mpich_abi {
+        Some(_) => debug_dir().join("mpich-abi-tests").join(level).join(file),
+        None => library.join("c-tests").join(file),
+    };
     if built.contains(&program) {
         return program;
     }
@@ -113,7 +124,11 @@ fn compile_c(name: &str, library: &Path, level: &str) -> PathBuf {
                 "-pthread",
                 "-I",
             ])
-            .arg(c_include_dir())
+            .arg(
+                mpich_abi
+                    .as_ref()
+                    .map_or(c_include_dir(), |it| it.0.clone()),
+            )
             .arg(root().join(format!("tests/c/{name}.c")))
             .arg("-o")
             .arg(&draft)
@@ -122,7 +137,12 @@ fn compile_c(name: &str, library: &Path, level: &str) -> PathBuf {
             .args(["-Xlinker", "-rpath", "-Xlinker"])
             .arg(library)
             .args(sanitized_library().map(|_| "-fsanitize=address"))
-            .args(["-lmpi_abi", "-lm"]),
+            .args(match mpich_abi {
+                // Compilers warn of its constants where it declares arrays.
+                Some(_) => ["-w", "-l:libmpi.so.12"].as_slice(),
+                None => &["-lmpi_abi"],
+            })
+            .arg("-lm"),
     );
     fs::rename(draft, &program).expect("a writable target");
     built.insert(program.clone());

@@ -38,9 +38,16 @@ impl Library {
         Ok(Self::Mpich(prefix.ok_or_else(missing)?))
     }
 
-    fn prefix(&self) -> &Path {
+    pub fn prefix(&self) -> &Path {
         let (Self::Ht(prefix) | Self::Mpich(prefix)) = self;
         prefix
+    }
+
+    /// Starts a program as users would: nothing says where HT's libraries are.
+    pub fn htrun(&self, ranks: usize, seconds: u32) -> Command {
+        let mut command = self.mpiexec(ranks, seconds);
+        command.env_remove("LD_LIBRARY_PATH");
+        command
     }
 
     /// The C compiler wrapper.

@@ -1,4 +1,4 @@
-//! `cargo xtask dist`: an installed tree as a tarball.
+//! `cargo xtask dist`: an installed tree as a tarball and as a wheel.
 
 use std::fs;
 use std::path::PathBuf;
@@ -6,9 +6,9 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::install;
 use crate::shell::Run;
 use crate::workspace::{Profile, root, target_dir};
+use crate::{install, wheel};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,12 +18,18 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    println!("{}", pack(Profile::from_debug_flag(args.debug))?.display());
+    let Packages { tarball, wheel } = pack(Profile::from_debug_flag(args.debug))?;
+    println!("{}\n{}", tarball.display(), wheel.display());
     Ok(())
 }
 
-/// Makes the tarball, which holds one directory, and returns its path.
-pub fn pack(profile: Profile) -> Result<PathBuf> {
+pub struct Packages {
+    /// It holds one directory.
+    pub tarball: PathBuf,
+    pub wheel: PathBuf,
+}
+
+pub fn pack(profile: Profile) -> Result<Packages> {
     let suffix = if profile == Profile::Debug {
         "-debug"
     } else {
@@ -60,5 +66,6 @@ pub fn pack(profile: Profile) -> Result<PathBuf> {
         .args([tarball.as_os_str(), name.as_ref()])
         .current_dir(&staging)
         .run()?;
-    Ok(tarball)
+    let wheel = wheel::pack(&prefix, &directory, &suffix.replace('-', "+"))?;
+    Ok(Packages { tarball, wheel })
 }

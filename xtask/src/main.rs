@@ -9,13 +9,16 @@ mod dist;
 mod fuzz;
 mod install;
 mod mpi4py;
+mod mpich_abi;
 mod peers;
+mod prebuilt;
 mod run;
 mod shell;
 mod surface;
 mod test;
 mod test_host;
 mod tools;
+mod wheel;
 mod workspace;
 
 use std::process::ExitCode;

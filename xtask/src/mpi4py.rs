@@ -17,6 +17,9 @@ const VERSION: &str = "4.1.2";
 /// The files for dynamic processes, which HT leaves out.
 const EXCLUDED: [&str; 2] = ["spawn", "dynproc"];
 
+/// It fails with the wheel on MPICH 5 too: the header that the wheel was built with lacks eight types.
+const NOT_FOR_WHEEL: [&str; 2] = ["-x", "testGetFortranInfo"];
+
 /// The files that run unless all are asked for: the quick ones of each chapter.
 const QUICK: &str = "attributes cco_nb_buf cco_obj cco_obj_inter comm comm_inter comm_topo \
     datatype environ errhandler errorcode exceptions file grequest group handle info mpiabi \
@@ -33,6 +36,9 @@ pub struct Args {
     /// Run the same build of mpi4py on MPICH, for comparison
     #[arg(long)]
     on_mpich: bool,
+    /// Run mpi4py's own wheel, which is built for MPICH's ABI
+    #[arg(long, conflicts_with = "on_mpich")]
+    wheel: bool,
     #[command(flatten)]
     peers: peers::Args,
     /// Run only these files, such as `status` for test_status.py
@@ -41,36 +47,74 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let mpich = args.on_mpich.then(|| Library::mpich(&args.peers));
-    run_suite(args.full, &args.ranks, &args.files, mpich.transpose()?)
+    run_suite(
+        (args.full, args.wheel),
+        &args.ranks,
+        &args.files,
+        mpich.transpose()?,
+    )
 }
 
 /// The step of `cargo xtask test`.
 pub fn test(full: bool) -> Result<()> {
-    run_suite(full, if full { &[1, 2, 3] } else { &[2] }, &[], None)
+    let ranks: &[usize] = if full { &[1, 2, 3] } else { &[2] };
+    run_suite((full, false), ranks, &[], None)?;
+    run_suite((full, true), &[2], &[], None)
 }
 
-fn run_suite(full: bool, ranks: &[usize], files: &[String], other: Option<Library>) -> Result<()> {
+fn run_suite(
+    (full, wheel): (bool, bool),
+    ranks: &[usize],
+    files: &[String],
+    other: Option<Library>,
+) -> Result<()> {
     let ht = Library::ht(Profile::from_debug_flag(!full))?;
     let home = target_dir().join("mpi4py");
     let source = build(&home, &ht)?;
+    let wheel = wheel.then(|| unpack_wheel(&home)).transpose()?;
     let (option, files): (_, Vec<_>) = match files {
         [] if full => ("-e", EXCLUDED.into()),
         [] => ("-i", QUICK.split_whitespace().collect()),
         _ => ("-i", files.iter().map(String::as_str).collect()),
     };
     for &count in ranks {
-        println!("mpi4py {VERSION}, ranks: {count}");
+        let build = if wheel.is_some() {
+            "its wheel"
+        } else {
+            "built from source"
+        };
+        println!("mpi4py {VERSION}, {build}, ranks: {count}");
         (other.as_ref().unwrap_or(&ht).mpiexec(count, 3600))
             .arg(home.join("bin/python"))
             .arg(source.join("test/main.py"))
             .args(["--quiet", "--no-builddir", option])
             .arg(format!("test_({})[.]py", files.join("|")))
+            .args(wheel.iter().flat_map(|_| NOT_FOR_WHEEL))
             // Without this, the process pool's tests wait for ever for workers.
             .env("MPI4PY_TEST_SPAWN", "0")
+            .envs(wheel.iter().map(|directory| ("PYTHONPATH", directory)))
             .current_dir(&home)
             .run()?;
     }
     Ok(())
+}
+
+/// The directory that holds mpi4py as PyPI's wheel has it.
+fn unpack_wheel(home: &Path) -> Result<PathBuf> {
+    let directory = home.join("wheel");
+    if !directory.exists() {
+        Command::new(home.join("bin/pip"))
+            .args([
+                "--quiet",
+                "--disable-pip-version-check",
+                "install",
+                "--only-binary=:all:",
+            ])
+            .args([&format!("mpi4py=={VERSION}"), "--target"])
+            .arg(&directory)
+            .run()?;
+    }
+    Ok(directory)
 }
 
 /// Makes `home` a Python environment that has mpi4py, and returns mpi4py's source directory.

@@ -31,6 +31,26 @@ pub struct Args {
     install_peers: bool,
 }
 
+impl Args {
+    /// The prefix of these packages from conda-forge, if they are installed or may be.
+    pub fn conda_environment(&self, name: &str, packages: &[&str]) -> Result<Option<PathBuf>> {
+        let prefix = target_dir().join("peers").join(name);
+        if self.install_peers && !prefix.join("bin").exists() {
+            create_environment(&prefix, packages)?;
+        }
+        Ok(prefix.join("bin").exists().then_some(prefix))
+    }
+}
+
+fn create_environment(prefix: &Path, packages: &[&str]) -> Result<()> {
+    Command::new(MICROMAMBA.require()?)
+        .args(["create", "--yes", "--quiet", "--channel=conda-forge"])
+        .arg("--prefix")
+        .arg(prefix)
+        .args(packages)
+        .run()
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Peer {
     OpenMpi,
@@ -86,12 +106,7 @@ impl Peer {
                 .args(packages)
                 .run();
         }
-        Command::new(MICROMAMBA.require()?)
-            .args(["create", "--yes", "--quiet", "--channel=conda-forge"])
-            .arg("--prefix")
-            .arg(prefix)
-            .arg(format!("{}=5", self.package()))
-            .run()
+        create_environment(prefix, &[&format!("{}=5", self.package())])
     }
 
     /// Looks where the user said, then under `target/peers`, then among the system's programs.

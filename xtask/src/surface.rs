@@ -20,13 +20,16 @@ type Lines = BTreeSet<String>;
 /// A file in `tests/surface`, and what makes its lines.
 type List = (&'static str, fn() -> Result<Lines>);
 
-const LISTS: [List; 10] = [
+const LISTS: [List; 11] = [
     ("ht-core", || rust_api("ht-core")),
     ("ht-host", || rust_api("ht-host")),
     ("ht-mpi", || rust_api("ht-mpi")),
     ("ht-mpi-opencl", || rust_api("ht-mpi-opencl")),
     ("features", cargo_features),
     ("c", c_symbols),
+    ("mpich-abi", || {
+        exports(&prefix().join("lib/ht/libmpi.so.12"))
+    }),
     ("fortran", fortran_symbols),
     ("open-mpi", component_surface),
     ("htrun", launcher_options),

@@ -39,6 +39,10 @@ pub const GFORTRAN: Tool = Tool {
     program: "gfortran",
     install: "sudo apt-get install gfortran",
 };
+pub const PYFLAKES: Tool = Tool {
+    program: "pyflakes3",
+    install: "sudo apt-get install pyflakes3",
+};
 pub const SHELLCHECK: Tool = Tool {
     program: "shellcheck",
     install: "sudo apt-get install shellcheck",

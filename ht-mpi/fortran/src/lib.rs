@@ -16,6 +16,9 @@ pub use include::include_file;
 pub use kinds::Reals;
 use routine::Style;
 
+/// The header of what the C library offers to a Fortran binding beyond the ABI.
+pub const SERVICES: &str = include_str!("../runtime/services.h");
+
 /// The sources of the modules `mpi` and `mpi_f08`, by file name.
 pub fn modules(reals: Reals) -> [(&'static str, String); 2] {
     [
@@ -42,7 +45,7 @@ pub fn sources() -> Vec<(&'static str, String)> {
         ("routines.c", glue::routines()),
         ("sizeof.c", sizeof::definitions()),
         runtime!("runtime.h"),
-        runtime!("services.h"),
+        ("services.h", SERVICES.to_owned()),
         runtime!("addresses.c"),
         runtime!("arguments.c"),
         runtime!("attributes.c"),

@@ -3,5 +3,6 @@
 mod build_systems;
 mod fortran;
 mod open_mpi;
+mod prebuilt;
 mod site;
 mod wrappers;

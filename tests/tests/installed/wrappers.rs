@@ -51,8 +51,14 @@ fn flags_for_linking_are_added_only_when_linking() {
     assert_eq!(site.sh("mpicc --showme:compile"), include);
     assert!(site.sh("mpicc -showme:link").ends_with("-lmpi_abi"));
     assert_eq!(site.sh("HT_CC=echo mpicc -v"), format!("{include} -v"));
-    site.attempt("mpicc -showme:libs")
-        .failed_with(&["-showme:libs is unknown"]);
+    let forms = "for form in command incdirs libdirs libs; do mpifort --showme:$form; done";
+    let prefix = site.prefix.display();
+    assert_eq!(
+        site.sh(forms),
+        format!("gfortran\n{prefix}/include\n{prefix}/lib\nht_fortran mpi_abi")
+    );
+    site.attempt("mpicc -showme:moon")
+        .failed_with(&["-showme:moon is unknown"]);
 }
 
 #[test]

@@ -184,6 +184,8 @@ impl Contender {
         }
         .arg(if row.rust {
             target_dir().join("release/examples/safe_api")
+        } else if row.mpich_abi {
+            directory().join(format!("bench-{}", Peer::Mpich.package()))
         } else {
             self.program()
         });

@@ -33,6 +33,7 @@ pub struct Row {
     pub alone: bool,
     pub single_copy: bool,
     pub rust: bool,
+    pub mpich_abi: bool,
     pub sweep: bool,
     #[serde(skip)]
     pub point: Option<Point>,
@@ -63,6 +64,7 @@ impl Default for Row {
             alone: false,
             single_copy: true,
             rust: false,
+            mpich_abi: false,
             sweep: false,
             point: None,
             call: None,
@@ -93,7 +95,7 @@ impl Row {
                 row.ranks,
                 row.cores,
                 row.single_copy,
-                row.rust,
+                (row.rust, row.mpich_abi),
                 has_threads(row),
             )
         };

@@ -79,6 +79,7 @@ pub fn install(tree: &Tree, gfortran: &Path, profile: Profile) -> Result<()> {
         tree.copy(&directory.join(library), &format!("lib/{library}"))?;
     }
     tree.link("lib/libht_fortran.so", "libht_fortran.so.1")?;
+    tree.link("lib/ht/libht_fortran.so.1", "../libht_fortran.so.1")?;
     for module in ["ht_mpi_types.mod", "mpi.mod", "mpi_f08.mod"] {
         tree.copy(&directory.join(module), &format!("include/{module}"))?;
     }

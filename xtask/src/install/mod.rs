@@ -2,6 +2,7 @@
 
 mod fortran;
 mod language;
+mod mpich;
 pub mod open_mpi;
 mod tree;
 
@@ -80,10 +81,14 @@ pub fn for_c(prefix: &Path, profile: Profile) -> Result<()> {
     tree.link("lib/libmpi_abi.so", "libmpi_abi.so.1")?;
     tree.copy(&built.join("libmpi_abi.a"), "lib/libmpi_abi.a")?;
     // A profiler's own MPI_ functions must win in a static link too.
-    Command::new(objcopy)
+    Command::new(&objcopy)
         .args(["--wildcard", "--weaken-symbol=MPI_*"])
         .arg(tree.path("lib/libmpi_abi.a"))
         .read()?;
+
+    // For programs with no run path: htrun has the loader look there.
+    tree.link("lib/ht/libmpi_abi.so.1", "../libmpi_abi.so.1")?;
+    mpich::install(&tree, &objcopy, profile)?;
 
     language::C.install(&tree)?;
     language::CXX.install(&tree)

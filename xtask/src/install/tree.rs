@@ -32,7 +32,7 @@ impl Tree<'_> {
         )?)
     }
 
-    /// Makes `name` another name for `sibling`, in the same directory.
+    /// Makes `name` another name for `sibling`, a path from its directory.
     pub fn link(&self, name: &str, sibling: &str) -> Result<()> {
         self.create(name, |path| symlink(sibling, path))
     }

@@ -2,7 +2,8 @@
 # Runs the @LANGUAGE@ compiler with what it needs to build against HT.
 #
 #   -show                  print the command instead of running it
-#   -showme:compile        print only the flags for compiling; also -showme:link, -showme:version
+#   -showme:compile        print only the flags for compiling; also :link, :command, :incdirs,
+#                          :libdirs, :libs and :version
 #   -@OPTION@=COMPILER     use this compiler; so does the variable @VARIABLE@
 #   -static-mpi            link HT's static libraries
 set -eu
@@ -46,11 +47,15 @@ done
 case $show in
 compile) links='' && set -- ;;
 link) set -- ;;
+command) printf '%s\n' "$compiler" && exit ;;
+incdirs) printf '%s\n' "$prefix/include" && exit ;;
+libdirs) printf '%s\n' "$prefix/lib" && exit ;;
+libs) echo '@LIBRARIES@' && exit ;;
 version) echo "HT @VERSION@" && exit ;;
 line) ;;
 # With nothing to build, as in `--version`, libraries would make the compiler try to link.
 '') [ "$inputs" ] || links='' ;;
-*) echo "${0##*/}: -showme:$show is unknown; there are compile, link and version" >&2 && exit 2 ;;
+*) echo "${0##*/}: -showme:$show is unknown; there are compile, link, command, incdirs, libdirs, libs and version" >&2 && exit 2 ;;
 esac
 
 flags='@FLAGS@'

@@ -20,7 +20,7 @@ pub struct Step {
 
 /// The steps that run only with `--full`, or by name.
 pub const LONG: &[&str] = &[
-    "checked", "asan", "tsan", "cramped", "aarch64", "armv7", "packages",
+    "checked", "asan", "tsan", "cramped", "aarch64", "armv7", "packages", "prebuilt",
 ];
 
 pub const STEPS: &[Step] = &[
@@ -57,6 +57,15 @@ pub const STEPS: &[Step] = &[
         name: "shellcheck",
         about: "the shell scripts",
         run: shellcheck,
+    },
+    Step {
+        name: "pyflakes",
+        about: "the Python scripts",
+        run: |_| {
+            Command::new(tools::PYFLAKES.require()?)
+                .args(files_with_extension(root(), "py")?)
+                .run()
+        },
     },
     Step {
         name: "unit",
@@ -144,13 +153,23 @@ pub const STEPS: &[Step] = &[
         run: |args| crate::abi::test(&args.peers),
     },
     Step {
+        name: "mpich-abi",
+        about: "MPICH's ABI agrees with its header, and the C tests pass through it",
+        run: |args| crate::mpich_abi::test(&args.peers, args.full),
+    },
+    Step {
+        name: "prebuilt",
+        about: "conda-forge's h5py and petsc4py, and Intel's benchmarks, as they come (long)",
+        run: |args| crate::prebuilt::test(&args.peers),
+    },
+    Step {
         name: "mpi4py",
-        about: "mpi4py's own test suite",
+        about: "mpi4py's own test suite, through both ABIs",
         run: |args| crate::mpi4py::test(args.full),
     },
     Step {
         name: "installed",
-        about: "the unpacked tarball: wrappers, pkg-config, CMake and Fortran",
+        about: "the tarball and the wheel: wrappers, pkg-config, CMake, Fortran and Python",
         run: installed,
     },
     Step {
@@ -249,7 +268,10 @@ fn installed(_: &Args) -> Result<()> {
     for tool in [tools::GFORTRAN, tools::CXX, tools::CMAKE, tools::PKG_CONFIG] {
         tool.require()?;
     }
+    tools::PYTHON.require()?;
+    let packages = dist::pack(Profile::Release)?;
     cargo(["test", "--package=ht-tests", "--test=installed"])
-        .env("HT_TEST_TARBALL", dist::pack(Profile::Release)?)
+        .env("HT_TEST_TARBALL", packages.tarball)
+        .env("HT_TEST_WHEEL", packages.wheel)
         .run()
 }
