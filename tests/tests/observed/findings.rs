@@ -215,14 +215,13 @@ fn all_ranks_are_checked_or_none() {
 }
 
 /// A mistake of each class that a job can outlive.
-const CLASSES: [(&str, &str); 9] = [
+const CLASSES: [(&str, &str); 8] = [
     ("types", "types"),
     ("collectives", "collective_operation"),
     ("buffers", "send_buffer"),
     ("buffers", "overlapping_receives"),
     ("buffers", "get_buffer"),
     ("conflicts", "put_then_get"),
-    ("leftovers", "left_probed"),
     ("leftovers", "left_window"),
     ("buffering", "head_to_head"),
 ];
@@ -254,4 +253,15 @@ fn a_job_that_goes_on_after_a_finding_fails_at_its_end() {
         assert_eq!(outcome.status.code(), Some(1), "{outcome}");
         assert_eq!(job.arg("correct").run().succeeded().stderr, "");
     }
+}
+
+#[test]
+fn a_message_that_is_left_ends_the_job_unless_it_may_be_buffered() {
+    let job = |skipped| {
+        Job::c("mistakes")
+            .arg("left_probed")
+            .launcher_args(["--check-skip", skipped])
+    };
+    job("leftovers").fails_with(&["without receiving a message"]);
+    assert_eq!(job("leftovers,buffering").run().succeeded().stderr, "");
 }
