@@ -4,7 +4,6 @@ use std::ffi::OsString;
 
 use ht_core::{Settings, internal::Setting};
 
-use crate::diagnostics::checking::Finding;
 use crate::error::{Error, Result};
 
 /// A setting that only hosts have.
@@ -96,7 +95,14 @@ pub(crate) const CHECK_SKIP: HostSetting = HostSetting {
     name: "check_skip",
     meaning: "The classes of finding that a checked job leaves out",
     default: 0,
-    values: Values::SomeOf(Finding::NAMES),
+    values: Values::SomeOf(&[
+        "types",
+        "collectives",
+        "buffering",
+        "buffers",
+        "conflicts",
+        "leftovers",
+    ]),
 };
 const HOST_SETTINGS: [HostSetting; 7] = [
     SINGLE_COPY,

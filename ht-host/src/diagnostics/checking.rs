@@ -16,7 +16,7 @@ const REPORTED: u32 = 3;
 /// A rank has gone on after a finding.
 const FOUND: u32 = 4;
 
-/// A class of finding, which the setting `check_skip` can leave out.
+/// A class of finding, which the setting `check_skip` can leave out. It names them in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Finding {
     /// Types that do not match.
@@ -31,18 +31,6 @@ pub enum Finding {
     Conflicts,
     /// What is left at `MPI_Finalize`.
     Leftovers,
-}
-
-impl Finding {
-    /// In the order of the variants.
-    pub(crate) const NAMES: &[&str] = &[
-        "types",
-        "collectives",
-        "buffering",
-        "buffers",
-        "conflicts",
-        "leftovers",
-    ];
 }
 
 /// Why a job with bare-metal nodes is refused.
