@@ -1,8 +1,10 @@
-//! `rp2040-emulator FLASH.bin EXIT CORE1_STACK_END`: runs an image, and exits as it does. What the
-//! UART sends goes to standard output. The numbers are the addresses of `HT_EXIT` and of
-//! `_core1_stack_end`.
+//! `rp2040-emulator FLASH.bin EXIT CORE1_STACK_END [COUNTED]`: runs an image, and exits as it does.
+//! What the UART sends goes to standard output. The numbers are the addresses of `HT_EXIT`, of
+//! `_core1_stack_end` and of the word that a [`Meter`] watches.
 //!
 //! It runs on the host. The emulator has no boot ROM, so the image starts after its second stage.
+
+mod meter;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -10,6 +12,8 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow, bail};
 use rp2040_emu::{Config, Emulator, EmulatorBuilder};
+
+use meter::Meter;
 
 const VECTOR_TABLE: u32 = 0x100;
 const HARD_FAULT: u16 = 3;
@@ -21,10 +25,11 @@ const STEPS_A_LOOK: u32 = 1000;
 struct Chip {
     emulator: Emulator,
     core1_stack_end: u32,
+    meter: Option<Meter>,
 }
 
 impl Chip {
-    fn boot(flash: &[u8], core1_stack_end: u32) -> Result<Self> {
+    fn boot(flash: &[u8], core1_stack_end: u32, meter: Option<Meter>) -> Result<Self> {
         let builder = EmulatorBuilder::new(Config::default()).step_quantum(1);
         let mut emulator = builder.build().map_err(|error| anyhow!("{error:?}"))?;
         emulator.load_flash(flash);
@@ -33,6 +38,7 @@ impl Chip {
         Ok(Self {
             emulator,
             core1_stack_end,
+            meter,
         })
     }
 
@@ -43,6 +49,9 @@ impl Chip {
                 self.sleep_briefly();
             }
             self.guard_stacks();
+            if let Some(meter) = &mut self.meter {
+                meter.note_step(&self.emulator);
+            }
         }
         let mut out = io::stdout();
         out.write_all(&self.emulator.drain_uart0_tx_log())?;
@@ -84,19 +93,20 @@ impl Chip {
 
 fn main() -> Result<ExitCode> {
     let mut arguments = env::args_os().skip(1);
-    let (path, numbers) = (
-        arguments.next(),
-        arguments.map(|it| it.to_str()?.parse().ok()),
-    );
-    let (Some(path), Some(&[exit, core1_stack_end])) =
-        (path, numbers.collect::<Option<Vec<u32>>>().as_deref())
+    let path = arguments.next();
+    let numbers: Option<Vec<u32>> = arguments.map(|it| it.to_str()?.parse().ok()).collect();
+    let (Some(path), Some(&[exit, core1_stack_end, ref counted @ ..])) = (path, numbers.as_deref())
     else {
-        bail!("usage: rp2040-emulator FLASH.bin EXIT CORE1_STACK_END");
+        bail!("usage: rp2040-emulator FLASH.bin EXIT CORE1_STACK_END [COUNTED]");
     };
     let flash = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-    let mut chip = Chip::boot(&flash, core1_stack_end)?;
+    let meter = counted.first().copied().map(Meter::watching);
+    let mut chip = Chip::boot(&flash, core1_stack_end, meter)?;
     while chip.emulator.peek(exit) == 0 {
         chip.run_briefly()?;
+    }
+    if let Some(meter) = chip.meter.take() {
+        eprintln!("instructions: {}", meter.instructions_each()?);
     }
     eprintln!("the LED {}", chip.watch_led()?);
     Ok(ExitCode::from(chip.emulator.peek(exit) as u8))
