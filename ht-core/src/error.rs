@@ -80,3 +80,18 @@ pub enum Capacity {
     #[error("window memory cannot be mapped; raise `ulimit -v` or vm.max_map_count")]
     AddressSpace,
 }
+
+/// Why an operation with a known peer failed: the [`Error`] of the same name, in one byte.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "`Error` describes them")]
+pub enum Failure {
+    NoStorage,
+    NoSuchPeer,
+    NotConnected,
+    Absent,
+    PeerReset,
+    NoCommonVersion,
+    LayoutMismatch,
+    Corrupt,
+    Aborted,
+}

@@ -89,10 +89,12 @@ pub use window::WindowHeap;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::cooperative::{CooperativeCopy, Role, Step};
+    pub use crate::error::Failure;
     pub use crate::message::{
-        Buffer, Envelope, Id, Matcher, Message, Messenger, Mode, Scopes, TINY, Transfer,
+        Buffer, Ending, Envelope, Id, Matcher, Message, Messenger, Mode, Scopes, TINY, Transfer,
     };
     pub use crate::platform::{CHUNK, Pager};
+    pub use crate::region::Line;
     pub use crate::rma::{AtomicKind, Operation, Refusal, Request, Run};
     pub use crate::settings::Setting;
     pub use crate::storage::{

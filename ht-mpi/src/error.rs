@@ -1,5 +1,6 @@
 //! The error of every fallible call.
 
+mod cause;
 mod class;
 #[allow(unsafe_code)]
 mod packed;
@@ -7,6 +8,7 @@ mod transport;
 
 use core::fmt;
 
+pub(crate) use cause::Cause;
 pub use class::ErrorClass;
 pub use packed::Error;
 

@@ -95,6 +95,7 @@ pub use op::{
 /// and it trusts its callers.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::engine::AnyPlatform;
     #[cfg(feature = "host")]
     pub use crate::host::run_test;
     #[cfg(feature = "observers")]

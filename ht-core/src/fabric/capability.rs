@@ -20,13 +20,13 @@ impl<P: Platform> Fabric<P> {
     #[inline(always)]
     pub(crate) fn allows(&self, capability: Capability) -> bool {
         use Capability::*;
-        // The format has all of these in a zeroed region, and none in any other.
+        // The format has the first three in a zeroed region, and none in any other.
         let in_format = P::has_capabilities() && self.layout().is_zeroed();
         match capability {
             PermanentLinks | Announcements | SingleCopy => in_format,
             InPlaceFrames => {
                 let special = Features::ALIGNED_ONLY.with(Features::NON_COHERENT);
-                in_format && !self.features().has(special)
+                !self.features().has(special)
             }
         }
     }

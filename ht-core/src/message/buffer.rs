@@ -10,7 +10,8 @@ pub unsafe trait Buffer {
     /// Whether peers may be given the address. False leaves the single-copy code unlinked.
     const LENDABLE: bool = true;
 
-    /// Whether to link the fast paths, which only make common cases faster.
+    /// Whether to link all that only makes common cases faster. A blocking send or receive of a few
+    /// bytes has its fast path even without.
     const FAST_PATHS: bool = Self::LENDABLE;
 
     /// The bytes in the message.

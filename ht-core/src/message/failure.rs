@@ -2,17 +2,16 @@
 
 use super::record::{self, Data, Ending, State};
 use super::{Buffer, Matcher, Messenger, PeerState};
-use crate::{Error, Platform, Result};
+use crate::Platform;
+use crate::error::Failure;
 
 impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// Ends all that involves `peer`, and drops what it sent: after a reset that is out of date.
+    /// Gives true, since that has moved things.
     #[cold]
-    pub(super) fn fail(&mut self, peer: usize, error: Error) {
-        let ending = match error {
-            Error::PeerReset { .. } => Ending::Reset,
-            _ => Ending::LinkDown,
-        };
-        let mut unreported = ending;
+    pub(super) fn fail(&mut self, peer: usize) -> bool {
+        let failure = self.transport.failure(peer);
+        let mut unreported = Some(failure);
         for id in self.records.ids() {
             let record = &mut self.records[id];
             let involved = usize::from(record.peer) == peer || record.peer == record::ANY_PEER;
@@ -25,50 +24,31 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                 continue;
             }
             if !record.detached {
-                unreported = Ending::Delivered;
+                unreported = None;
             }
             record.peer = peer as u16;
-            self.end(id, ending);
+            self.end(id, Ending::Failed(failure));
         }
         let state = self.peer(peer);
-        *state = PeerState {
-            unreported,
-            is_busy: state.is_busy,
-            ..PeerState::NEW
-        };
+        let is_busy = core::mem::replace(state, PeerState::NEW).is_busy;
+        (state.unreported, state.is_busy) = (unreported, is_busy);
+        true
     }
 
     /// Fails if the link to `peer` is down, or broke since the last operation on it.
     #[inline]
-    pub fn check_link(&mut self, peer: usize) -> Result<()> {
-        if self.is_sound(peer) {
-            return Ok(());
+    pub fn check_link(&mut self, peer: usize) -> Result<(), Failure> {
+        let state = self.peers.get_mut(peer).ok_or(Failure::NoSuchPeer)?;
+        match state.unreported.take() {
+            Some(failure) => Err(failure),
+            None if self.transport.is_open(peer) => Ok(()),
+            None => Err(self.transport.failure(peer)),
         }
-        self.report_link(peer)
     }
 
     #[inline(always)]
     pub(super) fn is_sound(&self, peer: usize) -> bool {
-        (self.peers.get(peer)).is_some_and(|state| state.unreported == Ending::Delivered)
+        (self.peers.get(peer)).is_some_and(|state| state.unreported.is_none())
             && self.transport.at(peer).is_up()
-    }
-
-    #[cold]
-    fn report_link(&mut self, peer: usize) -> Result<()> {
-        self.transport.check_peer(peer)?;
-        let ending = core::mem::replace(&mut self.peer(peer).unreported, Ending::Delivered);
-        match self.error_of(ending, peer) {
-            Error::Busy => Ok(()),
-            error => Err(error),
-        }
-    }
-
-    #[cold]
-    pub(super) fn error_of(&self, ending: Ending, peer: usize) -> Error {
-        match (ending, self.transport.why_down(peer)) {
-            (Ending::Reset, _) | (Ending::LinkDown, Error::Busy) => Error::PeerReset { peer },
-            (Ending::Aborted, _) => Error::Aborted { peer },
-            (_, error) => error,
-        }
     }
 }

@@ -8,8 +8,8 @@ use super::record::{ANY_PEER, Data, Ending, Records, State};
 use super::send::TINY;
 use super::wire::{OVERHEAD, Whole, Wire};
 use super::{Buffer, Envelope, Id, Matcher, Message, Messenger, Mode};
-use crate::fabric::Capability::InPlaceFrames;
-use crate::{Platform, Region, storage::List, tuning::copy_short};
+use crate::fabric::Capability::{InPlaceFrames, PermanentLinks};
+use crate::{Platform, region::Line, storage::List, tuning::copy_short};
 
 const FIELDS: usize = size_of::<Whole>();
 
@@ -24,11 +24,11 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         mode: Mode,
     ) -> bool {
         let length = data.length();
-        if !B::FAST_PATHS || mode == Mode::Synchronous {
+        if mode == Mode::Synchronous {
             return false;
         }
         if length > TINY {
-            let fits = length <= self.transport.fragment_size();
+            let fits = B::FAST_PATHS && length <= self.transport.fragment_size();
             return fits && self.try_send_in_fragment(peer, envelope, data);
         }
         if !(self.may_send_in_place(peer, length) && self.charge(peer, length)) {
@@ -40,8 +40,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             None,
             #[inline(always)]
             |slot| {
-                // Word by word: a wider copy would wait for every earlier store to land.
-                slot.store_words(4, &envelope.0);
+                write_envelope(slot, envelope);
                 let to = slot.pointer(4 + FIELDS, length);
                 // SAFETY: the buffer has `length` bytes, and the slot has room for them.
                 unsafe {
@@ -61,7 +60,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         if !self.may_send_in_place(peer, length) {
             return false;
         }
-        let Ok(fragment) = self.transport.allocate(peer, length) else {
+        let Some(fragment) = self.transport.take_fragment(peer, length) else {
             return false;
         };
         if !self.charge(peer, length) {
@@ -83,7 +82,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             (Whole::KIND, FIELDS),
             Some(fragment),
             #[inline(always)]
-            |slot| slot.store_words(4, &envelope.0),
+            |slot| write_envelope(slot, envelope),
         );
         self.transport.prefetch_fragment_for(length, proximity);
         true
@@ -91,9 +90,8 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     #[inline(always)]
     fn may_send_in_place(&self, peer: usize, length: usize) -> bool {
-        let is_clear = |state: &super::PeerState| {
-            state.envelopes.first().is_none() && state.unreported == Ending::Delivered
-        };
+        let is_clear =
+            |state: &super::PeerState| state.has_announced_all() && state.unreported.is_none();
         self.transport.fabric().allows(InPlaceFrames)
             && length <= self.settings.eager_limit as usize
             && self.peers.get(peer).is_some_and(is_clear)
@@ -145,12 +143,17 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// Whether some rank but `peer` has sent something. It looks at one ring, in turn.
     #[inline]
     pub fn has_other_news(&mut self, peer: usize) -> bool {
-        (self.next_in_turn())
-            .is_some_and(|other| other != peer && self.transport.may_have_frame(other))
+        (self.next_in_turn()).is_some_and(|other| other != peer && self.transport.has_stamp(other))
+    }
+
+    /// Whether nothing is under way, and no failure of `peer` is still to be reported.
+    #[inline(always)]
+    pub fn may_receive_next(&self, peer: usize) -> bool {
+        self.is_idle() && (self.transport.fabric().allows(PermanentLinks) || self.is_sound(peer))
     }
 
     /// Receives the next frame from `peer` with no record, if that is a whole message which
-    /// `accepts` takes and which fits in `room`. No receive may be posted.
+    /// `accepts` takes and which fits in `room`. No receive may be posted, and it [may](Self::may_receive_next).
     #[inline(always)]
     pub fn receive_next(
         &mut self,
@@ -160,7 +163,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     ) -> Option<Message> {
         let (to, room) = (room.contiguous()?, room.length());
         let (mut received, copier) = (None, self.transport.fabric().copier());
-        self.transport.take_burst(
+        let taken = self.transport.take_burst(
             peer,
             (Whole::KIND, FIELDS),
             #[inline(always)]
@@ -179,14 +182,19 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                 Some(Break(()))
             },
         );
-        self.end_burst(peer, received?.length as u32 + OVERHEAD);
-        received
+        let received = received.filter(|_| taken != 0)?;
+        self.end_burst(peer, received.length as u32 + OVERHEAD);
+        Some(received)
     }
 
     /// Delivers one-frame messages straight into their posted receives, and keeps tiny ones that
     /// have none. Returns how many, and whether the last of them ended `until`.
     #[inline(always)]
     pub(super) fn drain_whole(&mut self, peer: usize, until: Id) -> (u32, bool) {
+        // It ends a receive before a reset could be noticed.
+        if !self.transport.fabric().allows(PermanentLinks) {
+            return (0, false);
+        }
         let (records, matcher) = (&mut self.records, &mut self.matcher);
         let (mut released, mut ended) = (0, false);
         let copier = self.transport.fabric().copier();
@@ -226,15 +234,26 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     #[inline(always)]
     fn end_burst(&mut self, peer: usize, released: u32) {
-        self.release_budget(peer, released);
-        self.transport.acknowledge(peer);
-        self.transport.end_run(peer);
+        let state = self.peers.at(peer);
+        state.released = state.released.wrapping_add(released);
+        self.transport.acknowledge_in_place(peer, state.released);
+        if B::FAST_PATHS {
+            self.transport.end_run(peer);
+        }
     }
 }
 
 #[inline(always)]
-fn envelope_in(slot: Region<'_>) -> Envelope {
-    Envelope([slot.load(4), slot.load(8), slot.load(12)])
+fn envelope_in(slot: Line<'_>) -> Envelope {
+    Envelope([slot.get(4), slot.get(8), slot.get(12)])
+}
+
+/// Word by word: a wider copy would wait for every earlier store to land.
+#[inline(always)]
+fn write_envelope(slot: Line<'_>, Envelope([low, high, tag]): Envelope) {
+    slot.set(4, low);
+    slot.set(8, high);
+    slot.set(12, tag);
 }
 
 /// # Safety

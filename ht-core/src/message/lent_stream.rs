@@ -4,8 +4,8 @@
 //! The sender claims each piece before it sends it. So a receiver that has had all claimed pieces
 //! can stop the stream with one swap, and a sender that has claimed the last one is done.
 
-use super::record::State;
-use super::wire::{ClearToStream, Wire};
+use super::record::{State, Work};
+use super::wire::ClearToStream;
 use super::{Buffer, Id, Matcher, Messenger};
 use crate::Platform;
 use crate::cooperative::{Role, Stream};
@@ -36,22 +36,22 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             end: record.end as u64,
             claims,
         };
-        self.transport.push(peer, &clear.head(), None);
+        self.send_head(peer, &clear);
     }
 
     /// For the receiver, after a piece.
-    pub(super) fn note_lent_piece(&mut self, peer: usize, id: Id) {
+    pub(super) fn note_lent_piece(&mut self, id: Id) {
         let record = &mut self.records[id];
         (record.number, record.charge) = (Stream::after_piece(record.number), FLOWING);
         if record.cursor == record.end {
-            self.leave_stream(peer, id);
+            self.leave_stream(id);
         }
     }
 
     /// Makes it an ordinary receive, from which no single copy can follow.
-    pub(super) fn leave_stream(&mut self, peer: usize, id: Id) {
+    pub(super) fn leave_stream(&mut self, id: Id) {
         self.records[id].state = State::Receiving;
-        self.peers.at(peer).pulls.remove(&mut self.records, id);
+        self.dequeue(id, Work::Pull);
     }
 
     /// Stops the stream if no piece has come for a while. True if it did.
@@ -84,7 +84,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     pub(super) fn stop_streams(&mut self) {
         for index in 0..self.busy.len() {
             let peer = self.busy[index].into();
-            if let Some(id) = self.peer(peer).pulls.first()
+            if let Some(id) = self.first(peer, Work::Pull)
                 && self.records[id].state == State::ReceivingLent
             {
                 self.stop_stream(peer, id);
@@ -99,8 +99,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         (record.lent && record.cursor < end && end <= record.length).then_some(())?;
         (record.remote, record.end, record.number) = (clear.receive, end, clear.claims);
         record.state = State::StreamingLent;
-        self.peers.at(peer).streams.push(&mut self.records, id);
-        self.mark_busy(peer);
+        self.enqueue(id, Work::Stream);
         Some(())
     }
 
@@ -111,14 +110,14 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             .claim(self.records[id].number);
         match claimed {
             Some(claims) => self.records[id].number = claims,
-            None => self.await_new_answer(peer, id),
+            None => self.await_new_answer(id),
         }
         claimed.is_some()
     }
 
-    pub(super) fn await_new_answer(&mut self, peer: usize, id: Id) {
+    pub(super) fn await_new_answer(&mut self, id: Id) {
         self.records[id].state = State::AwaitingClear;
-        self.peers.at(peer).streams.remove(&mut self.records, id);
+        self.dequeue(id, Work::Stream);
     }
 
     /// For a sender that gives up. It claims a piece that it will never send, after which the

@@ -5,9 +5,11 @@
 //! - Any other is announced by a request to send. Once it is cleared, it flows through fragments or, if both
 //!   sides can and that is faster, is copied once by both together.
 
+mod arrival;
 #[allow(unsafe_code)]
 mod buffer;
 mod cancel;
+mod connect;
 mod failure;
 #[allow(unsafe_code)]
 mod fast_path;
@@ -23,18 +25,17 @@ mod send;
 mod single_copy;
 mod wire;
 
-use core::time::Duration;
-
 pub use buffer::Buffer;
-pub use record::Id;
+pub use record::{Ending, Id};
 pub use scopes::Scopes;
 pub use send::{Mode, TINY};
 pub use single_copy::Transfer;
 pub use wire::Envelope;
 
-use crate::storage::{List, Store};
-use crate::{Error, Platform, Result, Settings, Stored, Transport};
-use record::{Data, Ending, Queue, Records, State};
+use crate::error::Failure;
+use crate::storage::{Full, List, Store};
+use crate::{Platform, Settings, Stored, Transport};
+use record::{Data, Queue, Records, State, Work};
 
 /// Pairs messages with receives. It knows only ids and envelopes.
 pub trait Matcher {
@@ -42,7 +43,12 @@ pub trait Matcher {
     fn find_receive(&mut self, peer: usize, envelope: &Envelope) -> Option<Id>;
 
     /// Keeps a message for which there is no receive, until [`Messenger::receive_claimed`].
-    fn keep_unexpected(&mut self, message: Id, peer: usize, envelope: &Envelope) -> Result<()>;
+    fn keep_unexpected(
+        &mut self,
+        message: Id,
+        peer: usize,
+        envelope: &Envelope,
+    ) -> Result<(), Full>;
 
     /// Drops a receive or an unexpected message, if it has it.
     fn forget(&mut self, id: Id);
@@ -66,18 +72,10 @@ pub struct Message {
 #[repr(C)]
 struct PeerState {
     /// A failure that no operation has reported yet.
-    unreported: Ending,
+    unreported: Option<Failure>,
     is_busy: bool,
-    /// Sends whose envelopes have not gone; the first may be an eager one, half sent.
-    envelopes: Queue,
-    /// Cleared sends with data still to go through the ring.
-    streams: Queue,
-    /// Sends that are being cancelled.
-    cancelling: Queue,
-    /// Receives that owe the sender an answer.
-    replies: Queue,
-    /// Receives that wait for their turn at a single copy.
-    pulls: Queue,
+    /// By kind of [`Work`].
+    queues: [Queue; 5],
     /// The send whose single copy this rank can help with.
     helping: Id,
     /// The eager message that is half received.
@@ -95,11 +93,7 @@ struct PeerState {
 
 impl PeerState {
     const NEW: Self = Self {
-        envelopes: Queue::EMPTY,
-        streams: Queue::EMPTY,
-        cancelling: Queue::EMPTY,
-        replies: Queue::EMPTY,
-        pulls: Queue::EMPTY,
+        queues: [Queue::EMPTY; 5],
         helping: Id::NONE,
         arriving: Id::NONE,
         charged: 0,
@@ -107,18 +101,21 @@ impl PeerState {
         released: 0,
         answers: 0,
         swept: 0,
-        unreported: Ending::Delivered,
+        unreported: None,
         is_busy: false,
     };
 
-    fn has_work(&self) -> bool {
-        let waits = |queue: Queue| queue.first().is_some();
-        waits(self.envelopes)
-            || waits(self.streams)
-            || waits(self.cancelling)
-            || waits(self.replies)
-            || waits(self.pulls)
-            || self.helping != Id::NONE
+    #[inline(always)]
+    fn has_work<B: Buffer>(&self) -> bool {
+        match B::LENDABLE {
+            true => Queue::any(&self.queues) || self.helping != Id::NONE,
+            false => Queue::any(&self.queues[..Work::Pull as usize]),
+        }
+    }
+
+    #[inline(always)]
+    fn has_announced_all(&self) -> bool {
+        self.queues[Work::Envelope as usize].first().is_none()
     }
 }
 
@@ -131,8 +128,6 @@ pub struct Messenger<P, M, B: Buffer> {
     stalled: bool,
     records: Records<B>,
     peers: List<PeerState>,
-    /// The peers with something left to send or copy.
-    busy: List<u16>,
     /// The source that [`poll_near`](Self::poll_near) looks at next.
     turn: usize,
     unfinished_detached: usize,
@@ -141,6 +136,9 @@ pub struct Messenger<P, M, B: Buffer> {
     matcher: M,
     transport: Transport<P>,
     settings: Settings,
+    cancelling: Option<cancel::Cancelling<Self>>,
+    /// The peers with something left to send or copy, if there are fast paths.
+    busy: List<u16>,
     /// The longest single copy that this rank has received since it last began a rendezvous.
     pulled: usize,
     /// The latest rendezvous send. While it is lent, this rank is in an exchange.
@@ -148,46 +146,24 @@ pub struct Messenger<P, M, B: Buffer> {
 }
 
 impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
-    /// Starts a rank, which must [`connect`](Self::connect) next.
-    #[inline(never)]
-    pub fn new(platform: P, settings: &Settings, store: Store, matcher: M) -> Result<Self> {
-        let tables = Stored::new(store, platform.layout())?;
-        Ok(Self {
-            transport: Transport::new(platform, settings, tables)?,
+    /// A rank that must be [started](Self::start) next. It cannot fail, so it can be built in its place.
+    #[inline(always)]
+    pub fn new(platform: P, settings: &Settings, store: Store, matcher: M) -> Self {
+        Self {
+            transport: Transport::unstarted(platform, settings, Stored::empty(store)),
             matcher,
             records: Records::new(store),
             peers: List::new(store),
             busy: List::new(store),
             settings: *settings,
+            cancelling: None,
             turn: 0,
             stalled: false,
             unfinished_detached: 0,
             truncated_detached: false,
             pulled: 0,
             last_rendezvous: Id::NONE,
-        })
-    }
-
-    /// Waits up to `start_timeout` for the other ranks, if there is a handshake.
-    #[inline(never)]
-    pub fn connect(&mut self) -> Result<()> {
-        let timeout = self.prepare_to_connect()?;
-        self.transport.connect(timeout)
-    }
-
-    /// What comes once before [`try_connect`](Self::try_connect). It gives `start_timeout`.
-    #[inline(always)]
-    pub fn prepare_to_connect(&mut self) -> Result<Duration> {
-        let ranks = self.transport.fabric().layout().ranks();
-        self.peers.push_copies(ranks, &PeerState::NEW)?;
-        self.busy.reserve(ranks)?;
-        self.transport.clear_cancel_words();
-        Ok(Duration::from_secs(self.settings.start_timeout.into()))
-    }
-
-    /// Advances the handshakes. It fails with `Absent` while a link is not up.
-    pub fn try_connect(&mut self) -> Result<()> {
-        self.transport.connect(Duration::ZERO)
+        }
     }
 
     /// The transport underneath.
@@ -226,12 +202,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// The message of a send, an unexpected message or a matched receive.
     #[inline]
     pub fn message(&self, id: Id) -> Message {
-        let record = &self.records[id];
-        Message {
-            peer: record.peer.into(),
-            envelope: record.envelope,
-            length: record.length,
-        }
+        self.records[id].message()
     }
 
     /// The rank that an operation waits for, unless any will do.
@@ -247,17 +218,15 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         self.records[id].buffer()
     }
 
-    /// How an operation ended: its message, or `None` if it was cancelled.
-    /// [`Error::Busy`] if it has not ended.
-    #[inline]
-    pub fn outcome(&self, id: Id) -> Result<Option<Message>> {
-        let message = self.message(id);
-        match self.records[id].state {
-            State::Done(Ending::Delivered) => Ok(Some(message)),
-            State::Done(Ending::Cancelled) => Ok(None),
-            State::Done(ending) => Err(self.error_of(ending, message.peer)),
-            _ => Err(Error::Busy),
-        }
+    /// How an operation ended, if it has, with its message and the length of its buffer.
+    #[inline(always)]
+    pub fn outcome(&self, id: Id) -> Option<(Ending, Message, usize)> {
+        let record = &self.records[id];
+        let State::Done(ending) = record.state else {
+            return None;
+        };
+        let room = record.buffer().map_or(0, B::length);
+        Some((ending, record.message(), room))
     }
 
     /// Releases an operation if it has delivered its whole message, and drops its buffer.
@@ -277,16 +246,17 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     #[cfg_attr(not(target_os = "none"), inline)]
     #[cfg_attr(target_os = "none", inline(never))]
     pub fn release(&mut self, id: Id) {
-        if self.is_done(id) {
+        let record = &mut self.records[id];
+        if matches!(record.state, State::Done(_)) {
             self.records.remove(id);
-        } else if !core::mem::replace(&mut self.records[id].detached, true) {
+        } else if !core::mem::replace(&mut record.detached, true) {
             self.unfinished_detached += 1;
         }
     }
 
     /// Whether nothing is left to send, and every released operation has ended.
     pub fn is_idle(&self) -> bool {
-        self.busy.is_empty() && self.unfinished_detached == 0
+        !self.has_work() && self.unfinished_detached == 0
     }
 
     /// Whether a peer has the address of any buffer.
@@ -304,8 +274,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         if B::LENDABLE {
             self.stop_streams();
         }
-        self.transport
-            .begin_sleep(for_credit || !self.busy.is_empty())
+        self.transport.begin_sleep(for_credit || self.has_work())
     }
 
     /// See [`Transport::end_sleep`].
@@ -332,7 +301,8 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline)]
+    #[cfg_attr(target_os = "none", inline(never))]
     fn peer(&mut self, peer: usize) -> &mut PeerState {
         self.peers.at(peer)
     }

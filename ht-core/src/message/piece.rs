@@ -1,143 +1,80 @@
 //! Moves one frame's worth of data between a buffer and the region.
 
+use core::ops::Range;
+
 use super::Buffer;
 use super::record::Data;
-use crate::tuning::{copy_short, piece_length};
-use crate::{Error, Fabric, Frame, Head, Platform, Result, Transport};
+use crate::transport::Stamp;
+use crate::tuning::{Proximity, piece_length};
+use crate::{Fabric, Head, Platform, Transport};
 
-/// Appends as much of `wanted` bytes from `position` as fits in `head`, and returns how many.
-#[inline(always)]
-fn fill_head<B: Buffer>(head: &mut Head, buffer: &B, position: usize, wanted: usize) -> usize {
-    let used = usize::from(head.length).min(Head::MAX);
-    let left = buffer.length().saturating_sub(position);
-    let length = wanted.min(Head::MAX - used).min(left);
-    // SAFETY: `length` fits both the head and the buffer, which is there to be read.
-    unsafe {
-        let to = head.words.as_mut_ptr().cast::<u8>().add(used);
-        match buffer.contiguous() {
-            Some(start) => copy_short(start.wrapping_add(position), to, length),
-            None if length > 0 => buffer.pack(position, to, length),
-            None => {}
-        }
-    }
-    head.length = (used + length) as u8;
-    length
-}
-
-/// Sends `head` with up to `wanted` bytes from `position`, and returns how many went.
+/// Sends a frame with `fields` and the first of the `wanted` bytes, and returns how many went. The
+/// ring must have room. `None` if the peer has yet to give back a fragment.
 ///
 /// When other peers hold all the fragments, the head alone carries data: slow, but never stuck.
 pub(super) fn send<P: Platform, B: Buffer>(
     transport: &mut Transport<P>,
     peer: usize,
-    mut head: Head,
+    (kind, fields): (u8, &[u32]),
     buffer: &B,
-    position: usize,
-    wanted: usize,
-) -> Result<usize> {
-    transport.check_room(peer)?;
-    let left = buffer.length().saturating_sub(position);
-    let length = match B::FAST_PATHS {
-        true => piece_length(
-            wanted.min(left),
-            transport.fragment_size(),
-            buffer.contiguous().is_none(),
-        ),
-        false => wanted.min(transport.fragment_size()).min(left),
+    wanted: Range<usize>,
+) -> Option<usize> {
+    let (position, used) = (wanted.start, size_of_val(fields));
+    let left = wanted.end.min(buffer.length()).saturating_sub(position);
+    let room = transport.fragment_size();
+    let mut length = match B::FAST_PATHS {
+        true => piece_length(left, room, buffer.contiguous().is_none()),
+        false => left.min(room),
     };
-    if length > Head::MAX - usize::from(head.length) {
-        match transport.allocate(peer, length) {
-            Ok(fragment) => {
-                let proximity = transport.count_write(peer, length);
-                let (fabric, offset) = (transport.fabric(), fragment.offset);
-                // SAFETY: `length` bytes from `position` lie within the buffer, which is there to be read.
-                unsafe {
-                    match buffer.contiguous() {
-                        Some(start) => {
-                            fabric.write_fragment(offset, start.add(position), length, proximity)
-                        }
-                        None => fabric.pack_fragment(offset, length, |at, to, length| {
-                            buffer.pack(position + at, to, length)
-                        }),
-                    }
-                }
-                transport.push(peer, &head, Some(fragment));
-                transport.prefetch_fragment_for(length, proximity);
-                return Ok(length);
-            }
-            Err(Error::Busy) if !transport.holds_fragments(peer) => {}
-            Err(error) => return Err(error),
+    let mut fragment = None;
+    if length > Head::MAX - used {
+        fragment = transport.take_fragment(peer, length);
+        if fragment.is_none() && transport.holds_fragments(peer) {
+            return None;
         }
     }
-    let length = fill_head(&mut head, buffer, position, wanted);
-    transport.push(peer, &head, None);
-    Ok(length)
+    let (offset, in_head, proximity) = match &fragment {
+        Some(fragment) => (fragment.offset, 0, transport.count_write(peer, length)),
+        None => {
+            length = left.min(Head::MAX - used);
+            let offset = transport.next_head(peer) + used;
+            (offset, length, Proximity::UNKNOWN)
+        }
+    };
+    let fabric = transport.fabric();
+    // SAFETY: `length` bytes from `position` lie within the buffer, which is there to be read.
+    unsafe {
+        match buffer.contiguous() {
+            _ if length == 0 => {}
+            Some(start) => fabric.write_fragment(offset, start.add(position), length, proximity),
+            None => fabric.pack_fragment(offset, length, |at, to, length| {
+                buffer.pack(position + at, to, length)
+            }),
+        }
+    }
+    let has_fragment = fragment.is_some();
+    transport.push(peer, Stamp::of(kind, used + in_head), fields, fragment);
+    if B::FAST_PATHS && has_fragment {
+        transport.prefetch_fragment_for(length, proximity);
+    }
+    Some(length)
 }
 
-/// The data of a frame whose head starts with `skip` bytes of fields.
+/// Where the data of a frame lies in the region.
 #[derive(Clone, Copy)]
-pub(super) struct Payload<'a> {
-    frame: &'a Frame,
-    skip: usize,
+pub(super) struct Payload {
+    pub offset: usize,
+    pub length: usize,
     /// The sender shares no cache with this rank.
     pub is_far: bool,
     /// Its message would not stay in this rank's cache.
     pub exceeds_cache: bool,
 }
 
-impl<'a> Payload<'a> {
-    #[inline]
-    pub fn after<Fields>(frame: &'a Frame) -> Self {
-        Self {
-            frame,
-            skip: size_of::<Fields>(),
-            is_far: false,
-            exceeds_cache: false,
-        }
-    }
-
-    #[inline]
-    fn inline(self) -> &'a [u8] {
-        self.frame.head.bytes().get(self.skip..).unwrap_or_default()
-    }
-
-    #[cfg_attr(not(target_os = "none"), inline)]
-    #[cfg_attr(target_os = "none", inline(never))]
-    pub fn length(self) -> usize {
-        match self.frame.fragment_length {
-            0 => self.inline().len(),
-            length => length,
-        }
-    }
-
+impl Payload {
     /// Stores the data at `position`, and drops what does not fit.
     #[inline(always)]
     pub fn deliver<B: Buffer>(
-        self,
-        fabric: &Fabric<impl Platform>,
-        data: &mut Data<B>,
-        position: usize,
-    ) {
-        match data {
-            Data::User(buffer) if B::FAST_PATHS && self.frame.fragment_length == 0 => {
-                let bytes = self.inline();
-                let length = bytes.len().min(buffer.length().saturating_sub(position));
-                // SAFETY: `length` fits both sides, and the buffer is there to be written.
-                unsafe {
-                    match buffer.contiguous() {
-                        Some(start) => {
-                            copy_short(bytes.as_ptr(), start.wrapping_add(position), length)
-                        }
-                        None if length > 0 => buffer.unpack(position, bytes.as_ptr(), length),
-                        None => {}
-                    }
-                }
-            }
-            _ => self.deliver_other(fabric, data, position),
-        }
-    }
-
-    fn deliver_other<B: Buffer>(
         self,
         fabric: &Fabric<impl Platform>,
         data: &mut Data<B>,
@@ -148,21 +85,13 @@ impl<'a> Payload<'a> {
             Data::User(buffer) => (buffer.contiguous(), buffer.length()),
             Data::Unexpected(bytes) => (Some(bytes.start()), bytes.spare_capacity().len()),
         };
-        let offset = self.frame.fragment_offset;
-        let length = self.length().min(room.saturating_sub(position));
+        let (offset, length) = (self.offset, self.length.min(room.saturating_sub(position)));
         // SAFETY: `length` fits the target, which is there to be written, and the frame.
         unsafe {
             match (start, data) {
                 _ if length == 0 => {}
-                (Some(start), _) if self.frame.fragment_length == 0 => {
-                    let to = start.add(position);
-                    to.copy_from_nonoverlapping(self.inline().as_ptr(), length);
-                }
                 (Some(start), _) => {
                     fabric.read_fragment(offset, start.add(position), length, self.exceeds_cache)
-                }
-                (None, Data::User(buffer)) if self.frame.fragment_length == 0 => {
-                    buffer.unpack(position, self.inline().as_ptr(), length);
                 }
                 (None, Data::User(buffer)) => {
                     fabric.unpack_fragment(offset, length, self.is_far, |at, from, length| {

@@ -2,7 +2,8 @@
 
 use core::ops::{Index, IndexMut};
 
-use super::{Buffer, Envelope, Mode};
+use super::{Buffer, Envelope, Message, Mode};
+use crate::error::Failure;
 use crate::present;
 use crate::storage::{Full, List, Store};
 
@@ -20,13 +21,13 @@ impl Id {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum State {
     Free,
-    /// A send in `envelopes`: nothing sent yet, or part of an eager message.
+    /// A send with [`Work::Envelope`]: nothing sent yet, or part of an eager message.
     Queued,
     SendingEager,
-    /// A send that waits for an answer; while it is being cancelled it is in `cancelling`.
+    /// A send that waits for an answer; while it is being cancelled it has [`Work::Cancel`].
     AwaitingClear,
     Cancelling,
-    /// A send in `streams`.
+    /// A send with [`Work::Stream`].
     Streaming,
     /// The same, and it claims each piece.
     StreamingLent,
@@ -37,27 +38,44 @@ pub(super) enum State {
     /// An eager message that has all come, and a rendezvous request, that wait for a receive.
     UnexpectedEager,
     UnexpectedRequest,
-    /// A rendezvous request in `replies`, matched by a probe.
+    /// A rendezvous request with [`Work::Reply`], matched by a probe.
     Claiming,
-    /// A receive in `replies` or `pulls` that has not told the sender yet.
+    /// A receive with [`Work::Reply`] or [`Work::Pull`] that has not told the sender yet.
     Clearing,
-    /// The first receive in `pulls`: copying, then waiting for room to say that it is over.
+    /// The first receive with [`Work::Pull`]: copying, then waiting for room to say that it is over.
     Pulling,
     Finishing,
-    /// The first receive in `pulls`, while it gets claimed pieces.
+    /// The first receive with [`Work::Pull`], while it gets claimed pieces.
     ReceivingLent,
     /// A receive or unexpected message that waits for pieces.
     Receiving,
     Done(Ending),
 }
 
+/// How an operation ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Ending {
+pub enum Ending {
+    /// Its message has gone, or come.
     Delivered,
+    /// It moved nothing.
     Cancelled,
-    Aborted,
-    Reset,
-    LinkDown,
+    /// It may have moved a part.
+    Failed(Failure),
+}
+
+/// What an operation waits in one of its peer's queues for.
+#[derive(Clone, Copy)]
+pub(super) enum Work {
+    /// A send's envelope has not gone. The first may be an eager one, half sent.
+    Envelope,
+    /// A cleared send has data still to go through the ring.
+    Stream,
+    /// A receive owes the sender an answer.
+    Reply,
+    /// A send is being cancelled.
+    Cancel,
+    /// A receive waits for its turn at a single copy.
+    Pull,
 }
 
 pub(super) enum Data<B> {
@@ -99,8 +117,7 @@ pub(super) struct Record<B> {
 }
 
 impl<B> Record<B> {
-    #[cfg_attr(not(target_os = "none"), inline)]
-    #[cfg_attr(target_os = "none", inline(never))]
+    #[inline(always)]
     const fn free() -> Self {
         Self {
             previous: Id::NONE,
@@ -128,6 +145,15 @@ impl<B> Record<B> {
     #[inline(never)]
     fn drop_data(&mut self) {
         self.data = Data::None;
+    }
+
+    #[inline(always)]
+    pub fn message(&self) -> Message {
+        Message {
+            peer: self.peer.into(),
+            envelope: self.envelope,
+            length: self.length,
+        }
     }
 
     #[inline]
@@ -205,7 +231,7 @@ impl<B: Buffer> Records<B> {
     fn grow(&mut self) -> Result<(), Full> {
         let index = u32::try_from(self.table.len()).ok();
         let id = Id(index.filter(|&index| index < 1 << 30).ok_or(Full)?);
-        self.table.push(Record::free())?;
+        self.table.push_made(Record::free)?;
         self.free = id;
         Ok(())
     }
@@ -271,8 +297,22 @@ impl Queue {
         (self.first != Id::NONE).then_some(self.first)
     }
 
+    /// Whether any of up to five `queues` has a record, in one test.
+    #[inline(always)]
+    pub fn any(queues: &[Self]) -> bool {
+        let first = |index| {
+            queues
+                .get(index)
+                .map_or(Id::NONE, |queue: &Self| queue.first)
+                .0
+        };
+        first(0) & first(1) & first(2) & first(3) & first(4) != Id::NONE.0
+    }
+
+    #[inline(always)]
     pub fn push<B: Buffer>(&mut self, records: &mut Records<B>, id: Id) {
-        (records[id].previous, records[id].next) = (self.last, Id::NONE);
+        let record = &mut records[id];
+        (record.previous, record.next) = (self.last, Id::NONE);
         match self.last {
             Id::NONE => self.first = id,
             last => records[last].next = id,
@@ -280,6 +320,7 @@ impl Queue {
         self.last = id;
     }
 
+    #[inline(always)]
     pub fn remove<B: Buffer>(&mut self, records: &mut Records<B>, id: Id) {
         let Record { previous, next, .. } = records[id];
         match previous {

@@ -3,10 +3,11 @@
 //! A receive whose request was freed must still take its message, however late that comes. But
 //! finalizing must not wait for it if no message will come, and only the senders know that.
 
-use super::{Buffer, Id, Matcher, Messenger};
+use super::connect::Connected;
+use super::{Buffer, Id, Matcher, Messenger, PeerState};
+use crate::Platform;
 use crate::fabric::full_fence;
 use crate::format::presence;
-use crate::{Platform, Result};
 
 /// A set of a rank's scopes: the world model, and sessions. Each communicator belongs to one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,7 +84,12 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     /// Whether the envelope of every send is in its ring.
     pub fn has_announced_all(&self) -> bool {
-        (self.busy.iter()).all(|&peer| self.peers[usize::from(peer)].envelopes.first().is_none())
+        match B::FAST_PATHS {
+            true => {
+                (self.busy.iter()).all(|&peer| self.peers[usize::from(peer)].has_announced_all())
+            }
+            false => self.peers.iter().all(PeerState::has_announced_all),
+        }
     }
 
     /// Ids that include every operation that [is released](Self::is_released).
@@ -104,9 +110,8 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     }
 
     /// Undoes [`finalize`](Self::finalize), except that the world model stays closed.
-    pub fn resume(&mut self) -> Result<()> {
+    pub fn resume(&mut self) -> Connected {
         self.transport.store_presence(presence::FINALIZED, 0);
-        let timeout = core::time::Duration::from_secs(self.settings.start_timeout.into());
-        self.transport.connect(timeout)
+        self.connect()
     }
 }

@@ -1,9 +1,11 @@
 //! The sender's side of the protocols.
 
-use super::record::{Data, Ending, State};
+use super::record::{Data, Ending, State, Work};
 use super::wire::{Abort, ClearToSend, Finish, First, OVERHEAD, Piece, RequestToSend, Whole, Wire};
 use super::{Buffer, Envelope, Id, Matcher, Messenger, piece};
-use crate::{Head, Platform, Result};
+use crate::error::Failure;
+use crate::transport::Stamp;
+use crate::{Head, Platform};
 
 /// When a send may end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,15 +21,32 @@ pub const TINY: usize = Head::MAX - size_of::<Whole>();
 
 impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// Starts a send.
-    pub fn send(&mut self, peer: usize, envelope: Envelope, buffer: B, mode: Mode) -> Result<Id> {
+    pub fn send(
+        &mut self,
+        peer: usize,
+        envelope: Envelope,
+        buffer: B,
+        mode: Mode,
+    ) -> Result<Id, Failure> {
         self.check_link(peer)?;
         let length = buffer.length();
         let id = (self.records).insert(State::Queued, peer as u16, Data::User(buffer))?;
         let record = &mut self.records[id];
         (record.envelope, record.length, record.mode) = (envelope, length, mode);
-        self.peers.at(peer).envelopes.push(&mut self.records, id);
-        self.start(peer);
+        record.end = length;
+        self.append(id, Work::Envelope);
+        self.pump(peer);
+        if B::FAST_PATHS && self.peer(peer).has_work::<B>() {
+            self.mark_busy(peer);
+        }
         Ok(id)
+    }
+
+    /// Sends a frame that has no data. The ring must have room.
+    #[inline(always)]
+    pub(super) fn send_head<W: Wire>(&mut self, peer: usize, fields: &W) {
+        let stamp = Stamp::of(W::KIND, size_of::<W>());
+        self.transport.push(peer, stamp, fields.words(), None);
     }
 
     /// Takes `length` bytes out of the peer's budget, if it has them.
@@ -46,126 +65,121 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         true
     }
 
-    /// Sends one frame of the first send that is not fully announced.
-    #[inline]
-    pub(super) fn send_envelope(&mut self, peer: usize) -> Result<bool> {
-        let Some(id) = self.peer(peer).envelopes.first() else {
-            return Ok(false);
+    /// Sends one frame of the first send that is not fully announced. The ring must have room.
+    #[inline(always)]
+    pub(super) fn send_envelope(&mut self, peer: usize) -> bool {
+        let Some(id) = self.first(peer, Work::Envelope) else {
+            return false;
         };
-        if self.records[id].state == State::SendingEager {
-            self.send_piece(peer, id)?;
-        } else {
-            self.announce(peer, id)?;
-        }
+        let has_sent = match self.records[id].state {
+            State::SendingEager => self.send_piece(peer, id),
+            _ => self.announce(peer, id),
+        };
         let record = &self.records[id];
         let is_rendezvous = record.state == State::AwaitingClear;
-        if is_rendezvous || record.cursor == record.end {
-            self.peers.at(peer).envelopes.remove(&mut self.records, id);
+        if has_sent && (is_rendezvous || record.cursor == record.end) {
+            self.dequeue(id, Work::Envelope);
             if !is_rendezvous {
                 self.end(id, Ending::Delivered);
             }
         }
-        Ok(true)
+        has_sent
     }
 
-    fn announce(&mut self, peer: usize, id: Id) -> Result<()> {
-        self.transport.check_room(peer)?;
-        let record = &self.records[id];
-        let (envelope, length, mode) = (record.envelope, record.length, record.mode);
+    fn announce(&mut self, peer: usize, id: Id) -> bool {
+        let (length, mode) = (self.records[id].length, self.records[id].mode);
         let charged = self.peer(peer).charged;
         let eager = mode != Mode::Synchronous
             && length <= self.settings.eager_limit as usize
             && self.charge(peer, length);
-        let (head, wanted, address) = if eager {
-            let head = if length <= TINY {
-                Whole { envelope }.head()
-            } else {
-                let length = length as u32;
-                First { envelope, length }.head()
-            };
-            (head, length, 0)
-        } else {
+        // An eager head is the start of this one, with the length as its fourth word.
+        let mut head = RequestToSend {
+            envelope: self.records[id].envelope,
+            send: length as u32,
+            cancel_word: 0,
+            length: length as u64,
+            address: 0,
+        };
+        let (kind, size, wanted) = if !eager {
             let lead = length.min(self.settings.rndv_eager_limit as usize);
             let has_lead = lead > 0 && self.charge(peer, lead);
-            let lead = if has_lead { lead } else { 0 };
-            let address = if B::LENDABLE {
-                self.address_to_lend(id)
-            } else {
-                0
-            };
             let rank = self.transport.fabric().rank();
-            let request = RequestToSend {
-                envelope,
-                send: id.0,
-                cancel_word: self.transport.cancel_word(rank, id.0),
-                length: length as u64,
-                address,
-            };
-            (request.head(), lead, address)
+            (head.send, head.cancel_word) = (id.0, self.transport.cancel_word(rank, id.0));
+            if B::LENDABLE {
+                head.address = self.address_to_lend(id);
+            }
+            let lead = if has_lead { lead } else { 0 };
+            (RequestToSend::KIND, size_of::<RequestToSend>(), lead)
+        } else if length <= TINY {
+            (Whole::KIND, size_of::<Whole>(), length)
+        } else {
+            (First::KIND, size_of::<First>(), length)
         };
-        let record = &mut self.records[id];
+        let (record, fields) = (&mut self.records[id], (kind, &head.words()[..size / 4]));
         let buffer = crate::present(record.buffer());
-        let sent = piece::send(&mut self.transport, peer, head, buffer, 0, wanted);
-        if !eager || sent.is_err() {
+        let sent = piece::send(&mut self.transport, peer, fields, buffer, 0..wanted);
+        if !eager || sent.is_none() {
             // A rendezvous request pays only for the bytes that it did carry.
-            let carried = sent.ok().filter(|&sent| sent > 0);
+            let carried = sent.filter(|&sent| sent > 0);
             let cost = carried.map_or(0, |sent| sent as u32 + OVERHEAD);
             self.peers.at(peer).charged = charged.wrapping_add(cost);
         }
-        (record.cursor, record.end, record.lent) = (sent?, length, address != 0);
-        record.state = if eager {
-            State::SendingEager
-        } else {
-            State::AwaitingClear
+        let Some(sent) = sent else { return false };
+        (record.cursor, record.lent) = (sent, head.address != 0);
+        record.state = match eager {
+            true => State::SendingEager,
+            false => State::AwaitingClear,
         };
-        Ok(())
+        true
     }
 
-    /// Sends one frame of the first cleared send.
+    /// Sends one frame of the first cleared send. The ring must have room.
     #[inline]
-    pub(super) fn send_stream(&mut self, peer: usize) -> Result<bool> {
-        let Some(id) = self.peer(peer).streams.first() else {
-            return Ok(false);
+    pub(super) fn send_stream(&mut self, peer: usize) -> bool {
+        let Some(id) = self.first(peer, Work::Stream) else {
+            return false;
         };
         let is_lent = B::LENDABLE && self.records[id].state == State::StreamingLent;
         if is_lent {
-            // A piece that is claimed must go at once.
-            self.transport.check_room_for_piece(peer)?;
+            // A piece that is claimed must go at once, in its slot if other peers hold all fragments.
+            if !self.transport.has_fragment_for(peer) && self.transport.holds_fragments(peer) {
+                return false;
+            }
             if !self.claim_piece(peer, id) {
-                return Ok(true);
+                return true;
             }
         }
-        self.send_piece(peer, id)?;
-        if self.records[id].cursor == self.records[id].end {
-            self.records[id].lent &= !is_lent;
-            self.peers.at(peer).streams.remove(&mut self.records, id);
-            self.carry_on(peer, id);
+        let has_sent = self.send_piece(peer, id);
+        let record = &mut self.records[id];
+        if record.cursor == record.end {
+            record.lent &= !is_lent;
+            self.dequeue(id, Work::Stream);
+            self.carry_on(id);
         }
-        Ok(true)
+        has_sent
     }
 
-    fn send_piece(&mut self, peer: usize, id: Id) -> Result<()> {
+    fn send_piece(&mut self, peer: usize, id: Id) -> bool {
         let record = &mut self.records[id];
-        let (receive, position) = (record.remote, record.cursor);
-        if let Some(buffer) = record.buffer() {
-            let (wanted, head) = (record.end - position, Piece { receive }.head());
-            let sent = piece::send(&mut self.transport, peer, head, buffer, position, wanted)?;
-            record.cursor += sent;
-        } else {
-            self.transport.check_room(peer)?;
-            self.transport.push(peer, &Abort { receive }.head(), None);
+        let (receive, left) = (record.remote, record.cursor..record.end);
+        let Some(buffer) = record.buffer() else {
             record.cursor = record.end;
-        }
-        Ok(())
+            self.send_head(peer, &Abort { receive });
+            return true;
+        };
+        let head = Piece { receive };
+        let fields = (Piece::KIND, head.words());
+        let sent = piece::send(&mut self.transport, peer, fields, buffer, left);
+        record.cursor += sent.unwrap_or(0);
+        sent.is_some()
     }
 
     /// Moves a cleared send that is in no queue to its next state.
-    fn carry_on(&mut self, peer: usize, id: Id) {
+    fn carry_on(&mut self, id: Id) {
         let record = &mut self.records[id];
         if record.cursor < record.end {
             record.state = State::Streaming;
-            self.peers.at(peer).streams.push(&mut self.records, id);
-            self.mark_busy(peer);
+            self.enqueue(id, Work::Stream);
         } else if B::LENDABLE && record.lent {
             record.state = State::AwaitingFinish;
         } else {
@@ -186,7 +200,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             state.answers = state.answers.wrapping_add(1);
         }
         if cancelling {
-            state.cancelling.remove(&mut self.records, id);
+            self.dequeue(id, Work::Cancel);
         }
         Some(())
     }
@@ -195,7 +209,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     #[inline]
     pub(super) fn on_answer(&mut self, peer: usize, id: Id) -> Option<()> {
         if B::LENDABLE && self.records.named_by(peer, id)?.state == State::StreamingLent {
-            self.await_new_answer(peer, id);
+            self.await_new_answer(id);
         }
         self.on_claimed(peer, id)
     }
@@ -219,7 +233,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             self.peer(peer).helping = id;
             self.mark_busy(peer);
         }
-        self.carry_on(peer, id);
+        self.carry_on(id);
         Some(())
     }
 
@@ -235,7 +249,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         (record.end, record.lent) = (end, false);
         self.peer(peer).helping = Id::NONE;
         if waiting {
-            self.carry_on(peer, id);
+            self.carry_on(id);
         }
         Some(())
     }

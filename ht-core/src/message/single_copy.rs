@@ -5,12 +5,12 @@
 
 use core::ops::Range;
 
-use super::record::{Record, State};
-use super::wire::{Finish, Wire};
+use super::record::{Record, State, Work};
+use super::wire::Finish;
 use super::{Buffer, Id, Matcher, Messenger};
 use crate::cooperative::{CooperativeCopy, Role, Step};
 use crate::fabric::Capability::SingleCopy;
-use crate::{CopyError, Fabric, Features, Platform, Reach, Result};
+use crate::{CopyError, Fabric, Features, Platform, Reach};
 
 /// Marks an address as an offset in the region.
 const IN_REGION: u64 = 1 << 63;
@@ -160,21 +160,19 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     /// Takes the first single copy from `peer` one step further.
     #[inline]
-    pub(super) fn pull(&mut self, peer: usize) -> Result<bool> {
-        match self.peer(peer).pulls.first() {
-            Some(id) => self.pull_step(peer, id),
-            None => Ok(false),
-        }
+    pub(super) fn pull(&mut self, peer: usize, has_room: bool) -> bool {
+        (self.first(peer, Work::Pull)).is_some_and(|id| self.pull_step(peer, id, has_room))
     }
 
-    fn pull_step(&mut self, peer: usize, id: Id) -> Result<bool> {
+    fn pull_step(&mut self, peer: usize, id: Id, has_room: bool) -> bool {
         match self.records[id].state {
-            State::ReceivingLent => return Ok(self.watch_stream(peer, id)),
+            State::ReceivingLent => return self.watch_stream(peer, id),
             State::Pulling => {}
-            _ => self.transport.check_room(peer)?,
+            _ if !has_room => return false,
+            _ => {}
         }
         if self.try_stream(peer, id) {
-            return Ok(true);
+            return true;
         }
         let exchanging =
             self.last_rendezvous != Id::NONE && self.records[self.last_rendezvous].lent;
@@ -189,7 +187,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                     false => record.end = record.copy_end,
                 }
                 self.send_clear_to_send(peer, id, 0);
-                self.end_pull(peer, id);
+                self.end_pull(id);
             }
             (State::Clearing, Some((claims, _))) => {
                 let generation = claims.start();
@@ -204,9 +202,12 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                         record.address = 0;
                     }
                 }
-                Step::Wait => return Ok(false),
+                Step::Wait => return false,
                 Step::Done => (record.state, record.lent) = (State::Finishing, false),
-                Step::Corrupt => return Err(self.transport.corrupt_peer_error(peer)),
+                Step::Corrupt => {
+                    self.transport.close_as_corrupt(peer);
+                    self.fail(peer);
+                }
             },
             (state, _) => {
                 if state == State::Clearing {
@@ -221,16 +222,16 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
                         send: record.remote,
                         stream_end: record.end as u64,
                     };
-                    self.transport.push(peer, &finish.head(), None);
+                    self.send_head(peer, &finish);
                 }
-                self.end_pull(peer, id);
+                self.end_pull(id);
             }
         }
-        Ok(true)
+        true
     }
 
-    fn end_pull(&mut self, peer: usize, id: Id) {
-        self.peers.at(peer).pulls.remove(&mut self.records, id);
+    fn end_pull(&mut self, id: Id) {
+        self.dequeue(id, Work::Pull);
         self.await_pieces(id);
     }
 

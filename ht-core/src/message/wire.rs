@@ -1,9 +1,9 @@
-//! The heads of the frames that carry messages. Data follows a head in the slot or, if there is
-//! a fragment, lies there.
+//! The heads of the frames that carry messages. Data follows a head's fields in the slot or, if there
+//! is a fragment, lies there.
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::Head;
+use crate::{Head, present};
 
 /// Twelve bytes that travel with a message, for the receiver's [`Matcher`](super::Matcher).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
@@ -13,34 +13,49 @@ pub struct Envelope(pub [u32; 3]);
 /// What an eager message costs of the budget besides its data: about what keeping it takes.
 pub(super) const OVERHEAD: u32 = 96;
 
-/// A head with a fixed layout.
+/// A private copy of as much of a head as any kind's fields take.
+pub(super) type Words = [u32; 9];
+
+/// The fields of one kind of head.
 pub(super) trait Wire: Sized + FromBytes + IntoBytes + Immutable {
     const KIND: u8;
 
-    #[inline]
-    fn head(&self) -> Head {
-        const { assert!(size_of::<Self>() <= Head::MAX) };
-        Head::of_fields(Self::KIND, self.as_bytes())
+    #[inline(always)]
+    fn words(&self) -> &[u32] {
+        const { assert!(align_of::<Self>() == 4 && size_of::<Self>() <= Head::MAX_WITH_FRAGMENT) };
+        present(<[u32]>::ref_from_bytes(self.as_bytes()).ok())
     }
 
-    #[inline]
-    fn read(head: &Head) -> Option<Self> {
-        let (fields, _) = Self::read_from_prefix(head.words.as_bytes()).ok()?;
-        (usize::from(head.length) >= size_of::<Self>()).then_some(fields)
+    #[inline(always)]
+    fn of(words: &Words) -> Self {
+        const { assert!(size_of::<Self>() <= size_of::<Words>()) };
+        present(Self::read_from_prefix(words.as_bytes()).ok()).0
     }
 }
 
 macro_rules! heads {
-    ($($(#[$doc:meta])* $kind:literal $name:ident { $($field:ident: $type:ty),* })*) => {$(
-        $(#[$doc])*
-        #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
-        #[repr(C, packed(4))]
-        pub(super) struct $name { $(pub $field: $type),* }
+    ($($(#[$doc:meta])* $kind:literal $name:ident { $($field:ident: $type:ty),* })*) => {
+        $(
+            $(#[$doc])*
+            #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+            #[repr(C, packed(4))]
+            pub(super) struct $name { $(pub $field: $type),* }
 
-        impl Wire for $name {
-            const KIND: u8 = $kind;
+            impl Wire for $name {
+                const KIND: u8 = $kind;
+            }
+        )*
+
+        /// How many bytes the fields of that kind of head take.
+        #[inline(always)]
+        pub(super) fn fields_size(kind: u8) -> Option<usize> {
+            let size = match kind {
+                $($kind => size_of::<$name>() as u8,)*
+                _ => return None,
+            };
+            Some(size.into())
         }
-    )*};
+    };
 }
 
 heads! {

@@ -1,10 +1,12 @@
 //! Bounds-checked access to memory that peers may be writing.
 
 pub(crate) mod bytes;
+mod line;
 
 use core::{marker::PhantomData, ptr::NonNull};
 
-use crate::LINE;
+pub use line::Line;
+
 use crate::atomic::{AtomicU32, Ordering};
 
 /// Memory shared between ranks, addressed by offset.
@@ -84,23 +86,6 @@ impl<'a> Region<'a> {
         self.base.as_ptr().wrapping_add(offset)
     }
 
-    /// The cache line that holds `offset`, in which constant offsets need no further check.
-    #[inline(always)]
-    pub(crate) fn line(self, offset: usize) -> Self {
-        let offset = offset & !(LINE - 1);
-        if offset | (LINE - 1) >= self.size {
-            out_of_bounds()
-        }
-        Self {
-            // SAFETY: the line lies within the memory.
-            base: unsafe { self.base.add(offset) },
-            size: LINE,
-            #[cfg(loom)]
-            words: &self.words[offset / 4..][..LINE / 4],
-            memory: PhantomData,
-        }
-    }
-
     /// The offset of the `length` bytes at `start`, if they lie in the region.
     #[doc(hidden)]
     #[inline]
@@ -111,7 +96,7 @@ impl<'a> Region<'a> {
 
     /// The word that holds `offset`, as the processor sees it: the wire format is little-endian.
     #[doc(hidden)]
-    #[inline]
+    #[inline(always)]
     pub fn atomic(self, offset: usize) -> &'a AtomicU32 {
         #[cfg(loom)]
         return &self.words[offset / 4];
@@ -121,7 +106,7 @@ impl<'a> Region<'a> {
 
     /// As [`atomic`](Self::atomic), for a word that loom cannot model, such as a futex.
     #[doc(hidden)]
-    #[inline]
+    #[inline(always)]
     pub fn word(self, offset: usize) -> &'a core::sync::atomic::AtomicU32 {
         #[cfg(loom)]
         assert!(self.words.is_empty(), "loom does not model this word");

@@ -2,7 +2,7 @@
 
 use core::{alloc::Layout, cell::UnsafeCell, mem::MaybeUninit, ptr::NonNull};
 
-use spin::mutex::SpinMutex;
+use spin::mutex::{SpinMutex, SpinMutexGuard};
 
 use super::Storage;
 
@@ -27,6 +27,17 @@ pub struct Arena<const SIZE: usize> {
 
 // SAFETY: the holes are reached only under the lock, and every other byte has one owner.
 unsafe impl<const SIZE: usize> Sync for Arena<SIZE> {}
+
+/// `SpinMutex::lock` has a second loop for contention, which an arena seldom meets.
+#[inline(always)]
+fn lock<T>(mutex: &SpinMutex<T>) -> SpinMutexGuard<'_, T> {
+    loop {
+        if let Some(guard) = mutex.try_lock() {
+            return guard;
+        }
+        core::hint::spin_loop();
+    }
+}
 
 /// A free block. Offsets, not pointers, let an arena move while nothing is taken from it.
 #[derive(Clone, Copy)]
@@ -65,11 +76,11 @@ impl<const SIZE: usize> Default for Arena<SIZE> {
 unsafe impl<const SIZE: usize> Storage for Arena<SIZE> {
     fn take(&self, layout: Layout) -> Option<NonNull<u8>> {
         // SAFETY: the bytes are aligned, and only these holes manage them.
-        unsafe { self.holes.lock().cut(self.bytes.get().cast(), SIZE, layout) }
+        unsafe { lock(&self.holes).cut(self.bytes.get().cast(), SIZE, layout) }
     }
 
     unsafe fn give_back(&self, block: NonNull<u8>, layout: Layout) {
-        let mut holes = self.holes.lock();
+        let mut holes = lock(&self.holes);
         // SAFETY: `take` cut the block from these holes.
         unsafe { holes.insert(self.bytes.get().cast(), block, layout) }
     }
@@ -91,7 +102,7 @@ impl LentArena {
     pub fn lend(&self, memory: &'static mut [MaybeUninit<u8>]) -> bool {
         let gap = memory.as_ptr().addr().wrapping_neg() % GRAIN;
         let size = memory.len().saturating_sub(gap).min(END as usize / 2);
-        let (lent, _) = &mut *self.0.lock();
+        let (lent, _) = &mut *lock(&self.0);
         if lent.is_some() || size < GRAIN {
             return false;
         }
@@ -104,7 +115,7 @@ impl LentArena {
 // SAFETY: as for `Arena`.
 unsafe impl Storage for LentArena {
     fn take(&self, layout: Layout) -> Option<NonNull<u8>> {
-        let (Some(memory), holes) = &mut *self.0.lock() else {
+        let (Some(memory), holes) = &mut *lock(&self.0) else {
             return None;
         };
         // SAFETY: `lend` aligned the memory, which is this arena's for ever.
@@ -112,7 +123,7 @@ unsafe impl Storage for LentArena {
     }
 
     unsafe fn give_back(&self, block: NonNull<u8>, layout: Layout) {
-        if let (Some(memory), holes) = &mut *self.0.lock() {
+        if let (Some(memory), holes) = &mut *lock(&self.0) {
             // SAFETY: `take` cut the block from these holes.
             unsafe { holes.insert(memory.as_ptr().cast(), block, layout) }
         }

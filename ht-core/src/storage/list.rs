@@ -27,35 +27,75 @@ unsafe impl<T: Sync> Sync for List<T> {}
 
 impl Block {
     #[cold]
-    fn grow(&mut self, item: Layout, len: usize, more: usize) -> Result<()> {
+    fn grow(&mut self, item: &Item, len: usize, more: usize) -> Result<()> {
+        let needed = len.saturating_add(more);
         // If doubling wraps, the list grows only as far as it must.
-        let needed = len.checked_add(more).ok_or(Full)?;
         let capacity = needed.max(self.capacity.wrapping_mul(2));
-        let size = capacity.checked_mul(item.size()).ok_or(Full)?;
-        let layout = Layout::from_size_align(size, item.align()).map_err(|_| Full)?;
+        if capacity > item.most {
+            return Err(Full);
+        }
+        // SAFETY: no more than `most` items overflow nothing.
+        let layout = unsafe { item.array(capacity) };
         let start = super::take(self.store, layout)?;
         // SAFETY: both blocks hold `len` items, and the old one is replaced at once.
         unsafe {
-            start.copy_from_nonoverlapping(self.start, len * item.size());
+            start.copy_from_nonoverlapping(self.start, len * item.layout.size());
             self.free(item);
         }
         (self.start, self.capacity) = (start, capacity);
         Ok(())
     }
 
+    /// Makes the block hold just `count` copies of what `model` points to.
+    ///
     /// # Safety
-    /// `item` is the layout that the block grew with, and the block is not used again.
-    unsafe fn free(&mut self, item: Layout) {
+    /// That is a `Copy` value of the type that `item` describes.
+    unsafe fn fill(&mut self, item: &Item, count: usize, model: *const u8) -> Result<()> {
+        self.grow(item, 0, count)?;
+        let size = item.layout.size();
+        for index in 0..count {
+            // SAFETY: the block has room for them all.
+            unsafe { (self.start.as_ptr().add(index * size)).copy_from_nonoverlapping(model, size) }
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// `item` is what the block grew with, and the block is not used again.
+    unsafe fn free(&mut self, item: &Item) {
         // SAFETY: this is the layout that `grow` checked and took.
+        unsafe { super::give_back(self.store, self.start, item.array(self.capacity)) }
+    }
+}
+
+/// What a [`Block`] must know of the type of its items.
+struct Item {
+    layout: Layout,
+    /// In one block. A small core would need a 64-bit product to find an overflow.
+    most: usize,
+}
+
+impl Item {
+    /// # Safety
+    /// `count` is at most `most`.
+    #[inline(always)]
+    unsafe fn array(&self, count: usize) -> Layout {
+        // SAFETY: the size is a multiple of the alignment, and at most `isize::MAX`.
         unsafe {
-            let layout =
-                Layout::from_size_align_unchecked(self.capacity * item.size(), item.align());
-            super::give_back(self.store, self.start, layout);
+            Layout::from_size_align_unchecked(count * self.layout.size(), self.layout.align())
         }
     }
 }
 
 impl<T> List<T> {
+    const ITEM: &Item = &Item {
+        layout: Layout::new::<T>(),
+        most: match (isize::MAX as usize).checked_div(size_of::<T>()) {
+            Some(most) => most,
+            None => usize::MAX - 1,
+        },
+    };
+
     /// An empty list, which has taken nothing yet.
     pub const fn new(store: Store) -> Self {
         Self {
@@ -107,6 +147,18 @@ impl<T> List<T> {
         Ok(())
     }
 
+    /// Replaces the items by `count` copies of `item`, with code that all types share.
+    #[inline(always)]
+    pub(crate) fn set_to_copies(&mut self, count: usize, item: &T) -> Result<()>
+    where
+        T: Copy,
+    {
+        // SAFETY: `item` is such a value, and the old items need no drop.
+        unsafe { (self.block).fill(Self::ITEM, count, ptr::from_ref(item).cast()) }?;
+        self.len = count;
+        Ok(())
+    }
+
     /// The store that the list lives in.
     pub fn store(&self) -> Store {
         self.block.store
@@ -116,7 +168,7 @@ impl<T> List<T> {
     #[inline]
     pub fn reserve(&mut self, more: usize) -> Result<()> {
         if more > self.block.capacity - self.len {
-            self.block.grow(Layout::new::<T>(), self.len, more)?;
+            self.block.grow(Self::ITEM, self.len, more)?;
         }
         Ok(())
     }
@@ -124,9 +176,15 @@ impl<T> List<T> {
     /// Appends `item`.
     #[inline]
     pub fn push(&mut self, item: T) -> Result<()> {
+        self.push_made(|| item)
+    }
+
+    /// Like [`push`](Self::push), for a large item: it is made in its place, once there is room.
+    #[inline(always)]
+    pub(crate) fn push_made(&mut self, make: impl FnOnce() -> T) -> Result<()> {
         self.reserve(1)?;
         // SAFETY: there is room for one more.
-        unsafe { self.start().add(self.len).write(item) };
+        unsafe { self.start().add(self.len).write(make()) };
         self.len += 1;
         Ok(())
     }
@@ -250,7 +308,7 @@ impl<T> Drop for List<T> {
         // SAFETY: the items are valid, the block grew with their layout, and the list is going.
         unsafe {
             ptr::drop_in_place::<[T]>(&mut **self);
-            self.block.free(Layout::new::<T>());
+            self.block.free(Self::ITEM);
         }
     }
 }

@@ -20,7 +20,7 @@ pub use list::List;
 pub use map::Map;
 pub use shared::Shared;
 
-use crate::{Capacity, Error};
+use crate::{Capacity, Error, error::Failure};
 
 /// Where tables and free lists get their memory.
 ///
@@ -63,6 +63,13 @@ impl From<Full> for Error {
     #[inline]
     fn from(_: Full) -> Self {
         Self::Full(Capacity::Storage)
+    }
+}
+
+impl From<Full> for Failure {
+    #[inline(always)]
+    fn from(_: Full) -> Self {
+        Self::NoStorage
     }
 }
 

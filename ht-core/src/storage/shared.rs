@@ -22,8 +22,15 @@ unsafe impl<T: Send + Sync> Send for Shared<T> {}
 // SAFETY: a shared handle can be cloned, so the same holds.
 unsafe impl<T: Send + Sync> Sync for Shared<T> {}
 
-/// A count that reaches this stays there, so that forgotten clones cannot wrap it.
-const IMMORTAL: usize = usize::MAX / 2;
+/// Only forgotten clones can bring a count this far. They must not wrap it.
+const MOST_OWNERS: usize = usize::MAX / 2;
+
+/// Adds to a count, and gives what it was. Without compare-and-swap each use would be a long one.
+#[cfg_attr(target_has_atomic = "ptr", inline(always))]
+#[cfg_attr(not(target_has_atomic = "ptr"), inline(never))]
+fn change(owners: &AtomicUsize, by: isize) -> usize {
+    owners.fetch_add(by.cast_unsigned(), Ordering::AcqRel)
+}
 
 impl<T> Shared<T> {
     /// Moves `value` into `store`.
@@ -78,8 +85,9 @@ impl<T> Clone for Shared<T> {
     #[inline]
     fn clone(&self) -> Self {
         let owners = &self.counted().owners;
-        if owners.fetch_add(1, Ordering::Relaxed) >= IMMORTAL {
-            owners.store(IMMORTAL + IMMORTAL / 2, Ordering::Relaxed);
+        if change(owners, 1) >= MOST_OWNERS {
+            change(owners, -1);
+            panic!("a handle has too many clones");
         }
         Self(self.0, PhantomData)
     }
@@ -97,7 +105,7 @@ impl<T> Deref for Shared<T> {
 impl<T> Drop for Shared<T> {
     #[inline]
     fn drop(&mut self) {
-        if self.counted().owners.fetch_sub(1, Ordering::AcqRel) == 1 {
+        if change(&self.counted().owners, -1) == 1 {
             // SAFETY: this was the last owner of a block that was boxed in that store.
             drop(unsafe { Boxed::from_raw(self.counted().store, self.0) });
         }

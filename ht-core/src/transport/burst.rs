@@ -5,8 +5,9 @@ use core::ops::{ControlFlow, Range};
 
 use super::frame::stamp_of;
 use super::{Fragment, Head, Tables, Transport};
-use crate::fabric::Capability::InPlaceFrames;
-use crate::{LINE, Platform, Region};
+use crate::fabric::Capability::{InPlaceFrames, PermanentLinks};
+use crate::fabric::full_fence;
+use crate::{LINE, Platform, region::Line};
 
 /// How many slots ahead a receiver reads once it has found two frames in a row. A sender keeps
 /// further ahead, so that the two never want the same line.
@@ -32,7 +33,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         peer: usize,
         (kind, length): (u8, usize),
         fragment: Option<Fragment>,
-        fill: impl FnOnce(Region<'_>),
+        fill: impl FnOnce(Line<'_>),
     ) {
         let sent = &mut self.at_mut(peer).sent;
         let sequence = core::mem::replace(sent, sent.wrapping_add(1));
@@ -42,21 +43,27 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         let slot = fabric.region().line(slot);
         fill(slot);
         if let Some(fragment) = &fragment {
-            slot.store_words(LINE - 8, &[fragment.index.into(), fragment.length]);
+            slot.set(LINE - 8, fragment.index.into());
+            slot.set(LINE - 4, fragment.length);
         }
         slot.store(0, stamp);
         self.fabric.notify(peer);
         if let Some(fragment) = fragment {
             self.lend(fragment, sequence);
         }
-        self.prefetch_later_slot(peer);
+        if P::has_capabilities() {
+            self.prefetch_later_slot(peer);
+        } else if !self.has_room(peer) {
+            // Or the next send would find the ring full, and leave the fast path.
+            self.has_more_room(peer);
+        }
     }
 
     /// Checks the fragment that a slot of `peer` names, and starts to read it.
     #[inline(always)]
-    pub(super) fn fragment_of(&self, peer: usize, slot: Region<'_>) -> Option<Range<usize>> {
+    pub(super) fn fragment_of(&self, peer: usize, slot: Line<'_>) -> Option<Range<usize>> {
         let layout = self.fabric.layout();
-        let [index, length] = [slot.load(LINE - 8) as usize, slot.load(LINE - 4) as usize];
+        let [index, length] = [slot.get(LINE - 8) as usize, slot.get(LINE - 4) as usize];
         if index >= layout.fragment_count || length > layout.fragment_size {
             return None;
         }
@@ -69,13 +76,16 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     /// and then data. For each, `take` gets the slot and the data's address and length. It returns
     /// `None` to leave the frame in the ring, or else whether to go on.
     ///
+    /// If the peer has been reset, the last frame that `take` got does not count, and what was read
+    /// from it must not be used.
+    ///
     /// Returns the number of frames taken. The caller must [acknowledge](Self::acknowledge) them.
     #[inline(always)]
     pub(crate) fn take_burst(
         &mut self,
         peer: usize,
         (kind, fields): (u8, usize),
-        mut take: impl FnMut(Region<'_>, *mut u8, usize) -> Option<ControlFlow<()>>,
+        mut take: impl FnMut(Line<'_>, *mut u8, usize) -> Option<ControlFlow<()>>,
     ) -> u32 {
         let (layout, region, endpoint) =
             (self.fabric.layout(), self.fabric.region(), self.at(peer));
@@ -95,7 +105,8 @@ impl<P: Platform, T: Tables> Transport<P, T> {
             let in_slot = (fields..=Head::MAX).contains(&length);
             let (data, length) = if in_slot {
                 (slot.pointer(4 + fields, 0), length - fields)
-            } else if stamp == stamp_of(kind, fields as u8, sequence, true)
+            } else if P::has_capabilities()
+                && stamp == stamp_of(kind, fields as u8, sequence, true)
                 && let Some(data) = self.fragment_of(peer, slot)
             {
                 (region.pointer(data.start, data.len()), data.len())
@@ -111,6 +122,12 @@ impl<P: Platform, T: Tables> Transport<P, T> {
             let Some(flow) = take(slot, data, length) else {
                 break;
             };
+            if !self.fabric.allows(PermanentLinks) {
+                full_fence();
+                if self.was_reset(peer) {
+                    break;
+                }
+            }
             if taken == 0 && !in_slot {
                 self.prefetch_answer(peer);
             }

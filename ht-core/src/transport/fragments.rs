@@ -87,15 +87,21 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         if length > room {
             return Err(Error::TooLong { length, room });
         }
-        if (self.free_list.next().is_none() || !self.has_share(peer)) && !self.refill(peer) {
-            return Err(Error::Busy);
+        self.take_fragment(peer, length).ok_or(Error::Busy)
+    }
+
+    /// [`allocate`](Self::allocate) for a peer that is a rank, and a length that fits.
+    #[inline(always)]
+    pub(crate) fn take_fragment(&mut self, peer: usize, length: usize) -> Option<Fragment> {
+        if !self.has_fragment_for(peer) {
+            return None;
         }
         let index = self.free_list.first;
         self.free_list.first = (self.record(index).gap.wrapping_add(index as u16 + 1)).into();
         self.free_list.out += 1;
         self.at_mut(peer).fragments_held += 1;
         let offset = self.fabric.layout().fragment(self.fabric.rank(), index);
-        Ok(Fragment {
+        Some(Fragment {
             index: index as u16,
             peer: peer as u16,
             length: length as u32,
@@ -134,15 +140,9 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         self.free_list.grown
     }
 
-    /// Whether a frame with data can go to `peer` now: in a fragment or, if the other peers hold
-    /// them all, in its slot.
-    pub(crate) fn check_room_for_piece(&mut self, peer: usize) -> Result<()> {
-        self.check_room(peer)?;
-        let has_fragment = self.free_list.next().is_some() && self.has_share(peer);
-        match has_fragment || self.refill(peer) || !self.holds_fragments(peer) {
-            true => Ok(()),
-            false => Err(Error::Busy),
-        }
+    #[inline(always)]
+    pub(crate) fn has_fragment_for(&mut self, peer: usize) -> bool {
+        self.free_list.next().is_some() && self.has_share(peer) || self.refill(peer)
     }
 
     #[inline]

@@ -38,16 +38,6 @@ impl Head {
         Ok(head)
     }
 
-    /// A head that starts with `fields`, which fit.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
-    #[cfg_attr(target_os = "none", inline(never))]
-    pub(crate) fn of_fields(kind: u8, fields: &[u8]) -> Self {
-        let mut head = Frame::BLANK.head;
-        head.kind = kind;
-        head.fill(fields);
-        head
-    }
-
     /// Replaces the data, if `bytes` fit.
     #[inline]
     pub(super) fn fill(&mut self, bytes: &[u8]) -> Option<()> {
@@ -69,14 +59,35 @@ impl Head {
     }
 }
 
+/// The part of a stamp that tells a frame's kind, and the length of its head.
+#[derive(Clone, Copy)]
+pub(crate) struct Stamp(pub(super) u32);
+
+impl Stamp {
+    #[inline(always)]
+    pub fn of(kind: u8, length: usize) -> Self {
+        Self(u32::from(kind) << 16 | (length as u32) << 24)
+    }
+
+    #[inline(always)]
+    pub fn kind(self) -> u8 {
+        kind_of(self.0)
+    }
+
+    #[inline(always)]
+    pub fn has_fragment(self) -> bool {
+        self.0 & HAS_FRAGMENT != 0
+    }
+}
+
 #[inline(always)]
 pub(super) fn stamp_of(kind: u8, length: u8, sequence: u32, has_fragment: bool) -> u32 {
     let flag = if has_fragment { HAS_FRAGMENT } else { 0 };
-    number(sequence) | u32::from(kind) << 16 | u32::from(length) << 24 | flag
+    number(sequence) | Stamp::of(kind, length.into()).0 | flag
 }
 
 #[inline]
-fn number(sequence: u32) -> u32 {
+pub(super) fn number(sequence: u32) -> u32 {
     (sequence | 0x8000) & NUMBER
 }
 

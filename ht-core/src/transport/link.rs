@@ -6,6 +6,7 @@
 //! and a new token means a reset.
 
 use super::{Link, Tables, Transport};
+use crate::error::Failure;
 use crate::fabric::Capability::{Announcements, PermanentLinks};
 use crate::fabric::full_fence;
 use crate::{Error, FORMAT_VERSION, Fabric, Features, LINE, Layout, Platform, Result};
@@ -59,6 +60,12 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     /// Starts to talk to `peer`. Where there is a handshake, polling advances it.
     pub fn add(&mut self, peer: usize) -> Result<()> {
         self.check_peer(peer)?;
+        self.add_rank(peer);
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn add_rank(&mut self, peer: usize) {
         let (features, eager_budget) = (self.fabric.features(), self.eager_budget);
         let shakes = self.shakes_hands_with(peer);
         let link = if shakes { Link::Connecting } else { Link::Up };
@@ -67,7 +74,6 @@ impl<P: Platform, T: Tables> Transport<P, T> {
             (endpoint.link, endpoint.features, endpoint.eager_budget) =
                 (link, features, eager_budget);
         }
-        Ok(())
     }
 
     /// Stops talking to `peer`. Frames on their way wait until it is added again.
@@ -142,7 +148,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     }
 
     #[inline]
-    pub(super) fn was_reset(&self, peer: usize) -> bool {
+    pub(crate) fn was_reset(&self, peer: usize) -> bool {
         let token = Layout::hello(peer, self.fabric.rank()) + TOKEN;
         self.shakes_hands_with(peer) && self.fabric.load(token) != self.at(peer).peer_token
     }
@@ -225,12 +231,30 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         self.fabric.platform().ring(peer);
     }
 
+    /// Whether the link is up, or may come up again by itself.
+    #[inline]
+    pub(crate) fn is_open(&self, peer: usize) -> bool {
+        matches!(self.at(peer).link, Link::Up | Link::Connecting)
+    }
+
     /// Why a frame cannot be sent to `peer`: [`Error::Busy`], unless the link has failed.
     #[inline]
     pub(crate) fn why_down(&self, peer: usize) -> Error {
+        match self.is_open(peer) {
+            true => Error::Busy,
+            false => self.why_broken(peer),
+        }
+    }
+
+    /// [`why_broken`](Self::why_broken), without its details.
+    #[inline]
+    pub(crate) fn failure(&self, peer: usize) -> Failure {
         match self.at(peer).link {
-            Link::Up | Link::Connecting => Error::Busy,
-            _ => self.why_broken(peer),
+            Link::Up | Link::Connecting => Failure::PeerReset,
+            Link::NotAdded => Failure::NotConnected,
+            Link::LayoutMismatch => Failure::LayoutMismatch,
+            Link::Corrupt => Failure::Corrupt,
+            Link::NoCommonVersion => Failure::NoCommonVersion,
         }
     }
 
@@ -255,8 +279,8 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     }
 
     pub(super) fn report(&self, peer: usize) {
-        if let Some(callback) = self.on_error {
-            callback(self.why_broken(peer));
+        if let Some((callback, why_broken)) = self.on_error {
+            callback(why_broken(self, peer));
         }
     }
 }

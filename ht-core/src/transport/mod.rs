@@ -15,10 +15,11 @@ use core::time::Duration;
 
 pub use endpoint::Endpoint;
 pub use fragments::Fragment;
+pub(crate) use frame::Stamp;
 pub use frame::{Frame, Head};
 pub use reader::{InPlaceFrame, RingReader};
-pub(crate) use ring::Polled;
 pub use ring::Receipt;
+pub(crate) use ring::{Polled, Room};
 pub use tables::{Fixed, Stored, Tables};
 
 use crate::fabric::full_fence;
@@ -42,10 +43,13 @@ pub struct Transport<P, T = Stored> {
     /// The source that [`receive`](Self::receive) looked at last.
     turn: usize,
     sleepers: u32,
-    on_error: Option<fn(Error)>,
+    /// With what makes the error, which is then linked only for this.
+    on_error: Option<(fn(Error), Explain<Self>)>,
     tables: T,
     announcements_seen: u32,
 }
+
+type Explain<T> = fn(&T, usize) -> Error;
 
 /// The state of a [`Transport::wait`] between its attempts.
 #[derive(Default)]
@@ -60,22 +64,26 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     /// platform's layout, and the rest from `settings`.
     #[inline]
     pub fn new(platform: P, settings: &Settings, tables: T) -> Result<Self> {
-        let fabric = Fabric::new(platform);
-        let (layout, rank) = (fabric.layout(), fabric.rank());
-        settings.check()?;
-        layout.check_fits(fabric.region(), fabric.pager().is_some())?;
-        if rank >= layout.ranks() {
-            return Err(Error::NoSuchPeer { peer: rank });
-        }
-        if tables.columns().0.len() < layout.ranks() {
+        let transport = Self::unstarted(platform, settings, tables);
+        transport.check(settings)?;
+        let (layout, (endpoints, fragments)) =
+            (transport.fabric.layout(), transport.tables.columns());
+        if endpoints.len() < layout.ranks() {
             return Err(Error::Full(Capacity::Endpoints));
         }
-        if tables.columns().1.len() < layout.fragment_count {
+        if fragments.len() < layout.fragment_count {
             return Err(Error::Full(Capacity::Fragments));
         }
-        link::write_hellos(&fabric, settings.eager_budget);
-        Ok(Self {
-            free_list: FreeList::new(settings, layout),
+        link::write_hellos(&transport.fabric, settings.eager_budget);
+        Ok(transport)
+    }
+
+    /// The part of [`new`](Self::new) that cannot fail, so that it can be built in its place.
+    #[inline(always)]
+    pub(crate) fn unstarted(platform: P, settings: &Settings, tables: T) -> Self {
+        let fabric = Fabric::new(platform);
+        Self {
+            free_list: FreeList::new(settings, fabric.layout()),
             fabric,
             tables,
             sources: 0,
@@ -84,7 +92,15 @@ impl<P: Platform, T: Tables> Transport<P, T> {
             announcements_seen: 0,
             eager_budget: settings.eager_budget,
             on_error: None,
-        })
+        }
+    }
+
+    #[inline(always)]
+    fn check(&self, settings: &Settings) -> Result<()> {
+        settings.check()?;
+        let is_paged = self.fabric.pager().is_some();
+        (self.fabric.layout()).check_fits(self.fabric.region(), is_paged)?;
+        self.check_peer(self.fabric.rank())
     }
 
     /// The region and the platform.
@@ -95,7 +111,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     /// Sets a function to call when a link fails. The call that notices it still gets the error.
     pub fn on_error(&mut self, callback: fn(Error)) {
-        self.on_error = Some(callback);
+        self.on_error = Some((callback, Self::why_broken));
     }
 
     /// The state of the link to `peer`; print it for a dump.
@@ -112,27 +128,37 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     /// Adds every rank, and waits until all the links are up.
     pub fn connect(&mut self, timeout: Duration) -> Result<()> {
-        let ranks = self.fabric.layout().ranks();
         let deadline = self.fabric.deadline(timeout);
         let mut missing = 0;
         let connected = self.wait(Some(deadline), |transport| {
-            let mut outcome = Ok(());
-            for peer in (0..ranks).rev() {
-                transport.add(peer)?;
-                // A reset while the others are still booting loses nothing.
-                transport.check_link(peer);
-                match transport.at(peer).link {
-                    Link::Up => {}
-                    Link::Connecting => (missing, outcome) = (peer, Err(Error::Busy)),
-                    _ => return Err(transport.why_broken(peer)),
-                }
-            }
-            outcome
+            let Some(peer) = transport.first_link_down() else {
+                return Ok(());
+            };
+            missing = peer;
+            Err(transport.why_down(peer))
         });
         match connected {
             Err(Error::TimedOut) => Err(Error::Absent { peer: missing }),
             other => other,
         }
+    }
+
+    /// Adds every rank, and advances the handshakes. Gives a peer whose link has failed, or else the
+    /// first whose link is not up yet.
+    #[inline(always)]
+    pub(crate) fn first_link_down(&mut self) -> Option<usize> {
+        let mut missing = None;
+        for peer in (0..self.fabric.layout().ranks()).rev() {
+            self.add_rank(peer);
+            // A reset while the others are still booting loses nothing.
+            self.check_link(peer);
+            match self.at(peer).link {
+                Link::Up => {}
+                Link::Connecting => missing = Some(peer),
+                _ => return Some(peer),
+            }
+        }
+        missing
     }
 
     /// Tells the peers that this rank has left, and removes them. What it sent stays readable.
@@ -229,5 +255,16 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         } else {
             Err(Error::NoSuchPeer { peer })
         }
+    }
+}
+
+impl<P: Platform> Transport<P> {
+    /// The rest of [`new`](Self::new), for one that is [unstarted](Self::unstarted) and has no tables yet.
+    #[inline(always)]
+    pub(crate) fn fill_and_start(&mut self, settings: &Settings) -> Result<()> {
+        self.check(settings)?;
+        self.tables.fill(self.fabric.layout())?;
+        link::write_hellos(&self.fabric, settings.eager_budget);
+        Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! Asks for cache lines before they are needed, so that their transfers overlap other work.
 
-use super::{Endpoint, Tables, Transport};
+use super::{Endpoint, Room, Tables, Transport};
 use crate::fabric::Capability::PermanentLinks;
 use crate::tuning::Proximity;
 use crate::{LINE, Platform};
@@ -17,13 +17,18 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     pub(crate) fn prefetch_later_slot(&mut self, peer: usize) {
         let room = |endpoint: &Endpoint| endpoint.limit.wrapping_sub(endpoint.sent);
         if room(self.at(peer)) <= WRITE_AHEAD {
-            // Credit is read early, or the slots at each end of a lap would be missed. The
-            // next send reports a failure.
-            if room(self.at(peer)) < WRITE_AHEAD || self.make_room(peer).is_err() {
+            // Credit is read early, or the slots at each end of a lap would be missed. A
+            // failure is left for the send that finds the ring full.
+            if room(self.at(peer)) < WRITE_AHEAD || !self.has_more_room(peer) {
                 return;
             }
         }
         self.prefetch_slot(peer, self.at(peer).sent.wrapping_add(WRITE_AHEAD - 1));
+    }
+
+    #[inline(never)]
+    pub(super) fn has_more_room(&mut self, peer: usize) -> bool {
+        self.extend_limit(peer) == Some(Room::Free)
     }
 
     #[inline(always)]

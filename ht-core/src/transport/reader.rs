@@ -11,9 +11,24 @@ use crate::atomic::{AtomicU32, Ordering};
 use crate::{LINE, Platform, Region};
 
 /// The place of the next frame from one peer, worked out once so that a poll is one load.
+#[derive(Clone, Copy)]
+pub struct Watch<'r> {
+    pub(super) stamp: &'r AtomicU32,
+    pub(super) sequence: u32,
+}
+
+impl Watch<'_> {
+    /// Whether the frame has come.
+    #[inline(always)]
+    pub fn has_frame(self) -> bool {
+        // Acquire pairs with the release of the stamp in `push`.
+        is_stamp_of(self.stamp.load(Ordering::Acquire), self.sequence)
+    }
+}
+
+/// A [`Watch`] that moves on from frame to frame.
 pub struct RingReader<'r> {
-    stamp: &'r AtomicU32,
-    sequence: u32,
+    next: Watch<'r>,
     mask: u32,
     peer: usize,
     ring: usize,
@@ -42,13 +57,12 @@ impl RingReader<'_> {
     /// Whether the next frame has come.
     #[inline(always)]
     pub fn has_frame(&self) -> bool {
-        // Acquire pairs with the release of the stamp in `push`.
-        is_stamp_of(self.stamp.load(Ordering::Acquire), self.sequence)
+        self.next.has_frame()
     }
 
     #[inline(always)]
     fn slot(&self, later: u32) -> usize {
-        self.ring + (self.sequence.wrapping_add(later) & self.mask) as usize * LINE
+        self.ring + (self.next.sequence.wrapping_add(later) & self.mask) as usize * LINE
     }
 }
 
@@ -59,8 +73,10 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     pub fn reader<'r>(&self, region: Region<'r>, peer: usize) -> Option<RingReader<'r>> {
         let (layout, rank, endpoint) = (self.fabric.layout(), self.fabric.rank(), self.at(peer));
         endpoint.is_up().then(|| RingReader {
-            stamp: region.atomic(layout.slot(peer, rank, endpoint.received)),
-            sequence: endpoint.received,
+            next: Watch {
+                stamp: region.atomic(layout.slot(peer, rank, endpoint.received)),
+                sequence: endpoint.received,
+            },
             mask: layout.ring_slots - 1,
             peer,
             ring: layout.mailbox(peer, rank),
@@ -98,10 +114,10 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         if let Some(fragment) = frame.fragment {
             self.fabric.dirty(fragment);
         }
-        reader.sequence = reader.sequence.wrapping_add(1);
-        reader.stamp = reader.region.atomic(reader.slot(0));
+        reader.next.sequence = reader.next.sequence.wrapping_add(1);
+        reader.next.stamp = reader.region.atomic(reader.slot(0));
         // Release keeps the reads of the frame before the peer's next writes to it.
-        reader.credit.store(reader.sequence, Ordering::Release);
-        self.at_mut(reader.peer).received = reader.sequence;
+        reader.credit.store(reader.next.sequence, Ordering::Release);
+        self.at_mut(reader.peer).received = reader.next.sequence;
     }
 }

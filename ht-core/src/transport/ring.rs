@@ -1,9 +1,12 @@
 //! Sending and receiving frames, and the credit that paces a sender.
 
-use super::frame::{HAS_FRAGMENT, WORDS, is_stamp_of, stamp_of};
+use core::ops::Range;
+
+use super::frame::{HAS_FRAGMENT, Stamp, WORDS, is_stamp_of, length_of, number};
+use super::reader::Watch;
 use super::{Endpoint, Fragment, Frame, Head, Link, Tables, Transport};
 use crate::fabric::{Capability::Announcements, copy_to_start};
-use crate::{Error, LINE, Platform, Result, format::presence, region::bytes};
+use crate::{Error, LINE, Platform, Region, Result, format::presence, region::bytes};
 
 /// In a credit line: how many frames its writer has read.
 pub(super) const READ: usize = 0;
@@ -18,12 +21,21 @@ pub struct Receipt {
     sequence: u32,
 }
 
-/// What [`Transport::read_slot`] has found.
-pub(crate) enum Polled {
+/// What a look at a ring has found.
+pub(crate) enum Polled<T> {
     Nothing,
-    Frame,
+    Frame(T),
     /// The link has just [broken](Transport::why_broken).
     Break,
+}
+
+/// Whether the next slot to a peer can be written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Room {
+    Free,
+    Taken,
+    /// The link is [broken](Transport::why_broken).
+    Broken,
 }
 
 impl<P: Platform, T: Tables> Transport<P, T> {
@@ -31,38 +43,53 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     #[inline]
     pub fn check_room(&mut self, peer: usize) -> Result<()> {
         self.check_peer(peer)?;
-        let endpoint = self.at(peer);
-        if endpoint.sent == endpoint.limit {
-            self.make_room(peer)
-        } else {
-            Ok(())
+        match self.room_for(peer) {
+            Room::Free => Ok(()),
+            Room::Taken => Err(Error::Busy),
+            Room::Broken => Err(self.why_broken(peer)),
+        }
+    }
+
+    /// [`check_room`](Self::check_room) for a peer that is a rank.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    pub(crate) fn room_for(&mut self, peer: usize) -> Room {
+        match self.has_room(peer) {
+            true => Room::Free,
+            false => self.make_room(peer),
         }
     }
 
     /// Whether `peer` is known to have room, without a look at the region.
     #[inline]
     pub(crate) fn has_room(&self, peer: usize) -> bool {
-        self.at(peer).sent != self.at(peer).limit
+        let endpoint = self.at(peer);
+        endpoint.sent != endpoint.limit
     }
 
-    #[inline(never)]
-    pub(super) fn make_room(&mut self, peer: usize) -> Result<()> {
+    #[cfg_attr(not(target_os = "none"), inline(never))]
+    pub(super) fn make_room(&mut self, peer: usize) -> Room {
         match self.at(peer).link {
             Link::Up => self.announce_to(peer),
-            Link::Connecting => return Err(Error::Busy),
-            _ => return Err(self.why_broken(peer)),
+            Link::Connecting => return Room::Taken,
+            _ => return Room::Broken,
         }
-        if !self.read_credit(peer) {
-            return Err(self.corrupt_peer_error(peer));
-        }
+        self.extend_limit(peer).unwrap_or_else(|| {
+            self.close_as_corrupt(peer);
+            Room::Broken
+        })
+    }
+
+    /// Lets sends use the slots that `peer` has read, on a link that is up. `None` if its credit is invalid.
+    #[inline(always)]
+    pub(super) fn extend_limit(&mut self, peer: usize) -> Option<Room> {
+        self.read_credit(peer).then_some(())?;
         let slots = self.fabric.layout().ring_slots;
         let endpoint = self.at_mut(peer);
         endpoint.limit = endpoint.acknowledged.wrapping_add(slots);
-        if endpoint.sent == endpoint.limit {
-            Err(Error::Busy)
-        } else {
-            Ok(())
-        }
+        Some(match endpoint.sent == endpoint.limit {
+            true => Room::Taken,
+            false => Room::Free,
+        })
     }
 
     /// Learns how far `peer` has read. False if it claims frames that were never sent.
@@ -123,7 +150,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
                 .publish(fragment.offset, fragment.length as usize);
         }
         let receipt = self.next_receipt(peer);
-        self.push(peer, head, fragment.take());
+        self.push_head(peer, head, fragment.take());
         Ok(receipt)
     }
 
@@ -136,7 +163,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
             fragment = Some(self.prepare(peer, bytes)?);
         }
         let receipt = self.next_receipt(peer);
-        self.push(peer, &head, fragment);
+        self.push_head(peer, &head, fragment);
         Ok(receipt)
     }
 
@@ -151,19 +178,46 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         }
     }
 
-    /// Writes a frame into a slot that [`check_room`](Self::check_room) has found.
+    #[inline(always)]
+    fn push_head(&mut self, peer: usize, head: &Head, fragment: Option<Fragment>) {
+        let length = usize::from(head.length);
+        let words = &head.words[..length.div_ceil(4).min(WORDS)];
+        self.push(peer, Stamp::of(head.kind, length), words, fragment);
+    }
+
+    /// Where the head of the next frame to `peer` lies. It may be written once there is room.
+    #[inline(always)]
+    pub(crate) fn next_head(&self, peer: usize) -> usize {
+        let sequence = self.at(peer).sent;
+        self.fabric
+            .layout()
+            .slot(self.fabric.rank(), peer, sequence)
+            + 4
+    }
+
+    /// Sends a frame whose head starts with `words`, in a slot that is [free](Self::room_for).
     #[inline]
-    pub(crate) fn push(&mut self, peer: usize, head: &Head, fragment: Option<Fragment>) {
+    pub(crate) fn push(
+        &mut self,
+        peer: usize,
+        stamp: Stamp,
+        words: &[u32],
+        fragment: Option<Fragment>,
+    ) {
         let endpoint = self.at_mut(peer);
         let sequence = endpoint.sent;
         endpoint.sent = sequence.wrapping_add(1);
-        let (region, rank) = (self.fabric.region(), self.fabric.rank());
-        let slot = self.fabric.layout().slot(rank, peer, sequence);
-        let mut stamp = stamp_of(head.kind, head.length, sequence, false);
-        let words = usize::from(head.length).div_ceil(4).min(WORDS);
-        region.store_words(slot + 4, &head.words[..words]);
+        let slot = self
+            .fabric
+            .layout()
+            .slot(self.fabric.rank(), peer, sequence);
+        let (line, mut stamp) = (self.fabric.region().line(slot), stamp.0 | number(sequence));
+        for (index, &word) in words.iter().enumerate() {
+            line.set(4 + 4 * index, word);
+        }
         if let Some(fragment) = fragment {
-            region.store_words(slot + LINE - 8, &[fragment.index.into(), fragment.length]);
+            line.set(LINE - 8, fragment.index.into());
+            line.set(LINE - 4, fragment.length);
             stamp |= HAS_FRAGMENT;
             self.lend(fragment, sequence);
         }
@@ -190,12 +244,27 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     #[doc(hidden)]
     #[inline(always)]
     pub fn may_have_frame(&self, peer: usize) -> bool {
+        // A link that can be reset has to be checked at each poll.
+        !self.fabric.allows(Announcements) || self.has_stamp(peer)
+    }
+
+    /// Whether the next slot from `peer` looks written, without cache maintenance.
+    #[inline(always)]
+    pub(crate) fn has_stamp(&self, peer: usize) -> bool {
+        (self.watch(self.fabric.region(), peer)).is_some_and(|watch| watch.has_frame())
+    }
+
+    /// For a look, or many, at the next slot from `peer`. `None` if that has not announced itself.
+    /// `region` is the transport's own.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn watch<'r>(&self, region: Region<'r>, peer: usize) -> Option<Watch<'r>> {
         let (layout, endpoint) = (self.fabric.layout(), self.at(peer));
-        !self.fabric.allows(Announcements)
-            || endpoint.is_source && {
-                let slot = layout.slot(peer, self.fabric.rank(), endpoint.received);
-                is_stamp_of(self.fabric.region().load(slot), endpoint.received)
-            }
+        (endpoint.is_source || !self.fabric.allows(Announcements)).then_some(())?;
+        Some(Watch {
+            stamp: region.atomic(layout.slot(peer, self.fabric.rank(), endpoint.received)),
+            sequence: endpoint.received,
+        })
     }
 
     /// The next frame from `peer`, which stays there until it is [consumed](Self::consume).
@@ -207,14 +276,14 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         let mut frame = Frame::BLANK;
         match self.read_slot(peer, &mut frame) {
             Polled::Nothing => Err(Error::Busy),
-            Polled::Frame => Ok(frame),
+            Polled::Frame(()) => Ok(frame),
             Polled::Break => Err(self.why_broken(peer)),
         }
     }
 
-    /// Like [`peek`](Self::peek) for a peer that is a rank, and with no copy of the frame.
-    #[inline]
-    pub(crate) fn read_slot(&mut self, peer: usize, frame: &mut Frame) -> Polled {
+    /// The slot and the stamp of the next frame from `peer`, which is a rank.
+    #[inline(always)]
+    pub(crate) fn next_slot(&mut self, peer: usize) -> Polled<(usize, Stamp)> {
         if !self.check_link(peer) {
             return Polled::Break;
         }
@@ -229,11 +298,42 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         if !is_stamp_of(stamp, sequence) {
             return Polled::Nothing;
         }
-        (frame.peer, frame.sequence) = (peer, sequence);
         fabric.refresh(slot, LINE);
-        fabric.region().load_words(slot + 4, &mut frame.head.words);
-        if frame.decode(fabric.layout(), stamp) {
-            Polled::Frame
+        Polled::Frame((slot, Stamp(stamp)))
+    }
+
+    /// Where the data of that frame lies: in its fragment, or else after so many bytes of `fields`.
+    /// `None` if the frame is invalid.
+    #[inline(always)]
+    pub(crate) fn data_of(
+        &self,
+        peer: usize,
+        (slot, stamp): (usize, Stamp),
+        fields: usize,
+    ) -> Option<Range<usize>> {
+        let length = usize::from(length_of(stamp.0));
+        match stamp.has_fragment() {
+            _ if length < fields => None,
+            true if length <= Head::MAX_WITH_FRAGMENT => {
+                self.fragment_of(peer, self.fabric.region().line(slot))
+            }
+            false if length <= Head::MAX => Some(slot + 4 + fields..slot + 4 + length),
+            _ => None,
+        }
+    }
+
+    /// Like [`peek`](Self::peek) for a peer that is a rank, and with no copy of the frame.
+    #[inline]
+    fn read_slot(&mut self, peer: usize, frame: &mut Frame) -> Polled<()> {
+        let (slot, stamp) = match self.next_slot(peer) {
+            Polled::Nothing => return Polled::Nothing,
+            Polled::Frame(found) => found,
+            Polled::Break => return Polled::Break,
+        };
+        (frame.peer, frame.sequence) = (peer, self.at(peer).received);
+        (self.fabric.region()).load_words(slot + 4, &mut frame.head.words);
+        if frame.decode(self.fabric.layout(), stamp.0) {
+            Polled::Frame(())
         } else {
             self.close_as_corrupt(peer);
             Polled::Break
@@ -256,21 +356,24 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     #[inline]
     pub fn consume(&mut self, frame: &Frame) -> Result<()> {
         if self.at(frame.peer).received == frame.sequence {
-            self.advance(frame.peer)?;
+            if !self.advance(frame.peer) {
+                return Err(self.why_broken(frame.peer));
+            }
             self.acknowledge(frame.peer);
         }
         Ok(())
     }
 
-    /// Moves past the frame just read, without telling the peer yet.
+    /// Moves past the frame just read, without telling the peer yet. False if the link has just
+    /// [broken](Self::why_broken).
     #[inline]
-    pub(crate) fn advance(&mut self, peer: usize) -> Result<()> {
-        if !self.recheck_link(peer) {
-            return Err(self.why_broken(peer));
+    pub(crate) fn advance(&mut self, peer: usize) -> bool {
+        let is_sound = self.recheck_link(peer);
+        if is_sound {
+            let endpoint = self.at_mut(peer);
+            endpoint.received = endpoint.received.wrapping_add(1);
         }
-        let endpoint = self.at_mut(peer);
-        endpoint.received = endpoint.received.wrapping_add(1);
-        Ok(())
+        is_sound
     }
 
     /// Returns credit for all frames read. The peer reads it only when it runs low, so the line
@@ -280,6 +383,16 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         let line = self.fabric.layout().credit(self.fabric.rank(), peer);
         // Release keeps the reads of the frames before the peer's next writes to them.
         self.fabric.store(line + READ, self.at(peer).received);
+        self.fabric.notify_if(peer, presence::WANTS_CREDIT);
+    }
+
+    /// [`release_budget`](Self::release_budget) and [`acknowledge`](Self::acknowledge), after a burst.
+    #[inline(always)]
+    pub(crate) fn acknowledge_in_place(&self, peer: usize, released: u32) {
+        let line = self.fabric.layout().credit(self.fabric.rank(), peer);
+        let line = self.fabric.region().line(line);
+        line.store(RELEASED, released);
+        line.store(READ, self.at(peer).received);
         self.fabric.notify_if(peer, presence::WANTS_CREDIT);
     }
 
@@ -306,25 +419,21 @@ impl<P: Platform, T: Tables> Transport<P, T> {
             let peer = self.source(self.turn);
             match self.read_slot(peer, &mut frame) {
                 Polled::Nothing => continue,
-                Polled::Frame => self.read(&frame, buffer)?,
+                Polled::Frame(()) => self.read(&frame, buffer)?,
                 Polled::Break => return Err(self.why_broken(peer)),
             }
-            self.advance(peer)?;
+            if !self.advance(peer) {
+                return Err(self.why_broken(peer));
+            }
             self.acknowledge(peer);
             return Ok(frame);
         }
         Err(Error::Busy)
     }
 
-    /// Closes the link to a peer that wrote invalid data, unless it was reset. Returns the error.
-    #[inline]
-    pub(crate) fn corrupt_peer_error(&mut self, peer: usize) -> Error {
-        self.close_as_corrupt(peer);
-        self.why_broken(peer)
-    }
-
+    /// Closes the link to a peer that wrote invalid data, unless it was reset.
     #[cold]
-    fn close_as_corrupt(&mut self, peer: usize) {
+    pub(crate) fn close_as_corrupt(&mut self, peer: usize) {
         if self.recheck_link(peer) {
             self.at_mut(peer).close(Link::Corrupt);
             self.report(peer);

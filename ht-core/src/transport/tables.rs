@@ -1,7 +1,7 @@
 //! Where a transport keeps its private tables.
 
 use super::{Endpoint, FragmentRecord};
-use crate::storage::{List, Store};
+use crate::storage::{Full, List, Store};
 use crate::{Layout, Result};
 
 /// The private tables of a [`Transport`](super::Transport): [`Fixed`] or [`Stored`].
@@ -41,15 +41,24 @@ pub struct Stored {
 
 impl Stored {
     /// Tables that fit `layout`.
-    #[inline(never)]
     pub fn new(store: Store, layout: &Layout) -> Result<Self> {
-        let mut tables = Self {
+        let mut tables = Self::empty(store);
+        tables.fill(layout)?;
+        Ok(tables)
+    }
+
+    #[inline(always)]
+    pub(crate) const fn empty(store: Store) -> Self {
+        Self {
             endpoints: List::new(store),
             fragments: List::new(store),
-        };
-        (tables.endpoints).push_copies(layout.ranks(), &Endpoint::NEW)?;
-        (tables.fragments).push_copies(layout.fragment_count, &FragmentRecord::NEW)?;
-        Ok(tables)
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn fill(&mut self, layout: &Layout) -> core::result::Result<(), Full> {
+        (self.endpoints).set_to_copies(layout.ranks(), &Endpoint::NEW)?;
+        (self.fragments).set_to_copies(layout.fragment_count, &FragmentRecord::NEW)
     }
 }
 

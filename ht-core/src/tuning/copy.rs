@@ -1,5 +1,7 @@
 //! The copy loops.
 
+use core::mem::MaybeUninit;
+
 use super::Proximity;
 
 /// The lines of a shorter fragment all move at once, so dirtying them gains nothing.
@@ -26,7 +28,14 @@ pub unsafe fn copy_short(from: *const u8, to: *mut u8, length: usize) {
     // SAFETY: each arm stays within `length`.
     unsafe {
         match length {
-            // On small cores the call is the smaller code, and no slower.
+            // Small cores have no unaligned words, and their `memcpy` is slow to start.
+            ..=32 if size_of::<usize>() < 8 && (from.addr() | to.addr() | length) % 4 == 0 => {
+                for index in 0..length / 4 {
+                    // Volatile, or the compiler would make it that call again.
+                    let word = from.cast::<MaybeUninit<u32>>().add(index).read_volatile();
+                    to.cast::<MaybeUninit<u32>>().add(index).write(word);
+                }
+            }
             _ if size_of::<usize>() < 8 => to.copy_from_nonoverlapping(from, length),
             8..=16 => ends::<8>(from, to, length),
             4..8 => ends::<4>(from, to, length),

@@ -2,8 +2,8 @@
 
 use std::ptr::null_mut;
 
-use ht_core::internal::copy_short;
-use ht_core::{Error, Fragment, Head, Region, Result};
+use ht_core::internal::{Line, copy_short};
+use ht_core::{Error, Fragment, Head, Result};
 
 use crate::message::{BESIDE_FRAGMENT, IN_SLOT, Message, PADDING};
 use crate::opal::{self, Descriptor};
@@ -19,7 +19,7 @@ pub const HELP: u8 = REQUEST + 2;
 const MAX_SPARE: usize = 64;
 
 #[inline(always)]
-fn write_header(slot: Region<'_>, header: &[u8]) {
+fn write_header(slot: Line<'_>, header: &[u8]) {
     let to = slot.pointer(4 + PADDING, header.len());
     // SAFETY: the slot is this process's to write.
     unsafe { copy_short(header.as_ptr(), to, header.len()) }
@@ -77,7 +77,7 @@ impl State {
         self.transport.check_room(peer)?;
         let whole = header.len() + length;
         if whole <= IN_SLOT {
-            let fill = |slot: Region<'_>| {
+            let fill = |slot: Line<'_>| {
                 write_header(slot, header);
                 fill(slot.pointer(4 + PADDING + header.len(), length));
             };
@@ -97,7 +97,7 @@ impl State {
     #[inline(always)]
     fn send_fragment(&mut self, peer: usize, tag: u8, header: &[u8], fragment: Fragment) {
         let (head, length) = ((tag, PADDING + header.len()), fragment.range().len());
-        let fill = |slot: Region<'_>| write_header(slot, header);
+        let fill = |slot: Line<'_>| write_header(slot, header);
         (self.transport).push_in_place(peer, head, Some(fragment), fill);
         self.transport.prefetch_fragment(length);
     }

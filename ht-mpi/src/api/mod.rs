@@ -11,6 +11,7 @@ pub mod debug;
 #[allow(unsafe_code)]
 #[cfg(feature = "files")]
 pub mod file;
+mod fix_platform;
 #[allow(unsafe_code)]
 mod handle;
 pub mod layout;

@@ -3,7 +3,7 @@
 //! Each gives a [`Transfer`], which keeps the borrow and ends the operation when it is dropped. So
 //! it must not be leaked, and no program is given one.
 
-use super::{Claimed, Engine, Filter, Label, Mode, Transfer};
+use super::{Claimed, Engine, Filter, Label, Mode, Received, Transfer};
 use crate::Result;
 use crate::buffer::{Buffer, BufferMut};
 
@@ -31,6 +31,27 @@ impl Engine {
         // SAFETY: the transfer keeps the borrow, and ends the receive when it is dropped.
         let buffer = unsafe { buffer.unbound() };
         Ok(self.transfer(self.irecv(from, buffer)?))
+    }
+
+    /// A blocking send, past the fast path that its caller may have. A board links it once.
+    #[cfg_attr(feature = "shm", inline(always))]
+    #[cfg_attr(not(feature = "shm"), inline(never))]
+    pub(crate) fn send_and_wait(&self, to: Label, buffer: Buffer<'_>, mode: Mode) -> Result<()> {
+        self.send(to, buffer, mode)?.wait().map(drop)
+    }
+
+    /// A blocking receive, likewise. A board's fast path is here, and not in each caller.
+    #[cfg_attr(feature = "shm", inline(always))]
+    #[cfg_attr(not(feature = "shm"), inline(never))]
+    pub(crate) fn receive_and_wait(&self, from: Filter, buffer: BufferMut<'_>) -> Result<Received> {
+        if super::HAS_SHORT_PATHS
+            && !super::HAS_FAST_PATHS
+            && let Some(room) = buffer.contiguous()
+            && let Some(received) = self.try_receive(from, room)
+        {
+            return Ok(received);
+        }
+        self.receive(from, buffer)?.wait()
     }
 
     /// Starts to receive a claimed message.

@@ -6,11 +6,13 @@
 use ht_core::internal::{Envelope, Message, Mode};
 
 use super::matching::{self, Key};
-use super::{Engine, Filter, Label, Received, RequestId, State};
+use super::{Engine, Filter, HAS_FAST_PATHS, Label, Received, RequestId, State};
 use crate::buffer::{Buffer, Bytes, BytesMut};
 
 /// How often a receive looks for its message before it is posted.
 const SPINS: u32 = 64;
+/// How many looks count as one. A board's `pause` allows few polls, since a whole poll is long there.
+const LOOKS: u32 = if HAS_FAST_PATHS { 1 } else { 8 };
 /// After so many it also looks at another ring.
 const SPINS_A_TURN: u32 = 8;
 
@@ -19,7 +21,7 @@ impl Engine {
     /// Whether they are open.
     #[inline(always)]
     pub(crate) fn has_fast_paths(&self) -> bool {
-        super::HAS_FAST_PATHS && self.state.is_plain()
+        HAS_FAST_PATHS && self.state.is_plain()
     }
 
     #[inline(always)]
@@ -69,7 +71,7 @@ impl Engine {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     pub(crate) fn try_finish(&self, request: &RequestId) -> Option<Received> {
-        if super::HAS_FAST_PATHS && *request == RequestId::ENDED {
+        if HAS_FAST_PATHS && *request == RequestId::ENDED {
             return Some(Received::NOTHING);
         }
         let message = self.if_fast(
@@ -87,25 +89,35 @@ impl Engine {
         (peer, context, tag): Filter,
         room: BytesMut<'_>,
     ) -> Option<Received> {
+        self.state.is_plain().then_some(())?;
         let place = peer.map(|peer| self.place_of(peer));
         let key = Key::new(place, context, tag);
-        let message = self.if_fast(
+        let message = self.with(
             #[inline(always)]
             |state| {
                 let messenger = &mut state.messenger;
                 if let Some(id) = messenger.matcher().find_unexpected(key) {
+                    HAS_FAST_PATHS.then_some(())?;
                     return messenger.receive_unexpected(id, *room);
                 }
-                let is_quiet = messenger.matcher().posted() == 0 && messenger.is_idle();
+                // A board has no thread for the service.
+                let is_quiet = messenger.matcher().posted() == 0
+                    && state.tasks.poll.is_none()
+                    && (HAS_FAST_PATHS || state.poll_service.is_none());
                 let is_short = room.len() <= messenger.transport().fragment_size();
-                let place = place.filter(|_| is_short && is_quiet && state.tasks.poll.is_none())?;
+                let place =
+                    place.filter(|&it| is_short && is_quiet && messenger.may_receive_next(it))?;
+                let region = self.fabric.platform().lasting_region();
+                let watch = messenger.transport().watch(region, place)?;
                 let has_come = self.spin(
                     SPINS,
                     #[inline(always)]
-                    |polls| match messenger.transport().may_have_frame(place) {
+                    |polls| match (0..LOOKS).any(|_| watch.has_frame()) {
                         true => Some(true),
-                        false => (polls % SPINS_A_TURN == 0 && messenger.has_other_news(place))
-                            .then_some(false),
+                        false => (HAS_FAST_PATHS
+                            && polls % SPINS_A_TURN == 0
+                            && messenger.has_other_news(place))
+                        .then_some(false),
                     },
                 );
                 has_come.filter(|&has_come| has_come)?;

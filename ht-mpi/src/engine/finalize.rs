@@ -55,7 +55,7 @@ impl Engine {
         self.status.resume();
         self.with(|state| {
             (state.finalized, state.has_left) = (false, false);
-            Ok(state.messenger.resume()?)
+            state.messenger.resume().map_err(super::join::link_down)
         })
     }
 

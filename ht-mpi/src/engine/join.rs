@@ -1,12 +1,11 @@
 //! Waiting for the other ranks at the start, where the region may hold old contents.
 
 use core::future::poll_fn;
-use core::task::Poll;
 
-use ht_core::Platform;
+use ht_core::{Platform, internal::Failure};
 
 use super::Engine;
-use crate::Result;
+use crate::{Error, Result};
 
 /// Has the peers ring this rank for as long as it lasts.
 struct Asleep<'e>(&'e Engine);
@@ -17,29 +16,31 @@ impl Drop for Asleep<'_> {
     }
 }
 
+#[inline(always)]
+pub(super) fn link_down((failure, place): (Failure, usize)) -> Error {
+    Error::of_failure(failure, place)
+}
+
 impl Engine {
     /// Waits until every link is up, for at most `start_timeout`.
     #[inline(always)]
     pub(crate) fn connect(&self) -> Result<()> {
-        Ok(self.with(|state| state.messenger.connect())?)
+        self.with(|state| state.messenger.connect())
+            .map_err(link_down)
     }
 
     /// [`connect`](Self::connect) under an executor. Nothing else can be waiting for the doorbell yet.
     pub(crate) async fn connect_async(&self) -> Result<()> {
-        let timeout = self.with(|state| state.messenger.prepare_to_connect())?;
-        let (deadline, mut asleep) = (self.fabric.deadline(timeout), None);
+        let (deadline, mut asleep) = (self.with(|state| state.messenger.start_deadline()), None);
         poll_fn(|context| {
             asleep.take();
             let ticket = self.with(|state| state.messenger.begin_sleep(false));
             asleep = Some(Asleep(self));
-            match self.with(|state| state.messenger.try_connect()) {
-                Err(ht_core::Error::Absent { .. }) if !self.fabric.is_past(deadline) => {
-                    let platform = self.fabric.platform();
-                    platform.wake_on_ring(ticket, context.waker(), Some(deadline));
-                    Poll::Pending
-                }
-                outcome => Poll::Ready(Ok(outcome?)),
+            let polled = self.with(|state| state.messenger.poll_links(deadline));
+            if polled.is_pending() {
+                (self.fabric.platform()).wake_on_ring(ticket, context.waker(), Some(deadline));
             }
+            polled.map_err(link_down)
         })
         .await
     }

@@ -91,7 +91,11 @@ impl<'e> Listener<'e> {
         }
         let wakers = self.engine.wakers()?;
         let place = wakers.enter()?;
-        self.engine.with(|state| state.messenger.begin_sleep(true));
+        self.engine.with(|state| {
+            // A future that waits may be dropped.
+            state.messenger.link_cancelling();
+            state.messenger.begin_sleep(true)
+        });
         Ok(*self.place.insert((wakers, place)))
     }
 

@@ -11,8 +11,8 @@ mod tests;
 
 pub(super) use key::{Key, envelope, tag_of};
 
-use ht_core::internal::{Envelope, Id, List, Matcher};
-use ht_core::{Result, Store};
+use ht_core::Store;
+use ht_core::internal::{Envelope, Full, Id, List, Matcher};
 
 use crate::group::Context;
 
@@ -72,7 +72,7 @@ impl Matching {
 
     /// Files a receive, after all that are there.
     #[inline]
-    pub fn post(&mut self, id: Id, key: Key) -> Result<()> {
+    pub fn post(&mut self, id: Id, key: Key) -> Result<(), Full> {
         self.make_node(id)?;
         self.append(Queue::Posted, id, key);
         Ok(())
@@ -109,7 +109,7 @@ impl Matching {
     }
 
     #[inline]
-    fn make_node(&mut self, id: Id) -> Result<()> {
+    fn make_node(&mut self, id: Id) -> Result<(), Full> {
         if self.has_node(id) {
             Ok(())
         } else {
@@ -118,7 +118,7 @@ impl Matching {
     }
 
     #[cold]
-    fn grow(&mut self, id: Id) -> Result<()> {
+    fn grow(&mut self, id: Id) -> Result<(), Full> {
         while !self.has_node(id) {
             let place = self.nodes.0.len() as Place;
             self.nodes.0.push(Node {
@@ -150,7 +150,7 @@ impl Matching {
             return None;
         }
         let first = self.nodes.at(queue as Place).next;
-        let place = match super::HAS_FAST_PATHS && pairs(queue, self.nodes.at(first).key, key) {
+        let place = match super::HAS_FAST_PATHS && pairs(queue, &self.nodes.at(first).key, &key) {
             true => first,
             false => self.search(queue, key)?,
         };
@@ -168,7 +168,7 @@ impl Matching {
         let mut place = self.nodes.at(queue as Place).next;
         while place != queue as Place {
             let node = self.nodes.at(place);
-            if pairs(queue, node.key, key) {
+            if pairs(queue, &node.key, &key) {
                 return Some(place);
             }
             place = node.next;
@@ -185,11 +185,12 @@ fn place_of(id: Id) -> Place {
 
 /// Whether an `entry` of `queue` goes with `other`.
 #[inline(always)]
-fn pairs(queue: Queue, entry: Key, other: Key) -> bool {
-    match queue {
-        Queue::Posted => entry.accepts(other),
-        Queue::Unexpected => other.accepts(entry),
-    }
+fn pairs(queue: Queue, entry: &Key, other: &Key) -> bool {
+    let (wanted, message) = match queue {
+        Queue::Posted => (entry, other),
+        Queue::Unexpected => (other, entry),
+    };
+    wanted.accepts(*message)
 }
 
 impl Matcher for Matching {
@@ -198,7 +199,12 @@ impl Matcher for Matching {
         self.find(Queue::Posted, Key::of_message(peer, envelope))
     }
 
-    fn keep_unexpected(&mut self, message: Id, peer: usize, envelope: &Envelope) -> Result<()> {
+    fn keep_unexpected(
+        &mut self,
+        message: Id,
+        peer: usize,
+        envelope: &Envelope,
+    ) -> Result<(), Full> {
         self.make_node(message)?;
         self.append(Queue::Unexpected, message, Key::of_message(peer, envelope));
         Ok(())

@@ -34,7 +34,7 @@ pub use capability::Capability;
 pub(crate) use listener::Listener;
 pub(crate) use notices::given_up_by;
 pub(crate) use observer::Observer;
-pub use port::Port;
+pub use port::{AnyPlatform, Port};
 pub use received::Received;
 pub(crate) use request::RequestCell;
 pub use request::{RequestId, Transfer};
@@ -44,7 +44,7 @@ pub(crate) use status::Serial;
 pub use transfer::{Claimed, Filter, Label, Mode};
 pub(crate) use wait::Sweep;
 
-use ht_core::internal::{Boxed, Messenger, Store};
+use ht_core::internal::{Boxed, Full, Messenger, Store};
 use ht_core::{Fabric, Features, Platform, Settings, WindowHeap};
 
 use crate::Result;
@@ -58,6 +58,9 @@ use tasks::Tasks;
 
 /// Whether this build has the code that only makes common cases faster.
 const HAS_FAST_PATHS: bool = cfg!(feature = "shm");
+
+/// Whether it has at least that for blocking sends and receives of a few bytes.
+const HAS_SHORT_PATHS: bool = cfg!(feature = "fast-paths");
 
 /// Everything of one rank. It stays at one address, since tasks borrow it.
 // Small cores reach the first fields with shorter code.
@@ -85,6 +88,8 @@ struct State {
     has_left: bool,
     has_read_notice: bool,
     messenger: Messenger<Port, Matching, RawBuffer>,
+    /// Set once there is a service, so that other programs link none of it.
+    poll_service: Option<fn(&Engine, Sweep) -> bool>,
     tasks: Tasks,
     heap: WindowHeap,
     contexts_made: u64,
@@ -112,38 +117,43 @@ impl Engine {
         settings: &Settings,
         store: Store,
     ) -> Result<Boxed<Self>> {
-        Self::assemble(Owner::new(store, platform)?, settings, store)
+        let engine = Self::assemble(Owner::new(store, platform)?, settings, store)?;
+        engine.with(|state| state.messenger.start(settings))?;
+        Ok(engine)
     }
 
     #[inline(never)]
     #[allow(unsafe_code)]
-    fn assemble(owner: Owner, settings: &Settings, store: Store) -> Result<Boxed<Self>> {
+    fn assemble(owner: Owner, settings: &Settings, store: Store) -> Result<Boxed<Self>, Full> {
         // SAFETY: the engine keeps the owner, and drops it after all that has a port.
         let port = unsafe { owner.port() };
-        let state = State {
-            messenger: Messenger::new(port, settings, store, Matching::new(store))?,
-            tasks: Tasks::new(store),
-            heap: WindowHeap::new(store),
-            contexts_made: 0,
-            timeout: None,
-            wake_pending: false,
-            finalized: false,
-            has_left: false,
-            wakers: Default::default(),
-            report: Default::default(),
-            has_read_notice: false,
-        };
-        let engine = Self {
-            service: ServiceSlot::new(),
-            state: EntryLock::new(state),
-            fabric: Fabric::new(port),
+        Boxed::made_by(
             store,
-            idle_polls: Default::default(),
-            status: Default::default(),
-            shm_state: Default::default(),
-            _platform: owner,
-        };
-        Ok(Boxed::new(store, engine)?)
+            #[inline(always)]
+            || Self {
+                service: ServiceSlot::new(),
+                state: EntryLock::new(State {
+                    messenger: Messenger::new(port, settings, store, Matching::new(store)),
+                    poll_service: None,
+                    tasks: Tasks::new(store),
+                    heap: WindowHeap::new(store),
+                    contexts_made: 0,
+                    timeout: None,
+                    wake_pending: false,
+                    finalized: false,
+                    has_left: false,
+                    wakers: Default::default(),
+                    report: Default::default(),
+                    has_read_notice: false,
+                }),
+                fabric: Fabric::new(port),
+                store,
+                idle_polls: Default::default(),
+                status: Default::default(),
+                shm_state: Default::default(),
+                _platform: owner,
+            },
+        )
     }
 
     /// This rank's private storage.
@@ -245,7 +255,10 @@ impl Engine {
 
     /// Sets how long any one wait may last, and returns the earlier limit.
     pub fn set_timeout(&self, timeout: Option<Duration>) -> Option<Duration> {
-        self.with(|state| core::mem::replace(&mut state.timeout, timeout))
+        self.with(|state| {
+            state.messenger.link_cancelling();
+            core::mem::replace(&mut state.timeout, timeout)
+        })
     }
 
     /// Ends the job.

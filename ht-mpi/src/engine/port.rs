@@ -1,17 +1,25 @@
 //! Any platform behind one type, so that the engine is compiled once and has no type parameter.
 
+#[cfg_attr(
+    all(feature = "fixed-platform", not(feature = "std")),
+    path = "port/fixed.rs"
+)]
+mod handle;
+
 use core::{task::Waker, time::Duration};
 
-use ht_core::internal::{Boxed, Store, unsize};
+use ht_core::Store;
 use ht_core::{Contents, CopyError, Features, Layout, Pause, Platform, Reach, Region};
 
 use crate::group::Peer;
 use crate::{Error, ErrorClass, Result};
+use handle::{Handle, Kept};
 
-type AnyPlatform = dyn Platform + Send + Sync;
+/// What a board's platform is, once its type is forgotten.
+pub type AnyPlatform = dyn Platform + Send + Sync;
 
 /// Keeps a platform in one place.
-pub(super) struct Owner(Boxed<AnyPlatform>);
+pub(super) struct Owner(Kept);
 
 impl Owner {
     pub fn new(store: Store, platform: impl Platform + Send + Sync + 'static) -> Result<Self> {
@@ -23,34 +31,20 @@ impl Owner {
         if !Port::has_capabilities() && platform.layout().contents() == Contents::Zeroed {
             return refuse("a zeroed region needs the feature `shm`");
         }
-        Ok(Self(unsize!(Boxed::new(store, platform)?, AnyPlatform)))
+        Kept::new(store, platform).map(Self)
     }
 
     /// # Safety
     /// Neither the port nor a copy of it is used after the owner is dropped.
     pub unsafe fn port(&self) -> Port {
-        // SAFETY: the platform stays in its box for as long as the caller uses it.
-        let platform: &'static AnyPlatform = unsafe { Boxed::as_ptr(&self.0).as_ref() };
-        Port {
-            platform,
-            layout: platform.layout(),
-            region: platform.region(),
-            rank: platform.rank(),
-            features: platform.features(),
-        }
+        // SAFETY: that is the caller's promise too.
+        Port(unsafe { self.0.handle() })
     }
 }
 
-/// An engine's platform, with the answers that never change at hand. A copy must not outlive
-/// the engine.
+/// An engine's platform. A copy must not outlive the engine.
 #[derive(Clone, Copy)]
-pub struct Port {
-    platform: &'static AnyPlatform,
-    layout: &'static Layout,
-    region: Region<'static>,
-    rank: usize,
-    features: Features,
-}
+pub struct Port(Handle);
 
 impl Port {
     /// With either of these, ordinary loads and stores do not reach a peer's memory.
@@ -85,7 +79,7 @@ impl Port {
     /// The region, for what the engine outlives.
     #[inline(always)]
     pub(crate) fn lasting_region(&self) -> Region<'static> {
-        self.region
+        self.0.region()
     }
 }
 
@@ -94,7 +88,7 @@ macro_rules! forward {
     ($($(#[$attribute:meta])* fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)*) => {$(
         $(#[$attribute])*
         fn $name(&self, $($argument: $type),*) $(-> $result)? {
-            self.platform.$name($($argument),*)
+            self.0.platform().$name($($argument),*)
         }
     )*};
 }
@@ -103,25 +97,25 @@ macro_rules! forward {
 unsafe impl Platform for Port {
     #[inline(always)]
     fn rank(&self) -> usize {
-        self.rank
+        self.0.rank()
     }
 
     #[inline(always)]
     fn layout(&self) -> &Layout {
-        self.layout
+        self.0.layout()
     }
 
     #[inline(always)]
     fn region(&self) -> Region<'_> {
-        self.region
+        self.0.region()
     }
 
     #[inline(always)]
     fn features(&self) -> Features {
         // Bits that are cleared here are constants, so the tests for them fold away.
         let features = match Self::has_capabilities() {
-            true => self.features.without(Features::NOBODY_SLEEPS),
-            false => self.features,
+            true => self.0.features().without(Features::NOBODY_SLEEPS),
+            false => self.0.features(),
         };
         match Self::HAS_UPKEEP {
             true => features,
@@ -167,7 +161,7 @@ unsafe impl Platform for Port {
         length: usize,
     ) -> Result<(), CopyError> {
         // SAFETY: it is the same method of the same platform, with the same arguments.
-        unsafe { self.platform.read_peer(peer, from, to, length) }
+        unsafe { self.0.platform().read_peer(peer, from, to, length) }
     }
 
     unsafe fn write_peer(
@@ -178,6 +172,6 @@ unsafe impl Platform for Port {
         length: usize,
     ) -> Result<(), CopyError> {
         // SAFETY: it is the same method of the same platform, with the same arguments.
-        unsafe { self.platform.write_peer(peer, from, to, length) }
+        unsafe { self.0.platform().write_peer(peer, from, to, length) }
     }
 }

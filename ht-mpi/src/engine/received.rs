@@ -23,13 +23,18 @@ pub struct Received {
 
 impl Received {
     /// The end of an operation that had no message.
-    pub const NOTHING: Self = Self {
-        peer: None,
-        tag: 0,
-        length: 0,
-        sent_length: 0,
-        cancelled: false,
-    };
+    pub const NOTHING: Self = Self::empty(false);
+
+    #[inline(always)]
+    pub(super) const fn empty(cancelled: bool) -> Self {
+        Self {
+            peer: None,
+            tag: 0,
+            length: 0,
+            sent_length: 0,
+            cancelled,
+        }
+    }
 
     #[inline]
     pub(super) fn of(message: Message, room: usize) -> Self {

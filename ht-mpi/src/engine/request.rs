@@ -5,11 +5,12 @@ use core::mem::{ManuallyDrop, replace};
 use core::pin::Pin;
 use core::task::{self, Poll};
 
-use ht_core::internal::{Envelope, Id};
+use ht_core::internal::{Ending, Envelope, Id};
 
 use super::received::whole;
 use super::{Awaited, Engine, Received, Serial, State};
 
+use crate::error::Cause;
 use crate::group::{Context, Peer};
 use crate::{Error, ErrorClass, Result};
 
@@ -58,6 +59,11 @@ impl RequestId {
             Kind::Task(id) => Some(id),
             _ => None,
         }
+    }
+
+    #[inline(always)]
+    pub(super) const fn is_observed(&self) -> bool {
+        matches!(self.0, Kind::Observed(_))
     }
 
     #[inline]
@@ -112,7 +118,7 @@ impl RequestCell {
     }
 }
 
-pub(super) const NOT_ENDED: Error = Error::new(ErrorClass::Pending, "the request has not ended");
+pub(super) const NOT_ENDED: Error = Error::of(ErrorClass::Pending, Cause::NotEnded);
 
 impl State {
     /// What an unfinished send or receive waits for.
@@ -134,22 +140,22 @@ impl State {
 
     #[cfg_attr(feature = "inlining", inline)]
     fn outcome(&self, request: &RequestId) -> Result<Received> {
-        let mut received = Received::NOTHING;
-        match request.0 {
-            Kind::Ended => {}
+        let ending = match request.0 {
+            Kind::Ended => Ending::Delivered,
             Kind::Observed(_) => return Err(NOT_ENDED),
-            Kind::Task(id) => self.tasks.outcome(id).ok_or(NOT_ENDED)??,
-            Kind::Transfer(id) => match self.messenger.outcome(id) {
-                Ok(Some(message)) => {
-                    let room = self.messenger.buffer(id).map_or(0, |it| it.length);
-                    received = Received::of(message, room);
+            Kind::Task(id) => {
+                (self.tasks.calls().outcome)(&self.tasks, id).ok_or(NOT_ENDED)??;
+                Ending::Delivered
+            }
+            Kind::Transfer(id) => match self.messenger.outcome(id).ok_or(NOT_ENDED)? {
+                (Ending::Delivered, message, room) => return Ok(Received::of(message, room)),
+                (Ending::Failed(why), message, _) => {
+                    return Err(Error::of_failure(why, message.peer));
                 }
-                Ok(None) => received.cancelled = true,
-                Err(ht_core::Error::Busy) => return Err(NOT_ENDED),
-                Err(error) => return Err(error.into()),
+                (ending, ..) => ending,
             },
-        }
-        Ok(received)
+        };
+        Ok(Received::empty(ending == Ending::Cancelled))
     }
 
     #[inline]
@@ -157,7 +163,7 @@ impl State {
         match request.0 {
             Kind::Ended | Kind::Observed(_) => {}
             Kind::Transfer(id) => self.messenger.release(id),
-            Kind::Task(id) => self.tasks.release(id),
+            Kind::Task(id) => (self.tasks.calls().release)(&mut self.tasks, id),
         }
     }
 }
@@ -175,7 +181,7 @@ impl Engine {
                 }
                 done
             }),
-            Kind::Task(id) => self.with(|state| state.tasks.has_ended(id)),
+            Kind::Task(id) => self.with(|State { tasks, .. }| (tasks.calls().has_ended)(tasks, id)),
             Kind::Observed(serial) => self.observing().is_done(self, serial),
         }
     }
@@ -239,22 +245,42 @@ impl Engine {
         if let Kind::Observed(serial) = request.0 {
             return self.observing().abandon(self, serial);
         }
-        if self.is_done(&request) {
-            return self.finish_lenient(request).ok();
+        self.with(|state| state.messenger.link_cancelling());
+        self.stop(&request)
+            .then(|| self.finish_lenient(request).ok())?
+    }
+
+    /// [`abandon`](Self::abandon) for a call that has failed, which needs no result. A board whose
+    /// program has no other use for cancelling does not link it: the receiver of such a send gets
+    /// an error instead.
+    #[cold]
+    fn give_up(&self, request: RequestId) {
+        if let Kind::Observed(serial) = request.0 {
+            self.observing().abandon(self, serial);
+        } else if self.stop(&request) {
+            self.detach(request);
         }
-        let let_go = || {
-            self.with(|state| match request.0 {
-                Kind::Transfer(id) => state.messenger.give_up(id),
-                Kind::Task(id) => state.tasks.cancel(id),
-                _ => true,
-            })
+    }
+
+    /// Makes sure that an operation of the engine's own has let go of its memory. True if it is done
+    /// and must still be finished; otherwise the request is void.
+    #[cold]
+    pub(super) fn stop(&self, request: &RequestId) -> bool {
+        let id = match request.0 {
+            _ if self.is_done(request) => return true,
+            Kind::Transfer(id) => id,
+            Kind::Task(id) => {
+                (self.with(|state| state.tasks.calls()).stop)(self, id);
+                return true;
+            }
+            _ => return true,
         };
-        while self.wait_until(|| let_go().then_some(())).is_err() {}
-        self.wake();
-        match request.id() {
-            Some(_) => None,
-            None => self.finish_lenient(request).ok(),
+        let let_go = || self.with(|state| state.messenger.give_up(id));
+        if !let_go() {
+            while self.wait_until(|| let_go().then_some(())).is_err() {}
         }
+        self.wake();
+        false
     }
 
     /// `request` as a future for tasks and [`block_on`](Self::block_on).
@@ -323,7 +349,7 @@ impl Drop for Transfer<'_> {
     fn drop(&mut self) {
         if self.request != RequestId::ENDED {
             let request = replace(&mut self.request, RequestId::ENDED);
-            self.engine.abandon(request);
+            self.engine.give_up(request);
         }
     }
 }

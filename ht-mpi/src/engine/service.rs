@@ -2,11 +2,10 @@
 
 use core::any::Any;
 
-use ht_core::Store;
 use ht_core::internal::{Boxed, unsize};
 use spin::Once;
 
-use super::Sweep;
+use super::{Engine, Sweep};
 use crate::Result;
 
 /// Answers peers' requests.
@@ -23,19 +22,25 @@ impl ServiceSlot {
         Self(Once::new())
     }
 
-    /// See [`Service::poll`].
-    #[inline]
-    pub fn poll(&self, sweep: Sweep) -> bool {
-        self.0.get().is_some_and(|service| service.poll(sweep))
-    }
-
-    /// Fills the slot with what `start` gives, unless it is full.
-    pub fn fill<S: Service>(&self, store: Store, start: impl FnOnce() -> Result<S>) -> Result<()> {
-        let boxed = || Ok(unsize!(Boxed::new(store, start()?)?, dyn Service));
-        self.0.try_call_once(boxed).map(drop)
-    }
-
     pub fn get<S: Service>(&self) -> Option<&S> {
         (&**self.0.get()? as &dyn Any).downcast_ref()
+    }
+}
+
+impl Engine {
+    /// Fills the service's slot with what `start` gives, unless it is full.
+    pub(crate) fn start_service<S: Service>(
+        &self,
+        start: impl FnOnce() -> Result<S>,
+    ) -> Result<()> {
+        let boxed = || -> Result<_> { Ok(unsize!(Boxed::new(self.store, start()?)?, dyn Service)) };
+        self.service.0.try_call_once(boxed)?;
+        self.with(|state| state.poll_service = Some(Self::poll_service));
+        Ok(())
+    }
+
+    /// See [`Service::poll`].
+    pub(crate) fn poll_service(&self, sweep: Sweep) -> bool {
+        (self.service.0.get()).is_some_and(|service| service.poll(sweep))
     }
 }

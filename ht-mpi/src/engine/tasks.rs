@@ -49,9 +49,26 @@ pub(super) struct Tasks {
     detached: usize,
     /// Set while any runs, so that a program without tasks does not link what polls them.
     pub poll: Option<fn(&Engine, Sweep) -> bool>,
+    /// Set once there has been one, likewise.
+    calls: Option<&'static Calls>,
     #[cfg_attr(not(feature = "std"), expect(dead_code))]
     panics: panics::Panics,
 }
+
+/// What every wait would link, if it did not reach it through a pointer.
+pub(super) struct Calls {
+    pub has_ended: fn(&mut Tasks, u32) -> bool,
+    pub outcome: fn(&Tasks, u32) -> Option<Result<()>>,
+    pub release: fn(&mut Tasks, u32),
+    pub stop: fn(&Engine, u32),
+}
+
+const CALLS: Calls = Calls {
+    has_ended: Tasks::has_ended,
+    outcome: Tasks::outcome,
+    release: Tasks::release,
+    stop: Engine::stop_task,
+};
 
 // SAFETY: those who spawn promise that the futures may run on any thread that uses the engine.
 unsafe impl Send for Tasks {}
@@ -66,7 +83,17 @@ impl Tasks {
             awaited: None,
             detached: 0,
             poll: None,
+            calls: None,
             panics: panics::Panics::new(),
+        }
+    }
+
+    /// For a caller that has the id of a task.
+    #[inline(always)]
+    pub fn calls(&self) -> &'static Calls {
+        match super::HAS_FAST_PATHS {
+            true => &CALLS,
+            false => self.calls.unwrap_or_else(|| no_such_task()),
         }
     }
 
@@ -94,11 +121,12 @@ impl Tasks {
         }
         self.running.push(id)?;
         self.poll = Some(Engine::poll_tasks);
+        self.calls = Some(&CALLS);
         Ok(id)
     }
 
     fn slot(&mut self, id: u32) -> &mut Slot {
-        (self.slots.get_mut(id as usize)).unwrap_or_else(|| panic!("no such task"))
+        (self.slots.get_mut(id as usize)).unwrap_or_else(|| no_such_task())
     }
 
     fn running(&mut self, id: u32) -> Option<&mut Running> {
@@ -108,7 +136,7 @@ impl Tasks {
         }
     }
 
-    pub fn outcome(&self, id: u32) -> Option<Result<()>> {
+    fn outcome(&self, id: u32) -> Option<Result<()>> {
         match self.slots.get(id as usize)? {
             Slot::Done(result) => Some(*result),
             _ => None,
@@ -116,7 +144,7 @@ impl Tasks {
     }
 
     #[inline]
-    pub fn has_ended(&mut self, id: u32) -> bool {
+    fn has_ended(&mut self, id: u32) -> bool {
         let has_ended = self.outcome(id).is_some();
         if super::HAS_FAST_PATHS && !has_ended {
             self.awaited = Some(id);
@@ -133,7 +161,7 @@ impl Tasks {
 
     /// Has a task end at the next progress, with an error. True once it has ended.
     #[inline]
-    pub fn cancel(&mut self, id: u32) -> bool {
+    fn cancel(&mut self, id: u32) -> bool {
         self.unpark(id);
         let Some(running) = self.running(id) else {
             return true;
@@ -144,7 +172,7 @@ impl Tasks {
     }
 
     /// Frees a task's slot, now or when it ends.
-    pub fn release(&mut self, id: u32) {
+    fn release(&mut self, id: u32) {
         let next = self.free;
         match self.slot(id) {
             Slot::Running(running) => {
@@ -207,6 +235,11 @@ impl Tasks {
     }
 }
 
+#[cold]
+fn no_such_task() -> ! {
+    panic!("no such task")
+}
+
 impl Engine {
     /// Runs `future` as a task: once now, and then during progress, with a waker that does
     /// nothing. It must not block. A panic in it ends it with an error.
@@ -241,7 +274,11 @@ impl Engine {
         if let Turn::Ended(Ok(())) = turn {
             return Ok(RequestId::ENDED);
         }
-        let id = self.with(|state| state.tasks.add())?;
+        let id = self.with(|state| {
+            // A task that is cancelled drops its transfers.
+            state.messenger.link_cancelling();
+            state.tasks.add()
+        })?;
         self.end_turn(id, turn);
         self.wake();
         Ok(RequestId::task(id))
@@ -272,6 +309,13 @@ impl Engine {
     #[cfg(feature = "shm")]
     pub(crate) fn unpark(&self, task: &RequestId) {
         self.with(|state| task.task_id().map(|id| state.tasks.unpark(id)));
+    }
+
+    /// Cancels a task, and waits until it has ended, whatever the timeout.
+    fn stop_task(&self, id: u32) {
+        let has_ended = || self.with(|state| state.tasks.cancel(id)).then_some(());
+        while self.wait_until(has_ended).is_err() {}
+        self.wake();
     }
 
     /// Polls a task, or drops it if it is cancelled. True if it ended.

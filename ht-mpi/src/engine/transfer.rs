@@ -5,9 +5,9 @@ pub use ht_core::internal::Mode;
 
 use super::matching::{self, Key};
 use super::{Awaited, Engine, Received, RequestId, State};
-use crate::Result;
 use crate::buffer::{Buffer, BufferMut};
 use crate::group::{Context, Peer};
+use crate::{Error, Result};
 
 /// The other end of a message, its context, and its tag, which has at most 31 bits.
 pub type Label = (Peer, Context, u32);
@@ -29,22 +29,18 @@ impl Claimed {
 
 impl State {
     /// The oldest unexpected message that matches, and that its sender has not cancelled.
-    #[cfg_attr(feature = "inlining", inline)]
+    #[inline(always)]
     fn find_unexpected(&mut self, key: Key, claim: bool) -> Option<Id> {
-        let first = self.messenger.matcher().find_unexpected(key)?;
-        self.first_standing(first, key, claim)
-    }
-
-    #[inline(never)]
-    fn first_standing(&mut self, mut id: Id, key: Key, claim: bool) -> Option<Id> {
-        while !if claim {
-            self.messenger.claim(id)
-        } else {
-            self.messenger.still_stands(id)
-        } {
-            id = self.messenger.matcher().find_unexpected(key)?;
+        loop {
+            let id = self.messenger.matcher().find_unexpected(key)?;
+            let stands = match claim {
+                true => self.messenger.claim(id),
+                false => self.messenger.still_stands(id),
+            };
+            if stands {
+                return Some(id);
+            }
         }
-        Some(id)
     }
 }
 
@@ -78,11 +74,13 @@ impl Engine {
     ) -> Result<RequestId> {
         let (peer, buffer) = (self.place_of(peer), buffer.into_raw());
         let envelope = matching::envelope(context, tag);
-        if self.with(|state| state.messenger.try_send(peer, envelope, &buffer, mode)) {
+        if super::HAS_SHORT_PATHS
+            && self.with(|state| state.messenger.try_send(peer, envelope, &buffer, mode))
+        {
             return Ok(RequestId::ENDED);
         }
-        let id = self.change(|state| state.messenger.send(peer, envelope, buffer, mode))?;
-        Ok(RequestId::transfer(id))
+        let sent = self.change(|state| state.messenger.send(peer, envelope, buffer, mode));
+        (sent.map(RequestId::transfer)).map_err(|failure| Error::of_failure(failure, peer))
     }
 
     /// Starts a receive.
@@ -109,20 +107,26 @@ impl Engine {
         let peer = peer.map(|peer| self.place_of(peer));
         let buffer = Buffer::from(buffer).into_raw();
         let key = Key::new(peer, context, tag);
-        let (id, was_unexpected) = self.with(|state| -> ht_core::Result<_> {
-            if let Some(id) = state.find_unexpected(key, true) {
-                state.messenger.receive_claimed(id, buffer);
-                return Ok((id, true));
-            }
-            let id = state.messenger.receive(peer, buffer)?;
-            let posted = state.messenger.matcher().post(id, key);
-            posted.inspect_err(|_| _ = state.messenger.give_up(id))?;
-            Ok((id, false))
-        })?;
+        let mut was_unexpected = false;
+        let started = self.with(
+            #[inline(always)]
+            |state| {
+                if let Some(id) = state.find_unexpected(key, true) {
+                    state.messenger.receive_claimed(id, buffer);
+                    was_unexpected = true;
+                    return Ok(id);
+                }
+                let id = state.messenger.receive(peer, buffer)?;
+                let posted = state.messenger.matcher().post(id, key);
+                posted.inspect_err(|_| _ = state.messenger.give_up(id))?;
+                Ok(id)
+            },
+        );
         if was_unexpected {
             self.wake();
         }
-        Ok(RequestId::transfer(id))
+        let explain = |failure| Error::of_failure(failure, peer.unwrap_or_default());
+        started.map(RequestId::transfer).map_err(explain)
     }
 
     /// The message that a receive would get now. It makes no progress.
@@ -147,9 +151,15 @@ impl Engine {
         let found = self.with(|state| {
             let Some(id) = state.find_unexpected(key, claim) else {
                 state.lacks(|_| Awaited::Message(peer.map(Peer::of_world_rank), tag, context));
-                peer.map_or(Ok(()), |peer| state.messenger.check_link(peer))?;
+                if let Some(peer) = peer {
+                    let checked = state.messenger.check_link(peer);
+                    checked.map_err(|failure| Error::of_failure(failure, peer))?;
+                }
                 return Ok(None);
             };
+            if claim {
+                state.messenger.answer_claim(id);
+            }
             let found = Received::of(state.messenger.message(id), usize::MAX);
             Ok(Some((id, found)))
         });

@@ -4,19 +4,39 @@ use core::pin::{Pin, pin};
 use core::task::{Context, Poll, Waker};
 use core::time::Duration;
 
-use ht_core::internal::Id;
-use ht_core::{Capacity, Pause, Platform};
+use ht_core::internal::{Full, Id};
+use ht_core::{Pause, Platform};
 
-use super::{Engine, Received, RequestId};
+use super::{Engine, Received, RequestId, State};
+use crate::error::Cause;
 use crate::group::Peer;
 use crate::{Error, ErrorClass, Result};
 
 /// Where a wait expects its news from, to look there first.
-#[derive(Clone, Copy, Default)]
+// Two plain words, which stay in registers.
+#[derive(Clone, Copy)]
 pub(super) struct Focus {
-    pub peer: Option<usize>,
+    /// A place in the region, or one of the two constants.
+    peer: usize,
     /// Reading stops when this ends, so that later messages find their receives posted.
-    pub until: Option<Id>,
+    until: Id,
+}
+
+impl Focus {
+    const ANY_PEER: usize = usize::MAX;
+    const EVERY_PEER: usize = usize::MAX - 1;
+    /// It reads every ring.
+    const NONE: Self = Self::on(Some(Self::EVERY_PEER));
+
+    #[inline(always)]
+    const fn on(peer: Option<usize>) -> Self {
+        let peer = match peer {
+            Some(peer) => peer,
+            None => Self::ANY_PEER,
+        };
+        let until = Id::NONE;
+        Self { peer, until }
+    }
 }
 
 /// How long a wait has found nothing.
@@ -29,9 +49,10 @@ struct Idle {
     deadline: Option<Option<Duration>>,
 }
 
-/// Why no ring could end a wait.
-#[derive(Clone, Copy)]
+/// Why a wait fails.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Hopeless {
+    TimedOut,
     StorageIsFull,
     /// Another thread has finalized the rank.
     HasLeft,
@@ -41,8 +62,11 @@ impl From<Hopeless> for Error {
     #[inline(always)]
     fn from(why: Hopeless) -> Self {
         match why {
-            Hopeless::StorageIsFull => ht_core::Error::Full(Capacity::Storage).into(),
-            Hopeless::HasLeft => Self::new(ErrorClass::Other, "the rank has been finalized"),
+            Hopeless::TimedOut => Self::of(ErrorClass::Pending, Cause::Deadline),
+            Hopeless::HasLeft if crate::os::HAS_THREADS => {
+                Self::new(ErrorClass::Other, "the rank has been finalized")
+            }
+            _ => Full.into(),
         }
     }
 }
@@ -71,25 +95,26 @@ impl Engine {
     /// [`progress`](Self::progress) for calls that make it only once in so many polls.
     #[inline(always)]
     pub(crate) fn progress_after(&self, polls: u32) -> bool {
-        let moved = self.step(None, Sweep::Some);
+        let moved = self.step(Focus::NONE, Sweep::Some);
         self.idle_polls.note(self.fabric.platform(), polls, moved);
         moved
     }
 
     /// Looks at everything, as a rank must before it sleeps.
     pub(super) fn last_look(&self) -> bool {
-        self.step(None, Sweep::All)
+        self.step(Focus::NONE, Sweep::All)
     }
 
     /// With a focus it takes constant time, and gets round all peers only over several calls.
     #[cfg_attr(feature = "inlining", inline(always))]
-    fn step(&self, focus: Option<Focus>, sweep: Sweep) -> bool {
-        let (mut moved, tasks) = self.with(|state| {
-            let moved = match focus {
-                Some(Focus { peer, until }) => state.messenger.poll_near(peer, until),
-                None => state.messenger.poll(),
+    fn step(&self, focus: Focus, sweep: Sweep) -> bool {
+        let (mut moved, tasks, service) = self.with(|state| {
+            let moved = match focus.peer {
+                Focus::EVERY_PEER if super::HAS_FAST_PATHS => state.messenger.poll(),
+                Focus::ANY_PEER => state.messenger.poll_near(None, focus.until),
+                peer => state.messenger.poll_near(Some(peer), focus.until),
             };
-            (moved, state.tasks.poll)
+            (moved, state.tasks.poll, state.poll_service)
         });
         if moved {
             self.wake_threads();
@@ -97,7 +122,7 @@ impl Engine {
         if let Some(poll_tasks) = tasks {
             moved |= poll_tasks(self, sweep);
         }
-        moved | self.service.poll(sweep)
+        moved | service.is_some_and(|poll_service| poll_service(self, sweep))
     }
 
     /// Tries `look` up to so many times, and makes no progress: most waits are over by then.
@@ -117,14 +142,14 @@ impl Engine {
     /// storage is too full to go on.
     #[inline]
     pub fn wait_until<T>(&self, done: impl FnMut() -> Option<T>) -> Result<T> {
-        self.wait_focused(Focus::default(), done)
+        self.wait_focused(Focus::on(None), done)
     }
 
     /// Like [`wait_until`](Self::wait_until), when the news is likely to come from `peer`.
     #[inline]
     pub fn wait_near<T>(&self, peer: Option<Peer>, done: impl FnMut() -> Option<T>) -> Result<T> {
         let peer = peer.map(|peer| self.place_of(peer));
-        self.wait_focused(Focus { peer, until: None }, done)
+        self.wait_focused(Focus::on(peer), done)
     }
 
     #[inline(always)]
@@ -144,11 +169,11 @@ impl Engine {
     }
 
     #[inline(never)]
-    fn wait_step(&self, focus: Focus, idle: &mut Idle) -> Result<()> {
+    fn wait_step(&self, focus: Focus, idle: &mut Idle) -> Result<(), Hopeless> {
         if idle.ticket.is_some() {
             return self.look_and_sleep(idle);
         }
-        if self.step(Some(focus), Sweep::Some) {
+        if self.step(focus, Sweep::Some) {
             idle.polls = 0;
             return Ok(());
         }
@@ -158,7 +183,7 @@ impl Engine {
                 .map(|timeout| self.fabric.deadline(timeout))
         });
         if deadline.is_some_and(|deadline| self.fabric.is_past(deadline)) {
-            return Err(ht_core::Error::TimedOut.into());
+            return Err(Hopeless::TimedOut);
         }
         if platform.pause(idle.polls) == Pause::Sleep {
             // Another thread may start a send that this one then has to finish.
@@ -174,7 +199,7 @@ impl Engine {
     }
 
     #[cold]
-    fn look_and_sleep(&self, idle: &mut Idle) -> Result<()> {
+    fn look_and_sleep(&self, idle: &mut Idle) -> Result<(), Hopeless> {
         let moved = self.last_look();
         let may_sleep = self.may_sleep(moved);
         if let (Ok(true), Some(ticket)) = (may_sleep, idle.ticket) {
@@ -185,7 +210,7 @@ impl Engine {
             idle.polls = 0;
         }
         self.stay_awake(idle);
-        may_sleep.map(drop).map_err(Into::into)
+        may_sleep.map(drop)
     }
 
     /// After the last look, which may have `moved` something. It fails if no ring could help.
@@ -237,8 +262,8 @@ impl Engine {
                 self.stay_awake(&mut idle);
                 return Ok(value);
             }
-            match self.wait_step(Focus::default(), &mut idle) {
-                Err(error) if error != ht_core::Error::TimedOut.into() => return Err(error),
+            match self.wait_step(Focus::on(None), &mut idle) {
+                Err(why) if why != Hopeless::TimedOut => return Err(why.into()),
                 _ => {}
             }
         }
@@ -269,27 +294,39 @@ impl Engine {
     /// Waits for `request` to end, and keeps it.
     #[cfg_attr(feature = "inlining", inline)]
     pub fn wait_done(&self, request: &RequestId) -> Result<()> {
-        if self.is_done(request) {
+        if super::HAS_FAST_PATHS && self.is_done(request) {
             return Ok(());
         }
-        let focus = request.id().map_or(Focus::default(), |id| {
-            self.with(|state| Focus {
-                peer: state.messenger.peer_of(id),
-                until: (state.messenger.matcher().posted() <= 1).then_some(id),
-            })
-        });
+        let mut focus = Focus::on(None);
+        if let Some(id) = request.id() {
+            self.with(|State { messenger, .. }| {
+                focus = Focus::on(messenger.peer_of(id));
+                if messenger.matcher().posted() <= 1 {
+                    focus.until = id;
+                }
+            });
+        }
         let outcome = self.wait_focused(focus, || self.is_done(request).then_some(()));
-        outcome.map_err(|error| focus.peer.map_or(error, |peer| error.with_peer(peer)))
+        outcome.map_err(|error| error.with_peer(focus.peer))
     }
 
     /// Waits for `request` and finishes it, but does not count truncation as an error. If the
     /// wait itself fails, the request is abandoned.
     #[cfg_attr(feature = "inlining", inline)]
     pub fn wait_lenient(&self, request: RequestId) -> Result<Received> {
-        match self.wait_done(&request) {
-            Ok(()) => self.finish_lenient(request),
-            Err(error) => self.abandon(request).ok_or(error),
+        let waited = self.wait_done(&request);
+        if let Err(error) = waited {
+            if request.is_observed() {
+                return self.abandon(request).ok_or(error);
+            } else if !self.stop(&request) {
+                return Err(error);
+            }
         }
+        let mut outcome = self.finish_lenient(request);
+        if let (Err(error), Err(first)) = (&mut outcome, waited) {
+            *error = first;
+        }
+        outcome
     }
 
     /// Waits for `request` and finishes it.

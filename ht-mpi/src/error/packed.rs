@@ -1,8 +1,8 @@
 //! An error, packed into four machine words.
 
-use core::ptr::NonNull;
+use core::{num::NonZero, ptr::NonNull};
 
-use super::ErrorClass;
+use super::{Cause, ErrorClass, cause::TEXTS};
 
 /// Why a call failed: a class, a cause, and where known a value, the call and the peer.
 ///
@@ -20,6 +20,7 @@ use super::ErrorClass;
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Error {
+    /// A text or, with a length of 0, the number of a [`Cause`] counted down from the last address.
     cause: NonNull<u8>,
     call: *const u8,
     value: isize,
@@ -88,6 +89,16 @@ impl Error {
         }
     }
 
+    #[inline(always)]
+    pub(crate) const fn of(class: ErrorClass, cause: Cause) -> Self {
+        Self {
+            cause: NonNull::without_provenance(NonZero::new(!(cause as usize)).unwrap()),
+            call: core::ptr::null(),
+            value: NO_VALUE,
+            fields: class as usize,
+        }
+    }
+
     /// An error about a value: `Error::argument(ErrorClass::Count, "count", -1)` reads
     /// "invalid count: count = -1". A value that does not fit an `isize` is left out.
     #[inline(always)]
@@ -128,8 +139,11 @@ impl Error {
 
     /// The reason, or the name of the value at fault.
     pub fn cause(&self) -> &'static str {
-        // SAFETY: `new` took both from one text.
-        unsafe { join(self.cause.as_ptr(), CAUSE_LEN.get(self.fields)) }
+        match CAUSE_LEN.get(self.fields) {
+            0 => TEXTS.get(!self.cause.addr().get()).unwrap_or(&""),
+            // SAFETY: `new` took both from one text.
+            len => unsafe { join(self.cause.as_ptr(), len) },
+        }
     }
 
     /// The value at fault.
@@ -162,7 +176,7 @@ unsafe fn join(start: *const u8, len: usize) -> &'static str {
 
 impl PartialEq for Error {
     fn eq(&self, other: &Self) -> bool {
-        let parts = |e: &Self| (e.fields, e.cause(), e.value, e.call());
+        let parts = |e: &Self| (e.class(), e.cause(), e.value, e.call(), e.peer());
         parts(self) == parts(other)
     }
 }

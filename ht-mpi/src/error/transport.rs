@@ -1,68 +1,75 @@
 //! The transport's errors, as MPI's.
 
-use ht_core::internal::Full;
+use ht_core::internal::{Failure, Full};
 use ht_core::{Capacity, Error as Transport};
 
-use super::{Error, ErrorClass};
-
-const FULL: Error = Error::new(
-    ErrorClass::NoMem,
-    "storage is full (on a board, raise its Arena)",
-);
+use super::{Cause, Error, ErrorClass};
 
 impl From<Full> for Error {
+    #[inline(always)]
     fn from(_: Full) -> Self {
-        FULL
+        Self::of(ErrorClass::NoMem, Cause::StorageIsFull)
+    }
+}
+
+impl Error {
+    /// The error of an operation with the rank at `place`.
+    #[cold]
+    pub(crate) fn of_failure(failure: Failure, place: usize) -> Self {
+        use ErrorClass::*;
+        let (class, cause) = match failure {
+            Failure::NoStorage => (NoMem, Cause::StorageIsFull),
+            Failure::NoSuchPeer => (Rank, Cause::Rank),
+            Failure::NotConnected => (ProcAborted, Cause::LinkDown),
+            Failure::Absent => (ProcAborted, Cause::Absent),
+            Failure::PeerReset => (ProcAborted, Cause::Reset),
+            Failure::NoCommonVersion => (Other, Cause::NoCommonVersion),
+            Failure::LayoutMismatch => (NotSame, Cause::LayoutMismatch),
+            Failure::Corrupt => (ProcAborted, Cause::Corrupt),
+            Failure::Aborted => (ProcAborted, Cause::Aborted),
+        };
+        let error = Self::of(class, cause);
+        match failure {
+            Failure::NoStorage => error,
+            Failure::NoSuchPeer => error.with_value(place),
+            _ => error.with_peer(place),
+        }
     }
 }
 
 impl From<Transport> for Error {
+    // A caller that can meet only some of them then links only those.
+    #[inline]
     fn from(error: Transport) -> Self {
         use ErrorClass::*;
-        // Each arm is a constant in flash, which is smaller than code that builds it.
-        macro_rules! model {
-            ($class:ident, $cause:literal) => {
-                const { &Error::new($class, $cause) }
-            };
-        }
-        let model = match error {
-            Transport::BadSetting(reason) | Transport::BadHeader(reason) => {
-                let is_setting = matches!(error, Transport::BadSetting(_));
-                return Self::new(if is_setting { Arg } else { Other }, reason);
-            }
-            Transport::Full(Capacity::Storage) => &FULL,
-            Transport::Full(Capacity::Window) => model!(NoMem, "raise the setting window_size"),
-            Transport::TimedOut => model!(Pending, "the deadline passed"),
-            Transport::BadRankCount { .. } => model!(Arg, "ranks"),
-            Transport::RegionTooSmall { .. } => model!(NoMem, "region too small: bytes needed"),
-            Transport::TooLong { .. } => model!(Truncate, "bytes"),
-            Transport::OutOfRange { .. } => model!(RmaRange, "offset"),
-            Transport::NoSuchPeer { .. } => model!(Rank, "rank"),
-            Transport::NotConnected { .. } => model!(ProcAborted, "its link is down"),
-            Transport::Absent { .. } => model!(ProcAborted, "it did not start in time"),
-            Transport::PeerReset { .. } => model!(ProcAborted, "it was reset"),
-            Transport::Aborted { .. } => model!(ProcAborted, "it gave up a message"),
-            Transport::Corrupt { .. } => model!(ProcAborted, "it wrote invalid data"),
-            Transport::NoCommonVersion { .. } => model!(Other, "no format version in common"),
-            Transport::LayoutMismatch { .. } => model!(NotSame, "rank count or settings"),
-            Transport::Full(Capacity::Endpoints) => model!(NoMem, "raise RANKS in Fixed"),
-            Transport::Full(Capacity::Fragments) => model!(NoMem, "raise FRAGMENTS in Fixed"),
-            _ => model!(Intern, "the transport failed"),
-        };
+        let of_peer = Self::of_failure;
         match error {
-            Transport::BadRankCount { ranks: value }
-            | Transport::RegionTooSmall { needed: value, .. }
-            | Transport::TooLong { length: value, .. }
-            | Transport::OutOfRange { offset: value, .. }
-            | Transport::NoSuchPeer { peer: value } => model.with_value(value),
-            Transport::NotConnected { peer }
-            | Transport::Absent { peer }
-            | Transport::PeerReset { peer }
-            | Transport::Aborted { peer }
-            | Transport::Corrupt { peer }
-            | Transport::NoCommonVersion { peer, .. }
-            | Transport::LayoutMismatch { peer } => model.with_peer(peer),
-            _ => *model,
+            Transport::BadSetting(reason) => Self::new(Arg, reason),
+            Transport::BadHeader(reason) => Self::new(Other, reason),
+            Transport::Full(Capacity::Storage) => Full.into(),
+            Transport::Full(Capacity::Window) => Self::of(NoMem, Cause::WindowIsFull),
+            Transport::Full(Capacity::Endpoints) => Self::of(NoMem, Cause::FewEndpoints),
+            Transport::Full(Capacity::Fragments) => Self::of(NoMem, Cause::FewFragments),
+            Transport::TimedOut => Self::of(Pending, Cause::Deadline),
+            Transport::BadRankCount { ranks } => Self::of(Arg, Cause::Ranks).with_value(ranks),
+            Transport::RegionTooSmall { needed, .. } => {
+                Self::of(NoMem, Cause::RegionTooSmall).with_value(needed)
+            }
+            Transport::TooLong { length, .. } => {
+                Self::of(Truncate, Cause::Bytes).with_value(length)
+            }
+            Transport::OutOfRange { offset, .. } => {
+                Self::of(RmaRange, Cause::Offset).with_value(offset)
+            }
+            Transport::NoSuchPeer { peer } => of_peer(Failure::NoSuchPeer, peer),
+            Transport::NotConnected { peer } => of_peer(Failure::NotConnected, peer),
+            Transport::Absent { peer } => of_peer(Failure::Absent, peer),
+            Transport::PeerReset { peer } => of_peer(Failure::PeerReset, peer),
+            Transport::Aborted { peer } => of_peer(Failure::Aborted, peer),
+            Transport::Corrupt { peer } => of_peer(Failure::Corrupt, peer),
+            Transport::NoCommonVersion { peer, .. } => of_peer(Failure::NoCommonVersion, peer),
+            Transport::LayoutMismatch { peer } => of_peer(Failure::LayoutMismatch, peer),
+            _ => Self::of(Intern, Cause::Transport),
         }
     }
 }

@@ -267,7 +267,7 @@ fn poll_briefly(engine: &Engine, answer: impl Fn() -> Option<u32>) -> Option<u32
             if let Some(state) = answer() {
                 return Some(state);
             }
-            engine.service().poll(Sweep::Some);
+            engine.poll_service(Sweep::Some);
             core::hint::spin_loop();
         }
         let now = engine.fabric().platform().now();

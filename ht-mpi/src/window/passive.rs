@@ -176,7 +176,7 @@ impl State {
     #[inline(always)]
     pub(super) fn tick(&self, engine: &Engine) {
         if self.serves {
-            engine.service().poll(Sweep::Some);
+            engine.poll_service(Sweep::Some);
         }
         let ticks = self.ticks.load(Relaxed).wrapping_add(1);
         self.ticks.store(ticks, Relaxed);

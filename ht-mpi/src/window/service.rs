@@ -42,9 +42,7 @@ impl State {
         unsafe { start.cast::<u32>().write_volatile(0) };
         engine.fabric().publish(outbox, 4);
         if self.serves {
-            engine
-                .service()
-                .fill(engine.store(), || Running::start(engine))?;
+            engine.start_service(|| Running::start(engine))?;
             if self.flavor != Flavor::Dynamic {
                 (self.ranges.get_mut()).set(self.base.expose_provenance(), size)?;
             }

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use ht_core::internal::{Buffer, Envelope, Id, Matcher, Messenger};
+use ht_core::internal::{Buffer, Envelope, Full, Id, Matcher, Messenger};
 use ht_host::{Host, STORE};
 
 use crate::transport::{hosts, transports};
@@ -32,7 +32,7 @@ impl Matcher for Posted {
         self.0
     }
 
-    fn keep_unexpected(&mut self, _: Id, _: usize, _: &Envelope) -> ht_core::Result<()> {
+    fn keep_unexpected(&mut self, _: Id, _: usize, _: &Envelope) -> Result<(), Full> {
         unreachable!("the receive is posted first")
     }
 
@@ -67,7 +67,8 @@ unsafe impl Buffer for Owned {
 fn watch(settings: &str, length: usize) -> (bool, usize) {
     let connect = |host: Host| {
         let settings = *host.settings();
-        let mut messenger = Messenger::new(host, &settings, STORE, Posted(None)).unwrap();
+        let mut messenger = Messenger::new(host, &settings, STORE, Posted(None));
+        messenger.start(&settings).unwrap();
         messenger.connect().unwrap();
         messenger
     };

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use ht_core::internal::{Envelope, Id, Messenger, Mode};
-use ht_core::{CopyError, Error, Features, Layout, Pause, Platform, Reach, Region};
+use ht_core::internal::{Ending, Envelope, Failure, Id, Messenger, Mode};
+use ht_core::{CopyError, Features, Layout, Pause, Platform, Reach, Region};
 use ht_host::{Host, STORE};
 
 use crate::settings::{Owned, Posted};
@@ -101,7 +101,8 @@ impl Pair {
         let settings = "max_send_size=1K free_list_num=8 free_list_max=8";
         let mut ends = hosts(2, settings).into_iter().map(|host| {
             let (settings, host) = (*host.settings(), Streaming(host, meters.clone()));
-            let mut end = Messenger::new(host, &settings, STORE, Posted(None)).unwrap();
+            let mut end = Messenger::new(host, &settings, STORE, Posted(None));
+            end.start(&settings).unwrap();
             end.connect().unwrap();
             end
         });
@@ -143,11 +144,14 @@ impl Pair {
         while !(self.sender.is_done(self.send) && self.receiver.is_done(self.receive)) {
             assert!(self.sender.poll() | self.receiver.poll());
         }
-        assert!(self.sender.outcome(self.send).unwrap().is_some());
+        assert_eq!(self.sender.outcome(self.send).unwrap().0, Ending::Delivered);
     }
 
     fn check_received(&self, seed: usize) {
-        assert!(self.receiver.outcome(self.receive).unwrap().is_some());
+        assert_eq!(
+            self.receiver.outcome(self.receive).unwrap().0,
+            Ending::Delivered
+        );
         assert!(self.receiver.buffer(self.receive).unwrap().0 == contents(seed));
     }
 
@@ -200,8 +204,8 @@ fn a_sender_gives_up_at_once_and_its_buffer_is_not_read() {
     assert_eq!(pair.take_bytes_read(), 0);
     while pair.sender.poll() | pair.receiver.poll() {}
     assert_eq!(
-        pair.receiver.outcome(pair.receive),
-        Err(Error::Aborted { peer: 0 })
+        pair.receiver.outcome(pair.receive).unwrap().0,
+        Ending::Failed(Failure::Aborted)
     );
     pair.start(4, 1);
     pair.poll_to_the_end();

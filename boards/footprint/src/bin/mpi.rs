@@ -12,6 +12,7 @@ use ht_mpi::{Mpi, Sum};
 use mps2_an521::An521;
 
 emulated::set_critical_section!(emulated::CoreLock<An521>);
+ht_mpi::fix_platform!(Core);
 
 static ARENAS: [Arena<1984>; 2] = [const { Arena::new() }; 2];
 

@@ -5,8 +5,8 @@
 //! key of the receive that would match them. So any search is for exact keys, in chains that keep
 //! the order of their queue.
 
-use ht_core::internal::List;
-use ht_core::{Result, Store};
+use ht_core::Store;
+use ht_core::internal::{Full, List};
 
 use super::{Key, Node, Nodes, Place, Queue};
 
@@ -69,7 +69,7 @@ impl Index {
         nodes: &mut Nodes,
         (queue, length): (Queue, u32),
         key: Key,
-    ) -> Result<Option<Place>> {
+    ) -> Result<Option<Place>, Full> {
         let number = match queue {
             Queue::Posted => POSTED,
             Queue::Unexpected => key.pattern(),
@@ -112,7 +112,7 @@ impl Table {
         nodes: &mut Nodes,
         (queue, length): (Queue, u32),
         number: usize,
-    ) -> Result<()> {
+    ) -> Result<(), Full> {
         let (end, bit) = (queue as Place, 1 << number);
         let blank = Entry {
             links: UNLINKED,

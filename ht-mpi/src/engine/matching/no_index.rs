@@ -1,6 +1,6 @@
 //! `index` for a board, whose queues are short.
 
-use ht_core::{Capacity, Error, Result, Store};
+use ht_core::{Store, internal::Full};
 
 use super::{Key, Node, Nodes, Place, Queue};
 
@@ -15,8 +15,8 @@ impl Index {
     }
 
     #[inline(always)]
-    pub fn find(&mut self, _: &mut Nodes, _: (Queue, u32), _: Key) -> Result<Option<Place>> {
-        Err(Error::Full(Capacity::Storage))
+    pub fn find(&mut self, _: &mut Nodes, _: (Queue, u32), _: Key) -> Result<Option<Place>, Full> {
+        Err(Full)
     }
 
     #[inline(always)]

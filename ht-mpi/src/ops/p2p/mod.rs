@@ -41,7 +41,7 @@ pub fn send(
         engine,
         #[inline(always)]
         move || match (to.get(), data.buffer()?) {
-            (Some(to), data) => engine.send(to, data, mode)?.wait().map(drop),
+            (Some(to), data) => engine.send_and_wait(to, data, mode),
             (None, _) => Ok(()),
         },
     )
@@ -130,7 +130,7 @@ pub fn receive(
         engine,
         #[inline(always)]
         move || match (from.get(), room.buffer()?) {
-            (Some(from), room) => engine.receive(from, room)?.wait(),
+            (Some(from), room) => engine.receive_and_wait(from, room),
             (None, _) => Ok(Received::NOTHING),
         },
     )
