@@ -123,3 +123,13 @@ fn present<T>(found: Option<T>) -> T {
     let Some(value) = found else { broken() };
     value
 }
+
+/// Hides an accessor's `self` on a board. The compiler would otherwise load the table's address and
+/// length at each of its many callers.
+#[inline(always)]
+fn unsplit<T>(reference: T) -> T {
+    match cfg!(target_os = "none") {
+        true => core::hint::black_box(reference),
+        false => reference,
+    }
+}

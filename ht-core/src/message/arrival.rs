@@ -47,7 +47,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         self.drain_any(peer, until) || handled > 0
     }
 
-    #[inline(never)]
+    #[cfg_attr(not(target_os = "none"), inline(never))]
     fn drain_any(&mut self, peer: usize, until: Id) -> bool {
         let mut handled = 0;
         while handled < self.transport.fabric().layout().ring_slots {
@@ -99,7 +99,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     }
 
     /// Gives the receive that the frame completes, if any.
-    #[inline(never)]
+    #[cfg_attr(not(target_os = "none"), inline(never))]
     fn on_frame(&mut self, peer: usize, slot: usize, stamp: Stamp) -> Handled {
         let kind = stamp.kind();
         let data = fields_size(kind)
@@ -151,7 +151,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     }
 
     /// Matches or keeps a message whose first frame has `carried` so many bytes.
-    #[inline(never)]
+    #[cfg_attr(not(target_os = "none"), inline(never))]
     fn on_envelope(&mut self, peer: usize, kind: u8, words: &Words, carried: usize) -> Handled {
         let (request, is_request) = (RequestToSend::of(words), kind == RequestToSend::KIND);
         let envelope = request.envelope;

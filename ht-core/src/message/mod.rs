@@ -304,6 +304,6 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     #[cfg_attr(not(target_os = "none"), inline)]
     #[cfg_attr(target_os = "none", inline(never))]
     fn peer(&mut self, peer: usize) -> &mut PeerState {
-        self.peers.at(peer)
+        crate::present(crate::unsplit(self).peers.get_mut(peer))
     }
 }

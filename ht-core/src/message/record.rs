@@ -267,7 +267,7 @@ impl<B: Buffer> Index<Id> for Records<B> {
     #[cfg_attr(not(target_os = "none"), inline)]
     #[cfg_attr(target_os = "none", inline(never))]
     fn index(&self, id: Id) -> &Record<B> {
-        present(self.table.get(id.0 as usize))
+        present(crate::unsplit(self).table.get(id.0 as usize))
     }
 }
 
@@ -275,7 +275,7 @@ impl<B: Buffer> IndexMut<Id> for Records<B> {
     #[cfg_attr(not(target_os = "none"), inline)]
     #[cfg_attr(target_os = "none", inline(never))]
     fn index_mut(&mut self, id: Id) -> &mut Record<B> {
-        present(self.table.get_mut(id.0 as usize))
+        present(crate::unsplit(self).table.get_mut(id.0 as usize))
     }
 }
 

@@ -106,7 +106,7 @@ impl<'a> Region<'a> {
 
     /// As [`atomic`](Self::atomic), for a word that loom cannot model, such as a futex.
     #[doc(hidden)]
-    #[inline(always)]
+    #[inline]
     pub fn word(self, offset: usize) -> &'a core::sync::atomic::AtomicU32 {
         #[cfg(loom)]
         assert!(self.words.is_empty(), "loom does not model this word");

@@ -233,13 +233,13 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     #[cfg_attr(not(target_os = "none"), inline)]
     #[cfg_attr(target_os = "none", inline(never))]
     pub(crate) fn at(&self, peer: usize) -> &Endpoint {
-        crate::present(self.tables.columns().0.get(peer))
+        crate::present(crate::unsplit(self).tables.columns().0.get(peer))
     }
 
     #[cfg_attr(not(target_os = "none"), inline)]
     #[cfg_attr(target_os = "none", inline(never))]
     fn at_mut(&mut self, peer: usize) -> &mut Endpoint {
-        crate::present(self.tables.columns_mut().0.get_mut(peer))
+        crate::present(crate::unsplit(self).tables.columns_mut().0.get_mut(peer))
     }
 
     #[inline(always)]

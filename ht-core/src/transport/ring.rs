@@ -211,13 +211,10 @@ impl<P: Platform, T: Tables> Transport<P, T> {
             .fabric
             .layout()
             .slot(self.fabric.rank(), peer, sequence);
-        let (line, mut stamp) = (self.fabric.region().line(slot), stamp.0 | number(sequence));
-        for (index, &word) in words.iter().enumerate() {
-            line.set(4 + 4 * index, word);
-        }
+        let (region, mut stamp) = (self.fabric.region(), stamp.0 | number(sequence));
+        region.store_words(slot + 4, words);
         if let Some(fragment) = fragment {
-            line.set(LINE - 8, fragment.index.into());
-            line.set(LINE - 4, fragment.length);
+            region.store_words(slot + LINE - 8, &[fragment.index.into(), fragment.length]);
             stamp |= HAS_FRAGMENT;
             self.lend(fragment, sequence);
         }
