@@ -118,18 +118,18 @@ pub(super) struct Record<B> {
 
 impl<B> Record<B> {
     #[inline(always)]
-    const fn free() -> Self {
+    const fn new(state: State, peer: u16, data: Data<B>) -> Self {
         Self {
             previous: Id::NONE,
             next: Id::NONE,
-            state: State::Free,
-            peer: ANY_PEER,
+            state,
+            peer,
             mode: Mode::Standard,
             claimed: false,
             lent: false,
             detached: false,
             envelope: Envelope([0; 3]),
-            data: Data::None,
+            data,
             length: 0,
             cursor: 0,
             end: 0,
@@ -202,10 +202,14 @@ impl<B: Buffer> Records<B> {
     #[cfg_attr(not(target_os = "none"), inline)]
     #[cfg_attr(target_os = "none", inline(never))]
     pub fn insert(&mut self, state: State, peer: u16, data: Data<B>) -> Result<Id, Full> {
-        if self.free == Id::NONE {
-            self.grow()?;
+        let record = Record::new(state, peer, data);
+        if let Some(place) = self.table.get_mut(self.free.0 as usize) {
+            let next = core::mem::replace(place, record).next;
+            return Ok(core::mem::replace(&mut self.free, next));
         }
-        Ok(self.fill_vacancy(state, peer, || data))
+        let index = u32::try_from(self.table.len()).ok();
+        let id = Id(index.filter(|&index| index < 1 << 30).ok_or(Full)?);
+        self.table.push(record).map(|()| id)
     }
 
     /// Field by field, since a whole record would be built on the stack and copied.
@@ -225,15 +229,6 @@ impl<B: Buffer> Records<B> {
         }
         core::mem::forget(core::mem::replace(&mut place.data, data()));
         id
-    }
-
-    #[cold]
-    fn grow(&mut self) -> Result<(), Full> {
-        let index = u32::try_from(self.table.len()).ok();
-        let id = Id(index.filter(|&index| index < 1 << 30).ok_or(Full)?);
-        self.table.push_made(Record::free)?;
-        self.free = id;
-        Ok(())
     }
 
     #[cfg_attr(not(target_os = "none"), inline)]

@@ -55,13 +55,20 @@ pub trait Collective: Sized {
         if slots::run_blocking(&team, self.plan())? {
             return Ok(());
         }
-        block_on(self, &team)
+        self.block_on_messages(&team)
+    }
+
+    /// The blocking form of [`by_messages`](Self::by_messages). Those that share an algorithm spell it
+    /// out, so that it is compiled here, and not once more in each crate that calls them.
+    #[inline(always)]
+    fn block_on_messages(&self, team: &Team<'_>) -> Result<()> {
+        block_on(self, team)
     }
 }
 
 // Out of line, so that a call through the slots does not set up the future's stack.
 #[inline(never)]
-pub(crate) fn block_on(collective: &impl Collective, team: &Team<'_>) -> Result<()> {
+fn block_on(collective: &impl Collective, team: &Team<'_>) -> Result<()> {
     let part = Part::of(team);
     part.end((team.engine).block_on_any(core::pin::pin!(collective.by_messages(team))))
 }

@@ -143,10 +143,7 @@ impl State {
         let ending = match request.0 {
             Kind::Ended => Ending::Delivered,
             Kind::Observed(_) => return Err(NOT_ENDED),
-            Kind::Task(id) => {
-                (self.tasks.calls().outcome)(&self.tasks, id).ok_or(NOT_ENDED)??;
-                Ending::Delivered
-            }
+            Kind::Task(id) => return (self.tasks.calls().outcome)(&self.tasks, id),
             Kind::Transfer(id) => match self.messenger.outcome(id).ok_or(NOT_ENDED)? {
                 (Ending::Delivered, message, room) => return Ok(Received::of(message, room)),
                 (Ending::Failed(why), message, _) => {

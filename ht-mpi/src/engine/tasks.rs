@@ -9,7 +9,8 @@ use core::task::{Context, Poll, Waker};
 
 use ht_core::internal::{Boxed, List, Store, unsize};
 
-use super::{Engine, RequestId, Sweep};
+use super::request::NOT_ENDED;
+use super::{Engine, Received, RequestId, Sweep};
 use crate::Result;
 
 type AnyFuture<'a> = dyn Future<Output = Result<()>> + 'a;
@@ -58,14 +59,14 @@ pub(super) struct Tasks {
 /// What every wait would link, if it did not reach it through a pointer.
 pub(super) struct Calls {
     pub has_ended: fn(&mut Tasks, u32) -> bool,
-    pub outcome: fn(&Tasks, u32) -> Option<Result<()>>,
+    pub outcome: fn(&Tasks, u32) -> Result<Received>,
     pub release: fn(&mut Tasks, u32),
     pub stop: fn(&Engine, u32),
 }
 
 const CALLS: Calls = Calls {
     has_ended: Tasks::has_ended,
-    outcome: Tasks::outcome,
+    outcome: |tasks, id| (tasks.outcome(id).ok_or(NOT_ENDED)?).map(|()| Received::NOTHING),
     release: Tasks::release,
     stop: Engine::stop_task,
 };
@@ -329,7 +330,7 @@ impl Engine {
             // SAFETY: the future stays in its box until it is dropped there.
             let pinned = unsafe { Pin::new_unchecked(&mut *future) };
             if cancelled {
-                return Turn::Ended(Err(super::request::NOT_ENDED));
+                return Turn::Ended(Err(NOT_ENDED));
             }
             match pinned.poll(&mut Context::from_waker(Waker::noop())) {
                 Poll::Ready(result) => Turn::Ended(result),

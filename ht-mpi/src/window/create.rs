@@ -12,7 +12,7 @@ use super::{
     Control, Event, Fence, Location, Member, Ranges, Route, Segment, State, Window, outbox,
 };
 use crate::buffer::BytesMut;
-use crate::collective::{AllReduce, Barrier, Collective, Tag, Team, block_on};
+use crate::collective::{AllReduce, Barrier, Collective, Tag, Team};
 use crate::comm::Communicator;
 use crate::engine::{Capability, Engine, Port};
 use crate::op::WideFloats;
@@ -225,7 +225,7 @@ impl Window {
         let team = Team::tagged(engine, &state.comm, state.last_tag);
         let outcome = state
             .check_members(engine)
-            .and_then(|()| block_on(&Barrier, &team));
+            .and_then(|()| Barrier.block_on_messages(&team));
         if let Some(serving) = state.serving.filter(|_| state.serves) {
             (serving.unregister)(engine, &state);
         }
@@ -234,7 +234,7 @@ impl Window {
         let outcome = outcome.and_then(|()| {
             let asks = |member: &Member| !member.outbox.is_nowhere(engine.fabric());
             match state.has_atomics() && state.members.iter().any(asks) {
-                true => block_on(&Barrier, &team),
+                true => Barrier.block_on_messages(&team),
                 false => Ok(()),
             }
         });

@@ -48,7 +48,7 @@ mod update;
 use core::num::NonZero;
 use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, AtomicU32, Ordering::Relaxed};
 
-use ht_core::internal::{Boxed, List};
+use ht_core::internal::{Boxed, Failure, List};
 
 pub use active::{complete, post, start, test, wait};
 pub(crate) use active::{try_see_posts, try_wait};
@@ -325,9 +325,7 @@ impl State {
         let is_gone = |member: &&Member| engine.incarnation_of(member.peer) != member.incarnation;
         match self.members.iter().find(is_gone) {
             None => Ok(()),
-            Some(&Member { peer, .. }) => {
-                Err(ht_core::Error::PeerReset { peer: peer.into() }.into())
-            }
+            Some(&Member { peer, .. }) => Err(Error::of_failure(Failure::PeerReset, peer.into())),
         }
     }
 

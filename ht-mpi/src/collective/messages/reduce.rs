@@ -9,7 +9,9 @@ use crate::Result;
 use crate::buffer::{Buffer, BufferMut, Scratch};
 use crate::collective::fold::{fold, spare_pieces};
 use crate::collective::packed::{deliver, home_apart_from, part, pieces, view};
-use crate::collective::{AllReduce, Audience, Collective, Operands, Plan, Reduce, ReduceScatter};
+use crate::collective::{
+    AllReduce, Audience, Collective, Operands, Plan, Reduce, ReduceScatter, block_on,
+};
 
 impl Collective for Reduce<'_> {
     #[inline(always)]
@@ -37,6 +39,11 @@ impl Collective for AllReduce<'_> {
             up_the_tree(team, &self.0, &self.0.receive, 0).await?;
             walk(team, &self.0.receive, 0, Flow::FromRoot).await
         }
+    }
+
+    #[inline(never)]
+    fn block_on_messages(&self, team: &Team<'_>) -> Result<()> {
+        block_on(self, team)
     }
 }
 

@@ -4,7 +4,7 @@ use super::{Payload, Team};
 use crate::Result;
 use crate::buffer::BufferMut;
 use crate::collective::packed::wrap;
-use crate::collective::{Barrier, Broadcast, Collective, Plan};
+use crate::collective::{Barrier, Broadcast, Collective, Plan, block_on};
 
 impl Collective for Barrier {
     #[inline(always)]
@@ -14,6 +14,11 @@ impl Collective for Barrier {
 
     fn by_messages(&self, team: &Team<'_>) -> impl Future<Output = Result<()>> {
         walk(team, const { &BufferMut::EMPTY }, 0, Flow::ToRootAndBack)
+    }
+
+    #[inline(never)]
+    fn block_on_messages(&self, team: &Team<'_>) -> Result<()> {
+        block_on(self, team)
     }
 }
 
@@ -25,6 +30,11 @@ impl Collective for Broadcast<'_> {
 
     fn by_messages(&self, team: &Team<'_>) -> impl Future<Output = Result<()>> {
         walk(team, &self.buffer, self.root, Flow::FromRoot)
+    }
+
+    #[inline(never)]
+    fn block_on_messages(&self, team: &Team<'_>) -> Result<()> {
+        block_on(self, team)
     }
 }
 
