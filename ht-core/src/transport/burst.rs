@@ -51,12 +51,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         if let Some(fragment) = fragment {
             self.lend(fragment, sequence);
         }
-        if P::has_capabilities() {
-            self.prefetch_later_slot(peer);
-        } else if !self.has_room(peer) {
-            // Or the next send would find the ring full, and leave the fast path.
-            self.has_more_room(peer);
-        }
+        self.prefetch_later_slot(peer);
     }
 
     /// Checks the fragment that a slot of `peer` names, and starts to read it.

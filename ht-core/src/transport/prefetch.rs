@@ -1,6 +1,6 @@
 //! Asks for cache lines before they are needed, so that their transfers overlap other work.
 
-use super::{Endpoint, Room, Tables, Transport};
+use super::{Room, Tables, Transport};
 use crate::fabric::Capability::PermanentLinks;
 use crate::tuning::Proximity;
 use crate::{LINE, Platform};
@@ -15,19 +15,23 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     /// not wait for each in turn.
     #[inline(always)]
     pub(crate) fn prefetch_later_slot(&mut self, peer: usize) {
-        let room = |endpoint: &Endpoint| endpoint.limit.wrapping_sub(endpoint.sent);
-        if room(self.at(peer)) <= WRITE_AHEAD {
-            // Credit is read early, or the slots at each end of a lap would be missed. A
-            // failure is left for the send that finds the ring full.
-            if room(self.at(peer)) < WRITE_AHEAD || !self.has_more_room(peer) {
+        let endpoint = self.at(peer);
+        let room = endpoint.limit.wrapping_sub(endpoint.sent);
+        if room <= WRITE_AHEAD {
+            // Credit is read early, or the slots at each end of a lap would be missed. It is read
+            // when it has run out too, or the next send would leave the fast path.
+            if room % WRITE_AHEAD != 0 || !self.has_more_room(peer) {
                 return;
             }
         }
-        self.prefetch_slot(peer, self.at(peer).sent.wrapping_add(WRITE_AHEAD - 1));
+        if P::has_capabilities() {
+            self.prefetch_slot(peer, self.at(peer).sent.wrapping_add(WRITE_AHEAD - 1));
+        }
     }
 
+    /// Invalid credit is left for the send that finds the ring full, which fails all that waits.
     #[inline(never)]
-    pub(super) fn has_more_room(&mut self, peer: usize) -> bool {
+    fn has_more_room(&mut self, peer: usize) -> bool {
         self.extend_limit(peer) == Some(Room::Free)
     }
 

@@ -201,6 +201,17 @@ mod tests {
     }
 
     #[test]
+    fn a_numbered_cause_reads_as_its_text_and_an_empty_reason_as_none() {
+        let numbered = Error::of(ErrorClass::Pending, Cause::Deadline).with_peer(2);
+        let spelled = Error::new(ErrorClass::Pending, "the deadline passed").with_peer(2);
+        assert_eq!(
+            (numbered.to_string(), numbered),
+            (spelled.to_string(), spelled)
+        );
+        assert_eq!(Error::new(ErrorClass::Other, "").cause(), "");
+    }
+
+    #[test]
     fn a_long_reason_is_cut_between_characters() {
         let error = Error::new(ErrorClass::Other, "é".repeat(40_000).leak());
         assert_eq!(error.cause(), "é".repeat(CAUSE_LEN.max() / 2));

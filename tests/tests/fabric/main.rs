@@ -5,6 +5,7 @@ mod padding;
 mod queues;
 mod settings;
 mod simulated;
+mod small_messenger;
 mod streams;
 mod transport;
 
@@ -44,6 +45,11 @@ fn all_scenarios(features: Features) {
             },
         );
     }
+}
+
+#[test]
+fn scenarios_pass_with_coherent_memory() {
+    all_scenarios(Features::BASE);
 }
 
 #[test]
