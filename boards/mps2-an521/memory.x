@@ -7,4 +7,5 @@ MEMORY {
 
 _stack_end = ORIGIN(STACKS) + LENGTH(STACKS) / 2;
 _stack_start = ORIGIN(STACKS) + LENGTH(STACKS);
+_core1_stack_end = ORIGIN(STACKS);
 _core1_stack_start = _stack_end;

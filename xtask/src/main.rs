@@ -35,7 +35,9 @@ enum Task {
     Test(test::Args),
     /// Run the multi-process tests, with single copy allowed and denied
     TestHost(test_host::Args),
-    /// Put an app on a board, or boot it in an emulator
+    /// Make a Cargo project for a board
+    New(boards::new::Args),
+    /// Put an app or a project on a board, or boot it in an emulator
     Flash(boards::flash::Args),
     /// Run the scenarios on emulated boards, and mixed jobs
     TestBoards(boards::test::Args),
@@ -62,6 +64,7 @@ fn main() -> ExitCode {
         Task::Run(args) => run::run(&args),
         Task::Test(args) => test::run(&args),
         Task::TestHost(args) => test_host::run(&args),
+        Task::New(args) => boards::new::run(&args),
         Task::Flash(args) => boards::flash::run(&args),
         Task::TestBoards(args) => boards::test::run(&args),
         Task::Size(args) => boards::size::run(&args),

@@ -68,12 +68,13 @@ macro_rules! entry {
     ($rank:expr) => {
         #[cortex_m_rt::entry]
         fn main() -> ! {
-            extern "C" fn each_core() -> ! {
+            fn each_core() -> ! {
                 // SAFETY: each core gets here once.
                 unsafe { $crate::run($rank) }
             }
             // SAFETY: only core 0 gets here, once.
-            unsafe { mps2_an521::start(Some(each_core)) };
+            let stack = unsafe { mps2_an521::linked_second_stack() };
+            _ = mps2_an521::start_second_core(stack, each_core);
             each_core()
         }
     };

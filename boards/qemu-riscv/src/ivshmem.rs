@@ -14,6 +14,7 @@ pub const WINDOW: usize = 0x5000_0000;
 /// The device, by its slot on the bus.
 pub struct Device(usize);
 
+/// The device, if QEMU has one.
 pub fn find() -> Option<Device> {
     (0..SLOTS)
         .map(Device)

@@ -1,10 +1,22 @@
-//! A sleep with a time limit on any Cortex-M.
+//! Interrupts, and a sleep with a time limit, on any Cortex-M.
 
+use cortex_m::interrupt::InterruptNumber;
 use cortex_m::peripheral::{SCB, SYST};
 
 const SYSTICK_MAX: u32 = (1 << 24) - 1;
 /// ENABLE, TICKINT, and the core's clock as the source.
 const SYSTICK_RUN: u32 = 0b111;
+
+/// A device's interrupt, by its number.
+#[derive(Clone, Copy)]
+pub struct Interrupt(pub u16);
+
+// SAFETY: the number is fixed, and the NVIC's functions check it against their registers' length.
+unsafe impl InterruptNumber for Interrupt {
+    fn number(self) -> u16 {
+        self.0
+    }
+}
 
 /// Calls `halt` (`wfi` or `wfe`) with SysTick set to become pending in `micros` at most.
 ///
@@ -12,7 +24,7 @@ const SYSTICK_RUN: u32 = 0b111;
 /// `wfe` notices that only after [`wake_on_pending`].
 pub fn with_alarm(micros: u32, core_mhz: u32, halt: impl FnOnce()) {
     let ticks = micros.max(1).saturating_mul(core_mhz).min(SYSTICK_MAX);
-    // SAFETY: each core has its own SysTick, and these images use it nowhere else.
+    // SAFETY: each core has its own SysTick, which does not access memory.
     cortex_m::interrupt::free(|_| unsafe {
         let systick = &*SYST::PTR;
         systick.rvr.write(ticks);

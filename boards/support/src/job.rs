@@ -4,7 +4,10 @@ use core::cell::UnsafeCell;
 use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 
-use ht_core::{Region, Settings};
+use ht_core::{Contents, Layout, Region, Settings, Store};
+use ht_mpi::{Mpi, Result};
+
+use crate::{Chip, Node};
 
 /// Which ranks run on this chip, and where the region is.
 #[derive(Clone, Copy)]
@@ -34,6 +37,38 @@ impl Job {
             start_timeout: Settings::SMALL.start_timeout,
             direct: true,
         }
+    }
+
+    /// Makes the calling core a rank, and waits for the others. The settings are those of
+    /// [`Settings::fitting`].
+    ///
+    /// # Safety
+    ///
+    /// Only the job's ranks write the region, and each joins once. The chip's cores all give the same
+    /// job, and the calling core is one of them.
+    pub unsafe fn join<C: Chip>(self, store: Store) -> Result<Mpi> {
+        let (settings, layout) = self.shape()?;
+        // SAFETY: the caller's promise.
+        unsafe { Mpi::new(Node::<C>::new(self, layout), &settings, store) }
+    }
+
+    /// [`join`](Self::join) under an executor.
+    ///
+    /// # Safety
+    ///
+    /// As for `join`.
+    pub async unsafe fn join_async<C: Chip>(self, store: Store) -> Result<Mpi> {
+        let (settings, layout) = self.shape()?;
+        // SAFETY: the caller's promise.
+        unsafe { Mpi::new_async(Node::<C>::new(self, layout), &settings, store) }.await
+    }
+
+    #[inline(always)]
+    fn shape(&self) -> Result<(Settings, Layout)> {
+        let mut settings = Settings::fitting(self.ranks, self.region.size())?;
+        settings.start_timeout = self.start_timeout;
+        let layout = Layout::new(self.ranks, &settings, Contents::Unknown)?;
+        Ok((settings, layout))
     }
 
     /// The core that `rank` runs on, if it is on this chip.

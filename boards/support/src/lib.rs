@@ -1,43 +1,42 @@
 //! What the boards have in common.
 //!
-//! A board implements [`Chip`], and calls [`run`] on each core that is to be a rank. Unlike HT's
-//! libraries, this crate makes whole images: [`image!`] claims the panic handler.
+//! A board's crate implements [`Chip`]. Firmware starts a rank on each core through a [`ChipJob`],
+//! or through a [`Job`] if there are ranks off the chip. [`WithHandler`] is for executors.
+//!
+//! Without features, this crate claims nothing of the firmware's.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `image` | The life of a program that only runs an app, with a defmt log |
+//! | `emulated` | That, and a logger, a command line and an exit code through semihosting |
+//! | `pico-image` | That, and a Pico's start-up code, logger and LED |
 
 #![no_std]
 #![deny(missing_docs)]
 
 mod chip;
+mod chip_job;
 #[cfg(target_arch = "arm")]
 pub mod cortex;
 #[cfg(feature = "emulated")]
 pub mod emulated;
+mod handler;
+#[cfg(feature = "image")]
+pub mod image;
+mod interrupts;
 mod job;
 mod node;
-#[cfg(feature = "pico")]
+#[cfg(target_arch = "arm")]
 pub mod pico;
-mod rank;
 mod register;
 
-pub use chip::Chip;
+pub use chip::{Chip, Doorbell, FOREVER};
+pub use chip_job::ChipJob;
+pub use handler::WithHandler;
 pub use ht_core::Arena;
 pub use job::{Job, RegionMemory};
 pub use node::Node;
-pub use rank::{App, current_rank, fail, run};
 pub use register::{Register, read_counter};
 
 /// The most cores that a [`Chip`] may have.
 pub const MAX_CORES: usize = 8;
-
-/// Marks log lines with their rank, and makes a panic end the program with code 101.
-#[macro_export]
-macro_rules! image {
-    ($chip:ty) => {
-        defmt::timestamp!("{=usize}", $crate::current_rank::<$chip>());
-
-        #[panic_handler]
-        fn panic(info: &core::panic::PanicInfo) -> ! {
-            defmt::error!("{}", defmt::Display2Format(info));
-            $crate::fail::<$chip>(101)
-        }
-    };
-}

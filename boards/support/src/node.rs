@@ -1,11 +1,12 @@
 //! One core of a chip as a [`Platform`].
 
 use core::marker::PhantomData;
+use core::task::Waker;
 use core::time::Duration;
 
 use ht_core::{Backoff, CopyError, Features, Layout, Pause, Platform, Reach, Region};
 
-use crate::{Chip, Job, rank};
+use crate::{Chip, FOREVER, Job};
 
 /// How late a message from off the chip may be noticed after a long idle time.
 const LONGEST_POLL: Duration = Duration::from_millis(10);
@@ -35,7 +36,7 @@ impl<C: Chip> Node<C> {
     }
 }
 
-// SAFETY: the rank, layout and region never change. The cores of these chips are coherent and
+// SAFETY: the rank, layout and region never change. `Chip` promises that the cores are coherent and
 // have one address space.
 unsafe impl<C: Chip> Platform for Node<C> {
     fn rank(&self) -> usize {
@@ -68,21 +69,20 @@ unsafe impl<C: Chip> Platform for Node<C> {
         }
     }
 
-    /// The doorbell stays rung until a sleep has heard it, so there is nothing to remember.
     fn arm(&self) -> u32 {
-        0
+        C::arm()
     }
 
+    /// The doorbell stays rung until a sleep has heard it, so that needs no ticket.
     fn sleep(&self, _ticket: u32, deadline: Option<Duration>) {
-        rank::stop_if_failed::<C>();
         let mut micros = if self.job.is_on_chip() {
-            u32::MAX
+            FOREVER
         } else {
             self.backoff.next_micros()
         };
         if let Some(deadline) = deadline {
             let left = deadline.saturating_sub(self.now()).as_micros();
-            micros = left.min(micros.into()) as u32;
+            micros = left.min(micros.min(FOREVER - 1).into()) as u32;
         }
         C::sleep(micros);
     }
@@ -98,9 +98,12 @@ unsafe impl<C: Chip> Platform for Node<C> {
         }
     }
 
+    fn wake_on_ring(&self, ticket: u32, waker: &Waker, deadline: Option<Duration>) {
+        C::wake_on_ring(ticket, waker, deadline.is_some() || !self.job.is_on_chip());
+    }
+
     fn abort(&self, code: i32) -> ! {
-        defmt::error!("aborted with code {}", code);
-        rank::fail::<C>(code as u8)
+        C::abort(code)
     }
 
     fn reach(&self, peer: usize) -> Reach {

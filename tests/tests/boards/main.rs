@@ -2,8 +2,10 @@
 
 mod chips;
 mod emulated;
+mod executors;
 mod firmware;
 mod mixed;
 mod pico;
+mod projects;
 mod released;
 mod support;

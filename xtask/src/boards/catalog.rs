@@ -12,7 +12,7 @@ use crate::workspace::root;
 pub struct Board {
     pub name: &'static str,
     pub about: &'static str,
-    /// Its crate in the `boards` workspace.
+    /// Its library in `boards`: the directory, the package, and the feature of `ht-app` for it.
     pub package: &'static str,
     pub target: Target,
     pub cores: u32,

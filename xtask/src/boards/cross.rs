@@ -31,12 +31,15 @@ impl Target {
     pub fn cargo(self, subcommand: &str) -> Result<Command> {
         let mut command = cargo([subcommand, "--target", self.0]);
         // Always set, so that flags meant for the host do not reach a board.
-        let flags = match self.private_sysroot()? {
-            Some(sysroot) => format!("--sysroot={}", sysroot.display()),
-            None => String::new(),
-        };
+        let flags = self.sysroot_flag()?.unwrap_or_default();
         command.env("CARGO_ENCODED_RUSTFLAGS", flags);
         Ok(command)
+    }
+
+    /// The flag with which rustc finds `core`, unless the toolchain has this target.
+    pub fn sysroot_flag(self) -> Result<Option<String>> {
+        let sysroot = self.private_sysroot()?;
+        Ok(sysroot.map(|sysroot| format!("--sysroot={}", sysroot.display())))
     }
 
     /// Makes sure that the target can be built for.

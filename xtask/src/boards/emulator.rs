@@ -196,12 +196,11 @@ pub fn run_rp2040(elf: &Path) -> Result<ExitStatus> {
     let mut command = Command::new(host_program("rp2040-emulator")?);
     command.arg(flash);
     for symbol in ["HT_EXIT", "_core1_stack_end"] {
-        let address = Image::address_of(elf, symbol);
-        command.arg(
-            address
-                .context("only HT's own images can be emulated")?
-                .to_string(),
-        );
+        let address = image.globals.get(symbol).with_context(|| {
+            let elf = elf.display();
+            format!("only HT's own images can be emulated, and {elf} has no symbol {symbol}")
+        })?;
+        command.arg(address.to_string());
     }
     show_log(command, elf)
 }

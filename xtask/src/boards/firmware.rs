@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use super::catalog::{App, Board};
 use crate::workspace::{root, target_dir};
 
-/// A linked program, kept as `target/firmware/BOARD/NAME.elf`.
+/// A linked program. All but a project's are kept as `target/firmware/BOARD/NAME.elf`.
 pub struct Firmware {
     pub board: &'static Board,
     pub elf: PathBuf,
@@ -34,14 +34,14 @@ impl Firmware {
     pub fn of_app(board: &'static Board, app: &App) -> Result<Self> {
         let mut cargo = in_boards_workspace(board.target.cargo("build")?);
         cargo
-            .args(["--package", board.package])
+            .args(["--package=ht-app", "--features", board.package])
             .env("HT_BUILD_APP", &app.source);
         if app.source.ends_with("tests/boards/checks.rs") {
-            cargo.arg("--features=ht-app/checks");
+            cargo.arg("--features=checks");
         } else if app.source.ends_with("tests/boards/pico.rs") {
-            cargo.arg("--features=ht-app/scenarios");
+            cargo.arg("--features=scenarios");
         }
-        Self::build(board, cargo, board.package, &app.name)
+        Self::build(board, cargo, "ht-app", &app.name)
     }
 
     /// Runs a `cargo build` that links `binary` in [`build_dir`], and keeps the result as `name`.

@@ -1,4 +1,4 @@
-//! `cargo xtask flash`: an app onto a board.
+//! `cargo xtask flash`: an app or a project onto a board.
 
 use std::fs;
 use std::path::PathBuf;
@@ -11,6 +11,7 @@ use super::exit_like;
 use super::firmware::{Firmware, replace};
 use super::image::Image;
 use super::probe::Probe;
+use super::project::Project;
 use super::serial;
 use crate::shell::Run;
 
@@ -20,11 +21,14 @@ pub struct Args {
     #[arg(long, exclusive = true)]
     list: bool,
     /// The board
-    #[arg(long, required_unless_present = "list")]
+    #[arg(long, required_unless_present_any = ["list", "project"])]
     board: Option<String>,
     /// An example's name, or the path of a .rs file
-    #[arg(long, required_unless_present_any = ["list", "elf"])]
+    #[arg(long, required_unless_present_any = ["list", "elf", "project"])]
     app: Option<String>,
+    /// A project that `cargo xtask new` has made, in place of a board and an app
+    #[arg(long, conflicts_with_all = ["board", "app"], value_name = "DIR")]
+    project: Option<PathBuf>,
     /// Firmware that is already linked, in place of an app
     #[arg(long, conflicts_with = "app", value_name = "FILE")]
     elf: Option<PathBuf>,
@@ -38,7 +42,8 @@ pub struct Args {
     #[arg(short = 'n', long, requires = "run")]
     ranks: Option<u32>,
     /// Write a UF2 file for a chip's USB boot loader, and use no probe
-    #[arg(long, conflicts_with = "run")]
+    // A project's runner always passes --run, before the user's options.
+    #[arg(long, overrides_with = "run", conflicts_with_all = ["emulate", "ranks", "words"])]
     uf2: bool,
     /// Then show the log that comes from the board's UART, through this serial port
     #[arg(long, requires = "uf2", value_name = "DEVICE")]
@@ -49,10 +54,11 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let Some(board) = &args.board else {
-        return list();
+    let board = match (&args.board, &args.project) {
+        (Some(name), _) => Board::named(name)?,
+        (None, Some(directory)) => Project::open(directory)?.board,
+        (None, None) => return list(),
     };
-    let board = Board::named(board)?;
     match board.hardware {
         Hardware::Chip(chip) => to_chip(args, board, chip),
         Hardware::Emulated(machine) => {
@@ -91,9 +97,13 @@ fn list() -> Result<()> {
 }
 
 fn firmware(args: &Args, board: &'static Board) -> Result<Firmware> {
-    match &args.elf {
-        Some(elf) => Firmware::import(board, elf),
-        None => Firmware::of_app(board, &App::named(args.app.as_deref().unwrap_or_default())?),
+    match (&args.project, args.elf.clone()) {
+        (Some(_), Some(elf)) => Ok(Firmware { board, elf }),
+        (Some(directory), None) => Project::open(directory)?.build(),
+        (None, Some(elf)) => Firmware::import(board, &elf),
+        (None, None) => {
+            Firmware::of_app(board, &App::named(args.app.as_deref().unwrap_or_default())?)
+        }
     }
 }
 

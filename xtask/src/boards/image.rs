@@ -1,5 +1,6 @@
 //! What a linked program puts in flash and takes of RAM.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
@@ -20,6 +21,8 @@ pub struct Image {
     pub region: u64,
     /// The names of its functions and statics, demangled.
     pub symbols: Vec<String>,
+    /// The address of each global symbol.
+    pub globals: BTreeMap<String, u64>,
 }
 
 impl Image {
@@ -65,19 +68,19 @@ impl Image {
             .filter(|symbol| symbol.size() > 0)
             .map(|symbol| Ok(format!("{:#}", rustc_demangle::demangle(symbol.name()?))))
             .collect::<Result<_>>()?;
+        let globals = file
+            .symbols()
+            .filter(|symbol| symbol.is_global())
+            .map(|symbol| Ok((symbol.name()?.to_owned(), symbol.address())))
+            .collect::<Result<_>>()?;
         Ok(Self {
             symbols,
+            globals,
             address,
             bytes,
             static_ram: statics - region,
             region,
         })
-    }
-
-    pub fn address_of(elf: &Path, symbol: &str) -> Result<u64> {
-        let data = fs::read(elf)?;
-        let address = (object::File::parse(&*data)?.symbol_by_name(symbol)).map(|it| it.address());
-        address.with_context(|| format!("{} has no symbol {symbol}", elf.display()))
     }
 
     /// The image as a UF2 file, which a chip's USB boot loader takes.
@@ -140,6 +143,7 @@ mod tests {
             static_ram: 0,
             region: 0,
             symbols: Vec::new(),
+            globals: BTreeMap::new(),
         };
         let file = image.to_uf2(0xe48b_ff56);
         let word = |at: usize| u32::from_le_bytes(file[at..at + 4].try_into().unwrap());

@@ -7,8 +7,7 @@ use anyhow::{Context, Result};
 use rustix::fs::{Mode, OFlags};
 use rustix::termios::{self, ControlModes, OptionalActions};
 
-/// That of `boards/support/src/pico/log.rs`.
-const BAUD: u32 = 115_200;
+const BAUD: u32 = include!("../../../boards/support/src/pico/image/baud.in");
 
 /// Opens it to read raw bytes.
 pub fn open(device: &Path) -> Result<File> {

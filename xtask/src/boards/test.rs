@@ -1,12 +1,15 @@
 //! `cargo xtask test-boards`, and the lints of the `boards` workspace.
 
+use std::fs;
 use std::process::Command;
 
 use anyhow::Result;
 
-use super::catalog::{BOARDS, Hardware, MPS2_AN521_V6M};
+use super::catalog::{BOARDS, Hardware, MPS2_AN521, MPS2_AN521_V6M};
+use super::cross::Target;
 use super::emulator::host_program;
-use super::firmware::in_boards_workspace;
+use super::firmware::{build_dir, in_boards_workspace};
+use super::new;
 use crate::shell::Run;
 pub use crate::test_host::Args;
 use crate::tools::Tool;
@@ -62,21 +65,28 @@ pub fn lint() -> Result<()> {
     .args(deny)
     .run()?;
 
-    let clippy = |target: super::cross::Target, package: &str| {
+    let clippy = |target: Target, args: &[&str]| {
         let mut clippy = in_boards_workspace(target.cargo("clippy")?);
         // The release profile shares its build scripts and macros with the images.
-        clippy
-            .args(["--release", "--package", package])
-            .args(deny)
-            .run()
+        clippy.arg("--release").args(args).args(deny).run()
     };
     let mut linted = Vec::new();
     for board in BOARDS {
         if !linted.contains(&board.package) {
-            clippy(board.target, board.package)?;
+            let image = ["--package=ht-app", "--features", board.package];
+            clippy(board.target, &image)?;
             linted.push(board.package);
         }
     }
-    clippy(MPS2_AN521_V6M.target, "ht-footprint")?;
-    clippy(MPS2_AN521_V6M.target, "ht-pins")
+    clippy(MPS2_AN521_V6M.target, &["--package=ht-footprint"])?;
+    clippy(MPS2_AN521_V6M.target, &["--package=ht-pins"])?;
+    clippy(MPS2_AN521.target, &["--package=ht-embassy"])?;
+
+    let project = build_dir().join("template");
+    if project.exists() {
+        fs::remove_dir_all(&project)?;
+    }
+    new::create(&project, &MPS2_AN521, None)?;
+    let manifest = format!("--manifest-path={}/Cargo.toml", project.display());
+    clippy(MPS2_AN521.target, &[&manifest])
 }

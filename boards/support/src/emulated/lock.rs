@@ -5,22 +5,23 @@ use core::marker::PhantomData;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicBool, fence};
 
-use crate::{Chip, MAX_CORES};
+use crate::{Chip, MAX_CORES, interrupts};
 
 static WANTED_BY: [AtomicBool; MAX_CORES] = [const { AtomicBool::new(false) }; MAX_CORES];
 
-const OUTERMOST: u8 = 0;
-const NESTED: u8 = 1;
+/// The state of an inner section. That of the outermost says whether interrupts were enabled.
+const NESTED: u8 = 2;
 
 /// The one-bit algorithm of Burns and Lamport: give way to lower cores, outwait higher ones.
 ///
-/// It does not mask interrupts, because the emulated boards never take one.
+/// It masks the calling core's interrupts too.
 pub struct CoreLock<C>(PhantomData<C>);
 
 // SAFETY: of two cores that raise their flags and then fence, at least one sees the other's, and
 // does not enter until it is lowered. That acquire pairs with the store in `release`.
 unsafe impl<C: Chip> critical_section::Impl for CoreLock<C> {
     unsafe fn acquire() -> u8 {
+        let were_enabled = interrupts::mask();
         let (lower, rest) = WANTED_BY[..C::CORES].split_at(C::core());
         let (mine, higher) = (&rest[0], &rest[1..]);
         if mine.load(Relaxed) {
@@ -41,12 +42,14 @@ unsafe impl<C: Chip> critical_section::Impl for CoreLock<C> {
         while any_of(higher) {
             spin_loop();
         }
-        OUTERMOST
+        were_enabled.into()
     }
 
     unsafe fn release(state: u8) {
-        if state == OUTERMOST {
+        if state != NESTED {
             WANTED_BY[C::core()].store(false, Release);
+            // SAFETY: this ends the outermost section.
+            unsafe { interrupts::restore(state != 0) };
         }
     }
 }

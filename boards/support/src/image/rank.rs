@@ -1,13 +1,14 @@
 //! The life of one core as a rank.
 
+use core::marker::PhantomData;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicUsize};
 
 use ht_core::Store;
-use ht_core::{Contents, Layout, Settings};
 use ht_mpi::Mpi;
 
-use crate::{Chip, Job, MAX_CORES, Node};
+use super::Exit;
+use crate::{Chip, FOREVER, Job, MAX_CORES};
 
 /// What every rank runs.
 pub type App = fn(&Mpi) -> ht_mpi::Result<()>;
@@ -27,7 +28,7 @@ pub fn current_rank<C: Chip>() -> usize {
 /// # Safety
 ///
 /// Each of the job's cores calls it once, and nothing else uses the job's ranks.
-pub unsafe fn run<C: Chip>(job: Job, store: Store, app: App) -> ! {
+pub unsafe fn run<C: Exit>(job: Job, store: Store, app: App) -> ! {
     FIRST_RANK.store(job.first, Relaxed);
     // SAFETY: each core comes here once, so each of the job's ranks is joined once.
     if let Err(error) = unsafe { take_part::<C>(job, store, app) } {
@@ -41,7 +42,7 @@ pub unsafe fn run<C: Chip>(job: Job, store: Store, app: App) -> ! {
     }
     // The acquire pairs with the release above.
     while !FINISHED[..job.cores].iter().all(|core| core.load(Acquire)) {
-        C::sleep(u32::MAX);
+        C::sleep(FOREVER);
     }
     C::exit(0)
 }
@@ -49,31 +50,54 @@ pub unsafe fn run<C: Chip>(job: Job, store: Store, app: App) -> ! {
 /// # Safety
 ///
 /// As for [`run`].
-unsafe fn take_part<C: Chip>(job: Job, store: Store, app: App) -> ht_mpi::Result<()> {
-    let mut settings = Settings::fitting(job.ranks, job.region.size())?;
-    settings.start_timeout = job.start_timeout;
-    let layout = Layout::new(job.ranks, &settings, Contents::Unknown)?;
+unsafe fn take_part<C: Exit>(job: Job, store: Store, app: App) -> ht_mpi::Result<()> {
     // SAFETY: only the job's ranks use its region, and this core is the only one with its rank.
-    let mpi = unsafe { Mpi::new(Node::<C>::new(job, layout), &settings, store) }?;
+    let mpi = unsafe { job.join::<Supervised<C>>(store) }?;
     app(&mpi)?;
     mpi.finalize()
 }
 
 /// Ends the program with `code`. Where that cannot stop the other cores, they stop when they
 /// next wait.
-pub fn fail<C: Chip>(code: u8) -> ! {
+pub fn fail<C: Exit>(code: u8) -> ! {
     FAILED.store(true, Relaxed);
     C::exit(code)
 }
 
-pub(crate) fn stop_if_failed<C: Chip>() {
-    if FAILED.load(Relaxed) {
-        park::<C>();
+/// The chip `C`, whose cores stop when one has failed.
+struct Supervised<C>(PhantomData<C>);
+
+// SAFETY: the cores are those of `C`.
+unsafe impl<C: Exit> Chip for Supervised<C> {
+    const CORES: usize = C::CORES;
+
+    fn core() -> usize {
+        C::core()
+    }
+
+    fn ring(core: usize) {
+        C::ring(core);
+    }
+
+    fn sleep(micros: u32) {
+        if FAILED.load(Relaxed) {
+            park::<C>();
+        }
+        C::sleep(micros);
+    }
+
+    fn micros() -> u64 {
+        C::micros()
+    }
+
+    fn abort(code: i32) -> ! {
+        defmt::error!("aborted with code {}", code);
+        fail::<C>(code as u8)
     }
 }
 
 fn park<C: Chip>() -> ! {
     loop {
-        C::sleep(u32::MAX);
+        C::sleep(FOREVER);
     }
 }

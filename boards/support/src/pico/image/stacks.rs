@@ -1,11 +1,8 @@
-//! The cores' stacks, which `memory.x` lays out, and the report of a fault.
+//! The cores' stacks, which `pico-stacks.x` lays out, and the report of a fault.
 
 use core::ops::Range;
 
-use crate::Chip;
-
-/// The bytes between the two stacks. Each half is one core's stack after a fault.
-pub const GAP: usize = 8 << 10;
+use crate::image::{Exit, fail};
 
 /// The words that the processor pushes at a fault, and which of them is the program counter.
 const FRAME_WORDS: usize = 8;
@@ -25,12 +22,21 @@ pub fn of_core(core: usize) -> Range<*mut usize> {
     }
 }
 
+/// The binary logarithm of the bytes between the two stacks.
+pub fn gap_log2() -> u32 {
+    unsafe extern "C" {
+        static _gap_log2: u8;
+    }
+    // A linker script can give a number only as an address.
+    (&raw const _gap_log2).addr() as u32
+}
+
 /// Says what went wrong, given the stack pointer with which the fault's handler began, and ends the
 /// program with code 134.
 ///
 /// # Safety
 /// The processor has pushed a frame there, unless that was outside the core's stack.
-pub unsafe extern "C" fn report_fault<C: Chip>(frame: *mut usize) -> ! {
+pub unsafe extern "C" fn report_fault<C: Exit>(frame: *mut usize) -> ! {
     let stack = of_core(C::core());
     if frame <= stack.start {
         defmt::error!("the stack has overflowed");
@@ -44,5 +50,5 @@ pub unsafe extern "C" fn report_fault<C: Chip>(frame: *mut usize) -> ! {
             frame.addr()
         );
     }
-    crate::fail::<C>(134)
+    fail::<C>(134)
 }

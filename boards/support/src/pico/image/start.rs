@@ -1,27 +1,23 @@
 //! The start-up code of both chips, whose HALs have the same names for what it uses.
 
-/// Makes an image that runs `ht_app::run` on both cores. The chip's HAL is in scope as `hal`.
+/// The start-up code that runs `main!`'s app on both cores. The chip's HAL is in scope as `hal`.
 ///
 /// Each core calls `prepare_core` with its number. `lift_stack_limit` is assembly that may use `r2`.
 #[macro_export]
 macro_rules! pico_image {
     (
-        clock_mhz: $clock_mhz:expr,
+        model: $model:ty,
         timer: $timer:ident, $new_timer:ident,
-        region: $region:expr,
-        arena: $arena:expr,
         prepare_core: $prepare_core:expr,
         lift_stack_limit: $lift_stack_limit:literal,
     ) => {
-        use $crate::pico::{CRYSTAL_HZ, Handoff, Model, OutputPin, Pico, log, stacks};
-        use $crate::{Arena, Chip, Job, RegionMemory};
+        use $crate::Chip;
+        pub use $crate::define_main;
+        pub use $crate::pico::image::job;
+        use $crate::pico::image::{CRYSTAL_HZ, Handoff, HasLed, OutputPin, log, stacks};
+        use $crate::pico::{Model, Pico};
 
-        $crate::image!(Pico<Rp>);
-
-        #[unsafe(no_mangle)]
-        #[unsafe(link_section = ".uninit.region")]
-        static HT_REGION: RegionMemory<{ $region }> = RegionMemory::new();
-        static ARENAS: [Arena<{ $arena }>; 2] = [const { Arena::new() }; 2];
+        $crate::image!(Pico<$model>);
 
         type Led = hal::gpio::Pin<
             hal::gpio::bank0::Gpio25,
@@ -30,17 +26,7 @@ macro_rules! pico_image {
         >;
         static LED: Handoff<Led> = Handoff::new();
 
-        struct Rp;
-
-        impl Model for Rp {
-            const CLOCK_MHZ: u32 = $clock_mhz;
-
-            fn timer_halves() -> [*const u32; 2] {
-                // SAFETY: the registers are always there, and only their addresses are taken.
-                let timer = unsafe { &*hal::pac::$timer::ptr() };
-                [timer.timerawh().as_ptr(), timer.timerawl().as_ptr()]
-            }
-
+        impl HasLed for $model {
             fn take_led() -> Option<impl OutputPin> {
                 LED.take()
             }
@@ -56,19 +42,19 @@ macro_rules! pico_image {
             $lift_stack_limit,
             "ldr r1, ={core_number}",
             "ldr r1, [r1]",
-            "ldr r2, ={half}",
+            "ldr r2, =_half_gap_size",
             "muls r1, r2, r1",
-            "ldr r2, =_stack_start + {half}",
+            "adds r1, r1, r2",
+            "ldr r2, =_stack_start",
             "adds r1, r1, r2",
             "mov sp, r1",
             "bl {report}",
             core_number = const $crate::pico::CORE_NUMBER,
-            half = const stacks::GAP / 2,
-            report = sym stacks::report_fault::<Pico<Rp>>,
+            report = sym stacks::report_fault::<Pico<$model>>,
         );
 
         #[hal::entry]
-        fn main() -> ! {
+        fn start() -> ! {
             use hal::multicore::{Multicore, StackAllocation};
 
             log::to_probe();
@@ -92,11 +78,11 @@ macro_rules! pico_image {
             chip.RESETS.reset().modify(|_, resets| resets.uart0().clear_bit());
             while chip.RESETS.reset_done().read().uart0().bit_is_clear() {}
             // SAFETY: it is out of reset, and the app gets no peripherals. Its clock is the system's.
-            log::to_uart(unsafe { log::Uart::start(hal::pac::UART0::ptr().addr(), Rp::CLOCK_MHZ * 1_000_000) });
+            log::to_uart(unsafe { log::Uart::start(hal::pac::UART0::ptr().addr(), <$model>::CLOCK_MHZ * 1_000_000) });
             pins.gpio0.into_function::<hal::gpio::FunctionUart>();
 
             let stack = stacks::of_core(1);
-            // SAFETY: memory.x keeps that range for core 1 alone.
+            // SAFETY: pico-stacks.x keeps that range for core 1 alone.
             let stack = unsafe { StackAllocation::from_raw_parts(stack.start, stack.end) };
             let mut cores = Multicore::new(&mut chip.PSM, &mut chip.PPB, &mut sio.fifo);
             if cores.cores()[1].spawn(stack, || start_core()).is_err() {
@@ -107,17 +93,15 @@ macro_rules! pico_image {
 
         fn start_core() -> ! {
             let prepare: fn(usize) = $prepare_core;
-            prepare(Pico::<Rp>::core());
+            prepare(Pico::<$model>::core());
             run_rank()
         }
 
         // Not inlined, because its prologue may save floating-point registers.
         #[inline(never)]
         fn run_rank() -> ! {
-            $crate::cortex::wake_on_pending();
-            let job = Job::on_chip(2, HT_REGION.region($region));
-            // SAFETY: each core gets here once, and takes an arena of its own.
-            unsafe { $crate::run::<Pico<Rp>>(job, &ARENAS[Pico::<Rp>::core()], ht_app::run) }
+            // SAFETY: each core gets here once.
+            unsafe { $crate::image::run_main() }
         }
     };
 }

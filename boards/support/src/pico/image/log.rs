@@ -7,8 +7,8 @@ use rtt_target::{ChannelMode, UpChannel, rtt_init};
 
 use crate::Register;
 
-/// With 8 data bits, no parity and one stop bit.
-pub const BAUD: u32 = 115_200;
+/// With 8 data bits, no parity and one stop bit. xtask reads the same file.
+const BAUD: u32 = include!("baud.in");
 
 /// An Arm PL011, as both chips have.
 pub struct Uart {
