@@ -7,7 +7,7 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
-use toml_writer::{ToTomlValue, TomlStringBuilder};
+use toml_writer::ToTomlValue;
 
 use super::catalog::Board;
 use super::firmware::Firmware;
@@ -51,7 +51,8 @@ impl Project {
         let path = self.directory.join(".cargo/sysroot.toml");
         let outcome = match self.board.target.sysroot_flag()? {
             Some(flag) => {
-                let [target, flag] = [self.board.target.0, &flag].map(toml_string);
+                // Cargo would split a target's name at its dot.
+                let (target, flag) = (r#"'cfg(target_os = "none")'"#, toml_string(&flag));
                 let table = format!("[target.{target}]\nrustflags = [{flag}]\n");
                 fs::create_dir_all(self.directory.join(".cargo"))
                     .and_then(|()| fs::write(&path, table))
@@ -93,9 +94,8 @@ impl Project {
     }
 }
 
-/// `text` in quotes, on one line, so that it serves as a value or a key.
 pub fn toml_string(text: &str) -> String {
-    TomlStringBuilder::new(text).as_basic().to_toml_value()
+    text.to_toml_value()
 }
 
 pub fn toml_path(path: &Path) -> Result<String> {
