@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::catalog::{BOARDS, Hardware, MPS2_AN521, MPS2_AN521_V6M};
+use super::catalog::{BOARDS, Hardware, MPS2_AN521, MPS2_AN521_V6M, QEMU_RISCV64, RP2040};
 use super::cross::Target;
 use super::emulator::host_program;
 use super::firmware::{build_dir, in_boards_workspace};
@@ -65,11 +65,13 @@ pub fn lint() -> Result<()> {
     .args(deny)
     .run()?;
 
-    let clippy = |target: Target, args: &[&str]| {
+    let command = |target: Target, args: &[&str]| -> Result<_> {
         let mut clippy = in_boards_workspace(target.cargo("clippy")?);
         // The release profile shares its build scripts and macros with the images.
-        clippy.arg("--release").args(args).args(deny).run()
+        clippy.arg("--release").args(args).args(deny);
+        Ok(clippy)
     };
+    let clippy = |target, args: &[&str]| command(target, args)?.run();
     let mut linted = Vec::new();
     for board in BOARDS {
         if !linted.contains(&board.package) {
@@ -78,8 +80,18 @@ pub fn lint() -> Result<()> {
             linted.push(board.package);
         }
     }
+    for board in [QEMU_RISCV64, RP2040] {
+        command(
+            board.target,
+            &["--package=ht-app", "--features", board.package],
+        )?
+        .env("HT_BUILD_APP", root().join("tests/boards/with_handler.rs"))
+        .run()?;
+    }
     clippy(MPS2_AN521_V6M.target, &["--package=ht-footprint"])?;
-    clippy(MPS2_AN521_V6M.target, &["--package=ht-pins"])?;
+    // As libraries, without the feature `image`.
+    let libraries = ["--package=ht-pins", "--package=rp2040"];
+    clippy(MPS2_AN521_V6M.target, &libraries)?;
     clippy(MPS2_AN521.target, &["--package=ht-embassy"])?;
 
     let project = build_dir().join("template");
