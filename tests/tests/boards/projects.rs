@@ -62,9 +62,7 @@ fn a_project_with_another_crate_runs_on_a_board_and_beside_linux() {
     let project = Project::new("mps2-an521", "digits");
     project.cargo("add itoa@1").succeeded();
     // With this, the release build has the features of the apps' builds, and shares their libraries.
-    project
-        .cargo("add bytemuck@1 --features derive")
-        .succeeded();
+    project.cargo("add bytemuck --features derive").succeeded();
     let source = project.directory.join("src/main.rs");
     // Rank n gives the number of digits of 1000 to the power of n: 1, 4, 7.
     let edited = fs::read_to_string(&source).unwrap().replace(
