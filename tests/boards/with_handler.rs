@@ -80,6 +80,8 @@ fn block_on<T>(future: impl Future<Output = T>) -> (T, u32) {
         if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
             return (output, polls);
         }
-        while !IS_WOKEN[Board::core()].load(SeqCst) {}
+        while !IS_WOKEN[Board::core()].load(SeqCst) {
+            core::hint::spin_loop();
+        }
     }
 }

@@ -13,8 +13,8 @@ use crate::{Chip, Doorbell, FOREVER, MAX_CORES, interrupts};
 /// The chip `C`, in firmware that handles the doorbell's interrupt. It uses no timer interrupt, and
 /// an executor sleeps while its tasks await the rank.
 ///
-/// All ranks on the chip must use it if one does. The firmware links an implementation of
-/// `critical-section` that locks out the other cores too.
+/// A core has one rank, and all ranks on the chip use this type if one does. The firmware links an
+/// implementation of `critical-section` that locks out the other cores too.
 pub struct WithHandler<C>(PhantomData<C>);
 
 /// What a core's rank shares with that core's handlers.

@@ -29,8 +29,8 @@ fn embassy_tasks_sleep_until_the_doorbell_wakes_them() {
                 let count = line.strip_prefix(&start)?.strip_suffix(" polls")?;
                 count.parse::<u32>().ok()
             });
-            // An executor that polled would do so many thousand times while core 0 lets 0.3 s pass.
-            assert!(polls.is_some_and(|polls| polls < 2000), "{outcome}");
+            // An executor that polled would do so thousands of times while core 0 lets 0.3 s pass.
+            assert!(polls.is_some_and(|polls| polls < 500), "{outcome}");
         }
     }
 }
