@@ -5,6 +5,7 @@ mod emulated;
 mod executors;
 mod firmware;
 mod mixed;
+mod nrf5340;
 mod pico;
 mod projects;
 mod released;
