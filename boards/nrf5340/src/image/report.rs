@@ -4,9 +4,9 @@ use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use cortex_m::peripheral::SCB;
 use defmt_rtt as _;
-use ht_nrf5340::RANK;
 
-use crate::P0;
+use super::this_core::P0;
+use crate::RANK;
 
 /// Each rank's pin of port 0: LED1 and LED2 of the DK, which are lit when it is low.
 pub const LEDS: [usize; 2] = [28, 29];

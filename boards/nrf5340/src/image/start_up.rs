@@ -4,7 +4,7 @@ use cortex_m::peripheral::SCB;
 use nrf_pac::common::{RW, Reg};
 use nrf_pac::nvmc::vals::Wen;
 
-use crate::{ANOMALY_160, FICR, NVMC};
+use super::this_core::{ANOMALY_160, FICR, NVMC};
 
 const ERASED: u32 = u32::MAX;
 const MILLISECOND_CYCLES: u32 = 64_000;
@@ -23,13 +23,27 @@ pub fn trim() {
     }
 }
 
+/// The two halves of a lock on the debug port.
+pub struct DebugLock {
+    /// In the UICR, which is read at reset.
+    word: Reg<u32, RW>,
+    register: Reg<u32, RW>,
+}
+
+impl DebugLock {
+    pub fn new<T: Copy>(word: Reg<T, RW>, register: Reg<u32, RW>) -> Self {
+        // SAFETY: whatever its fields, a register of this chip is an aligned word.
+        let word = unsafe { Reg::from_ptr(word.as_ptr().cast()) };
+        Self { word, register }
+    }
+}
+
 /// Keeps the debug port open, since a probe can otherwise get in only by erasing the core.
 ///
-/// Each lock has two halves: a word in the UICR, which is read at reset, and a register. A word
-/// that is erased is programmed, and the core then resets. One that says "protected" stays so.
-pub fn allow_debugging(locks: &[(Reg<u32, RW>, Reg<u32, RW>)]) {
+/// A word that is erased is programmed, and the core then resets. One that says "protected" stays so.
+pub fn allow_debugging(locks: &[DebugLock]) {
     let mut has_changed = false;
-    for (word, register) in locks {
+    for DebugLock { word, register } in locks {
         if word.read() == ERASED {
             program(word, UNPROTECTED);
             has_changed |= word.read() == UNPROTECTED;
@@ -39,12 +53,6 @@ pub fn allow_debugging(locks: &[(Reg<u32, RW>, Reg<u32, RW>)]) {
     if has_changed {
         SCB::sys_reset();
     }
-}
-
-/// A register without the names of its fields.
-pub fn as_word<T: Copy>(register: Reg<T, RW>) -> Reg<u32, RW> {
-    // SAFETY: every register of this chip is an aligned word.
-    unsafe { Reg::from_ptr(register.as_ptr().cast()) }
 }
 
 fn program(word: &Reg<u32, RW>, value: u32) {

@@ -1,15 +1,21 @@
-//! What the two cores' images have in common. Each `main.rs` names its core's peripherals and sizes.
+//! A whole program for one core of an nRF5340 DK, which only runs an app.
 
-pub mod report;
-pub mod start_up;
+mod report;
+mod start_up;
+#[cfg_attr(feature = "application", path = "application.rs")]
+#[cfg_attr(feature = "network", path = "network.rs")]
+mod this_core;
 
 use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 
+#[doc(hidden)]
+pub use cortex_m_rt::entry;
 use ht_core::{Arena, Layout, Region, Settings};
 use ht_mpi::Mpi;
-use ht_nrf5340::{Core, Resources};
 use nrf_pac::interrupt;
+
+use crate::{Core, Resources};
 
 const REGION_SIZE: usize = 64 << 10;
 const SETTINGS: Settings = match Settings::fitting(2, REGION_SIZE) {
@@ -25,15 +31,32 @@ struct RegionMemory(MaybeUninit<[u8; REGION_SIZE]>);
 #[unsafe(link_section = ".region")]
 static mut HT_REGION: RegionMemory = RegionMemory(MaybeUninit::uninit());
 #[unsafe(no_mangle)]
+#[used]
 static HT_LAYOUT: Layout = Layout::fixed(2, &SETTINGS);
 
-static ARENA: Arena<{ crate::ARENA_SIZE }> = Arena::new();
+static ARENA: Arena<{ this_core::ARENA_SIZE }> = Arena::new();
 
-/// Runs the app as this core's rank, and reports how it ended.
+/// Makes the program's entry point, which runs `fn(&Mpi) -> Result<()>` as this core's rank.
+#[macro_export]
+macro_rules! main {
+    ($app:expr) => {
+        #[$crate::image::entry]
+        fn main() -> ! {
+            let app = $app;
+            // SAFETY: an entry point runs once, and memory.x is one of this board's.
+            unsafe { $crate::image::run(app) }
+        }
+    };
+}
+
+/// Starts this core, runs `app` as its rank, and reports how it ended.
 ///
 /// # Safety
-/// It is called once.
-pub unsafe fn run() -> ! {
+/// It is called once, first of all, and both cores' linker scripts put `.region` in one place that
+/// nothing else uses.
+pub unsafe fn run(app: fn(&Mpi) -> ht_mpi::Result<()>) -> ! {
+    // SAFETY: the other core's image shares only the region.
+    unsafe { this_core::start() };
     report::start();
     // SAFETY: only the two ranks use the region, and the app gets no peripherals.
     let joined = unsafe {
@@ -45,7 +68,7 @@ pub unsafe fn run() -> ! {
         );
         Mpi::new(core, &SETTINGS, &ARENA)
     };
-    match joined.and_then(|mpi| ht_app::run(&mpi).and_then(|()| mpi.finalize())) {
+    match joined.and_then(|mpi| app(&mpi).and_then(|()| mpi.finalize())) {
         Ok(()) => report::success(),
         Err(error) => report::failure(1, || defmt::error!("{}", error)),
     }
@@ -53,10 +76,10 @@ pub unsafe fn run() -> ! {
 
 #[interrupt]
 fn IPC() {
-    ht_nrf5340::on_interrupt();
+    crate::on_interrupt();
 }
 
 #[interrupt]
 fn TIMER2() {
-    ht_nrf5340::on_interrupt();
+    crate::on_interrupt();
 }
