@@ -190,19 +190,24 @@ fn escaped(text: &str) -> String {
 
 /// Runs an image of the board rp2040 on an emulated chip, and shows its log until it stops.
 pub fn run_rp2040(elf: &Path) -> Result<ExitStatus> {
+    show_log(rp2040_emulator(elf, None)?, elf)
+}
+
+/// The emulator's command for that image. It counts instructions by the word that `meter` names.
+pub fn rp2040_emulator(elf: &Path, meter: Option<&str>) -> Result<Command> {
     let image = Image::read(elf)?;
     let flash = elf.with_extension("bin");
     replace(&flash, |draft| Ok(fs::write(draft, &image.bytes)?))?;
     let mut command = Command::new(host_program("rp2040-emulator")?);
     command.arg(flash);
-    for symbol in ["HT_EXIT", "_core1_stack_end"] {
+    for symbol in ["HT_EXIT", "_core1_stack_end"].into_iter().chain(meter) {
         let address = image.globals.get(symbol).with_context(|| {
             let elf = elf.display();
             format!("only HT's own images can be emulated, and {elf} has no symbol {symbol}")
         })?;
         command.arg(address.to_string());
     }
-    show_log(command, elf)
+    Ok(command)
 }
 
 fn show_log(mut emulator: Command, elf: &Path) -> Result<ExitStatus> {

@@ -93,6 +93,11 @@ pub fn lint() -> Result<()> {
     let libraries = ["--package=ht-pins", "--package=rp2040"];
     clippy(MPS2_AN521_V6M.target, &libraries)?;
     clippy(MPS2_AN521.target, &["--package=ht-embassy"])?;
+    clippy(
+        super::cross::THUMBV8M_FPU,
+        &["--package=nrf5340-application"],
+    )?;
+    clippy(super::cross::THUMBV8M, &["--package=nrf5340-network"])?;
 
     let project = build_dir().join("template");
     if project.exists() {
