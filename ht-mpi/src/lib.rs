@@ -20,8 +20,10 @@
 //!
 //! The default feature `host` adds Linux. Without it the crate needs neither `std` nor an
 //! allocator. On a board, the feature `defmt` makes errors loggable, and `special-memory` adds
-//! regions that are device memory or are cached without coherence. The features `ndarray` and
-//! `num-complex` make those crates' arrays buffers, and their numbers elements.
+//! regions that are device memory or are cached without coherence. `fast-paths` makes short
+//! messages faster there, and `fixed-platform` makes the engine smaller: see [`fix_platform!`]. The
+//! features `ndarray` and `num-complex` make those crates' arrays buffers, and their numbers
+//! elements.
 
 #![no_std]
 #![deny(unsafe_code, missing_docs)]

@@ -1,8 +1,8 @@
 //! Jobs inside one emulated board.
 
-use ht_tests::capture;
+use ht_tests::{build, capture};
 
-use crate::support::{BUILD_PATIENCE, Image, PATIENCE, assert_ran_scenarios, built, xtask};
+use crate::support::{BUILD_PATIENCE, Image, PATIENCE, assert_ran_scenarios, built, text, xtask};
 
 /// Runs the shared scenarios on `ranks` cores.
 fn scenarios(board: &'static str, ranks: usize, words: &[&str]) {
@@ -124,6 +124,20 @@ fn the_measured_footprints_work() {
             .boot(&[])
             .succeeded();
     }
+}
+
+#[test]
+fn a_platform_of_another_type_than_the_fixed_one_is_refused() {
+    const TARGET: &str = "thumbv6m-none-eabi";
+    let out = build::debug_dir().with_file_name("boards");
+    build::succeed(
+        xtask(["cross", TARGET, "build", "--release", "--bin=misfixed"])
+            .args(["--manifest-path", "boards/footprint/Cargo.toml"])
+            .args(["--target-dir", text(&out)]),
+    );
+    Image::linked("mps2-an521-v6m", out.join(TARGET).join("release/misfixed"))
+        .boot(&[])
+        .succeeded();
 }
 
 #[test]
