@@ -3,11 +3,10 @@
 
 use std::fs;
 use std::ops::RangeInclusive;
-use std::os::unix::fs::PermissionsExt;
 
-use ht_tests::{Outcome, capture};
+use ht_tests::capture;
 
-use crate::support::{BUILD_PATIENCE, built, text, xtask};
+use crate::support::{A_PROBE, BUILD_PATIENCE, NO_PROBE, built, flash_with_probe, text, xtask};
 
 const FLASH: u32 = 0x1000_0000;
 
@@ -89,32 +88,10 @@ fn the_rp2350_image_has_its_definition_in_the_first_4_kib() {
     check_vectors(&flash, 0, 0x2000_0000..=0x2008_2000);
 }
 
-/// Flashes with a `probe-rs` whose `list` says `listing`, and returns its other calls too.
-fn flash_with_probe(listing: &str, more: &[&str]) -> (Outcome, String) {
-    let directory = tempfile::tempdir().unwrap();
-    let script = directory.path().join("probe-rs");
-    let body = format!(
-        "#!/bin/sh\nif [ \"$1\" = list ]; then echo '{listing}'; else echo \"$*\" >> \"$0.calls\"; fi\n"
-    );
-    fs::write(&script, body).unwrap();
-    fs::set_permissions(&script, fs::Permissions::from_mode(0o755)).unwrap();
-    let path = format!(
-        "{}:{}",
-        text(directory.path()),
-        std::env::var("PATH").unwrap()
-    );
-    let mut flash = xtask(["flash", "--board", "rp2040", "--app", "ring"]);
-    let outcome = capture(flash.args(more).env("PATH", path), BUILD_PATIENCE);
-    (
-        outcome,
-        fs::read_to_string(script.with_extension("calls")).unwrap_or_default(),
-    )
-}
-
 #[test]
 fn a_chip_is_programmed_through_probe_rs() {
     let elf = built("rp2040", "ring.elf");
-    let (outcome, calls) = flash_with_probe("[0]: Debug Probe", &[]);
+    let (outcome, calls) = flash_with_probe(A_PROBE, "--board rp2040 --app ring");
     outcome.succeeded();
     assert_eq!(
         calls,
@@ -123,7 +100,7 @@ fn a_chip_is_programmed_through_probe_rs() {
             text(&elf)
         )
     );
-    let (outcome, calls) = flash_with_probe("[0]: Debug Probe", &["--run"]);
+    let (outcome, calls) = flash_with_probe(A_PROBE, "--board rp2040 --app ring --run");
     outcome.succeeded();
     assert!(
         calls.starts_with("run --chip RP2040 ") && calls.contains(text(&elf)),
@@ -133,7 +110,7 @@ fn a_chip_is_programmed_through_probe_rs() {
 
 #[test]
 fn without_a_probe_the_next_step_is_named() {
-    let (outcome, calls) = flash_with_probe("No debug probes were found.", &[]);
+    let (outcome, calls) = flash_with_probe(NO_PROBE, "--board rp2040 --app ring");
     outcome.failed_with(&["no debug probe is attached", "--uf2"]);
     assert_eq!(calls, "");
     let mut flash = xtask(["flash", "--board", "rp2350", "--app", "ring"]);

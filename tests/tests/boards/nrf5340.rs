@@ -1,21 +1,23 @@
-//! The nRF5340. Its images do not run here: they are held to the chip's memory map and to each other.
+//! The nRF5340. Its images do not run here: they are held to the chip's memory map and to each other,
+//! and probe-rs is a script that records its arguments.
 
 #[path = "../../../boards/nrf5340/src/clock.rs"]
 mod clock;
 
 use std::fs;
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use ht_core::{Layout, Settings};
-use ht_tests::build;
+use object::read::elf::ElfFile32;
+use object::{LittleEndian, Object, ObjectSegment, ObjectSymbol};
 
-use crate::support::{text, xtask};
+use crate::support::{A_PROBE, NO_PROBE, built, flash_with_probe, text};
 
 /// A core, as Nordic's headers and linker scripts describe it.
 struct Core {
-    package: &'static str,
-    target: &'static str,
+    name: &'static str,
     flash: Range<u32>,
     ram: Range<u32>,
     interrupts: u32,
@@ -24,8 +26,7 @@ struct Core {
 }
 
 const APPLICATION: Core = Core {
-    package: "nrf5340-application",
-    target: "thumbv8m.main-none-eabihf",
+    name: "application",
     flash: 0..0x10_0000,
     ram: 0x2000_0000..0x2008_0000,
     interrupts: 69,
@@ -34,8 +35,7 @@ const APPLICATION: Core = Core {
 };
 
 const NETWORK: Core = Core {
-    package: "nrf5340-network",
-    target: "thumbv8m.main-none-eabi",
+    name: "network",
     flash: 0x100_0000..0x104_0000,
     ram: 0x2100_0000..0x2101_0000,
     interrupts: 30,
@@ -43,21 +43,24 @@ const NETWORK: Core = Core {
     timer2: 25,
 };
 
+/// The app is not `ring`, which an image runs if it is told of none.
+const FLASH_OPTIONS: &str = "--board nrf5340 --app roll_call";
+
 static IMAGES: LazyLock<[(Core, Elf); 2]> = LazyLock::new(|| {
+    flash_with_probe(A_PROBE, FLASH_OPTIONS).0.succeeded();
     [APPLICATION, NETWORK].map(|core| {
-        let out = build::debug_dir().with_file_name("boards");
-        build::succeed(
-            xtask(["cross", core.target, "build", "--release"])
-                .args(["--manifest-path", "boards/Cargo.toml"])
-                .args(["--package", core.package, "--target-dir", text(&out)]),
-        );
-        let elf = fs::read(out.join(core.target).join("release").join(core.package));
-        (core, Elf(elf.unwrap()))
+        let contents = fs::read(core.image()).unwrap().leak();
+        (core, Elf(ElfFile32::parse(&*contents).unwrap()))
     })
 });
 
-/// A 32-bit little-endian ELF file.
-struct Elf(Vec<u8>);
+impl Core {
+    fn image(&self) -> PathBuf {
+        built("nrf5340", &format!("roll_call-{}.elf", self.name))
+    }
+}
+
+struct Elf(ElfFile32<'static, LittleEndian>);
 
 struct Segment<'a> {
     /// Where the program has it.
@@ -72,42 +75,22 @@ fn word(bytes: &[u8], offset: usize) -> u32 {
 }
 
 impl Elf {
-    /// The entries of a table, given where the file's header has its offset and its dimensions.
-    fn table(&self, offset: usize, dimensions: usize) -> impl Iterator<Item = &[u8]> {
-        let dimensions = word(&self.0, dimensions) as usize;
-        let entries = self.0[word(&self.0, offset) as usize..].chunks(dimensions & 0xffff);
-        entries.take(dimensions >> 16)
-    }
-
-    fn part(&self, offset: u32, size: u32) -> &[u8] {
-        &self.0[offset as usize..][..size as usize]
-    }
-
     fn segments(&self) -> impl Iterator<Item = Segment<'_>> {
-        const LOAD: u32 = 1;
-        self.table(28, 42).filter_map(|header| {
-            let [kind, offset, address, physical, stored, size] =
-                [0, 4, 8, 12, 16, 20].map(|at| word(header, at));
-            (kind == LOAD).then(|| Segment {
-                memory: address..address + size,
-                programmed: physical..physical + stored,
-                bytes: self.part(offset, stored),
-            })
+        self.0.segments().map(|segment| {
+            let bytes = segment.data().unwrap();
+            let physical = segment.elf_program_header().p_paddr.get(LittleEndian);
+            Segment {
+                memory: span(segment.address(), segment.size()),
+                programmed: physical..physical + bytes.len() as u32,
+                bytes,
+            }
         })
     }
 
     fn symbol(&self, name: &str) -> Range<u32> {
-        const SYMBOLS: u32 = 2;
-        let sections: Vec<_> = self.table(32, 46).collect();
-        let contents = |section| self.part(word(section, 16), word(section, 20));
-        let symbols = sections.iter().find(|section| word(section, 4) == SYMBOLS);
-        let symbols = symbols.expect("a symbol table");
-        let names = contents(sections[word(symbols, 24) as usize]);
-        let wanted = format!("{name}\0");
-        let symbol = (contents(symbols).chunks(16))
-            .find(|symbol| names[word(symbol, 0) as usize..].starts_with(wanted.as_bytes()))
-            .unwrap_or_else(|| panic!("no symbol is called {name}"));
-        word(symbol, 4)..word(symbol, 4) + word(symbol, 8)
+        let symbol = self.0.symbol_by_name(name);
+        let symbol = symbol.unwrap_or_else(|| panic!("no symbol is called {name}"));
+        span(symbol.address(), symbol.size())
     }
 
     fn flash(&self, range: Range<u32>) -> &[u8] {
@@ -120,6 +103,10 @@ impl Elf {
     fn stack(&self) -> Range<u32> {
         self.symbol("_stack_end").start..self.symbol("_stack_start").start
     }
+}
+
+fn span(start: u64, size: u64) -> Range<u32> {
+    start as u32..(start + size) as u32
 }
 
 fn contains(outer: &Range<u32>, inner: &Range<u32>) -> bool {
@@ -144,7 +131,7 @@ fn each_vector_table_starts_its_flash_and_leads_to_the_handlers() {
             .collect();
         let mut expected = [core.ipc, core.timer2];
         expected.sort();
-        assert_eq!(handled, expected, "{}", core.package);
+        assert_eq!(handled, expected, "{}", core.name);
     }
 }
 
@@ -198,4 +185,58 @@ fn the_images_agree_on_the_region_and_its_layout() {
             .chunks(4)
             .any(|field| word(field, 0) as usize == size)
     );
+}
+
+#[test]
+fn both_images_hold_the_app() {
+    for (core, elf) in &*IMAGES {
+        // defmt keeps each format string in a symbol's name.
+        let mut names = elf.0.symbols().map(|symbol| symbol.name().unwrap());
+        let has_app = names.any(|name| name.contains("ranks signed the table"));
+        assert!(has_app, "{}", core.name);
+    }
+}
+
+#[test]
+fn the_network_core_is_programmed_first_and_nothing_later_may_erase_it() {
+    let [application, network] = [APPLICATION, NETWORK].map(|core| core.image());
+    let (application, network) = (text(&application), text(&network));
+    let chip = "--chip nRF5340_xxAA";
+    for (more, rest) in [
+        (
+            "",
+            format!("download {chip} --verify {application}\nreset {chip}"),
+        ),
+        (
+            " --run",
+            format!("run {chip} --log-format [{{t}}] {{s}} {application}"),
+        ),
+    ] {
+        let (outcome, calls) = flash_with_probe(A_PROBE, &format!("{FLASH_OPTIONS}{more}"));
+        outcome.succeeded();
+        let first = format!("download {chip} --verify --allow-erase-all {network}");
+        assert_eq!(calls, format!("{first}\n{rest}\n"));
+    }
+}
+
+#[test]
+fn what_the_chip_cannot_do_is_refused_and_it_is_left_alone() {
+    for (options, phrases) in [
+        (
+            "--app ring --uf2",
+            ["no USB boot loader", "leave out --uf2"],
+        ),
+        (
+            "--app ring --run --emulate",
+            ["no emulator", "leave out --emulate"],
+        ),
+        ("--elf one.elf", ["an image for each core", "--app"]),
+    ] {
+        let (outcome, calls) = flash_with_probe(A_PROBE, &format!("--board nrf5340 {options}"));
+        outcome.failed_with(&phrases);
+        assert_eq!(calls, "");
+    }
+    let (outcome, _) = flash_with_probe(NO_PROBE, FLASH_OPTIONS);
+    assert!(!outcome.stderr.contains("--uf2"), "{outcome}");
+    outcome.failed_with(&["no debug probe is attached"]);
 }

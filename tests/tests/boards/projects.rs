@@ -89,7 +89,8 @@ fn every_board_has_a_project_that_builds_and_runs_where_it_can() {
         .map_while(|line| line.strip_prefix("  ")?.split(' ').next())
         .collect();
     assert!(boards.contains(&"rp2040"), "{listing}");
-    for board in boards {
+    // `new` refuses that one, which the next test checks.
+    for board in boards.into_iter().filter(|&board| board != "nrf5340") {
         // The name of a board's library is a likely one for a project too.
         let project = Project::new(board, board);
         if project.directory.join("job.toml").exists() {
@@ -115,6 +116,7 @@ fn what_cannot_be_made_is_refused_and_nothing_is_written() {
         ("a/..", "--board rp2040 --name a", ["a/..", "not exist"]),
         ("Cargo.toml", "--board rp2040", ["cannot use", "Cargo.toml"]),
         ("a", "--board uno", ["`uno`", "qemu-riscv64"]),
+        ("a", "--board nrf5340", ["each core", "docs/nrf5340.md"]),
         ("my app", "--board rp2040", ["`my app`", "--name"]),
         ("2nd", "--board rp2040", ["`2nd`", "start with a letter"]),
         ("a", "--board rp2040 --name build", ["`build`", "Cargo"]),
@@ -132,6 +134,8 @@ fn a_project_without_a_board_is_explained() {
     let manifest = project.directory.join("Cargo.toml");
     fs::write(&manifest, "[package]\nname = \"lost\"\n").unwrap();
     (project.flash(&["--uf2"])).failed_with(&["names no board", "[package.metadata.ht]"]);
+    fs::write(&manifest, "[package.metadata.ht]\nboard = \"nrf5340\"\n").unwrap();
+    (project.flash(&[])).failed_with(&["an image for each core", "docs/nrf5340.md"]);
     fs::remove_file(manifest).unwrap();
     (project.flash(&["--uf2"])).failed_with(&["cannot read", "Cargo.toml"]);
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Mutex, PoisonError};
@@ -31,6 +32,33 @@ pub fn built(board: &str, file: &str) -> PathBuf {
         .with_file_name("firmware")
         .join(board)
         .join(file)
+}
+
+/// What `probe-rs list` says.
+pub const A_PROBE: &str = "[0]: Debug Probe";
+pub const NO_PROBE: &str = "No debug probes were found.";
+
+/// Flashes with a `probe-rs` whose `list` says `listing`, and returns its other calls too.
+pub fn flash_with_probe(listing: &str, options: &str) -> (Outcome, String) {
+    let directory = tempfile::tempdir().unwrap();
+    let script = directory.path().join("probe-rs");
+    let body = format!(
+        "#!/bin/sh\nif [ \"$1\" = list ]; then echo '{listing}'; else echo \"$*\" >> \"$0.calls\"; fi\n"
+    );
+    fs::write(&script, body).unwrap();
+    fs::set_permissions(&script, fs::Permissions::from_mode(0o755)).unwrap();
+    let path = format!(
+        "{}:{}",
+        text(directory.path()),
+        std::env::var("PATH").unwrap()
+    );
+    let mut flash = xtask(["flash"]);
+    flash.args(options.split(' ')).env("PATH", path);
+    let outcome = capture(&mut flash, BUILD_PATIENCE);
+    (
+        outcome,
+        fs::read_to_string(script.with_extension("calls")).unwrap_or_default(),
+    )
 }
 
 /// Linked firmware for an emulated board.

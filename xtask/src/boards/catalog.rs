@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::cross::{RISCV32, RISCV64, THUMBV6M, THUMBV8M, THUMBV8M_FPU, Target};
 use super::emulator::Machine;
@@ -12,8 +12,9 @@ use crate::workspace::root;
 pub struct Board {
     pub name: &'static str,
     pub about: &'static str,
-    /// Its library in `boards`: the directory, the package, and the feature of `ht-app` for it.
+    /// Its library in `boards`: the directory, the package, and any feature of `ht-app` for it.
     pub package: &'static str,
+    /// Rank 0's, if the cores differ.
     pub target: Target,
     pub cores: u32,
     pub hardware: Hardware,
@@ -28,7 +29,22 @@ pub enum Hardware {
 #[derive(Clone, Copy)]
 pub struct Chip {
     pub probe_rs_name: &'static str,
-    pub uf2_family: u32,
+    /// `None` if it has no USB boot loader.
+    pub uf2_family: Option<u32>,
+    /// By rank. It is empty if all cores run one image.
+    pub core_images: &'static [CoreImage],
+}
+
+/// The program for one core: the package `LIBRARY-CORE`, in `boards/LIBRARY/CORE`.
+pub struct CoreImage {
+    pub core: &'static str,
+    pub target: Target,
+}
+
+impl CoreImage {
+    pub fn package(&self, board: &Board) -> String {
+        format!("{}-{}", board.package, self.core)
+    }
 }
 
 pub const QEMU_RISCV64: Board = Board {
@@ -73,7 +89,8 @@ pub const RP2040: Board = Board {
     cores: 2,
     hardware: Hardware::Chip(Chip {
         probe_rs_name: "RP2040",
-        uf2_family: 0xe48b_ff56,
+        uf2_family: Some(0xe48b_ff56),
+        core_images: &[],
     }),
 };
 
@@ -86,7 +103,30 @@ pub const RP2350: Board = Board {
     hardware: Hardware::Chip(Chip {
         probe_rs_name: "RP235x",
         // An Arm image for the secure state.
-        uf2_family: 0xe48b_ff59,
+        uf2_family: Some(0xe48b_ff59),
+        core_images: &[],
+    }),
+};
+
+pub const NRF5340: Board = Board {
+    name: "nrf5340",
+    about: "Nordic nRF5340 DK, two Cortex-M33 with an image each",
+    package: "nrf5340",
+    target: THUMBV8M_FPU,
+    cores: 2,
+    hardware: Hardware::Chip(Chip {
+        probe_rs_name: "nRF5340_xxAA",
+        uf2_family: None,
+        core_images: &[
+            CoreImage {
+                core: "application",
+                target: THUMBV8M_FPU,
+            },
+            CoreImage {
+                core: "network",
+                target: THUMBV8M,
+            },
+        ],
     }),
 };
 
@@ -97,6 +137,7 @@ pub const BOARDS: &[Board] = &[
     MPS2_AN521_V6M,
     RP2040,
     RP2350,
+    NRF5340,
 ];
 
 impl Board {
@@ -111,6 +152,25 @@ impl Board {
                     names.join(", ")
                 )
             })
+    }
+
+    pub fn core_images(&self) -> &'static [CoreImage] {
+        match self.hardware {
+            Hardware::Chip(chip) => chip.core_images,
+            Hardware::Emulated(_) => &[],
+        }
+    }
+
+    /// Refuses `what`, which is a single program, if each core needs its own.
+    pub fn require_one_image(&self, what: &str) -> Result<()> {
+        ensure!(
+            self.core_images().is_empty(),
+            "{name} needs an image for each core, and {what} is only one; use `cargo xtask flash \
+             --board {name} --app FILE.rs`, or see docs/{}.md for firmware of your own",
+            self.package,
+            name = self.name
+        );
+        Ok(())
     }
 }
 

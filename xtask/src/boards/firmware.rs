@@ -7,7 +7,8 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
-use super::catalog::{App, Board};
+use super::catalog::{App, Board, CoreImage};
+use super::cross::Target;
 use crate::workspace::{root, target_dir};
 
 /// A linked program. All but a project's are kept as `target/firmware/BOARD/NAME.elf`.
@@ -30,8 +31,11 @@ pub fn in_boards_workspace(mut cargo: Command) -> Command {
 }
 
 impl Firmware {
-    /// `app` on the board's own start-up code.
+    /// `app` on the board's own start-up code. If each core has an image, this is rank 0's.
     pub fn of_app(board: &'static Board, app: &App) -> Result<Self> {
+        if let Some(image) = board.core_images().first() {
+            return Self::of_core(board, image, app);
+        }
         let mut cargo = in_boards_workspace(board.target.cargo("build")?);
         cargo
             .args(["--package=ht-app", "--features", board.package])
@@ -44,9 +48,28 @@ impl Firmware {
         Self::build(board, cargo, "ht-app", &app.name)
     }
 
+    /// `app` for one core, kept as `APP-CORE`.
+    pub fn of_core(board: &'static Board, image: &CoreImage, app: &App) -> Result<Self> {
+        let package = image.package(board);
+        let mut cargo = in_boards_workspace(image.target.cargo("build")?);
+        cargo
+            .args(["--package", &package])
+            .env("HT_BUILD_APP", &app.source);
+        let directory = format!("{}/{}", board.package, image.core);
+        let name = format!("{}-{}", app.name, image.core);
+        Self::link(board, image.target, &directory, cargo, &package, &name)
+    }
+
     /// Runs a `cargo build` that links `binary` in [`build_dir`], and keeps the result as `name`.
-    pub fn build(
+    pub fn build(board: &'static Board, cargo: Command, binary: &str, name: &str) -> Result<Self> {
+        Self::link(board, board.target, board.package, cargo, binary, name)
+    }
+
+    /// `directory` is where in `boards` the program's `memory.x` is.
+    fn link(
         board: &'static Board,
+        target: Target,
+        directory: &str,
         mut cargo: Command,
         binary: &str,
         name: &str,
@@ -73,16 +96,12 @@ impl Firmware {
         ensure!(
             built || !overflowed,
             "`{name}` does not fit {}; the linker says above which memory is short. Shrink the app's \
-             statics and constants, or, if your part has more memory, say so in boards/{}/memory.x",
-            board.name,
-            board.package
+             statics and constants, or, if your part has more memory, say so in boards/{directory}/memory.x",
+            board.name
         );
         ensure!(built, "`{name}` does not build for {}", board.name);
 
-        let linked = build_dir()
-            .join(board.target.0)
-            .join("release")
-            .join(binary);
+        let linked = build_dir().join(target.0).join("release").join(binary);
         replace(&elf, |draft| Ok(fs::copy(linked, draft).map(drop)?))?;
         Ok(Self { board, elf })
     }

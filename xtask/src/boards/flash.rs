@@ -59,14 +59,17 @@ pub fn run(args: &Args) -> Result<()> {
         (None, Some(directory)) => Project::open(directory)?.board,
         (None, None) => return list(),
     };
+    ensure!(
+        !args.uf2 || matches!(board.hardware, Hardware::Chip(chip) if chip.uf2_family.is_some()),
+        "{} has no USB boot loader; leave out --uf2",
+        board.name
+    );
+    if args.elf.is_some() {
+        board.require_one_image("--elf")?;
+    }
     match board.hardware {
         Hardware::Chip(chip) => to_chip(args, board, chip),
         Hardware::Emulated(machine) => {
-            ensure!(
-                !args.uf2,
-                "{} has no USB boot loader; leave out --uf2",
-                board.name
-            );
             if args.run {
                 machine.qemu().require()?;
                 return emulate(args, board);
@@ -101,10 +104,12 @@ fn firmware(args: &Args, board: &'static Board) -> Result<Firmware> {
         (Some(_), Some(elf)) => Ok(Firmware { board, elf }),
         (Some(directory), None) => Project::open(directory)?.build(),
         (None, Some(elf)) => Firmware::import(board, &elf),
-        (None, None) => {
-            Firmware::of_app(board, &App::named(args.app.as_deref().unwrap_or_default())?)
-        }
+        (None, None) => Firmware::of_app(board, &app(args)?),
     }
+}
+
+fn app(args: &Args) -> Result<App> {
+    App::named(args.app.as_deref().unwrap_or_default())
 }
 
 fn emulate(args: &Args, board: &'static Board) -> Result<()> {
@@ -143,16 +148,16 @@ fn to_chip(args: &Args, board: &'static Board, chip: Chip) -> Result<()> {
     if args.emulate {
         ensure!(
             board.name == RP2040.name,
-            "there is no emulator for {}",
+            "there is no emulator for {}; leave out --emulate to run it on the chip",
             board.name
         );
         exit_like(run_rp2040(&firmware(args, board)?.elf)?);
     }
-    if args.uf2 {
+    if let (true, Some(family)) = (args.uf2, chip.uf2_family) {
         let port = args.serial.as_deref().map(serial::open).transpose()?;
         let elf = firmware(args, board)?.elf;
         let path = elf.with_extension("uf2");
-        let contents = Image::read(&elf)?.to_uf2(chip.uf2_family);
+        let contents = Image::read(&elf)?.to_uf2(family);
         replace(&path, |draft| Ok(fs::write(draft, contents)?))?;
         println!("wrote {}", path.display());
         println!(
@@ -160,9 +165,16 @@ fn to_chip(args: &Args, board: &'static Board, chip: Chip) -> Result<()> {
         );
         return port.map_or(Ok(()), |port| log_decoder(&elf)?.stdin(port).run());
     }
-    let probe = Probe::find()
-        .context("cannot program the chip (--uf2 writes a file and needs no probe)")?;
+    let probe = Probe::find().context(match chip.uf2_family {
+        Some(_) => "cannot program the chip (--uf2 writes a file and needs no probe)",
+        None => "cannot program the chip",
+    })?;
     let elf = firmware(args, board)?.elf;
+    // Rank 0 starts the other cores, so their images go first.
+    let others = (chip.core_images.iter().skip(1))
+        .map(|image| Ok(Firmware::of_core(board, image, &app(args)?)?.elf))
+        .collect::<Result<Vec<_>>>()?;
+    probe.preload(chip, &others)?;
     if args.run {
         exit_like(probe.run(chip, &elf)?);
     }

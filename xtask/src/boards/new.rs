@@ -49,6 +49,7 @@ pub fn run(args: &Args) -> Result<()> {
 
 /// Writes nothing until all has been checked.
 pub fn create(directory: &Path, board: &'static Board, name: Option<&str>) -> Result<()> {
+    board.require_one_image("a project")?;
     check_empty(directory)?;
     let name = match name {
         Some(name) => name.to_owned(),

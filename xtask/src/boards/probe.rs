@@ -30,12 +30,18 @@ impl Probe {
         Ok(Self { program })
     }
 
+    /// Programs images that stay on the chip beside the next one.
+    pub fn preload(&self, chip: Chip, images: &[PathBuf]) -> Result<()> {
+        // Unlocking a chip erases it, which would lose the earlier images.
+        let mut may_unlock = Some("--allow-erase-all");
+        images
+            .iter()
+            .try_for_each(|elf| self.download(chip).args(may_unlock.take()).arg(elf).run())
+    }
+
     /// Programs the chip and restarts it.
     pub fn program(&self, chip: Chip, elf: &Path) -> Result<()> {
-        self.command("download", chip)
-            .arg("--verify")
-            .arg(elf)
-            .run()?;
+        self.download(chip).arg(elf).run()?;
         self.command("reset", chip).run()
     }
 
@@ -47,6 +53,12 @@ impl Probe {
             .args(["--log-format", "[{t}] {s}"])
             .arg(elf)
             .status()?)
+    }
+
+    fn download(&self, chip: Chip) -> Command {
+        let mut command = self.command("download", chip);
+        command.arg("--verify");
+        command
     }
 
     fn command(&self, verb: &str, chip: Chip) -> Command {

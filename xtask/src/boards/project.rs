@@ -40,9 +40,11 @@ impl Project {
                     path.display()
                 )
             })?;
+        let board = Board::named(board)?;
+        board.require_one_image("a project")?;
         Ok(Self {
             directory: directory.to_owned(),
-            board: Board::named(board)?,
+            board,
         })
     }
 

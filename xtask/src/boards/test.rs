@@ -26,6 +26,9 @@ pub fn run(args: &Args) -> Result<()> {
             machine.qemu().require()?;
         }
         board.target.prepare()?;
+        for image in board.core_images() {
+            image.target.prepare()?;
+        }
     }
     RISCV_GCC.require()?;
     host_program("ht-log")?;
@@ -74,7 +77,10 @@ pub fn lint() -> Result<()> {
     let clippy = |target, args: &[&str]| command(target, args)?.run();
     let mut linted = Vec::new();
     for board in BOARDS {
-        if !linted.contains(&board.package) {
+        for image in board.core_images() {
+            clippy(image.target, &["--package", &image.package(board)])?;
+        }
+        if board.core_images().is_empty() && !linted.contains(&board.package) {
             let image = ["--package=ht-app", "--features", board.package];
             clippy(board.target, &image)?;
             linted.push(board.package);
@@ -93,11 +99,6 @@ pub fn lint() -> Result<()> {
     let libraries = ["--package=ht-pins", "--package=rp2040"];
     clippy(MPS2_AN521_V6M.target, &libraries)?;
     clippy(MPS2_AN521.target, &["--package=ht-embassy"])?;
-    clippy(
-        super::cross::THUMBV8M_FPU,
-        &["--package=nrf5340-application"],
-    )?;
-    clippy(super::cross::THUMBV8M, &["--package=nrf5340-network"])?;
 
     let project = build_dir().join("template");
     if project.exists() {
