@@ -6,12 +6,11 @@ mod start_up;
 #[cfg_attr(feature = "network", path = "network.rs")]
 mod this_core;
 
-use core::mem::MaybeUninit;
-use core::ptr::NonNull;
-
 #[doc(hidden)]
 pub use cortex_m_rt::entry;
-use ht_core::{Arena, Layout, Region, Settings};
+use ht_board::RegionMemory;
+use ht_board::image::App;
+use ht_core::{Arena, Layout, Settings};
 use ht_mpi::Mpi;
 use nrf_pac::interrupt;
 
@@ -23,13 +22,10 @@ const SETTINGS: Settings = match Settings::fitting(2, REGION_SIZE) {
     Err(_) => panic!("the region is too small"),
 };
 
-#[repr(C, align(64))]
-struct RegionMemory(MaybeUninit<[u8; REGION_SIZE]>);
-
 // A test finds these two by name, and compares the images.
 #[unsafe(no_mangle)]
 #[unsafe(link_section = ".region")]
-static mut HT_REGION: RegionMemory = RegionMemory(MaybeUninit::uninit());
+static HT_REGION: RegionMemory<REGION_SIZE> = RegionMemory::new();
 #[unsafe(no_mangle)]
 #[used]
 static HT_LAYOUT: Layout = Layout::fixed(2, &SETTINGS);
@@ -54,18 +50,14 @@ macro_rules! main {
 /// # Safety
 /// It is called once, first of all, and both cores' linker scripts put `.region` in one place that
 /// nothing else uses.
-pub unsafe fn run(app: fn(&Mpi) -> ht_mpi::Result<()>) -> ! {
+pub unsafe fn run(app: App) -> ! {
     // SAFETY: the other core's image shares only the region.
     unsafe { this_core::start() };
     report::start();
     // SAFETY: only the two ranks use the region, and the app gets no peripherals.
     let joined = unsafe {
-        let start = NonNull::new_unchecked(&raw mut HT_REGION).cast();
-        let core = Core::new(
-            Region::new(start, REGION_SIZE),
-            &HT_LAYOUT,
-            Resources::DEFAULT,
-        );
+        let region = HT_REGION.region(REGION_SIZE);
+        let core = Core::new(region, &HT_LAYOUT, Resources::DEFAULT);
         Mpi::new(core, &SETTINGS, &ARENA)
     };
     match joined.and_then(|mpi| app(&mpi).and_then(|()| mpi.finalize())) {
