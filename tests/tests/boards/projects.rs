@@ -89,6 +89,7 @@ fn every_board_has_a_project_that_builds_and_runs_where_it_can() {
         .map_while(|line| line.strip_prefix("  ")?.split(' ').next())
         .collect();
     assert!(boards.contains(&"rp2040"), "{listing}");
+    assert!(boards.contains(&"nrf5340"), "{listing}");
     // `new` refuses that one, which the next test checks.
     for board in boards.into_iter().filter(|&board| board != "nrf5340") {
         // The name of a board's library is a likely one for a project too.

@@ -10,6 +10,7 @@ use object::read::elf::{ElfFile, FileHeader, ProgramHeader};
 use object::{Object, ObjectSection, ObjectSymbol};
 
 const ERASED: u8 = 0xff;
+const REGION: &str = "HT_REGION";
 
 /// The contents of flash, from the program's first byte to its last.
 pub struct Image {
@@ -51,8 +52,9 @@ impl Image {
             .filter_map(|name| Some(file.section_by_name(name)?.index()))
             .collect();
         // By symbol, since the padding in one image could hide a part of another's statics.
-        let statics: u64 = file
+        let static_ram = file
             .symbols()
+            .filter(|symbol| symbol.name() != Ok(REGION))
             .filter(|symbol| {
                 symbol
                     .section_index()
@@ -61,7 +63,7 @@ impl Image {
             .map(|symbol| symbol.size())
             .sum();
         let region = file
-            .symbol_by_name("HT_REGION")
+            .symbol_by_name(REGION)
             .map_or(0, |symbol| symbol.size());
         let symbols = file
             .symbols()
@@ -78,7 +80,7 @@ impl Image {
             globals,
             address,
             bytes,
-            static_ram: statics - region,
+            static_ram,
             region,
         })
     }
