@@ -76,6 +76,20 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         }
     }
 
+    /// Advances the handshake with `peer`, and looks for a reset. It is [`Error::Busy`] until the
+    /// link is up.
+    #[doc(hidden)]
+    #[inline]
+    pub fn poll_link(&mut self, peer: usize) -> Result<()> {
+        self.check_peer(peer)?;
+        let is_intact = self.check_link(peer);
+        match self.at(peer).link {
+            Link::Up => Ok(()),
+            Link::Connecting if is_intact => Err(Error::Busy),
+            _ => Err(self.why_broken(peer)),
+        }
+    }
+
     /// Stops talking to `peer`. Frames on their way wait until it is added again.
     pub fn remove(&mut self, peer: usize) -> Result<()> {
         self.check_peer(peer)?;
