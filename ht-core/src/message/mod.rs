@@ -34,7 +34,7 @@ pub use wire::Envelope;
 
 use crate::error::Failure;
 use crate::storage::{Full, List, Store};
-use crate::{Platform, Settings, Stored, Transport};
+use crate::{Fabric, Platform, Settings, Stored, Transport};
 use record::{Data, Queue, Records, State, Work};
 
 /// Pairs messages with receives. It knows only ids and envelopes.
@@ -150,7 +150,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     #[inline(always)]
     pub fn new(platform: P, settings: &Settings, store: Store, matcher: M) -> Self {
         Self {
-            transport: Transport::unstarted(platform, settings, Stored::empty(store)),
+            transport: Transport::unstarted(Fabric::new(platform), settings, Stored::empty(store)),
             matcher,
             records: Records::new(store),
             peers: List::new(store),

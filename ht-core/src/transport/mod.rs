@@ -37,14 +37,14 @@ use fragments::{FragmentRecord, FreeList};
 pub struct Transport<P, T = Stored> {
     fabric: Fabric<P>,
     eager_budget: u32,
+    /// With what makes the error, which is then linked only for this.
+    on_error: Option<(fn(Error), Explain<Self>)>,
     free_list: FreeList,
     /// How many peers have announced themselves; see [`source`](Self::source).
     sources: usize,
     /// The source that [`receive`](Self::receive) looked at last.
     turn: usize,
     sleepers: u32,
-    /// With what makes the error, which is then linked only for this.
-    on_error: Option<(fn(Error), Explain<Self>)>,
     tables: T,
     announcements_seen: u32,
 }
@@ -64,24 +64,22 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     /// platform's layout, and the rest from `settings`.
     #[inline]
     pub fn new(platform: P, settings: &Settings, tables: T) -> Result<Self> {
-        let transport = Self::unstarted(platform, settings, tables);
-        transport.check(settings)?;
-        let (layout, (endpoints, fragments)) =
-            (transport.fabric.layout(), transport.tables.columns());
+        let fabric = Fabric::new(platform);
+        Self::check(&fabric, settings)?;
+        let (layout, (endpoints, fragments)) = (fabric.layout(), tables.columns());
         if endpoints.len() < layout.ranks() {
             return Err(Error::Full(Capacity::Endpoints));
         }
         if fragments.len() < layout.fragment_count {
             return Err(Error::Full(Capacity::Fragments));
         }
-        link::write_hellos(&transport.fabric, settings.eager_budget);
-        Ok(transport)
+        link::write_hellos(&fabric, settings.eager_budget);
+        Ok(Self::unstarted(fabric, settings, tables))
     }
 
     /// The part of [`new`](Self::new) that cannot fail, so that it can be built in its place.
     #[inline(always)]
-    pub(crate) fn unstarted(platform: P, settings: &Settings, tables: T) -> Self {
-        let fabric = Fabric::new(platform);
+    pub(crate) fn unstarted(fabric: Fabric<P>, settings: &Settings, tables: T) -> Self {
         Self {
             free_list: FreeList::new(settings, fabric.layout()),
             fabric,
@@ -96,11 +94,14 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     }
 
     #[inline(always)]
-    fn check(&self, settings: &Settings) -> Result<()> {
+    fn check(fabric: &Fabric<P>, settings: &Settings) -> Result<()> {
         settings.check()?;
-        let is_paged = self.fabric.pager().is_some();
-        (self.fabric.layout()).check_fits(self.fabric.region(), is_paged)?;
-        self.check_peer(self.fabric.rank())
+        let (layout, peer) = (fabric.layout(), fabric.rank());
+        layout.check_fits(fabric.region(), fabric.pager().is_some())?;
+        match peer < layout.ranks() {
+            true => Ok(()),
+            false => Err(Error::NoSuchPeer { peer }),
+        }
     }
 
     /// The region and the platform.
@@ -262,7 +263,7 @@ impl<P: Platform> Transport<P> {
     /// The rest of [`new`](Self::new), for one that is [unstarted](Self::unstarted) and has no tables yet.
     #[inline(always)]
     pub(crate) fn fill_and_start(&mut self, settings: &Settings) -> Result<()> {
-        self.check(settings)?;
+        Self::check(&self.fabric, settings)?;
         self.tables.fill(self.fabric.layout())?;
         link::write_hellos(&self.fabric, settings.eager_budget);
         Ok(())
