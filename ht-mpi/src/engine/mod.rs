@@ -118,8 +118,10 @@ impl Engine {
         store: Store,
     ) -> Result<Boxed<Self>> {
         let engine = Self::assemble(Owner::new(store, platform)?, settings, store)?;
-        engine.with(|state| state.messenger.start(settings))?;
-        Ok(engine)
+        match engine.with(|state| state.messenger.start(settings)) {
+            Ok(()) => Ok(engine),
+            Err(error) => Err(crate::Error::of_transport(error)),
+        }
     }
 
     #[inline(never)]

@@ -38,9 +38,16 @@ impl Error {
 }
 
 impl From<Transport> for Error {
-    // A caller that can meet only some of them then links only those.
     #[inline]
     fn from(error: Transport) -> Self {
+        Self::of_transport(error)
+    }
+}
+
+impl Error {
+    /// A caller that can meet only some of the transport's errors links only those.
+    #[inline(always)]
+    pub(crate) fn of_transport(error: Transport) -> Self {
         use ErrorClass::*;
         let of_peer = Self::of_failure;
         match error {
