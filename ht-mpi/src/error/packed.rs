@@ -146,6 +146,21 @@ impl Error {
         }
     }
 
+    /// The call's name, and the cause's text or else its number. Unlike [`call`](Self::call) and
+    /// [`cause`](Self::cause), it links no table.
+    #[doc(hidden)]
+    #[inline]
+    pub fn raw_texts(&self) -> (&'static [u8], Result<&'static [u8], usize>) {
+        let bytes = |start, field: Field| match field.get(self.fields) {
+            0 => None,
+            // SAFETY: `new` or `in_call` took both from one text.
+            len => Some(unsafe { core::slice::from_raw_parts(start, len) }),
+        };
+        let cause = bytes(self.cause.as_ptr().cast_const(), CAUSE_LEN);
+        let call = bytes(self.call, CALL_LEN).unwrap_or_default();
+        (call, cause.ok_or(!self.cause.addr().get()))
+    }
+
     /// The value at fault.
     pub fn value(&self) -> Option<isize> {
         (self.value != NO_VALUE).then_some(self.value)

@@ -140,9 +140,10 @@ impl Op {
         self.choose(primitive, wide)
     }
 
-    /// As other MPIs do, this treats characters and Fortran's integers as C integers.
+    /// [`kernel`](Self::kernel) for a constant, which links only what it chooses. As other MPIs
+    /// do, this treats characters and Fortran's integers as C integers.
     #[cold]
-    const fn choose(self, primitive: Primitive, wide: Option<&WideFloats>) -> Option<Kernel> {
+    pub const fn choose(self, primitive: Primitive, wide: Option<&WideFloats>) -> Option<Kernel> {
         use Category::*;
         use Primitive as P;
         match self {

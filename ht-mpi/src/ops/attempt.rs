@@ -7,7 +7,7 @@ use crate::{Error, ErrorClass, Result};
 ///
 /// The C library compiles a function once with `FastPath`, which leaves nothing in it that needs a
 /// stack frame, and once with `Entered`, to run if the first has failed.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub enum Attempt {
     /// It fails where the fast path ends, and has then done nothing.
     FastPath,
@@ -18,6 +18,12 @@ pub enum Attempt {
 }
 
 impl Attempt {
+    /// Whether it is the first of the two. Unlike a derived comparison, this always folds away.
+    #[inline(always)]
+    pub fn is_fast_path(self) -> bool {
+        matches!(self, Self::FastPath)
+    }
+
     /// Fails if this attempt is not to go on.
     #[inline(always)]
     pub fn leave_fast_path(self) -> Result<()> {

@@ -119,6 +119,12 @@ impl Sessions {
         self.state.lock().has_left
     }
 
+    /// For firmware that has come so far without this object.
+    pub fn take_over(&self, world: WorldModel) {
+        let state = &mut *self.state.lock();
+        (state.world, state.has_left) = (world, world == WorldModel::Ended);
+    }
+
     /// `MPI_Init`, once the engine runs.
     pub fn open_world(&self) -> Result<()> {
         let mut state = self.state.lock();

@@ -121,7 +121,7 @@ pub fn receive(
     room: ElementsMut<'_>,
 ) -> Result<Received> {
     // This fast path spins, so a second attempt does not repeat it.
-    if attempt != Attempt::Entered
+    if !matches!(attempt, Attempt::Entered)
         && let Some(received) = try_receive(engine, from, room)
     {
         return Ok(received);
