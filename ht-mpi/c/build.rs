@@ -22,7 +22,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     let implemented = Implementations::find(Path::new("src"), platform)?;
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    fs::write(out.join("abi.rs"), rust::definitions())?;
+    println!("cargo::rerun-if-env-changed=HT_BUILD_DATATYPES");
+    let chosen = (env::var("HT_BUILD_DATATYPES").ok()).filter(|_| platform == Platform::Firmware);
+    let chosen = rust::chosen_datatypes(chosen.as_deref())?;
+    fs::write(out.join("abi.rs"), rust::definitions() + &chosen)?;
     fs::write(out.join("exports.rs"), rust::exports(&implemented)?)?;
     Ok(())
 }

@@ -8,6 +8,7 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
 const CRATES: &[&str] = &[
     "ht-core",
+    "ht-core/c",
     "ht-host",
     "ht-host/openmpi",
     "ht-mpi",

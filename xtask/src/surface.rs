@@ -100,7 +100,14 @@ fn rust_api(package: &str) -> Result<Lines> {
 
 fn cargo_features() -> Result<Lines> {
     let mut lines = Lines::new();
-    for directory in ["ht-core", "ht-host", "ht-mpi", "ht-mpi/c", "ht-mpi/opencl"] {
+    for directory in [
+        "ht-core",
+        "ht-core/c",
+        "ht-host",
+        "ht-mpi",
+        "ht-mpi/c",
+        "ht-mpi/opencl",
+    ] {
         let manifest = fs::read_to_string(root().join(directory).join("Cargo.toml"))?;
         if let Some(toml::Value::Table(features)) = manifest.parse::<toml::Table>()?.get("features")
         {

@@ -58,7 +58,8 @@ pub fn non_negative(value: i64, name: &'static str) -> Result<usize> {
 
 #[cold]
 fn negative(value: i64, name: &'static str) -> Error {
-    let is_count = name.ends_with("count") || name.ends_with("counts");
+    // It ends in "count" or "counts". Four bytes tell, and need no `memcmp`.
+    let is_count = matches!(name.as_bytes().last_chunk(), Some(b"ount" | b"unts"));
     let class = if is_count {
         ErrorClass::Count
     } else {

@@ -4,7 +4,7 @@ use ht_mpi::internal::ops::Attempt;
 
 use crate::datatype::pack::checked;
 use crate::prelude::*;
-use crate::system::faults::{self, Names};
+use crate::system::{self, faults, faults::Names};
 
 /// `name` is the address's parameter, for the error message.
 ///
@@ -23,7 +23,7 @@ pub unsafe fn elements<'a>(
 
 /// # Safety
 /// As for [`elements`], and for writing.
-#[inline(always)]
+#[cfg_attr(not(target_os = "none"), inline(always))]
 pub unsafe fn elements_mut<'a>(
     base: *mut u8,
     name: &'static str,
@@ -40,6 +40,9 @@ pub unsafe fn elements_mut<'a>(
 /// Remembers the memory, so that a fault in it can be laid on this argument.
 #[inline(always)]
 pub fn note_elements(name: &'static str, elements: Elements<'_>) {
+    if !system::NAMES_FAULTS {
+        return;
+    }
     let (offset, length) = elements.datatype().span(elements.count());
     let start = elements.base().addr().wrapping_add_signed(offset);
     faults::note_buffer(name, start, length);
@@ -50,7 +53,7 @@ pub fn note_elements(name: &'static str, elements: Elements<'_>) {
 pub fn leaving(names: &'static Names, attempt: Attempt, buffer: Elements<'_>) -> Result<()> {
     let (argument, length) = (names.1[0], run_length(buffer));
     check(argument, attempt, buffer)?;
-    if attempt == Attempt::FastPath {
+    if attempt.is_fast_path() {
         faults::note_call(names.0);
         faults::note_buffer(argument, buffer.base().addr(), length);
     }
@@ -69,7 +72,7 @@ fn check(name: &'static str, attempt: Attempt, buffer: Elements<'_>) -> Result<(
         attempt.leave_fast_path()?;
         check_constant(buffer.base(), name, buffer.count(), buffer.datatype())?;
     }
-    if attempt != Attempt::FastPath {
+    if !attempt.is_fast_path() {
         note_elements(name, buffer);
     }
     Ok(())
@@ -84,7 +87,7 @@ pub fn using<T, const N: usize>(
     buffers: [Elements; N],
     operation: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
-    let is_first = attempt == Attempt::FastPath;
+    let is_first = attempt.is_fast_path();
     let mut starts = [core::ptr::null(); N];
     for (index, it) in buffers.into_iter().enumerate() {
         check(names.1[index], attempt, it)?;

@@ -6,7 +6,8 @@ use ht_mpi::internal::raw::BytesMut;
 use crate::objects::session::buffer_owner;
 use crate::prelude::*;
 use crate::request::hand_out_request;
-use crate::runtime::{SESSIONS, engine};
+use crate::runtime::engine;
+use crate::scopes::sessions;
 
 /// # Safety
 /// The program lends `size` bytes at `start` until it detaches them.
@@ -19,11 +20,11 @@ unsafe fn attach(owner: BufferOwner, start: *mut u8, size: i64) -> Result<()> {
         // SAFETY: the memory is lent until it is detached, which waits until it is empty.
         Some(unsafe { BytesMut::new(start, non_negative(size, "size")?) })
     };
-    SESSIONS.attach(engine(), owner, memory)
+    sessions().attach(engine(), owner, memory)
 }
 
 fn detach(owner: BufferOwner, address: Out<*mut u8>, size: OutCount) -> Result<()> {
-    let (start, len) = match SESSIONS.buffers.detach(engine(), owner)? {
+    let (start, len) = match sessions().buffers.detach(engine(), owner)? {
         Some(Some(memory)) => (memory.as_mut_ptr(), memory.len()),
         Some(None) => (MPI_BUFFER_AUTOMATIC, 0),
         None => (core::ptr::null_mut(), 0),
@@ -47,11 +48,11 @@ macro_rules! functions {
         }
 
         pub fn $flush($($object: $handle)?) -> Result<()> {
-            SESSIONS.buffers.flush(engine(), $owner)
+            sessions().buffers.flush(engine(), $owner)
         }
 
         pub fn $iflush($($object: $handle,)? request: Out<MPI_Request>) -> Result<()> {
-            let flush = SESSIONS.buffers.iflush(engine(), $owner)?;
+            let flush = sessions().buffers.iflush(engine(), $owner)?;
             hand_out_request(request, [$($object.0,)? MPI_COMM_SELF.0][0], flush)
         }
     };

@@ -11,6 +11,7 @@ use ht_mpi::internal::{ops, raw};
 use crate::arguments::FromC;
 use crate::op::Op;
 use crate::prelude::*;
+use crate::system::{LINKS_ON_USE, Optional};
 use crate::{request, runtime};
 use side::{BUFFER, Shape, Side};
 
@@ -51,6 +52,26 @@ struct Call<'a> {
     form: Form<'a>,
     /// The handle that a user operation will be given.
     operand: Option<MPI_Datatype>,
+    /// Where this is a constant and false, the algorithms between groups are not linked.
+    may_be_inter: bool,
+}
+
+/// The blocking collectives that even the smallest programs call, on an inter-communicator.
+struct BetweenGroups {
+    barrier: fn(MPI_Comm) -> Result<()>,
+    broadcast: fn(MPI_Comm, i32, Side) -> Result<()>,
+    all_reduce: reductions::AllReduce,
+}
+
+/// For firmware, once it has made an inter-communicator. Hosts always take the general way.
+static BETWEEN_GROUPS: Optional<Option<&BetweenGroups>> = Optional::new(None, None);
+
+pub fn link_between_groups() {
+    BETWEEN_GROUPS.link(Some(&BetweenGroups {
+        barrier: |comm| ops::barrier(Call::new(comm, Form::Blocking)?),
+        broadcast: |comm, root, buffer| broadcast(Call::new(comm, Form::Blocking)?, root, buffer),
+        all_reduce: reductions::BLOCKING_ALL_REDUCE,
+    }));
 }
 
 impl<'a> Call<'a> {
@@ -62,7 +83,27 @@ impl<'a> Call<'a> {
             comm,
             form,
             operand: None,
+            may_be_inter: true,
         })
+    }
+
+    /// The functions that take this call in firmware, if it blocks and has two groups.
+    #[inline(always)]
+    fn between_groups(self) -> Option<&'static BetweenGroups> {
+        match LINKS_ON_USE && matches!(self.form, Form::Blocking) && self.comm.is_inter() {
+            true => BETWEEN_GROUPS.get(),
+            false => None,
+        }
+    }
+
+    /// A call that [`between_groups`](Self::between_groups) has left.
+    #[inline(always)]
+    fn otherwise(self) -> Self {
+        let may_be_inter = !(LINKS_ON_USE && matches!(self.form, Form::Blocking));
+        Self {
+            may_be_inter,
+            ..self
+        }
     }
 
     /// The call of a reduction, which needs the handle `datatype` until its end if `op` is the user's.
@@ -76,9 +117,9 @@ impl<'a> Call<'a> {
         (self.operand).map_or(Held::NONE, |datatype| Held::new(datatype.0))
     }
 
-    #[inline]
+    #[inline(always)]
     fn root(self, root: i32) -> Root {
-        match (root, self.comm.is_inter()) {
+        match (root, ops::Form::is_inter(&self)) {
             (MPI_ROOT, true) => Root::Here,
             (MPI_PROC_NULL, true) => Root::Local,
             _ => Root::Remote(root as usize),
@@ -113,6 +154,11 @@ impl ops::Form<'static> for Call<'_> {
     }
 
     #[inline(always)]
+    fn is_inter(&self) -> bool {
+        self.may_be_inter && self.comm.is_inter()
+    }
+
+    #[inline(always)]
     fn if_blocking(&self) -> Option<()> {
         matches!(self.form, Form::Blocking).then_some(())
     }
@@ -134,7 +180,11 @@ impl ops::Form<'static> for Call<'_> {
 
 #[inline(always)]
 pub fn MPI_Barrier(comm: MPI_Comm, form: Form) -> Result<()> {
-    ops::barrier(Call::new(comm, form)?)
+    let call = Call::new(comm, form)?;
+    match call.between_groups() {
+        Some(between) => (between.barrier)(comm),
+        None => ops::barrier(call.otherwise()),
+    }
 }
 
 #[inline(always)]
@@ -149,5 +199,13 @@ pub unsafe fn MPI_Bcast(
     let call = Call::new(comm, form)?;
     // SAFETY: the standard has these arguments describe the program's buffer.
     let buffer = unsafe { Side::new(&BUFFER, buffer, Shape::Even(count, datatype)) };
+    match call.between_groups() {
+        Some(between) => (between.broadcast)(comm, root, buffer),
+        None => broadcast(call.otherwise(), root, buffer),
+    }
+}
+
+#[inline(always)]
+fn broadcast(call: Call, root: i32, buffer: Side) -> Result<()> {
     ops::broadcast(call, call.root(root), || buffer.one())
 }

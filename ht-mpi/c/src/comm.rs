@@ -9,7 +9,8 @@ use crate::group;
 use crate::objects::errhandlers;
 use crate::objects::session::buffer_owner;
 use crate::prelude::*;
-use crate::runtime::{self, SESSIONS, engine};
+use crate::runtime::{self, engine};
+use crate::scopes::sessions;
 use crate::table::is_predefined;
 
 /// Gives the program a handle, or the null handle, with the error handler and session of `parent`.
@@ -57,17 +58,17 @@ pub fn MPI_Comm_remote_group(comm: MPI_Comm, group: Out<MPI_Group>) -> Result<()
 pub fn MPI_Comm_free(comm: Out<MPI_Comm>) -> Result<()> {
     let owner = buffer_owner(comm.get())?;
     free(comm, "comm")?;
-    SESSIONS.buffers.detach(engine(), owner).map(drop)
+    sessions().buffers.detach(engine(), owner).map(drop)
 }
 
 pub fn MPI_Comm_disconnect(comm: Out<MPI_Comm>) -> Result<()> {
     // A predefined one is refused below, without waiting for the other ranks.
     if !is_predefined(comm.get().0) {
         let object = comm.get().object("comm")?;
-        SESSIONS
+        sessions()
             .buffers
             .detach(engine(), buffer_owner(comm.get())?)?;
-        runtime::ended(SESSIONS.disconnect(engine(), object))?;
+        runtime::ended(sessions().disconnect(engine(), object))?;
     }
     MPI_Comm_free(comm)
 }

@@ -17,12 +17,14 @@ pub fn call(
 ) -> i32 {
     let run = || {
         if !anytime && !runtime::is_active() {
-            return fail(name, owner, runtime::not_running().into());
+            return refuse(name, owner);
         }
         let _call = (!anytime).then(|| runtime::engine().enter(name));
         system::faults::note_call(name);
         match body() {
             Ok(()) => MPI_SUCCESS,
+            // Most functions fail in no other way, and then link none of the others.
+            Err(Failure::Here(error)) if system::LINKS_ON_USE => fail_here(name, owner, &error),
             Err(failure) => fail(name, owner, failure),
         }
     };
@@ -38,9 +40,21 @@ pub fn first_attempt(body: impl FnOnce() -> Result<()>) -> bool {
 
 #[cold]
 #[inline(never)]
+fn refuse(name: &'static &'static str, owner: usize) -> i32 {
+    fail_here(name, owner, &runtime::not_running())
+}
+
+#[cold]
+#[inline(never)]
+fn fail_here(name: &'static &'static str, owner: usize, error: &Error) -> i32 {
+    raise(&error.in_call(name), owner)
+}
+
+#[cold]
+#[inline(never)]
 fn fail(name: &'static &'static str, owner: usize, failure: Failure) -> i32 {
     match failure {
-        Failure::Here(error) => raise(&error.in_call(name), owner),
+        Failure::Here(error) => fail_here(name, owner, &error),
         Failure::On(owner, error) => errhandlers::raise(&error.in_call(name), owner.number()),
         Failure::InStatus(owner, error) => {
             errhandlers::raise(&error.in_call(name), owner.number());
@@ -60,6 +74,7 @@ fn raise(error: &Error, owner: usize) -> i32 {
 /// The body of a function that has no implementation.
 pub fn unsupported(name: &'static str, owner: usize) -> i32 {
     let _call = runtime::is_active().then(|| runtime::engine().enter(name));
+    errhandlers::link();
     let error = Error::new(
         ErrorClass::UnsupportedOperation,
         "HT does not implement this function",

@@ -2,11 +2,12 @@
 
 use core::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
-use ht_mpi::internal::ops::{self, WorldModel};
+use ht_mpi::internal::ops::WorldModel;
 
 use crate::objects::{extras, info::ENVIRONMENT};
 use crate::prelude::*;
-use crate::runtime::{self, SESSIONS, THREAD_LEVELS, engine};
+use crate::runtime::{self, THREAD_LEVELS, engine};
+use crate::scopes::scopes;
 use crate::system;
 
 /// What `MPI_Init_thread` provided.
@@ -22,10 +23,10 @@ pub fn MPI_Init_thread(
     required: i32,
     provided: Out<i32>,
 ) -> Result<()> {
-    let mut levels = THREAD_LEVELS.iter().map(|&(level, _)| level);
+    let mut levels = THREAD_LEVELS.into_iter();
     let level = levels.find(|&level| level >= required).unwrap_or(required);
     let level = level.min(system::THREAD_LEVEL);
-    runtime::open(level, || SESSIONS.open_world())?;
+    runtime::open(level, || scopes().open_world())?;
     THREAD_LEVEL.store(level, Relaxed);
     provided.set(level);
     system::note_main_thread();
@@ -39,11 +40,11 @@ pub fn MPI_Init_thread(
 }
 
 pub fn MPI_Finalize() -> Result<()> {
-    if SESSIONS.world() != WorldModel::Open {
+    if scopes().world() != WorldModel::Open {
         return Err(runtime::not_running());
     }
     runtime::DELETE_ATTRIBUTES.with(|cleanup| *cleanup)()?;
-    runtime::ended(ops::finalize(engine(), Some(&SESSIONS)))?;
+    runtime::ended(scopes().finalize(engine()))?;
     // From here on an error with no object goes to the initial handler.
     extras::forget(MPI_COMM_SELF.0);
     extras::forget(MPI_COMM_WORLD.0);
@@ -51,11 +52,11 @@ pub fn MPI_Finalize() -> Result<()> {
 }
 
 pub fn MPI_Initialized(flag: Out<i32>) {
-    flag.set((SESSIONS.world() != WorldModel::NotStarted).into());
+    flag.set((scopes().world() != WorldModel::NotStarted).into());
 }
 
 pub fn MPI_Finalized(flag: Out<i32>) {
-    flag.set((SESSIONS.world() == WorldModel::Ended).into());
+    flag.set((scopes().world() == WorldModel::Ended).into());
 }
 
 pub fn MPI_Query_thread(provided: Out<i32>) {

@@ -43,6 +43,7 @@ mod system;
 mod error_codes;
 #[allow(unsafe_code)]
 mod runtime;
+mod scopes;
 #[allow(unsafe_code)]
 mod table;
 

@@ -13,11 +13,12 @@ pub mod handle;
 #[allow(unsafe_code)]
 pub mod held;
 pub mod info;
+pub mod predefined;
 pub mod session;
 
 use ht_core::internal::List;
 use ht_mpi::internal::comm::{Communicator, Group};
-use ht_mpi::internal::datatype::{Datatype, Primitive};
+use ht_mpi::internal::datatype::Datatype;
 use ht_mpi::{Error, ErrorClass, Result};
 
 use crate::abi::*;
@@ -41,20 +42,4 @@ handle!(MPI_Group => Group, Kind::Group, MPI_GROUP_NULL, ErrorClass::Group, |han
     (handle == MPI_GROUP_EMPTY).then_some(&EMPTY)
 });
 
-/// By the distance of their handles from the null handle.
-static PREDEFINED: [Option<&Datatype>; 256] = {
-    let mut table = [None; 256];
-    let mut rest = Primitive::ALL;
-    while let [primitive, tail @ ..] = rest {
-        table[primitive.code() as usize] = Some(primitive.datatype());
-        rest = tail;
-    }
-    // The ABI leaves these two numbers free, and `mpi.h` gives them to `MPI_LB` and `MPI_UB`.
-    table[4] = Some(Datatype::LOWER_MARKER);
-    table[5] = Some(Datatype::UPPER_MARKER);
-    table
-};
-
-handle!(MPI_Datatype => Datatype, Kind::Datatype, MPI_DATATYPE_NULL, ErrorClass::Type, |handle: MPI_Datatype| {
-    *PREDEFINED.get(handle.0.wrapping_sub(MPI_DATATYPE_NULL.0))?
-});
+handle!(MPI_Datatype => Datatype, Kind::Datatype, MPI_DATATYPE_NULL, ErrorClass::Type, predefined::datatype);

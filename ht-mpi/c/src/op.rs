@@ -5,8 +5,9 @@ use core::mem::transmute;
 use ht_mpi::internal::op::{Callback, Op as Predefined, Reduction};
 
 use crate::datatype::pack::checked;
+use crate::objects::predefined;
 use crate::prelude::*;
-use crate::system::WIDE_FLOATS;
+use crate::system::{LINKS_ON_USE, Optional};
 
 #[derive(Clone, Copy)]
 pub enum Op {
@@ -26,9 +27,35 @@ static PREDEFINED: [Option<Op>; 32] = {
     table
 };
 
+/// The same in less room.
+static LISTED: [Op; Predefined::ALL.len()] = {
+    let (mut list, mut place) = ([Op::Predefined(Predefined::Sum); _], 0);
+    while place < list.len() {
+        list[place] = Op::Predefined(Predefined::ALL[place]);
+        place += 1;
+    }
+    list
+};
+
 handle!(MPI_Op => Op, Kind::Op, MPI_OP_NULL, ErrorClass::Op, |handle: MPI_Op| {
-    PREDEFINED.get(handle.0.wrapping_sub(MPI_OP_NULL.0))?.as_ref()
+    let is_it = |op: &&Op| matches!(op, Op::Predefined(op) if usize::from(op.code()) == handle.0);
+    match LINKS_ON_USE {
+        true => LISTED.iter().find(is_it),
+        false => PREDEFINED.get(handle.0.wrapping_sub(MPI_OP_NULL.0))?.as_ref(),
+    }
 });
+
+type Bind = fn(Callback, MPI_Datatype, &Datatype) -> Reduction<'static>;
+
+/// There is no user operation until [`create`] has made one.
+static BIND: Optional<Bind> = Optional::new(|_, _, _| unreachable!(), bind);
+
+#[inline(always)]
+fn bind(mut callback: Callback, handle: MPI_Datatype, datatype: &Datatype) -> Reduction<'static> {
+    callback.context = [callback.context[0], handle.0, datatype.extent() as usize];
+    // SAFETY: the standard gives a user function this contract, for this datatype.
+    unsafe { Reduction::callback(callback, datatype, STORE) }
+}
 
 impl Op {
     /// The operation on `datatype`, for a collective. It stays valid if either is freed.
@@ -41,12 +68,9 @@ impl Op {
                 ErrorClass::Op,
                 "MPI_REPLACE and MPI_NO_OP are for one-sided calls",
             )),
-            Self::Predefined(op) => Reduction::predefined(op, object, WIDE_FLOATS),
-            Self::User(mut callback) => {
-                callback.context = [callback.context[0], datatype.0, object.extent() as usize];
-                // SAFETY: the standard gives a user function this contract, for this datatype.
-                Ok(unsafe { Reduction::callback(callback, object, STORE) })
-            }
+            Self::Predefined(op) => predefined::reduction(op, object),
+            Self::User(callback) if LINKS_ON_USE => Ok(BIND.get()(callback, datatype, object)),
+            Self::User(callback) => Ok(bind(callback, datatype, object)),
         }
     }
 }
@@ -100,6 +124,7 @@ fn create<N: From<i32> + TryFrom<usize>>(
         context: [function.expose_provenance(), 0, 0],
         commutative,
     };
+    BIND.link(bind);
     MPI_Op::create(Op::User(callback)).map(|handle| op.set(handle))
 }
 

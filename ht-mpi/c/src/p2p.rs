@@ -11,7 +11,8 @@ use crate::buffer::{elements, elements_mut, leaving, note_elements, using};
 use crate::objects::session::buffer_owner;
 use crate::prelude::*;
 use crate::request::{hand_out, hand_out_request, hand_out_with};
-use crate::runtime::{SESSIONS, engine};
+use crate::runtime::engine;
+use crate::scopes::sessions;
 use crate::system::faults::Names;
 
 /// `name` is the rank's parameter.
@@ -74,7 +75,7 @@ impl SendMode for Mode {
 impl SendMode for Buffered {
     fn send(self, attempt: Attempt, (comm, to, data): Message) -> Result<()> {
         attempt.leave_fast_path()?;
-        (SESSIONS.buffers).send(engine(), buffer_owner(comm)?, to, &data.buffer()?)
+        (sessions().buffers).send(engine(), buffer_owner(comm)?, to, &data.buffer()?)
     }
 
     fn start(self, attempt: Attempt, message: Message) -> Result<RequestId> {
@@ -82,7 +83,7 @@ impl SendMode for Buffered {
     }
 
     fn prepare(self, (comm, to, data): Message) -> Result<ops::Request> {
-        (SESSIONS.buffers).send_init(engine(), buffer_owner(comm)?, to, data.buffer()?)
+        (sessions().buffers).send_init(engine(), buffer_owner(comm)?, to, data.buffer()?)
     }
 }
 

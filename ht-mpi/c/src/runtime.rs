@@ -7,13 +7,14 @@ use core::sync::atomic::Ordering::{Acquire, Release};
 
 use ht_core::internal::Boxed;
 use ht_mpi::internal::comm::Communicator;
-use ht_mpi::internal::ops::{Sessions, WorldModel};
+use ht_mpi::internal::ops::WorldModel;
 use ht_mpi::internal::raw::Engine;
 use ht_mpi::{Error, ErrorClass, Result};
 
 use crate::abi::*;
 use crate::error_codes;
-use crate::system::{self, Locked, STORE};
+use crate::scopes::scopes;
+use crate::system::{self, Locked};
 
 pub struct Running {
     engine: Boxed<Engine>,
@@ -36,17 +37,25 @@ static ACTIVE: AtomicBool = AtomicBool::new(false);
 /// Held to change those three.
 static CHANGING: Locked<()> = Locked::new(());
 
-pub static SESSIONS: Sessions = Sessions::new(STORE);
-
-pub const THREAD_LEVELS: [(i32, &str); 4] = [
-    (MPI_THREAD_SINGLE, "MPI_THREAD_SINGLE"),
-    (MPI_THREAD_FUNNELED, "MPI_THREAD_FUNNELED"),
-    (MPI_THREAD_SERIALIZED, "MPI_THREAD_SERIALIZED"),
-    (MPI_THREAD_MULTIPLE, "MPI_THREAD_MULTIPLE"),
+pub const THREAD_LEVELS: [i32; 4] = [
+    MPI_THREAD_SINGLE,
+    MPI_THREAD_FUNNELED,
+    MPI_THREAD_SERIALIZED,
+    MPI_THREAD_MULTIPLE,
+];
+const THREAD_LEVEL_NAMES: [&str; 4] = [
+    "MPI_THREAD_SINGLE",
+    "MPI_THREAD_FUNNELED",
+    "MPI_THREAD_SERIALIZED",
+    "MPI_THREAD_MULTIPLE",
 ];
 
+pub fn named_thread_levels() -> impl Iterator<Item = (i32, &'static str)> {
+    THREAD_LEVELS.into_iter().zip(THREAD_LEVEL_NAMES)
+}
+
 pub fn thread_level_name(level: i32) -> &'static str {
-    let known = THREAD_LEVELS.iter().find(|&&(known, _)| known == level);
+    let known = named_thread_levels().find(|&(known, _)| known == level);
     known.map_or("", |(_, name)| name)
 }
 
@@ -73,12 +82,12 @@ pub fn engine() -> &'static Engine {
 /// The engine while the rank is in its job, for functions that may be called without one.
 pub fn engine_if_started() -> Option<&'static Engine> {
     // Acquire pairs with the release in `open`.
-    (STARTED.load(Acquire) && !SESSIONS.has_left()).then(engine)
+    (STARTED.load(Acquire) && !scopes().has_left()).then(engine)
 }
 
 #[cold]
 pub fn not_running() -> Error {
-    let cause = match SESSIONS.world() {
+    let cause = match scopes().world() {
         WorldModel::NotStarted => "MPI_Init has not been called",
         _ => "MPI_Finalize has been called",
     };
@@ -112,13 +121,14 @@ pub fn open<T>(thread_level: i32, body: impl FnOnce() -> Result<T>) -> Result<T>
 
 /// Takes the outcome of ending the world model, a session or a communicator. A truncated message
 /// there is fatal, since no request is left to report it (MPI 5.0, section 3.7.3).
+#[cfg_attr(target_os = "none", inline(always))]
 pub fn ended(outcome: Result<()>) -> Result<()> {
-    if let Err(error) = outcome
+    if let Err(error) = &outcome
         && error.class() == ErrorClass::Truncate
     {
         fail(&error.in_call("MPI_Request_free"));
     }
-    CHANGING.with(|()| ACTIVE.store(SESSIONS.open_count() != 0, Release));
+    CHANGING.with(|()| ACTIVE.store(scopes().is_any_open(), Release));
     outcome
 }
 

@@ -5,7 +5,8 @@ use ht_mpi::internal::ops::{self, WorldModel};
 use crate::objects::errhandlers;
 use crate::objects::session::{MemoryKinds, Session};
 use crate::prelude::*;
-use crate::runtime::{self, SESSIONS, engine};
+use crate::runtime::{self, engine};
+use crate::scopes::sessions;
 use crate::system;
 
 const PROCESS_SETS: [(&str, MPI_Comm); 2] = [
@@ -35,12 +36,12 @@ pub fn MPI_Session_init(
 ) -> Result<()> {
     errhandlers::check(errhandler, Some(Kind::Session))?;
     let parse = |text: &[u8]| {
-        let mut levels = runtime::THREAD_LEVELS.iter();
+        let mut levels = runtime::named_thread_levels();
         levels.find(|(_, name)| name.as_bytes().eq_ignore_ascii_case(text.trim_ascii()))
     };
     let thread_level = match info.and_then(|info| info.get("thread_level", parse)) {
         None => system::THREAD_LEVEL,
-        Some(Some(&(level, _))) => level.min(system::THREAD_LEVEL),
+        Some(Some((level, _))) => level.min(system::THREAD_LEVEL),
         Some(None) => {
             return Err(Error::new(
                 ErrorClass::InfoValue,
@@ -49,7 +50,7 @@ pub fn MPI_Session_init(
         }
     };
     let requested = info.and_then(|info| info.get(MemoryKinds::KEY, MemoryKinds::requested));
-    let raw = runtime::open(thread_level, || SESSIONS.open(engine()))?;
+    let raw = runtime::open(thread_level, || sessions().open(engine()))?;
     system::at_exit(leave);
     let opened = Session {
         raw,
@@ -57,7 +58,7 @@ pub fn MPI_Session_init(
         memory_kinds: requested.unwrap_or(MemoryKinds::DEFAULT),
     };
     let Some(slot) = MPI_Session::table().take_vacancy(Kind::Session) else {
-        _ = runtime::ended(SESSIONS.close(engine(), &opened.raw));
+        _ = runtime::ended(sessions().close(engine(), &opened.raw));
         return Err(crate::table::FULL);
     };
     let number = slot.fill(opened);
@@ -67,16 +68,16 @@ pub fn MPI_Session_init(
 
 /// A program that uses only sessions leaves its job when it exits.
 extern "C" fn leave() {
-    if SESSIONS.world() == WorldModel::NotStarted {
+    if sessions().world() == WorldModel::NotStarted {
         // It is too late to tell the program, and the launcher will report the rank.
-        _ = runtime::ended(ops::finalize(engine(), Some(&SESSIONS)));
+        _ = runtime::ended(ops::finalize(engine(), Some(sessions())));
     }
 }
 
 pub fn MPI_Session_finalize(session: Out<MPI_Session>) -> Result<()> {
     let raw = &session.get().object("session")?.raw;
-    runtime::ended(SESSIONS.finish(engine(), raw))?;
-    let closed = SESSIONS.close(engine(), raw);
+    runtime::ended(sessions().finish(engine(), raw))?;
+    let closed = sessions().close(engine(), raw);
     free(session, "session").and(runtime::ended(closed))
 }
 

@@ -13,7 +13,7 @@ use core::sync::atomic::{AtomicPtr, AtomicU32};
 
 use ht_mpi::{Error, ErrorClass, Result};
 
-use crate::system::{self, FIRST_SLOTS as FIRST, INDEX_BITS, Locked, STORE};
+use crate::system::{self, FIRST_SLOTS as FIRST, INDEX_BITS, LINKS_ON_USE, Locked, STORE};
 
 const KIND_SHIFT: u32 = 27;
 const INDEX: u32 = (1 << INDEX_BITS) - 1;
@@ -130,7 +130,12 @@ struct Vacancies<T> {
     first: *mut Slot<T>,
     /// The highest index that has been used.
     used: u32,
+    /// For firmware. It is set with the first slot, so the linker drops it for a kind of object
+    /// that the program never makes.
+    find: Option<Find<T>>,
 }
+
+type Find<T> = fn(&Table<T>, usize) -> Option<Live<'_, T>>;
 
 impl<T> Vacancies<T> {
     /// Ends the number of a live slot.
@@ -157,6 +162,7 @@ impl<T> Table<T> {
             vacancies: Locked::new(Vacancies {
                 first: null_mut(),
                 used: 0,
+                find: None,
             }),
         }
     }
@@ -174,6 +180,14 @@ impl<T> Table<T> {
     /// program to free an object while another call uses it, and that is what keeps it valid.
     #[inline(always)]
     pub fn live_slot(&self, number: usize) -> Option<Live<'_, T>> {
+        match LINKS_ON_USE {
+            true => self.vacancies.with(|vacancies| vacancies.find)?(self, number),
+            false => self.find(number),
+        }
+    }
+
+    #[inline(always)]
+    fn find(&self, number: usize) -> Option<Live<'_, T>> {
         // Acquire pairs with the release in `fill`.
         let is_it = |slot: &Slot<T>| slot.number.load(Acquire) as usize == number;
         // SAFETY: it is null, or a slot, which is never freed. Acquire pairs with `grow`.
@@ -274,6 +288,7 @@ impl<T> Table<T> {
             self.chunks[index.ilog2() as usize].store(slots.as_ptr(), Release);
         }
         vacancies.used = index;
+        vacancies.find = LINKS_ON_USE.then_some(Self::find);
         let slot = self.slot_in_chunk(index)?;
         if let Some(first) = self.first.get(index as usize) {
             first.store(core::ptr::from_ref(slot).cast_mut(), Release);

@@ -231,5 +231,5 @@ pub fn MPI_Win_get_info(win: MPI_Win, info_used: Out<MPI_Info>) -> Result<()> {
 /// not tell them apart.
 #[inline(always)]
 fn target(attempt: Attempt, rank: i32) -> Option<usize> {
-    (attempt == Attempt::FastPath || rank != MPI_PROC_NULL).then_some(rank as usize)
+    (attempt.is_fast_path() || rank != MPI_PROC_NULL).then_some(rank as usize)
 }

@@ -17,6 +17,25 @@ pub fn definitions() -> String {
     callbacks.chain(constants).chain([names()]).collect()
 }
 
+/// The predefined datatypes to which a build for firmware keeps, from a list of their names.
+pub fn chosen_datatypes(list: Option<&str>) -> Result<String, String> {
+    let is_datatype = |name: &str| {
+        let is_it = |it: &Constant| it.name == name && it.kind == Kind::Handle(Handle::Datatype);
+        name != "MPI_DATATYPE_NULL" && api().constants.iter().any(is_it)
+    };
+    let names = list.unwrap_or_default().split([' ', ',']);
+    let names: Vec<_> = names.filter(|name| !name.is_empty()).collect();
+    if let Some(name) = names.iter().find(|name| !is_datatype(name)) {
+        return Err(format!(
+            "HT_BUILD_DATATYPES names {name}, which is no predefined datatype"
+        ));
+    }
+    let (count, names) = (names.len(), names.join(", "));
+    Ok(format!(
+        "pub const CHOSEN_DATATYPES: [MPI_Datatype; {count}] = [{names}];\n"
+    ))
+}
+
 /// A function that gives the default name of each object that can have one.
 fn names() -> String {
     let mut arms = BTreeMap::new();
@@ -100,6 +119,10 @@ fn export(function: &Function, implemented: &Implementations) -> Result<String, 
             }
         }
     };
+    let link = match has_own_handler(function) {
+        true => "crate::objects::errhandlers::link(); ",
+        false => "",
+    };
     let symbol = |prefix| {
         format!(
             "#[unsafe(no_mangle)]\n\
@@ -107,10 +130,17 @@ fn export(function: &Function, implemented: &Implementations) -> Result<String, 
         )
     };
     Ok(format!(
-        "#[inline(never)]\nunsafe extern \"C\" fn body_{name}{signature} {{ {body} }}\n{}{}",
+        "#[inline(never)]\nunsafe extern \"C\" fn body_{name}{signature} {{ {link}{body} }}\n{}{}",
         symbol(""),
         symbol("P"),
     ))
+}
+
+/// Whether its errors may return even though the program has set no handler: those of a file do, and
+/// so may those of a call that is passed one.
+fn has_own_handler(function: &Function) -> bool {
+    let has_one = |p: &Parameter| matches!(p.kind, Kind::Handle(Handle::Errhandler | Handle::File));
+    function.parameters.iter().any(has_one)
 }
 
 /// The object whose error handler hears of a failure, or else the handler that the call is passed,

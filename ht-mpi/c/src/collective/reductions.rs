@@ -1,12 +1,14 @@
 //! Reductions and scans.
 
 use ht_mpi::internal::collective::{Operands, ReduceScatter};
+use ht_mpi::internal::op::Reduction;
 
 use super::side::block;
 use super::{Call, Form};
 use crate::buffer::{elements_mut, note_elements};
 use crate::op::Op;
 use crate::prelude::*;
+use crate::system::NAMES_FAULTS;
 use crate::system::faults::{Names, touching};
 
 /// `counts` are those of the operand and of the result.
@@ -56,8 +58,12 @@ pub unsafe fn MPI_Allreduce(
     let receive = buffer(recvbuf, "recvbuf")?;
     // For a report of a fault in them. A call that blocks needs no record that outlasts it.
     let operand = send.unwrap_or(*receive);
-    let _touching = match (form, receive.contiguous(), operand.contiguous()) {
-        (Form::Blocking, Some(to), Some(from)) => {
+    let runs = NAMES_FAULTS.then(
+        #[inline(always)]
+        || (receive.contiguous(), operand.contiguous()),
+    );
+    let _touching = match (form, runs) {
+        (Form::Blocking, Some((Some(to), Some(from)))) => {
             let names = &Names("MPI_Allreduce", &["recvbuf", "sendbuf"]);
             Some(touching(names, [to.as_ptr(), from.as_ptr()], to.len()))
         }
@@ -68,8 +74,19 @@ pub unsafe fn MPI_Allreduce(
         }
     };
     let call = call.reducing(op, datatype);
-    ops::all_reduce(call, send, receive, op.reduction(datatype)?)
+    let reduction = op.reduction(datatype)?;
+    match call.between_groups() {
+        Some(between) => (between.all_reduce)(comm, send, receive, reduction),
+        None => ops::all_reduce(call.otherwise(), send, receive, reduction),
+    }
 }
+
+pub(super) type AllReduce =
+    fn(MPI_Comm, Option<Elements<'static>>, ElementsMut<'static>, Reduction<'static>) -> Result<()>;
+
+pub(super) const BLOCKING_ALL_REDUCE: AllReduce = |comm, send, receive, reduction| {
+    ops::all_reduce(Call::new(comm, Form::Blocking)?, send, receive, reduction)
+};
 
 pub unsafe fn MPI_Reduce(
     sendbuf: *const u8,

@@ -162,6 +162,7 @@ pub fn MPI_Intercomm_create_from_groups(
     errhandler: MPI_Errhandler,
     newintercomm: Out<MPI_Comm>,
 ) -> Result<()> {
+    crate::collective::link_between_groups();
     let local = local_group.object("local_group")?;
     let make = |scopes: &mut Scopes| {
         if local.is_empty() || remote_group.is_empty() {
@@ -189,6 +190,7 @@ pub fn MPI_Intercomm_create(
     tag: i32,
     newintercomm: Out<MPI_Comm>,
 ) -> Result<()> {
+    crate::collective::link_between_groups();
     let leader = to_rank(local_leader, "local_leader")?;
     let bridge = (peer_comm.object("peer_comm"))
         .and_then(|peer| Ok((peer, to_rank(remote_leader, "remote_leader")?)));

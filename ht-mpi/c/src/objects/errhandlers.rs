@@ -6,6 +6,7 @@ use super::counted::Counted;
 use super::held::Held;
 use super::session::session_of;
 use super::*;
+use crate::system::Optional;
 use crate::{error_codes, runtime};
 
 /// How a call fails. Most implementations return an [`Error`], which becomes one.
@@ -96,6 +97,7 @@ pub fn of(owner: usize) -> MPI_Errhandler {
 
 /// Sets the handler of the object numbered `owner`, unchecked.
 pub fn assign(owner: usize, handler: MPI_Errhandler) -> Result<()> {
+    link();
     let old = extras::update(owner, |extras| Ok(replace(&mut extras.errhandler, handler)))?;
     retain(handler);
     release(old);
@@ -115,12 +117,25 @@ pub fn release(handler: MPI_Errhandler) {
     HANDLERS.release(handler.0);
 }
 
+/// Every error is fatal until the program has set or passed a handler, or used a file.
+static RAISE: Optional<fn(&Error, usize) -> i32> =
+    Optional::new(|error, _| runtime::fail(error), raise_on_handler);
+
+#[inline(always)]
+pub fn link() {
+    RAISE.link(raise_on_handler);
+}
+
 /// Calls the handler of the object numbered `owner`, and returns the code for the program. For a
 /// group that is its session's. A call that makes an object with no parent gives the number of the
 /// handler that it was passed.
 #[cold]
 #[inline(never)]
 pub fn raise(error: &Error, owner: usize) -> i32 {
+    RAISE.get()(error, owner)
+}
+
+fn raise_on_handler(error: &Error, owner: usize) -> i32 {
     let (code, passed) = (error_codes::record(error), MPI_Errhandler(owner));
     if error.class() != ErrorClass::Errhandler && check(passed, None).is_ok() {
         let object = match find(owner) {

@@ -4,6 +4,7 @@
 
 use super::attributes::Cache;
 use super::*;
+use crate::system::Optional;
 use crate::table::index_of;
 
 pub struct Extras {
@@ -27,6 +28,7 @@ pub fn find<R>(owner: usize, body: impl FnOnce(&mut Extras) -> Option<R>) -> Opt
 
 /// Runs `body` on the extras of `owner`, which are made if need be.
 pub fn update<R>(owner: usize, body: impl FnOnce(&mut Extras) -> Result<R>) -> Result<R> {
+    FORGET.link(remove);
     BUCKETS.with(|buckets| body(entry(buckets, owner)?))
 }
 
@@ -50,7 +52,14 @@ fn entry(buckets: &mut List<List<Extras>>, owner: usize) -> Result<&mut Extras> 
 }
 
 /// Drops the extras of an object that is going. Its attributes have been deleted.
+#[inline]
 pub fn forget(owner: usize) {
+    FORGET.get()(owner);
+}
+
+static FORGET: Optional<fn(usize)> = Optional::new(|_| {}, remove);
+
+fn remove(owner: usize) {
     let removed = BUCKETS.with(|buckets| {
         let bucket = buckets.get_mut(index_of(owner))?;
         let place = bucket.iter().position(|extras| extras.owner == owner)?;

@@ -16,7 +16,8 @@ pub trait Handle: Copy + PartialEq + 'static {
     fn predefined(self) -> Option<&'static Self::Object>;
 
     /// The object. `name` is the parameter's, for the error message.
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    #[cfg_attr(target_os = "none", inline(never))]
     fn object(self, name: &'static str) -> Result<&'static Self::Object> {
         (self.find()).ok_or_else(|| invalid(Self::CLASS, name, self.number(), self == Self::NULL))
     }
@@ -65,9 +66,13 @@ pub trait Handle: Copy + PartialEq + 'static {
 }
 
 #[cold]
+#[cfg_attr(target_os = "none", inline(never))]
 pub fn invalid(class: ErrorClass, name: &'static str, number: usize, is_null: bool) -> Error {
     match is_null {
         true => Error::new(class, "the null handle is not allowed here"),
+        false if class == ErrorClass::Type && predefined::is_left_out(number) => {
+            Error::argument(class, "not in HT_BUILD_DATATYPES: handle", number)
+        }
         false => Error::argument(class, name, number),
     }
 }
@@ -95,6 +100,12 @@ macro_rules! handle {
 
             #[inline]
             fn table() -> &'static $crate::table::Table<$object> {
+                // In a section of its own, the compiler does not merge it with the other kinds'.
+                #[allow(unsafe_code)]
+                #[cfg_attr(
+                            target_os = "none",
+                            unsafe(link_section = concat!(".bss.ht_table.", stringify!($handle)))
+                        )]
                 static TABLE: $crate::table::Table<$object> = $crate::table::Table::new();
                 &TABLE
             }

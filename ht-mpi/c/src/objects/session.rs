@@ -7,7 +7,7 @@ use ht_mpi::internal::ops;
 
 use super::info::Info;
 use super::*;
-use crate::runtime::SESSIONS;
+use crate::scopes::sessions;
 
 pub struct Session {
     pub raw: ops::Session,
@@ -37,7 +37,7 @@ pub fn join_session(object: usize, session: MPI_Session) -> Result<()> {
 /// Makes the end of the session of `comm` wait for the requests that are freed on it.
 pub fn note_freed_request(comm: MPI_Comm) -> Result<()> {
     let session = session_of(comm.0).find().map(|session| &session.raw);
-    SESSIONS.note_freed_request(session.zip(comm.find()))
+    sessions().note_freed_request(session.zip(comm.find()))
 }
 
 /// The owner of the send buffer that `comm` may have.

@@ -1,15 +1,15 @@
 //! Put, get and the accumulates (MPI 5.0, section 12.3).
 
-use ht_mpi::internal::op::{Kernel, Op as Predefined, Reduction};
+use ht_mpi::internal::op::{Kernel, Op as Predefined};
 use ht_mpi::internal::ops::window::{self as ops, Attempt, Place};
 use ht_mpi::internal::raw::RequestId;
 
 use super::{Window, target};
 use crate::buffer::using;
+use crate::objects::predefined;
 use crate::op::Op;
 use crate::prelude::*;
 use crate::request::hand_out;
-use crate::system::WIDE_FLOATS;
 use crate::system::faults::Names;
 
 /// A count and a datatype, as the program gave them.
@@ -67,7 +67,7 @@ fn operation(op: &Op, place: Place) -> Result<(Predefined, impl FnOnce() -> Resu
         op,
         #[inline(always)]
         move || {
-            let reduction = Reduction::predefined(sought, place.datatype, WIDE_FLOATS)?;
+            let reduction = predefined::reduction(sought, place.datatype)?;
             Ok(reduction.kernel().ok_or(ops::NOT_PREDEFINED)?.1)
         },
     ))
@@ -340,7 +340,7 @@ pub fn with_request(
         window.raw.note_poll(engine());
     }
     // An observer closes the fast path.
-    if attempt != Attempt::FastPath && engine().is_observed() {
+    if !attempt.is_fast_path() && engine().is_observed() {
         let observed = ops::with_request(engine(), &operation)?;
         return hand_out(request, win.0, observed);
     }

@@ -1,27 +1,26 @@
-//! C firmware, which describes its machine with `include/ht_platform.h`.
+//! C firmware, which describes its machine with `ht_platform.h`.
 
-mod platform;
+mod message;
+mod start;
 
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use core::time::Duration;
 
-use ht_core::internal::{Boxed, LentArena, List, Store};
+use ht_core::internal::List;
 use ht_mpi::internal::op::WideFloats;
 use ht_mpi::internal::raw::Engine;
-use ht_mpi::{Error, ErrorClass, Result};
+use ht_mpi::{Error, Result};
 
 use super::Locked;
 use crate::abi::*;
-use platform::{Description, Node};
+pub use start::{STORE, now, start};
 
-static ARENA: LentArena = LentArena::empty();
-static NODE: Locked<Option<Description>> = Locked::new(None);
-
-pub const STORE: Store = &ARENA;
 pub const THREAD_LEVEL: i32 = MPI_THREAD_SERIALIZED;
 pub const WIDE_FLOATS: Option<&WideFloats> = None;
 pub const TICK: Duration = Duration::from_micros(1);
 pub const HAS_FAST_PATHS: bool = false;
+pub const LINKS_ON_USE: bool = true;
+pub const NAMES_FAULTS: bool = false;
 pub const CLOCK_IS_GLOBAL: bool = false;
 pub const HAS_ENVIRONMENT: bool = false;
 pub const INDEX_BITS: u32 = 10;
@@ -52,6 +51,28 @@ pub fn add(counter: &AtomicU32, amount: u32) -> u32 {
     sum
 }
 
+/// A pointer to code that the linker drops unless the program can reach a [`link`](Self::link).
+pub struct Optional<F>(Locked<F>);
+
+impl<F: Copy> Optional<F> {
+    /// `absent` does what `full` would do before that call.
+    pub const fn new(absent: F, _full: F) -> Self {
+        Self(Locked::new(absent))
+    }
+
+    #[inline(always)]
+    pub fn link(&self, full: F) {
+        self.0.with(|pointer| *pointer = full);
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> F {
+        // SAFETY: it is a reference. Were the read not volatile, the compiler might see that only
+        // one value is ever stored, and use that here.
+        (self.0).with(|pointer| unsafe { core::ptr::read_volatile(pointer) })
+    }
+}
+
 /// A panic aborts.
 #[inline(always)]
 pub fn catch_panic<R>(body: impl FnOnce() -> R, _: impl FnOnce(Error) -> R) -> R {
@@ -71,43 +92,11 @@ pub mod faults {
 pub mod latest {
     pub fn record(_: &ht_mpi::Error) {}
 
+    /// A program that asks for texts gets them in fatal errors too.
     pub fn describe(_: i32) -> Option<&'static str> {
+        super::message::link_texts();
         None
     }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn HT_Set_platform(platform: *const Description) -> i32 {
-    // SAFETY: every version of the struct starts with its number.
-    if unsafe { platform.cast::<u32>().as_ref() } != Some(&Description::VERSION) {
-        return MPI_ERR_ARG;
-    }
-    // SAFETY: it is this version.
-    let description = unsafe { *platform };
-    let is_first = NODE.with(|node| node.replace(description).is_none());
-    let fault = match description.fault() {
-        _ if !is_first => "HT_Set_platform was called twice",
-        Some(fault) => fault,
-        // SAFETY: the firmware gives this memory for good, and only the first call gets here.
-        None if ARENA.lend(unsafe { description.storage() }) => return MPI_SUCCESS,
-        None => "storage_size is too small",
-    };
-    if description.can_abort() {
-        report(&Error::new(ErrorClass::Arg, fault).in_call("HT_Set_platform"));
-    }
-    NODE.with(|node| *node = None);
-    MPI_ERR_ARG
-}
-
-fn description() -> Option<Description> {
-    NODE.with(|node| *node)
-}
-
-/// The engine, and `MPI_APPNUM`.
-pub fn start() -> Result<(Boxed<Engine>, i32)> {
-    let unset = Error::new(ErrorClass::Other, "HT_Set_platform has not been called");
-    let (node, settings) = Node::new(description().ok_or(unset)?)?;
-    Ok((Engine::new(node, &settings, STORE)?, 0))
 }
 
 pub fn note_main_thread() {}
@@ -117,10 +106,6 @@ pub fn at_exit(_: extern "C" fn()) {}
 
 pub fn is_main_thread() -> bool {
     true
-}
-
-pub fn now() -> Duration {
-    description().map_or(Duration::ZERO, |description| description.now())
 }
 
 pub fn with_processor_name<R>(read: impl FnOnce(&[u8]) -> R) -> R {
@@ -137,59 +122,12 @@ pub fn fail(
     _: fn() -> Option<&'static Engine>,
     _: fn(&Error) -> Option<List<u8>>,
 ) -> ! {
-    report(error)
-}
-
-/// Reports a fatal error as "call: cause = value", without `core::fmt`.
-fn report(error: &Error) -> ! {
-    let mut digits = itoa::Buffer::new();
-    let (equals, value) = error
-        .value()
-        .map_or(("", ""), |value| (" = ", digits.format(value)));
-    let parts = [
-        error.call().unwrap_or("HT"),
-        ": ",
-        error.cause(),
-        equals,
-        value,
-    ];
-    let mut message = heapless::Vec::<u8, 128>::new();
-    let text = parts.iter().flat_map(|part| part.bytes());
-    for byte in text.take(message.capacity() - 1).chain([0]) {
-        _ = message.push(byte);
-    }
-    end(error.class().code(), &message)
+    message::report(error)
 }
 
 pub fn abort(code: i32, _: Option<&Engine>) -> ! {
-    end(code, b"\0")
+    ht::stop(code, c"")
 }
 
-fn end(code: i32, terminated_message: &[u8]) -> ! {
-    if let Some(description) = description() {
-        description.abort(code, terminated_message);
-    }
-    loop {
-        core::hint::spin_loop();
-    }
-}
-
-// A static library for C is the whole of the Rust in its program, so these two fall to it.
-
-#[panic_handler]
-fn panic(_: &core::panic::PanicInfo) -> ! {
-    end(MPI_ERR_INTERN, b"HT: internal error\0")
-}
-
-/// MPI is called from one context at a time, so there is nothing to exclude.
-#[cfg(not(target_has_atomic = "32"))]
-mod one_context {
-    struct Empty;
-    critical_section::set_impl!(Empty);
-
-    // SAFETY: see above.
-    unsafe impl critical_section::Impl for Empty {
-        unsafe fn acquire() -> critical_section::RawRestoreState {}
-        unsafe fn release((): critical_section::RawRestoreState) {}
-    }
-}
+// A panic stops with the transport's code for it.
+const _: () = assert!(ht::Code::Internal as i32 == MPI_ERR_INTERN);

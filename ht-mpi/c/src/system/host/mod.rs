@@ -28,6 +28,10 @@ use crate::abi::MPI_THREAD_MULTIPLE;
 pub const THREAD_LEVEL: i32 = MPI_THREAD_MULTIPLE;
 pub const TICK: Duration = Duration::from_nanos(1);
 pub const HAS_FAST_PATHS: bool = true;
+/// Whether code is reached in ways that let the linker drop what a program does not use.
+pub const LINKS_ON_USE: bool = false;
+/// Whether a fault in a buffer is reported with its call and argument.
+pub const NAMES_FAULTS: bool = true;
 pub const CLOCK_IS_GLOBAL: bool = true;
 /// Whether `MPI_INFO_ENV` has keys.
 pub const HAS_ENVIRONMENT: bool = true;
@@ -70,6 +74,23 @@ impl Lock {
     #[inline]
     pub fn lock(&self) -> MutexGuard<'_, ()> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A pointer to code that firmware links only on use. Here it always leads to that code.
+pub struct Optional<F>(F);
+
+impl<F: Copy> Optional<F> {
+    pub const fn new(_absent: F, full: F) -> Self {
+        Self(full)
+    }
+
+    #[inline(always)]
+    pub fn link(&self, _full: F) {}
+
+    #[inline(always)]
+    pub fn get(&self) -> F {
+        self.0
     }
 }
 
