@@ -1,5 +1,6 @@
 //! Bare-metal nodes, through the commands that users type. Run by `cargo xtask test-boards`.
 
+mod c_firmware;
 mod chips;
 mod emulated;
 mod executors;

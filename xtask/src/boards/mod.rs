@@ -1,5 +1,6 @@
 //! Building, flashing, measuring and testing bare-metal nodes.
 
+pub mod c_firmware;
 mod catalog;
 pub mod cross;
 mod emulator;

@@ -5,6 +5,7 @@ use std::fs;
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
+use super::c_firmware::Library;
 use super::catalog::{App, BOARDS, MPS2_AN521_V6M};
 use super::firmware::{Firmware, in_boards_workspace};
 use super::image::Image;
@@ -30,8 +31,10 @@ struct Budgets {
 #[serde(deny_unknown_fields)]
 struct Footprint {
     image: String,
+    /// For an image in `boards/footprint/c`.
+    c_library: Option<Library>,
     budget: Sizes,
-    goal: Option<Sizes>,
+    goal: Option<Goal>,
     /// Modules of which the image must hold no symbol.
     #[serde(default)]
     without: Vec<String>,
@@ -43,6 +46,24 @@ struct Sizes {
     flash: u64,
     ram: u64,
     region: u64,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Goal {
+    flash: u64,
+    ram: Option<u64>,
+    region: Option<u64>,
+}
+
+impl From<Goal> for Sizes {
+    fn from(goal: Goal) -> Self {
+        Self {
+            flash: goal.flash,
+            ram: goal.ram.unwrap_or(u64::MAX),
+            region: goal.region.unwrap_or(u64::MAX),
+        }
+    }
 }
 
 impl Sizes {
@@ -87,7 +108,12 @@ fn strays(symbols: &[String], modules: &[String]) -> Result<Vec<String>> {
     for module in modules {
         // A module that has moved would pass for ever.
         let (package, path) = module.split_once("::").unwrap_or((module, ""));
-        let source = root().join(package.replace('_', "-")).join("src");
+        let directory = match package {
+            "ht" => "ht-core/c".into(),
+            "mpi_abi" => "ht-mpi/c".into(),
+            _ => package.replace('_', "-"),
+        };
+        let source = root().join(directory).join("src");
         let source = source.join(path.replace("::", "/"));
         ensure!(
             source.join("mod.rs").is_file() || source.with_extension("rs").is_file(),
@@ -134,27 +160,33 @@ pub fn run(args: &Args) -> Result<()> {
     }
     for Footprint {
         image,
+        c_library,
         budget,
         goal,
         without,
     } in budgets.footprint
     {
-        let name = format!("footprint of {image}");
+        let language = if c_library.is_some() { "c-" } else { "" };
+        let name = format!("footprint of {language}{image}");
         if wanted(&name) {
-            let empty = Sizes::of(&Image::read(&footprint_image("empty")?.elf)?);
-            let image = Image::read(&footprint_image(&image)?.elf)?;
+            let read = |image: &str| match c_library {
+                Some(library) => Image::read(&library.footprint_image(image)?),
+                None => Image::read(&footprint_image(image)?.elf),
+            };
+            let (empty, image) = (Sizes::of(&read("empty")?), read(&image)?);
             let whole = Sizes::of(&image);
-            // Both ranks run the one copy of the code, and each has its own statics.
+            // In Rust both ranks run one image, and each has its own statics there.
+            let ranks = if c_library.is_some() { 1 } else { 2 };
             let used = Sizes {
                 flash: whole.flash - empty.flash,
-                ram: (whole.ram - empty.ram).div_ceil(2),
+                ram: (whole.ram - empty.ram).div_ceil(ranks),
                 ..whole
             };
             rows.push(Row {
                 name,
                 used,
                 budget,
-                goal,
+                goal: goal.map(Into::into),
                 strays: strays(&image.symbols, &without)?,
             });
         }
@@ -169,7 +201,7 @@ pub fn run(args: &Args) -> Result<()> {
 
 fn report(rows: &[Row]) -> Result<()> {
     println!(
-        "{:<24}{:>20}{:>20}{:>20}",
+        "{:<28}{:>20}{:>20}{:>20}",
         "bytes used / budget", "flash", "static RAM", "region"
     );
     let mut breaches = Vec::new();
@@ -183,7 +215,7 @@ fn report(rows: &[Row]) -> Result<()> {
             Some(excess) if excess.is_empty() => "  meets its goal".into(),
             Some(excess) => format!("  above its goal: {}", excess.join(", ")),
         };
-        println!("{:<24}{cells}{remark}", row.name);
+        println!("{:<28}{cells}{remark}", row.name);
         breaches.extend(
             row.used
                 .excess_over(row.budget)

@@ -31,6 +31,7 @@ pub fn run(args: &Args) -> Result<()> {
         }
     }
     RISCV_GCC.require()?;
+    super::c_firmware::CLANG.require()?;
     host_program("ht-log")?;
     host_program("rp2040-emulator")?;
     [

@@ -130,7 +130,11 @@ pub const STEPS: &[Step] = &[
     Step {
         name: "boards-lint",
         about: "rustfmt and Clippy for the boards",
-        run: |_| tools::lints().and_then(|()| boards::test::lint()),
+        run: |_| {
+            tools::lints()?;
+            boards::test::lint()?;
+            boards::c_firmware::lint()
+        },
     },
     Step {
         name: "boards",
