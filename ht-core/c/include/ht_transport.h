@@ -1,6 +1,6 @@
 /* Frames between the cores of a chip, with no MPI, C library or heap. See docs/c-firmware.md.
  *
- * Each function returns HT_OK or a code from ht_platform.h. None may be called from an interrupt. */
+ * Each function returns HT_OK or a code from ht_platform.h. No interrupt may call one. */
 #ifndef HT_TRANSPORT_H
 #define HT_TRANSPORT_H
 
@@ -63,7 +63,7 @@ int HT_Receive_kind(HT_Transport *transport, uint32_t kind, void *buffer, size_t
                     HT_Frame *frame, uint32_t timeout);
 
 /* Lets several tasks use the transport at once. Call it before the second one does. HT holds this
- * mutex while it works, and never while it sleeps. The doorbell must wake every task that uses HT. */
+ * mutex while it works, and never while it sleeps. The doorbell must wake all those tasks. */
 int HT_Set_lock(HT_Transport *transport, void (*lock)(void), void (*unlock)(void));
 
 /* Sets a function, or null, that hears when a link fails; the call that finds it out still gives

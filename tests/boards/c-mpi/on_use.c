@@ -34,7 +34,8 @@ static void a_handler_that_is_passed(void)
 
 static void operations(uint32_t rank)
 {
-    const MPI_Op ops[] = {MPI_SUM, MPI_PROD, MPI_MIN, MPI_MAX, MPI_BAND, MPI_BOR, MPI_BXOR, MPI_LXOR};
+    const MPI_Op ops[] = {MPI_SUM, MPI_PROD, MPI_MIN, MPI_MAX,
+                          MPI_BAND, MPI_BOR, MPI_BXOR, MPI_LXOR};
     const uint32_t expected[] = {9, 18, 3, 6, 2, 7, 5, 0};
     uint32_t mine = 3 + 3 * rank, result;
     for (int i = 0; i < 8; i++) {
@@ -87,9 +88,10 @@ int main(void)
 {
     static uint64_t storage[2048];
     static uint32_t late;
-    const HT_Platform platform = describe_core(storage, sizeof storage);
+    HT_Platform platform = describe_core(storage, sizeof storage);
     int key, flag;
     MPI_Request request;
+    platform.flags = HT_ALL_RING;
     HT_Set_platform(&platform);
     MPI_Init(NULL, NULL);
 

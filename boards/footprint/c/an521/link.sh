@@ -13,13 +13,15 @@ trap 'rm -r "$objects"' EXIT
 
 compile() {
     clang --target=thumbv6m-none-eabi -Oz -ffreestanding -ffunction-sections -fdata-sections \
-        -Wall -Wextra -Werror -I "$board" -I "$root/ht-core/c/include" -I "$root/ht-mpi/c/include" -c "$@"
+        -Wall -Wextra -Werror -I "$board" \
+        -I "$root/ht-core/c/include" -I "$root/ht-mpi/c/include" -c "$@"
 }
 
 # Rust comes with LLVM's linker and objcopy.
 tools="$(rustc --print target-libdir)/../bin"
 link() {
-    "$tools/rust-lld" -flavor gnu --gc-sections --icf=all "$@" -T "$board/link.ld" "$objects"/*.o "$library"
+    "$tools/rust-lld" -flavor gnu --gc-sections --icf=all "$@" \
+        -T "$board/link.ld" "$objects"/*.o "$library"
 }
 
 count=0

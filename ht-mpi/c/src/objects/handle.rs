@@ -102,10 +102,7 @@ macro_rules! handle {
             fn table() -> &'static $crate::table::Table<$object> {
                 // In a section of its own, the compiler does not merge it with the other kinds'.
                 #[allow(unsafe_code)]
-                #[cfg_attr(
-                            target_os = "none",
-                            unsafe(link_section = concat!(".bss.ht_table.", stringify!($handle)))
-                        )]
+                #[cfg_attr(target_os = "none", unsafe(link_section = concat!(".bss.ht.", stringify!($handle))))]
                 static TABLE: $crate::table::Table<$object> = $crate::table::Table::new();
                 &TABLE
             }

@@ -40,8 +40,10 @@ impl Message {
     }
 }
 
-/// The text of a cause that has a number.
-static TEXT: Optional<Option<fn(&Error) -> &'static str>> = Optional::new(None, None);
+/// Gives the text of a cause that has a number.
+type TextOf = fn(&Error) -> &'static str;
+
+static TEXT: Optional<Option<TextOf>> = Optional::new(None, None);
 
 /// Makes later messages give a text in place of a number.
 pub fn link_texts() {
