@@ -143,7 +143,7 @@ fn survivor(mpi: &Mpi) -> Result<()> {
     Ok(())
 }
 
-/// The other side is `c-firmware/main.c`.
+/// The other side is `c-firmware/mpi.c`.
 fn with_c_firmware(mpi: &Mpi) -> Result<()> {
     const TAG: u32 = 7;
     let world = mpi.world();
