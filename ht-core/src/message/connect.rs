@@ -27,8 +27,9 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// When a wait for the other ranks that begins now must end.
     #[inline(always)]
     pub fn start_deadline(&self) -> Duration {
-        let timeout = Duration::from_secs(self.settings.start_timeout.into());
-        self.transport.fabric().deadline(timeout)
+        let now = self.transport.fabric().platform().now();
+        let seconds = (now.as_secs()).saturating_add(self.settings.start_timeout.into());
+        Duration::new(seconds, now.subsec_nanos())
     }
 
     /// Advances the handshakes. It is ready once all links are up, one has failed, or `deadline` has passed.

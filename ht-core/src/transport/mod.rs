@@ -37,8 +37,7 @@ use fragments::{FragmentRecord, FreeList};
 pub struct Transport<P, T = Stored> {
     fabric: Fabric<P>,
     eager_budget: u32,
-    /// With what makes the error, which is then linked only for this.
-    on_error: Option<(fn(Error), Explain<Self>)>,
+    on_error: Option<OnError<Self>>,
     free_list: FreeList,
     /// How many peers have announced themselves; see [`source`](Self::source).
     sources: usize,
@@ -49,7 +48,8 @@ pub struct Transport<P, T = Stored> {
     announcements_seen: u32,
 }
 
-type Explain<T> = fn(&T, usize) -> Error;
+/// The program's callback, and what makes its error, which is then linked only for this.
+type OnError<T> = (fn(Error), fn(&T, usize) -> Error);
 
 /// The state of a [`Transport::wait`] between its attempts.
 #[derive(Default)]

@@ -20,7 +20,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         if room <= WRITE_AHEAD {
             // Credit is read early, or the slots at each end of a lap would be missed. It is read
             // when it has run out too, or the next send would leave the fast path.
-            if room % WRITE_AHEAD != 0 || !self.has_more_room(peer) {
+            if !room.is_multiple_of(WRITE_AHEAD) || !self.has_more_room(peer) {
                 return;
             }
         }

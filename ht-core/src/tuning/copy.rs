@@ -29,7 +29,7 @@ pub unsafe fn copy_short(from: *const u8, to: *mut u8, length: usize) {
     unsafe {
         match length {
             // Small cores have no unaligned words, and their `memcpy` is slow to start.
-            ..=32 if size_of::<usize>() < 8 && (from.addr() | to.addr() | length) % 4 == 0 => {
+            ..=32 if size_of::<usize>() < 8 && (from.addr() | to.addr() | length) & 3 == 0 => {
                 for index in 0..length / 4 {
                     // Volatile, or the compiler would make it that call again.
                     let word = from.cast::<MaybeUninit<u32>>().add(index).read_volatile();

@@ -51,13 +51,14 @@ pub fn null(name: &'static str) -> Error {
 }
 
 /// A count or size, which cannot be negative.
-#[inline]
+#[inline(always)]
 pub fn non_negative(value: i64, name: &'static str) -> Result<usize> {
-    usize::try_from(value).map_err(|_| negative(value, name))
+    // One word, which saves a small core code. An error leaves out a value that does not fit.
+    usize::try_from(value).map_err(|_| negative(value.try_into().unwrap_or(isize::MIN), name))
 }
 
 #[cold]
-fn negative(value: i64, name: &'static str) -> Error {
+fn negative(value: isize, name: &'static str) -> Error {
     // It ends in "count" or "counts". Four bytes tell, and need no `memcmp`.
     let is_count = matches!(name.as_bytes().last_chunk(), Some(b"ount" | b"unts"));
     let class = if is_count {

@@ -2,7 +2,7 @@
 
 use ht_mpi::internal::ops::Attempt;
 
-use crate::datatype::pack::checked;
+use crate::datatype::pack::check_not_null;
 use crate::prelude::*;
 use crate::system::{self, faults, faults::Names};
 
@@ -110,7 +110,10 @@ fn check_constant(
     count: usize,
     datatype: &Datatype,
 ) -> Result<()> {
-    if checked(base, name, count, datatype)? != 0 && base == MPI_IN_PLACE {
+    // The operation checks the count and the datatype.
+    let has_bytes = count != 0 && datatype.size() != 0;
+    check_not_null(base, name, has_bytes, datatype)?;
+    if has_bytes && base == MPI_IN_PLACE {
         let cause = "MPI_IN_PLACE is not allowed here";
         return Err(Error::new(ErrorClass::Buffer, cause));
     }

@@ -44,7 +44,9 @@ pub fn MPI_Finalize() -> Result<()> {
         return Err(runtime::not_running());
     }
     runtime::DELETE_ATTRIBUTES.with(|cleanup| *cleanup)()?;
-    runtime::ended(scopes().finalize(engine()))?;
+    let finalized = scopes().finalize(engine());
+    runtime::note_end();
+    finalized?;
     // From here on an error with no object goes to the initial handler.
     extras::forget(MPI_COMM_SELF.0);
     extras::forget(MPI_COMM_WORLD.0);

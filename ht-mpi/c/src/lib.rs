@@ -81,6 +81,7 @@ mod p2p;
 #[allow(unsafe_code)]
 mod request;
 mod session;
+mod starting;
 mod status;
 mod tool;
 #[allow(unsafe_code)]

@@ -12,8 +12,15 @@ use crate::system::{LINKS_ON_USE, Optional};
 #[derive(Clone, Copy)]
 pub enum Op {
     Predefined(Predefined),
-    /// Its context is the program's function, then room for a datatype's handle and extent.
-    User(Callback),
+    User(User),
+}
+
+/// The program's function. It is small, since the tables of predefined operations have room for one each.
+#[derive(Clone, Copy)]
+pub struct User {
+    address: usize,
+    has_large_count: bool,
+    commutative: bool,
 }
 
 /// By the distance of their handles from the null handle.
@@ -45,14 +52,21 @@ handle!(MPI_Op => Op, Kind::Op, MPI_OP_NULL, ErrorClass::Op, |handle: MPI_Op| {
     }
 });
 
-type Bind = fn(Callback, MPI_Datatype, &Datatype) -> Reduction<'static>;
+type Bind = fn(User, MPI_Datatype, &Datatype) -> Reduction<'static>;
 
 /// There is no user operation until [`create`] has made one.
 static BIND: Optional<Bind> = Optional::new(|_, _, _| unreachable!(), bind);
 
 #[inline(always)]
-fn bind(mut callback: Callback, handle: MPI_Datatype, datatype: &Datatype) -> Reduction<'static> {
-    callback.context = [callback.context[0], handle.0, datatype.extent() as usize];
+fn bind(user: User, handle: MPI_Datatype, datatype: &Datatype) -> Reduction<'static> {
+    let callback = Callback {
+        call: match user.has_large_count {
+            true => call::<i64>,
+            false => call::<i32>,
+        },
+        context: [user.address, handle.0, datatype.extent() as usize],
+        commutative: user.commutative,
+    };
     // SAFETY: the standard gives a user function this contract, for this datatype.
     unsafe { Reduction::callback(callback, datatype, STORE) }
 }
@@ -69,8 +83,8 @@ impl Op {
                 "MPI_REPLACE and MPI_NO_OP are for one-sided calls",
             )),
             Self::Predefined(op) => predefined::reduction(op, object),
-            Self::User(callback) if LINKS_ON_USE => Ok(BIND.get()(callback, datatype, object)),
-            Self::User(callback) => Ok(bind(callback, datatype, object)),
+            Self::User(user) if LINKS_ON_USE => Ok(BIND.get()(user, datatype, object)),
+            Self::User(user) => Ok(bind(user, datatype, object)),
         }
     }
 }
@@ -80,7 +94,7 @@ type UserFunction<N> = unsafe extern "C" fn(*mut u8, *mut u8, *mut N, *mut MPI_D
 /// Calls a user function whose count is an `N`, in parts if the count does not fit.
 ///
 /// # Safety
-/// The context is as in [`Op::User`], and the buffers hold `count` elements.
+/// The context is as [`bind`] makes it, and the buffers hold `count` elements.
 unsafe fn call<N: From<i32> + TryFrom<usize>>(
     context: &[usize; 3],
     input: *const u8,
@@ -113,19 +127,15 @@ unsafe fn call<N: From<i32> + TryFrom<usize>>(
     }
 }
 
-fn create<N: From<i32> + TryFrom<usize>>(
-    function: Option<UserFunction<N>>,
-    commutative: bool,
-    op: Out<MPI_Op>,
-) -> Result<()> {
+fn create<N>(function: Option<UserFunction<N>>, commutative: bool, op: Out<MPI_Op>) -> Result<()> {
     let function = function.ok_or_else(|| null("user_fn"))? as *const ();
-    let callback = Callback {
-        call: call::<N>,
-        context: [function.expose_provenance(), 0, 0],
+    let user = User {
+        address: function.expose_provenance(),
+        has_large_count: size_of::<N>() == size_of::<i64>(),
         commutative,
     };
     BIND.link(bind);
-    MPI_Op::create(Op::User(callback)).map(|handle| op.set(handle))
+    MPI_Op::create(Op::User(user)).map(|handle| op.set(handle))
 }
 
 pub fn MPI_Op_create(user_fn: MPI_User_function, commute: bool, op: Out<MPI_Op>) -> Result<()> {
@@ -143,7 +153,7 @@ pub fn MPI_Op_free(op: Out<MPI_Op>) -> Result<()> {
 pub fn MPI_Op_commutative(op: &Op, commute: Out<i32>) {
     commute.set(match op {
         Op::Predefined(op) => op.is_commutative().into(),
-        Op::User(callback) => callback.commutative.into(),
+        Op::User(user) => user.commutative.into(),
     });
 }
 

@@ -14,6 +14,7 @@ use ht_mpi::{Error, ErrorClass, Result};
 use crate::abi::*;
 use crate::error_codes;
 use crate::scopes::scopes;
+use crate::starting::Starting;
 use crate::system::{self, Locked};
 
 pub struct Running {
@@ -99,12 +100,13 @@ pub fn open<T>(thread_level: i32, body: impl FnOnce() -> Result<T>) -> Result<T>
     CHANGING.with(|()| {
         if !STARTED.load(Acquire) {
             let (engine, program) = system::start()?;
+            let engine = Starting::new(engine);
             let running = Running {
                 world: Communicator::world(engine.store(), engine.rank(), engine.ranks())?,
                 self_comm: Communicator::self_only(engine.store(), engine.rank())?,
                 program,
                 ranks: engine.ranks() as i32,
-                engine,
+                engine: engine.finish(),
             };
             // SAFETY: nothing reads it before `STARTED` is set.
             unsafe { (*RUNNING.0.get()).write(running) };
@@ -119,17 +121,28 @@ pub fn open<T>(thread_level: i32, body: impl FnOnce() -> Result<T>) -> Result<T>
     })
 }
 
-/// Takes the outcome of ending the world model, a session or a communicator. A truncated message
-/// there is fatal, since no request is left to report it (MPI 5.0, section 3.7.3).
-#[cfg_attr(target_os = "none", inline(always))]
+/// Takes the outcome of ending the world model, a session or a communicator.
 pub fn ended(outcome: Result<()>) -> Result<()> {
-    if let Err(error) = &outcome
-        && error.class() == ErrorClass::Truncate
-    {
-        fail(&error.in_call("MPI_Request_free"));
-    }
-    CHANGING.with(|()| ACTIVE.store(scopes().is_any_open(), Release));
+    let outcome = unless_truncated(outcome);
+    note_end();
     outcome
+}
+
+/// A truncated message at such an end is fatal, since no request is left to report it (MPI 5.0,
+/// section 3.7.3).
+pub fn unless_truncated(outcome: Result<()>) -> Result<()> {
+    match outcome {
+        Err(error) if error.class() == ErrorClass::Truncate => {
+            fail(&error.in_call("MPI_Request_free"))
+        }
+        _ => outcome,
+    }
+}
+
+/// MPI stops running once no scope is open.
+#[inline]
+pub fn note_end() {
+    CHANGING.with(|()| ACTIVE.store(scopes().is_any_open(), Release));
 }
 
 /// Reports a fatal error and ends the job.

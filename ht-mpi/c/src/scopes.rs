@@ -56,7 +56,7 @@ impl Scopes for Sessions {
     }
 
     fn finalize(&self, engine: &Engine) -> Result<()> {
-        ops::finalize(engine, Some(self))
+        crate::runtime::unless_truncated(ops::finalize(engine, Some(self)))
     }
 }
 

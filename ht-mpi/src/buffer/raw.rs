@@ -38,7 +38,8 @@ impl RawBuffer {
     ///
     /// # Safety
     /// As for [`bytes`](Self::bytes).
-    #[inline(always)]
+    #[cfg_attr(not(feature = "runtime-datatypes"), inline(always))]
+    #[cfg_attr(feature = "runtime-datatypes", inline(never))]
     pub unsafe fn new(base: *const u8, count: usize, datatype: &Datatype) -> Result<Self> {
         let (start, length) = (base.cast_mut(), datatype.bytes(count)?);
         let (start, form) = if let Some(first) = datatype.contiguous(count)

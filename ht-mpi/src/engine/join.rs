@@ -24,7 +24,7 @@ pub(super) fn link_down((failure, place): (Failure, usize)) -> Error {
 impl Engine {
     /// Waits until every link is up, for at most `start_timeout`.
     #[inline(always)]
-    pub(crate) fn connect(&self) -> Result<()> {
+    pub fn connect(&self) -> Result<()> {
         self.with(|state| state.messenger.connect())
             .map_err(link_down)
     }

@@ -93,7 +93,7 @@ struct State {
     tasks: Tasks,
     heap: WindowHeap,
     contexts_made: u64,
-    timeout: Option<Duration>,
+    timeout: Option<wait::Timeout>,
     report: status::Report,
     wakers: wakers::WakerSlot,
 }
@@ -117,9 +117,30 @@ impl Engine {
         settings: &Settings,
         store: Store,
     ) -> Result<Boxed<Self>> {
-        let engine = Self::assemble(Owner::new(store, platform)?, settings, store)?;
-        match engine.with(|state| state.messenger.start(settings)) {
-            Ok(()) => Ok(engine),
+        let engine = Self::unstarted(platform, settings, store)?;
+        engine.start(settings)?;
+        Ok(engine)
+    }
+
+    /// One that has yet to [`start`](Self::start), and then to connect.
+    #[inline(always)]
+    pub fn unstarted(
+        platform: impl Platform + Send + Sync + 'static,
+        settings: &Settings,
+        store: Store,
+    ) -> Result<Boxed<Self>> {
+        Ok(Self::assemble(
+            Owner::new(store, platform)?,
+            settings,
+            store,
+        )?)
+    }
+
+    /// Checks the settings that it was made with, and greets the peers.
+    #[inline(always)]
+    pub fn start(&self, settings: &Settings) -> Result<()> {
+        match self.with(|state| state.messenger.start(settings)) {
+            Ok(()) => Ok(()),
             Err(error) => Err(crate::Error::of_transport(error)),
         }
     }
@@ -259,7 +280,8 @@ impl Engine {
     pub fn set_timeout(&self, timeout: Option<Duration>) -> Option<Duration> {
         self.with(|state| {
             state.messenger.link_cancelling();
-            core::mem::replace(&mut state.timeout, timeout)
+            core::mem::replace(&mut state.timeout, timeout.map(wait::Timeout::new))
+                .map(|it| it.limit)
         })
     }
 

@@ -5,9 +5,9 @@ use core::task::{Context, Poll, Waker};
 use core::time::Duration;
 
 use ht_core::internal::{Full, Id};
-use ht_core::{Pause, Platform};
+use ht_core::{Fabric, Pause, Platform};
 
-use super::{Engine, Received, RequestId, State};
+use super::{Engine, Port, Received, RequestId, State};
 use crate::error::Cause;
 use crate::group::Peer;
 use crate::{Error, ErrorClass, Result};
@@ -36,6 +36,22 @@ impl Focus {
         };
         let until = Id::NONE;
         Self { peer, until }
+    }
+}
+
+/// How long any one wait may last.
+#[derive(Clone, Copy)]
+pub(super) struct Timeout {
+    pub limit: Duration,
+    /// Only a program that sets a timeout links it.
+    deadline: fn(&Fabric<Port>, Duration) -> Duration,
+}
+
+impl Timeout {
+    #[inline(always)]
+    pub fn new(limit: Duration) -> Self {
+        let deadline = Fabric::deadline;
+        Self { limit, deadline }
     }
 }
 
@@ -180,7 +196,7 @@ impl Engine {
         let platform = self.fabric.platform();
         let deadline = *idle.deadline.get_or_insert_with(|| {
             self.with(|state| state.timeout)
-                .map(|timeout| self.fabric.deadline(timeout))
+                .map(|timeout| (timeout.deadline)(&self.fabric, timeout.limit))
         });
         if deadline.is_some_and(|deadline| self.fabric.is_past(deadline)) {
             return Err(Hopeless::TimedOut);

@@ -12,22 +12,28 @@ impl From<Full> for Error {
     }
 }
 
+// Out of line, it becomes a table.
+#[inline(never)]
+fn class_and_cause(failure: Failure) -> (ErrorClass, Cause) {
+    use ErrorClass::*;
+    match failure {
+        Failure::NoStorage => (NoMem, Cause::StorageIsFull),
+        Failure::NoSuchPeer => (Rank, Cause::Rank),
+        Failure::NotConnected => (ProcAborted, Cause::LinkDown),
+        Failure::Absent => (ProcAborted, Cause::Absent),
+        Failure::PeerReset => (ProcAborted, Cause::Reset),
+        Failure::NoCommonVersion => (Other, Cause::NoCommonVersion),
+        Failure::LayoutMismatch => (NotSame, Cause::LayoutMismatch),
+        Failure::Corrupt => (ProcAborted, Cause::Corrupt),
+        Failure::Aborted => (ProcAborted, Cause::Aborted),
+    }
+}
+
 impl Error {
     /// The error of an operation with the rank at `place`.
     #[cold]
     pub(crate) fn of_failure(failure: Failure, place: usize) -> Self {
-        use ErrorClass::*;
-        let (class, cause) = match failure {
-            Failure::NoStorage => (NoMem, Cause::StorageIsFull),
-            Failure::NoSuchPeer => (Rank, Cause::Rank),
-            Failure::NotConnected => (ProcAborted, Cause::LinkDown),
-            Failure::Absent => (ProcAborted, Cause::Absent),
-            Failure::PeerReset => (ProcAborted, Cause::Reset),
-            Failure::NoCommonVersion => (Other, Cause::NoCommonVersion),
-            Failure::LayoutMismatch => (NotSame, Cause::LayoutMismatch),
-            Failure::Corrupt => (ProcAborted, Cause::Corrupt),
-            Failure::Aborted => (ProcAborted, Cause::Aborted),
-        };
+        let (class, cause) = class_and_cause(failure);
         let error = Self::of(class, cause);
         match failure {
             Failure::NoStorage => error,

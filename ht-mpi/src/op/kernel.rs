@@ -114,6 +114,9 @@ const BLOCK: usize = 128;
 
 const HAS_VECTORS: bool = cfg!(any(target_feature = "sse2", target_feature = "neon"));
 
+/// The smallest cores move an unaligned value a byte at a time, so a loop is long and a call in it costs little.
+const SHARES_LOOPS: bool = cfg!(not(target_has_atomic = "32"));
+
 #[cfg(all(feature = "std", target_arch = "x86_64"))]
 mod avx2 {
     #[inline(always)]
@@ -140,13 +143,36 @@ unsafe extern "C" fn kernel<O: Combine<T>, T: Pod>(
     let count = bytes / size_of::<T>();
     // SAFETY: `Kernel::run` gives `bytes` of each, and AVX2 is used only where it is detected.
     unsafe {
+        if SHARES_LOOPS {
+            combine_by(left, right, out, count, O::combine)
         // One value, such as a counter, skips the setup of the loops.
-        if HAS_VECTORS && bytes == size_of::<T>() {
+        } else if HAS_VECTORS && bytes == size_of::<T>() {
             combine_all::<O, T>(left, right, out, 1)
         } else if const { size_of::<T>() <= 8 } && bytes >= BLOCK && avx2::is_detected() {
             with_avx2::<O, T>(left, right, out, count)
         } else {
             combine_all::<O, T>(left, right, out, count)
+        }
+    }
+}
+
+/// One loop for all operations on a type.
+#[inline(never)]
+unsafe fn combine_by<T: Pod>(
+    left: *const T,
+    right: *const T,
+    out: *mut T,
+    count: usize,
+    combine: fn(T, T) -> T,
+) {
+    for index in 0..count {
+        // SAFETY: `kernel` gives `count` values of each.
+        unsafe {
+            let result = combine(
+                left.add(index).read_unaligned(),
+                right.add(index).read_unaligned(),
+            );
+            out.add(index).write_unaligned(result);
         }
     }
 }

@@ -14,10 +14,21 @@ pub fn checked(
     datatype: &Datatype,
 ) -> Result<usize> {
     let bytes = datatype.bytes(count)?;
-    if buffer.is_null() && bytes != 0 && datatype.true_lower_bound() == 0 {
+    check_not_null(buffer, name, bytes != 0, datatype).map(|()| bytes)
+}
+
+/// A null address is `MPI_BOTTOM`, which only a datatype of addresses can start from.
+#[inline(always)]
+pub fn check_not_null(
+    buffer: *const u8,
+    name: &'static str,
+    has_bytes: bool,
+    datatype: &Datatype,
+) -> Result<()> {
+    if buffer.is_null() && has_bytes && datatype.true_lower_bound() == 0 {
         return Err(Error::argument(ErrorClass::Buffer, name, 0));
     }
-    Ok(bytes)
+    Ok(())
 }
 
 /// Runs `body` on the address of the `len` bytes at `position` in a packed buffer, unless there

@@ -10,6 +10,7 @@ use ht_mpi::{Error, ErrorClass, Result};
 
 use super::message::report;
 use crate::abi::*;
+use crate::starting::Starting;
 use crate::system::Locked;
 
 static ARENA: LentArena = LentArena::empty();
@@ -68,8 +69,12 @@ pub fn start() -> Result<(Boxed<Engine>, i32)> {
     let unset = Error::new(ErrorClass::Other, "HT_Set_platform has not been called");
     let description = PLATFORM.with(|platform| *platform).ok_or(unset)?;
     let node = node(description).map_err(fault)?;
-    let engine = description.with_settings(|settings| Engine::new(node, settings, STORE));
-    Ok((engine?, 0))
+    description.with_settings(|settings| {
+        let engine = Starting::new(Engine::unstarted(node, settings, STORE)?);
+        engine.start(settings)?;
+        engine.connect()?;
+        Ok((engine.finish(), 0))
+    })
 }
 
 pub fn now() -> Duration {
