@@ -50,7 +50,7 @@ impl Chip {
             }
             self.guard_stacks();
             if let Some(meter) = &mut self.meter {
-                meter.note_step(&self.emulator);
+                meter.note_step(&self.emulator)?;
             }
         }
         let mut out = io::stdout();

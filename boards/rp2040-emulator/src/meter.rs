@@ -1,7 +1,10 @@
 //! Counts the instructions that core 0 spends on a repeated operation, polling included.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rp2040_emu::Emulator;
+
+/// A program that is being measured gets two seconds of the chip's time.
+const MOST_CYCLES: u64 = 250_000_000;
 
 /// It counts while a word is not 0. The program stores there how often it repeats the operation.
 pub struct Meter {
@@ -22,13 +25,18 @@ impl Meter {
     }
 
     /// After a step, in which a core that is awake runs one instruction.
-    pub fn note_step(&mut self, emulator: &Emulator) {
+    pub fn note_step(&mut self, emulator: &Emulator) -> Result<()> {
+        ensure!(
+            emulator.cycles() < MOST_CYCLES,
+            "the program has not ended in time"
+        );
         let cycles = emulator.core_cycles(0);
         let has_run = std::mem::replace(&mut self.cycles_seen, cycles) != cycles;
         if let times @ 1.. = emulator.peek(self.word) {
             self.times = times;
             self.instructions += u64::from(has_run);
         }
+        Ok(())
     }
 
     pub fn instructions_each(&self) -> Result<u64> {

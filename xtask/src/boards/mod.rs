@@ -10,6 +10,7 @@ mod image;
 pub mod new;
 mod probe;
 mod project;
+pub mod round_trip;
 mod serial;
 pub mod size;
 pub mod test;

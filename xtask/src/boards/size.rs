@@ -21,10 +21,17 @@ pub struct Args {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Budgets {
+pub struct Budgets {
+    pub round_trip: u64,
     app: String,
     board: std::collections::BTreeMap<String, Sizes>,
     footprint: Vec<Footprint>,
+}
+
+impl Budgets {
+    pub fn read() -> Result<Self> {
+        toml::from_str(&fs::read_to_string(root().join(BUDGETS))?).context(BUDGETS)
+    }
 }
 
 #[derive(Deserialize)]
@@ -138,8 +145,7 @@ pub fn footprint_image(name: &str) -> Result<Firmware> {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let budgets: Budgets =
-        toml::from_str(&fs::read_to_string(root().join(BUDGETS))?).context(BUDGETS)?;
+    let budgets = Budgets::read()?;
     let wanted = |name: &str| {
         args.filters.is_empty() || args.filters.iter().any(|filter| name.contains(filter))
     };

@@ -54,6 +54,7 @@ pub fn lint() -> Result<()> {
     Command::new("rustfmt")
         .args(["--check", "--edition=2024"])
         .args(files_with_extension(&root().join("tests/boards"), "rs")?)
+        .arg(root().join("tests/bench/round_trip.rs"))
         .run()?;
     let deny = ["--", "-Dwarnings"];
     cargo(["clippy", "--package=ht-tests", "--test=boards"])
@@ -87,12 +88,16 @@ pub fn lint() -> Result<()> {
             linted.push(board.package);
         }
     }
-    for board in [QEMU_RISCV64, RP2040] {
+    for (board, app) in [
+        (QEMU_RISCV64, "tests/boards/with_handler.rs"),
+        (RP2040, "tests/boards/with_handler.rs"),
+        (RP2040, "tests/bench/round_trip.rs"),
+    ] {
         command(
             board.target,
             &["--package=ht-app", "--features", board.package],
         )?
-        .env("HT_BUILD_APP", root().join("tests/boards/with_handler.rs"))
+        .env("HT_BUILD_APP", root().join(app))
         .run()?;
     }
     clippy(MPS2_AN521_V6M.target, &["--package=ht-footprint"])?;

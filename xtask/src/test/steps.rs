@@ -152,6 +152,11 @@ pub const STEPS: &[Step] = &[
         run: |_| boards::size::run(&Default::default()),
     },
     Step {
+        name: "round-trip",
+        about: "the instructions of a round trip on the emulated RP2040",
+        run: |_| boards::round_trip::check(),
+    },
+    Step {
         name: "abi",
         about: "mpi.h agrees with MPICH's, and each runs the other's programs",
         run: |args| crate::abi::test(&args.peers),
@@ -200,6 +205,8 @@ fn features(_: &Args) -> Result<()> {
         "shm",
         "observers",
         "files",
+        "fast-paths",
+        "fixed-platform",
         "inlining",
         "special-memory",
         "ndarray",
