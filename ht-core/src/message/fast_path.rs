@@ -149,7 +149,11 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// Whether nothing is under way, and no failure of `peer` is still to be reported.
     #[inline(always)]
     pub fn may_receive_next(&self, peer: usize) -> bool {
-        self.is_idle() && (self.transport.fabric().allows(PermanentLinks) || self.is_sound(peer))
+        let fabric = self.transport.fabric();
+        // Without coherence, a look at the ring could not see the frame come.
+        self.is_idle()
+            && (fabric.allows(PermanentLinks)
+                || fabric.allows(InPlaceFrames) && self.is_sound(peer))
     }
 
     /// Receives the next frame from `peer` with no record, if that is a whole message which

@@ -34,7 +34,7 @@ impl Block {
         if capacity > item.most {
             return Err(Full);
         }
-        // SAFETY: no more than `most` items overflow nothing.
+        // SAFETY: it is at most `most`.
         let layout = unsafe { item.array(capacity) };
         let start = super::take(self.store, layout)?;
         // SAFETY: both blocks hold `len` items, and the old one is replaced at once.
@@ -176,15 +176,9 @@ impl<T> List<T> {
     /// Appends `item`.
     #[inline]
     pub fn push(&mut self, item: T) -> Result<()> {
-        self.push_made(|| item)
-    }
-
-    /// Like [`push`](Self::push), for a large item: it is made in its place, once there is room.
-    #[inline(always)]
-    pub(crate) fn push_made(&mut self, make: impl FnOnce() -> T) -> Result<()> {
         self.reserve(1)?;
         // SAFETY: there is room for one more.
-        unsafe { self.start().add(self.len).write(make()) };
+        unsafe { self.start().add(self.len).write(item) };
         self.len += 1;
         Ok(())
     }

@@ -44,7 +44,7 @@ impl Engine {
     #[cfg_attr(feature = "shm", inline(always))]
     #[cfg_attr(not(feature = "shm"), inline(never))]
     pub(crate) fn receive_and_wait(&self, from: Filter, buffer: BufferMut<'_>) -> Result<Received> {
-        if super::HAS_SHORT_PATHS
+        if super::HAS_BASIC_FAST_PATHS
             && !super::HAS_FAST_PATHS
             && let Some(room) = buffer.contiguous()
             && let Some(received) = self.try_receive(from, room)

@@ -59,8 +59,8 @@ use tasks::Tasks;
 /// Whether this build has the code that only makes common cases faster.
 const HAS_FAST_PATHS: bool = cfg!(feature = "shm");
 
-/// Whether it has at least that for blocking sends and receives of a few bytes.
-const HAS_SHORT_PATHS: bool = cfg!(feature = "fast-paths");
+/// Whether it has at least the fast paths of sends and blocking receives of a few bytes.
+const HAS_BASIC_FAST_PATHS: bool = cfg!(feature = "fast-paths");
 
 /// Everything of one rank. It stays at one address, since tasks borrow it.
 // Small cores reach the first fields with shorter code.

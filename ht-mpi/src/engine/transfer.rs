@@ -74,7 +74,7 @@ impl Engine {
     ) -> Result<RequestId> {
         let (peer, buffer) = (self.place_of(peer), buffer.into_raw());
         let envelope = matching::envelope(context, tag);
-        if super::HAS_SHORT_PATHS
+        if super::HAS_BASIC_FAST_PATHS
             && self.with(|state| state.messenger.try_send(peer, envelope, &buffer, mode))
         {
             return Ok(RequestId::ENDED);
