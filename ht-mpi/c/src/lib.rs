@@ -81,7 +81,6 @@ mod p2p;
 #[allow(unsafe_code)]
 mod request;
 mod session;
-mod starting;
 mod status;
 mod tool;
 #[allow(unsafe_code)]

@@ -7,15 +7,14 @@ use core::sync::atomic::Ordering::{Acquire, Release};
 
 use ht_core::internal::Boxed;
 use ht_mpi::internal::comm::Communicator;
-use ht_mpi::internal::ops::WorldModel;
+use ht_mpi::internal::ops::{self, Sessions, WorldModel};
 use ht_mpi::internal::raw::Engine;
 use ht_mpi::{Error, ErrorClass, Result};
 
 use crate::abi::*;
 use crate::error_codes;
-use crate::scopes::scopes;
-use crate::starting::Starting;
-use crate::system::{self, Locked};
+use crate::scopes::{Scopes, scopes};
+use crate::system::{self, Locked, starting::Starting};
 
 pub struct Running {
     engine: Boxed<Engine>,
@@ -130,7 +129,7 @@ pub fn ended(outcome: Result<()>) -> Result<()> {
 
 /// A truncated message at such an end is fatal, since no request is left to report it (MPI 5.0,
 /// section 3.7.3).
-pub fn unless_truncated(outcome: Result<()>) -> Result<()> {
+fn unless_truncated(outcome: Result<()>) -> Result<()> {
     match outcome {
         Err(error) if error.class() == ErrorClass::Truncate => {
             fail(&error.in_call("MPI_Request_free"))
@@ -143,6 +142,28 @@ pub fn unless_truncated(outcome: Result<()>) -> Result<()> {
 #[inline]
 pub fn note_end() {
     CHANGING.with(|()| ACTIVE.store(scopes().is_any_open(), Release));
+}
+
+impl Scopes for Sessions {
+    fn world(&self) -> WorldModel {
+        self.world()
+    }
+
+    fn is_any_open(&self) -> bool {
+        self.open_count() != 0
+    }
+
+    fn has_left(&self) -> bool {
+        self.has_left()
+    }
+
+    fn open_world(&self) -> Result<()> {
+        self.open_world()
+    }
+
+    fn finalize(&self, engine: &Engine) -> Result<()> {
+        unless_truncated(ops::finalize(engine, Some(self)))
+    }
 }
 
 /// Reports a fatal error and ends the job.

@@ -38,28 +38,6 @@ pub fn sessions() -> &'static Sessions {
     &SESSIONS
 }
 
-impl Scopes for Sessions {
-    fn world(&self) -> WorldModel {
-        self.world()
-    }
-
-    fn is_any_open(&self) -> bool {
-        self.open_count() != 0
-    }
-
-    fn has_left(&self) -> bool {
-        self.has_left()
-    }
-
-    fn open_world(&self) -> Result<()> {
-        self.open_world()
-    }
-
-    fn finalize(&self, engine: &Engine) -> Result<()> {
-        crate::runtime::unless_truncated(ops::finalize(engine, Some(self)))
-    }
-}
-
 struct WorldAlone;
 
 impl Scopes for WorldAlone {

@@ -4,6 +4,7 @@
 #[cfg_attr(not(feature = "host"), path = "system/firmware/mod.rs")]
 mod chosen;
 mod locked;
+pub mod starting;
 
 pub use chosen::*;
 pub use locked::Locked;

@@ -34,6 +34,8 @@ fn exchange(world: &Comm<'_>, tag: u32, length: usize, probe: bool) -> Result<()
 fn be_the_rust_rank() -> Result<()> {
     let mpi = ht_mpi::init()?;
     let world = mpi.world();
+    // A link's first send is off the fast path, so this one is a First, though it fits a fragment.
+    exchange(&world, 1, 100, false)?;
     for probe in [false, true] {
         for (tag, length) in (1..).zip(LENGTHS) {
             exchange(&world, tag, length, probe)?;

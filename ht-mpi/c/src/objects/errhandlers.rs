@@ -124,7 +124,7 @@ static RAISE: Optional<fn(&Error, usize) -> i32> =
 #[inline(always)]
 pub fn link() {
     RAISE.link(raise_on_handler);
-    crate::starting::link();
+    crate::system::starting::link();
 }
 
 /// Calls the handler of the object numbered `owner`, and returns the code for the program. For a

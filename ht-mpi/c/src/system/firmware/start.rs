@@ -10,8 +10,8 @@ use ht_mpi::{Error, ErrorClass, Result};
 
 use super::message::report;
 use crate::abi::*;
-use crate::starting::Starting;
 use crate::system::Locked;
+use crate::system::starting::Starting;
 
 static ARENA: LentArena = LentArena::empty();
 static PLATFORM: Locked<Option<&Description>> = Locked::new(None);

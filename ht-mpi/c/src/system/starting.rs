@@ -6,7 +6,7 @@ use core::ops::Deref;
 use ht_core::internal::Boxed;
 use ht_mpi::internal::raw::Engine;
 
-use crate::system::Optional;
+use super::Optional;
 
 /// While every error is fatal, a start that fails ends the firmware, and need not free the engine.
 static DISCARD: Optional<fn(Boxed<Engine>)> = Optional::new(core::mem::forget, drop);
