@@ -26,7 +26,7 @@ impl Watch<'_> {
     }
 }
 
-/// A [`Watch`] that moves on from frame to frame.
+/// Watches the ring from one peer, and moves on from frame to frame.
 pub struct RingReader<'r> {
     next: Watch<'r>,
     mask: u32,
