@@ -62,10 +62,26 @@ pub enum Step {
     Corrupt,
 }
 
-fn claims_word(platform: &impl Platform, role: Role, peer: usize) -> usize {
-    match role {
-        Role::Leader => platform.layout().chunk_claims(peer, platform.rank()),
-        Role::Helper => platform.layout().chunk_claims(platform.rank(), peer),
+/// Where two ranks claim chunks: a word in the mailbox from the helper to the leader.
+pub struct ClaimsWord<'r> {
+    pub(crate) region: Region<'r>,
+    pub(crate) offset: usize,
+    pub(crate) from_front: bool,
+}
+
+impl<'r> ClaimsWord<'r> {
+    /// That of another rank of the region, for a caller that does not hold the transport.
+    pub fn with_rank(platform: &'r impl Platform, role: Role, peer: usize) -> Self {
+        let rank = platform.rank();
+        let mailbox = match role {
+            Role::Leader => platform.layout().mailbox(peer, rank),
+            Role::Helper => platform.layout().mailbox(rank, peer),
+        };
+        Self {
+            region: platform.region(),
+            offset: mailbox.chunk_claims(),
+            from_front: rank < peer || rank == peer && role == Role::Leader,
+        }
     }
 }
 
@@ -77,10 +93,10 @@ pub(crate) struct Stream<'r> {
 }
 
 impl<'r> Stream<'r> {
-    pub fn new(platform: &'r impl Platform, role: Role, peer: usize) -> Self {
+    pub fn new(word: ClaimsWord<'r>) -> Self {
         Self {
-            region: platform.region(),
-            word: claims_word(platform, role, peer),
+            region: word.region,
+            word: word.offset,
         }
     }
 
@@ -122,14 +138,13 @@ pub struct CooperativeCopy<'r> {
 }
 
 impl<'r> CooperativeCopy<'r> {
-    /// A copy of `length` bytes between this rank and `peer`.
-    pub fn new(platform: &'r impl Platform, role: Role, peer: usize, length: usize) -> Self {
-        let rank = platform.rank();
+    /// A copy of `length` bytes.
+    pub fn new(word: ClaimsWord<'r>, length: usize) -> Self {
         let pairs = length.div_ceil(2 * LARGEST_CHUNK).clamp(1, MOST_CHUNKS / 2);
         Self {
-            region: platform.region(),
-            word: claims_word(platform, role, peer),
-            from_front: rank < peer || rank == peer && role == Role::Leader,
+            region: word.region,
+            word: word.offset,
+            from_front: word.from_front,
             length,
             chunk: length.div_ceil(2 * pairs).next_multiple_of(PAGE).max(PAGE),
         }

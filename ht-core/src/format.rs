@@ -4,6 +4,8 @@
 pub const LINE: usize = 64;
 /// The most ranks in a job.
 pub const MAX_RANKS: usize = 4096;
+/// The most ranks that one rank knows, of its own job and of those that it is connected to.
+pub const MAX_PEERS: usize = 4 * MAX_RANKS;
 /// The version of the wire format that this release speaks.
 pub const FORMAT_VERSION: u16 = 1;
 

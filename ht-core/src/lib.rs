@@ -88,8 +88,9 @@ pub use window::WindowHeap;
 /// trusts its callers.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::cooperative::{CooperativeCopy, Role, Step};
+    pub use crate::cooperative::{ClaimsWord, CooperativeCopy, Role, Step};
     pub use crate::error::Failure;
+    pub use crate::format::MAX_PEERS;
     pub use crate::message::{
         Buffer, Ending, Envelope, Id, Matcher, Message, Messenger, Mode, Scopes, TINY, Transfer,
     };
@@ -100,6 +101,8 @@ pub mod internal {
     pub use crate::storage::{
         Arena, Boxed, Full, LentArena, List, Map, NO_STORAGE, Shared, Storage, Store,
     };
+    #[cfg(not(any(target_os = "none", loom)))]
+    pub use crate::transport::Pairing;
     pub use crate::transport::{InPlaceFrame, RingReader};
     pub use crate::tuning::{Proximity, aliases, copy, copy_short, string_copy_is_slow};
     pub use crate::unsize;

@@ -48,6 +48,16 @@ pub enum Error {
     },
     #[error("{0}")]
     JobFailed(String),
+    #[error("{0}")]
+    Spawn(String),
+    #[error("{0}")]
+    Port(String),
+    #[error("{0}")]
+    Service(String),
+    #[error("{0}")]
+    Connect(String),
+    #[error("the other side did not come in time")]
+    GivenUp,
 }
 
 pub(crate) trait Context<T> {

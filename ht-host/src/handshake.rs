@@ -1,11 +1,15 @@
 //! What a rank and its launcher say to each other, over an abstract Unix socket.
 //!
-//! The rank sends one [`Hello`] and gets one [`Answer`].
+//! The rank sends one [`Hello`] and gets one [`Answer`]. To spawn, it sends a [`spawn_request`] on a
+//! new connection, and the same again once the new job is connected. An answer then says why it is not.
 
 use ht_core::Settings;
 use ht_core::internal::Setting;
+use serde::{Deserialize, Serialize};
 use zerocopy::little_endian::U32;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+use crate::guests::JobId;
 
 /// The environment variable that holds the socket's name.
 pub(crate) const SOCKET_VARIABLE: &str = "HT_JOB_SOCKET";
@@ -14,7 +18,7 @@ pub(crate) const SIZE_VARIABLE: &str = "HT_SIZE";
 pub(crate) const PROGRAM_VARIABLE: &str = "HT_JOB_PROGRAM";
 
 const MAGIC: [u8; 4] = *b"HTJN";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 /// Starts every packet. Its form and that of a refusal are the same in all versions.
 #[derive(FromBytes, IntoBytes, Immutable, KnownLayout)]
@@ -30,6 +34,8 @@ const HELLO: u32 = 0;
 const REFUSED: u32 = 1;
 const WELCOME: u32 = 2;
 const ALONE: u32 = 3;
+const SPAWN: u32 = 4;
+const KNOCK: u32 = 5;
 
 /// A process's claim to a rank.
 #[derive(Debug, PartialEq, Eq)]
@@ -40,31 +46,41 @@ pub struct Hello {
     pub settings: Settings,
 }
 
+/// What a rank is told of its job.
+#[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Welcome {
+    /// The ranks outnumber the CPUs. A rank that is bound cannot tell by itself.
+    pub oversubscribed: bool,
+    /// Senders do not fence; a rank calls `membarrier` before it sleeps.
+    pub sleepers_fence: bool,
+    /// How many CPUs the launcher may use.
+    pub cpus: usize,
+    /// Which job it is.
+    pub job: JobId,
+    /// Where the ranks find their parent, if they were spawned.
+    pub parent_port: Option<String>,
+}
+
 /// The launcher's reply.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Answer {
-    /// The rank is granted. Two descriptors come with the packet: the region, and a pipe that
-    /// closes when the launcher dies.
-    Welcome {
-        /// The ranks outnumber the CPUs. A rank that is bound cannot tell by itself.
-        oversubscribed: bool,
-        /// Senders do not fence; a rank calls `membarrier` before it sleeps.
-        sleepers_fence: bool,
-    },
+    /// The rank is granted. Descriptors come with the packet: the region, a pipe that closes when the
+    /// launcher dies, a socket that closes when the job has ended, and perhaps the journal.
+    Welcome(Welcome),
     /// The process is a rank's child, and so a job of its own.
     Alone,
     /// The process cannot join, for this reason.
     Refused(String),
 }
 
-fn packet(kind: u32, value: u32, text: &str) -> Vec<u8> {
+fn packet(kind: u32, value: u32, body: &[u8]) -> Vec<u8> {
     let header = Header {
         magic: MAGIC,
         version: VERSION.into(),
         kind: kind.into(),
         value: value.into(),
     };
-    [header.as_bytes(), text.as_bytes()].concat()
+    [header.as_bytes(), body].concat()
 }
 
 fn open(packet: &[u8]) -> Result<(u32, u32, &[u8]), String> {
@@ -81,13 +97,30 @@ fn open(packet: &[u8]) -> Result<(u32, u32, &[u8]), String> {
     Ok((header.kind.get(), header.value.get(), rest))
 }
 
+/// It comes with the file of an order.
+pub(crate) fn spawn_request() -> Vec<u8> {
+    packet(SPAWN, 0, &[])
+}
+
+/// A client's first packet to a port.
+pub fn knock() -> Vec<u8> {
+    packet(KNOCK, 0, &[])
+}
+
+pub(crate) fn check_knock(packet: &[u8]) -> Result<(), String> {
+    match open(packet)? {
+        (KNOCK, ..) => Ok(()),
+        (kind, ..) => Err(format!("expected a client, got a packet of kind {kind}")),
+    }
+}
+
 impl Hello {
     /// The packet that carries it.
     pub fn encode(&self) -> Vec<u8> {
         let line =
             |setting: &Setting| format!("{}={}\n", setting.name, setting.value(&self.settings));
         let text: String = Settings::ALL.iter().map(line).collect();
-        packet(HELLO, self.rank, &text)
+        packet(HELLO, self.rank, text.as_bytes())
     }
 
     /// Reads an untrusted packet.
@@ -115,25 +148,20 @@ impl Answer {
     /// The packet that carries it.
     pub fn encode(&self) -> Vec<u8> {
         match self {
-            Self::Welcome {
-                oversubscribed,
-                sleepers_fence,
-            } => {
-                let flags = u32::from(*oversubscribed) | u32::from(*sleepers_fence) << 1;
-                packet(WELCOME, flags, "")
+            Self::Welcome(welcome) => {
+                let body = postcard::to_extend(welcome, Vec::new());
+                packet(WELCOME, 0, &body.unwrap_or_default())
             }
-            Self::Alone => packet(ALONE, 0, ""),
-            Self::Refused(reason) => packet(REFUSED, 0, reason),
+            Self::Alone => packet(ALONE, 0, &[]),
+            Self::Refused(reason) => packet(REFUSED, 0, reason.as_bytes()),
         }
     }
 
     /// Reads an untrusted packet.
     pub fn decode(packet: &[u8]) -> Result<Self, String> {
         match open(packet)? {
-            (WELCOME, flags, _) => Ok(Self::Welcome {
-                oversubscribed: flags & 1 != 0,
-                sleepers_fence: flags & 2 != 0,
-            }),
+            (WELCOME, _, body) => (postcard::from_bytes(body).map(Self::Welcome))
+                .map_err(|error| format!("the launcher's answer is invalid: {error}")),
             (ALONE, ..) => Ok(Self::Alone),
             (REFUSED, _, text) => Ok(Self::Refused(String::from_utf8_lossy(text).into_owned())),
             (kind, ..) => Err(format!("expected an answer, got a packet of kind {kind}")),
@@ -154,10 +182,11 @@ mod tests {
     fn packets_survive_the_trip() {
         assert_eq!(Hello::decode(&hello().encode()), Ok(hello()));
         for answer in [
-            Answer::Welcome {
-                oversubscribed: false,
+            Answer::Welcome(Welcome {
                 sleepers_fence: true,
-            },
+                parent_port: Some("port".into()),
+                ..Welcome::default()
+            }),
             Answer::Alone,
             Answer::Refused("no".into()),
         ] {
@@ -179,7 +208,7 @@ mod tests {
         assert!(
             Hello::decode(&hello)
                 .unwrap_err()
-                .contains("versions 1 and 9")
+                .contains("versions 2 and 9")
         );
         let mut refusal = Answer::Refused("too old".into()).encode();
         refusal[4] = 9;

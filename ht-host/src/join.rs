@@ -1,14 +1,11 @@
 //! How a process becomes a rank.
 
 use std::env;
-use std::os::fd::OwnedFd;
-use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
-
-use rustix::net::{SocketAddrUnix, SocketFlags};
 
 use crate::diagnostics::journal::Writer;
 use crate::error::{Context, Error, Result};
+use crate::guests::Membership;
 use crate::handshake::{self, Answer, Hello, RANK_VARIABLE, SIZE_VARIABLE, SOCKET_VARIABLE};
 use crate::named::Assignment;
 use crate::options::Options;
@@ -40,7 +37,17 @@ pub fn join() -> Result<Host> {
 
 /// Like [`join`], with settings from the program, which `HT_*` variables override.
 pub fn join_with(options: Options) -> Result<Host> {
-    let options = options.with_env()?;
+    join_as(options.with_env()?)
+}
+
+/// The size of the job that this process would join.
+pub fn launched_size() -> usize {
+    let size = env::var(SIZE_VARIABLE).ok().filter(|_| is_launched());
+    size.and_then(|size| size.parse().ok()).unwrap_or(1)
+}
+
+/// Like [`join`], with just these settings.
+pub fn join_as(options: Options) -> Result<Host> {
     if let Some(assignment) = Assignment::from_env()? {
         process::print_whole_lines();
         return Host::assigned(&assignment, &options);
@@ -57,7 +64,8 @@ pub fn join_with(options: Options) -> Result<Host> {
     let settings = options.settings(size as usize)?;
     let hello = Hello { rank, settings };
 
-    let socket = connect().map_err(|error| {
+    let name = env::var(SOCKET_VARIABLE).unwrap_or_default();
+    let socket = socket::connect(&name).map_err(|error| {
         Error::Join(format!("{error}; its launcher has ended or is in another network namespace (unset the variable to run alone)"))
     })?;
     let (user, launcher) = socket::peer(&socket).context("identify the launcher")?;
@@ -66,42 +74,36 @@ pub fn join_with(options: Options) -> Result<Host> {
     }
     socket::send(&socket, &hello.encode(), &[]).context("ask the launcher for a rank")?;
     let (packet, mut files) = socket::receive(&socket).context("hear the launcher's answer")?;
-    let has_journal = files.len() == 3;
+    let has_journal = files.len() == 4;
     match Answer::decode(&packet).map_err(Error::Join)? {
         Answer::Refused(reason) => Err(Error::Join(reason)),
         Answer::Alone => alone(&options),
-        Answer::Welcome {
-            oversubscribed,
-            sleepers_fence,
-        } => {
+        Answer::Welcome(welcome) => {
             let journal = files.pop_if(|_| has_journal);
             let missing = "the region did not arrive; is this process out of file descriptors?";
-            let [region, lifeline] = files.try_into().map_err(|_| Error::Join(missing.into()))?;
+            let [region, lifeline, end] =
+                files.try_into().map_err(|_| Error::Join(missing.into()))?;
             process::die_with(lifeline).context("tie this rank to its launcher")?;
             process::print_whole_lines();
             let job = JobInfo {
                 threads: false,
-                oversubscribed,
-                sleepers_fence,
+                oversubscribed: welcome.oversubscribed,
+                sleepers_fence: welcome.sleepers_fence,
                 launcher,
-                supervised: true,
                 program: number(handshake::PROGRAM_VARIABLE).unwrap_or(0) as usize,
             };
-            let (rank, size) = (rank as usize, size as usize);
-            let mut host = Host::new(Arc::new(Memory::open(region)?), rank, &options, job)?;
+            // If the program has closed a standard stream, its prints must not land here.
+            let end = rustix::io::fcntl_dupfd_cloexec(end, 3).context("keep a socket open")?;
+            let membership = Membership::new(welcome.job, &options, &settings, Some(end));
+            let (rank, size, memory) = (rank as usize, size as usize, Memory::open(region)?);
+            let mut host = Host::new((Arc::new(memory), membership), rank, &options, job)?;
+            (host.launcher, host.parent_port) = (Some(name), welcome.parent_port);
+            host.cpus = Some(welcome.cpus);
             let writer = journal.map(|journal| Writer::open(journal, rank, size));
             host.journal = writer.transpose().context("open the launcher's journal")?;
             Ok(host)
         }
     }
-}
-
-fn connect() -> std::io::Result<OwnedFd> {
-    let name = env::var_os(SOCKET_VARIABLE).unwrap_or_default();
-    let address = SocketAddrUnix::new_abstract_name(name.as_bytes())?;
-    let socket = socket::open(SocketFlags::empty())?;
-    rustix::io::retry_on_intr(|| rustix::net::connect(&socket, &address))?;
-    Ok(socket)
 }
 
 fn alone(options: &Options) -> Result<Host> {

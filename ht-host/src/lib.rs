@@ -25,6 +25,7 @@
 //! The region is a memfd, so nothing is left of a job when its last process is gone. A rank starts
 //! one thread, `ht-waker`, and only if one of its requests is awaited. With a UIO doorbell it
 //! starts another, `ht-uio`, and with a window over memory outside the region, `ht-window`.
+//! Those for spawning and connecting are in the manual.
 
 #![deny(unsafe_code, missing_docs)]
 
@@ -34,9 +35,13 @@ mod error;
 #[allow(unsafe_code)]
 mod os;
 
-mod handshake;
 mod options;
 mod region;
+#[allow(unsafe_code)]
+mod single_copy;
+
+mod guests;
+mod handshake;
 
 mod diagnostics;
 mod named;
@@ -47,6 +52,8 @@ mod platform;
 mod join;
 mod launch;
 mod threads;
+
+mod dynamic;
 
 pub use error::{Error, Result};
 pub use join::{is_launched, join, join_with};
@@ -60,11 +67,19 @@ pub use threads::run_threads;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::diagnostics::{checking::Checking, checking::Finding, status::StatusLine};
-    pub use crate::options::{Listing, number as parse_size};
+    pub use crate::join::{join_as, launched_size};
+    pub use crate::options::{Form, Listing, number as parse_size};
     pub use crate::os::cpus::usable_cpus;
-    pub use crate::platform::check_single_copy;
-    pub use crate::region::{Memory, RegionServer, mappings::address_space};
+    pub use crate::os::machine::{is_this_machine, own_name};
+    pub use crate::os::{process::at_exit, server::Server};
+    pub use crate::region::{Memory, mappings::address_space};
+    pub use crate::single_copy::check_single_copy;
 
+    pub mod dynamic {
+        pub use crate::dynamic::{Connection, Greeting, Introduction, Meanwhile, Offer, Port};
+        pub use crate::dynamic::{Publication, Spawner, Spawning, look_up};
+        pub use crate::guests::{GuestJob, Guests, JobName, Links, Tie};
+    }
     pub mod faults {
         pub use crate::diagnostics::faults::{Names, catch, touching};
         pub use crate::diagnostics::faults::{note_buffer, note_call, note_window};
@@ -73,7 +88,7 @@ pub mod internal {
         pub use crate::os::files::{LockKind, check_size, lock, size_limit};
     }
     pub mod handshake {
-        pub use crate::handshake::{Answer, Hello};
+        pub use crate::handshake::{Answer, Hello, Welcome, knock};
     }
     pub mod journal {
         pub use crate::diagnostics::journal::{Event, Message, Moment, Traffic};

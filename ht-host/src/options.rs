@@ -138,6 +138,21 @@ pub struct Listing {
     pub value: String,
     /// What it means.
     pub meaning: &'static str,
+    /// What kind of value it has.
+    pub form: Form,
+    /// Whether all ranks of a job must have one value.
+    pub is_shared: bool,
+}
+
+/// The kind of a setting's value, with the value if that is a number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// A size, a count or a time.
+    Number(u64),
+    /// On or off.
+    Switch(bool),
+    /// Names, with commas between them.
+    Names,
 }
 
 impl From<Settings> for Options {
@@ -266,11 +281,19 @@ impl Options {
             name: setting.name,
             value: setting.value(&settings).to_string(),
             meaning: setting.meaning,
+            form: Form::Number(setting.value(&settings)),
+            is_shared: true,
         });
         let host = HOST_SETTINGS.iter().map(|setting| Listing {
             name: setting.name,
             value: setting.values.text(self.get(setting)),
             meaning: setting.meaning,
+            form: match setting.values {
+                Values::Switch => Form::Switch(self.get(setting) != 0),
+                Values::UpTo(_) => Form::Number(self.get(setting)),
+                Values::SomeOf(_) => Form::Names,
+            },
+            is_shared: setting.name == CHECK.name,
         });
         Ok(transport.chain(host).collect())
     }

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use crate::diagnostics::deadlock::{Detector, HEADLINE};
+use crate::diagnostics::deadlock::{Detector, HEADLINE, Watched};
 use crate::diagnostics::{monitor::Monitor, table};
 use crate::error::{Context, Error};
 use crate::{Host, Options};
@@ -36,7 +36,7 @@ where
     E: From<Error> + Send + 'static,
 {
     let hosts = Host::threads(ranks, &options.with_env()?)?;
-    let monitor = Monitor::of(hosts[0].memory(), hosts[0].settings());
+    let monitor = Monitor::of(hosts[0].memory());
     let body = Arc::new(body);
     let (report, reports) = mpsc::channel();
     for (rank, host) in hosts.into_iter().enumerate() {
@@ -62,7 +62,11 @@ where
                     return Err(Error::JobFailed(format!("rank {rank} panicked")).into());
                 }
                 let runs = |rank| results.iter().all(|&(ended, _)| ended != rank);
-                if deadlocks.is_certain(&monitor, |rank| runs(rank).then(rustix::process::getpid)) {
+                let job = Watched {
+                    monitor: &monitor,
+                    process: Box::new(|rank| runs(rank).then(rustix::process::getpid)),
+                };
+                if deadlocks.is_certain([job]) {
                     let activity = |rank| match runs(rank) {
                         true => monitor.activity(rank),
                         false => "has returned".into(),

@@ -2,6 +2,8 @@
 
 mod cause;
 mod class;
+#[cfg(feature = "dynamic-processes")]
+mod host;
 #[allow(unsafe_code)]
 mod packed;
 mod transport;

@@ -1,12 +1,11 @@
 //! Starting ranks on Linux.
 
-use std::string::ToString;
 use std::vec::Vec;
 
 use ht_host::internal::launch::{Job, Program};
 use ht_host::{Host, Options};
 
-use crate::{Error, ErrorClass, Mpi, Result, observe};
+use crate::{Mpi, Result, observe, ops};
 
 /// Joins the job that `htrun` started, or makes a job of one.
 pub fn init() -> Result<Mpi> {
@@ -26,10 +25,12 @@ pub fn init_with(options: Options) -> Result<Mpi> {
     Mpi::on_host(ht_host::join_with(options)?)
 }
 
-/// [`init_with`] under an executor. Only a job with boards has ranks to wait for.
+/// [`init_with`] under an executor. Only a job with boards has ranks to wait for; a spawned one
+/// blocks until it has met its parent.
 pub async fn init_async(options: Options) -> Result<Mpi> {
     let host = ht_host::join_with(options)?;
-    Mpi::connect_async(observe::unconnected(host, observe::Binding::Rust)).await
+    let engine = observe::unconnected(host, observe::Binding::Rust);
+    Mpi::connect_async(engine).await?.with_parent()
 }
 
 /// Runs `body` on `ranks` threads, each a rank, and returns their results in order, or the
@@ -79,14 +80,12 @@ fn run<T>(mpi: Mpi, body: impl FnOnce(&Mpi) -> Result<T>) -> Result<T> {
 impl Mpi {
     /// Not public, since safe code that has held a `Host` may have written the region.
     fn on_host(host: Host) -> Result<Self> {
-        Self::of(observe::join(host, observe::Binding::Rust)?)
+        Self::of(observe::join(host, observe::Binding::Rust)?)?.with_parent()
     }
-}
 
-impl From<ht_host::Error> for Error {
-    /// An error owns no memory, so the text is leaked. These arise only as a job starts or ends.
-    fn from(error: ht_host::Error) -> Self {
-        Self::new(ErrorClass::Other, error.to_string().leak())
+    fn with_parent(self) -> Result<Self> {
+        *self.parent().lock() = ops::meet_parent(self.engine(), self.world().raw())?;
+        Ok(self)
     }
 }
 

@@ -15,6 +15,7 @@
 //! | What can be sent | [`trait@Element`], and [`Layout`] for parts of a slice |
 //! | One-sided communication | [`Window`] |
 //! | Tasks and threads | [`Comm::share`], and the methods that end in `_async` |
+//! | More ranks, and other jobs | [`Comm::spawn`] and [`Port`] |
 //! | Parallel files | [`File`] |
 //! | Ranks as devices | [`queue`] |
 //!
@@ -68,6 +69,8 @@ pub use api::collective::{
     ReceiveBlocks, Root, SendBlocks,
 };
 pub use api::comm::{InterComm, PendingComm};
+#[cfg(feature = "dynamic-processes")]
+pub use api::comm::{Port, Program};
 #[cfg(feature = "files")]
 pub use api::file::{File, FileMode};
 pub use api::layout::Layout;
@@ -135,6 +138,7 @@ pub mod internal {
         pub use crate::op::{Callback, Kernel, Op, Reduction, WideFloats};
     }
     pub mod ops {
+        pub use crate::ops::release_guests;
         pub use crate::ops::{
             Address, Attempt, BufferOwner, Callbacks, Ending, Form, NOT_IN_PLACE, Origin, Pattern,
             Probed, Progress, Request, Requests, Session, Sessions, Status, Watcher, WorldModel,
@@ -149,11 +153,15 @@ pub mod internal {
         };
         #[cfg(feature = "files")]
         pub use crate::ops::{File, FilePosition, Whence};
+        #[cfg(feature = "dynamic-processes")]
+        pub use crate::ops::{PARENT_NAME, accept, connect, join, meet_parent, spawn};
     }
     pub mod raw {
         pub use crate::buffer::{
             Blocks, BlocksMut, Buffer, BufferMut, BytesMut, Elements, ElementsMut,
         };
+        #[cfg(feature = "observers")]
+        pub use crate::engine::Tapped;
         pub use crate::engine::{Claimed, Engine, Mode, Received, RequestId};
         pub use crate::group::{Context, Peer};
     }

@@ -46,7 +46,7 @@ fn window_memory(mpi: &Mpi) -> Region<'_> {
         .fabric()
         .to_owned();
     // SAFETY: it is never unmapped, and the rank outlives it.
-    unsafe { fabric.map_block(fabric.layout().window(0).start, 32 << 10) }.unwrap()
+    unsafe { fabric.map_block(0, fabric.layout().window(0).start, 32 << 10) }.unwrap()
 }
 
 /// The offsets of its 64-bit words.

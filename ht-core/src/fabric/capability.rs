@@ -11,6 +11,8 @@ pub(crate) enum Capability {
     Announcements,
     /// A large message may be copied straight from the sender's buffer to the receiver's.
     SingleCopy,
+    /// Ranks of other jobs may be peers.
+    Guests,
     /// Frames may be written and read where they lie, with ordinary loads and stores.
     InPlaceFrames,
 }
@@ -20,10 +22,10 @@ impl<P: Platform> Fabric<P> {
     #[inline(always)]
     pub(crate) fn allows(&self, capability: Capability) -> bool {
         use Capability::*;
-        // The format has the first three in a zeroed region, and none in any other.
+        // The format has the first four in a zeroed region, and none in any other.
         let in_format = P::has_capabilities() && self.layout().is_zeroed();
         match capability {
-            PermanentLinks | Announcements | SingleCopy => in_format,
+            PermanentLinks | Announcements | SingleCopy | Guests => in_format,
             InPlaceFrames => {
                 let special = Features::ALIGNED_ONLY.with(Features::NON_COHERENT);
                 !self.features().has(special)

@@ -118,11 +118,21 @@ impl<P: Platform> Fabric<P> {
     /// Wakes `peer` if it sleeps. Call it after writing anything that `peer` may wait for.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn notify(&self, peer: usize) {
+        // A guest's presence line is not in this region, so its platform looks whether it sleeps.
+        if self.allows(Capability::Guests) && peer >= self.layout().ranks() {
+            return self.0.ring(peer);
+        }
         self.notify_if(peer, presence::ASLEEP);
     }
 
     #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn notify_if(&self, peer: usize, reason: u32) {
+        self.notify_by(|| self.layout().presence(peer), peer, reason);
+    }
+
+    /// Wakes `peer` if its presence `line` gives that `reason`.
+    #[inline(always)]
+    pub(crate) fn notify_by(&self, line: impl FnOnce() -> usize, peer: usize, reason: u32) {
         if P::has_capabilities() && self.features().has(Features::NOBODY_SLEEPS) {
             return;
         }
@@ -132,7 +142,7 @@ impl<P: Platform> Fabric<P> {
         } else {
             full_fence();
         }
-        if self.load(self.layout().presence(peer) + presence::SLEEP) & reason != 0 {
+        if self.load(line() + presence::SLEEP) & reason != 0 {
             self.0.ring(peer);
         }
     }

@@ -7,7 +7,7 @@ use spin::mutex::SpinMutex;
 
 use crate::platform::{CHUNK, Pager};
 use crate::region::bytes;
-use crate::{Capacity, Error, Fabric, Features, LINE, Platform, Region, Result};
+use crate::{Capacity, Error, Fabric, Features, LINE, Layout, Platform, Region, Result};
 
 #[cfg(not(target_os = "none"))]
 const UNMAPPABLE: Error = Error::Full(Capacity::AddressSpace);
@@ -31,7 +31,7 @@ impl<P: Platform> Fabric<P> {
             return Err(Error::NotCoherent { peer });
         }
         let _lock = self.lock_window_memory();
-        self.in_atomic_chunks(offset, bytes.len(), |chunk| {
+        self.in_atomic_chunks(peer, offset, bytes.len(), |chunk| {
             let (bytes, edges) = (&bytes[chunk.position..], chunk.edges());
             let aligned = &bytes[chunk.before.len()..][..chunk.words.size()];
             bytes::store(chunk.words, 0, aligned);
@@ -46,7 +46,7 @@ impl<P: Platform> Fabric<P> {
         self.check_window(peer, offset, bytes.len())?;
         let _lock = self.lock_window_memory();
         self.refresh(offset, bytes.len());
-        self.in_atomic_chunks(offset, bytes.len(), |chunk| {
+        self.in_atomic_chunks(peer, offset, bytes.len(), |chunk| {
             let (bytes, edges) = (&mut bytes[chunk.position..], chunk.edges());
             let aligned = &mut bytes[chunk.before.len()..][..chunk.words.size()];
             bytes::load(chunk.words, 0, aligned);
@@ -57,6 +57,7 @@ impl<P: Platform> Fabric<P> {
     /// Maps a range of window memory a chunk at a time, and calls `each(address, bytes done, size)`.
     pub(crate) fn in_chunks(
         &self,
+        owner: usize,
         offset: usize,
         length: usize,
         mut each: impl FnMut(*mut u8, usize, usize),
@@ -65,7 +66,7 @@ impl<P: Platform> Fabric<P> {
         while done < length {
             let at = offset.saturating_add(done);
             let size = (CHUNK - at % CHUNK).min(length - done);
-            let start = self.map(at, size)?;
+            let start = self.map(owner, at, size)?;
             each(start, done, size);
             // SAFETY: `each` may use the address only during its call.
             unsafe { self.unmap(start) };
@@ -77,11 +78,12 @@ impl<P: Platform> Fabric<P> {
     /// As [`in_chunks`](Self::in_chunks), with each chunk as atomics.
     fn in_atomic_chunks(
         &self,
+        owner: usize,
         offset: usize,
         length: usize,
         mut each: impl FnMut(Chunk<'_>),
     ) -> Result<()> {
-        self.in_chunks(offset, length, |start, position, size| {
+        self.in_chunks(owner, offset, length, |start, position, size| {
             let before = (start.addr().wrapping_neg() % 4).min(size);
             let (aligned, after) = ((size - before) & !3, (size - before) % 4);
             // SAFETY: the three parts divide `size` bytes that stay mapped during this call, and
@@ -152,14 +154,22 @@ impl<P: Platform> Fabric<P> {
         }
     }
 
-    /// Makes a range of any rank's window memory reachable, until [`unmap`](Self::unmap).
-    pub fn map(&self, offset: usize, length: usize) -> Result<*mut u8> {
-        let windows = self.layout().window(0).start..self.layout().size();
+    /// The layout of the region that `peer` is in, and its rank there.
+    #[inline(always)]
+    pub fn home_of(&self, peer: usize) -> (Layout, usize) {
+        let guest = self.pager().and_then(|pager| pager.home_of_guest(peer));
+        guest.unwrap_or((*self.layout(), peer))
+    }
+
+    /// Makes a range of the window memory of `owner`'s job reachable, until [`unmap`](Self::unmap).
+    pub fn map(&self, owner: usize, offset: usize, length: usize) -> Result<*mut u8> {
+        let (layout, _) = self.home_of(owner);
+        let windows = layout.window(0).start..layout.size();
         if length == 0 || !windows.contains(&offset) || length > windows.end - offset {
             return Err(Error::OutOfRange { offset, length });
         }
         match self.pager() {
-            Some(pager) => Ok(pager.map(offset, length).ok_or(UNMAPPABLE)?.as_ptr()),
+            Some(pager) => Ok(pager.map(owner, offset, length).ok_or(UNMAPPABLE)?.as_ptr()),
             None => Ok(self.region().pointer(offset, length)),
         }
     }
@@ -168,11 +178,16 @@ impl<P: Platform> Fabric<P> {
     ///
     /// # Safety
     /// The result is not used once it is unmapped, or the platform is dropped.
-    pub unsafe fn map_block(&self, offset: usize, length: usize) -> Result<Region<'static>> {
+    pub unsafe fn map_block(
+        &self,
+        owner: usize,
+        offset: usize,
+        length: usize,
+    ) -> Result<Region<'static>> {
         if !offset.is_multiple_of(LINE) {
             return Err(Error::OutOfRange { offset, length });
         }
-        let start = NonNull::new(self.map(offset, length)?).ok_or(UNMAPPABLE)?;
+        let start = NonNull::new(self.map(owner, offset, length)?).ok_or(UNMAPPABLE)?;
         // SAFETY: it is mapped and aligned, for as long as the caller uses it.
         Ok(unsafe { Region::new(start, length) })
     }

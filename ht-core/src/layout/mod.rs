@@ -7,8 +7,11 @@
 
 mod fitting;
 mod header;
+mod mailbox;
 
 use core::ops::Range;
+
+pub(crate) use mailbox::Mailbox;
 
 use crate::format::{LINE, MAX_RANKS, PAGE, presence};
 use crate::{Error, Result, Settings};
@@ -34,7 +37,7 @@ pub struct Layout {
     pub(crate) fragment_count: usize,
     pub(crate) cancel_slots: u32,
     pub(crate) window_size: usize,
-    fragment_stride: usize,
+    pub(crate) fragment_stride: usize,
     control_blocks: Array,
     mailboxes: Array,
     pools: Array,
@@ -146,6 +149,12 @@ impl Layout {
         self.ranks
     }
 
+    /// The lines in the ring from one rank to another.
+    #[doc(hidden)]
+    pub const fn ring_slots(&self) -> u32 {
+        self.ring_slots
+    }
+
     /// What the region holds at the start.
     #[inline]
     pub const fn contents(&self) -> Contents {
@@ -205,32 +214,28 @@ impl Layout {
         self.presence(rank) + presence::SCOPES
     }
 
-    /// A count of the ranks that have begun to send to `rank`; their bitmap is a line further on.
-    #[inline]
-    pub(crate) const fn announcements(&self, rank: usize) -> usize {
-        self.control_blocks.at(rank) + 8 * LINE
+    /// In a control block: a count of the ranks that have begun to send to its rank.
+    pub(crate) const ANNOUNCEMENTS: usize = 8 * LINE;
+
+    /// The word, and the bit in it, that `from` sets before it adds to that count of `to`.
+    pub(crate) const fn announcement(&self, from: usize, to: usize) -> (usize, u32) {
+        let bitmap = self.control_blocks.at(to) + Self::ANNOUNCEMENTS + LINE;
+        (bitmap + from / 32 * 4, 1 << (from % 32))
     }
 
-    /// What `from` writes for `to`: a ring, a credit line and, in a zeroed region, a line in
-    /// which both claim the chunks of a single copy.
+    /// What `from` writes for `to`.
+    #[inline(always)]
+    pub(crate) const fn mailbox(&self, from: usize, to: usize) -> Mailbox {
+        Mailbox {
+            start: self.mailbox_start(from, to),
+            slots: self.ring_slots,
+        }
+    }
+
     #[cfg_attr(not(target_os = "none"), inline)]
     #[cfg_attr(target_os = "none", inline(never))]
-    pub(crate) const fn mailbox(&self, from: usize, to: usize) -> usize {
+    const fn mailbox_start(&self, from: usize, to: usize) -> usize {
         self.mailboxes.at(to * self.ranks + from)
-    }
-
-    #[inline]
-    pub(crate) const fn slot(&self, from: usize, to: usize, sequence: u32) -> usize {
-        self.mailbox(from, to) + (sequence & (self.ring_slots - 1)) as usize * LINE
-    }
-
-    #[inline]
-    pub(crate) const fn credit(&self, from: usize, to: usize) -> usize {
-        self.mailbox(from, to) + self.ring_slots as usize * LINE
-    }
-
-    pub(crate) const fn chunk_claims(&self, from: usize, to: usize) -> usize {
-        self.credit(from, to) + LINE
     }
 
     #[inline]

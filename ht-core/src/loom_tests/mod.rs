@@ -152,10 +152,13 @@ fn copy_chunk(end: &End, bytes: core::ops::Range<usize>) -> bool {
 
 #[test]
 fn loom_a_cooperative_copy_is_done_only_once_each_chunk_is() {
-    use crate::cooperative::{CooperativeCopy, Role, Step};
+    use crate::cooperative::{ClaimsWord, CooperativeCopy, Role, Step};
     let lead = |end: &mut End| {
         let (fabric, mut counts) = (end.fabric(), [0; 2]);
-        let claims = CooperativeCopy::new(fabric.platform(), Role::Leader, 1, 8192);
+        let claims = CooperativeCopy::new(
+            ClaimsWord::with_rank(fabric.platform(), Role::Leader, 1),
+            8192,
+        );
         let generation = claims.start();
         loop {
             match claims.lead(generation) {
@@ -169,7 +172,7 @@ fn loom_a_cooperative_copy_is_done_only_once_each_chunk_is() {
     };
     // The helper's second copy fails, so that chunk goes back to the leader.
     let help = |end: &mut End| {
-        let claims = CooperativeCopy::new(end.fabric().platform(), Role::Helper, 0, 8192);
+        let claims = CooperativeCopy::new(end.claims_word(Role::Helper, 0), 8192);
         claims.help(1, |bytes| copy_chunk(end, bytes));
         claims.help(1, |_| false);
     };
@@ -182,8 +185,8 @@ fn loom_a_piece_is_claimed_or_the_stream_is_stopped_but_not_both() {
     // The word of a stream that has had no piece.
     const CLAIMS: u32 = 0;
     model(
-        |end| Stream::new(end.fabric().platform(), Role::Leader, 1).stop(CLAIMS),
-        |end| (Stream::new(end.fabric().platform(), Role::Helper, 0).claim(CLAIMS)).is_some(),
+        |end| Stream::new(end.claims_word(Role::Leader, 1)).stop(CLAIMS),
+        |end| (Stream::new(end.claims_word(Role::Helper, 0)).claim(CLAIMS)).is_some(),
         |stopped, claimed| assert_ne!(stopped, claimed),
     );
 }

@@ -39,7 +39,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             && let (taken @ 1.., ended) = self.drain_whole(peer, until)
         {
             handled += taken;
-            let is_enough = ended || handled >= self.transport.fabric().layout().ring_slots;
+            let is_enough = ended || handled >= self.transport.ring_slots(peer);
             if is_enough || !self.transport.may_have_frame(peer) {
                 return true;
             }
@@ -50,7 +50,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     #[cfg_attr(not(target_os = "none"), inline(never))]
     fn drain_any(&mut self, peer: usize, until: Id) -> bool {
         let mut handled = 0;
-        while handled < self.transport.fabric().layout().ring_slots {
+        while handled < self.transport.ring_slots(peer) {
             let (slot, stamp) = match self.transport.next_slot(peer) {
                 Polled::Nothing => break,
                 Polled::Frame(found) => found,
@@ -105,7 +105,8 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let data = fields_size(kind)
             .and_then(|fields| self.transport.data_of(peer, (slot, stamp), fields))
             .ok_or(Refusal::Invalid)?;
-        let line = self.transport.fabric().region().line(slot);
+        let inbox = self.transport.inbox_area(peer);
+        let line = inbox.region().line(slot);
         let words: Words = core::array::from_fn(|index| line.get(4 + 4 * index));
         let carried = data.end - data.start;
         let (id, position) = match kind {
@@ -125,7 +126,11 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             is_far: is_piece && self.transport.at(peer).proximity.is_far(),
             exceeds_cache: is_piece && exceeds_cache(record.length),
         };
-        payload.deliver(self.transport.fabric(), &mut record.data, position);
+        payload.deliver(
+            self.transport.data_area(peer, stamp),
+            &mut record.data,
+            position,
+        );
         if record.state != State::Receiving || record.cursor < record.end {
             return Ok(Id::NONE);
         }

@@ -21,7 +21,7 @@ fn patience(left: usize) -> u32 {
 
 impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     fn stream(&self, role: Role, peer: usize) -> Stream<'_> {
-        Stream::new(self.transport.fabric().platform(), role, peer)
+        Stream::new(self.transport.claims_word(role, peer))
     }
 
     /// For the receiver. The ring must have room.

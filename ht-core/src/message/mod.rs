@@ -13,6 +13,9 @@ mod connect;
 mod failure;
 #[allow(unsafe_code)]
 mod fast_path;
+#[cfg(not(any(target_os = "none", loom)))]
+#[allow(unsafe_code)]
+mod guests;
 mod lent_stream;
 #[allow(unsafe_code)]
 mod piece;
@@ -75,7 +78,7 @@ struct PeerState {
     unreported: Option<Failure>,
     is_busy: bool,
     /// By kind of [`Work`].
-    queues: [Queue; 5],
+    queues: [Queue; Work::KINDS],
     /// The send whose single copy this rank can help with.
     helping: Id,
     /// The eager message that is half received.
@@ -93,7 +96,7 @@ struct PeerState {
 
 impl PeerState {
     const NEW: Self = Self {
-        queues: [Queue::EMPTY; 5],
+        queues: [Queue::EMPTY; Work::KINDS],
         helping: Id::NONE,
         arriving: Id::NONE,
         charged: 0,
@@ -257,6 +260,20 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// Whether nothing is left to send, and every released operation has ended.
     pub fn is_idle(&self) -> bool {
         !self.has_work() && self.unfinished_detached == 0
+    }
+
+    /// Ids that include every operation under way.
+    pub fn ids(&self) -> impl Iterator<Item = Id> + use<P, M, B> {
+        self.records.ids()
+    }
+
+    /// The messages that have come, or begun to, and that nothing has matched.
+    pub fn unexpected(&self) -> impl Iterator<Item = Message> {
+        let records = self.records.ids().map(|id| &self.records[id]);
+        let waits = |it: &&record::Record<B>| {
+            it.state != State::Free && matches!(it.data, Data::Unexpected(_)) && !it.claimed
+        };
+        records.filter(waits).map(record::Record::message)
     }
 
     /// Whether a peer has the address of any buffer.

@@ -4,9 +4,9 @@ use core::ops::Range;
 
 use super::Buffer;
 use super::record::Data;
-use crate::transport::Stamp;
+use crate::transport::{Area, Stamp};
 use crate::tuning::{Proximity, piece_length};
-use crate::{Fabric, Head, Platform, Transport};
+use crate::{Head, Platform, Transport};
 
 /// Sends a frame with `fields` and the first of the `wanted` bytes, and returns how many went. The
 /// ring must have room. `None` if the peer has yet to give back a fragment.
@@ -33,15 +33,17 @@ pub(super) fn send<P: Platform, B: Buffer>(
             return None;
         }
     }
-    let (offset, in_head, proximity) = match &fragment {
-        Some(fragment) => (fragment.offset, 0, transport.count_write(peer, length)),
+    let (fabric, offset, in_head, proximity) = match &fragment {
+        Some(fragment) => {
+            let proximity = transport.count_write(peer, length);
+            (transport.whole_region(), fragment.offset, 0, proximity)
+        }
         None => {
             length = left.min(Head::MAX - used);
-            let offset = transport.next_head(peer) + used;
-            (offset, length, Proximity::UNKNOWN)
+            let (area, head) = transport.next_head(peer);
+            (area, head + used, length, Proximity::UNKNOWN)
         }
     };
-    let fabric = transport.fabric();
     // SAFETY: `length` bytes from `position` lie within the buffer, which is there to be read.
     unsafe {
         match buffer.contiguous() {
@@ -76,7 +78,7 @@ impl Payload {
     #[inline(always)]
     pub fn deliver<B: Buffer>(
         self,
-        fabric: &Fabric<impl Platform>,
+        fabric: Area<'_, impl Platform>,
         data: &mut Data<B>,
         position: usize,
     ) {

@@ -78,6 +78,10 @@ pub(super) enum Work {
     Pull,
 }
 
+impl Work {
+    pub const KINDS: usize = Self::Pull as usize + 1;
+}
+
 pub(super) enum Data<B> {
     /// The buffer was given up: a send aborts, and a receive drops what comes.
     None,
@@ -295,6 +299,7 @@ impl Queue {
     /// Whether any of up to five `queues` has a record, in one test.
     #[inline(always)]
     pub fn any(queues: &[Self]) -> bool {
+        const { assert!(Work::KINDS <= 5) };
         let first = |index| {
             queues
                 .get(index)

@@ -41,8 +41,7 @@ const WATCHING: u32 = 1 << 31;
 
 impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     fn scopes_word(&self, rank: usize) -> u32 {
-        let fabric = self.transport.fabric();
-        fabric.load(fabric.layout().scopes(rank))
+        self.transport.load_presence(rank, presence::SCOPES)
     }
 
     /// Sets this rank's word to its bits in `kept`, and `added`.
@@ -63,8 +62,8 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     pub fn close_scopes(&mut self, scopes: Scopes) {
         self.change_scopes_word(!scopes.0, scopes.0 & Scopes::WORLD.0);
         for peer in 0..self.peers.len() {
-            if self.scopes_word(peer) & WATCHING != 0 {
-                self.transport.fabric().notify(peer);
+            if self.transport.is_taken(peer) && self.scopes_word(peer) & WATCHING != 0 {
+                self.transport.notify(peer);
             }
         }
     }
@@ -75,11 +74,22 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     pub fn have_closed(&mut self, source: Option<usize>, scopes: Scopes) -> bool {
         self.change_scopes_word(u32::MAX, WATCHING);
         let mut sources = source.map_or(0..self.peers.len(), |peer| peer..peer + 1);
-        let fabric = self.transport.fabric();
         sources.all(|peer| {
-            scopes.open_in(self.scopes_word(peer)) == Scopes::NONE
-                || fabric.load(fabric.layout().presence(peer) + presence::FINALIZED) == 1
+            self.has_finalized(peer) || scopes.open_in(self.scopes_word(peer)) == Scopes::NONE
         })
+    }
+
+    /// Whether `peer` has left its job, or is a guest no more.
+    #[inline(always)]
+    pub fn has_finalized(&self, peer: usize) -> bool {
+        !self.transport.is_taken(peer)
+            || self.transport.load_presence(peer, presence::FINALIZED) == 1
+    }
+
+    /// Wakes every peer that sleeps.
+    pub fn notify_all(&self) {
+        let peers = (0..self.peers.len()).filter(|&peer| self.transport.is_taken(peer));
+        peers.for_each(|peer| self.transport.notify(peer));
     }
 
     /// Whether the envelope of every send is in its ring.

@@ -10,7 +10,7 @@ use super::wire::Finish;
 use super::{Buffer, Id, Matcher, Messenger};
 use crate::cooperative::{CooperativeCopy, Role, Step};
 use crate::fabric::Capability::SingleCopy;
-use crate::{CopyError, Fabric, Features, Platform, Reach};
+use crate::{CopyError, Fabric, Features, Platform, Reach, Transport};
 
 /// Marks an address as an offset in the region.
 const IN_REGION: u64 = 1 << 63;
@@ -72,7 +72,7 @@ impl Transfer {
 
 /// The single copy of `record`, unless its buffer has been given up or is not one long enough run.
 fn single_copy<'r, B: Buffer>(
-    fabric: &'r Fabric<impl Platform>,
+    transport: &'r Transport<impl Platform>,
     record: &Record<B>,
     role: Role,
 ) -> Option<(CooperativeCopy<'r>, Transfer)> {
@@ -85,7 +85,7 @@ fn single_copy<'r, B: Buffer>(
         remote: record.address.wrapping_add(record.end as u64),
         length,
     };
-    let claims = CooperativeCopy::new(fabric.platform(), role, peer, length);
+    let claims = CooperativeCopy::new(transport.claims_word(role, peer), length);
     Some((claims, transfer))
 }
 
@@ -98,8 +98,11 @@ fn copy(fabric: &Fabric<impl Platform>, part: Transfer) -> bool {
         return copy(part, None);
     }
     let each = |mapped, done, piece| _ = copy(part.part(done..done + piece), Some(mapped));
-    usize::try_from(part.remote & !IN_REGION)
-        .is_ok_and(|offset| fabric.in_chunks(offset, part.length, each).is_ok())
+    usize::try_from(part.remote & !IN_REGION).is_ok_and(|offset| {
+        fabric
+            .in_chunks(part.peer, offset, part.length, each)
+            .is_ok()
+    })
 }
 
 /// How a peer names the buffer, or 0 if there is none or it is scattered.
@@ -142,7 +145,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             && reaches(fabric, peer, record.address, Reach::Read);
         if copies {
             record.end = start;
-            CooperativeCopy::new(fabric.platform(), Role::Leader, peer, 0).prefetch();
+            CooperativeCopy::new(self.transport.claims_word(Role::Leader, peer), 0).prefetch();
         }
         copies
     }
@@ -178,7 +181,10 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             self.last_rendezvous != Id::NONE && self.records[self.last_rendezvous].lent;
         let (fabric, record) = (self.transport.fabric(), &mut self.records[id]);
         self.pulled = self.pulled.max(record.copy_end);
-        match (record.state, single_copy(fabric, record, Role::Leader)) {
+        match (
+            record.state,
+            single_copy(&self.transport, record, Role::Leader),
+        ) {
             // The sender has a copy of its own to do, so splitting this one would gain nothing.
             (State::Clearing, Some((claims, transfer))) if exchanging && claims.chunks() <= 2 => {
                 // The answer asks for pieces only if the copy has failed.
@@ -253,10 +259,10 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let (fabric, record) = (self.transport.fabric(), &self.records[id]);
         // In an exchange each rank has its own copy to do. Helping would only take the lines of
         // the receiver's buffer out of its cache.
-        let (claims, transfer) = single_copy(fabric, record, Role::Helper)
+        let (claims, transfer) = single_copy(&self.transport, record, Role::Helper)
             .filter(|_| self.pulled < record.copy_end / 2)
             .filter(|_| reaches(fabric, peer, record.address, Reach::ReadWrite))?;
         let copy = |bytes| copy(fabric, transfer.part(bytes));
-        (claims.help(record.number, copy)).inspect(|_| fabric.notify(peer))
+        (claims.help(record.number, copy)).inspect(|_| self.transport.notify(peer))
     }
 }

@@ -2,7 +2,7 @@
 
 use core::ptr::NonNull;
 
-use crate::Result;
+use crate::{Layout, Result};
 
 /// All ranges between two multiples of this share one mapping, which is cached after use.
 pub const CHUNK: usize = 256 << 10;
@@ -12,7 +12,8 @@ pub const CHUNK: usize = 256 << 10;
 ///
 /// # Safety
 /// A mapping is readable, writable and coherent, and its address and offset are equal modulo 4096.
-/// It lasts until it is given up, or the platform is dropped.
+/// It lasts until it is given up, or the platform is dropped. A guest's lasts no longer than
+/// the guest.
 pub unsafe trait Pager: Sync {
     /// Takes a block of whole lines from this rank's window memory.
     fn allocate(&self, length: usize) -> Result<usize>;
@@ -29,8 +30,11 @@ pub unsafe trait Pager: Sync {
     /// Nothing else is using the range.
     unsafe fn discard(&self, offset: usize, length: usize) -> bool;
 
-    /// Maps a range of window memory, which is not empty.
-    fn map(&self, offset: usize, length: usize) -> Option<NonNull<u8>>;
+    /// If `peer` is of another job: the layout of that job's region, and its rank there.
+    fn home_of_guest(&self, peer: usize) -> Option<(Layout, usize)>;
+
+    /// Maps a range of the window memory of `owner`'s job. The range is not empty.
+    fn map(&self, owner: usize, offset: usize, length: usize) -> Option<NonNull<u8>>;
 
     /// Gives up one result of [`map`](Self::map).
     ///

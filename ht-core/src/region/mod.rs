@@ -86,6 +86,18 @@ impl<'a> Region<'a> {
         self.base.as_ptr().wrapping_add(offset)
     }
 
+    /// The bytes in `range`, which starts on a word.
+    #[doc(hidden)]
+    #[cfg(not(loom))]
+    #[inline]
+    pub fn part(self, range: core::ops::Range<usize>) -> Self {
+        if range.start > range.end || range.end > self.size || !range.start.is_multiple_of(4) {
+            out_of_bounds()
+        }
+        // SAFETY: the bytes are inside this region, and accesses need only a word's alignment.
+        unsafe { Self::new(self.base.add(range.start), range.len()) }
+    }
+
     /// The offset of the `length` bytes at `start`, if they lie in the region.
     #[doc(hidden)]
     #[inline]

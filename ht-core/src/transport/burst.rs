@@ -4,7 +4,8 @@
 use core::ops::{ControlFlow, Range};
 
 use super::frame::stamp_of;
-use super::{Fragment, Head, Tables, Transport};
+use super::prefetch::prefetch_data;
+use super::{Area, Fragment, Head, Tables, Transport};
 use crate::fabric::Capability::{InPlaceFrames, PermanentLinks};
 use crate::fabric::full_fence;
 use crate::{LINE, Platform, region::Line};
@@ -38,16 +39,15 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         let sent = &mut self.at_mut(peer).sent;
         let sequence = core::mem::replace(sent, sent.wrapping_add(1));
         let stamp = stamp_of(kind, length as u8, sequence, fragment.is_some());
-        let fabric = &self.fabric;
-        let slot = fabric.layout().slot(fabric.rank(), peer, sequence);
-        let slot = fabric.region().line(slot);
+        let (area, outbox) = self.outbox(peer);
+        let slot = area.region().line(outbox.slot(sequence));
         fill(slot);
         if let Some(fragment) = &fragment {
             slot.set(LINE - 8, fragment.index.into());
             slot.set(LINE - 4, fragment.length);
         }
         slot.store(0, stamp);
-        self.fabric.notify(peer);
+        self.notify(peer);
         if let Some(fragment) = fragment {
             self.lend(fragment, sequence);
         }
@@ -56,15 +56,19 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     /// Checks the fragment that a slot of `peer` names, and starts to read it.
     #[inline(always)]
-    pub(super) fn fragment_of(&self, peer: usize, slot: Line<'_>) -> Option<Range<usize>> {
+    pub(super) fn fragment_of(
+        &self,
+        peer: usize,
+        slot: Line<'_>,
+    ) -> Option<(Area<'_, P>, Range<usize>)> {
         let layout = self.fabric.layout();
         let [index, length] = [slot.get(LINE - 8) as usize, slot.get(LINE - 4) as usize];
         if index >= layout.fragment_count || length > layout.fragment_size {
             return None;
         }
-        let start = layout.fragment(peer, index);
-        self.prefetch_data(start, length);
-        Some(start..start + length)
+        let (area, start) = self.fragment_at(peer, index);
+        prefetch_data(area.region(), start, length);
+        Some((area, start..start + length))
     }
 
     /// Reads the next frames from `peer`, as long as they are of this `kind` and hold `fields` bytes
@@ -82,14 +86,13 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         (kind, fields): (u8, usize),
         mut take: impl FnMut(Line<'_>, *mut u8, usize) -> Option<ControlFlow<()>>,
     ) -> u32 {
-        let (layout, region, endpoint) =
-            (self.fabric.layout(), self.fabric.region(), self.at(peer));
+        let endpoint = self.at(peer);
         if !(self.fabric.allows(InPlaceFrames) && endpoint.is_up()) {
             return 0;
         }
-        let ring = layout.mailbox(peer, self.fabric.rank());
-        let (first, mask) = (endpoint.received, layout.ring_slots - 1);
-        let offset = |sequence: u32| ring + (sequence & mask) as usize * LINE;
+        let (region, inbox) = self.lasting_inbox(self.fabric.region(), peer);
+        let (first, mask) = (endpoint.received, inbox.slots - 1);
+        let offset = |sequence: u32| inbox.slot(sequence);
         let mut sequence = first;
         loop {
             let slot = region.line(offset(sequence));
@@ -102,9 +105,9 @@ impl<P: Platform, T: Tables> Transport<P, T> {
                 (slot.pointer(4 + fields, 0), length - fields)
             } else if P::has_capabilities()
                 && stamp == stamp_of(kind, fields as u8, sequence, true)
-                && let Some(data) = self.fragment_of(peer, slot)
+                && let Some((area, data)) = self.fragment_of(peer, slot)
             {
-                (region.pointer(data.start, data.len()), data.len())
+                (area.region().pointer(data.start, data.len()), data.len())
             } else {
                 break;
             };

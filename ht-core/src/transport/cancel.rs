@@ -25,8 +25,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     /// How often `rank` has tried to cancel a send.
     #[inline]
     pub(crate) fn cancel_count(&self, rank: usize) -> u32 {
-        self.fabric
-            .load(self.fabric.layout().presence(rank) + presence::CANCELS)
+        self.load_presence(rank, presence::CANCELS)
     }
 
     /// The value of a cancel word. The table is not touched until its owner has cancelled a send.
@@ -34,7 +33,8 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     pub(crate) fn cancel_word(&self, rank: usize, slot: u32) -> u32 {
         let layout = self.fabric.layout();
         if slot < layout.cancel_slots && self.cancel_count(rank) != 0 {
-            self.fabric.load(layout.cancel_word(rank, slot))
+            let (area, word) = self.cancel_word_at(rank, slot);
+            area.load(word)
         } else {
             0
         }
@@ -58,21 +58,21 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     /// How many requests `peer` has claimed. It answers each.
     pub(crate) fn claims_of(&self, peer: usize) -> u32 {
-        self.fabric
-            .load(self.fabric.layout().credit(peer, self.fabric.rank()) + CLAIMS)
+        self.load_credit(peer, CLAIMS)
     }
 
     /// Claims a request of `peer`, which must then be answered. False if it was cancelled.
     pub(crate) fn claim(&self, peer: usize, slot: u32, value: u32) -> bool {
-        let line = self.fabric.layout().credit(self.fabric.rank(), peer) + CLAIMS;
-        let claims = self.fabric.region().load(line);
-        self.fabric.store(line, claims.wrapping_add(1));
+        let (area, outbox) = self.outbox(peer);
+        let line = outbox.credit() + CLAIMS;
+        let claims = area.region().load(line);
+        area.store(line, claims.wrapping_add(1));
         // Pairs with the fence in `cancel_request`.
         full_fence();
         let stands = self.cancel_word(peer, slot) == value;
         if !stands {
-            self.fabric.store(line, claims);
-            self.fabric.notify(peer);
+            area.store(line, claims);
+            self.notify(peer);
         }
         stands
     }

@@ -2,6 +2,7 @@
 
 use core::fmt;
 
+use super::route::Route;
 use crate::Features;
 use crate::tuning::Proximity;
 
@@ -30,6 +31,7 @@ pub struct Endpoint {
     /// The low bits of `sent` when [`Transport::end_run`](super::Transport::end_run) was last called.
     pub(super) run_start: u16,
     pub(crate) proximity: Proximity,
+    pub(super) route: Route,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,6 +58,7 @@ impl Endpoint {
         fragments_held: 0,
         run_start: 0,
         proximity: Proximity::UNKNOWN,
+        route: Route::NOWHERE,
         source: 0,
         is_source: false,
         announced: false,

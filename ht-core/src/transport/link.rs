@@ -9,7 +9,7 @@ use super::{Link, Tables, Transport};
 use crate::error::Failure;
 use crate::fabric::Capability::{Announcements, PermanentLinks};
 use crate::fabric::full_fence;
-use crate::{Error, FORMAT_VERSION, Fabric, Features, LINE, Layout, Platform, Result};
+use crate::{Error, FORMAT_VERSION, Fabric, Features, LINE, Layout, Platform, Region, Result};
 
 // The words of a hello line.
 const TOKEN: usize = 0;
@@ -53,7 +53,7 @@ pub(super) fn write_hellos(fabric: &Fabric<impl Platform>, eager_budget: u32) {
 fn clear_mailbox(fabric: &Fabric<impl Platform>, peer: usize) {
     let layout = fabric.layout();
     let length = (layout.ring_slots as usize + 1) * LINE;
-    fabric.clear(layout.mailbox(fabric.rank(), peer), length);
+    fabric.clear(layout.mailbox(fabric.rank(), peer).start, length);
 }
 
 impl<P: Platform, T: Tables> Transport<P, T> {
@@ -106,7 +106,8 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         if !self.fabric.allows(Announcements) {
             return layout.ranks();
         }
-        let announcements = (self.fabric.region()).load(layout.announcements(self.fabric.rank()));
+        let announcements = (self.fabric.region())
+            .load(layout.presence(self.fabric.rank()) + Layout::ANNOUNCEMENTS);
         if announcements != self.announcements_seen {
             self.announcements_seen = announcements;
             self.list_announced();
@@ -127,13 +128,15 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     #[cold]
     fn list_announced(&mut self) {
-        let bitmap = self.fabric.layout().announcements(self.fabric.rank()) + LINE;
-        for peer in 0..self.fabric.layout().ranks() {
-            let is_set = self.fabric.region().load(bitmap + peer / 32 * 4) >> (peer % 32) & 1 == 1;
-            if is_set && !core::mem::replace(&mut self.at_mut(peer).is_source, true) {
-                self.at_mut(self.sources).source = peer as u16;
-                self.sources += 1;
-            }
+        (0..self.places()).for_each(|peer| self.note_if_announced(peer));
+    }
+
+    pub(super) fn note_if_announced(&mut self, peer: usize) {
+        let (region, word, bit) = self.announcement_by(peer);
+        let is_set = bit != 0 && region.load(word) & bit != 0;
+        if is_set && !core::mem::replace(&mut self.at_mut(peer).is_source, true) {
+            self.at_mut(self.sources).source = peer as u16;
+            self.sources += 1;
         }
     }
 
@@ -143,17 +146,17 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         {
             return;
         }
-        let (region, rank) = (self.fabric.region(), self.fabric.rank());
-        let count = self.fabric.layout().announcements(peer);
-        let update = |offset: usize, change: &dyn Fn(u32) -> u32| {
+        let update = |region: Region<'_>, offset: usize, change: &dyn Fn(u32) -> u32| {
             let mut old = 0;
             while let Err(found) = region.compare_and_swap(offset, old, change(old)) {
                 old = found;
             }
         };
-        let bitmap = count + LINE;
-        update(bitmap + rank / 32 * 4, &|bits| bits | 1 << (rank % 32));
-        update(count, &|count| count.wrapping_add(1));
+        let (region, word, bit) = self.announcement_to(peer);
+        update(region, word, &|bits| bits | bit);
+        let (area, block) = self.control_block(peer);
+        let count = block + Layout::ANNOUNCEMENTS;
+        update(area.region(), count, &|count| count.wrapping_add(1));
     }
 
     #[inline]

@@ -9,6 +9,9 @@ mod link;
 mod prefetch;
 mod reader;
 mod ring;
+#[cfg_attr(any(target_os = "none", loom), path = "route/absent.rs")]
+#[allow(unsafe_code)]
+mod route;
 mod tables;
 
 use core::time::Duration;
@@ -20,8 +23,12 @@ pub use frame::{Frame, Head};
 pub use reader::{InPlaceFrame, RingReader};
 pub use ring::Receipt;
 pub(crate) use ring::{Polled, Room};
+pub(crate) use route::Area;
+#[cfg(not(any(target_os = "none", loom)))]
+pub use route::Pairing;
 pub use tables::{Fixed, Stored, Tables};
 
+use crate::cooperative::{ClaimsWord, Role};
 use crate::fabric::full_fence;
 use crate::format::presence::{self, ASLEEP, WANTS_CREDIT};
 use crate::{Capacity, Error, Fabric, Features, Pause, Platform, Result, Settings};
@@ -74,7 +81,9 @@ impl<P: Platform, T: Tables> Transport<P, T> {
             return Err(Error::Full(Capacity::Fragments));
         }
         link::write_hellos(&fabric, settings.eager_budget);
-        Ok(Self::unstarted(fabric, settings, tables))
+        let mut transport = Self::unstarted(fabric, settings, tables);
+        transport.find_routes();
+        Ok(transport)
     }
 
     /// The part of [`new`](Self::new) that cannot fail, so that it can be built in its place.
@@ -249,6 +258,27 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         self.fabric.store(line + word, value);
     }
 
+    /// A word of the presence line of `peer`.
+    #[inline(always)]
+    pub(crate) fn load_presence(&self, peer: usize, word: usize) -> u32 {
+        let (area, line) = self.control_block(peer);
+        area.load(line + word)
+    }
+
+    /// Where this rank and `peer` claim the chunks of a copy.
+    pub(crate) fn claims_word(&self, role: Role, peer: usize) -> ClaimsWord<'_> {
+        let (region, mailbox) = match role {
+            Role::Leader => self.lasting_inbox(self.fabric.region(), peer),
+            Role::Helper => self.lasting_outbox(self.fabric.region(), peer),
+        };
+        let is_self = peer == self.fabric.rank();
+        ClaimsWord {
+            region,
+            offset: mailbox.chunk_claims(),
+            from_front: self.is_lower_than(peer) || is_self && role == Role::Leader,
+        }
+    }
+
     #[inline]
     pub(crate) fn check_peer(&self, peer: usize) -> Result<()> {
         if peer < self.fabric.layout().ranks() {
@@ -265,6 +295,7 @@ impl<P: Platform> Transport<P> {
     pub(crate) fn fill_and_start(&mut self, settings: &Settings) -> Result<()> {
         Self::check(&self.fabric, settings)?;
         self.tables.fill(self.fabric.layout())?;
+        self.find_routes();
         link::write_hellos(&self.fabric, settings.eager_budget);
         Ok(())
     }

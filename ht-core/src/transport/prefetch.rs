@@ -3,12 +3,20 @@
 use super::{Room, Tables, Transport};
 use crate::fabric::Capability::PermanentLinks;
 use crate::tuning::Proximity;
-use crate::{LINE, Platform};
+use crate::{LINE, Platform, Region};
 
 /// How many slots ahead a sender prefetches.
 const WRITE_AHEAD: u32 = 16;
 /// The processor's own prefetcher fetches the rest of a fragment.
 const FRAGMENT_BYTES: usize = 1024;
+
+/// Reads the first lines of a frame's fragment while its receive is being found.
+#[inline(always)]
+pub(super) fn prefetch_data(region: Region<'_>, start: usize, length: usize) {
+    for at in (0..length.min(FRAGMENT_BYTES)).step_by(LINE) {
+        region.prefetch(start + at);
+    }
+}
 
 impl<P: Platform, T: Tables> Transport<P, T> {
     /// After a send: prefetches the slot of a later frame to `peer` if it is free, so that a burst does
@@ -37,8 +45,8 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     #[inline(always)]
     fn prefetch_slot(&self, peer: usize, number: u32) {
-        let slot = self.fabric.layout().slot(self.fabric.rank(), peer, number);
-        self.fabric.region().prefetch_to_write(slot);
+        let (area, outbox) = self.outbox(peer);
+        area.region().prefetch_to_write(outbox.slot(number));
     }
 
     /// Prefetches the slot of an answer to `peer` while its frame is still being handled.
@@ -68,14 +76,6 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         let endpoint = self.at(peer);
         for later in 1..WRITE_AHEAD.min(endpoint.limit.wrapping_sub(endpoint.sent)) {
             self.prefetch_slot(peer, endpoint.sent.wrapping_add(later));
-        }
-    }
-
-    /// Reads the first lines of a frame's fragment while its receive is being found.
-    #[inline(always)]
-    pub(crate) fn prefetch_data(&self, start: usize, length: usize) {
-        for at in (0..length.min(FRAGMENT_BYTES)).step_by(LINE) {
-            self.fabric.region().prefetch(start + at);
         }
     }
 

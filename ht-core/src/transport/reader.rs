@@ -8,7 +8,8 @@ use super::frame::{HAS_FRAGMENT, is_stamp_of, kind_of, length_of};
 use super::ring::READ;
 use super::{Head, Tables, Transport};
 use crate::atomic::{AtomicU32, Ordering};
-use crate::{LINE, Platform, Region};
+use crate::layout::Mailbox;
+use crate::{Platform, Region};
 
 /// The place of the next frame from one peer, worked out once so that a poll is one load.
 #[derive(Clone, Copy)]
@@ -29,9 +30,8 @@ impl Watch<'_> {
 /// Watches the ring from one peer, and moves on from frame to frame.
 pub struct RingReader<'r> {
     next: Watch<'r>,
-    mask: u32,
+    inbox: Mailbox,
     peer: usize,
-    ring: usize,
     credit: &'r AtomicU32,
     region: Region<'r>,
 }
@@ -62,7 +62,7 @@ impl RingReader<'_> {
 
     #[inline(always)]
     fn slot(&self, later: u32) -> usize {
-        self.ring + (self.next.sequence.wrapping_add(later) & self.mask) as usize * LINE
+        self.inbox.slot(self.next.sequence.wrapping_add(later))
     }
 }
 
@@ -72,15 +72,15 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     #[doc(hidden)]
     pub fn reader<'r>(&self, region: Region<'r>, peer: usize) -> Option<RingReader<'r>> {
         let (layout, rank, endpoint) = (self.fabric.layout(), self.fabric.rank(), self.at(peer));
+        let inbox = layout.mailbox(peer, rank);
         endpoint.is_up().then(|| RingReader {
             next: Watch {
-                stamp: region.atomic(layout.slot(peer, rank, endpoint.received)),
+                stamp: region.atomic(inbox.slot(endpoint.received)),
                 sequence: endpoint.received,
             },
-            mask: layout.ring_slots - 1,
+            inbox,
             peer,
-            ring: layout.mailbox(peer, rank),
-            credit: region.atomic(layout.credit(rank, peer) + READ),
+            credit: region.atomic(layout.mailbox(rank, peer).credit() + READ),
             region,
         })
     }
@@ -93,10 +93,12 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         let stamp = slot.load(0);
         let (fragment, room) = match stamp & HAS_FRAGMENT {
             0 => (None, Head::MAX),
-            _ => (
-                Some(self.fragment_of(reader.peer, slot)?),
-                Head::MAX_WITH_FRAGMENT,
-            ),
+            _ => {
+                let (area, data) = self.fragment_of(reader.peer, slot)?;
+                let start = area.region().pointer(data.start, data.len());
+                let start = reader.region.offset_of(start, data.len())?;
+                (Some(start..start + data.len()), Head::MAX_WITH_FRAGMENT)
+            }
         };
         read_ahead(taken, |later| reader.region.prefetch(reader.slot(later)));
         let length = length_of(stamp).into();

@@ -4,7 +4,7 @@ use core::ops::Range;
 
 use super::frame::{HAS_FRAGMENT, Stamp, WORDS, is_stamp_of, length_of, number};
 use super::reader::Watch;
-use super::{Endpoint, Fragment, Frame, Head, Link, Tables, Transport};
+use super::{Area, Endpoint, Fragment, Frame, Head, Link, Tables, Transport};
 use crate::fabric::{Capability::Announcements, copy_to_start};
 use crate::{Error, LINE, Platform, Region, Result, format::presence, region::bytes};
 
@@ -83,7 +83,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     #[inline(always)]
     pub(super) fn extend_limit(&mut self, peer: usize) -> Option<Room> {
         self.read_credit(peer).then_some(())?;
-        let slots = self.fabric.layout().ring_slots;
+        let slots = self.ring_slots(peer);
         let endpoint = self.at_mut(peer);
         endpoint.limit = endpoint.acknowledged.wrapping_add(slots);
         Some(match endpoint.sent == endpoint.limit {
@@ -99,8 +99,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         if unread == 0 {
             return true;
         }
-        let line = self.fabric.layout().credit(peer, self.fabric.rank());
-        let read = self.fabric.load(line + READ);
+        let read = self.load_credit(peer, READ);
         let credible = read.wrapping_sub(endpoint.acknowledged) <= unread;
         if credible {
             self.at_mut(peer).acknowledged = read;
@@ -108,16 +107,23 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         credible
     }
 
+    /// A word of the credit line that `peer` writes.
+    #[inline(always)]
+    pub(super) fn load_credit(&self, peer: usize, word: usize) -> u32 {
+        let (area, inbox) = self.inbox(peer);
+        area.load(inbox.credit() + word)
+    }
+
     /// Now and then learns how far away `peer` is, from the time that its credit takes to come.
     #[inline(always)]
     pub(super) fn time_credit(&mut self, peer: usize) {
-        let (fabric, endpoint) = (&self.fabric, self.tables.columns_mut().0.get_mut(peer));
-        if let Some(endpoint) = endpoint.filter(|it| it.proximity.is_due(fabric.platform())) {
-            let (line, known) = (
-                fabric.layout().credit(peer, fabric.rank()),
-                endpoint.acknowledged,
-            );
-            (endpoint.proximity).measure(fabric.platform(), || fabric.load(line + READ) != known);
+        let endpoint = self.tables.columns().0.get(peer);
+        if let Some(endpoint) = endpoint.filter(|it| it.proximity.is_due(self.fabric.platform())) {
+            let (mut proximity, known) = (endpoint.proximity, endpoint.acknowledged);
+            let (area, inbox) = self.inbox(peer);
+            let has_come = || area.load(inbox.credit() + READ) != known;
+            proximity.measure(self.fabric.platform(), has_come);
+            self.at_mut(peer).proximity = proximity;
         }
     }
 
@@ -187,12 +193,10 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     /// Where the head of the next frame to `peer` lies. It may be written once there is room.
     #[inline(always)]
-    pub(crate) fn next_head(&self, peer: usize) -> usize {
+    pub(crate) fn next_head(&self, peer: usize) -> (Area<'_, P>, usize) {
         let sequence = self.at(peer).sent;
-        self.fabric
-            .layout()
-            .slot(self.fabric.rank(), peer, sequence)
-            + 4
+        let (area, outbox) = self.outbox(peer);
+        (area, outbox.slot(sequence) + 4)
     }
 
     /// Sends a frame whose head starts with `words`, in a slot that is [free](Self::room_for).
@@ -207,20 +211,18 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         let endpoint = self.at_mut(peer);
         let sequence = endpoint.sent;
         endpoint.sent = sequence.wrapping_add(1);
-        let slot = self
-            .fabric
-            .layout()
-            .slot(self.fabric.rank(), peer, sequence);
-        let (region, mut stamp) = (self.fabric.region(), stamp.0 | number(sequence));
+        let (region, outbox) = self.lasting_outbox(self.fabric.region(), peer);
+        let (slot, mut stamp) = (outbox.slot(sequence), stamp.0 | number(sequence));
         region.store_words(slot + 4, words);
         if let Some(fragment) = fragment {
             region.store_words(slot + LINE - 8, &[fragment.index.into(), fragment.length]);
             stamp |= HAS_FRAGMENT;
             self.lend(fragment, sequence);
         }
-        self.fabric.publish(slot, LINE);
-        self.fabric.store(slot, stamp);
-        self.fabric.notify(peer);
+        let area = self.outbox_area(peer);
+        area.publish(slot, LINE);
+        area.store(slot, stamp);
+        self.notify(peer);
     }
 
     /// Whether the peer has read the frame. It fails if the peer was reset before that was known.
@@ -256,10 +258,11 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     #[doc(hidden)]
     #[inline(always)]
     pub fn watch<'r>(&self, region: Region<'r>, peer: usize) -> Option<Watch<'r>> {
-        let (layout, endpoint) = (self.fabric.layout(), self.at(peer));
+        let endpoint = self.at(peer);
         (endpoint.is_source || !self.fabric.allows(Announcements)).then_some(())?;
+        let (region, inbox) = self.lasting_inbox(region, peer);
         Some(Watch {
-            stamp: region.atomic(layout.slot(peer, self.fabric.rank(), endpoint.received)),
+            stamp: region.atomic(inbox.slot(endpoint.received)),
             sequence: endpoint.received,
         })
     }
@@ -288,8 +291,8 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         if !(endpoint.is_up() && (endpoint.is_source || !self.fabric.allows(Announcements))) {
             return Polled::Nothing;
         }
-        let (fabric, sequence) = (&self.fabric, endpoint.received);
-        let slot = fabric.layout().slot(peer, fabric.rank(), sequence);
+        let (sequence, (fabric, inbox)) = (endpoint.received, self.inbox(peer));
+        let slot = inbox.slot(sequence);
         // Acquire pairs with the release of the stamp in `push`.
         let stamp = fabric.load(slot);
         if !is_stamp_of(stamp, sequence) {
@@ -308,14 +311,23 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         (slot, stamp): (usize, Stamp),
         fields: usize,
     ) -> Option<Range<usize>> {
-        let length = usize::from(length_of(stamp.0));
+        let (length, inbox) = (usize::from(length_of(stamp.0)), self.inbox_area(peer));
         match stamp.has_fragment() {
             _ if length < fields => None,
             true if length <= Head::MAX_WITH_FRAGMENT => {
-                self.fragment_of(peer, self.fabric.region().line(slot))
+                Some(self.fragment_of(peer, inbox.region().line(slot))?.1)
             }
             false if length <= Head::MAX => Some(slot + 4 + fields..slot + 4 + length),
             _ => None,
+        }
+    }
+
+    /// The memory that [`data_of`](Self::data_of) gives a range of.
+    #[inline(always)]
+    pub(crate) fn data_area(&self, peer: usize, stamp: Stamp) -> Area<'_, P> {
+        match stamp.has_fragment() {
+            true => self.fragment_at(peer, 0).0,
+            false => self.inbox_area(peer),
         }
     }
 
@@ -328,7 +340,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
             Polled::Break => return Polled::Break,
         };
         (frame.peer, frame.sequence) = (peer, self.at(peer).received);
-        (self.fabric.region()).load_words(slot + 4, &mut frame.head.words);
+        (self.inbox_area(peer).region()).load_words(slot + 4, &mut frame.head.words);
         if frame.decode(self.fabric.layout(), stamp.0) {
             Polled::Frame(())
         } else {
@@ -377,33 +389,32 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     /// mostly stays in this rank's cache.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn acknowledge(&mut self, peer: usize) {
-        let line = self.fabric.layout().credit(self.fabric.rank(), peer);
+        let (area, outbox) = self.outbox(peer);
         // Release keeps the reads of the frames before the peer's next writes to them.
-        self.fabric.store(line + READ, self.at(peer).received);
-        self.fabric.notify_if(peer, presence::WANTS_CREDIT);
+        area.store(outbox.credit() + READ, self.at(peer).received);
+        self.notify_if(peer, presence::WANTS_CREDIT);
     }
 
     /// [`release_budget`](Self::release_budget) and [`acknowledge`](Self::acknowledge), after a burst.
     #[inline(always)]
     pub(crate) fn acknowledge_in_place(&self, peer: usize, released: u32) {
-        let line = self.fabric.layout().credit(self.fabric.rank(), peer);
-        let line = self.fabric.region().line(line);
+        let (area, outbox) = self.outbox(peer);
+        let line = area.region().line(outbox.credit());
         line.store(RELEASED, released);
         line.store(READ, self.at(peer).received);
-        self.fabric.notify_if(peer, presence::WANTS_CREDIT);
+        self.notify_if(peer, presence::WANTS_CREDIT);
     }
 
     /// Tells `peer` the total of eager budget given back.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn release_budget(&self, peer: usize, total: u32) {
-        let line = self.fabric.layout().credit(self.fabric.rank(), peer);
-        self.fabric.store(line + RELEASED, total);
+        let (area, outbox) = self.outbox(peer);
+        area.store(outbox.credit() + RELEASED, total);
     }
 
     #[inline(never)]
     pub(crate) fn budget_released_by(&self, peer: usize) -> u32 {
-        self.fabric
-            .load(self.fabric.layout().credit(peer, self.fabric.rank()) + RELEASED)
+        self.load_credit(peer, RELEASED)
     }
 
     /// Copies the next frame from any peer into `buffer`, and consumes it. A frame that is too

@@ -55,6 +55,13 @@ impl Stored {
         }
     }
 
+    /// Adds places for guests, up to so many in all.
+    #[cfg(not(any(target_os = "none", loom)))]
+    pub(super) fn grow(&mut self, places: usize) -> core::result::Result<(), Full> {
+        let missing = places.saturating_sub(self.endpoints.len());
+        self.endpoints.push_copies(missing, &Endpoint::NEW)
+    }
+
     #[inline(always)]
     pub(super) fn fill(&mut self, layout: &Layout) -> core::result::Result<(), Full> {
         (self.endpoints).set_to_copies(layout.ranks(), &Endpoint::NEW)?;

@@ -5,7 +5,7 @@
 use std::ptr;
 use std::sync::atomic::Ordering;
 
-use ht_core::internal::{CooperativeCopy, Role, Step, Transfer};
+use ht_core::internal::{ClaimsWord, CooperativeCopy, Role, Step, Transfer};
 use ht_core::{Pause, Platform, Reach};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -43,7 +43,8 @@ impl Node {
         if transfer.length < JOINT_COPY_SIZE.get() || is_busy {
             return self.copy_alone(transfer);
         }
-        let claims = CooperativeCopy::new(self.host, Role::Leader, peer, transfer.length);
+        let word = ClaimsWord::with_rank(self.host, Role::Leader, peer);
+        let claims = CooperativeCopy::new(word, transfer.length);
         let Some(generation) = self.request_help(&claims, transfer) else {
             return self.copy_alone(transfer);
         };
@@ -92,7 +93,8 @@ impl Node {
             remote: request.leader_address,
             length: request.length as usize,
         };
-        let claims = CooperativeCopy::new(self.host, Role::Helper, peer, transfer.length);
+        let word = ClaimsWord::with_rank(self.host, Role::Helper, peer);
+        let claims = CooperativeCopy::new(word, transfer.length);
         let copy = |bytes| {
             self.copy_alone(transfer.part(bytes));
             true

@@ -191,7 +191,7 @@ impl Node {
     pub fn pool_of(&self, rank: usize) -> Option<Region<'static>> {
         *self.neighbours[rank].pool.get_or_init(|| {
             let window = self.host.layout().window(rank);
-            let start = self.host.pager()?.map(window.start, window.len())?;
+            let start = self.host.pager()?.map(rank, window.start, window.len())?;
             // SAFETY: it is never unmapped, and starts on a page.
             Some(unsafe { Region::new(start, window.len()) })
         })

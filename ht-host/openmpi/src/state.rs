@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use ht_core::internal::RingReader;
 use ht_core::{Head, Result, Transport, WindowHeap};
 use ht_host::STORE;
-use ht_host::internal::RegionServer;
+use ht_host::internal::Server;
 
 use crate::message::Message;
 use crate::opal::Completion;
@@ -33,7 +33,7 @@ pub struct State {
     pub pending: usize,
     pub flushes: u8,
     /// Hands out the region to the other ranks, if this one made it.
-    pub server: Option<RegionServer>,
+    pub server: Option<Server>,
     pub has_left: bool,
 }
 
@@ -85,7 +85,7 @@ pub struct Source {
 }
 
 impl State {
-    pub fn new(transport: Transport<Polling>, ranks: usize, server: Option<RegionServer>) -> Self {
+    pub fn new(transport: Transport<Polling>, ranks: usize, server: Option<Server>) -> Self {
         Self {
             transport,
             heap: WindowHeap::new(STORE),

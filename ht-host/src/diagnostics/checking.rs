@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use crate::error::{Error, Result};
 use crate::options::{CHECK, CHECK_GO_ON, CHECK_SKIP, Options};
-use crate::region::{ControlBlock, Memory, Stage};
+use crate::region::Memory;
 
 // The values of the job's word, which is 0 until a rank joins.
 const OFF: u32 = 1;
@@ -83,11 +83,6 @@ impl Checking {
     pub fn note(&self, finding: &str) {
         _ = (self.memory.checking()).compare_exchange(ON, FOUND, SeqCst, SeqCst);
         print(finding);
-    }
-
-    /// Whether `rank` has left the job, and will answer nothing more.
-    pub fn has_finalized(&self, rank: usize) -> bool {
-        ControlBlock::of(&self.memory, rank).stage() == Stage::Finalized
     }
 
     /// Prints a finding, after which the caller ends the job. Several ranks often find one

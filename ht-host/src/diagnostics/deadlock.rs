@@ -6,14 +6,15 @@
 //! stuck at one moment.
 
 use std::collections::HashSet;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use rustix::process::Pid;
 
 use super::monitor::Monitor;
 use super::waits::{Addresses, KEYBOARD, SignalSet, Wait, handled_signals};
-use crate::os::procfs;
-use crate::region::{ControlBlock, Memory, Stage};
+use crate::os::{procfs, thread::BYSTANDERS};
+use crate::region::{ControlBlock, Identity, Memory, Stage};
 
 pub(crate) const HEADLINE: &str = "deadlock: no rank can go on";
 const INTERVAL: Duration = Duration::from_millis(400);
@@ -43,43 +44,64 @@ impl Detector {
         }
     }
 
-    /// `process` gives the process of each rank, or `None` for one that has ended.
-    pub fn is_certain(
-        &mut self,
-        monitor: &Monitor,
-        process: impl Fn(usize) -> Option<Pid>,
-    ) -> bool {
+    /// Whether no rank of any of the `jobs`, which may be connected, can go on.
+    pub fn is_certain<'a>(&mut self, jobs: impl IntoIterator<Item = Watched<'a>>) -> bool {
         if self.last_sample.elapsed() < INTERVAL {
             return false;
         }
-        // A rank that has finalized may yet start a session, and meet another's.
-        let may_return = |rank| monitor.stage(rank) == Stage::Finalized && process(rank).is_some();
-        let ranks = monitor.memory().map_or(0, |memory| memory.layout().ranks());
-        let seen = sample(monitor, &process)
-            .filter(|_| !(monitor.has_session() && (0..ranks).any(may_return)));
-        let before = std::mem::replace(&mut self.seen, seen);
+        let jobs: Vec<_> = jobs.into_iter().collect();
+        let may_return = jobs.iter().any(Watched::has_finalized_rank)
+            && jobs.iter().any(|job| job.monitor.has_session());
+        let before = std::mem::replace(&mut self.seen, sample(&jobs).filter(|_| !may_return));
         self.last_sample = Instant::now();
         before.is_some() && before == self.seen
     }
 }
 
-/// The ranks that have not finalized, if there are some and all are stuck.
-fn sample(monitor: &Monitor, process: impl Fn(usize) -> Option<Pid>) -> Option<Vec<StuckRank>> {
-    let memory = monitor.memory()?;
-    // The region is asked first, so that a job that is at work costs no system call.
-    let mut asleep = Vec::new();
-    let is_active = |&rank: &usize| monitor.stage(rank) != Stage::Finalized;
-    for rank in (0..memory.layout().ranks()).filter(is_active) {
-        let Some(pid) = process(rank) else { continue };
-        let control = monitor.control(rank).filter(|_| monitor.is_asleep(rank))?;
-        asleep.push((pid, control.doorbell().ticket()?, control.identity()?));
+/// One job that a detector looks at.
+pub(crate) struct Watched<'a> {
+    pub monitor: &'a Monitor,
+    /// The process of each rank, or `None` for one that has ended.
+    pub process: Box<dyn Fn(usize) -> Option<Pid> + 'a>,
+}
+
+impl Watched<'_> {
+    /// Such a rank may yet start a session, and meet another's.
+    fn has_finalized_rank(&self) -> bool {
+        let ranks = (self.monitor.memory()).map_or(0, |memory| memory.layout().ranks());
+        let has_finalized = |rank| self.monitor.stage(rank) == Stage::Finalized;
+        (0..ranks).any(|rank| has_finalized(rank) && (self.process)(rank).is_some())
     }
-    let doorbells = doorbells(memory);
-    let sleepers = asleep.into_iter().map(|(pid, ticket, identity)| {
-        let is_doorbell = |at: u64| doorbells.contains(&at.wrapping_sub(identity.region_address));
-        StuckRank::of(pid, ticket, &is_doorbell)
-    });
-    let sleepers = sleepers.collect::<Option<Vec<_>>>()?;
+
+    /// The ranks that have not finalized, if all sleep: each one's process, ticket and identity.
+    fn sleepers(&self) -> Option<Vec<(Pid, u32, Identity)>> {
+        let (monitor, mut asleep) = (self.monitor, Vec::new());
+        let is_active = |&rank: &usize| monitor.stage(rank) != Stage::Finalized;
+        for rank in (0..monitor.memory()?.layout().ranks()).filter(is_active) {
+            let Some(pid) = (self.process)(rank) else {
+                continue;
+            };
+            let control = monitor.control(rank).filter(|_| monitor.is_asleep(rank))?;
+            (control.has_outside_guests().load(SeqCst) == 0).then_some(())?;
+            asleep.push((pid, control.doorbell().ticket()?, control.identity()?));
+        }
+        Some(asleep)
+    }
+}
+
+/// The ranks that have not finalized, if there are some and all are stuck.
+fn sample(jobs: &[Watched<'_>]) -> Option<Vec<StuckRank>> {
+    // The regions are asked first, so that a job that is at work costs no system call.
+    let asleep: Vec<_> = jobs.iter().map(Watched::sleepers).collect::<Option<_>>()?;
+    let mut sleepers = Vec::new();
+    for (job, asleep) in jobs.iter().zip(asleep) {
+        let doorbells = doorbells(job.monitor.memory()?);
+        for (pid, ticket, identity) in asleep {
+            let is_doorbell =
+                |at: u64| doorbells.contains(&at.wrapping_sub(identity.region_address));
+            sleepers.push(StuckRank::of(pid, ticket, &is_doorbell)?);
+        }
+    }
     (!sleepers.is_empty() && !may_be_signalled(&sleepers)).then_some(sleepers)
 }
 
@@ -99,6 +121,10 @@ impl StuckRank {
         let mut threads = procfs::threads(pid);
         // When the ranks are threads, the one that watches is among them.
         threads.retain(|&thread| thread != rustix::thread::gettid());
+        threads.retain(|thread| {
+            let name = procfs::read(pid, &format!("task/{thread}/comm")).unwrap_or_default();
+            !BYSTANDERS.contains(&name.trim_end())
+        });
         let addresses = Addresses {
             is_doorbell,
             maps: &|| procfs::read(pid, "maps"),

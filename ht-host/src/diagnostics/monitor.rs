@@ -10,21 +10,29 @@ use crate::region::{ControlBlock, Memory, Stage};
 
 /// The region, once the first rank has asked for it.
 #[derive(Default)]
-pub(crate) struct Monitor(Option<(Arc<Memory>, Settings, usize)>);
+pub(crate) struct Monitor {
+    memory: Option<Arc<Memory>>,
+    /// Those of the first rank to ask, and that rank.
+    settings: Option<(Settings, usize)>,
+}
 
 impl Monitor {
     /// The view of a job whose ranks are threads.
-    pub fn of(memory: &Arc<Memory>, settings: &Settings) -> Self {
-        Self(Some((Arc::clone(memory), *settings, 0)))
+    pub fn of(memory: &Arc<Memory>) -> Self {
+        Self {
+            memory: Some(Arc::clone(memory)),
+            settings: None,
+        }
     }
 
     /// Makes the region with the settings of the first rank to ask, and holds later ranks to them.
     pub fn agree(&mut self, rank: usize, ranks: usize, wanted: &Settings) -> Result<(), String> {
-        let (_, settings, first) = match &mut self.0 {
+        let (settings, first) = match &mut self.settings {
             Some(made) => made,
             empty => {
                 let memory = Memory::create(ranks, wanted).map_err(|error| error.to_string())?;
-                empty.insert((Arc::new(memory), *wanted, rank))
+                self.memory = Some(Arc::new(memory));
+                empty.insert((*wanted, rank))
             }
         };
         for setting in Settings::ALL {
@@ -40,7 +48,7 @@ impl Monitor {
     }
 
     pub fn memory(&self) -> Option<&Memory> {
-        self.0.as_ref().map(|(memory, ..)| &**memory)
+        self.memory.as_deref()
     }
 
     pub fn control(&self, rank: usize) -> Option<ControlBlock<'_>> {

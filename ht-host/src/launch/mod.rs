@@ -1,25 +1,30 @@
 //! Starts ranks as processes and supervises them. `htrun` is a command line for this module.
 
+mod events;
+mod hosted;
 mod libraries;
 mod lines;
-mod listener;
+mod order;
 mod output;
 mod output_files;
 mod placement;
 mod program;
 mod rank;
+mod start;
 mod supervisor;
 mod verdict;
 mod watchdog;
+mod world;
 
 use std::io::Write;
-use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
 use ht_core::{Contents, Layout};
-use rustix::process::{Pid, Signal};
+use rustix::process::Signal;
 
+pub(crate) use hosted::HostedLauncher;
+pub(crate) use order::Order;
 pub use output::Output;
 pub use output_files::OutputFile;
 pub use placement::{Binding, Mapping, Placement, Unit};
@@ -27,34 +32,15 @@ pub use program::Program;
 
 use crate::diagnostics::{checking::ONLY_PROCESSES, journal::Journal};
 use crate::error::{Context, Error, Result};
-use crate::handshake::{PROGRAM_VARIABLE, RANK_VARIABLE, SIZE_VARIABLE, SOCKET_VARIABLE};
-use crate::named::Assignment;
+use crate::guests::JobId;
 use crate::options::{CHECK, Options};
-use crate::os::{process::prepare_child, signals::Received, signals::Signals};
-use output::{Forwarder, Forwarding, Stream};
+use crate::os::signals::{Received, Signals};
+use events::Source;
+use output::Forwarding;
 use supervisor::Supervisor;
 
 /// How long output may stay unread once the user wants the job gone.
 const OUTPUT_TIMEOUT: Duration = Duration::from_millis(500);
-
-/// Where scripts for other launchers look for the rank, in the job and on its machine.
-const OTHERS_RANKS: [&str; 7] = [
-    "OMPI_COMM_WORLD_RANK",
-    "OMPI_COMM_WORLD_LOCAL_RANK",
-    "OMPI_COMM_WORLD_NODE_RANK",
-    "PMI_RANK",
-    "MPI_LOCALRANKID",
-    "MV2_COMM_WORLD_RANK",
-    "MV2_COMM_WORLD_LOCAL_RANK",
-];
-const OTHERS_SIZES: [&str; 6] = [
-    "OMPI_COMM_WORLD_SIZE",
-    "OMPI_COMM_WORLD_LOCAL_SIZE",
-    "PMI_SIZE",
-    "MPI_LOCALNRANKS",
-    "MV2_COMM_WORLD_SIZE",
-    "MV2_COMM_WORLD_LOCAL_SIZE",
-];
 
 /// A job to launch. Rank 0 gets the launcher's standard input.
 #[derive(Clone, Debug, Default)]
@@ -87,6 +73,8 @@ pub struct Outcome {
     pub report: Option<String>,
     /// The user asked for the end, by a signal or a timeout.
     interrupted: bool,
+    /// The cause is the failure of another job.
+    is_cut_off: bool,
 }
 
 impl Outcome {
@@ -98,7 +86,7 @@ impl Outcome {
         Self {
             status,
             report: Some(report),
-            interrupted: false,
+            ..Self::default()
         }
     }
 
@@ -179,60 +167,19 @@ impl Job {
     }
 
     fn supervise(&self, signals: Option<&Signals>) -> Result<(Outcome, Forwarding)> {
-        let size = self.ranks();
         self.check_settings()?;
-        let located = self.programs.iter().map(Program::locate);
-        let located = located.collect::<Result<Vec<_>>>()?;
         let paths = self.output_files.iter().flatten().map(|it| it.paths.len());
-        let open_files = program::allow_files_for(size, paths.sum())?;
-        let (cpus, sinks) = (
-            self.placement.cpus(),
-            output_files::create(&self.output_files)?,
-        );
-        let mut supervisor = Supervisor::new(self, signals).context("listen for ranks")?;
-        let mut output = Forwarder::new(self.output);
-
-        let programs = self.programs.iter().enumerate();
-        let programs = programs.flat_map(|entry| std::iter::repeat_n(entry, entry.1.ranks));
-        for (rank, (index, program)) in programs.enumerate() {
-            let mut command = program.command(&located[index]);
-            let tag = program.assignment.as_ref().map_or(rank, |it| it.0);
-            if program.assignment.is_none() {
-                // A job that a rank of a mixed job starts is no part of that.
-                command.env_remove(Assignment::MARK);
-                command.envs(OTHERS_RANKS.map(|name| (name, rank.to_string())));
-                command.envs(OTHERS_SIZES.map(|name| (name, size.to_string())));
-            }
-            command.envs(self.options.variables());
-            command.env(SOCKET_VARIABLE, &supervisor.listener.name);
-            command.env(RANK_VARIABLE, rank.to_string());
-            command.env(SIZE_VARIABLE, size.to_string());
-            command.env(PROGRAM_VARIABLE, index.to_string());
-            if rank > 0 {
-                command.stdin(Stdio::null());
-            }
-            // One rank has nothing to be kept apart from, and may be a debugger that wants the
-            // terminal.
-            let [out, err] = sinks.each_ref().map(|sinks| sinks.get(rank).cloned());
-            if size > 1 || self.output != Output::Lines || out.is_some() || err.is_some() {
-                command.stdout(output.open(tag, Stream::Out, out).context("make a pipe")?);
-                command.stderr(output.open(tag, Stream::Err, err).context("make a pipe")?);
-            }
-            let its_cpus = self.placement.place(&cpus, rank, size);
-            if self.placement.is_reported {
-                tell(&match &its_cpus[..] {
-                    [] => format!("{} is not bound", program.label(rank)),
-                    cpus => format!("{} is bound to the CPUs {cpus:?}", program.label(rank)),
-                });
-            }
-            prepare_child(&mut command, &its_cpus, open_files);
-            let child = command
-                .spawn()
-                .map_err(|error| program.cannot_start(error))?;
-            supervisor.adopt(program, Pid::from_child(&child));
-        }
-        let output = output.start().context("start the thread for output")?;
-        Ok((supervisor.run(), output))
+        let open_files = program::allow_files_for(self.ranks(), paths.sum())?;
+        let prepare = || {
+            let supervisor = Supervisor::new(self, JobId::first()?, open_files)?;
+            let listen = |signals: &Signals| supervisor.events.add(&signals.0, Source::Signals);
+            signals.map(listen).transpose().map(|_| supervisor)
+        };
+        let mut supervisor = prepare().context("listen for ranks")?;
+        let Supervisor { first, output, .. } = &mut supervisor;
+        start::start_ranks(self, first, output, open_files)?;
+        output.start().context("start the thread for output")?;
+        Ok((supervisor.run(signals), supervisor.output))
     }
 
     /// Checks its size and its settings, so that a mistake is reported once, and not by every rank.

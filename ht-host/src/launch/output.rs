@@ -3,7 +3,7 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::{BorrowedFd, OwnedFd};
-use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -14,6 +14,7 @@ use rustix::termios::{self, OptionalActions, OutputModes};
 
 use super::lines::{Merger, Source};
 use super::output_files::Sink;
+use crate::os::thread::OUTPUT;
 
 /// How long an unfinished line waits before a terminal shows it: it may be a prompt.
 const PROMPT_DELAY: Duration = Duration::from_millis(100);
@@ -56,9 +57,12 @@ struct Channel {
     last_read: Instant,
 }
 
-pub(super) struct Forwarder {
+struct Forwarder {
     mode: Output,
     channels: Vec<Channel>,
+    /// Those that it has yet to take up. A byte in `news` follows each, and its end follows the last.
+    opened: Receiver<Channel>,
+    news: OwnedFd,
     /// One for each stream, of which only the first is used if both lead to the same place.
     mergers: [Merger; 2],
     same_place: bool,
@@ -66,75 +70,30 @@ pub(super) struct Forwarder {
     error: Option<io::Error>,
 }
 
-/// A forwarder at work.
+/// The launcher's end of a forwarder.
 pub(super) struct Forwarding {
-    ranks_running: Option<OwnedFd>,
-    result: Receiver<(Option<io::Error>, bool)>,
+    mode: Output,
+    terminal: [bool; 2],
+    unstarted: Option<(Forwarder, Sender<Ending>)>,
+    opened: Sender<Channel>,
+    sources: usize,
+    /// Dropped when the ranks have ended.
+    news: Option<OwnedFd>,
+    result: Receiver<Ending>,
     /// Standard error was left in the middle of a line.
     pub line_is_open: bool,
 }
 
+/// A failure to write, and whether a line was left open.
+type Ending = (Option<io::Error>, bool);
+
 impl Forwarder {
-    pub fn new(mode: Output) -> Self {
-        let streams = [Stream::Out, Stream::Err];
-        let identity = |fd| rustix::fs::fstat(fd).map(|file| (file.st_dev, file.st_ino));
-        Self {
-            mode,
-            channels: Vec::new(),
-            mergers: Default::default(),
-            same_place: identity(Stream::Out.fd()) == identity(Stream::Err.fd()),
-            terminal: streams.map(|stream| mode != Output::Printed && stream.fd().is_terminal()),
-            error: None,
-        }
-    }
-
-    /// Opens one stream of a rank and returns the end that the rank writes to.
-    pub fn open(&mut self, rank: usize, stream: Stream, sink: Option<Sink>) -> io::Result<OwnedFd> {
-        // Programs buffer their output unless it is a terminal. Terminals are few, so a large job
-        // gets pipes when they run out.
-        let wants_terminal =
-            stream == Stream::Out && self.terminal[stream as usize] && sink.is_none();
-        let (reader, writer) = match wants_terminal.then(pseudo_terminal) {
-            Some(Ok(ends)) => ends,
-            _ => pipe_with(PipeFlags::CLOEXEC)?,
-        };
-        let tag = match self.mode {
-            Output::Lines => String::new(),
-            _ => format!("[{rank}] "),
-        };
-        let source = Source::new(self.channels.len(), tag);
-        self.channels.push(Channel {
-            reader,
-            stream,
-            source,
-            sink,
-            last_read: Instant::now(),
-        });
-        Ok(writer)
-    }
-
-    pub fn start(mut self) -> io::Result<Forwarding> {
-        let (ended, ranks_running) = pipe_with(PipeFlags::CLOEXEC)?;
-        let (report, result) = channel();
-        let builder = std::thread::Builder::new().name("ht-output".into());
-        builder.spawn(move || {
-            self.run(&ended);
-            let line_is_open = self.merger(Stream::Err).line_is_open();
-            report.send((self.error, line_is_open)).ok();
-        })?;
-        Ok(Forwarding {
-            ranks_running: Some(ranks_running),
-            result,
-            line_is_open: false,
-        })
-    }
-
-    fn run(&mut self, ended: &OwnedFd) {
+    fn run(&mut self) {
         let mut buffer = vec![0; 1 << 16];
-        while !self.channels.is_empty() && !self.forward(Some(ended), &mut buffer) {}
+        while !self.forward(true, &mut buffer) || self.take_news(&mut buffer) {}
         let deadline = Instant::now() + STRAGGLER_DELAY;
         while !self.channels.is_empty() && Instant::now() < deadline {
-            self.forward(None, &mut buffer);
+            self.forward(false, &mut buffer);
         }
         // A slow reader may have used up that time. What the ranks left in the pipes is still due.
         for mut channel in std::mem::take(&mut self.channels) {
@@ -148,16 +107,23 @@ impl Forwarder {
         }
     }
 
-    /// Waits for output and passes it on. Returns whether `ended` has been closed.
-    fn forward(&mut self, ended: Option<&OwnedFd>, buffer: &mut [u8]) -> bool {
-        let terminal = self.terminal;
+    /// Takes up the channels that have been opened. False once the ranks have ended.
+    fn take_news(&mut self, buffer: &mut [u8]) -> bool {
+        let read = rustix::io::read(&self.news, buffer);
+        self.channels.extend(self.opened.try_iter());
+        read != Ok(0)
+    }
+
+    /// Waits for output and passes it on. Returns whether there is news, while `ranks_run`.
+    fn forward(&mut self, ranks_run: bool, buffer: &mut [u8]) -> bool {
+        let (terminal, news) = (self.terminal, ranks_run.then_some(&self.news));
         let may_be_prompt =
             |channel: &Channel| terminal[channel.stream as usize] && channel.source.holds_text();
-        let timed = ended.is_none() || self.channels.iter().any(may_be_prompt);
+        let timed = !ranks_run || self.channels.iter().any(may_be_prompt);
         let timeout = Timespec::try_from(PROMPT_DELAY).ok().filter(|_| timed);
         let readers = self.channels.iter().map(|channel| &channel.reader);
         let wait_for = |fd| PollFd::new(fd, PollFlags::IN);
-        let mut waits: Vec<_> = readers.chain(ended).map(wait_for).collect();
+        let mut waits: Vec<_> = readers.chain(news).map(wait_for).collect();
         poll(&mut waits, timeout.as_ref()).ok();
         let is_ready = |wait: &PollFd<'_>| !wait.revents().is_empty();
         let mut ready = waits.iter().map(is_ready).collect::<Vec<_>>().into_iter();
@@ -224,10 +190,80 @@ impl Forwarder {
 }
 
 impl Forwarding {
+    pub fn new(mode: Output) -> io::Result<Self> {
+        let streams = [Stream::Out, Stream::Err];
+        let identity = |fd| rustix::fs::fstat(fd).map(|file| (file.st_dev, file.st_ino));
+        let terminal = streams.map(|stream| mode != Output::Printed && stream.fd().is_terminal());
+        let (its_news, news) = pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK)?;
+        let ((opened, its_opened), (report, result)) = (channel(), channel());
+        let forwarder = Forwarder {
+            mode,
+            channels: Vec::new(),
+            opened: its_opened,
+            news: its_news,
+            mergers: Default::default(),
+            same_place: identity(Stream::Out.fd()) == identity(Stream::Err.fd()),
+            terminal,
+            error: None,
+        };
+        Ok(Self {
+            mode,
+            terminal,
+            unstarted: Some((forwarder, report)),
+            opened,
+            sources: 0,
+            news: Some(news),
+            result,
+            line_is_open: false,
+        })
+    }
+
+    /// Opens one stream of a rank and returns the end that the rank writes to.
+    pub fn open(&mut self, tag: &str, stream: Stream, sink: Option<Sink>) -> io::Result<OwnedFd> {
+        // Programs buffer their output unless it is a terminal. Terminals are few, so a large job
+        // gets pipes when they run out.
+        let wants_terminal =
+            stream == Stream::Out && self.terminal[stream as usize] && sink.is_none();
+        let (reader, writer) = match wants_terminal.then(pseudo_terminal) {
+            Some(Ok(ends)) => ends,
+            _ => pipe_with(PipeFlags::CLOEXEC)?,
+        };
+        let tag = match self.mode {
+            Output::Lines => String::new(),
+            _ => format!("[{tag}] "),
+        };
+        self.sources += 1;
+        let channel = Channel {
+            reader,
+            stream,
+            source: Source::new(self.sources, tag),
+            sink,
+            last_read: Instant::now(),
+        };
+        (self.opened.send(channel)).or(Err(io::ErrorKind::BrokenPipe))?;
+        // If the pipe is full, the forwarder has news enough.
+        (self.news.iter()).for_each(|news| _ = rustix::io::write(news, &[0]));
+        Ok(writer)
+    }
+
+    /// Starts the thread. Starting the first ranks is faster without it.
+    pub fn start(&mut self) -> io::Result<()> {
+        let Some((mut forwarder, report)) = self.unstarted.take() else {
+            return Ok(());
+        };
+        let body = move || {
+            forwarder.run();
+            let line_is_open = forwarder.merger(Stream::Err).line_is_open();
+            report.send((forwarder.error, line_is_open)).ok();
+        };
+        let builder = std::thread::Builder::new().name(OUTPUT.into());
+        builder.spawn(body).map(drop)
+    }
+
     /// Once the ranks have ended, waits up to `timeout` for the rest of their output to be taken.
     /// Returns `None` if it has not been yet.
     pub fn finish(&mut self, timeout: Duration) -> Option<io::Result<()>> {
-        self.ranks_running = None;
+        self.news = None;
         match self.result.recv_timeout(timeout) {
             Ok((error, line_is_open)) => {
                 self.line_is_open = line_is_open;

@@ -1,6 +1,6 @@
 //! One program of a job, and how its ranks are started.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -8,18 +8,23 @@ use std::process::Command;
 
 use rustix::fs::{Access, access};
 use rustix::process::{self, Resource, Rlimit};
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Context, Error, Result};
 use crate::named::Assignment;
+use crate::options::Options;
 
 /// A command line, and how many ranks run it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Program {
     pub(super) ranks: usize,
-    path: PathBuf,
+    // Not a `PathBuf`, which is serialized only if it is UTF-8.
+    path: OsString,
     arguments: Vec<OsString>,
     pub(super) variables: Vec<(OsString, OsString)>,
-    directory: Option<PathBuf>,
+    /// Its variables are the whole environment.
+    has_environment: bool,
+    directory: Option<OsString>,
     /// In a job over a named region, the first rank that its one process stands for, and what
     /// to call them all.
     pub(super) assignment: Option<(usize, String)>,
@@ -31,9 +36,10 @@ impl Program {
     pub fn new(path: impl Into<PathBuf>, ranks: usize) -> Self {
         Self {
             ranks,
-            path: path.into(),
+            path: path.into().into(),
             arguments: Vec::new(),
             variables: Vec::new(),
+            has_environment: false,
             directory: None,
             assignment: None,
         }
@@ -43,6 +49,11 @@ impl Program {
     pub fn current(ranks: usize) -> Result<Self> {
         let path = std::env::current_exe().context("find the running program")?;
         Ok(Self::new(path, ranks))
+    }
+
+    /// How many ranks run it.
+    pub fn ranks(&self) -> usize {
+        self.ranks
     }
 
     /// Adds arguments.
@@ -75,7 +86,7 @@ impl Program {
 
     /// Sets the ranks' working directory.
     pub fn current_dir(mut self, directory: impl Into<PathBuf>) -> Self {
-        self.directory = Some(directory.into());
+        self.directory = Some(directory.into().into());
         self
     }
 
@@ -95,8 +106,35 @@ impl Program {
         assignment.map_or_else(|| format!("rank {index}"), |(_, label)| label)
     }
 
+    /// Looks for a bare name in these directories, which have colons between them, before `PATH`.
+    pub fn searched_in(mut self, directories: &OsStr) -> Self {
+        let is_bare = !self.path.as_encoded_bytes().contains(&b'/');
+        let mut paths = std::env::split_paths(directories).map(|entry| entry.join(&self.path));
+        if let Some(found) = paths.find(|path| is_bare && path.is_file()) {
+            self.path = std::path::absolute(&found).unwrap_or(found).into();
+        }
+        self
+    }
+
+    /// The same for another process to start: with this one's environment, directory and `options`.
+    pub(super) fn self_contained(self, options: &Options) -> Result<Self> {
+        let directory = std::path::absolute(self.directory.as_deref().unwrap_or(".".as_ref()));
+        let inherited = std::env::vars_os().chain(options.variables());
+        Ok(Self {
+            path: self.locate()?.into(),
+            variables: inherited.chain(self.variables).collect(),
+            has_environment: true,
+            directory: Some(directory.context("find the working directory")?.into()),
+            ..self
+        })
+    }
+
+    fn path(&self) -> &Path {
+        self.path.as_ref()
+    }
+
     pub(super) fn name(&self) -> String {
-        self.path.display().to_string()
+        self.path().display().to_string()
     }
 
     pub(super) fn cannot_start(&self, source: io::Error) -> Error {
@@ -106,19 +144,19 @@ impl Program {
 
     /// Finds the program, so that a mistake is reported before any rank starts.
     pub(super) fn locate(&self) -> Result<PathBuf> {
-        let directory = self.directory.as_deref().unwrap_or(Path::new("."));
+        let directory = self.directory.as_deref().map_or(Path::new("."), Path::new);
         let action = format!("use {} as the working directory", directory.display());
         std::fs::metadata(directory.join(".")).context(action)?;
 
         let mut candidates = Vec::new();
-        if !self.path.as_os_str().as_encoded_bytes().contains(&b'/') {
+        if !self.path.as_encoded_bytes().contains(&b'/') {
             let search = self
                 .variable("PATH")
                 .unwrap_or_else(|| "/bin:/usr/bin".into());
             let in_path = std::env::split_paths(&search).map(|entry| entry.join(&self.path));
             candidates.extend(in_path.filter(|path| access(path, Access::EXEC_OK).is_ok()));
         }
-        candidates.extend([directory.join(&self.path), self.path.clone()]);
+        candidates.extend([directory.join(&self.path), self.path().into()]);
         let found = candidates.into_iter().find(|path| path.is_file());
         let found = found.ok_or_else(|| io::Error::new(io::ErrorKind::NotFound, "no such program"));
         let found = found.and_then(std::path::absolute);
@@ -129,9 +167,13 @@ impl Program {
     pub(super) fn command(&self, located: &Path) -> Command {
         let mut command = Command::new(located);
         command.args(&self.arguments);
+        if self.has_environment {
+            command.env_clear();
+        }
         command.envs(self.variables.iter().cloned());
         // Programs such as Python find their own files through the name that they were given.
-        if self.directory.is_none() && (self.path.components().count() > 1 || !self.path.exists()) {
+        let path = self.path();
+        if self.directory.is_none() && (path.components().count() > 1 || !path.exists()) {
             command.arg0(&self.path);
         }
         if let Some(directory) = &self.directory {

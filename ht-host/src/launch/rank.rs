@@ -2,6 +2,7 @@
 //! the program runs under a wrapper such as `sh -c` or `gdb`.
 
 use std::os::fd::OwnedFd;
+use std::sync::Arc;
 use std::time::Instant;
 
 use rustix::io::Errno;
@@ -45,9 +46,11 @@ impl Process {
     }
 }
 
-pub(super) struct Rank<'a> {
+pub(super) struct Rank {
+    /// The number of its job.
+    job: u32,
     pub index: usize,
-    pub program: &'a Program,
+    pub program: Arc<Program>,
     pub started: Process,
     pub status: Option<WaitStatus>,
     /// The process that joined, if it is not the one that was started.
@@ -65,9 +68,10 @@ pub(super) enum Eligibility {
     TooLate,
 }
 
-impl<'a> Rank<'a> {
-    pub fn new(index: usize, program: &'a Program, pid: Pid) -> Self {
+impl Rank {
+    pub fn new(job: u32, index: usize, program: Arc<Program>, pid: Pid) -> Self {
         Self {
+            job,
             index,
             program,
             started: Process::new(pid),
@@ -75,6 +79,18 @@ impl<'a> Rank<'a> {
             wrapped: None,
             lifeline: None,
         }
+    }
+
+    /// What to call it.
+    pub fn label(&self) -> String {
+        match (self.program.label(self.index), self.job) {
+            (label, 0) => label,
+            (label, job) => format!("{label} of job {job}"),
+        }
+    }
+
+    pub fn needs_polling(&self) -> bool {
+        self.started.needs_polling() || self.process().needs_polling()
     }
 
     pub fn has_joined(&self) -> bool {

@@ -1,226 +1,260 @@
-//! The event loop that admits ranks, notices their end, and ends the job.
+//! The event loop over a job and all that its ranks spawn.
+//!
+//! The first job's failure ends them all. A spawned job's ends only itself: the ranks that are
+//! connected to it then end their own.
 
+use std::collections::BTreeMap;
 use std::io;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustix::buffer::spare_capacity;
-use rustix::event::epoll::{self, EventData, EventFlags};
-use rustix::pipe::{PipeFlags, pipe_with};
-use rustix::process::{self, Pid, Signal, WaitOptions};
-use rustix::thread::{MembarrierCommand, membarrier_query};
+use rustix::process::{self, Rlimit, Signal, WaitOptions};
 
+use super::events::{Events, Source};
 use super::libraries::Inspector;
-use super::listener::{JoinRequest, Listener, add_readable};
-use super::rank::{Eligibility, Process, Rank};
-use super::verdict::{ExitTimer, Verdict, judge};
-use super::{Job, Outcome, Program};
-use crate::diagnostics::checking;
-use crate::diagnostics::deadlock::{Detector, HEADLINE};
-use crate::diagnostics::{monitor::Monitor, table};
-use crate::handshake::Answer;
+use super::output::Forwarding;
+use super::rank::Rank;
+use super::start::start_ranks;
+use super::world::{World, answer};
+use super::{Binding, Job, Order, Outcome, Output, Placement, program, tell};
+use crate::diagnostics::deadlock::{Detector, HEADLINE, Watched};
+use crate::diagnostics::journal::Journal;
+use crate::error::{Context, Error, Result};
+use crate::guests::JobId;
+use crate::handshake::{self, Answer, Hello};
+use crate::os::listener::Request;
 use crate::os::signals::{self, Received, Signals};
+use crate::os::socket;
 
 /// How often the supervisor looks at a job in which nothing happens.
 const TICK: Duration = Duration::from_millis(200);
 /// The same while it waits for something that has no event.
 const SHORT_TICK: Duration = Duration::from_millis(10);
-/// After a failure, the time that other ranks have to print what they know of it.
-const REPORT_DELAY: Duration = Duration::from_millis(100);
-/// Between `SIGTERM` and `SIGKILL`.
-const GRACE: Duration = Duration::from_millis(300);
 /// Between a signal that is passed on and `SIGKILL`.
 const INTERRUPT_GRACE: Duration = Duration::from_secs(1);
 
-const LISTENER: u64 = u64::MAX;
-const SIGNALS: u64 = u64::MAX - 1;
-/// Other events carry a rank, with this bit for its wrapped process.
-const WRAPPED: u64 = 1 << 32;
-
-pub(super) struct Supervisor<'a> {
-    job: &'a Job,
-    monitor: Monitor,
-    signals: Option<&'a Signals>,
-    pub listener: Listener,
-    events: std::os::fd::OwnedFd,
-    oversubscribed: bool,
-    ranks: Vec<Rank<'a>>,
-    /// Ranks with a process that has ended and no verdict yet, in the order of their ending.
-    unjudged: Vec<usize>,
-    /// The first rank that exited with 0 and never joined.
-    absent: Option<usize>,
+pub(super) struct Supervisor {
+    pub events: Events,
+    pub output: Forwarding,
+    pub first: World,
+    /// By their numbers, until their ranks have ended.
+    spawned: BTreeMap<u32, World>,
+    jobs_spawned: u32,
+    /// The ranks that have yet to confirm the job that they asked for, with its failure if it has ended.
+    parents: BTreeMap<u32, (OwnedFd, Option<Outcome>)>,
+    /// The first failure of a spawned job.
+    spawned_outcome: Option<Outcome>,
+    output_mode: Output,
+    journal: Option<Arc<Journal>>,
+    timeout: Option<Duration>,
+    /// The user's limit, which the ranks get.
+    open_files: Rlimit,
     inspector: Inspector,
     last_report: Option<Instant>,
-    /// The first failure.
-    outcome: Option<Outcome>,
-    /// Once the job is being ended, the signals still to be sent, the last first.
-    ending: Option<Vec<(Instant, Signal)>>,
 }
 
-impl<'a> Supervisor<'a> {
-    pub fn new(job: &'a Job, signals: Option<&'a Signals>) -> io::Result<Self> {
-        let supervisor = Self {
-            job,
-            monitor: Monitor::default(),
-            signals,
-            listener: Listener::open()?,
-            events: epoll::create(epoll::CreateFlags::CLOEXEC)?,
-            oversubscribed: job.ranks() > crate::os::cpus::usable_cpus(),
-            ranks: Vec::new(),
-            unjudged: Vec::new(),
-            absent: None,
+impl Supervisor {
+    /// For `job`, whose ranks have yet to be started.
+    pub fn new(job: &Job, id: JobId, open_files: Rlimit) -> io::Result<Self> {
+        let events = Events::new()?;
+        Ok(Self {
+            first: World::new(id, &events, job.ranks())?,
+            events,
+            output: Forwarding::new(job.output)?,
+            spawned: BTreeMap::new(),
+            jobs_spawned: 0,
+            parents: BTreeMap::new(),
+            spawned_outcome: None,
+            output_mode: job.output,
+            journal: job.journal.clone(),
+            timeout: job.timeout,
+            open_files,
             inspector: Inspector::default(),
             last_report: None,
-            outcome: None,
-            ending: None,
-        };
-        add_readable(&supervisor.events, &supervisor.listener.events, LISTENER)?;
-        if let Some(signals) = signals {
-            add_readable(&supervisor.events, &signals.0, SIGNALS)?;
-        }
-        Ok(supervisor)
+        })
     }
 
-    /// Takes charge of the next rank.
-    pub fn adopt(&mut self, program: &'a Program, pid: Pid) {
-        let mut rank = Rank::new(self.ranks.len(), program, pid);
-        self.listen(&mut rank.started, rank.index as u64);
-        self.ranks.push(rank);
+    fn worlds(&self) -> impl Iterator<Item = &World> + Clone {
+        [&self.first].into_iter().chain(self.spawned.values())
     }
 
-    fn listen(&self, process: &mut Process, token: u64) {
-        let flags = EventFlags::IN | EventFlags::ONESHOT;
-        process.handle.take_if(|handle| {
-            epoll::add(&self.events, handle, EventData::new_u64(token), flags).is_err()
-        });
+    fn worlds_mut(&mut self) -> impl Iterator<Item = &mut World> {
+        [&mut self.first]
+            .into_iter()
+            .chain(self.spawned.values_mut())
     }
 
     /// Returns when every rank has ended.
-    pub fn run(mut self) -> Outcome {
-        let mut exit_timer = ExitTimer::default();
-        let mut deadlocks = Detector::new();
-        let start = Instant::now();
-        let mut next_inspection = Duration::from_millis(50);
-        while self.ranks.iter().any(Rank::is_running) || !self.unjudged.is_empty() {
-            self.wait();
+    pub fn run(&mut self, signals: Option<&Signals>) -> Outcome {
+        let (mut deadlocks, start) = (Detector::new(), Instant::now());
+        while self.worlds().any(World::is_running) {
+            let is_idle = self.first.is_hosted && self.spawned.is_empty();
+            let timeout = match self.worlds().any(World::is_hurried) {
+                true => Some(SHORT_TICK),
+                false => Some(TICK).filter(|_| !is_idle),
+            };
+            (self.events.wait(timeout).into_iter()).for_each(|source| self.on_event(source));
             // Signals go first: ranks that Ctrl-C has killed did not fail.
-            while let Some(received) = self.signals.and_then(Signals::next) {
+            while let Some(received) = signals.and_then(Signals::next) {
                 self.on_signal(received);
             }
-            self.judge_ended();
-            let passed_timeout = self.job.timeout.filter(|&limit| start.elapsed() >= limit);
-            let pid_of = |index: usize| Some(self.ranks[index].process().pid);
-            if let Some(ending) = &mut self.ending {
-                if let Some((_, signal)) = ending.pop_if(|(time, _)| *time <= Instant::now()) {
-                    self.ranks.iter().for_each(|rank| rank.signal_all(signal));
-                }
-            } else if let Some(timeout) = passed_timeout {
+            self.advance();
+            if self.first.ending.is_some() {
+                (self.spawned.values_mut()).for_each(|world| world.stop(SHORT_TICK));
+            } else if let Some(timeout) = self.timeout.filter(|&limit| start.elapsed() >= limit) {
                 let table = self.table();
                 let report =
                     format!("timeout: the job was still running after {timeout:?}\n{table}");
                 let outcome = Outcome::interruption(Outcome::TIMEOUT, report);
-                self.fail(outcome, Duration::ZERO);
-            } else if let Some(outcome) = exit_timer.overdue(&self.monitor, &self.ranks) {
-                self.fail(outcome, Duration::ZERO);
-            } else if deadlocks.is_certain(&self.monitor, pid_of) {
-                let report = format!("{HEADLINE}\n{}{}", self.table(), self.monitor.advice());
-                self.fail(Outcome::failure(Outcome::DEADLOCK, report), Duration::ZERO);
-            } else if start.elapsed() >= next_inspection {
-                next_inspection = start.elapsed() * 2;
-                self.look_for_another_mpi(false);
+                self.first.fail(outcome, Duration::ZERO);
+            } else if self.is_deadlocked(&mut deadlocks) {
+                let advice = self.first.monitor.advice();
+                let report = format!("{HEADLINE}\n{}{advice}", self.table());
+                let outcome = Outcome::failure(Outcome::DEADLOCK, report);
+                self.first.fail(outcome, Duration::ZERO);
             }
         }
-        if self.outcome.is_none() {
-            self.look_for_another_mpi(true);
+        // A parent's last word may have come with its end.
+        let parents: Vec<_> = self.parents.keys().copied().collect();
+        parents.into_iter().for_each(|job| self.hear_parent(job));
+        (self.first.outcome.take().or(self.spawned_outcome.take())).unwrap_or_default()
+    }
+
+    fn is_deadlocked(&self, deadlocks: &mut Detector) -> bool {
+        let running = self.worlds().filter(|world| world.is_running());
+        let watched = running.clone().map(|world| Watched {
+            monitor: &world.monitor,
+            process: Box::new(|rank| world.process_of(rank)),
+        });
+        running.clone().all(|world| world.ending.is_none()) && deadlocks.is_certain(watched)
+    }
+
+    fn advance(&mut self) {
+        self.first.advance(&mut self.inspector);
+        let ended = (self.spawned).extract_if(.., |_, world| world.advance(&mut self.inspector));
+        for (job, mut world) in ended.collect::<Vec<_>>() {
+            let outcome = world.outcome.take().filter(|_| !world.is_unwanted);
+            let Some((parent, kept)) = self.parents.get_mut(&job) else {
+                self.note_failure(job, outcome);
+                continue;
+            };
+            let report = outcome.as_ref().and_then(|it| it.report.clone());
+            let report = report.unwrap_or_else(|| "the new ranks have ended".into());
+            answer(parent, &Answer::Refused(report), &[]);
+            *kept = outcome;
         }
-        let has_findings = self.monitor.memory().is_some_and(checking::has_findings);
-        let findings = || {
-            Outcome::failure(
-                1,
-                "check: the job ran to its end, with the findings above".into(),
-            )
+    }
+
+    /// The first job may run on for long, so a spawned one's failure is told at once.
+    fn note_failure(&mut self, job: u32, outcome: Option<Outcome>) {
+        let is_consequence = (self.first.outcome.as_ref()).is_some_and(|it| !it.is_cut_off);
+        let Some(outcome) = outcome.filter(|_| self.first.ending.is_none() || !is_consequence)
+        else {
+            return;
         };
-        (self.outcome.take().or_else(|| has_findings.then(findings))).unwrap_or_default()
+        outcome.report.inspect(|report| tell(report));
+        let report = format!("job {job}, which was spawned, has failed");
+        (self.spawned_outcome).get_or_insert(Outcome::failure(outcome.status, report));
     }
 
-    fn wait(&mut self) {
-        let is_polled = |it: &&Rank| it.started.needs_polling() || it.process().needs_polling();
-        let polled = self.ranks.iter().filter(is_polled);
-        let polled: Vec<usize> = polled.map(|rank| rank.index).collect();
-        let hurried = self.ending.is_some() || !self.unjudged.is_empty() || !polled.is_empty();
-        let timeout = (if hurried { SHORT_TICK } else { TICK }).try_into().ok();
-        let mut events = Vec::with_capacity(2 * self.ranks.len() + 2);
-        epoll::wait(&self.events, spare_capacity(&mut events), timeout.as_ref()).ok();
-        for event in events {
-            match event.data.u64() {
-                SIGNALS => {}
-                LISTENER => {
-                    for request in self.listener.requests() {
-                        if let Err(refusal) = self.admit(&request) {
-                            request.answer(&refusal, &[]);
-                        }
-                    }
-                }
-                token => {
-                    let index = (token & !WRAPPED) as usize;
-                    let rank = &mut self.ranks[index];
-                    match &mut rank.wrapped {
-                        Some(wrapped) if token & WRAPPED != 0 => wrapped.mark_ended(),
-                        // A debugger that is attached sees the end first, so it may take polling.
-                        _ => rank.started.handle = None,
-                    }
-                    self.poll(index);
-                }
-            }
-        }
-        polled.into_iter().for_each(|index| self.poll(index));
-    }
-
-    fn poll(&mut self, index: usize) {
-        self.ranks[index].poll();
-        if self.ranks[index].process().ended.is_some() && !self.unjudged.contains(&index) {
-            self.unjudged.push(index);
-        }
-    }
-
-    /// Welcomes the process, or returns the answer that it gets instead.
-    fn admit(&mut self, request: &JoinRequest) -> Result<(), Answer> {
-        let (index, size) = (request.hello.rank as usize, self.ranks.len());
-        let missing = || Answer::Refused(format!("there is no rank {index} in a job of {size}"));
-        let rank = self.ranks.get(index).ok_or_else(missing)?;
-        match rank.eligibility(request.pid, &mut self.inspector) {
-            Eligibility::Eligible => {}
-            Eligibility::Child => return Err(Answer::Alone),
-            Eligibility::TooLate => {
-                let holder = rank.process().pid;
-                return Err(Answer::Refused(format!(
-                    "pid {holder} has joined as rank {index} already; a job runs one MPI program for each rank"
-                )));
-            }
-        }
-        (self.monitor.agree(index, size, &request.hello.settings)).map_err(Answer::Refused)?;
-        let (watched, lifeline) = pipe_with(PipeFlags::CLOEXEC)
-            .map_err(|error| Answer::Refused(format!("the launcher has no pipe: {error}")))?;
-        if let Some(pid) = request.pid.filter(|&pid| pid != rank.started.pid) {
-            let mut wrapped = Process::new(pid);
-            self.listen(&mut wrapped, index as u64 | WRAPPED);
-            self.ranks[index].wrapped = Some(wrapped);
-        }
-        self.ranks[index].lifeline = Some(lifeline);
-        // Oversubscribed ranks sleep too often for each sleep to interrupt every CPU.
-        let sleepers_fence = !self.oversubscribed
-            && size > 1
-            && membarrier_query().contains_command(MembarrierCommand::GlobalExpedited);
-        let region = self.monitor.memory().map(AsFd::as_fd);
-        let journal = self.job.journal.as_ref().map(AsFd::as_fd);
-        let files = [region, Some(watched.as_fd()), journal];
-        let files: Vec<_> = files.into_iter().flatten().collect();
-        let welcome = Answer::Welcome {
-            oversubscribed: self.oversubscribed,
-            sleepers_fence,
+    fn on_event(&mut self, source: Source) {
+        let (job, index) = match source {
+            Source::Signals => return,
+            Source::Host => return self.first.is_hosted = false,
+            Source::Parent(job) => return self.hear_parent(job),
+            Source::Listener(job) => return self.hear_requests(job),
+            Source::Started(job, index) | Source::Wrapped(job, index) => (job, index),
         };
-        request.answer(&welcome, &files);
-        Ok(())
+        let Some(world) = self.worlds_mut().find(|world| world.id.number == job) else {
+            return;
+        };
+        let rank = &mut world.ranks[index];
+        match &mut rank.wrapped {
+            Some(wrapped) if matches!(source, Source::Wrapped(..)) => wrapped.mark_ended(),
+            // A debugger that is attached sees the end first, so it may take polling.
+            _ => rank.started.handle = None,
+        }
+        world.poll(index);
+    }
+
+    fn hear_requests(&mut self, job: u32) {
+        let (world, journal) = match self.spawned.get_mut(&job) {
+            Some(world) => (world, None),
+            None => (&mut self.first, self.journal.as_ref().map(AsFd::as_fd)),
+        };
+        let requests = world.listener.requests().into_iter();
+        let (spawns, joins): (Vec<_>, Vec<_>) =
+            requests.partition(|request| request.packet == handshake::spawn_request());
+        for request in joins {
+            let hello = Hello::decode(&request.packet).map_err(Answer::Refused);
+            let admit = |hello| world.admit((&request, hello), journal, &mut self.inspector);
+            if let Err(refusal) = hello.and_then(admit) {
+                answer(&request.connection, &refusal, &[]);
+            }
+        }
+        for mut request in spawns {
+            match self.spawn(&mut request) {
+                Ok(job) => _ = self.parents.insert(job, (request.connection, None)),
+                Err(error) => answer(
+                    &request.connection,
+                    &Answer::Refused(error.to_string()),
+                    &[],
+                ),
+            }
+        }
+    }
+
+    /// Gives the new job's number.
+    fn spawn(&mut self, request: &mut Request) -> Result<u32> {
+        const ACTION: &str = "take a rank's request";
+        let file = request.files.pop().ok_or(rustix::io::Errno::MFILE);
+        let order = Order::from_file(file.context(ACTION)?).context(ACTION)?;
+        let job = Job {
+            output: self.output_mode,
+            // Which CPUs the other jobs need changes as they come and go.
+            placement: Placement {
+                binding: Binding::None,
+                ..Placement::default()
+            },
+            ..Job::new(order.programs)
+        };
+        job.check_settings()?;
+        if self.first.ending.is_some() {
+            return Err(Error::JobFailed("the job is being ended".into()));
+        }
+        let all_ranks = job.ranks() + self.worlds().map(World::running_ranks).sum::<usize>();
+        // Each job has a listener, a region and a few sockets.
+        program::allow_files_for(all_ranks, 8 * (self.spawned.len() + 1))?;
+        self.jobs_spawned += 1;
+        let id = JobId {
+            unique: crate::os::random().context(ACTION)?,
+            number: self.jobs_spawned,
+            ..self.first.id
+        };
+        let mut world = World::new(id, &self.events, all_ranks).context("listen for ranks")?;
+        world.parent_port = Some(order.port);
+        start_ranks(&job, &mut world, &mut self.output, self.open_files)?;
+        let parent = Source::Parent(id.number);
+        (self.events.add_once(&request.connection, parent)).context(ACTION)?;
+        self.spawned.insert(id.number, world);
+        Ok(id.number)
+    }
+
+    /// A parent that hangs up without a word has got an error, and the job is no longer wanted.
+    fn hear_parent(&mut self, job: u32) {
+        let Some((parent, outcome)) = self.parents.remove(&job) else {
+            return;
+        };
+        // The first look fails if the parent has left a report unread.
+        let hear = || socket::receive(&parent);
+        if (hear().or_else(|_| hear())).is_ok_and(|(packet, _)| !packet.is_empty()) {
+            return self.note_failure(job, outcome);
+        }
+        if let Some(world) = self.spawned.get_mut(&job) {
+            world.stop(Duration::ZERO);
+            world.is_unwanted = true;
+        }
     }
 
     fn on_signal(&mut self, received: Received) {
@@ -231,9 +265,11 @@ impl<'a> Supervisor<'a> {
                 while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
                     let is_it =
                         |rank: &Rank| rank.started.pid == pid && rank.started.ended.is_none();
-                    if let Some(index) = self.ranks.iter().position(is_it) {
-                        self.ranks[index].exited(Some(status));
-                        self.poll(index);
+                    for world in self.worlds_mut() {
+                        if let Some(index) = world.ranks.iter().position(is_it) {
+                            world.ranks[index].exited(Some(status));
+                            world.poll(index);
+                        }
                     }
                 }
             }
@@ -241,120 +277,40 @@ impl<'a> Supervisor<'a> {
             Signal::USR1 | Signal::USR2 if is_repeated => {}
             Signal::USR1 => {
                 self.last_report = Some(now);
-                super::tell(&format!("what the ranks are doing\n{}", self.table()));
+                tell(&format!("what the ranks are doing\n{}", self.table()));
             }
             Signal::USR2 => {
                 self.last_report = Some(now);
-                let processes = self.ranks.iter().map(Rank::process);
-                for running in processes.filter(|process| process.ended.is_none()) {
+                let ranks = self.worlds().flat_map(|world| &world.ranks);
+                for running in ranks.map(Rank::process).filter(|it| it.ended.is_none()) {
                     process::kill_process(running.pid, signal).ok();
                 }
             }
             signals::ORPHANED => {
-                self.outcome = Some(Outcome {
-                    status: 1,
-                    report: None,
-                    interrupted: true,
-                });
-                self.ending = Some(vec![(now, Signal::KILL)]);
+                let mut outcome = Outcome::interruption(1, String::new());
+                outcome.report = None;
+                self.end_all(outcome, vec![(now, Signal::KILL)]);
             }
-            _ if self.ending.is_some() => {}
+            _ if self.first.ending.is_some() => {}
             _ => {
                 let name = signals::describe(signal.as_raw());
                 let report = format!("ended by {name}\n{}", self.table());
                 let status = 128 + signal.as_raw() as u8;
-                self.outcome = Some(Outcome::interruption(status, report));
                 let mut ending = vec![(now + INTERRUPT_GRACE, Signal::KILL)];
                 ending.extend((!received.from_keyboard).then_some((now, signal)));
-                self.ending = Some(ending);
+                self.end_all(Outcome::interruption(status, report), ending);
             }
         }
     }
 
-    fn judge_ended(&mut self) {
-        for index in std::mem::take(&mut self.unjudged) {
-            let rank = &self.ranks[index];
-            let is_recent = rank.process().ended.is_some_and(|at| at.elapsed() < GRACE);
-            match judge(rank, &self.monitor) {
-                Verdict::Pending if is_recent => self.unjudged.push(index),
-                Verdict::Pending | Verdict::Finished => {}
-                Verdict::Absent => _ = self.absent.get_or_insert(index),
-                Verdict::Failed(outcome) => _ = self.outcome.get_or_insert(outcome),
-                Verdict::Fatal(outcome) => self.fail(outcome, REPORT_DELAY),
-            }
-        }
-        if let Some(index) = self.absent.filter(|_| self.ending.is_none())
-            && !self.ranks[index].has_joined()
-            && let Some(member) = self.ranks.iter().position(Rank::has_joined)
-        {
-            let program = self.ranks[index].program.name();
-            let report = format!(
-                "rank {index} ({program}) exited with code 0 without MPI_Init, which rank {member} has called"
-            );
-            self.fail(Outcome::failure(1, report), REPORT_DELAY);
-        }
-    }
-
-    fn fail(&mut self, outcome: Outcome, delay: Duration) {
-        self.outcome.get_or_insert(outcome);
-        let time = Instant::now() + delay;
-        self.ending
-            .get_or_insert_with(|| vec![(time + GRACE, Signal::KILL), (time, Signal::TERM)]);
-    }
-
-    /// Looks at the first rank of each program, if it has not joined: at what it has loaded while
-    /// it runs, and at what it links to once it has ended. One rank alone is right with any MPI.
-    fn look_for_another_mpi(&mut self, ended: bool) {
-        let mut first = 0;
-        for program in &self.job.programs {
-            let (index, rank) = (first, &self.ranks[first]);
-            first += program.ranks;
-            let library = match rank.started.ended {
-                _ if rank.has_joined() || self.ranks.len() == 1 => None,
-                None => self.inspector.loaded_foreign(rank.started.pid),
-                Some(_) if ended && let Ok(path) = program.locate() => {
-                    self.inspector.linked_foreign(&program.command(&path))
-                }
-                Some(_) => None,
-            };
-            if let Some(library) = library {
-                let report = format!(
-                    "rank {index} ({}) has loaded another MPI, {}, so each rank is a job of its own\n  \
-                     build the program with HT's mpicc, or start it with that MPI's launcher",
-                    program.name(),
-                    library.display()
-                );
-                return self.fail(Outcome::failure(1, report), Duration::ZERO);
-            }
-        }
+    fn end_all(&mut self, outcome: Outcome, ending: Vec<(Instant, Signal)>) {
+        self.first.outcome = Some(outcome);
+        (self.worlds_mut()).for_each(|world| world.ending = Some(ending.clone()));
     }
 
     /// What every rank is doing.
     fn table(&self) -> String {
-        let is_assigned = |program: &Program| program.assignment.is_some();
-        if self.job.programs.iter().any(is_assigned) {
-            let rows = self.ranks.iter().map(|rank| match rank.is_running() {
-                true => format!("  {} runs", rank.program.label(rank.index)),
-                false => format!("  {} has exited", rank.program.label(rank.index)),
-            });
-            return rows.collect::<Vec<_>>().join("\n");
-        }
-        let activity = |rank: &Rank| match (rank.has_joined(), rank.is_running()) {
-            (true, _) => self.monitor.activity(rank.index),
-            (false, true) => "has not called MPI_Init".into(),
-            (false, false) => "has exited".into(),
-        };
-        table::render(self.ranks.iter().map(activity))
-    }
-}
-
-impl Drop for Supervisor<'_> {
-    /// Only a job that failed to start still has ranks here.
-    fn drop(&mut self) {
-        let ranks = self.ranks.iter();
-        ranks.clone().for_each(|rank| rank.signal_all(Signal::KILL));
-        for rank in ranks.filter(|rank| rank.started.ended.is_none()) {
-            process::waitpid(Some(rank.started.pid), WaitOptions::empty()).ok();
-        }
+        let tables = self.worlds().map(World::table);
+        tables.collect::<Vec<_>>().join("\n")
     }
 }

@@ -67,16 +67,25 @@ pub(super) fn judge(rank: &Rank, monitor: &Monitor) -> Verdict {
 }
 
 fn aborted(rank: &Rank, monitor: &Monitor) -> Option<Outcome> {
-    let Stage::Aborted(code) = monitor.stage(rank.index) else {
-        return None;
-    };
-    let what = format!("aborted the job with code {code}");
-    Some(failure(rank, monitor, code, &what, ""))
+    match monitor.stage(rank.index) {
+        Stage::Aborted(code) => {
+            let what = format!("aborted the job with code {code}");
+            Some(failure(rank, monitor, code, &what, ""))
+        }
+        Stage::CutOff(status) => {
+            let why = ", since a job that it is connected to has failed";
+            Some(Outcome {
+                is_cut_off: true,
+                ..failure(rank, monitor, status.into(), "was ended", why)
+            })
+        }
+        _ => None,
+    }
 }
 
 fn failure(rank: &Rank, monitor: &Monitor, status: i32, what: &str, remark: &str) -> Outcome {
     let (program, pid) = (rank.program.name(), rank.process().pid);
-    let (who, place) = (rank.program.label(rank.index), monitor.place(rank.index));
+    let (who, place) = (rank.label(), monitor.place(rank.index));
     let report = format!("{who} ({program}, pid {pid}) {what}{place}{remark}");
     Outcome::failure(exit_status(status), report)
 }

@@ -1,11 +1,13 @@
-//! What the standard library lacks for files: byte-range locks, and the limit on their size.
+//! What the standard library lacks for files: byte-range locks, sealed memory, and the limit on
+//! their size.
 
 use std::ffi::c_int;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 
+use rustix::fs::{self, MemfdFlags, Mode, SealFlags};
 use rustix::process::{Resource, getrlimit};
 
 unsafe extern "C" {
@@ -26,6 +28,29 @@ pub enum LockKind {
     Exclusive,
     /// No longer.
     Released,
+}
+
+/// A file of zeroes in memory, whose size no one can change.
+pub(crate) fn sealed_memory(name: &str, size: usize) -> io::Result<OwnedFd> {
+    check_size(size as u64)?;
+    let file = fs::memfd_create(name, MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
+    fs::fchmod(&file, Mode::RUSR | Mode::WUSR)?;
+    fs::ftruncate(&file, size as u64)?;
+    fs::fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
+    // If the program has closed a standard stream, its prints must not land in the file.
+    Ok(rustix::io::fcntl_dupfd_cloexec(&file, 3)?)
+}
+
+/// The size of a file that cannot shrink, and so is safe to map.
+pub(crate) fn sealed_size(file: impl AsFd) -> Option<usize> {
+    (fs::fcntl_get_seals(&file).ok()).filter(|seals| seals.contains(SealFlags::SHRINK))?;
+    Some(
+        fs::fstat(file)
+            .ok()?
+            .st_size
+            .try_into()
+            .unwrap_or(usize::MAX),
+    )
 }
 
 /// Sets the lock on `range`, which is not empty, once no other is in its way.

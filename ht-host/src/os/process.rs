@@ -5,6 +5,8 @@ use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::atomic::AtomicU8;
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{FileType, fstat};
@@ -68,6 +70,42 @@ pub(crate) fn exit_at_once(code: i32) -> ! {
     unsafe {
         libc::fflush(std::ptr::null_mut());
         libc::_exit(exit_status(code).into())
+    }
+}
+
+/// The same from a thread of HT's own. The program's threads may hold the streams' locks for good.
+pub(crate) fn exit_beside_other_threads(status: u8) -> ! {
+    const FLUSH_TIME: Duration = Duration::from_millis(100);
+    if (std::thread::Builder::new().spawn(move || exit_at_once(status.into()))).is_ok() {
+        std::thread::sleep(FLUSH_TIME);
+    }
+    // SAFETY: it takes a number, and does not return.
+    unsafe { libc::_exit(status.into()) }
+}
+
+/// Has `exit` call `function`, after those that were given before, but not in a forked child.
+pub fn at_exit(function: fn()) {
+    static PROCESS: OnceLock<Pid> = OnceLock::new();
+    static FUNCTIONS: Mutex<Vec<fn()>> = Mutex::new(Vec::new());
+    extern "C" fn run() {
+        if PROCESS.get() == Some(&process::getpid()) {
+            let functions = FUNCTIONS.lock().map(|functions| functions.clone());
+            functions
+                .into_iter()
+                .flatten()
+                .for_each(|function| function());
+        }
+    }
+    if PROCESS.set(process::getpid()).is_ok() {
+        // SAFETY: the C library calls it at most once, and before HT is unloaded.
+        unsafe { libc::atexit(run) };
+    }
+    let mut functions = FUNCTIONS.lock().unwrap_or_else(PoisonError::into_inner);
+    if !functions
+        .iter()
+        .any(|&it| std::ptr::fn_addr_eq(it, function))
+    {
+        functions.push(function);
     }
 }
 

@@ -7,19 +7,58 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use rustix::io::retry_on_intr;
 use rustix::net::{
     AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags, SocketFlags, SocketType,
+    SendAncillaryMessage, SendFlags, Shutdown, SocketAddrUnix, SocketFlags, SocketType,
 };
 use rustix::process::Pid;
 
 const LONGEST_PACKET: usize = 4096;
+const MOST_FILES: usize = 4;
 
 pub(crate) fn open(flags: SocketFlags) -> io::Result<OwnedFd> {
     let (kind, flags) = (SocketType::SEQPACKET, flags | SocketFlags::CLOEXEC);
     rustix::net::socket_with(AddressFamily::UNIX, kind, flags, None).map_err(Into::into)
 }
 
+/// Listens under an abstract name.
+pub(crate) fn listen(name: &str, flags: SocketFlags) -> io::Result<OwnedFd> {
+    let socket = open(flags)?;
+    rustix::net::bind(
+        &socket,
+        &SocketAddrUnix::new_abstract_name(name.as_bytes())?,
+    )?;
+    rustix::net::listen(&socket, i32::MAX)?;
+    Ok(socket)
+}
+
+pub(crate) fn connect(name: &str) -> io::Result<OwnedFd> {
+    let address = SocketAddrUnix::new_abstract_name(name.as_bytes())?;
+    let socket = open(SocketFlags::empty())?;
+    retry_on_intr(|| rustix::net::connect(&socket, &address))?;
+    Ok(socket)
+}
+
+/// Two connected sockets, neither of which is a standard stream that the program has closed.
+pub(crate) fn pair() -> io::Result<[OwnedFd; 2]> {
+    let (kind, flags) = (SocketType::SEQPACKET, SocketFlags::CLOEXEC);
+    let (one, other) = rustix::net::socketpair(AddressFamily::UNIX, kind, flags, None)?;
+    let move_up = |socket| rustix::io::fcntl_dupfd_cloexec(socket, 3);
+    Ok([move_up(one)?, move_up(other)?])
+}
+
+/// Ends a listener or one of a [`pair`] for all who have it, unless this process is a fork of its maker.
+pub(crate) fn shut_down_if_own(socket: impl AsFd) {
+    let is_inherited = |(_, maker): (u32, Option<Pid>)| maker != Some(rustix::process::getpid());
+    if !peer(&socket).is_ok_and(is_inherited) {
+        rustix::net::shutdown(socket, Shutdown::Both).ok();
+    }
+}
+
+pub(crate) fn is_same_user(socket: impl AsFd) -> bool {
+    peer(socket).is_ok_and(|(user, _)| user == rustix::process::geteuid().as_raw())
+}
+
 pub(crate) fn send(socket: impl AsFd, packet: &[u8], files: &[BorrowedFd<'_>]) -> io::Result<()> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_FILES))];
     let mut control = SendAncillaryBuffer::new(&mut space);
     if !files.is_empty() {
         control.push(SendAncillaryMessage::ScmRights(files));
@@ -32,7 +71,7 @@ pub(crate) fn send(socket: impl AsFd, packet: &[u8], files: &[BorrowedFd<'_>]) -
 /// The next packet, which is empty if the other side has hung up.
 pub(crate) fn receive(socket: impl AsFd) -> io::Result<(Vec<u8>, Vec<OwnedFd>)> {
     let mut packet = vec![0; LONGEST_PACKET];
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_FILES))];
     let mut control = RecvAncillaryBuffer::new(&mut space);
     let mut data = [IoSliceMut::new(&mut packet)];
     let received = retry_on_intr(|| {

@@ -3,6 +3,12 @@
 use std::io;
 use std::thread::{self, Builder, JoinHandle};
 
+pub(crate) const OUTPUT: &str = "ht-output";
+pub(crate) const USHER: &str = "ht-usher";
+pub(crate) const WATCHER: &str = "ht-watcher";
+/// The names of HT's threads that cannot wake a rank while all ranks sleep.
+pub(crate) const BYSTANDERS: [&str; 3] = [OUTPUT, USHER, WATCHER];
+
 /// Dropping it waits for the thread, which its owner has told to stop.
 #[derive(Debug)]
 pub(crate) struct Worker(Option<JoinHandle<()>>);

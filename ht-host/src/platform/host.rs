@@ -9,20 +9,20 @@ use ht_core::{CopyError, Features, Layout, Pause, Platform, Reach, Region, Setti
 use rustix::process::{PTracer, Pid};
 use rustix::thread::{MembarrierCommand, membarrier};
 
-use super::bounce::STRING_COPY_IS_SLOW;
 use super::oversubscription::CpuLoad;
 use super::service::ServiceThread;
-use super::single_copy::{Copier, Direction};
-use super::sleep::{POLL_INTERVAL, Sleeper, now};
+use super::sleep::{POLL_INTERVAL, Sleeper};
 use super::wait_policy::WaitPolicy;
 use super::wakers::Wakers;
 use crate::diagnostics::checking::{Checking, ONLY_PROCESSES};
 use crate::diagnostics::{journal::Writer, status::StatusLine};
 use crate::error::{Error, Result};
+use crate::guests::{GuestJob, Guests, Membership};
 use crate::named::{Assignment, Named};
 use crate::options::{CHECK, DETECT_DEADLOCK, Options, SINGLE_COPY};
-use crate::os::cpus::usable_cpus;
+use crate::os::{cpus::usable_cpus, now};
 use crate::region::{ControlBlock, Memory, Stage};
+use crate::single_copy::{Copier, Direction, STRING_COPY_IS_SLOW};
 use crate::windows::Windows;
 
 /// One rank of a job on Linux.
@@ -31,7 +31,6 @@ pub struct Host {
     sleeper: Sleeper,
     settings: Settings,
     program: usize,
-    supervised: bool,
     features: Features,
     wait_policy: WaitPolicy,
     /// If ranks outnumber CPUs: their count, and the policy for when those that are awake do not.
@@ -41,6 +40,12 @@ pub struct Host {
     wakers: OnceLock<Wakers>,
     checking: Option<Checking>,
     pub(crate) journal: Option<Writer>,
+    pub(crate) guests: Arc<Guests>,
+    pub(crate) options: Options,
+    /// The name of the launcher's socket, and how many CPUs it may use.
+    pub(crate) launcher: Option<String>,
+    pub(crate) cpus: Option<usize>,
+    pub(crate) parent_port: Option<String>,
 }
 
 /// What all the ranks of a job have been told about each other.
@@ -54,8 +59,6 @@ pub(crate) struct JobInfo {
     pub sleepers_fence: bool,
     /// Which of the job's programs this rank runs.
     pub program: usize,
-    /// HT's launcher watches over them.
-    pub supervised: bool,
     /// The process from which they all descend.
     pub launcher: Option<Pid>,
 }
@@ -64,13 +67,15 @@ impl Host {
     /// The ranks of a new job, each for a thread of this process. The environment is not read.
     #[doc(hidden)]
     pub fn threads(ranks: usize, options: &Options) -> Result<Vec<Self>> {
-        let memory = Arc::new(Memory::create(ranks, &options.settings(ranks)?)?);
+        let settings = options.settings(ranks)?;
+        let memory = Arc::new(Memory::create(ranks, &settings)?);
+        let shared = (memory, Membership::unsupervised(options, &settings)?);
         let job = JobInfo {
             threads: true,
             oversubscribed: ranks > 1 && ranks > usable_cpus(),
             ..JobInfo::default()
         };
-        let host = |rank| Self::new(Arc::clone(&memory), rank, options, job);
+        let host = |rank| Self::new(shared.clone(), rank, options, job);
         (0..ranks).map(host).collect()
     }
 
@@ -92,7 +97,9 @@ impl Host {
             launcher: launcher.and_then(|pid| Pid::from_raw(pid.try_into().ok()?)),
             ..JobInfo::default()
         };
-        Self::new(Arc::new(memory), rank, options, job)
+        let settings = options.settings(memory.layout().ranks())?;
+        let membership = Membership::unsupervised(options, &settings)?;
+        Self::new((Arc::new(memory), membership), rank, options, job)
     }
 
     /// One rank of a job over a named region.
@@ -105,7 +112,8 @@ impl Host {
             oversubscribed: assignment.ranks > usable_cpus(),
             ..JobInfo::default()
         };
-        let mut host = Self::new(Arc::clone(&control), 0, options, job)?;
+        let membership = Membership::unsupervised(options, &Settings::SMALL)?;
+        let mut host = Self::new((Arc::clone(&control), membership), 0, options, job)?;
         let wake = move || _ = ControlBlock::of(&control, 0).doorbell().ring();
         let named = Named::open(assignment, options, wake)?;
         host.settings = named.settings;
@@ -116,7 +124,7 @@ impl Host {
     }
 
     pub(crate) fn new(
-        memory: Arc<Memory>,
+        (memory, membership): (Arc<Memory>, Arc<Membership>),
         rank: usize,
         options: &Options,
         job: JobInfo,
@@ -133,17 +141,23 @@ impl Host {
         }
         let fences =
             job.sleepers_fence && membarrier(MembarrierCommand::RegisterGlobalExpedited).is_ok();
-        let copier = Copier::new(rank, ranks, single_copy, job.threads);
+        let copier = Copier::new(Some(rank), ranks, single_copy, job.threads);
         if !ControlBlock::of(&memory, rank).occupy(copier.identity(&memory)?) {
             let reason = format!("rank {rank} of this region is taken");
             return Err(Error::JobFailed(reason));
         }
         let streams = *STRING_COPY_IS_SLOW && !job.oversubscribed && !job.threads;
         let feature_if = |present, feature| if present { feature } else { Features::BASE };
+        let guests = Arc::new(Guests::new(&memory, rank, membership));
         Ok(Self {
             checking: Checking::agree(&memory, rank, options)?,
             journal: None,
-            windows: Windows::new(&memory, rank),
+            windows: Windows::new(&guests.roster),
+            guests,
+            options: options.clone(),
+            launcher: None,
+            cpus: None,
+            parent_port: None,
             service: Mutex::default(),
             sleeper: Sleeper {
                 memory,
@@ -153,7 +167,6 @@ impl Host {
                 named: None,
             },
             settings,
-            supervised: job.supervised,
             program: job.program,
             features: Features::SHARED_ATOMICS
                 .with(feature_if(fences, Features::SLEEPER_FENCES))
@@ -183,7 +196,8 @@ impl Host {
     /// Where this rank tells its launcher what it is doing.
     #[doc(hidden)]
     pub fn status_line(&self) -> StatusLine {
-        StatusLine::new(self.memory(), self.sleeper.rank, self.supervised)
+        let is_read = self.guests.roster.own.is_supervised;
+        StatusLine::new(self.memory(), self.sleeper.rank, is_read)
     }
 
     /// Its part in the checks, if the job is checked.
@@ -196,6 +210,48 @@ impl Host {
     #[doc(hidden)]
     pub fn take_journal(&mut self) -> Option<Writer> {
         self.journal.take()
+    }
+
+    /// The ranks of other jobs that it is connected to. A job with boards can have none.
+    #[doc(hidden)]
+    pub fn guests(&self) -> Option<&Arc<Guests>> {
+        self.sleeper.named.is_none().then_some(&self.guests)
+    }
+
+    /// Where the ranks of this job find their parent, if they were spawned.
+    #[doc(hidden)]
+    pub fn parent_port(&self) -> Option<&str> {
+        self.parent_port.as_deref()
+    }
+
+    /// Every setting, as the rank runs with it.
+    #[doc(hidden)]
+    pub fn options(&self) -> Result<Options> {
+        let transport = Options::from(self.settings).variables().collect::<Vec<_>>();
+        self.options.clone().with_variables(transport)
+    }
+
+    /// How many ranks it is useful to have, with those that are spawned (`MPI_UNIVERSE_SIZE`).
+    #[doc(hidden)]
+    pub fn universe_size(&self) -> usize {
+        let cpus = self.guests().map(|_| self.cpus.unwrap_or_else(usable_cpus));
+        self.layout().ranks().max(cpus.unwrap_or(0))
+    }
+
+    /// Runs `action` with the copier, the region and the rank there of `peer`.
+    #[inline]
+    fn with_home<T>(
+        &self,
+        peer: usize,
+        action: impl FnOnce(&Copier, &Memory, usize) -> T,
+    ) -> Option<T> {
+        let roster = &self.guests.roster;
+        if !roster.is_guest(peer) {
+            return Some(action(&self.copier, self.memory(), peer));
+        }
+        roster.with_guest(peer, |job: &GuestJob, rank| {
+            action(&job.copier, &job.memory, rank)
+        })
     }
 
     pub(crate) fn memory(&self) -> &Arc<Memory> {
@@ -254,10 +310,12 @@ unsafe impl Platform for Host {
     fn ring(&self, peer: usize) {
         match &self.sleeper.named {
             None => {
-                if let Some((load, _)) = self.load {
-                    load.note_awake(self.memory(), peer);
-                }
-                ControlBlock::of(self.memory(), peer).doorbell().ring();
+                self.with_home(peer, |_, memory, rank| {
+                    if let Some((load, _)) = self.load {
+                        load.note_awake(memory, rank);
+                    }
+                    ControlBlock::of(memory, rank).doorbell().ring()
+                });
             }
             Some(named) if peer == named.rank => _ = self.sleeper.control().doorbell().ring(),
             Some(named) => named.ring(peer),
@@ -318,12 +376,14 @@ unsafe impl Platform for Host {
     }
 
     fn ring_service(&self, peer: usize) {
-        let control = match &self.sleeper.named {
-            None => ControlBlock::of(self.memory(), peer),
-            Some(named) if peer == named.rank => self.sleeper.control(),
+        let peer = match &self.sleeper.named {
+            None => peer,
+            Some(named) if peer == named.rank => self.sleeper.rank,
             Some(_) => return,
         };
-        control.service_doorbell().ring();
+        self.with_home(peer, |_, memory, rank| {
+            ControlBlock::of(memory, rank).service_doorbell().ring()
+        });
     }
 
     fn fence_all_ranks(&self) {
@@ -337,7 +397,7 @@ unsafe impl Platform for Host {
     #[inline]
     fn reach(&self, peer: usize) -> Reach {
         match self.sleeper.named {
-            None => self.copier.reach(self.memory(), peer),
+            None => (self.with_home(peer, Copier::reach)).unwrap_or(Reach::None),
             Some(_) => Reach::None,
         }
     }
@@ -350,7 +410,10 @@ unsafe impl Platform for Host {
         length: usize,
     ) -> std::result::Result<(), CopyError> {
         // SAFETY: `to` is writable for `length`, and the peer has lent `from`.
-        unsafe { (self.copier).copy(self.memory(), Direction::Read, peer, to, from, length) }
+        let read = |copier: &Copier, memory: &Memory, rank| unsafe {
+            copier.copy(memory, Direction::Read, rank, to, from, length)
+        };
+        (self.with_home(peer, read)).unwrap_or(Err(CopyError::Denied))
     }
 
     unsafe fn write_peer(
@@ -362,7 +425,10 @@ unsafe impl Platform for Host {
     ) -> std::result::Result<(), CopyError> {
         let from = from.cast_mut();
         // SAFETY: the peer has lent `to`, and this direction only reads `from`.
-        unsafe { (self.copier).copy(self.memory(), Direction::Write, peer, from, to, length) }
+        let write = |copier: &Copier, memory: &Memory, rank| unsafe {
+            copier.copy(memory, Direction::Write, rank, from, to, length)
+        };
+        (self.with_home(peer, write)).unwrap_or(Err(CopyError::Denied))
     }
 
     #[inline]

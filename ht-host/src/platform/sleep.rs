@@ -4,9 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use rustix::time::{ClockId, clock_gettime};
-
 use crate::named::Named;
+use crate::os::now;
 use crate::region::{ControlBlock, Memory};
 
 /// The longest sleep of a rank that may miss a ring.
@@ -24,10 +23,6 @@ pub(crate) struct Sleeper {
     /// The job's region, if it has a name. `memory` then holds only this rank's control block,
     /// which could not live in memory that may hold garbage and takes neither atomics nor futexes.
     pub named: Option<Arc<Named>>,
-}
-
-pub(crate) fn now() -> Duration {
-    Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default()
 }
 
 impl Sleeper {

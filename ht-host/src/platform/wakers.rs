@@ -5,7 +5,8 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
 use std::time::Duration;
 
-use super::sleep::{Sleeper, now};
+use super::sleep::Sleeper;
+use crate::os::now;
 use crate::os::thread::Worker;
 
 pub(crate) struct Wakers {

@@ -12,6 +12,8 @@ const UNWINDING: usize = 8;
 const SERVICE_DOORBELL: usize = 12;
 const CHECKING: usize = 16;
 const IDLE: usize = 20;
+const EXIT_STATUS: usize = 24;
+const HAS_OUTSIDE_GUESTS: usize = 28;
 
 const STAGE: usize = 64;
 const ABORT_CODE: usize = 68;
@@ -36,6 +38,8 @@ pub(crate) enum Stage {
     Finalized,
     Aborted(i32),
     Panicked,
+    /// It ends with this status, since a job that it is connected to has failed.
+    CutOff(u8),
 }
 
 /// How peers find a rank's process.
@@ -56,6 +60,11 @@ impl Memory {
     /// Whether the job is checked.
     pub(crate) fn checking(&self) -> &AtomicU32 {
         ControlBlock::of(self, 0).word(CHECKING)
+    }
+
+    /// What the launcher has made of the job, once its ranks have ended.
+    pub(crate) fn exit_status(&self) -> &AtomicU32 {
+        ControlBlock::of(self, 0).word(EXIT_STATUS)
     }
 
     /// How many ranks are [idle](ControlBlock::idle).
@@ -99,11 +108,17 @@ impl<'a> ControlBlock<'a> {
         self.word(IDLE)
     }
 
+    /// 1 while the rank is connected to a job that another launcher, or none, has started.
+    pub fn has_outside_guests(self) -> &'a AtomicU32 {
+        self.word(HAS_OUTSIDE_GUESTS)
+    }
+
     pub fn stage(self) -> Stage {
         match self.load(STAGE) {
             1 => Stage::Finalized,
             2 => Stage::Aborted(self.load(ABORT_CODE) as i32),
             3 => Stage::Panicked,
+            4 => Stage::CutOff(self.load(ABORT_CODE) as u8),
             _ => Stage::Running,
         }
     }
@@ -117,6 +132,10 @@ impl<'a> ControlBlock<'a> {
                 2
             }
             Stage::Panicked => 3,
+            Stage::CutOff(status) => {
+                self.store(ABORT_CODE, status.into());
+                4
+            }
         };
         self.store(STAGE, word);
     }

@@ -4,7 +4,6 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::atomic::AtomicU64;
 
 use ht_core::{Contents, LINE, Layout, Region, Settings};
-use rustix::fs::{self, MemfdFlags, Mode, SealFlags};
 
 use super::mappings::RegionFile;
 use crate::error::{Context, Result};
@@ -27,16 +26,7 @@ impl Memory {
         files::check_size(size as u64).context(format!(
             "make a region of {size} bytes (lower the setting window_size, or raise `ulimit -f`)"
         ))?;
-        let make = || {
-            let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
-            let file = fs::memfd_create("ht-region", flags)?;
-            fs::fchmod(&file, Mode::RUSR | Mode::WUSR)?;
-            fs::ftruncate(&file, size as u64)?;
-            fs::fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
-            // If the program has closed a standard stream, its prints must not land in the region.
-            rustix::io::fcntl_dupfd_cloexec(&file, 3)
-        };
-        let file = make().context("make the region")?;
+        let file = files::sealed_memory("ht-region", size).context("make the region")?;
         let memory = Self::mapped(file, layout)?;
         memory.layout.write_header(memory.region())?;
         Ok(memory)
@@ -45,11 +35,8 @@ impl Memory {
     /// Maps a region that [`create`](Self::create) made in another process.
     pub fn open(file: OwnedFd) -> Result<Self> {
         let file = rustix::io::fcntl_dupfd_cloexec(&file, 3).context("keep the region open")?;
-        if !fs::fcntl_get_seals(&file).is_ok_and(|seals| seals.contains(SealFlags::SHRINK)) {
-            return Err(ht_core::Error::BadHeader("it is not in a sealed memfd").into());
-        }
-        let size = fs::fstat(&file).context("measure the region")?.st_size;
-        let size = usize::try_from(size).unwrap_or(usize::MAX);
+        let unsealed = ht_core::Error::BadHeader("it is not in a sealed memfd");
+        let size = files::sealed_size(&file).ok_or(unsealed)?;
         let layout = Layout::in_header(map(&file, size.min(LINE))?.region())?;
         if layout.contents() != Contents::Zeroed {
             return Err(ht_core::Error::BadHeader("it is laid out for bare-metal nodes").into());

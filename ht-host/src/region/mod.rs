@@ -4,9 +4,8 @@ mod control;
 mod doorbell;
 #[allow(unsafe_code)]
 pub(crate) mod mappings;
+mod meet;
 mod memory;
-mod server;
 
 pub(crate) use control::{ControlBlock, Identity, Stage};
 pub use memory::Memory;
-pub use server::RegionServer;

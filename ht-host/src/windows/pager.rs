@@ -7,11 +7,12 @@ use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use ht_core::internal::Pager;
-use ht_core::{Capacity, Error, LINE, Result};
+use ht_core::{Capacity, Error, LINE, Layout, Result};
 
 use super::fork;
 use super::free_ranges::FreeRanges;
 use super::quota::{Quota, punch};
+use crate::guests::Roster;
 use crate::region::{Memory, mappings};
 
 const PAGE: usize = 4096;
@@ -19,6 +20,7 @@ const FULL: Error = Error::Full(Capacity::Window);
 
 pub(crate) struct Windows {
     memory: Arc<Memory>,
+    roster: Arc<Roster>,
     own: Range<usize>,
     generation: usize,
     heap: Mutex<Heap>,
@@ -41,11 +43,13 @@ struct Block {
 unsafe impl Send for Block {}
 
 impl Windows {
-    pub fn new(memory: &Arc<Memory>, rank: usize) -> Self {
-        let (own, mut heap) = (memory.layout().window(rank), Heap::default());
+    pub fn new(roster: &Arc<Roster>) -> Self {
+        let memory = &roster.memory;
+        let (own, mut heap) = (memory.layout().window(roster.rank), Heap::default());
         heap.free.give(own.clone());
         Self {
             memory: Arc::clone(memory),
+            roster: Arc::clone(roster),
             own,
             generation: fork::generation(),
             heap: Mutex::new(heap),
@@ -104,7 +108,8 @@ unsafe impl Pager for Windows {
     fn address(&self, offset: usize) -> Option<NonNull<u8>> {
         let mut heap = self.heap()?;
         let block = heap.blocks.get_mut(&offset)?;
-        block.address = block.address.or_else(|| self.map(offset, block.length));
+        let map = || self.map(self.roster.rank, offset, block.length);
+        block.address = block.address.or_else(map);
         block.address
     }
 
@@ -112,14 +117,22 @@ unsafe impl Pager for Windows {
         !self.is_inherited() && punch(&self.memory, offset..offset + length)
     }
 
-    fn map(&self, offset: usize, length: usize) -> Option<NonNull<u8>> {
-        let size = self.memory.layout().size();
+    fn home_of_guest(&self, peer: usize) -> Option<(Layout, usize)> {
+        self.roster.is_guest(peer).then_some(())?;
+        (self.roster).with_guest(peer, |job, rank| (*job.memory.layout(), rank))
+    }
+
+    fn map(&self, owner: usize, offset: usize, length: usize) -> Option<NonNull<u8>> {
         let range = offset..offset.checked_add(length)?;
-        if range.is_empty() || range.end > size || self.is_inherited() {
-            return None;
+        let map = |memory: &Memory, is_own| {
+            let size = memory.layout().size();
+            (!range.is_empty() && range.end <= size && !self.is_inherited()).then_some(())?;
+            mappings::lock().map((memory.as_fd(), size), range, is_own)
+        };
+        match self.roster.is_guest(owner) {
+            true => (self.roster).with_guest(owner, |job, _| map(&job.memory, false))?,
+            false => map(&self.memory, self.own.contains(&offset)),
         }
-        let file = (self.memory.as_fd(), size);
-        mappings::lock().map(file, range, self.own.contains(&offset))
     }
 
     unsafe fn unmap(&self, start: *const u8) {
@@ -137,16 +150,18 @@ mod tests {
     use super::super::quota::resident;
     use super::*;
     use crate::Options;
+    use crate::guests::{Guests, Membership};
 
     fn pair() -> [Windows; 2] {
         let settings = Options::default().settings(2).unwrap();
         let memory = Arc::new(Memory::create(2, &settings).unwrap());
-        [0, 1].map(|rank| Windows::new(&memory, rank))
+        let job = Membership::unsupervised(&Options::default(), &settings).unwrap();
+        [0, 1].map(|rank| Windows::new(&Guests::new(&memory, rank, job.clone()).roster))
     }
 
     fn write(windows: &Windows, offset: usize, value: u8) {
         // SAFETY: the byte is mapped, and only this thread has the region.
-        unsafe { windows.map(offset, 1).unwrap().write(value) }
+        unsafe { windows.map(0, offset, 1).unwrap().write(value) }
     }
 
     #[test]

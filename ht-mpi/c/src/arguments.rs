@@ -11,12 +11,13 @@
 //! | `T name[n]` | `&[T]`; [`Counts`] for integers of either width |
 //! | `out T name[n]` | `&mut [T]`; `&[Cell<T>]`, also for an input, where the two may be one array |
 //! | `T name[*]` | [`Array<T>`], [`CountArray`] |
-//! | `string` | `&[u8]`, without the terminator |
+//! | `string` | `&[u8]`, without the terminator; [`Text`] |
 //! | `strings argv` | [`Strings`] |
 //! | `out string` | [`OutString`] |
 
 use core::cell::Cell;
 use core::ffi::CStr;
+use core::marker::PhantomData;
 use core::slice;
 
 use ht_mpi::{Error, ErrorClass, Result};
@@ -317,6 +318,29 @@ impl FromC<*const u8> for &[u8] {
         }
         // SAFETY: the standard has a string end with a zero byte.
         Ok(unsafe { CStr::from_ptr(text.cast()) }.to_bytes())
+    }
+}
+
+/// A string that is not checked until it is read, since it may matter only at the root.
+#[derive(Clone, Copy)]
+pub struct Text<'a> {
+    start: *const u8,
+    name: &'static str,
+    call: PhantomData<&'a [u8]>,
+}
+
+impl FromC<*const u8> for Text<'_> {
+    unsafe fn from_c(start: *const u8, name: &'static str) -> Result<Self> {
+        let call = PhantomData;
+        Ok(Self { start, name, call })
+    }
+}
+
+impl<'a> Text<'a> {
+    /// Only where the argument matters.
+    pub fn read(self) -> Result<&'a [u8]> {
+        // SAFETY: there it is as `from_c` was promised.
+        unsafe { FromC::from_c(self.start, self.name) }
     }
 }
 

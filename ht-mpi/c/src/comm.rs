@@ -5,13 +5,13 @@ pub mod hints;
 
 pub use hints::keep_hints;
 
-use crate::group;
 use crate::objects::errhandlers;
 use crate::objects::session::buffer_owner;
 use crate::prelude::*;
 use crate::runtime::{self, engine};
 use crate::scopes::sessions;
 use crate::table::is_predefined;
+use crate::{group, names, system};
 
 /// Gives the program a handle, or the null handle, with the error handler and session of `parent`.
 pub fn hand_out(place: Out<MPI_Comm>, parent: MPI_Comm, made: Option<Communicator>) -> Result<()> {
@@ -56,9 +56,28 @@ pub fn MPI_Comm_remote_group(comm: MPI_Comm, group: Out<MPI_Group>) -> Result<()
 }
 
 pub fn MPI_Comm_free(comm: Out<MPI_Comm>) -> Result<()> {
-    let owner = buffer_owner(comm.get())?;
+    let (handle, owner) = (comm.get(), buffer_owner(comm.get())?);
+    let had_guests = handle.find().is_some_and(Communicator::has_guests);
     free(comm, "comm")?;
-    sessions().buffers.detach(engine(), owner).map(drop)
+    sessions().buffers.detach(engine(), owner)?;
+    if had_guests {
+        PARENT.with(|parent| _ = parent.take_if(|parent| *parent == handle));
+        ops::release_guests(engine());
+    }
+    Ok(())
+}
+
+/// The handle of the intercommunicator to this job's parent, from the first call until it is freed.
+static PARENT: Locked<Option<MPI_Comm>> = Locked::new(None);
+
+pub fn MPI_Comm_get_parent(parent: Out<MPI_Comm>) -> Result<()> {
+    PARENT.with(|kept| {
+        if let Some((met, name)) = system::take_parent() {
+            names::set(*kept.insert(MPI_Comm::create(met)?), name.as_bytes())?;
+        }
+        parent.set(kept.unwrap_or(MPI_COMM_NULL));
+        Ok(())
+    })
 }
 
 pub fn MPI_Comm_disconnect(comm: Out<MPI_Comm>) -> Result<()> {

@@ -71,7 +71,8 @@ fn raise(error: &Error, owner: usize) -> i32 {
     errhandlers::raise(error, started_on.unwrap_or(owner))
 }
 
-/// The body of a function that has no implementation.
+/// The body of a function that only hosts have.
+#[cfg(not(feature = "host"))]
 pub fn unsupported(name: &'static str, owner: usize) -> i32 {
     let _call = runtime::is_active().then(|| runtime::engine().enter(name));
     errhandlers::link();

@@ -14,7 +14,7 @@ pub fn attribute(key: i32) -> Option<*mut u8> {
         MPI_WTIME_IS_GLOBAL => const { &(system::CLOCK_IS_GLOBAL as i32) },
         MPI_LASTUSEDCODE => error_codes::LAST_USED.as_ptr(),
         MPI_APPNUM => from_ref(&crate::runtime::running().program),
-        MPI_UNIVERSE_SIZE => from_ref(&crate::runtime::running().ranks),
+        MPI_UNIVERSE_SIZE => from_ref(&crate::runtime::running().universe_size),
         _ => return None,
     };
     Some(value.cast_mut().cast())
@@ -44,9 +44,4 @@ pub fn MPI_Wtime() -> f64 {
 
 pub fn MPI_Wtick() -> f64 {
     system::TICK.as_secs_f64()
-}
-
-/// No process was started by `MPI_Comm_spawn`.
-pub fn MPI_Comm_get_parent(parent: Out<MPI_Comm>) {
-    parent.set(MPI_COMM_NULL);
 }

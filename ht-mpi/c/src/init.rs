@@ -27,6 +27,7 @@ pub fn MPI_Init_thread(
     let level = levels.find(|&level| level >= required).unwrap_or(required);
     let level = level.min(system::THREAD_LEVEL);
     runtime::open(level, || scopes().open_world())?;
+    crate::tool::engine_has_started();
     THREAD_LEVEL.store(level, Relaxed);
     provided.set(level);
     system::note_main_thread();

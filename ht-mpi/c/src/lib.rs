@@ -64,6 +64,8 @@ mod collective;
 mod comm;
 mod conversions;
 mod datatype;
+#[cfg(feature = "host")]
+mod dynamic;
 mod environment;
 mod errhandler;
 #[cfg_attr(not(feature = "host"), path = "file/absent.rs")]

@@ -5,7 +5,7 @@ use ht_mpi::internal::datatype::Primitive;
 use crate::objects::extras;
 use crate::prelude::*;
 
-fn set<H: Handle>(owner: H, name: &[u8]) -> Result<()> {
+pub fn set<H: Handle>(owner: H, name: &[u8]) -> Result<()> {
     owner.object("the object")?;
     let kept = name[..name.len().min(MPI_MAX_OBJECT_NAME as usize - 1)].trim_ascii_end();
     let name = List::collect(STORE, kept.iter().copied())?;

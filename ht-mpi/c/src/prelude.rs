@@ -9,7 +9,8 @@ pub use ht_mpi::{Error, ErrorClass, Result};
 
 pub use crate::abi::*;
 pub use crate::arguments::{
-    Array, CountArray, Counts, Out, OutCount, OutString, StatusOut, Strings, non_negative, null,
+    Array, CountArray, Counts, Out, OutCount, OutString, StatusOut, Strings, Text, non_negative,
+    null,
 };
 pub use crate::objects::errhandlers::{Code, Failure};
 pub use crate::objects::handle::Handle;

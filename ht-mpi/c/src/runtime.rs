@@ -21,7 +21,7 @@ pub struct Running {
     pub world: Communicator,
     pub self_comm: Communicator,
     pub program: i32,
-    pub ranks: i32,
+    pub universe_size: i32,
 }
 
 struct Place(UnsafeCell<MaybeUninit<Running>>);
@@ -104,9 +104,10 @@ pub fn open<T>(thread_level: i32, body: impl FnOnce() -> Result<T>) -> Result<T>
                 world: Communicator::world(engine.store(), engine.rank(), engine.ranks())?,
                 self_comm: Communicator::self_only(engine.store(), engine.rank())?,
                 program,
-                ranks: engine.ranks() as i32,
+                universe_size: system::universe_size(&engine) as i32,
                 engine: engine.finish(),
             };
+            system::meet_parent(&running.engine, &running.world)?;
             // SAFETY: nothing reads it before `STARTED` is set.
             unsafe { (*RUNNING.0.get()).write(running) };
             STARTED.store(true, Release);

@@ -51,6 +51,7 @@ pub fn MPI_Session_init(
     };
     let requested = info.and_then(|info| info.get(MemoryKinds::KEY, MemoryKinds::requested));
     let raw = runtime::open(thread_level, || sessions().open(engine()))?;
+    crate::tool::engine_has_started();
     system::at_exit(leave);
     let opened = Session {
         raw,
@@ -67,7 +68,7 @@ pub fn MPI_Session_init(
 }
 
 /// A program that uses only sessions leaves its job when it exits.
-extern "C" fn leave() {
+fn leave() {
     if sessions().world() == WorldModel::NotStarted {
         // It is too late to tell the program, and the launcher will report the rank.
         _ = runtime::ended(ops::finalize(engine(), Some(sessions())));

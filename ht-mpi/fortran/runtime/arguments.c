@@ -107,3 +107,39 @@ int ht_neighbours(int comm, int outgoing) {
         return 0;
     }
 }
+
+/* A spawn's commands and arguments matter only at its root, and may be anything elsewhere. */
+
+static bool is_root(int comm, int root) {
+    MPI_Comm handle = PMPI_Comm_fromint(comm);
+    int rank = MPI_UNDEFINED;
+    if (handle != MPI_COMM_NULL) PMPI_Comm_rank(handle, &rank);
+    return rank == root;
+}
+
+/* Every `step`th string: `count` of them or, if that is negative, those before a blank one. */
+static char **c_strings(ht_call *call, const char *texts, size_t length, int count, int step) {
+    size_t stride = (size_t)step * length;
+    if (count < 0)
+        for (count = 0; *ht_c_string(call, texts + count * stride, length, 1);) count++;
+    char **list = ht_temporary(call, count + 1, sizeof *list);
+    for (int at = 0; at < count; at++) list[at] = ht_c_string(call, texts + at * stride, length, 1);
+    list[count] = NULL;
+    return list;
+}
+
+char **ht_commands(ht_call *call, const char *texts, size_t length, int count, int comm, int root) {
+    return is_root(comm, root) && count > 0 ? c_strings(call, texts, length, count, 1) : NULL;
+}
+
+char **ht_arguments(ht_call *call, const char *texts, size_t length, int comm, int root) {
+    if (!is_root(comm, root) || HT_IS((const int *)texts, argv_null)) return MPI_ARGV_NULL;
+    return c_strings(call, texts, length, -1, 1);
+}
+
+char ***ht_argument_lists(ht_call *call, const char *texts, size_t length, int count, int comm, int root) {
+    if (!is_root(comm, root) || HT_IS((const int *)texts, argvs_null)) return MPI_ARGVS_NULL;
+    char ***lists = ht_temporary(call, count, sizeof *lists);
+    for (int at = 0; at < count; at++) lists[at] = c_strings(call, texts + at * length, length, -1, count);
+    return lists;
+}

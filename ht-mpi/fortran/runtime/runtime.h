@@ -20,7 +20,8 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "callbacks read half o
 #define HT_SENTINELS(EACH)                                                                         \
     EACH(bottom, 1) EACH(in_place, 1) EACH(buffer_automatic, 1) EACH(unweighted, 1)                \
     EACH(weights_empty, 1) EACH(status_ignore, MPI_F_STATUS_SIZE)                                  \
-    EACH(statuses_ignore, MPI_F_STATUS_SIZE)
+    EACH(statuses_ignore, MPI_F_STATUS_SIZE) EACH(argv_null, 1) EACH(argvs_null, 1)                \
+    EACH(errcodes_ignore, 1)
 #define HT_DECLARE(name, length)                                                                   \
     extern int ht_mpi_##name##_[length], ht_own_##name[length] __attribute__((visibility("hidden")));
 HT_SENTINELS(HT_DECLARE)
@@ -39,6 +40,8 @@ static inline MPI_Status *ht_status(int *status) {
     bool ignored = HT_IS(status, status_ignore) || HT_IS(status, statuses_ignore);
     return ignored ? MPI_STATUS_IGNORE : (MPI_Status *)status;
 }
+
+static inline int *ht_errcodes(int *codes) { return HT_IS(codes, errcodes_ignore) ? MPI_ERRCODES_IGNORE : codes; }
 
 static inline int *ht_weights(int *weights) {
     if (HT_IS(weights, unweighted)) return MPI_UNWEIGHTED;
@@ -94,6 +97,9 @@ void *ht_temporary(ht_call *call, MPI_Count count, size_t size);
 
 /* Without its trailing blanks and, if `strip` is set, its leading ones. */
 char *ht_c_string(ht_call *call, const char *text, size_t length, int strip);
+char **ht_commands(ht_call *call, const char *texts, size_t length, int count, int comm, int root);
+char **ht_arguments(ht_call *call, const char *texts, size_t length, int comm, int root);
+char ***ht_argument_lists(ht_call *call, const char *texts, size_t length, int count, int comm, int root);
 char *ht_string_room(ht_call *call, int characters);
 void ht_fortran_string(char *text, size_t length, const char *c_string);
 

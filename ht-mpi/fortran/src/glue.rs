@@ -118,8 +118,17 @@ impl Glue {
         }
         match kind {
             Kind::MainArgc | Kind::MainArgv => "0".to_owned(),
-            // Only calls that start processes take these, and they fail before reading them.
-            Kind::Strings | Kind::StringLists => format!("((void){name}, NULL)"),
+            // Only calls that start processes take these.
+            Kind::Strings if name == "argv" => {
+                "ht_arguments(&call, argv, argv_length, *comm, *root)".to_owned()
+            }
+            Kind::Strings => {
+                format!("ht_commands(&call, {name}, {name}_length, *count, *comm, *root)")
+            }
+            Kind::StringLists => {
+                format!("ht_argument_lists(&call, {name}, {name}_length, *count, *comm, *root)")
+            }
+            Kind::Int if name == "array_of_errcodes" => format!("ht_errcodes({name})"),
             Kind::Buffer if self.routine.takes_descriptors() => self.section(parameters),
             Kind::Buffer => format!("ht_buffer({name})"),
             Kind::Status => format!("ht_status({name})"),
@@ -285,7 +294,8 @@ impl Glue {
             Some(Length::Constant(room)) => room.to_owned(),
             Some(Length::Parameter(room)) => format!("*{room}"),
             _ => {
-                let strip = i32::from(self.routine.function.chapter == "Info objects");
+                let chapter = self.routine.function.chapter;
+                let strip = i32::from(["Info objects", "Dynamic processes"].contains(&chapter));
                 return format!("ht_c_string(&call, {name}, {name}_length, {strip})");
             }
         };

@@ -22,12 +22,13 @@ macro_rules! runtime {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../runtime/", $name)))),*] };
 }
 
-const RUNTIME: [(&str, &str); 8] = runtime![
+const RUNTIME: [(&str, &str); 9] = runtime![
     "runtime.h",
     "arguments.c",
     "attributes.c",
     "callbacks.c",
     "closures.c",
+    "events.c",
     "extensions.c",
     "integers.c",
     "removed.c"

@@ -53,6 +53,7 @@ fn domain_of(function: &Function, parameter: &Parameter) -> Option<&'static str>
         "sources" | "destinations" if function.name != "MPI_Dist_graph_create" => "rank",
         "rank" if function.name.starts_with("MPI_Win_") => "rank",
         "tag" | "sendtag" | "recvtag" => "tag",
+        "array_of_errcodes" => "code",
         "errorcode" | "errorclass" | "error" if function.name != "MPI_Abort" => "code",
         "required" | "provided" => "thread_level",
         "amode" => "amode_bits",
@@ -219,6 +220,8 @@ fn length_of(parameter: &Parameter) -> String {
     match (parameter.length, parameter.name) {
         (Some(Length::Parameter(length) | Length::Constant(length)), _) => length.to_owned(),
         (_, "array_of_datatypes") => "num_elements ? *num_elements : 0".to_owned(),
+        // Only the root knows how many there are. It is no more than a job has ranks.
+        (_, "array_of_errcodes") => "4096".to_owned(),
         (_, name) => format!("blocks.{name}"),
     }
 }

@@ -63,7 +63,12 @@ impl Mpi {
 
     pub(crate) fn of(engine: Boxed<Engine>) -> Result<Self> {
         let world = Communicator::world(engine.store(), engine.rank(), engine.ranks())?;
-        Ok(Self(Owner::new(Rank { world, engine })))
+        Ok(Self(Owner::new(Rank {
+            world,
+            #[cfg(feature = "dynamic-processes")]
+            parent: Default::default(),
+            engine,
+        })))
     }
 
     /// The communicator of all ranks.
@@ -105,6 +110,11 @@ impl Mpi {
     #[inline]
     pub(crate) fn engine(&self) -> &Engine {
         &self.0.engine
+    }
+
+    #[cfg(feature = "dynamic-processes")]
+    pub(crate) fn parent(&self) -> &crate::os::Mutex<Option<Communicator>> {
+        &self.0.parent
     }
 }
 

@@ -9,6 +9,9 @@ use crate::os::is_panicking;
 /// Dropping it finalizes the rank, unless the thread is panicking.
 pub(super) struct Rank {
     pub world: Communicator,
+    /// Until the program takes it.
+    #[cfg(feature = "dynamic-processes")]
+    pub parent: crate::os::Mutex<Option<Communicator>>,
     pub engine: Boxed<Engine>,
 }
 

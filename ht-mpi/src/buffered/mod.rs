@@ -21,7 +21,10 @@ fn send_from(
     data.pack(0, place);
     let copy = Buffer::from(*place);
     match engine.observer() {
-        Some(observer) => observer.send(engine, to, copy, Some(data), Mode::Standard),
+        Some(observer) => {
+            let send = observer.send(engine, to, copy, Some(data), Mode::Standard);
+            engine.tap_send(to, data.len(), send)
+        }
         None => engine.isend(to, copy, Mode::Standard),
     }
 }

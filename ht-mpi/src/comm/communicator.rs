@@ -9,7 +9,7 @@ use spin::Once;
 use super::extras::Extras;
 use super::linux::Linux;
 use crate::Result;
-use crate::group::{Comparison, Context, Group, Peer};
+use crate::group::{Comparison, Connected, Context, Group, Peer};
 
 /// One rank's share of a communicator. Clones are the same communicator.
 #[derive(Clone)]
@@ -26,6 +26,7 @@ struct State {
     is_out_of_step: AtomicBool,
     collectives_started: AtomicU32,
     linux: Linux,
+    _connected: Connected,
     /// An [`Extras`] once there are any, behind a trait so that only their users link them.
     extras: Once<Boxed<dyn Any + Send + Sync>>,
 }
@@ -56,6 +57,7 @@ impl Communicator {
             context: [low.into(), high.into()],
             rank: rank as u16,
             is_inter: remote.is_some(),
+            _connected: Connected::new([&group, remote.as_ref().unwrap_or(&group)]),
             peers: remote.unwrap_or_else(|| group.clone()),
             group,
             is_out_of_step: AtomicBool::new(false),

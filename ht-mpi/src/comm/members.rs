@@ -7,7 +7,7 @@ use crate::{Error, ErrorClass, Result};
 
 /// Both groups of an intercommunicator, in an order that both sides find.
 pub(crate) fn both(local: &Group, remote: &Group) -> Result<Group> {
-    match local.peer(0) < remote.peer(0) {
+    match local.precedes(remote) {
         true => local.union(remote),
         false => remote.union(local),
     }
@@ -49,6 +49,12 @@ impl Communicator {
     pub(crate) fn with_context(&self, context: Context) -> Result<Self> {
         let (group, remote) = (self.group().clone(), self.remote_group().cloned());
         Self::new(self.store(), context, self.rank(), group, remote)
+    }
+
+    /// Whether it has ranks of other jobs, on either side.
+    #[inline]
+    pub fn has_guests(&self) -> bool {
+        self.group().has_guests() || self.peers().has_guests()
     }
 
     /// Fails for an intercommunicator.

@@ -2,40 +2,55 @@
 
 use ht_core::internal::{List, Scopes};
 
+use super::link::{self, Channel, Note};
 use super::meeting::Meeting;
 use crate::buffer::{Bytes, BytesMut};
 use crate::collective::Message;
 use crate::comm::{Communicator, both};
-use crate::engine::{Engine, Mode};
-use crate::group::{Context, Group, Peer};
+use crate::engine::{Engine, Label, Mode};
+use crate::group::{Context, Group};
 use crate::{Error, ErrorClass, Result};
 
-const OVERLAP: Error = Error::new(ErrorClass::Group, "the two groups have a rank in common");
+pub(super) fn check_apart(local: &Group, remote: &Group) -> Result<()> {
+    let overlap = Error::new(ErrorClass::Group, "the two groups have a rank in common");
+    local.is_disjoint(remote).then_some(()).ok_or(overlap)
+}
 
 /// What a leader tells the other: the halves of a context, and the size of its group. The
 /// group's world ranks follow in a message of their own.
 type Greeting = [u32; 3];
 
+/// In place of a size: ranks of several jobs take part, so world ranks would not do.
+const AMONG_JOBS: u32 = u32::MAX;
+
+/// Sends `out` to the other leader, and receives that one's `into`.
+fn swap(engine: &Engine, to: Label, out: &[u32], into: &mut [u32]) -> Result<()> {
+    let (other, context, tag) = to;
+    let from = (Some(other), context, Some(tag));
+    let receive = engine.receive(from, BytesMut::of(into).into())?;
+    let send = engine.send(to, Bytes::of(out).into(), Mode::Standard)?;
+    engine.block_on(Message::new(receive, Some(other), (context, tag)))?;
+    engine
+        .block_on(Message::new(send, Some(other), (context, tag)))
+        .map(drop)
+}
+
 /// The new context, and the world ranks of the other group, from that group's leader.
-fn introduce(
-    engine: &Engine,
-    to: (Peer, Context, u32),
-    group: &Group,
-) -> Result<(Greeting, List<u32>)> {
-    let ((other, context, tag), store) = (to, engine.store());
-    let swap = |out: &[u32], into: &mut [u32]| {
-        let from = (Some(other), context, Some(tag));
-        let receive = engine.receive(from, BytesMut::of(into).into())?;
-        let send = engine.send(to, Bytes::of(out).into(), Mode::Standard)?;
-        engine.block_on(Message::new(receive, Some(other), (context, tag)))?;
-        engine.block_on(Message::new(send, Some(other), (context, tag)))
-    };
+fn introduce(engine: &Engine, to: Label, group: &Group) -> Result<(Greeting, List<u32>)> {
+    let (other, store) = (to.0, engine.store());
     let [low, high] = engine.new_context().halves();
+    let size = match link::is_needed(engine, group, other) {
+        true => AMONG_JOBS,
+        false => group.len() as u32,
+    };
     let mut theirs = [0; 3];
-    swap(&[low, high, group.len() as u32], &mut theirs)?;
+    swap(engine, to, &[low, high, size], &mut theirs)?;
+    if link::IS_POSSIBLE && size.max(theirs[2]) == AMONG_JOBS {
+        return Ok(([0, 0, AMONG_JOBS], List::new(store)));
+    }
     let mine = List::collect(store, group.world_ranks().map(|rank| rank as u32))?;
     let mut members = List::filled(store, engine.ranks().min(theirs[2] as usize), 0)?;
-    swap(&mine, &mut members)?;
+    swap(engine, to, &mine, &mut members)?;
     if engine.me() < other {
         theirs = [low, high, theirs[2]];
     }
@@ -54,6 +69,7 @@ pub fn intercomm_create(
     comm.check_intra()?;
     comm.group().member(leader, "local_leader")?;
     let (meeting, store) = (Meeting::of_all(engine, comm)?, engine.store());
+    let mut way = None;
     let lead = || {
         let (shared, remote_leader) = bridge?;
         let other = shared.peers().member(remote_leader, "remote_leader")?;
@@ -62,6 +78,7 @@ pub fn intercomm_create(
             return Err(Error::argument(ErrorClass::Rank, cause, remote_leader));
         }
         let context = shared.context().channel(Context::CREATION);
+        way = Some((other, context, tag));
         // The next call with this tag would hear the other leader's greeting for this one.
         let guard = shared.step_guard(engine);
         let heard = (shared.check_in_step())
@@ -81,6 +98,16 @@ pub fn intercomm_create(
         let class = ErrorClass::from_code(low as i32).unwrap_or(ErrorClass::Other);
         return Err(Error::new(class, "the local leader has failed").with_peer(leader));
     }
+    if link::IS_POSSIBLE && size == AMONG_JOBS {
+        let mut by_messages = way.map(|to| {
+            move |ours: &Note| {
+                let mut theirs = *ours;
+                swap(engine, to, ours, &mut theirs).map(|()| theirs)
+            }
+        });
+        let channel = by_messages.as_mut().map(|it| Ok(it as Channel<'_>));
+        return link::link_in(engine, &meeting, (comm, leader), channel);
+    }
     let mut members = match heard {
         Some((_, members)) => members,
         None => List::filled(store, engine.ranks().min(size as usize), 0)?,
@@ -89,9 +116,7 @@ pub fn intercomm_create(
 
     let everyone = Group::consecutive(store, 0, engine.ranks());
     let remote = everyone.include(members.iter().map(|&rank| rank as usize))?;
-    if !remote.is_disjoint(comm.group()) {
-        return Err(OVERLAP);
-    }
+    check_apart(comm.group(), &remote)?;
     let (context, local) = (Context::from_halves([low, high]), comm.group().clone());
     Communicator::new(store, context, comm.rank(), local, Some(remote))
 }
@@ -108,9 +133,7 @@ pub fn intercomm_create_from_groups(
         let cause = "a side of an intercommunicator cannot be empty";
         return Err(Error::new(ErrorClass::Group, cause));
     }
-    if !local.is_disjoint(remote) {
-        return Err(OVERLAP);
-    }
+    check_apart(local, remote)?;
     let meeting = Meeting::of_group(engine, both(local, remote)?, Context::PARENTLESS, label)?;
     let context = meeting.agree()?;
     *scopes = meeting.unite(*scopes)?;

@@ -63,7 +63,7 @@ impl<'e> Meeting<'e> {
     }
 
     /// Carries out one of its steps.
-    async fn take_part(&self, collective: impl Collective) -> Result<()> {
+    pub async fn take_part(&self, collective: impl Collective) -> Result<()> {
         let team = self.team();
         let part = self.is_unique.then(|| Part::of(&team));
         // The names of their calls tell a duplicate that blocks from one that does not.
@@ -80,7 +80,7 @@ impl<'e> Meeting<'e> {
 
     /// A new context, which the first attendee makes.
     pub async fn start_agreeing(&self) -> Result<Context> {
-        let mut halves = self.engine.new_context().halves();
+        let mut halves = self.engine.new_context_for(self.group()).halves();
         let buffer = BytesMut::of(&mut halves).into();
         self.take_part(Broadcast { buffer, root: 0 }).await?;
         Ok(Context::from_halves(halves))
@@ -112,7 +112,7 @@ impl<'e> Meeting<'e> {
 
     /// A new context, and each attendee's colour and key.
     pub fn compare_notes(&self, colour: u32, key: i32) -> Result<(Context, List<Note>)> {
-        let [low, high] = self.engine.new_context().halves();
+        let [low, high] = self.engine.new_context_for(self.group()).halves();
         let size = self.attendees.size();
         let mut notes = List::filled(self.engine.store(), size, [colour, key as u32, low, high])?;
         let blocks = BlocksMut::of(notes.as_flattened_mut(), size)?;

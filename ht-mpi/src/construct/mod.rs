@@ -1,10 +1,15 @@
 //! Making communicators from communicators and groups (MPI 5.0, section 7.4.2).
 
 mod inter;
+#[cfg_attr(not(feature = "dynamic-processes"), path = "link/absent.rs")]
+mod link;
 mod meeting;
 mod topology;
 
 pub use inter::{intercomm_create, intercomm_create_from_groups, intercomm_merge};
+#[cfg(feature = "dynamic-processes")]
+pub(crate) use link::{Note, link};
+pub use link::{await_parting, release_guests};
 pub use topology::{
     Edge, cart_create, cart_sub, dist_graph_create, dist_graph_create_adjacent, graph_create,
 };

@@ -58,9 +58,9 @@ impl Engine {
     pub fn receive_claimed<'a>(&'a self, message: Claimed, buffer: BufferMut<'a>) -> Transfer<'a> {
         // SAFETY: the transfer keeps the borrow, and ends the receive when it is dropped.
         let buffer = unsafe { buffer.unbound() };
-        self.transfer(match self.observer() {
+        self.transfer(self.tap_claimed(message, |message| match self.observer() {
             Some(observer) => observer.receive_claimed(self, message, buffer),
             None => self.receive_claimed_unobserved(message, buffer),
-        })
+        }))
     }
 }

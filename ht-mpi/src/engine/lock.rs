@@ -8,11 +8,12 @@ use super::{Engine, State};
 
 const THREADED: u8 = 1;
 const OBSERVED: u8 = 2;
+const TAPPED: u8 = 4;
 
 /// It is not `Sync`: whoever shares it between threads must call `allow_threads` first.
 #[repr(C)]
 pub(super) struct EntryLock<T> {
-    /// Of [`THREADED`] and [`OBSERVED`], so that one test finds neither.
+    /// Of [`THREADED`], [`OBSERVED`] and [`TAPPED`], so that one test finds none.
     flags: Cell<u8>,
     held: AtomicBool,
     value: UnsafeCell<T>,
@@ -40,7 +41,16 @@ impl<T> EntryLock<T> {
         self.flags.update(|flags| flags | OBSERVED);
     }
 
-    /// Whether there is one thread and no observer.
+    /// Closes the fast paths, or opens them again. With threads they are closed for good.
+    #[cfg_attr(not(feature = "observers"), expect(dead_code))]
+    pub fn note_tap(&self, is_tapped: bool) {
+        if !self.is_threaded() {
+            let bit = if is_tapped { TAPPED } else { 0 };
+            self.flags.update(|flags| flags & !TAPPED | bit);
+        }
+    }
+
+    /// Whether there is one thread, and neither an observer nor a tap.
     #[inline(always)]
     pub fn is_plain(&self) -> bool {
         self.flags.get() == 0

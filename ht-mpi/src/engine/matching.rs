@@ -9,7 +9,7 @@ mod key;
 #[cfg(test)]
 mod tests;
 
-pub(super) use key::{Key, envelope, tag_of};
+pub(super) use key::{Key, context_of, envelope, tag_of};
 
 use ht_core::Store;
 use ht_core::internal::{Envelope, Full, Id, List, Matcher};

@@ -5,6 +5,9 @@ mod borrowed;
 mod capability;
 mod fast_path;
 mod finalize;
+#[allow(unsafe_code)]
+#[cfg_attr(not(feature = "dynamic-processes"), path = "guests/absent.rs")]
+mod guests;
 mod join;
 mod listener;
 #[allow(unsafe_code)]
@@ -21,6 +24,8 @@ mod received;
 mod request;
 mod service;
 mod status;
+#[cfg_attr(not(feature = "observers"), path = "tap/absent.rs")]
+mod tap;
 #[allow(unsafe_code)]
 mod tasks;
 mod transfer;
@@ -41,6 +46,8 @@ pub use request::{RequestId, Transfer};
 pub(crate) use service::Service;
 pub use status::Awaited;
 pub(crate) use status::Serial;
+#[cfg(feature = "observers")]
+pub use tap::Tapped;
 pub use transfer::{Claimed, Filter, Label, Mode};
 pub(crate) use wait::Sweep;
 
@@ -74,6 +81,8 @@ pub struct Engine {
     status: status::Status,
     /// What `shm` keeps for the whole rank.
     pub(crate) shm_state: crate::os::LateBox,
+    tap: tap::Tap,
+    other_jobs: guests::OtherJobs,
     /// Last, because all of the above use it.
     _platform: Owner,
 }
@@ -174,6 +183,8 @@ impl Engine {
                 idle_polls: Default::default(),
                 status: Default::default(),
                 shm_state: Default::default(),
+                tap: Default::default(),
+                other_jobs: Default::default(),
                 _platform: owner,
             },
         )

@@ -5,13 +5,13 @@ use core::mem::{ManuallyDrop, replace};
 use core::pin::Pin;
 use core::task::{self, Poll};
 
-use ht_core::internal::{Ending, Envelope, Id};
+use ht_core::internal::{Ending, Id};
 
 use super::received::whole;
-use super::{Awaited, Engine, Received, Serial, State};
+use super::{Awaited, Engine, Received, Serial, State, matching};
 
 use crate::error::Cause;
-use crate::group::{Context, Peer};
+use crate::group::Peer;
 use crate::{Error, ErrorClass, Result};
 
 /// An operation under way. It must go back to its engine, to be finished, detached or abandoned.
@@ -51,6 +51,17 @@ impl RequestId {
     #[cfg(feature = "observers")]
     pub(crate) const fn observed(serial: Serial) -> Self {
         Self(Kind::Observed(serial))
+    }
+
+    /// No other request under way has this number, unless both ended as they began.
+    #[cfg(feature = "observers")]
+    pub(super) const fn number(&self) -> u64 {
+        match self.0 {
+            Kind::Ended => 0,
+            Kind::Transfer(id) => 1 << 32 | id.0 as u64,
+            Kind::Task(id) => 2 << 32 | id as u64,
+            Kind::Observed(serial) => 3 << 32 | serial as u64,
+        }
     }
 
     #[cfg(feature = "shm")]
@@ -125,9 +136,8 @@ impl State {
     #[cold]
     pub(super) fn awaited_by(&mut self, id: Id) -> Awaited {
         let message = self.messenger.message(id);
-        let (peer, Envelope([low, high, tag])) =
-            (Peer::of_world_rank(message.peer), message.envelope);
-        let context = Context::from_halves([low, high]);
+        let (peer, envelope) = (Peer::of_world_rank(message.peer), message.envelope);
+        let (context, tag) = (matching::context_of(envelope), matching::tag_of(envelope));
         match self.messenger.matcher().wanted_by(id) {
             Some((context, tag)) => {
                 let source = self.messenger.peer_of(id).map(Peer::of_world_rank);
@@ -204,6 +214,15 @@ impl Engine {
         if let Some(received) = self.try_finish(&request) {
             return Ok(received);
         }
+        self.tap_finish(
+            request,
+            #[inline(always)]
+            |request| self.take_outcome(request),
+        )
+    }
+
+    #[inline(always)]
+    fn take_outcome(&self, request: RequestId) -> Result<Received> {
         if let Kind::Observed(serial) = request.0 {
             let outcome = self.observing().outcome(self, serial);
             self.detach(request);

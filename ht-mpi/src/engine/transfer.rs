@@ -59,10 +59,12 @@ impl Engine {
         {
             return Ok(RequestId::ENDED);
         }
-        match self.observer() {
+        let bytes = buffer.len();
+        let send = match self.observer() {
             Some(observer) => observer.send(self, to, buffer, None, mode),
             None => self.isend_unobserved(to, buffer, mode),
-        }
+        };
+        self.tap_send(to, bytes, send)
     }
 
     #[inline(never)]
@@ -92,10 +94,11 @@ impl Engine {
         {
             return Ok(posted);
         }
-        match self.observer() {
+        let receive = match self.observer() {
             Some(observer) => observer.receive(self, from, buffer),
             None => self.irecv_unobserved(from, buffer),
-        }
+        };
+        self.tap_receive(from.1, receive)
     }
 
     #[inline(never)]

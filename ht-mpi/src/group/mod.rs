@@ -3,19 +3,22 @@
 mod context;
 mod peer;
 mod sets;
+#[cfg_attr(not(feature = "dynamic-processes"), path = "ties/absent.rs")]
+mod ties;
 
 pub use context::{Context, MAX_TAG};
 pub use peer::Peer;
 pub use sets::Comparison;
+pub(crate) use ties::Connected;
 
 use core::fmt;
 
 use ht_core::MAX_RANKS;
-use ht_core::internal::{List, NO_STORAGE, Shared, Store};
+use ht_core::internal::{List, MAX_PEERS, NO_STORAGE, Shared, Store};
 
 use crate::{Error, ErrorClass, Result};
 
-/// An ordered set of the job's ranks. Clones are cheap, and equal groups have the same members in
+/// An ordered set of ranks. Clones are cheap, and equal groups have the same members in
 /// the same order.
 ///
 /// ```
@@ -40,6 +43,7 @@ pub struct Group {
     table: Option<Shared<List<u16>>>,
     /// Where groups made from this one go.
     store: Store,
+    ties: ties::Ties,
 }
 
 const ABSENT: u16 = u16::MAX;
@@ -57,6 +61,7 @@ impl Group {
             len: len as u16,
             table: None,
             store,
+            ties: ties::Ties::NONE,
         }
     }
 
@@ -66,11 +71,12 @@ impl Group {
         let repeated = Error::new(ErrorClass::Rank, "a rank is listed twice");
         let mut table = List::new(store);
         for rank in peers.into_iter().map(Peer::index) {
-            if rank >= MAX_RANKS {
+            if rank >= MAX_PEERS {
                 return Err(Error::argument(ErrorClass::Rank, "rank", rank));
             }
             if table.len() == MAX_RANKS {
-                return Err(repeated);
+                let cause = "a rank is listed twice, or the group has more than 4096";
+                return Err(Error::new(ErrorClass::Rank, cause));
             }
             table.push(rank as u16)?;
         }
@@ -93,6 +99,7 @@ impl Group {
             len: len as u16,
             table: Some(Shared::new(store, table)?),
             store,
+            ties: ties::Ties::NONE,
         })
     }
 
@@ -129,7 +136,8 @@ impl Group {
         (0..self.len()).map(|rank| self.peer(rank))
     }
 
-    /// The members' ranks in the world communicator, in the group's order.
+    /// The members' ranks in the world communicator, in the group's order. Ranks of other jobs
+    /// have numbers from the world's size up, which only this rank knows them by.
     pub fn world_ranks(&self) -> impl ExactSizeIterator<Item = usize> + Clone {
         self.peers().map(Peer::world_rank)
     }

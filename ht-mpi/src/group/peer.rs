@@ -4,6 +4,7 @@
 /// [place in the region](crate::engine::Engine::place_of).
 ///
 /// The table starts with the ranks of the rank's own job, in order, and so needs no memory for them.
+/// Those of the jobs that it is connected to follow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(transparent)]
 pub struct Peer(usize);
@@ -25,7 +26,7 @@ impl Peer {
         Self(rank)
     }
 
-    /// Its rank in its job, by which people and other processes know it.
+    /// For a rank of this job, the number by which people and other processes know it.
     #[inline(always)]
     pub const fn world_rank(self) -> usize {
         self.0

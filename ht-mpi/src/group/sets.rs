@@ -51,19 +51,19 @@ impl Group {
             return Ok(other.clone());
         }
         let added = other.peers().filter(|&member| !self.has(member));
-        Self::from_peers(self.store(), self.peers().chain(added))
+        Ok(Self::from_peers(self.store(), self.peers().chain(added))?.tied_like([self, other]))
     }
 
     /// The members that are also in `other`, in this group's order.
     pub fn intersection(&self, other: &Self) -> Result<Self> {
         let kept = self.peers().filter(|&member| other.has(member));
-        Self::from_peers(self.store(), kept)
+        self.subgroup(kept)
     }
 
     /// The members that are not in `other`, in this group's order.
     pub fn difference(&self, other: &Self) -> Result<Self> {
         let kept = self.peers().filter(|&member| !other.has(member));
-        Self::from_peers(self.store(), kept)
+        self.subgroup(kept)
     }
 
     /// The members with these ranks, in the order given: `group.include((0..8).step_by(2))`.
@@ -75,7 +75,7 @@ impl Group {
             members.push(member.index() as u16)?;
         }
         let peers = members.iter().map(|&member| Peer::at(member.into()));
-        Self::from_peers(self.store(), peers)
+        self.subgroup(peers)
     }
 
     /// All but the members with these ranks.
@@ -83,7 +83,12 @@ impl Group {
         self.difference(&self.include(ranks)?)
     }
 
-    fn has(&self, peer: Peer) -> bool {
+    #[inline(always)]
+    fn subgroup(&self, members: impl Iterator<Item = Peer>) -> Result<Self> {
+        Self::from_peers(self.store(), members).map(|group| group.tied_like([self; 2]))
+    }
+
+    pub(super) fn has(&self, peer: Peer) -> bool {
         self.rank_of_peer(peer).is_some()
     }
 

@@ -2,6 +2,7 @@
 
 use core::ops::Range;
 use std::borrow::Cow;
+use std::string::String;
 
 use rangemap::RangeMap;
 use serde::{Deserialize, Serialize};
@@ -40,8 +41,8 @@ impl Effect {
 /// An access, as it is recorded for the bytes that it touched.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Mark {
-    /// A world rank.
-    pub origin: usize,
+    /// What follows the word "rank".
+    pub origin: String,
     pub call: Cow<'static, str>,
     pub effect: Effect,
 }

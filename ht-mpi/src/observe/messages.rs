@@ -185,7 +185,7 @@ impl Observed<'_> {
         {
             let what = Awaited::Message(Some(peer), Some(tag), context);
             let (message, ours) = (self.engine.describe(what), operation.call);
-            let (peer, me) = (peer.world_rank(), self.engine.rank());
+            let (peer, me) = (self.engine.rank_in_words(peer), self.own_rank());
             let sends = format!("rank {peer}  {call}  sends {}", sent.description);
             let receives = format!("rank {me}  {ours}  receives {}", expected.description);
             let finding = format!("the types of {ours} do not match the message {message}");

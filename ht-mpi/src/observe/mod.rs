@@ -180,12 +180,17 @@ impl Observed<'_> {
     }
 
     fn text_of(self, finding: impl Display, details: &[String]) -> String {
-        let headline = format!("rank {}: check: {finding}", self.engine.rank());
+        let headline = format!("rank {}: check: {finding}", self.own_rank());
         let details = details.iter().map(|detail| format!("  {detail}"));
         let lines = core::iter::once(headline).chain(details);
         lines
             .map(|line| line.replace(char::is_control, "?") + "\n")
             .collect()
+    }
+
+    /// What follows the word "rank" in a report about this one.
+    pub fn own_rank(self) -> String {
+        self.engine.rank_in_words(self.engine.me())
     }
 
     /// The name of a communicator, as the launcher's reports have it.
@@ -203,7 +208,7 @@ impl Observed<'_> {
         self.record(Recorder::write_totals);
         // A peer may be asleep in a send that this rank will now never receive.
         if self.checks() {
-            (0..self.engine.ranks()).for_each(|place| self.engine.fabric().notify(place));
+            self.engine.notify_all();
         }
     }
 }

@@ -118,15 +118,14 @@ impl Observed<'_> {
         let Awaited::Receiver(peer, ..) = entry.operation.what else {
             return false;
         };
-        let job = self.state.checking.as_ref();
-        let is_gone = job.is_some_and(|job| job.has_finalized(engine.place_of(peer)));
+        let is_gone = self.checks() && engine.has_finalized(peer);
         if !is_gone || entry.is_cancelled || !self.must_wait() {
             return false;
         }
         // The peer's last answer may not have been read.
         engine.read_all_frames();
         if !engine.is_done(entry.staged.request()) {
-            let peer = peer.world_rank();
+            let peer = engine.rank_in_words(peer);
             self.stop(
                 format!("rank {peer} has called MPI_Finalize without receiving a message"),
                 &[self.name(entry.operation)],

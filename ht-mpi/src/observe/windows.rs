@@ -175,7 +175,7 @@ impl Observed<'_> {
         touched: &[Range<usize>],
     ) {
         let mark = Mark {
-            origin: self.engine.rank(),
+            origin: self.own_rank(),
             call: operation.call.into(),
             effect: access.effect,
         };
@@ -189,7 +189,7 @@ impl Observed<'_> {
                     (Binding::C, true) => "call MPI_Win_flush between them",
                     (Binding::C, false) => "end the epoch between them",
                 };
-                self.report_conflict(access.target.world_rank(), byte, [earlier, &mark], fix);
+                self.report_conflict(access.target, byte, [earlier, &mark], fix);
             }
         }
         for bytes in touched {
@@ -203,7 +203,8 @@ impl Observed<'_> {
         }
     }
 
-    fn report_conflict(self, target: usize, byte: usize, marks: [&Mark; 2], fix: &str) {
+    fn report_conflict(self, target: Peer, byte: usize, marks: [&Mark; 2], fix: &str) {
+        let target = self.engine.rank_in_words(target);
         let row = |it: &Mark| format!("rank {}  {}  {} it", it.origin, it.call, it.effect.verb());
         let [first, second] = marks.map(row);
         self.report(
@@ -350,7 +351,7 @@ impl Observed<'_> {
             for (bytes, mark) in &list {
                 if let Some((byte, other)) = others.conflict(bytes, mark.effect) {
                     let fix = "put them in different epochs, or make both accumulates";
-                    self.report_conflict(engine.rank(), byte, [other, mark], fix);
+                    self.report_conflict(engine.me(), byte, [other, mark], fix);
                 }
             }
             others.0.extend(list);

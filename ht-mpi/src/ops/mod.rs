@@ -3,6 +3,8 @@
 mod attempt;
 mod buffered;
 mod collective;
+#[cfg(feature = "dynamic-processes")]
+mod dynamic;
 #[cfg(feature = "files")]
 mod file;
 mod p2p;
@@ -18,6 +20,8 @@ pub use collective::{
     Form, NOT_IN_PLACE, Root, all_gather, all_reduce, all_to_all, barrier, broadcast, gather,
     neighbor_exchange, reduce, reduce_scatter, scan, scatter,
 };
+#[cfg(feature = "dynamic-processes")]
+pub use dynamic::{PARENT_NAME, accept, connect, join, meet_parent, spawn};
 #[cfg(feature = "files")]
 pub use file::{File, FilePosition, Whence};
 pub use p2p::address::{Address, Pattern};
@@ -33,11 +37,13 @@ pub use request::completion::{
 };
 pub use request::generalized::Callbacks;
 pub use request::{Ending, Origin, Request, Status, Watcher};
+#[cfg(feature = "dynamic-processes")]
+pub(crate) use session::disconnect;
 pub use session::{Session, Sessions, WorldModel, finalize};
 
 // Windows and files make communicators too, so these entries lie below them.
 pub use crate::construct::{
     cart_create, cart_sub, comm_create, comm_create_from_group, comm_create_group, comm_dup,
     comm_idup, comm_split, dist_graph_create, dist_graph_create_adjacent, graph_create,
-    intercomm_create, intercomm_create_from_groups, intercomm_merge,
+    intercomm_create, intercomm_create_from_groups, intercomm_merge, release_guests,
 };

@@ -14,6 +14,7 @@ use super::{Blocking, barrier};
 use crate::buffer::BytesMut;
 use crate::buffered::AttachedBuffer;
 use crate::comm::Communicator;
+use crate::construct::await_parting;
 use crate::engine::Engine;
 use crate::group::Context;
 use crate::os::Mutex;
@@ -204,18 +205,10 @@ impl Sessions {
         self.leave_after(engine, |state| state.open -= 1)
     }
 
-    /// `MPI_Comm_disconnect`: finishes the operations on `comm` whose requests were freed.
+    /// `MPI_Comm_disconnect`.
     pub fn disconnect(&self, engine: &Engine, comm: &Communicator) -> Result<()> {
-        let own = key(comm.context());
-        let is_inside = |context| key(context) == own;
-        engine.finish_sends(&is_inside)?;
-        // After this no peer has anything left to send.
-        match comm.is_inter() {
-            true => barrier(Blocking::<true>(engine, comm))?,
-            false => barrier(Blocking::<false>(engine, comm))?,
-        }
-        engine.finish_receives(&is_inside, Scopes::NONE)?;
-        self.state.lock().with_freed_requests.remove(&own);
+        disconnect(engine, comm)?;
+        (self.state.lock().with_freed_requests).remove(&key(comm.context()));
         Ok(())
     }
 
@@ -292,6 +285,19 @@ impl Session {
         session.inspect(|session| session.partners.lock().0 |= scopes.0);
         Ok(made)
     }
+}
+
+/// Finishes the operations on `comm` whose requests were freed. Collective.
+pub(crate) fn disconnect(engine: &Engine, comm: &Communicator) -> Result<()> {
+    let is_inside = |context| key(context) == key(comm.context());
+    engine.finish_sends(&is_inside)?;
+    // After this no peer has anything left to send.
+    match comm.is_inter() {
+        _ if comm.has_guests() => await_parting(engine, comm)?,
+        true => barrier(Blocking::<true>(engine, comm))?,
+        false => barrier(Blocking::<false>(engine, comm))?,
+    }
+    engine.finish_receives(&is_inside, Scopes::NONE)
 }
 
 /// `MPI_Finalize`: ends the world model, and leaves the job unless a session is open. A program

@@ -6,6 +6,7 @@ use core::marker::PhantomData;
 use ht_core::Region;
 
 use crate::engine::Engine;
+use crate::group::Peer;
 use crate::{Error, Result};
 
 /// A board looks at all of its windows in every poll.
@@ -76,16 +77,25 @@ impl Atomics<'_> {
 pub(crate) struct Mappings {}
 
 impl Mappings {
-    pub fn map_whole(&mut self, _: &Engine, _: usize, _: usize, _: *mut u8) -> Result<*mut u8> {
+    pub fn map_whole(
+        &mut self,
+        _: &Engine,
+        _: (Peer, usize),
+        _: usize,
+        _: *mut u8,
+    ) -> Result<*mut u8> {
         Err(Error::OUTSIDE_REGION)
     }
     pub fn offset_in_whole(&self, _: *mut u8) -> Option<usize> {
         None
     }
-    pub fn memory(&mut self, _: &Engine, _: usize, _: usize) -> Result<*mut u8> {
+    pub fn owner_for(&self, member: Peer) -> Peer {
+        member
+    }
+    pub fn memory(&mut self, _: &Engine, _: (Peer, usize), _: usize) -> Result<*mut u8> {
         Err(Error::OUTSIDE_REGION)
     }
-    pub fn block(&mut self, _: &Engine, _: usize, _: usize) -> Result<Region<'static>> {
+    pub fn block(&mut self, _: &Engine, _: (Peer, usize), _: usize) -> Result<Region<'static>> {
         Err(Error::OUTSIDE_REGION)
     }
     #[allow(unsafe_code, reason = "it has its twin's signature")]

@@ -5,6 +5,7 @@ use std::vec::Vec;
 use ht_core::{Capacity, Region};
 
 use crate::engine::Engine;
+use crate::group::Peer;
 use crate::{Error, ErrorClass, Result};
 
 /// What this rank has mapped for one window, beside its own blocks.
@@ -13,6 +14,8 @@ pub(crate) struct Mappings {
     starts: Vec<*mut u8>,
     /// The offset, length and address of a contiguous shared window, which is mapped in one piece.
     whole: Option<(usize, usize, *mut u8)>,
+    /// The member that has allocated it.
+    owner_of_whole: Option<Peer>,
 }
 
 impl Mappings {
@@ -20,15 +23,15 @@ impl Mappings {
     pub fn map_whole(
         &mut self,
         engine: &Engine,
-        offset: usize,
+        (owner, offset): (Peer, usize),
         len: usize,
         allocated: *mut u8,
     ) -> Result<*mut u8> {
         let start = match allocated.is_null() {
-            true => self.memory(engine, offset, len)?,
+            true => self.memory(engine, (owner, offset), len)?,
             false => allocated,
         };
-        self.whole = Some((offset, len, start));
+        (self.whole, self.owner_of_whole) = (Some((offset, len, start)), Some(owner));
         Ok(start)
     }
 
@@ -37,15 +40,26 @@ impl Mappings {
         (self.whole).map(|(offset, _, start)| offset + (address.addr() - start.addr()))
     }
 
+    /// In whose job's region the memory of `member` lies.
+    pub fn owner_for(&self, member: Peer) -> Peer {
+        self.owner_of_whole.unwrap_or(member)
+    }
+
     /// Where a member's `size` bytes at `offset` are.
-    pub fn memory(&mut self, engine: &Engine, offset: usize, size: usize) -> Result<*mut u8> {
+    pub fn memory(
+        &mut self,
+        engine: &Engine,
+        (owner, offset): (Peer, usize),
+        size: usize,
+    ) -> Result<*mut u8> {
         if let Some((first, len, start)) = self.whole
             && let Some(position) = offset.checked_sub(first)
             && len.checked_sub(position).is_some_and(|room| size <= room)
         {
             return Ok(start.wrapping_add(position));
         }
-        let start = (engine.fabric().map(offset, size)).map_err(|error| refusal(error, size))?;
+        let start = engine.fabric().map(engine.place_of(owner), offset, size);
+        let start = start.map_err(|error| refusal(error, size))?;
         self.starts.push(start);
         Ok(start)
     }
@@ -54,11 +68,15 @@ impl Mappings {
     pub fn block(
         &mut self,
         engine: &Engine,
-        offset: usize,
+        (owner, offset): (Peer, usize),
         size: usize,
     ) -> Result<Region<'static>> {
         // SAFETY: only `unmap` ends the mapping, and its caller has done with the block.
-        let block = unsafe { engine.fabric().map_block(offset, size) };
+        let block = unsafe {
+            engine
+                .fabric()
+                .map_block(engine.place_of(owner), offset, size)
+        };
         let block = block.map_err(|error| refusal(error, size))?;
         self.starts.push(block.pointer(0, 0));
         Ok(block)

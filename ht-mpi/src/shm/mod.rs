@@ -10,6 +10,8 @@ mod ticket;
 pub(crate) use atomics::{Atomics, Stripe};
 pub(crate) use mappings::Mappings;
 pub use mappings::refusal;
+#[cfg(feature = "dynamic-processes")]
+pub use slots::sweep_slots;
 #[cfg(test)]
 pub use slots::transfers;
 pub use slots::{

@@ -161,11 +161,16 @@ impl Backing {
             whole.map(|_| [engine.fabric().offset_of(allocated, total).unwrap_or(0) as u64]);
         let start =
             share(engine, comm, offset, false).inspect_err(|_| release(engine, owned, 0))?;
-        let offset = in_region(engine, start[owner][0], length)?;
+        let offset = in_region(engine, (comm.peer(owner), start[owner][0]), length)?;
         let mut backing = Self::unplaced(Flavor::Shared, size, unit);
         let start = match length {
             0 => null_mut(),
-            _ if is_paged => (backing.mappings).map_whole(engine, offset, length, allocated)?,
+            _ if is_paged => (backing.mappings).map_whole(
+                engine,
+                (comm.peer(owner), offset),
+                length,
+                allocated,
+            )?,
             _ => engine.fabric().region().pointer(offset, length),
         };
         Ok(Self {

@@ -15,6 +15,7 @@ use crate::buffer::BytesMut;
 use crate::collective::{AllReduce, Barrier, Collective, Tag, Team};
 use crate::comm::Communicator;
 use crate::engine::{Capability, Engine, Port};
+use crate::group::Peer;
 use crate::op::WideFloats;
 use crate::shm::{Atomics, IfShm};
 use crate::{BitOr, Error, ErrorClass, Operation, Result};
@@ -46,10 +47,17 @@ pub(super) fn any_has(engine: &Engine, comm: &Communicator, features: Features) 
     (comm.group().peers()).any(|peer| engine.features_of(peer).has(features))
 }
 
-/// Checks an offset that a peer gave.
-pub(super) fn in_region(engine: &Engine, offset: u64, bytes: usize) -> Result<usize> {
+/// Checks an offset that a peer gave, in the region of `owner`'s job.
+pub(super) fn in_region(
+    engine: &Engine,
+    (owner, offset): (Peer, u64),
+    bytes: usize,
+) -> Result<usize> {
     let fabric = engine.fabric();
-    let size = (fabric.pager()).map_or(fabric.region().size(), |_| fabric.layout().size());
+    let size = match fabric.pager() {
+        Some(_) => fabric.home_of(engine.place_of(owner)).0.size(),
+        None => fabric.region().size(),
+    };
     let room = size.checked_sub(bytes);
     (usize::try_from(offset).ok())
         .filter(|&offset| room.is_some_and(|room| offset <= room))
@@ -356,14 +364,14 @@ impl State {
     fn block(
         &mut self,
         engine: &Engine,
-        offset: u64,
+        (owner, offset): (Peer, u64),
         size: usize,
     ) -> Result<(Location, Option<Atomics<'static>>)> {
-        let (fabric, offset) = (engine.fabric(), in_region(engine, offset, size)?);
+        let (fabric, offset) = (engine.fabric(), in_region(engine, (owner, offset), size)?);
         if offset == 0 || !(self.has_atomics() || fabric.pager().is_some()) {
             return Ok((Location::in_region(fabric, offset), None));
         }
-        let block = self.mappings.block(engine, offset, size)?;
+        let block = self.mappings.block(engine, (owner, offset), size)?;
         Ok((
             Location::start_of(block),
             Atomics::new(block).filter(|_| self.has_atomics()),
@@ -377,21 +385,23 @@ impl State {
         for (rank, &[address, size, unit, offset, control, outbox]) in cards.iter().enumerate() {
             let narrow = |bytes| usize::try_from(bytes).unwrap_or(usize::MAX);
             let (size, unit) = (narrow(size), narrow(unit));
+            let peer = self.comm.peer(rank);
+            let owner = self.mappings.owner_for(peer);
             let offset = match offset {
                 0 => None,
-                _ => NonZero::new(in_region(engine, offset, size)?),
+                _ => NonZero::new(in_region(engine, (owner, offset), size)?),
             };
             let start = match offset.map(NonZero::get) {
                 _ if fabric.features().has(Features::ALIGNED_ONLY) => null_mut(),
                 _ if rank == self.rank => self.base,
                 None => null_mut(),
                 Some(offset) if fabric.pager().is_some() => {
-                    self.mappings.memory(engine, offset, size)?
+                    self.mappings.memory(engine, (owner, offset), size)?
                 }
                 Some(offset) => fabric.region().pointer(offset, size),
             };
-            let (control, atomics) = self.block(engine, control, control_size)?;
-            let (outbox, _) = self.block(engine, outbox, outbox::size(fabric))?;
+            let (control, atomics) = self.block(engine, (peer, control), control_size)?;
+            let (outbox, _) = self.block(engine, (peer, outbox), outbox::size(fabric))?;
             let has_fast_path = atomics.is_some() && offset.is_some() && !engine.is_observed();
             self.members.push(Member {
                 // SAFETY: a start is this rank's backing, or a range of the region that was checked
@@ -401,8 +411,8 @@ impl State {
                 invited: false.into(),
                 lateness: 0.into(),
                 route: offset.map_or(Route::Served, Route::Region),
-                peer: self.comm.peer(rank),
-                incarnation: engine.incarnation_of(self.comm.peer(rank)),
+                peer,
+                incarnation: engine.incarnation_of(peer),
                 control: Control(control + (control_size - Control::size(cards.len()))),
                 atomics,
                 outbox,

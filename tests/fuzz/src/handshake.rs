@@ -4,7 +4,7 @@
 use arbitrary::{Arbitrary, Unstructured};
 use ht_core::{Contents, Error, Fixed, Layout, Settings, Transport};
 use ht_host::internal::Memory;
-use ht_host::internal::handshake::{Answer, Hello};
+use ht_host::internal::handshake::{Answer, Hello, Welcome};
 
 use crate::bench::{Bench, Rank};
 use crate::damage::{Damage, Trail};
@@ -62,10 +62,11 @@ fn hello(mut input: Unstructured<'_>) {
 
 fn answer(mut input: Unstructured<'_>) {
     let honest = match input.arbitrary().unwrap() {
-        Some(Some((oversubscribed, sleepers_fence))) => Answer::Welcome {
+        Some(Some((oversubscribed, sleepers_fence))) => Answer::Welcome(Welcome {
             oversubscribed,
             sleepers_fence,
-        },
+            ..Welcome::default()
+        }),
         Some(None) => Answer::Alone,
         None => Answer::Refused("no".into()),
     };

@@ -1,7 +1,9 @@
 //! Lists and files of hosts, all of which must be this machine.
 
 use std::collections::BTreeSet;
-use std::net::{IpAddr, UdpSocket};
+use std::net::IpAddr;
+
+use ht_host::internal::{is_this_machine, own_name};
 use std::path::Path;
 
 use crate::text_file;
@@ -13,24 +15,6 @@ pub struct Hosts {
     pub names: usize,
     /// `None` if it leaves that to the number of CPUs.
     pub slots: Option<usize>,
-}
-
-pub fn own_name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into()
-}
-
-/// No name server is asked, since that may take long.
-fn is_this_machine(name: &str) -> bool {
-    let is_short_for = |short: &str, long: &str| long.split('.').next() == Some(short);
-    let own = own_name().to_ascii_lowercase();
-    match name.parse::<IpAddr>() {
-        Ok(address) => address.is_loopback() || UdpSocket::bind((address, 0)).is_ok(),
-        Err(_) => {
-            name == own
-                || is_short_for(name, &own)
-                || [&own, "localhost"].iter().any(|it| is_short_for(it, name))
-        }
-    }
 }
 
 /// An entry such as `name`, `name:4` or `name slots=4 max_slots=8`.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use ht_host::internal::launch::OutputFile;
 
-use super::{Part, hosts};
+use super::Part;
 
 #[derive(clap::Args, Debug)]
 #[group(id = "output_flags")]
@@ -102,7 +102,7 @@ fn expand(pattern: &str, rank: usize) -> Result<PathBuf, String> {
     while let Some(letter) = letters.next() {
         path += &match (letter, letters.as_str().chars().next()) {
             ('%', Some('r')) => rank.to_string(),
-            ('%', Some('h')) => hosts::own_name(),
+            ('%', Some('h')) => ht_host::internal::own_name(),
             // The group of processes and the proxy.
             ('%', Some('g' | 'p')) => "0".into(),
             ('%', Some('%')) => "%".into(),

@@ -178,9 +178,9 @@ fn arguments(function: &Function, implementation: &Implementation) -> Result<Vec
     let mut rest = &function.parameters[..function.parameters.len() - taken_by_form];
     let mut passed = Vec::new();
     if implementation.takes_sides {
-        passed.extend(["send", "receive"].map(|name| (name, take_side(name, &mut rest))));
+        passed.extend(["send", "receive"].map(|name| (name, take_side(function, name, &mut rest))));
     }
-    passed.extend(rest.iter().map(|p| (p.name, argument(p))));
+    passed.extend(rest.iter().map(|p| (p.name, argument(function, p))));
     let (expected, mut converted): (Vec<_>, Vec<_>) = passed.into_iter().unzip();
     if (implementation.parameters.as_ref()).is_some_and(|actual| *actual != expected) {
         let (path, expected) = (&implementation.path, expected.join(", "));
@@ -192,7 +192,7 @@ fn arguments(function: &Function, implementation: &Implementation) -> Result<Vec
 }
 
 /// The `Side` that the parameters from a buffer to its datatype make.
-fn take_side(name: &str, rest: &mut &[Parameter]) -> String {
+fn take_side(function: &Function, name: &str, rest: &mut &[Parameter]) -> String {
     let last = rest
         .iter()
         .position(|p| p.kind == Kind::Handle(Handle::Datatype));
@@ -203,24 +203,34 @@ fn take_side(name: &str, rest: &mut &[Parameter]) -> String {
         _ => "Typed",
     };
     let (names, buffer) = (name.to_uppercase(), rest[0].name);
-    let fields: Vec<_> = rest[1..=last].iter().map(argument).collect();
+    let fields: Vec<_> = rest[1..=last]
+        .iter()
+        .map(|it| argument(function, it))
+        .collect();
     let fields = fields.join(", ");
     *rest = &rest[last + 1..];
     format!("Side::new(&side::{names}, {buffer}, side::Shape::{shape}({fields}))")
 }
 
-fn argument(parameter: &Parameter) -> String {
+fn argument(function: &Function, parameter: &Parameter) -> String {
     let name = parameter.name;
+    let has = |name| function.parameters.iter().any(|it| it.name == name);
     let value = match (parameter.kind, parameter.length) {
         // `MPI_Info_get` does not count the terminator. The other lengths are passed by address.
         (Kind::String, Some(Length::Parameter("valuelen"))) => {
             format!("Span::new({name}, i64::from(valuelen) + 1, \"valuelen\")?")
         }
+        // A tool may leave a string out by its length.
+        (Kind::String, Some(Length::Parameter(len))) if function.c_only => {
+            format!("Span::new({name}, {len}.as_ref().map_or(0, |len| 0.max(*len)), \"{len}\")?")
+        }
         (Kind::String, Some(Length::Parameter(len))) => {
             format!("Span::new({name}, *{len}, \"{len}\")?")
         }
-        (Kind::Strings, None) if name == "argv" => "Span::new(argv, argc, \"argc\")?".to_owned(),
+        (Kind::Strings, None) if has("argc") => "Span::new(argv, argc, \"argc\")?".to_owned(),
         (_, None | Some(Length::Implied)) => name.to_owned(),
+        // A spawn's arrays matter only at its root, and a tool gets its errors as codes.
+        _ if has("array_of_errcodes") || function.c_only && has("indices") => name.to_owned(),
         (_, Some(Length::Parameter(len) | Length::Constant(len))) => {
             format!("Span::new({name}, {len}, \"{len}\")?")
         }

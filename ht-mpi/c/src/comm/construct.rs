@@ -107,7 +107,7 @@ pub fn MPI_Comm_create_group(
     hand_out(newcomm, comm, made)
 }
 
-fn within<T>(session: MPI_Session, make: impl FnOnce(&mut Scopes) -> Result<T>) -> Result<T> {
+pub fn within<T>(session: MPI_Session, make: impl FnOnce(&mut Scopes) -> Result<T>) -> Result<T> {
     Session::construct(session.find().map(|session| &session.raw), make)
 }
 

@@ -27,7 +27,7 @@ use crate::{
 /// # Ok(()) }).unwrap();
 /// ```
 #[derive(Clone)]
-pub struct InterComm<'m>(Comm<'m>);
+pub struct InterComm<'m>(pub(super) Comm<'m>);
 
 impl<'m> Comm<'m> {
     /// Joins this group to another that shares no rank with it. Collective over both.

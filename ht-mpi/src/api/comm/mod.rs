@@ -1,9 +1,13 @@
 //! The safe API's methods that make, compare and annotate communicators.
 
+#[cfg(feature = "dynamic-processes")]
+mod dynamic;
 mod inter;
 mod notes;
 mod topology;
 
+#[cfg(feature = "dynamic-processes")]
+pub use dynamic::{Port, Program};
 pub use inter::InterComm;
 
 use ht_core::internal::Scopes;

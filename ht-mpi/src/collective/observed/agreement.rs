@@ -29,7 +29,7 @@ pub(super) struct Card {
     form: Form,
     /// A rank beside the root in an intercommunicator does not know it.
     kind: Option<u8>,
-    /// A world rank.
+    /// A world rank or, among several jobs, a rank of both groups together.
     root: Option<usize>,
     operation: Option<String>,
     common: Option<TypeSignature>,
@@ -40,9 +40,12 @@ pub(super) struct Card {
 impl Card {
     /// It names the call that this thread is in.
     pub fn new(observed: Observed<'_>, comm: &Communicator, plan: Plan<'_>, form: Form) -> Self {
-        let world_rank = |root| match root {
-            HERE => comm.group().peer(comm.rank()),
-            root => comm.peer(root),
+        let (own, others) = (comm.group(), comm.peers());
+        let number = |root| match root {
+            HERE if !comm.has_guests() => own.peer(comm.rank()).world_rank(),
+            _ if !comm.has_guests() => others.peer(root).world_rank(),
+            HERE => comm.rank() + usize::from(others.precedes(own)) * others.len(),
+            _ => root + usize::from(own.precedes(others)) * own.len(),
         };
         let (reduction, parts) = match plan {
             Plan::Reduce(it, Audience::Parts(parts)) => (Some(&it.reduction), Some(parts)),
@@ -63,7 +66,7 @@ impl Card {
                 .replace("Startall", "Start"),
             form,
             kind: kind_of(plan),
-            root: root_of(plan).map(|root| world_rank(root).world_rank()),
+            root: root_of(plan).map(number),
             operation: operation.map(String::from),
             common: common(plan).map(TypeSignature::of),
             parts: parts.map(|it| {
@@ -159,8 +162,8 @@ pub(super) async fn agree(
         && let Some((subject, [theirs, ours])) = first.difference(&mine)
     {
         let rows = [
-            (everyone.peer(0).world_rank(), &*first.call, theirs),
-            (engine.rank(), &*mine.call, ours),
+            (engine.rank_in_words(everyone.peer(0)), &*first.call, theirs),
+            (observed.own_rank(), &*mine.call, ours),
         ];
         disagree(observed, comm, subject, rows);
     }
@@ -173,7 +176,7 @@ pub(super) async fn agree(
         if let Some(sent) =
             CheckHeader::decode::<TypeSignature>(&sent).filter(|sent| !sent.matches(&expected))
         {
-            let (peer, me) = (comm.peer(peer).world_rank(), engine.rank());
+            let (peer, me) = (engine.rank_in_words(comm.peer(peer)), observed.own_rank());
             let sends = format!("sends {} to rank {me}", sent.description);
             let receives = format!("receives {} from rank {peer}", expected.description);
             let rows = [(peer, &*mine.call, sends), (me, &*mine.call, receives)];
@@ -187,7 +190,7 @@ fn disagree(
     observed: Observed<'_>,
     comm: &Communicator,
     subject: &str,
-    rows: [(usize, &str, String); 2],
+    rows: [(String, &str, String); 2],
 ) {
     let comm = observed.communicator(comm.context());
     let rows = rows.map(|(rank, call, says)| format!("rank {rank}  {call}  {says}"));

@@ -92,6 +92,11 @@ pub(in crate::engine) fn envelope(context: Context, tag: u32) -> Envelope {
 }
 
 #[inline]
+pub(in crate::engine) fn context_of(Envelope([low, high, _]): Envelope) -> Context {
+    Context::from_halves([low, high])
+}
+
+#[inline]
 pub(in crate::engine) fn tag_of(envelope: Envelope) -> u32 {
     envelope.0[2]
 }

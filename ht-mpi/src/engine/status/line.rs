@@ -10,8 +10,9 @@ use ht_host::Host;
 use ht_host::internal::StatusLine;
 
 use crate::Result;
+use crate::engine::guests::OtherJobs;
 use crate::engine::{Awaited, Engine, Observer, RequestId};
-use crate::group::Context;
+use crate::group::{Context, Peer};
 
 /// The number by which an observer knows one of its requests.
 pub(crate) type Serial = u32;
@@ -70,7 +71,16 @@ impl Status {
     /// Says what the rank is about to sleep for.
     pub fn sleep(&self, engine: &Engine) {
         if let Some(line) = self.any_line() {
-            engine.with(|state| line.wait_for(&state.report));
+            let jobs = &engine.other_jobs;
+            engine.with(|state| {
+                let write = |f: &mut Formatter<'_>| {
+                    state
+                        .report
+                        .awaited
+                        .map(|it| state.report.write(it, jobs, f))
+                };
+                line.wait_for(fmt::from_fn(|f| write(f).unwrap_or(Ok(()))));
+            });
         }
     }
 
@@ -85,7 +95,9 @@ impl Engine {
     /// The rank that `host` is, which keeps its launcher informed. It has yet to connect.
     pub(crate) fn on_host(host: Host, observer: Option<Box<dyn Observer>>) -> Result<Boxed<Self>> {
         let (settings, line) = (*host.settings(), host.status_line());
+        let other_jobs = OtherJobs::of(&host);
         let mut engine = Self::unconnected(host, &settings, ht_host::STORE)?;
+        engine.other_jobs = other_jobs;
         match observer {
             Some(observer) => {
                 engine.state.note_observer();
@@ -99,7 +111,25 @@ impl Engine {
 
     /// A peer, tag and communicator, as the launcher's reports have them.
     pub(crate) fn describe(&self, what: Awaited) -> String {
-        self.with(|state| fmt::from_fn(|f| state.report.write(what, f)).to_string())
+        let jobs = &self.other_jobs;
+        self.with(|state| fmt::from_fn(|f| state.report.write(what, jobs, f)).to_string())
+    }
+
+    /// What follows the word "rank" in a report about `peer`.
+    pub fn rank_in_words(&self, peer: Peer) -> String {
+        match self.other_jobs.name_of(peer) {
+            (rank, Some(job)) => std::format!("{rank} of {job}"),
+            (rank, None) => rank.to_string(),
+        }
+    }
+
+    /// Whether `peer` has left its job, and will answer nothing more.
+    pub(crate) fn has_finalized(&self, peer: Peer) -> bool {
+        self.with(|state| state.messenger.has_finalized(self.place_of(peer)))
+    }
+
+    pub(crate) fn notify_all(&self) {
+        self.with(|state| state.messenger.notify_all());
     }
 
     /// Takes in all that peers have sent, and polls no task.
@@ -162,7 +192,7 @@ impl Report {
         })
     }
 
-    fn write(&self, awaited: Awaited, f: &mut Formatter<'_>) -> fmt::Result {
+    fn write(&self, awaited: Awaited, jobs: &OtherJobs, f: &mut Formatter<'_>) -> fmt::Result {
         let (relation, peer, tag, context) = match awaited {
             Awaited::Message(peer, tag, context) => ("from", peer, Some(tag), context),
             Awaited::Receiver(peer, tag, context) => ("to", Some(peer), Some(Some(tag)), context),
@@ -179,8 +209,9 @@ impl Report {
         // The launcher's lines are by world rank, which another communicator may number otherwise.
         let is_world = context.channel(Context::USER) == Context::WORLD;
         let world = if is_world { "" } else { "world " };
-        match peer {
-            Some(peer) => write!(f, "{relation} {world}rank {peer}, ")?,
+        match peer.map(|peer| jobs.name_of(peer)) {
+            Some((rank, Some(job))) => write!(f, "{relation} rank {rank} of {job}, ")?,
+            Some((rank, None)) => write!(f, "{relation} {world}rank {rank}, ")?,
             None => write!(f, "{relation} any rank, ")?,
         }
         match tag {
@@ -189,12 +220,5 @@ impl Report {
             None => {}
         }
         self.communicator(context).fmt(f)
-    }
-}
-
-impl Display for Report {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        self.awaited
-            .map_or(Ok(()), |awaited| self.write(awaited, f))
     }
 }

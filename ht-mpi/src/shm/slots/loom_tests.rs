@@ -155,7 +155,7 @@ fn loom_a_stage_is_freed_only_once_it_was_read() {
             return rank.take(protocol, 1);
         }
         rank.give(protocol, 1, INLINE + 1);
-        if protocol.try_leave(rank.words()) {
+        if protocol.try_leave(rank.words(), |_| false) {
             rank.data(1, 1, Place::Chunk(0)).with_mut(|_| ());
         }
     });

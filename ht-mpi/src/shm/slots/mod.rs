@@ -25,10 +25,13 @@ use spin::{Mutex, MutexGuard};
 pub use call::Call;
 pub use caller::Caller;
 pub use pool::Offer;
+#[cfg(feature = "dynamic-processes")]
+pub use pool::sweep_slots;
 pub use protocol::{INLINE, Ranks};
 pub use signature::{Kind, Signature};
 
 use crate::buffer::{BytesMut, Scratch};
+use crate::group::Group;
 use crate::{Error, ErrorClass, Result};
 use pool::Block;
 use protocol::{CHUNKS, Protocol};
@@ -71,6 +74,8 @@ pub struct Slots {
     scratch: Scratch,
     /// Of the first other rank, which stands for all readers.
     proximity: Proximity,
+    /// It keeps the memory of members from other jobs mapped.
+    members: Group,
 }
 
 impl Slots {

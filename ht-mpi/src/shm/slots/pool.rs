@@ -57,11 +57,13 @@ impl Default for Block {
 impl Block {
     /// Maps the block that `owner` says it has at `offset`.
     pub fn map(engine: &Engine, owner: Peer, offset: u64, bytes: usize) -> Result<Self> {
-        let window = engine.fabric().layout().window(engine.place_of(owner));
+        let owner = engine.place_of(owner);
+        let (layout, rank) = engine.fabric().home_of(owner);
+        let window = layout.window(rank);
         let is_inside = |start: &usize| window.contains(start) && bytes <= window.end - start;
         let offset = (usize::try_from(offset).ok().filter(is_inside)).ok_or(OUTSIDE)?;
         // SAFETY: its bytes are reached only in calls that borrow both the block and the engine.
-        let region = unsafe { engine.fabric().map_block(offset, bytes) };
+        let region = unsafe { engine.fabric().map_block(owner, offset, bytes) };
         Ok(Self {
             offset,
             region: region.map_err(|error| refusal(error, bytes))?,
@@ -135,7 +137,7 @@ impl Pool {
     fn sweep(&mut self, engine: &Engine) {
         for index in (0..self.claims.len()).rev() {
             let unused = Arc::get_mut(&mut self.claims[index]).map(Mutex::get_mut);
-            if unused.is_some_and(|slots| slots.protocol.try_leave(slots.words.words())) {
+            if unused.is_some_and(|slots| slots.try_leave()) {
                 let claim = self.claims.swap_remove(index);
                 let slots = &mut *claim.lock();
                 let words = take(&mut slots.words);
@@ -145,6 +147,12 @@ impl Pool {
             }
         }
     }
+}
+
+/// Gives back what belonged to lanes that have gone, and with it their ties to other jobs.
+#[cfg(feature = "dynamic-processes")]
+pub fn sweep_slots(engine: &Engine) {
+    pool(engine).sweep(engine);
 }
 
 fn words_bytes(ranks: usize) -> usize {
@@ -182,6 +190,7 @@ impl<'a> Offer<'a> {
             peer_stages: List::collect(store, (0..size).map(|_| OnceCell::new())).ok()?,
             scratch: Scratch::new(store, 0).ok()?,
             proximity: Proximity::UNKNOWN,
+            members: comm.group().clone(),
         };
         if comm.rank() == 0 {
             slots.words = pool.allocate(engine, words_bytes(size))?;
@@ -235,6 +244,10 @@ impl Drop for Offer<'_> {
 }
 
 impl Slots {
+    fn try_leave(&self) -> bool {
+        (self.protocol).try_leave(self.words.words(), |rank| self.members.has_ended(rank))
+    }
+
     /// Those of `lane`, if it has claimed any.
     #[inline(always)]
     pub fn of(lane: &Lane) -> Option<&Mutex<Self>> {

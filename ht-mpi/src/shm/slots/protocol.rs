@@ -345,14 +345,17 @@ impl Protocol {
     }
 
     /// Says that this rank has gone for good, after which it may free its memory. It cannot while
-    /// its stage is being read. Rank 0, whose memory has the slots, goes last.
-    pub fn try_leave(&self, words: &[RankWords]) -> bool {
+    /// its stage is being read. Rank 0, whose memory has the slots, goes last. No one waits for a
+    /// rank that `has_ended`.
+    pub fn try_leave(&self, words: &[RankWords], has_ended: impl Fn(usize) -> bool) -> bool {
         let size = self.size();
         let is_read = |post: &Post| {
-            (post.readers.iter(size)).all(|rank| load(words, rank, DONE) >= post.step)
+            (post.readers.iter(size))
+                .all(|rank| load(words, rank, DONE) >= post.step || has_ended(rank))
         };
         let may_leave = self.chunks.iter().all(is_read)
-            && (self.rank != 0 || (1..size).all(|rank| load(words, rank, LEFT) != 0));
+            && (self.rank != 0
+                || (1..size).all(|rank| load(words, rank, LEFT) != 0 || has_ended(rank)));
         if may_leave {
             self.store(words, LEFT, 1);
         }

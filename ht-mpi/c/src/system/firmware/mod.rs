@@ -7,6 +7,7 @@ use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use core::time::Duration;
 
 use ht_core::internal::List;
+use ht_mpi::internal::comm::Communicator;
 use ht_mpi::internal::op::WideFloats;
 use ht_mpi::internal::raw::Engine;
 use ht_mpi::{Error, Result};
@@ -102,7 +103,23 @@ pub mod latest {
 pub fn note_main_thread() {}
 
 /// Firmware does not exit.
-pub fn at_exit(_: extern "C" fn()) {}
+pub fn at_exit(_: fn()) {}
+
+/// Firmware cannot spawn, and is not spawned.
+#[inline(always)]
+pub fn universe_size(engine: &Engine) -> usize {
+    engine.ranks()
+}
+
+#[inline(always)]
+pub fn meet_parent(_: &Engine, _: &Communicator) -> Result<()> {
+    Ok(())
+}
+
+#[inline(always)]
+pub fn take_parent() -> Option<(Communicator, &'static str)> {
+    None
+}
 
 pub fn is_main_thread() -> bool {
     true

@@ -1,25 +1,27 @@
 //! A Linux process.
 
 pub mod latest;
+pub mod settings;
 
 use core::cell::Cell;
 use core::panic::AssertUnwindSafe;
 use core::sync::atomic::Ordering::{AcqRel, Relaxed};
-use core::sync::atomic::{AtomicBool, AtomicU32};
+use core::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use core::time::Duration;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::string::String;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::vec::Vec;
 use std::{env, format, io};
 
 use ht_core::internal::{Boxed, List};
 pub use ht_host::STORE;
-pub use ht_host::internal::faults;
+pub use ht_host::internal::{at_exit, faults};
+use ht_mpi::internal::comm::Communicator;
 use ht_mpi::internal::op::WideFloats;
 use ht_mpi::internal::raw::Engine;
-use ht_mpi::internal::{Binding, join};
+use ht_mpi::internal::{Binding, join, ops};
 use ht_mpi::{Error, ErrorClass, Result};
 use rustix::time::{ClockId, clock_gettime};
 
@@ -110,27 +112,31 @@ pub static WIDE_FLOATS: Option<&WideFloats> = Some(&ht_wide_floats);
 
 /// The engine, and `MPI_APPNUM`.
 pub fn start() -> Result<(Boxed<Engine>, i32)> {
-    let host = ht_host::join()?;
+    let host = settings::join()?;
+    UNIVERSE_SIZE.store(host.universe_size(), Relaxed);
     faults::catch(host.status_line());
     let program = host.program() as i32;
     Ok((join(host, Binding::C)?, program))
 }
 
-/// Only the first call has an effect.
-pub fn at_exit(function: extern "C" fn()) {
-    unsafe extern "C" {
-        safe fn atexit(function: extern "C" fn()) -> i32;
-    }
-    // A forked child has this handler too, but is not the rank.
-    static RANK: OnceLock<(u32, extern "C" fn())> = OnceLock::new();
-    extern "C" fn in_the_rank() {
-        if let Some((_, function)) = RANK.get().filter(|(id, _)| *id == std::process::id()) {
-            function();
-        }
-    }
-    if RANK.set((std::process::id(), function)).is_ok() {
-        atexit(in_the_rank);
-    }
+static UNIVERSE_SIZE: AtomicUsize = AtomicUsize::new(0);
+/// The intercommunicator to this job's parent, until the program asks for it.
+static PARENT: Mutex<Option<Communicator>> = Mutex::new(None);
+
+pub fn universe_size(_: &Engine) -> usize {
+    UNIVERSE_SIZE.load(Relaxed)
+}
+
+/// Connects a job that was spawned to its parent.
+pub fn meet_parent(engine: &Engine, world: &Communicator) -> Result<()> {
+    *PARENT.lock().unwrap_or_else(PoisonError::into_inner) = ops::meet_parent(engine, world)?;
+    Ok(())
+}
+
+/// With its name.
+pub fn take_parent() -> Option<(Communicator, &'static str)> {
+    let parent = PARENT.lock().unwrap_or_else(PoisonError::into_inner).take();
+    Some((parent?, ops::PARENT_NAME))
 }
 
 std::thread_local! {
@@ -180,7 +186,7 @@ pub fn fail(
     engine: fn() -> Option<&'static Engine>,
     added: fn(&Error) -> Option<List<u8>>,
 ) -> ! {
-    let rank = engine().map(|engine| format!("rank {}: ", engine.rank()));
+    let rank = engine().map(|engine| format!("rank {}: ", engine.rank_in_words(engine.me())));
     let added = added(error).map(|text| format!(": {}", String::from_utf8_lossy(&text)));
     let (rank, added) = (rank.unwrap_or_default(), added.unwrap_or_default());
     let line = format!("{rank}{error:?}{added}\n");

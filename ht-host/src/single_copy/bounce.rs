@@ -10,9 +10,9 @@ const PAGE: usize = 4096;
 const PIECE: usize = 64 << 10;
 
 /// Measured once in a process. What is used in its place needs AVX.
-pub(super) static STRING_COPY_IS_SLOW: LazyLock<bool> = LazyLock::new(|| {
+pub(crate) static STRING_COPY_IS_SLOW: LazyLock<bool> = LazyLock::new(|| {
     #[cfg(target_arch = "x86_64")]
-    return is_x86_feature_detected!("avx") && internal::string_copy_is_slow(&super::sleep::now);
+    return is_x86_feature_detected!("avx") && internal::string_copy_is_slow(&crate::os::now);
     #[cfg(not(target_arch = "x86_64"))]
     false
 });

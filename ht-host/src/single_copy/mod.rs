@@ -1,12 +1,15 @@
 //! Single copy: reading and writing a peer's private memory.
 
+mod bounce;
+
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::{io, ptr};
 
 use ht_core::{CopyError, Reach};
 use rustix::thread::{CapabilitySet, capabilities};
 
-use super::bounce;
+pub(crate) use bounce::STRING_COPY_IS_SLOW;
+
 use crate::error::{Context, Result};
 use crate::region::{ControlBlock, Identity, Memory};
 
@@ -29,11 +32,12 @@ pub(crate) struct Copier {
     allowed: Reach,
     /// `None` if the peers are threads of this process.
     peers: Option<Box<[AtomicU32]>>,
-    rank: usize,
+    /// This rank, unless the peers are of another job.
+    rank: Option<usize>,
 }
 
 impl Copier {
-    pub fn new(rank: usize, ranks: usize, enabled: bool, threads: bool) -> Self {
+    pub fn new(rank: Option<usize>, ranks: usize, enabled: bool, threads: bool) -> Self {
         let allowed = match enabled {
             false => Reach::None,
             // Valgrind does not see another process write, and would call the data uninitialised.
@@ -62,7 +66,7 @@ impl Copier {
     /// The peer's process and the reach into it; no process if it is this one.
     #[inline]
     fn route(&self, memory: &Memory, peer: usize) -> (Option<u32>, Reach) {
-        let Some(peers) = self.peers.as_ref().filter(|_| peer != self.rank) else {
+        let Some(peers) = self.peers.as_ref().filter(|_| Some(peer) != self.rank) else {
             return (None, self.allowed);
         };
         let Some(slot) = peers.get(peer) else {
@@ -221,7 +225,7 @@ mod tests {
     fn a_peer_is_reached_as_far_as_both_allow_and_only_with_its_nonce() {
         let settings = crate::Options::default().settings(2).unwrap();
         let memory = Memory::create(2, &settings).unwrap();
-        let copier = Copier::new(0, 2, true, false);
+        let copier = Copier::new(Some(0), 2, true, false);
         let identity = copier.identity(&memory).unwrap();
         let reached = |reach: Reach| match check_single_copy() {
             Ok(()) => identity.pid << 2 | reach as u32,
@@ -238,6 +242,9 @@ mod tests {
         assert_eq!(probe_with(|it| it.nonce = !it.nonce), UNREACHABLE);
         assert_eq!(probe_with(|it| it.nonce ^= 2), UNREACHABLE);
         assert_eq!(probe_with(|it| it.probe_address = 8), UNREACHABLE);
-        assert_eq!(Copier::new(0, 2, false, false).probe(identity), UNREACHABLE);
+        assert_eq!(
+            Copier::new(Some(0), 2, false, false).probe(identity),
+            UNREACHABLE
+        );
     }
 }

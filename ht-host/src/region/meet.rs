@@ -1,44 +1,29 @@
 //! Sharing a region among processes that know only a common name.
 
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use ht_core::Settings;
-use rustix::io::{Errno, retry_on_intr};
+use rustix::io::Errno;
 use rustix::net::sockopt::{Timeout, set_socket_timeout};
-use rustix::net::{self, Shutdown, SocketAddrUnix, SocketFlags};
+use rustix::net::{self, SocketAddrUnix, SocketFlags};
 
 use super::Memory;
 use crate::error::{Context, Error, Result};
-use crate::os::{socket, thread::Worker};
-
-/// The thread, `ht-usher`, that hands the region to later arrivals. It ends when all have come,
-/// or when this is dropped.
-#[derive(Debug)]
-pub struct RegionServer {
-    listener: Arc<OwnedFd>,
-    _thread: Worker,
-}
-
-impl Drop for RegionServer {
-    fn drop(&mut self) {
-        net::shutdown(&self.listener, Shutdown::Both).ok();
-    }
-}
+use crate::os::{server::Server, socket};
 
 impl Memory {
     /// The region of the `ranks` processes that call this with one `name`, as one user in one
     /// network namespace, and a random number that identifies it.
     ///
-    /// The first to arrive makes the region, and must keep its [`RegionServer`] until the others
+    /// The first to arrive makes the region, and must keep its [`Server`] until the others
     /// have come.
     pub fn meet(
         name: &str,
         ranks: usize,
         settings: &Settings,
-    ) -> Result<(Self, u64, Option<RegionServer>)> {
+    ) -> Result<(Self, u64, Option<Server>)> {
         const ACTION: &str = "get the region from the first rank on this machine";
         let address = SocketAddrUnix::new_abstract_name(name.as_bytes()).context(ACTION)?;
         let timeout = Duration::from_secs(settings.start_timeout.into());
@@ -61,7 +46,7 @@ impl Memory {
                 }
                 connected => connected.context(ACTION)?,
             }
-            if !is_same_user(&socket) {
+            if !socket::is_same_user(&socket) {
                 let reason = format!("another user has the socket {name}");
                 return Err(Error::JobFailed(reason));
             }
@@ -74,33 +59,19 @@ impl Memory {
     }
 }
 
-fn is_same_user(socket: impl AsFd) -> bool {
-    socket::peer(socket).is_ok_and(|(user, _)| user == rustix::process::geteuid().as_raw())
-}
-
 fn start_server(
     listener: OwnedFd,
     ranks: usize,
     settings: &Settings,
-) -> Result<(Memory, u64, Option<RegionServer>)> {
+) -> Result<(Memory, u64, Option<Server>)> {
     const ACTION: &str = "offer the region to the other ranks on this machine";
     net::listen(&listener, ht_core::MAX_RANKS as i32).context(ACTION)?;
     let memory = Memory::create(ranks, settings)?;
     let id = crate::os::random().context(ACTION)?;
     let file = memory.as_fd().try_clone_to_owned().context(ACTION)?;
-    let listener = Arc::new(listener);
-    let served = Arc::clone(&listener);
-    let serve = move || {
-        let accept = || retry_on_intr(|| net::accept_with(&served, SocketFlags::CLOEXEC)).ok();
-        let clients = std::iter::from_fn(accept).filter(|client| is_same_user(client));
-        for client in clients.take(ranks - 1) {
-            // A client that has gone reports its own failure.
-            socket::send(client, &id.to_le_bytes(), &[file.as_fd()]).ok();
-        }
-        net::shutdown(&served, Shutdown::Both).ok();
-    };
-    let _thread = Worker::start("ht-usher", serve).context(ACTION)?;
-    Ok((memory, id, Some(RegionServer { listener, _thread })))
+    let parcel = (id.to_le_bytes().into(), vec![file]);
+    let server = Server::start(listener, ranks - 1, vec![parcel]).context(ACTION)?;
+    Ok((memory, id, Some(server)))
 }
 
 #[cfg(test)]

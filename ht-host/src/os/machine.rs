@@ -1,0 +1,22 @@
+//! The names of this machine.
+
+use std::net::{IpAddr, UdpSocket};
+
+/// Its host name.
+pub fn own_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into()
+}
+
+/// Whether a host name or an address is this machine's. No name server is asked, since that may take long.
+pub fn is_this_machine(name: &str) -> bool {
+    let is_short_for = |short: &str, long: &str| long.split('.').next() == Some(short);
+    let (own, name) = (own_name().to_ascii_lowercase(), &*name.to_ascii_lowercase());
+    match name.parse::<IpAddr>() {
+        Ok(address) => address.is_loopback() || UdpSocket::bind((address, 0)).is_ok(),
+        Err(_) => {
+            name == own
+                || is_short_for(name, &own)
+                || [&own, "localhost"].iter().any(|it| is_short_for(it, name))
+        }
+    }
+}
