@@ -100,6 +100,6 @@ int main(void)
     return_errors();
     values_and_pointers();
     handles();
-    CHECK_FAILS(MPI_Close_port("port"), MPI_ERR_UNSUPPORTED_OPERATION);
+    CHECK_FAILS(MPI_Close_port("port"), MPI_ERR_PORT);
     return MPI_Finalize();
 }

@@ -7,6 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifndef OWN_WORLD
+/* The predefined one, even after across_jobs.h. */
+#define OWN_WORLD MPI_COMM_WORLD
+#endif
+
 static int rank, size;
 
 static inline void check_equal(long long actual, long long expected, const char *what,
@@ -42,6 +47,7 @@ static inline void start(void)
 static inline void return_errors(void)
 {
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    MPI_Comm_set_errhandler(OWN_WORLD, MPI_ERRORS_RETURN);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
 }
 

@@ -161,7 +161,7 @@ static void errors(void)
     return_errors();
     CHECK_FAILS(MPI_Comm_dup(MPI_COMM_NULL, &made), MPI_ERR_COMM);
     CHECK_FAILS(MPI_Comm_dup(world, NULL), MPI_ERR_ARG);
-    CHECK_FAILS(MPI_Comm_free(&world), MPI_ERR_COMM);
+    CHECK_FAILS(MPI_Comm_free(&(MPI_Comm){OWN_WORLD}), MPI_ERR_COMM);
     CHECK_FAILS(MPI_Comm_split(world, -5, 0, &made), MPI_ERR_ARG);
     CHECK_FAILS(MPI_Comm_split_type(world, 12345, 0, MPI_INFO_NULL, &made), MPI_ERR_ARG);
     CHECK_FAILS(MPI_Comm_create(world, MPI_GROUP_NULL, &made), MPI_ERR_GROUP);

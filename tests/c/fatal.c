@@ -10,7 +10,7 @@ int main(int argc, char **argv)
     start();
     if (!strcmp(argv[1], "rank"))
         MPI_Send(&value, 1, MPI_INT, 99, 0, MPI_COMM_WORLD);
-    if (!strcmp(argv[1], "unsupported"))
+    if (!strcmp(argv[1], "port"))
         MPI_Close_port("port");
     if (!strcmp(argv[1], "added")) {
         MPI_Add_error_code(MPI_ERR_IO, &value);

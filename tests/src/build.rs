@@ -83,7 +83,12 @@ fn with_soname(built: PathBuf) -> PathBuf {
 
 /// The program built from `tests/c/NAME.c` and linked with HT.
 pub fn c_program(name: &str) -> PathBuf {
-    compile_c(name, c_library_dir(), "-O0")
+    compile_c(name, c_library_dir(), "-O0", None)
+}
+
+/// Like [`c_program`], with a communicator of three jobs in place of its `MPI_COMM_WORLD`.
+pub fn c_program_across_jobs(name: &str) -> PathBuf {
+    compile_c(name, c_library_dir(), "-O0", Some("across_jobs"))
 }
 
 /// Like [`c_program`], optimised and linked with the library that users install.
@@ -98,13 +103,16 @@ pub fn optimised_c_program(name: &str) -> PathBuf {
         succeed(cargo("rustc").arg("--release").args(library));
         with_soname(debug_dir().with_file_name("release"))
     });
-    compile_c(name, &DIRECTORY, "-O2")
+    compile_c(name, &DIRECTORY, "-O2", None)
 }
 
-fn compile_c(name: &str, library: &Path, level: &str) -> PathBuf {
+/// `prelude` names a header that comes before the program.
+fn compile_c(name: &str, library: &Path, level: &str, prelude: Option<&str>) -> PathBuf {
     static BUILT: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
     let mut built = BUILT.lock().unwrap_or_else(PoisonError::into_inner);
     let file = Path::new(name).file_name().expect("a program's name");
+    let file = Path::new(prelude.unwrap_or_default()).join(file);
+    let header = |name| format!("--include={}/tests/c/{name}.h", root().display());
     let mpich_abi = mpich_abi();
     let library = mpich_abi.as_ref().map_or(library, |it| &it.1);
     let program = match mpich_abi {
@@ -134,6 +142,7 @@ fn compile_c(name: &str, library: &Path, level: &str) -> PathBuf {
                     .as_ref()
                     .map_or(c_include_dir(), |it| it.0.clone()),
             )
+            .args(prelude.map(header))
             .arg(root().join(format!("tests/c/{name}.c")))
             .arg("-o")
             .arg(&draft)

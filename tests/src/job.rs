@@ -1,4 +1,4 @@
-//! A program run under `htrun`.
+//! A program run under `htrun`, or without it.
 
 use std::ffi::OsString;
 use std::io::{Seek, Write};
@@ -18,6 +18,7 @@ pub struct Job {
     stdin: Vec<u8>,
     timeout: Duration,
     single_copy: bool,
+    has_launcher: bool,
 }
 
 impl Job {
@@ -31,6 +32,7 @@ impl Job {
             stdin: Vec::new(),
             timeout: Duration::from_secs(120),
             single_copy: true,
+            has_launcher: true,
         }
     }
 
@@ -91,6 +93,12 @@ impl Job {
         self
     }
 
+    /// Starts the program as a job of one rank that has no launcher.
+    pub fn without_launcher(mut self) -> Self {
+        self.has_launcher = false;
+        self
+    }
+
     /// Runs it once, however it ends. Panics at the deadline.
     #[track_caller]
     pub fn run(&self) -> Outcome {
@@ -101,11 +109,18 @@ impl Job {
             .and_then(|()| stdin.rewind())
             .expect("room for the input");
 
-        let mut command = Command::new(build::htrun());
+        let mut words = self.command.clone();
+        if self.has_launcher {
+            let launcher = [
+                build::htrun().into(),
+                "-n".into(),
+                self.ranks.to_string().into(),
+            ];
+            words = [&launcher[..], &self.launcher_args, &words].concat();
+        }
+        let mut command = Command::new(&words[0]);
         command
-            .args(["-n", &self.ranks.to_string()])
-            .args(&self.launcher_args)
-            .args(&self.command)
+            .args(&words[1..])
             .envs(self.env.iter().cloned())
             .current_dir(&directory)
             .stdin(stdin);

@@ -14,6 +14,7 @@ pages! {
     collectives: "docs/collectives.md",
     communicators: "docs/communicators.md",
     datatypes: "docs/datatypes.md",
+    dynamic: "docs/dynamic.md",
     files: "docs/files.md",
     firmware: "docs/firmware.md",
     one_sided: "docs/one-sided.md",

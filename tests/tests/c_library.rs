@@ -18,6 +18,14 @@ c_test!(error_handlers, [1]);
 c_test!(hints, [2]);
 
 #[test]
+fn the_tool_interface() {
+    let job = Job::c("tool").env("HT_EAGER_LIMIT", "5000");
+    job.clone().ranks(3).succeeds();
+    job.clone().arg("threads").run().succeeded();
+    job.ranks(1).launcher_args(["--stats"]).run().succeeded();
+}
+
+#[test]
 fn sessions_start_before_init_and_after_finalize() {
     for ranks in [1, 3] {
         Job::c("sessions").arg("world").ranks(ranks).succeeds();
@@ -44,14 +52,7 @@ fn the_end_of_a_scope_completes_freed_requests() {
 fn a_fatal_error_names_the_call_and_the_cause() {
     for (mistake, phrases) in [
         ("rank", ["MPI_Send", "99", "MPI_ERR_RANK"]),
-        (
-            "unsupported",
-            [
-                "MPI_Close_port",
-                "not implement",
-                "MPI_ERR_UNSUPPORTED_OPERATION",
-            ],
-        ),
+        ("port", ["MPI_Close_port", "no open port", "MPI_ERR_PORT"]),
         (
             "added",
             [

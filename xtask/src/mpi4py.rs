@@ -10,24 +10,21 @@ use crate::abi::Library;
 use crate::peers;
 use crate::shell::Run;
 use crate::tools::{Missing, PYTHON};
-use crate::workspace::{Profile, target_dir};
+use crate::workspace::{Profile, root, target_dir};
 
 const VERSION: &str = "4.1.2";
-
-/// The files for dynamic processes, which HT leaves out.
-const EXCLUDED: [&str; 2] = ["spawn", "dynproc"];
 
 /// It fails with the wheel on MPICH 5 too: the header that the wheel was built with lacks eight types.
 const NOT_FOR_WHEEL: [&str; 2] = ["-x", "testGetFortranInfo"];
 
 /// The files that run unless all are asked for: the quick ones of each chapter.
 const QUICK: &str = "attributes cco_nb_buf cco_obj cco_obj_inter comm comm_inter comm_topo \
-    datatype environ errhandler errorcode exceptions file grequest group handle info mpiabi \
-    mpiapi op p2p_buf_matched p2p_buf_part p2p_obj request rma_nb session status threads win";
+    datatype dynproc environ errhandler errorcode exceptions file grequest group handle info mpiabi \
+    mpiapi op p2p_buf_matched p2p_buf_part p2p_obj request rma_nb session spawn status threads win";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Run every file but those for dynamic processes, on an optimised build
+    /// Run every file, on an optimised build
     #[arg(long, conflicts_with = "files")]
     full: bool,
     /// The numbers of ranks to run at
@@ -76,10 +73,10 @@ fn run_suite(
     let home = target_dir().join("mpi4py");
     let source = build(&home, ht)?;
     let wheel = wheel.then(|| unpack_wheel(&home)).transpose()?;
-    let (option, files): (_, Vec<_>) = match files {
-        [] if full => ("-e", EXCLUDED.into()),
-        [] => ("-i", QUICK.split_whitespace().collect()),
-        _ => ("-i", files.iter().map(String::as_str).collect()),
+    let files = match files {
+        [] if full => vec![".*"],
+        [] => QUICK.split_whitespace().collect(),
+        _ => files.iter().map(String::as_str).collect(),
     };
     for &count in ranks {
         let build = if wheel.is_some() {
@@ -91,14 +88,26 @@ fn run_suite(
         (other.as_ref().unwrap_or(ht).mpiexec(count, 3600))
             .arg(home.join("bin/python"))
             .arg(source.join("test/main.py"))
-            .args(["--quiet", "--no-builddir", option])
+            .args(["--quiet", "--no-builddir", "-i"])
             .arg(format!("test_({})[.]py", files.join("|")))
             .args(wheel.iter().flat_map(|_| NOT_FOR_WHEEL))
-            // Without this, the process pool's tests wait for ever for workers.
-            .env("MPI4PY_TEST_SPAWN", "0")
             .envs(wheel.iter().map(|directory| ("PYTHONPATH", directory)))
             .current_dir(&home)
             .run()?;
+    }
+    if other.is_none() {
+        println!("mpi4py's pool of processes, without a launcher");
+        (Command::new("timeout")
+            .arg("120")
+            .arg(home.join("bin/python")))
+        .arg(root().join("tests/prebuilt/pool.py"))
+        .envs(wheel.iter().map(|directory| ("PYTHONPATH", directory)))
+        .envs(
+            wheel
+                .iter()
+                .map(|_| ("LD_LIBRARY_PATH", ht.prefix().join("lib/ht"))),
+        )
+        .run()?;
     }
     Ok(())
 }

@@ -14,7 +14,13 @@ use crate::workspace::{Profile, cargo, root};
 
 /// The suites whose C programs run in any case, and those that do with `--full`.
 const SUITES: [&str; 3] = ["c_library", "communicators", "datatypes"];
-const LONG_SUITES: [&str; 4] = ["collectives", "launcher", "observed", "one_sided"];
+const LONG_SUITES: [&str; 5] = [
+    "collectives",
+    "dynamic",
+    "launcher",
+    "observed",
+    "one_sided",
+];
 
 pub fn test(peers: &peers::Args, full: bool) -> Result<()> {
     let (mpich, ht) = (Library::mpich(peers)?, Library::ht(Profile::Debug)?);

@@ -6,7 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-extern int rank, ranks;
+extern int rank, ranks, is_spawned;
+extern char **command_line;
+extern const char *row;
 /* Whether the row's name began with touched_. A kernel then writes to each line before it sends,
  * and reads each line that it has received. */
 extern int touched;
@@ -21,14 +23,18 @@ typedef struct {
 } kernel;
 
 /* Each list ends with a null name. */
-extern const kernel point_to_point_kernels[], one_sided_kernels[], cost_kernels[], program_kernels[];
+extern const kernel point_to_point_kernels[], one_sided_kernels[], cost_kernels[], program_kernels[],
+    spawning_kernels[];
 
 /* Families of kernels. Each measures the row and returns 1, if that is one of its own. */
 int measure_collective(const char *row, double *figure);
 int measure_pattern(const char *row, double *figure);
 int measure_window_call(const char *row, double *figure);
 
-/* The median time of one iteration, in microseconds. Collective. */
+/* The median time of one iteration, in microseconds. Collective over `comm`. */
+double time_on(MPI_Comm comm, loop_fn *loop);
+
+/* The same over all ranks. */
 double time_loop(loop_fn *loop);
 
 /* The same for ranks 0 and 1 alone. Any others are waiting for the row to end. */

@@ -4,8 +4,9 @@
 #include "bench.h"
 #include "../line_cost.h"
 
-int rank, ranks, touched;
-static const char *row;
+int rank, ranks, is_spawned, touched;
+char **command_line;
+const char *row;
 static double budget, line_before, line_after;
 static loop_fn *timed_loop;
 static MPI_Comm pair, timed_ranks;
@@ -27,19 +28,20 @@ static double sample(long count) {
     return span[0] + span[1];
 }
 
-static double time_on(MPI_Comm comm, loop_fn *loop) {
+double time_on(MPI_Comm comm, loop_fn *loop) {
     timed_ranks = comm;
     timed_loop = loop;
-    int size;
+    int size, side;
     MPI_Comm_size(comm, &size);
+    MPI_Comm_rank(comm, &side);
     if (size > 2) return median_time(sample, budget);
     /* The other ranks take a while to fall asleep, and until then the two may share a core. */
     if (ranks > size) median_time(sample, budget);
     /* Neither may still need the other's progress. */
     MPI_Barrier(comm);
-    line_before = line_cost(rank);
+    line_before = line_cost(side);
     double time = median_time(sample, budget);
-    line_after = line_cost(rank);
+    line_after = line_cost(side);
     return time;
 }
 
@@ -48,7 +50,8 @@ double time_loop(loop_fn *loop) { return time_on(MPI_COMM_WORLD, loop); }
 double time_pair(loop_fn *loop) { return time_on(pair, loop); }
 
 static double measure_row(void) {
-    const kernel *lists[] = {point_to_point_kernels, one_sided_kernels, cost_kernels, program_kernels};
+    const kernel *lists[] = {point_to_point_kernels, one_sided_kernels, cost_kernels, program_kernels,
+                             spawning_kernels};
     const char prefix[] = "touched_";
     touched = strncmp(row, prefix, strlen(prefix)) == 0;
     const char *name = touched ? row + strlen(prefix) : row;
@@ -69,6 +72,15 @@ int main(int argc, char **argv) {
     MPI_Init_thread(&argc, &argv, level, &given);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    command_line = argv;
+    MPI_Comm parent;
+    MPI_Comm_get_parent(&parent);
+    if ((is_spawned = parent != MPI_COMM_NULL)) {
+        budget = atof(argv[1]) / 1000;
+        row = argv[2];
+        measure_row();
+        return MPI_Finalize();
+    }
     pair = MPI_COMM_WORLD;
     if (ranks > 2 && argc > 2) MPI_Comm_split(MPI_COMM_WORLD, rank > 1, 0, &pair);
     if (argc > 2) MPI_Barrier(MPI_COMM_WORLD);
@@ -77,7 +89,7 @@ int main(int argc, char **argv) {
         await_turn();
         budget = atof(argv[1]) / 1000;
         row = argv[arg];
-        check(ranks >= 2, "two ranks or more");
+        check(ranks >= 2 || strstr(row, "spawn"), "two ranks or more");
         check(!strstr(row, "_thread") || given == MPI_THREAD_MULTIPLE, "MPI_THREAD_MULTIPLE");
         line_before = line_after = 0;
         double figure = measure_row();

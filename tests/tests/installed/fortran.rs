@@ -48,6 +48,11 @@ fn strings_and_files() {
 }
 
 #[test]
+fn spawn() {
+    passes("spawn", ALL_STYLES);
+}
+
+#[test]
 fn sections_in_nonblocking_calls() {
     passes("sections", &["USE_MPI", "USE_MPI_F08"]);
 }

@@ -199,7 +199,8 @@ impl Contender {
 
 /// Has a peer use shared memory and no network, with a core for each rank if they fit.
 fn configure<'a>(peer: Peer, command: &'a mut Command, row: &Row, cores: u32) -> &'a mut Command {
-    let binding = if row.ranks <= cores { "core" } else { "none" };
+    let fits = row.ranks <= cores && !row.spawns();
+    let binding = if fits { "core" } else { "none" };
     match peer {
         Peer::OpenMpi => {
             // Told how many cores there are, it yields when the ranks outnumber them.

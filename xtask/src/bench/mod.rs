@@ -28,7 +28,7 @@ pub struct Args {
     /// Leave out the rows whose names contain one of these
     #[arg(long, value_delimiter = ',', value_name = "WORD")]
     skip: Vec<String>,
-    /// Which suites of tests/bench/rows.toml: speed, calls, costs, mpich_abi, sweep, buffers, programs, scale
+    /// Which suites of tests/bench/rows.toml: speed, calls, costs, dynamic, mpich_abi, sweep, buffers, programs, scale
     #[arg(
         long,
         value_delimiter = ',',
@@ -123,7 +123,7 @@ pub fn run(args: &Args) -> Result<()> {
 
 /// Runs HT briefly through each kernel, for the checks on the data. Times are ignored.
 pub fn check() -> Result<()> {
-    let suites = ["speed", "costs", "buffers", "programs"].map(str::to_owned);
+    let suites = ["speed", "costs", "dynamic", "buffers", "programs"].map(str::to_owned);
     let mut rows = rows::select(&suites, &[], 2)?;
     rows.extend(rows::select(
         &["sweep".to_owned()],

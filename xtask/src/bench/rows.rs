@@ -83,6 +83,11 @@ impl Row {
         self.kernel() == "launch"
     }
 
+    /// Whether its job starts more ranks.
+    pub fn spawns(&self) -> bool {
+        self.kernel().starts_with("spawn")
+    }
+
     pub fn is_for_peers(&self) -> bool {
         self.peers && self.baseline.is_none()
     }

@@ -5,11 +5,12 @@ use anyhow::Result;
 use crate::shell::Run;
 use crate::workspace::cargo;
 
-const SUITES: [&str; 13] = [
+const SUITES: [&str; 14] = [
     "c_library",
     "collectives",
     "communicators",
     "datatypes",
+    "dynamic",
     "intercomm",
     "memory",
     "nonblocking",

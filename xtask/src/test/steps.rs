@@ -204,6 +204,7 @@ fn features(_: &Args) -> Result<()> {
         "std",
         "shm",
         "observers",
+        "dynamic-processes",
         "files",
         "fast-paths",
         "fixed-platform",
