@@ -202,15 +202,16 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     /// The part of [`wait`](Self::wait) that is linked once, however many callers it has.
     fn between_attempts(&mut self, idle: &mut Idle, again: bool, deadline: Option<Duration>) {
         let platform = self.fabric.platform();
+        let polls = idle.polls;
+        idle.polls = polls.wrapping_add(1);
         if let Some(ticket) = idle.ticket.take() {
             if again {
                 platform.sleep(ticket, deadline);
             }
             self.end_sleep();
-        } else if again && platform.pause(idle.polls) == Pause::Sleep {
+        } else if again && platform.pause(polls) == Pause::Sleep {
             idle.ticket = Some(self.begin_sleep(true));
         }
-        idle.polls = idle.polls.wrapping_add(1);
     }
 
     /// Asks peers to ring for new frames and, if `for_credit`, for room to send. Poll once more,

@@ -83,7 +83,9 @@ fn watch(events: &OwnedFd, roster: &Roster) {
             });
         });
         // Ranks that had let go of this one did not wake it when they finalized.
-        ControlBlock::of(&roster.memory, roster.rank).doorbell().ring();
+        ControlBlock::of(&roster.memory, roster.rank)
+            .doorbell()
+            .ring();
     }
 }
 

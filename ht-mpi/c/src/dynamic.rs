@@ -19,8 +19,11 @@ use crate::prelude::*;
 
 /// The ports that this process has open, by name.
 static PORTS: Locked<BTreeMap<Vec<u8>, Arc<Port>>> = Locked::new(BTreeMap::new());
-/// The services that it has published, each with its port's name.
-static SERVICES: Locked<BTreeMap<Vec<u8>, (Vec<u8>, Publication)>> = Locked::new(BTreeMap::new());
+/// The services that it has published.
+static SERVICES: Locked<BTreeMap<Vec<u8>, Service>> = Locked::new(BTreeMap::new());
+
+/// A port's name, and what answers for it.
+type Service = (Vec<u8>, Publication);
 
 /// An error that quotes a `name`, where `reason` has `{}`.
 fn about(class: ErrorClass, name: &[u8], reason: &str) -> Error {

@@ -133,12 +133,12 @@ char **ht_commands(ht_call *call, const char *texts, size_t length, int count, i
 }
 
 char **ht_arguments(ht_call *call, const char *texts, size_t length, int comm, int root) {
-    if (!is_root(comm, root) || HT_IS((const int *)texts, argv_null)) return MPI_ARGV_NULL;
+    if (!is_root(comm, root) || HT_IS(texts, argv_null)) return MPI_ARGV_NULL;
     return c_strings(call, texts, length, -1, 1);
 }
 
 char ***ht_argument_lists(ht_call *call, const char *texts, size_t length, int count, int comm, int root) {
-    if (!is_root(comm, root) || HT_IS((const int *)texts, argvs_null)) return MPI_ARGVS_NULL;
+    if (!is_root(comm, root) || HT_IS(texts, argvs_null)) return MPI_ARGVS_NULL;
     char ***lists = ht_temporary(call, count, sizeof *lists);
     for (int at = 0; at < count; at++) lists[at] = c_strings(call, texts + at * length, length, -1, count);
     return lists;

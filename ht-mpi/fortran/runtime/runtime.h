@@ -18,12 +18,12 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "callbacks read half o
 /* sentinels.c: each has the common block that the loader chose, and this library's own. */
 
 #define HT_SENTINELS(EACH)                                                                         \
-    EACH(bottom, 1) EACH(in_place, 1) EACH(buffer_automatic, 1) EACH(unweighted, 1)                \
-    EACH(weights_empty, 1) EACH(status_ignore, MPI_F_STATUS_SIZE)                                  \
-    EACH(statuses_ignore, MPI_F_STATUS_SIZE) EACH(argv_null, 1) EACH(argvs_null, 1)                \
-    EACH(errcodes_ignore, 1)
-#define HT_DECLARE(name, length)                                                                   \
-    extern int ht_mpi_##name##_[length], ht_own_##name[length] __attribute__((visibility("hidden")));
+    EACH(int, bottom, 1) EACH(int, in_place, 1) EACH(int, buffer_automatic, 1)                     \
+    EACH(int, unweighted, 1) EACH(int, weights_empty, 1) EACH(int, errcodes_ignore, 1)             \
+    EACH(int, status_ignore, MPI_F_STATUS_SIZE) EACH(int, statuses_ignore, MPI_F_STATUS_SIZE)      \
+    EACH(char, argv_null, 1) EACH(char, argvs_null, 1)
+#define HT_DECLARE(type, name, length)                                                             \
+    extern type ht_mpi_##name##_[length], ht_own_##name[length] __attribute__((visibility("hidden")));
 HT_SENTINELS(HT_DECLARE)
 
 #define HT_IS(address, name) ((address) == ht_mpi_##name##_ || (address) == ht_own_##name)

@@ -8,9 +8,9 @@
 
 /* GNU ld lets a library's definition replace a plugin's common block only if it is not in .bss.
  * They are aligned as strictly as gfortran ever aligns a common block. */
-#define DEFINE(name, length)                                                                       \
-    _Alignas(64) int ht_own_##name[length] __attribute__((section(".data")));                      \
-    extern int ht_mpi_##name##_[length] __attribute__((alias("ht_own_" #name)));
+#define DEFINE(type, name, length)                                                                 \
+    _Alignas(64) type ht_own_##name[length] __attribute__((section(".data")));                     \
+    extern type ht_mpi_##name##_[length] __attribute__((alias("ht_own_" #name)));
 HT_SENTINELS(DEFINE)
 
 /* Other linkers leave the copy in the plugin. The loader binds the first such plugin and this

@@ -78,7 +78,6 @@ fn two_processes_join_over_a_socket() {
 
 /// It takes root to be another user.
 #[test]
-#[allow(unsafe_code)]
 fn another_user_finds_no_name_and_gets_no_connection() {
     use ht_host::internal::dynamic::{Port, Publication, look_up};
     use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketType};
@@ -88,12 +87,13 @@ fn another_user_finds_no_name_and_gets_no_connection() {
     }
     let port = Port::open().unwrap();
     let _published = Publication::new(port.name().as_bytes(), b"port").unwrap();
+    // For the calling thread alone.
+    let become_nobody = || {
+        let nobody = rustix::process::Uid::from_raw(65534);
+        rustix::thread::set_thread_res_uid(None, nobody, None).unwrap();
+    };
     let as_nobody = || {
-        // SAFETY: it takes numbers. Unlike the C library's function, it changes only this thread.
-        assert_eq!(
-            unsafe { libc::syscall(libc::SYS_setresuid, -1, 65534, -1) },
-            0
-        );
+        become_nobody();
         assert_eq!(look_up(port.name().as_bytes()).unwrap(), None);
         let refusal = Port::connect(port.name()).unwrap_err().to_string();
         assert!(refusal.contains("another user"), "{refusal}");
@@ -101,11 +101,7 @@ fn another_user_finds_no_name_and_gets_no_connection() {
     std::thread::scope(|scope| scope.spawn(as_nobody).join().unwrap());
     // A client that does not check for itself is turned away by the port.
     let knock = || {
-        // SAFETY: as above.
-        assert_eq!(
-            unsafe { libc::syscall(libc::SYS_setresuid, -1, 65534, -1) },
-            0
-        );
+        become_nobody();
         let client = net::socket(AddressFamily::UNIX, SocketType::SEQPACKET, None).unwrap();
         let address = SocketAddrUnix::new_abstract_name(port.name().as_bytes()).unwrap();
         net::connect(&client, &address).unwrap();

@@ -12,6 +12,7 @@ pub type Channel<'a> = &'a mut dyn FnMut(&Note) -> Result<Note>;
 /// Whether any side may have guests.
 pub(super) const IS_POSSIBLE: bool = false;
 
+/// There are none to let go of.
 #[inline(always)]
 pub fn release_guests(_: &Engine) {}
 
