@@ -32,7 +32,7 @@ int measure_pattern(const char *row, double *figure);
 int measure_window_call(const char *row, double *figure);
 
 /* The median time of one iteration, in microseconds. Collective over `comm`. */
-double time_on(MPI_Comm comm, loop_fn *loop);
+double time_among(MPI_Comm comm, loop_fn *loop);
 
 /* The same over all ranks. */
 double time_loop(loop_fn *loop);

@@ -28,7 +28,7 @@ static double sample(long count) {
     return span[0] + span[1];
 }
 
-double time_on(MPI_Comm comm, loop_fn *loop) {
+double time_among(MPI_Comm comm, loop_fn *loop) {
     timed_ranks = comm;
     timed_loop = loop;
     int size, side;
@@ -45,9 +45,9 @@ double time_on(MPI_Comm comm, loop_fn *loop) {
     return time;
 }
 
-double time_loop(loop_fn *loop) { return time_on(MPI_COMM_WORLD, loop); }
+double time_loop(loop_fn *loop) { return time_among(MPI_COMM_WORLD, loop); }
 
-double time_pair(loop_fn *loop) { return time_on(pair, loop); }
+double time_pair(loop_fn *loop) { return time_among(pair, loop); }
 
 static double measure_row(void) {
     const kernel *lists[] = {point_to_point_kernels, one_sided_kernels, cost_kernels, program_kernels,

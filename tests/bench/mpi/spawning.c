@@ -55,7 +55,7 @@ static double spawned_latency(size_t bytes) {
     MPI_Intercomm_merge(other_job, is_spawned, &both);
     size = (int)bytes, outgoing = allocate(bytes), incoming = allocate(bytes);
     fill(outgoing, bytes, is_spawned);
-    double time = time_on(both, ping_pong);
+    double time = time_among(both, ping_pong);
     check_filled(incoming, bytes, !is_spawned);
     free(outgoing);
     free(incoming);

@@ -197,7 +197,8 @@ impl Contender {
     }
 }
 
-/// Has a peer use shared memory and no network, with a core for each rank if they fit.
+/// Has a peer use shared memory and no network, with a core for each rank if they fit. Open MPI
+/// and Intel MPI reach spawned ranks only over a network, and get the loopback device for that.
 fn configure<'a>(peer: Peer, command: &'a mut Command, row: &Row, cores: u32) -> &'a mut Command {
     let fits = row.ranks <= cores && !row.spawns();
     let binding = if fits { "core" } else { "none" };
@@ -219,6 +220,12 @@ fn configure<'a>(peer: Peer, command: &'a mut Command, row: &Row, cores: u32) ->
                     ("OMPI_MCA_osc", "^ucx"),
                     ("OMPI_MCA_oob_tcp_if_include", "lo"),
                 ]);
+            if row.spawns() {
+                command.envs([
+                    ("OMPI_MCA_btl", "self,vader,tcp"),
+                    ("OMPI_MCA_btl_tcp_if_include", "lo"),
+                ]);
+            }
             if !row.single_copy {
                 command.envs([
                     ("OMPI_MCA_smsc", "^cma"),
@@ -228,8 +235,12 @@ fn configure<'a>(peer: Peer, command: &'a mut Command, row: &Row, cores: u32) ->
         }
         Peer::Mpich => {
             command
-                .args(["-launcher", "fork", "-bind-to", binding])
+                .args(["-launcher", "fork"])
                 .envs([("UCX_TLS", "self,sm"), ("FI_PROVIDER", "shm")]);
+            // It binds nothing by itself, and fails to spawn if it is told so.
+            if fits {
+                command.args(["-bind-to", binding]);
+            }
             if !row.single_copy {
                 command.envs([
                     ("UCX_TLS", "self,posix,sysv"),
@@ -243,8 +254,15 @@ fn configure<'a>(peer: Peer, command: &'a mut Command, row: &Row, cores: u32) ->
                 ("I_MPI_FABRICS", "shm"),
                 ("I_MPI_HYDRA_BOOTSTRAP", "fork"),
                 ("I_MPI_HYDRA_IFACE", "lo"),
-                ("I_MPI_PIN", if binding == "core" { "1" } else { "0" }),
+                ("I_MPI_PIN", if fits { "1" } else { "0" }),
             ]);
+            if row.spawns() {
+                command.envs([
+                    ("I_MPI_FABRICS", "shm:ofi"),
+                    ("FI_PROVIDER", "tcp"),
+                    ("FI_TCP_IFACE", "lo"),
+                ]);
+            }
         }
     }
     command
