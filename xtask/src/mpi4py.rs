@@ -95,19 +95,14 @@ fn run_suite(
             .current_dir(&home)
             .run()?;
     }
-    if other.is_none() {
+    // The step `installed` does the same with the wheel.
+    if other.is_none() && wheel.is_none() {
         println!("mpi4py's pool of processes, without a launcher");
-        (Command::new("timeout")
-            .arg("120")
-            .arg(home.join("bin/python")))
-        .arg(root().join("tests/prebuilt/pool.py"))
-        .envs(wheel.iter().map(|directory| ("PYTHONPATH", directory)))
-        .envs(
-            wheel
-                .iter()
-                .map(|_| ("LD_LIBRARY_PATH", ht.prefix().join("lib/ht"))),
-        )
-        .run()?;
+        (Command::new("timeout").arg("120"))
+            .arg(home.join("bin/python"))
+            .arg(root().join("tests/prebuilt/pool.py"))
+            .env("LD_LIBRARY_PATH", ht.prefix().join("lib"))
+            .run()?;
     }
     Ok(())
 }

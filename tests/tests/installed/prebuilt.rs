@@ -11,6 +11,7 @@ fn the_wheel_and_that_of_mpi4py_need_no_variable() {
         pip install --quiet --disable-pip-version-check --only-binary=:all: "$HT_TEST_WHEEL" mpi4py==4.1.2
         mpiexec -n 4 python "$SOURCES/prebuilt/hello.py"
         python "$SOURCES/prebuilt/hello.py"
+        python "$SOURCES/prebuilt/pool.py"
         mpicc "$SOURCES/c/p2p.c" -o p2p && mpirun -n 2 ./p2p"#;
     assert_eq!(Site::new().sh(script), "HT 4 10\nHT 1 1");
 }
