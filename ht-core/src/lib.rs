@@ -101,7 +101,7 @@ pub mod internal {
     pub use crate::storage::{
         Arena, Boxed, Full, LentArena, List, Map, NO_STORAGE, Shared, Storage, Store,
     };
-    #[cfg(not(any(target_os = "none", loom)))]
+    #[cfg(not(target_os = "none"))]
     pub use crate::transport::Pairing;
     pub use crate::transport::{InPlaceFrame, RingReader};
     pub use crate::tuning::{Proximity, aliases, copy, copy_short, string_copy_is_slow};

@@ -13,7 +13,7 @@ mod connect;
 mod failure;
 #[allow(unsafe_code)]
 mod fast_path;
-#[cfg(not(any(target_os = "none", loom)))]
+#[cfg(not(target_os = "none"))]
 #[allow(unsafe_code)]
 mod guests;
 mod lent_stream;

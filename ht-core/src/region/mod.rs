@@ -88,14 +88,19 @@ impl<'a> Region<'a> {
 
     /// The bytes in `range`, which starts on a word.
     #[doc(hidden)]
-    #[cfg(not(loom))]
     #[inline]
     pub fn part(self, range: core::ops::Range<usize>) -> Self {
         if range.start > range.end || range.end > self.size || !range.start.is_multiple_of(4) {
             out_of_bounds()
         }
-        // SAFETY: the bytes are inside this region, and accesses need only a word's alignment.
-        unsafe { Self::new(self.base.add(range.start), range.len()) }
+        Self {
+            // SAFETY: the offset is inside this region. Accesses need only a word's alignment.
+            base: unsafe { self.base.add(range.start) },
+            size: range.len(),
+            #[cfg(loom)]
+            words: (self.words.get(range.start / 4..range.end / 4)).unwrap_or_default(),
+            memory: PhantomData,
+        }
     }
 
     /// The offset of the `length` bytes at `start`, if they lie in the region.

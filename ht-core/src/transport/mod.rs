@@ -9,7 +9,7 @@ mod link;
 mod prefetch;
 mod reader;
 mod ring;
-#[cfg_attr(any(target_os = "none", loom), path = "route/absent.rs")]
+#[cfg_attr(target_os = "none", path = "route/absent.rs")]
 #[allow(unsafe_code)]
 mod route;
 mod tables;
@@ -24,7 +24,7 @@ pub use reader::{InPlaceFrame, RingReader};
 pub use ring::Receipt;
 pub(crate) use ring::{Polled, Room};
 pub(crate) use route::Area;
-#[cfg(not(any(target_os = "none", loom)))]
+#[cfg(not(target_os = "none"))]
 pub use route::Pairing;
 pub use tables::{Fixed, Stored, Tables};
 

@@ -56,7 +56,7 @@ impl Stored {
     }
 
     /// Adds places for guests, up to so many in all.
-    #[cfg(not(any(target_os = "none", loom)))]
+    #[cfg(not(target_os = "none"))]
     pub(super) fn grow(&mut self, places: usize) -> core::result::Result<(), Full> {
         let missing = places.saturating_sub(self.endpoints.len());
         self.endpoints.push_copies(missing, &Endpoint::NEW)
