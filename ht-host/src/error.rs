@@ -38,7 +38,8 @@ pub enum Error {
     Join(String),
     #[error(
         "this program uses HT, but {launcher} started it as one of {ranks} ranks ({variable} is set), \
-         so each would be a job of its own; start it with `htrun -n {ranks}`"
+         and neither PMI's socket (PMI_FD) nor PMIx has reached it, so each would be a job of its \
+         own; start it with `htrun -n {ranks}`, or give srun `--mpi=pmi2` or `--mpi=pmix`"
     )]
     #[non_exhaustive]
     ForeignLauncher {

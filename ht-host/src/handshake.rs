@@ -5,6 +5,7 @@
 
 use ht_core::Settings;
 use ht_core::internal::Setting;
+use rustix::thread::{MembarrierCommand, membarrier_query};
 use serde::{Deserialize, Serialize};
 use zerocopy::little_endian::U32;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
@@ -59,6 +60,21 @@ pub struct Welcome {
     pub job: JobId,
     /// Where the ranks find their parent, if they were spawned.
     pub parent_port: Option<String>,
+}
+
+impl Welcome {
+    /// For a job that has no parent.
+    pub(crate) fn new(job: JobId, oversubscribed: bool, cpus: usize) -> Self {
+        Self {
+            oversubscribed,
+            // Oversubscribed ranks sleep too often for each sleep to interrupt every CPU.
+            sleepers_fence: !oversubscribed
+                && membarrier_query().contains_command(MembarrierCommand::GlobalExpedited),
+            cpus,
+            job,
+            parent_port: None,
+        }
+    }
 }
 
 /// The launcher's reply.

@@ -3,6 +3,7 @@
 use std::env;
 use std::sync::Arc;
 
+use crate::cluster;
 use crate::diagnostics::journal::Writer;
 use crate::error::{Context, Error, Result};
 use crate::guests::Membership;
@@ -13,16 +14,13 @@ use crate::os::{process, socket};
 use crate::platform::{Host, JobInfo};
 use crate::region::Memory;
 
-/// The variables in which other launchers give the size of their job.
-const OTHER_LAUNCHERS: [(&str, &str); 4] = [
-    ("OMPI_COMM_WORLD_SIZE", "Open MPI's launcher"),
-    ("PMI_SIZE", "MPICH's launcher, or one like it,"),
-    ("MV2_COMM_WORLD_SIZE", "MVAPICH's launcher"),
-    ("SLURM_STEP_NUM_TASKS", "Slurm's srun"),
-];
-
-/// Whether a launcher of HT started this process, or one of its ancestors.
+/// Whether a launcher started this process, or one of its ancestors: `htrun`, or a cluster's
+/// launcher with more than one rank.
 pub fn is_launched() -> bool {
+    is_under_htrun() || cluster::is_launched()
+}
+
+fn is_under_htrun() -> bool {
     [SOCKET_VARIABLE, Assignment::MARK]
         .iter()
         .any(|name| env::var_os(name).is_some_and(|value| !value.is_empty()))
@@ -42,8 +40,11 @@ pub fn join_with(options: Options) -> Result<Host> {
 
 /// The size of the job that this process would join.
 pub fn launched_size() -> usize {
-    let size = env::var(SIZE_VARIABLE).ok().filter(|_| is_launched());
-    size.and_then(|size| size.parse().ok()).unwrap_or(1)
+    let size = match is_under_htrun() {
+        true => (env::var(SIZE_VARIABLE).ok()).and_then(|size| size.parse().ok()),
+        false => cluster::announced_size().map(|(size, ..)| size),
+    };
+    size.unwrap_or(1).max(1)
 }
 
 /// Like [`join`], with just these settings.
@@ -52,9 +53,8 @@ pub fn join_as(options: Options) -> Result<Host> {
         process::print_whole_lines();
         return Host::assigned(&assignment, &options);
     }
-    if !is_launched() {
-        refuse_other_launchers()?;
-        return alone(&options);
+    if !is_under_htrun() {
+        return cluster::join(&options)?.map_or_else(|| alone(&options), Ok);
     }
     let number = |name| env::var(name).ok()?.parse::<u32>().ok();
     let (Some(rank), Some(size)) = (number(RANK_VARIABLE), number(SIZE_VARIABLE)) else {
@@ -96,7 +96,12 @@ pub fn join_as(options: Options) -> Result<Host> {
             let end = rustix::io::fcntl_dupfd_cloexec(end, 3).context("keep a socket open")?;
             let membership = Membership::new(welcome.job, &options, &settings, Some(end));
             let (rank, size, memory) = (rank as usize, size as usize, Memory::open(region)?);
-            let mut host = Host::new((Arc::new(memory), membership), rank, &options, job)?;
+            let mut host = Host::new(
+                (Arc::new(memory), Arc::new(membership)),
+                rank,
+                &options,
+                job,
+            )?;
             (host.launcher, host.parent_port) = (Some(name), welcome.parent_port);
             host.cpus = Some(welcome.cpus);
             let writer = journal.map(|journal| Writer::open(journal, rank, size));
@@ -108,25 +113,4 @@ pub fn join_as(options: Options) -> Result<Host> {
 
 fn alone(options: &Options) -> Result<Host> {
     Ok(Host::threads(1, options)?.remove(0))
-}
-
-fn refuse_other_launchers() -> Result<()> {
-    let size = |variable| env::var(variable).ok()?.parse().ok();
-    for (variable, launcher) in OTHER_LAUNCHERS {
-        match size(variable) {
-            // htrun sets them too, and the user has taken this process out of its job.
-            same @ Some(_) if same == size(SIZE_VARIABLE) => break,
-            Some(ranks @ 2..) => {
-                return Err(Error::ForeignLauncher {
-                    launcher,
-                    variable,
-                    ranks,
-                });
-            }
-            // The innermost launcher decides: `mpirun -n 1` inside a larger Slurm step is fine.
-            Some(_) => break,
-            None => {}
-        }
-    }
-    Ok(())
 }

@@ -1,8 +1,8 @@
 //! Linux as a [`Platform`](ht_core::Platform) for HT.
 //!
 //! A [`Host`] is one rank's view of a job, for programs that use `ht-core`'s transport without MPI.
-//! [`join`] gives the rank of a process that `htrun` started, and [`run_threads`] makes a job of
-//! threads.
+//! [`join`] gives the rank of a process that `htrun` or a cluster's launcher started, and
+//! [`run_threads`] makes a job of threads.
 //!
 //! ```
 //! use ht_core::{Platform, Stored, Transport};
@@ -25,7 +25,7 @@
 //! The region is a memfd, so nothing is left of a job when its last process is gone. A rank starts
 //! one thread, `ht-waker`, and only if one of its requests is awaited. With a UIO doorbell it
 //! starts another, `ht-uio`, and with a window over memory outside the region, `ht-window`.
-//! Those for spawning and connecting are in the manual.
+//! Those for spawning, connecting and other launchers are in the manual.
 
 #![deny(unsafe_code, missing_docs)]
 
@@ -48,6 +48,8 @@ mod named;
 mod windows;
 
 mod platform;
+
+mod cluster;
 
 mod join;
 mod launch;

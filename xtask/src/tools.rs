@@ -39,6 +39,14 @@ pub const GFORTRAN: Tool = Tool {
     program: "gfortran",
     install: "sudo apt-get install gfortran",
 };
+pub const IP: Tool = Tool {
+    program: "ip",
+    install: "sudo apt-get install iproute2",
+};
+pub const SLURM: Tool = Tool {
+    program: "srun",
+    install: "sudo apt-get install slurmctld slurmd slurm-client",
+};
 pub const PYFLAKES: Tool = Tool {
     program: "pyflakes3",
     install: "sudo apt-get install pyflakes3",

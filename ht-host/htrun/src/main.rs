@@ -83,6 +83,7 @@ fn run(parts: &[Part]) -> Result<u8, Box<dyn std::error::Error>> {
         return Ok(0);
     }
 
+    mention_idle_machines();
     let mut job = Job {
         options,
         ..Job::default()
@@ -123,4 +124,17 @@ fn run(parts: &[Part]) -> Result<u8, Box<dyn std::error::Error>> {
         },
         |()| status,
     ))
+}
+
+/// In a batch script, Open MPI's and MPICH's launchers would use the whole allocation.
+fn mention_idle_machines() {
+    let machines = std::env::var("SLURM_JOB_NUM_NODES").ok();
+    let is_in_step = std::env::var_os("SLURM_STEP_NUM_TASKS").is_some();
+    if let (Some(machines @ 2..), false) =
+        (machines.and_then(|it| it.parse::<u32>().ok()), is_in_step)
+    {
+        eprintln!(
+            "htrun: Slurm has allocated {machines} machines, and this job uses only this one"
+        );
+    }
 }

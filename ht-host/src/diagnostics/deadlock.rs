@@ -177,6 +177,8 @@ fn has_other_process(sleepers: &[StuckRank]) -> bool {
         let status = procfs::read(pid, "status").unwrap_or_default();
         procfs::field(&status, "State").is_some_and(|state| state.starts_with('Z'))
     };
-    let family = procfs::family(rustix::process::getpid());
-    (family.into_iter()).any(|pid| !known.contains(&pid) && !has_ended(pid))
+    // Under another launcher, the ranks do not descend from this process.
+    let roots = sleepers.iter().map(|sleeper| sleeper.pid);
+    let roots = roots.chain([rustix::process::getpid()]);
+    (roots.flat_map(procfs::family)).any(|pid| !known.contains(&pid) && !has_ended(pid))
 }

@@ -6,6 +6,8 @@ pub(crate) mod deadlock;
 pub(crate) mod faults;
 pub(crate) mod journal;
 pub(crate) mod monitor;
+pub(crate) mod peer_watch;
+pub(crate) mod roll;
 #[allow(unsafe_code)]
 pub(crate) mod status;
 pub(crate) mod table;

@@ -17,7 +17,7 @@ pub(crate) struct Monitor {
 }
 
 impl Monitor {
-    /// The view of a job whose ranks are threads.
+    /// The view that a rank has of its own job.
     pub fn of(memory: &Arc<Memory>) -> Self {
         Self {
             memory: Some(Arc::clone(memory)),
@@ -40,7 +40,7 @@ impl Monitor {
                 (setting.name, setting.value(wanted), setting.value(settings));
             if here != there {
                 return Err(format!(
-                    "{name} is {here} on rank {rank} but {there} on rank {first}; give all ranks one value with `htrun --set`"
+                    "{name} is {here} on rank {rank} but {there} on rank {first}; give all ranks one value, as `htrun --set` does"
                 ));
             }
         }

@@ -134,6 +134,8 @@ impl Drop for JobEnd {
 pub(crate) struct Membership {
     pub card: JobCard,
     pub is_supervised: bool,
+    /// Its ranks are processes that supervise each other.
+    pub is_among_peers: bool,
     pub single_copy: bool,
     /// A job with no launcher makes its own, when it is first asked.
     end: Mutex<Option<(Option<JobEnd>, OwnedFd)>>,
@@ -141,24 +143,34 @@ pub(crate) struct Membership {
 
 impl Membership {
     /// `end` comes from the launcher, if there is one.
-    pub fn new(
-        id: JobId,
-        options: &Options,
-        settings: &Settings,
-        end: Option<OwnedFd>,
-    ) -> Arc<Self> {
-        Arc::new(Self {
+    pub fn new(id: JobId, options: &Options, settings: &Settings, end: Option<OwnedFd>) -> Self {
+        Self {
             card: JobCard::new(id, settings, options.get(&CHECK) != 0),
             single_copy: options.get(&SINGLE_COPY) != 0,
             is_supervised: end.is_some(),
+            is_among_peers: false,
             end: Mutex::new(end.map(|watched| (None, watched))),
+        }
+    }
+
+    /// For a job that has ended when every rank has closed the end of a pipe that it has `kept`.
+    pub fn among_peers(
+        id: JobId,
+        options: &Options,
+        settings: &Settings,
+        [kept, watched]: [OwnedFd; 2],
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            is_among_peers: true,
+            end: Mutex::new(Some((Some(JobEnd(kept)), watched))),
+            ..Self::new(id, options, settings, None)
         })
     }
 
-    /// For a job that has no launcher of HT's.
+    /// For a job that has no supervision.
     pub fn unsupervised(options: &Options, settings: &Settings) -> Result<Arc<Self>> {
         let id = JobId::first().context("draw a name for the job")?;
-        Ok(Self::new(id, options, settings, None))
+        Ok(Arc::new(Self::new(id, options, settings, None)))
     }
 
     /// A socket that is readable once the job has ended.

@@ -11,7 +11,7 @@ use super::events::Source;
 use super::supervisor::Supervisor;
 use super::{Job, tell};
 use crate::diagnostics::monitor::Monitor;
-use crate::guests::Membership;
+use crate::guests::{JobId, Membership};
 use crate::os::process::exit_beside_other_threads;
 use crate::region::{Memory, Stage};
 
@@ -24,8 +24,13 @@ impl HostedLauncher {
     /// For the `job` of this process, whose region is `memory`.
     pub fn new(memory: &Arc<Memory>, job: &Membership) -> io::Result<Self> {
         let open_files = getrlimit(Resource::Nofile);
-        let mut supervisor = Supervisor::new(&Job::default(), job.card.id, open_files)?;
-        (supervisor.first.monitor, supervisor.first.is_hosted) = (Monitor::of(memory), true);
+        // This process cannot vouch for ranks in others, so to them it is an outside launcher.
+        let (id, monitor) = match job.is_among_peers {
+            true => (JobId::first()?, Monitor::default()),
+            false => (job.card.id, Monitor::of(memory)),
+        };
+        let mut supervisor = Supervisor::new(&Job::default(), id, open_files)?;
+        (supervisor.first.monitor, supervisor.first.is_hosted) = (monitor, true);
         let _host_ended = job.watched_end()?;
         supervisor.events.add_once(&_host_ended, Source::Host)?;
         supervisor.output.start()?;

@@ -4,12 +4,12 @@ use std::time::{Duration, Instant};
 
 use super::{Outcome, rank::Rank};
 use crate::diagnostics::monitor::Monitor;
-use crate::os::{process::exit_status, signals::describe};
+use crate::os::process::{PANIC_STATUS, exit_status};
+use crate::os::signals::describe;
 use crate::region::Stage;
 
 /// How long a rank that has failed, or its wrapper, has to exit and so give its status.
 const EXIT_DELAY: Duration = Duration::from_millis(250);
-const PANIC_STATUS: i32 = 101;
 const UNFINALIZED: &str = ", without calling MPI_Finalize";
 
 pub(super) enum Verdict {

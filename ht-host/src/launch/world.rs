@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::{self, Pid, Signal, WaitOptions};
-use rustix::thread::{MembarrierCommand, membarrier_query};
 
 use super::events::{Events, Source};
 use super::libraries::Inspector;
@@ -163,13 +162,8 @@ impl World {
         }
         self.ranks[index].lifeline = Some(lifeline);
         let welcome = Welcome {
-            oversubscribed: self.oversubscribed,
-            // Oversubscribed ranks sleep too often for each sleep to interrupt every CPU.
-            sleepers_fence: !self.oversubscribed
-                && membarrier_query().contains_command(MembarrierCommand::GlobalExpedited),
-            cpus: usable_cpus(),
-            job: self.id,
             parent_port: self.parent_port.clone(),
+            ..Welcome::new(self.id, self.oversubscribed, usable_cpus())
         };
         let region = self.monitor.memory().map(AsFd::as_fd);
         let files = [region, Some(watched.as_fd()), Some(end.as_fd()), journal];

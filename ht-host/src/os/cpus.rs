@@ -17,7 +17,7 @@ pub(crate) struct Cpu {
 }
 
 /// The affinity mask, or nothing if the kernel does not tell.
-fn allowed() -> Vec<usize> {
+pub(crate) fn allowed() -> Vec<usize> {
     let mask = sched_getaffinity(None).unwrap_or_default();
     (0..CpuSet::MAX_CPU).filter(|&id| mask.is_set(id)).collect()
 }
@@ -56,6 +56,11 @@ pub(crate) fn topology(in_detail: bool) -> Vec<Cpu> {
 
 /// How many ranks can run at once, given the affinity mask and the cgroup's quota.
 pub fn usable_cpus() -> usize {
+    within_quota(allowed().len())
+}
+
+/// How many of so many CPUs the cgroup's quota can keep busy.
+pub(crate) fn within_quota(cpus: usize) -> usize {
     let quota = super::cgroup::cpu_quota().map_or(usize::MAX, |cpus| cpus as usize);
-    allowed().len().min(quota).max(1)
+    cpus.min(quota).max(1)
 }

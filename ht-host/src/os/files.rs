@@ -85,6 +85,22 @@ fn set_lock(file: &File, command: c_int, range: &Range<u64>, kind: LockKind) -> 
     Ok(())
 }
 
+/// Takes a lock that is this process's, not the open file's. Closing any descriptor of the file lifts it.
+pub(crate) fn lock_byte_for_process(file: impl AsFd, byte: usize) -> io::Result<()> {
+    let lock = libc::flock {
+        l_type: libc::F_WRLCK as _,
+        l_whence: libc::SEEK_SET as _,
+        l_start: byte as _,
+        l_len: 1,
+        l_pid: 0,
+    };
+    // SAFETY: the command reads this structure.
+    match unsafe { libc::fcntl(file.as_fd().as_raw_fd(), libc::F_SETLK, &raw const lock) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
 /// How far this process may write into a regular file, or grow one: `ulimit -f`.
 pub fn size_limit() -> u64 {
     getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX)

@@ -1,6 +1,27 @@
 //! The names of this machine.
 
 use std::net::{IpAddr, UdpSocket};
+use std::os::unix::fs::MetadataExt;
+use std::{fs, io};
+
+use serde::{Deserialize, Serialize};
+
+/// The same for all processes that can reach each other's abstract sockets. Host names may repeat.
+#[derive(PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Identity {
+    boot: String,
+    network_namespace: u64,
+}
+
+impl Identity {
+    pub fn own() -> io::Result<Self> {
+        Ok(Self {
+            boot: fs::read_to_string("/proc/sys/kernel/random/boot_id")?,
+            // A kernel without that file has only one.
+            network_namespace: fs::metadata("/proc/self/ns/net").map_or(0, |it| it.ino()),
+        })
+    }
+}
 
 /// Its host name.
 pub fn own_name() -> String {

@@ -13,6 +13,9 @@ use rustix::fs::{FileType, fstat};
 use rustix::process::{self, Pid, Resource, Rlimit, Signal};
 use rustix::thread::CpuSet;
 
+/// What a Rust program exits with after a panic.
+pub(crate) const PANIC_STATUS: i32 = 101;
+
 /// The same on every architecture that Rust runs Linux on; the libc crate lacks it.
 const F_SETSIG: libc::c_int = 10;
 

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::iter::successors;
+use std::path::PathBuf;
 
 use rustix::process::Pid;
 
@@ -34,6 +35,11 @@ fn numbered(directory: &str) -> Vec<Pid> {
     let entries = fs::read_dir(directory).into_iter().flatten().flatten();
     let pids = entries.filter_map(|entry| parse_pid(entry.file_name().to_str()?));
     pids.collect()
+}
+
+pub(crate) fn open_files(pid: Pid) -> impl Iterator<Item = PathBuf> {
+    let entries = fs::read_dir(format!("/proc/{pid}/fd")).into_iter();
+    (entries.flatten().flatten()).filter_map(|entry| fs::read_link(entry.path()).ok())
 }
 
 pub(crate) fn threads(pid: Pid) -> Vec<Pid> {

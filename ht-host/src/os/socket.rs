@@ -2,7 +2,7 @@
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 
 use rustix::io::retry_on_intr;
 use rustix::net::{
@@ -35,6 +35,17 @@ pub(crate) fn connect(name: &str) -> io::Result<OwnedFd> {
     let socket = open(SocketFlags::empty())?;
     retry_on_intr(|| rustix::net::connect(&socket, &address))?;
     Ok(socket)
+}
+
+/// A descriptor of this process's own for whatever it has inherited under that `number`.
+pub(crate) fn duplicate(number: RawFd) -> io::Result<OwnedFd> {
+    // SAFETY: the call takes any number, and what it returns is new, so nothing else owns it.
+    unsafe {
+        match libc::fcntl(number, libc::F_DUPFD_CLOEXEC, 3) {
+            ..0 => Err(io::Error::last_os_error()),
+            copy => Ok(OwnedFd::from_raw_fd(copy)),
+        }
+    }
 }
 
 /// Two connected sockets, neither of which is a standard stream that the program has closed.

@@ -15,7 +15,7 @@ use super::sleep::{POLL_INTERVAL, Sleeper};
 use super::wait_policy::WaitPolicy;
 use super::wakers::Wakers;
 use crate::diagnostics::checking::{Checking, ONLY_PROCESSES};
-use crate::diagnostics::{journal::Writer, status::StatusLine};
+use crate::diagnostics::{journal::Writer, peer_watch::PeerWatch, status::StatusLine};
 use crate::error::{Error, Result};
 use crate::guests::{GuestJob, Guests, Membership};
 use crate::named::{Assignment, Named};
@@ -40,6 +40,8 @@ pub struct Host {
     wakers: OnceLock<Wakers>,
     checking: Option<Checking>,
     pub(crate) journal: Option<Writer>,
+    /// The mutex keeps a `Host` safe to unwind over.
+    pub(crate) peer_watch: Option<Mutex<PeerWatch>>,
     pub(crate) guests: Arc<Guests>,
     pub(crate) options: Options,
     /// The name of the launcher's socket, and how many CPUs it may use.
@@ -152,6 +154,7 @@ impl Host {
         Ok(Self {
             checking: Checking::agree(&memory, rank, options)?,
             journal: None,
+            peer_watch: None,
             windows: Windows::new(&guests.roster),
             guests,
             options: options.clone(),

@@ -1,6 +1,7 @@
 //! `cargo xtask test`: runs the steps in turn, and sums up.
 
 mod checked;
+mod cluster;
 mod machines;
 mod packages;
 mod sanitizers;

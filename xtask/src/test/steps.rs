@@ -20,7 +20,7 @@ pub struct Step {
 
 /// The steps that run only with `--full`, or by name.
 pub const LONG: &[&str] = &[
-    "checked", "asan", "tsan", "cramped", "aarch64", "armv7", "packages", "prebuilt",
+    "checked", "asan", "tsan", "cramped", "aarch64", "armv7", "packages", "prebuilt", "slurm",
 ];
 
 pub const STEPS: &[Step] = &[
@@ -165,6 +165,16 @@ pub const STEPS: &[Step] = &[
         name: "mpich-abi",
         about: "MPICH's ABI agrees with its header, and the C tests pass through it",
         run: |args| crate::mpich_abi::test(&args.peers, args.full),
+    },
+    Step {
+        name: "cluster",
+        about: "jobs that the launchers of MPICH and Open MPI start",
+        run: |args| super::cluster::under_peers(&args.peers),
+    },
+    Step {
+        name: "slurm",
+        about: "jobs that Slurm starts, by PMI and by PMIx (long)",
+        run: |_| super::cluster::under_slurm(),
     },
     Step {
         name: "prebuilt",
