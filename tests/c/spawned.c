@@ -152,6 +152,8 @@ static void parent_side(void)
         MPI_Send(&value, 1, MPI_INT, 1, 0, children);
     if (is("parent crash"))
         raise(SIGKILL);
+    if (is("parent leaves") && rank == 0)
+        exit(0);
     while (is("killed"))
         work(children, 0);
     MPI_Comm_disconnect(&children);

@@ -30,6 +30,18 @@ fn a_failure_is_the_launchers_status() {
 }
 
 #[test]
+fn a_rank_that_has_spawned_and_leaves_early_ends_the_job() {
+    let outcome = launch(2, "spawned", "\"$P\" 'parent leaves'");
+    outcome.failed_with(&["rank 0 ended", "without calling MPI_Finalize"]);
+}
+
+#[test]
+fn the_failure_of_a_spawned_rank_ends_the_job() {
+    let outcome = launch(2, "spawned", "\"$P\" abort");
+    outcome.failed_with(&["aborted the job with code 42", "connected to"]);
+}
+
+#[test]
 fn a_rank_that_fails_after_finalize_leaves_the_others_alone() {
     let outcome = launch(3, "crashes", &hidden("fails_late 3")).succeeded();
     assert_eq!(outcome.stdout.matches("finished").count(), 2, "{outcome}");
