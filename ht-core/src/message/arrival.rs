@@ -8,7 +8,7 @@ use super::wire::{
 };
 use super::{Buffer, Envelope, Id, Matcher, Messenger};
 use crate::error::Failure;
-use crate::transport::{Polled, Room, Stamp};
+use crate::transport::{Polled, Stamp};
 use crate::tuning::exceeds_cache;
 use crate::{Platform, storage::List};
 
@@ -77,7 +77,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             // In an exchange the two directions take turns. A later pump meets any failure again.
             if B::LENDABLE
                 && self.first(peer, Work::Stream).is_some()
-                && self.transport.room_for(peer) == Room::Free
+                && self.transport.finds_room(peer)
             {
                 self.send_stream(peer);
             }
@@ -205,7 +205,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             self.queue_clear_to_send(peer, id);
             // Then the sender fills the next fragment while this rank empties the first.
             let is_first = B::LENDABLE && self.first(peer, Work::Pull) == Some(id);
-            if is_first && self.transport.room_for(peer) == Room::Free {
+            if is_first && self.transport.finds_room(peer) {
                 self.try_stream(peer, id);
             }
         }

@@ -1,6 +1,6 @@
 //! Asks for cache lines before they are needed, so that their transfers overlap other work.
 
-use super::{Room, Tables, Transport};
+use super::{Tables, Transport};
 use crate::fabric::Capability::PermanentLinks;
 use crate::tuning::Proximity;
 use crate::{LINE, Platform, Region};
@@ -35,12 +35,6 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         if P::has_capabilities() {
             self.prefetch_slot(peer, self.at(peer).sent.wrapping_add(WRITE_AHEAD - 1));
         }
-    }
-
-    /// Invalid credit is left for the send that finds the ring full, which fails all that waits.
-    #[inline(never)]
-    fn has_more_room(&mut self, peer: usize) -> bool {
-        self.extend_limit(peer) == Some(Room::Free)
     }
 
     #[inline(always)]

@@ -59,6 +59,23 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         }
     }
 
+    /// [`room_for`](Self::room_for) for a caller that cannot act on a broken link. Breaking it here
+    /// would take a reset in, and no one would hear of that.
+    #[inline(always)]
+    pub(crate) fn finds_room(&mut self, peer: usize) -> bool {
+        self.has_room(peer)
+            || self.at(peer).is_up() && {
+                self.announce_to(peer);
+                self.has_more_room(peer)
+            }
+    }
+
+    /// Invalid credit is left for the send that finds the ring full, which fails all that waits.
+    #[inline(never)]
+    pub(super) fn has_more_room(&mut self, peer: usize) -> bool {
+        self.extend_limit(peer) == Some(Room::Free)
+    }
+
     /// Whether `peer` is known to have room, without a look at the region.
     #[inline]
     pub(crate) fn has_room(&self, peer: usize) -> bool {
@@ -81,7 +98,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
 
     /// Lets sends use the slots that `peer` has read, on a link that is up. `None` if its credit is invalid.
     #[inline(always)]
-    pub(super) fn extend_limit(&mut self, peer: usize) -> Option<Room> {
+    fn extend_limit(&mut self, peer: usize) -> Option<Room> {
         self.read_credit(peer).then_some(())?;
         let slots = self.ring_slots(peer);
         let endpoint = self.at_mut(peer);

@@ -70,6 +70,13 @@ fn exchange(mpi: &Mpi, life: u32, number: u32) -> Result<(u32, u32)> {
 
 #[test]
 fn a_hundred_resets_lose_nothing_silently() {
+    // The chips mostly stand still, so many can run at once.
+    thread::scope(|threads| {
+        (0..12).for_each(|seed| _ = threads.spawn(move || hundred_resets(seed)))
+    });
+}
+
+fn hundred_resets(stall_seed: u64) {
     const RESETS: u32 = 100;
     const LAST_MESSAGES: u32 = 20;
     let chip = Chip::new(2, Settings::SMALL, Features::NON_COHERENT, 3);
@@ -98,7 +105,7 @@ fn a_hundred_resets_lose_nothing_silently() {
                 );
             }
         });
-        let mpi = start(&chip, chip.core(0)).unwrap();
+        let mpi = start(&chip, chip.core(0).stalling(stall_seed)).unwrap();
         let (mut last_life, mut number, mut errors) = (None, 0, 0);
         while (last_life, number) != (Some(RESETS), LAST_MESSAGES) {
             match exchange(&mpi, 0, number) {

@@ -110,6 +110,7 @@ impl Chip {
             rank,
             cache,
             fuse: Mutex::new(usize::MAX),
+            stalls: None,
         }
     }
 }
@@ -143,6 +144,7 @@ pub struct Core {
     rank: usize,
     cache: Option<Cache>,
     fuse: Mutex<usize>,
+    stalls: Option<Mutex<fastrand::Rng>>,
 }
 
 impl Core {
@@ -154,7 +156,18 @@ impl Core {
         }
     }
 
+    /// Makes the core stand still now and then, for long enough that another can boot.
+    pub fn stalling(self, seed: u64) -> Self {
+        Self {
+            stalls: Some(Mutex::new(fastrand::Rng::with_seed(seed))),
+            ..self
+        }
+    }
+
     fn each_line(&self, start: *const u8, length: usize, action: impl Fn(&Cache, usize)) {
+        if (self.stalls.as_ref()).is_some_and(|it| it.lock().unwrap().u8(..24) == 0) {
+            std::thread::sleep(Duration::from_millis(1));
+        }
         let cache = self.cache.as_ref().unwrap();
         let offset = cache.lines.region().offset_of(start, length).unwrap();
         for line in
