@@ -22,7 +22,7 @@ const SUITES: [&str; 14] = [
     "threads",
 ];
 
-const SKIPPED: [&str; 12] = [
+const SKIPPED: [&str; 14] = [
     // Their ranks disagree on purpose.
     "collective_after_mismatch",
     "collective_errors",
@@ -38,6 +38,9 @@ const SKIPPED: [&str; 12] = [
     // They leave a request behind on purpose.
     "finalizing_waits_for_a_peer_that_has_the_buffer",
     "a_collective_that_is_forgotten",
+    // They need a send to be buffered, so that it outlasts its link.
+    "ports::ports",
+    "two_jobs_connect_again_and_again",
     // These test ways of moving a message that a checked one does not take.
     "ten_million_sends_to_a_slow_receiver",
     "a_send_given_up_after_its_match",
