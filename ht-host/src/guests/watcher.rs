@@ -17,6 +17,8 @@ use crate::region::{ControlBlock, Stage};
 
 /// Time for this rank to finish a disconnect that the other job had finished before it failed.
 const GRACE: Duration = Duration::from_millis(100);
+/// A spawned job dies with the rank that has spawned it, whose peers should get to name that cause.
+const GRACE_AMONG_PEERS: Duration = Duration::from_secs(1);
 
 pub(super) struct Watcher {
     events: Arc<OwnedFd>,
@@ -57,6 +59,10 @@ impl Watcher {
 fn watch(events: &OwnedFd, roster: &Roster) {
     // A communicator with a failed job may yet be made, so each is looked at for as long as it is listed.
     let mut failed: Vec<(u64, Instant)> = Vec::new();
+    let grace = match roster.own.is_among_peers {
+        true => GRACE_AMONG_PEERS,
+        false => GRACE,
+    };
     loop {
         let timeout = (!failed.is_empty()).then(|| GRACE.try_into().unwrap_or_default());
         let mut ended = Vec::with_capacity(16);
@@ -76,7 +82,7 @@ fn watch(events: &OwnedFd, roster: &Roster) {
             failed.retain(|&(unique, since)| {
                 let job = jobs.iter().find(|job| job.card.id.unique == unique);
                 let is_needed = |job: &&Arc<GuestJob>| job.communicators.load(SeqCst) != 0;
-                if let Some(job) = job.filter(is_needed).filter(|_| since.elapsed() >= GRACE) {
+                if let Some(job) = job.filter(is_needed).filter(|_| since.elapsed() >= grace) {
                     end_with(job, roster);
                 }
                 job.is_some()
