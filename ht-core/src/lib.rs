@@ -56,6 +56,8 @@ mod error;
 mod fabric;
 mod format;
 mod layout;
+#[cfg(not(target_os = "none"))]
+mod link;
 #[cfg(all(test, loom))]
 #[allow(unsafe_code)]
 mod loom_tests;
@@ -91,10 +93,12 @@ pub mod internal {
     pub use crate::cooperative::{ClaimsWord, CooperativeCopy, Role, Step};
     pub use crate::error::Failure;
     pub use crate::format::MAX_PEERS;
+    #[cfg(not(target_os = "none"))]
+    pub use crate::link::{Header, Invalid, Mirror, Packer, Pair, Record, Records, Seat, Signal};
     pub use crate::message::{
         Buffer, Ending, Envelope, Id, Matcher, Message, Messenger, Mode, Scopes, TINY, Transfer,
     };
-    pub use crate::platform::{CHUNK, Pager};
+    pub use crate::platform::{Bulk, CHUNK, Network, Pager};
     pub use crate::region::Line;
     pub use crate::rma::{AtomicKind, Operation, Refusal, Request, Run};
     pub use crate::settings::Setting;

@@ -168,6 +168,12 @@ impl Request<'_> {
         bytes
     }
 
+    /// How many of its last bytes hold runs.
+    pub fn tail(self) -> usize {
+        let count = self.region.load(self.start + RUN_COUNT) as usize;
+        (count.saturating_sub(1).saturating_mul(RUN)).min(self.size - DATA)
+    }
+
     /// What a peer asks for. Read it once: the peer can change it at any time.
     #[inline]
     pub fn operation(self) -> Operation {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::cluster;
 use crate::diagnostics::journal::Writer;
+use crate::dynamic::Port;
 use crate::error::{Context, Error, Result};
 use crate::guests::Membership;
 use crate::handshake::{self, Answer, Hello, RANK_VARIABLE, SIZE_VARIABLE, SOCKET_VARIABLE};
@@ -53,6 +54,12 @@ pub fn join_as(options: Options) -> Result<Host> {
         process::print_whole_lines();
         return Host::assigned(&assignment, &options);
     }
+    let host = join_processes(options)?.with_network_if_asked()?;
+    Port::set_reachable(host.own_network().is_some());
+    Ok(host)
+}
+
+fn join_processes(options: Options) -> Result<Host> {
     if !is_under_htrun() {
         return cluster::join(&options)?.map_or_else(|| alone(&options), Ok);
     }
@@ -92,8 +99,6 @@ pub fn join_as(options: Options) -> Result<Host> {
                 launcher,
                 program: number(handshake::PROGRAM_VARIABLE).unwrap_or(0) as usize,
             };
-            // If the program has closed a standard stream, its prints must not land here.
-            let end = rustix::io::fcntl_dupfd_cloexec(end, 3).context("keep a socket open")?;
             let membership = Membership::new(welcome.job, &options, &settings, Some(end));
             let (rank, size, memory) = (rank as usize, size as usize, Memory::open(region)?);
             let mut host = Host::new(

@@ -47,6 +47,8 @@ mod diagnostics;
 mod named;
 mod windows;
 
+mod network;
+
 mod platform;
 
 mod cluster;
@@ -79,15 +81,16 @@ pub mod internal {
 
     pub mod dynamic {
         pub use crate::dynamic::{Connection, Greeting, Introduction, Meanwhile, Offer, Port};
-        pub use crate::dynamic::{Publication, Spawner, Spawning, look_up};
+        pub use crate::dynamic::{Contact, Outreach, Publication, Spawner, Spawning, look_up};
         pub use crate::guests::{GuestJob, Guests, JobName, Links, Tie};
+        pub use crate::os::server::Server;
     }
     pub mod faults {
         pub use crate::diagnostics::faults::{Names, catch, touching};
         pub use crate::diagnostics::faults::{note_buffer, note_call, note_window};
     }
     pub mod files {
-        pub use crate::os::files::{LockKind, check_size, lock, size_limit};
+        pub use crate::os::files::{LockKind, check_size, lock, size_limit, try_lock};
     }
     pub mod handshake {
         pub use crate::handshake::{Answer, Hello, Welcome, knock};
@@ -101,6 +104,10 @@ pub mod internal {
             Binding, Job, Mapping, Outcome, Output, OutputFile, Placement, Program, Unit,
         };
     }
+    pub mod network {
+        pub use crate::network::{Arrival, Directory, Event, Link, Network, Readiness, Wire};
+    }
+
     pub mod named {
         pub use crate::named::{Assignment, Claim, Place, RegisterWrite, Uio};
     }

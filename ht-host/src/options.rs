@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 
 /// A setting that only hosts have.
 pub(crate) struct HostSetting {
-    name: &'static str,
+    pub name: &'static str,
     meaning: &'static str,
     default: u64,
     values: Values,
@@ -79,6 +79,18 @@ pub(crate) const DETECT_DEADLOCK: HostSetting = HostSetting {
     default: 1,
     values: Values::Switch,
 };
+pub(crate) const LINK_TIMEOUT: HostSetting = HostSetting {
+    name: "link_timeout",
+    meaning: "Seconds that a rank on another machine may be silent before the job is ended; 0 for no limit",
+    default: 30,
+    values: Values::UpTo(31_536_000),
+};
+pub(crate) const USE_NETWORK: HostSetting = HostSetting {
+    name: "use_network",
+    meaning: "Whether a job on one machine opens libfabric, to connect to jobs on others",
+    default: 0,
+    values: Values::Switch,
+};
 pub(crate) const CHECK: HostSetting = HostSetting {
     name: "check",
     meaning: "Whether the ranks look for mistakes in their use of MPI, as with `htrun --check`",
@@ -104,11 +116,13 @@ pub(crate) const CHECK_SKIP: HostSetting = HostSetting {
         "leftovers",
     ]),
 };
-const HOST_SETTINGS: [HostSetting; 7] = [
+const HOST_SETTINGS: [HostSetting; 9] = [
     SINGLE_COPY,
     SPIN_TIME,
     YIELD_TIME,
     DETECT_DEADLOCK,
+    LINK_TIMEOUT,
+    USE_NETWORK,
     CHECK,
     CHECK_GO_ON,
     CHECK_SKIP,
@@ -227,7 +241,8 @@ impl Options {
     }
 
     /// What has been set, as environment variables.
-    pub(crate) fn variables(&self) -> impl Iterator<Item = (OsString, OsString)> {
+    #[doc(hidden)]
+    pub fn variables(&self) -> impl Iterator<Item = (OsString, OsString)> {
         let variable = |name: &str| format!("HT_{}", name.to_ascii_uppercase()).into();
         let chosen = self.chosen.iter();
         chosen.map(move |&(name, value)| {

@@ -148,6 +148,8 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             Abort::KIND => self.on_abort(peer, Abort::of(words)),
             Claimed::KIND => self.on_claimed(peer, Id(Claimed::of(words).send)),
             ClearToSend::KIND => self.on_clear_to_send(peer, Wire::of(words)),
+            // Neither may end a send whose buffer the network has.
+            _ if self.is_remote(peer) => None,
             ClearToStream::KIND if B::LENDABLE => self.on_clear_to_stream(peer, Wire::of(words)),
             Finish::KIND if B::LENDABLE => self.on_finish(peer, Wire::of(words)),
             _ => None,

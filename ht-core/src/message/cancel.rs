@@ -28,6 +28,10 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             return self.withdraw(id);
         }
         if !record.claimed && self.transport.cancel_request(id.0) {
+            if let Some(network) = self.transport.network_to(record.peer.into()) {
+                let word = (self.transport).cancel_word(self.transport.fabric().rank(), id.0);
+                network.send_cancel(record.peer.into(), id.0, word);
+            }
             let claims = self.transport.claims_of(record.peer.into());
             (record.state, record.number) = (State::Cancelling, claims);
             self.link_cancelling();
@@ -72,7 +76,12 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         };
         let answers = self.peer(peer).answers;
         let ahead = answers.wrapping_sub(self.records[id].number);
-        let settled = ahead.cast_signed() >= 0 || answers == self.transport.claims_of(peer);
+        let has_all = || answers == self.transport.claims_of(peer);
+        let settled = match self.transport.network_to(peer) {
+            // The count that the cancel saw was out of date.
+            Some(network) => network.has_answered_cancels(peer) && has_all(),
+            None => ahead.cast_signed() >= 0 || has_all(),
+        };
         if settled {
             self.dequeue(id, Work::Cancel);
             self.end(id, Ending::Cancelled);
@@ -85,7 +94,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let (record, transport) = (&self.records[id], &self.transport);
         let cancelled = record.state == State::UnexpectedRequest
             && !record.claimed
-            && transport.cancel_word(record.peer.into(), record.remote) != record.number;
+            && !transport.request_stands(record.peer.into(), record.remote, record.number);
         if cancelled {
             self.discard(id);
         }

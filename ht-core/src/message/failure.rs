@@ -10,6 +10,9 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     /// Gives true, since that has moved things.
     #[cold]
     pub(super) fn fail(&mut self, peer: usize) -> bool {
+        if let Some(network) = self.transport.network_to(peer) {
+            network.refuse(peer);
+        }
         let failure = self.transport.failure(peer);
         let mut unreported = Some(failure);
         for id in self.records.ids() {

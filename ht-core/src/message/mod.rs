@@ -8,6 +8,8 @@
 mod arrival;
 #[allow(unsafe_code)]
 mod buffer;
+#[allow(unsafe_code)]
+mod bulk;
 mod cancel;
 mod connect;
 mod failure;
@@ -179,6 +181,12 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     #[inline]
     pub fn matcher(&mut self) -> &mut M {
         &mut self.matcher
+    }
+
+    /// Whether `peer` is on another machine.
+    #[inline(always)]
+    fn is_remote(&self, peer: usize) -> bool {
+        self.transport.network_to(peer).is_some()
     }
 
     /// Whether the operation has ended, well or badly.

@@ -97,7 +97,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let room = record.buffer().map_or(0, B::length);
         let wanted = record.length.min(room).max(record.cursor);
         (record.state, record.end, record.copy_end) = (State::Clearing, wanted, wanted);
-        let copies = B::LENDABLE && self.plan_single_copy(peer, id);
+        let copies = B::LENDABLE && !self.is_remote(peer) && self.plan_single_copy(peer, id);
         self.enqueue(id, if copies { Work::Pull } else { Work::Reply });
     }
 
@@ -113,7 +113,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             record.state = State::UnexpectedRequest;
             let send = record.remote;
             self.send_head(peer, &Claimed { send });
-        } else {
+        } else if !(B::LENDABLE && self.try_bulk_receive(peer, id)) {
             self.send_clear_to_send(peer, id, 0);
             self.await_pieces(id);
         }

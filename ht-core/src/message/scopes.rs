@@ -75,6 +75,10 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         self.change_scopes_word(u32::MAX, WATCHING);
         let mut sources = source.map_or(0..self.peers.len(), |peer| peer..peer + 1);
         sources.all(|peer| {
+            // A remote peer tells only those that have a link to it.
+            if self.is_remote(peer) {
+                self.transport.notify(peer);
+            }
             self.has_finalized(peer) || scopes.open_in(self.scopes_word(peer)) == Scopes::NONE
         })
     }

@@ -101,13 +101,19 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
             address: 0,
         };
         let (kind, size, wanted) = if !eager {
-            let lead = length.min(self.settings.rndv_eager_limit as usize);
-            let has_lead = lead > 0 && self.charge(peer, lead);
-            let rank = self.transport.fabric().rank();
-            (head.send, head.cancel_word) = (id.0, self.transport.cancel_word(rank, id.0));
             if B::LENDABLE {
                 head.address = self.address_to_lend(id);
             }
+            // Copying it through two regions would take longer than the answer does.
+            let is_bulk = head.address != 0 && self.is_remote(peer);
+            let lead = if is_bulk {
+                0
+            } else {
+                length.min(self.settings.rndv_eager_limit as usize)
+            };
+            let has_lead = lead > 0 && self.charge(peer, lead);
+            let rank = self.transport.fabric().rank();
+            (head.send, head.cancel_word) = (id.0, self.transport.cancel_word(rank, id.0));
             let lead = if has_lead { lead } else { 0 };
             (RequestToSend::KIND, size_of::<RequestToSend>(), lead)
         } else if length <= TINY {
@@ -217,18 +223,22 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
     pub(super) fn on_clear_to_send(&mut self, peer: usize, clear: ClearToSend) -> Option<()> {
         let id = Id(clear.send);
         self.on_answer(peer, id)?;
+        let is_remote = self.is_remote(peer);
         let record = &mut self.records[id];
         let end = usize::try_from(clear.stream_end).ok()?;
         let copy_end = usize::try_from(clear.copy_end).ok()?;
         let copies = copy_end > end;
         if !(record.cursor <= end && end <= copy_end && copy_end <= record.length)
             || copies && !(B::LENDABLE && record.lent)
+            || copies && is_remote && end != record.cursor
         {
             return None;
         }
         (record.remote, record.end, record.copy_end, record.lent) =
             (clear.receive, end, copy_end, copies);
-        if copies {
+        if copies && is_remote {
+            self.start_bulk(peer, id, Some(clear.receive));
+        } else if copies {
             (record.address, record.number) = (clear.address, clear.generation);
             self.peer(peer).helping = id;
             self.mark_busy(peer);

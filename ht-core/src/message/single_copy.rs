@@ -129,6 +129,8 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
         let buffer = (record.buffer()).filter(|buffer| large(buffer) && fabric.allows(SingleCopy));
         let streams = fabric.features().has(Features::STREAMS);
         match address_of(fabric, buffer) {
+            // A remote peer need only know that there is one.
+            address if self.is_remote(record.peer.into()) => address.min(1),
             address @ 1..PREFERS_STREAM if streams => address | PREFERS_STREAM,
             address => address,
         }
@@ -169,6 +171,7 @@ impl<P: Platform, M: Matcher, B: Buffer> Messenger<P, M, B> {
 
     fn pull_step(&mut self, peer: usize, id: Id, has_room: bool) -> bool {
         match self.records[id].state {
+            _ if self.is_remote(peer) => return self.finish_bulk(peer),
             State::ReceivingLent => return self.watch_stream(peer, id),
             State::Pulling => {}
             _ if !has_room => return false,

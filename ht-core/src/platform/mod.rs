@@ -1,9 +1,11 @@
 //! What HT needs from the machine that it runs on.
 
+mod network;
 mod pager;
 
 use core::{task::Waker, time::Duration};
 
+pub use network::{Bulk, Network};
 pub use pager::{CHUNK, Pager};
 
 use crate::{Layout, Region};
@@ -148,6 +150,13 @@ pub unsafe trait Platform {
     #[doc(hidden)]
     #[cfg(not(target_os = "none"))]
     fn pager(&self) -> Option<&dyn Pager> {
+        None
+    }
+
+    /// The links to other machines, with [`Features::NETWORK`].
+    #[doc(hidden)]
+    #[cfg(not(target_os = "none"))]
+    fn network(&self) -> Option<&dyn Network> {
         None
     }
 

@@ -40,6 +40,17 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         }
     }
 
+    /// Whether a request of `peer` that came with this `value` of its cancel word is not cancelled.
+    #[inline(always)]
+    pub(crate) fn request_stands(&self, peer: usize, slot: u32, value: u32) -> bool {
+        let word = self.cancel_word(peer, slot);
+        match self.network_to(peer) {
+            // This machine has not heard of the cancels that went to others.
+            Some(_) => word.wrapping_sub(value).cast_signed() <= 0,
+            None => word == value,
+        }
+    }
+
     /// Cancels the request that names `slot`, unless it is claimed. False if it has no cancel word.
     pub(crate) fn cancel_request(&self, slot: u32) -> bool {
         let (layout, rank) = (self.fabric.layout(), self.fabric.rank());
@@ -69,7 +80,7 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         area.store(line, claims.wrapping_add(1));
         // Pairs with the fence in `cancel_request`.
         full_fence();
-        let stands = self.cancel_word(peer, slot) == value;
+        let stands = self.request_stands(peer, slot, value);
         if !stands {
             area.store(line, claims);
             self.notify(peer);

@@ -11,7 +11,7 @@ use crate::{Error, Result};
 
 pub(super) const WORDS: usize = 15;
 const NUMBER: u32 = 0xffff;
-pub(super) const HAS_FRAGMENT: u32 = 1 << 30;
+pub(crate) const HAS_FRAGMENT: u32 = 1 << 30;
 
 /// The part of a frame that travels in the ring's own cache line.
 #[derive(Clone, Copy, Debug)]
@@ -97,13 +97,13 @@ pub(super) fn kind_of(stamp: u32) -> u8 {
 }
 
 #[inline(always)]
-pub(super) fn length_of(stamp: u32) -> u8 {
+pub(crate) fn length_of(stamp: u32) -> u8 {
     (stamp >> 24) as u8 & 0x3f
 }
 
 /// Whether `stamp` belongs to frame number `sequence`.
 #[inline]
-pub(super) fn is_stamp_of(stamp: u32, sequence: u32) -> bool {
+pub(crate) fn is_stamp_of(stamp: u32, sequence: u32) -> bool {
     stamp & NUMBER == number(sequence)
 }
 

@@ -50,6 +50,22 @@ pub(super) fn write_hellos(fabric: &Fabric<impl Platform>, eager_budget: u32) {
     fabric.clear(layout.presence(rank), LINE);
 }
 
+/// Sets a sender's bit in a word, and then adds one to the receiver's count.
+#[inline]
+pub(crate) fn set_announcement(
+    (region, word, bit): (Region<'_>, usize, u32),
+    count: (Region<'_>, usize),
+) {
+    let update = |(region, offset): (Region<'_>, usize), change: &dyn Fn(u32) -> u32| {
+        let mut old = 0;
+        while let Err(found) = region.compare_and_swap(offset, old, change(old)) {
+            old = found;
+        }
+    };
+    update((region, word), &|bits| bits | bit);
+    update(count, &|count| count.wrapping_add(1));
+}
+
 fn clear_mailbox(fabric: &Fabric<impl Platform>, peer: usize) {
     let layout = fabric.layout();
     let length = (layout.ring_slots as usize + 1) * LINE;
@@ -146,17 +162,9 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         {
             return;
         }
-        let update = |region: Region<'_>, offset: usize, change: &dyn Fn(u32) -> u32| {
-            let mut old = 0;
-            while let Err(found) = region.compare_and_swap(offset, old, change(old)) {
-                old = found;
-            }
-        };
-        let (region, word, bit) = self.announcement_to(peer);
-        update(region, word, &|bits| bits | bit);
         let (area, block) = self.control_block(peer);
-        let count = block + Layout::ANNOUNCEMENTS;
-        update(area.region(), count, &|count| count.wrapping_add(1));
+        let count = (area.region(), block + Layout::ANNOUNCEMENTS);
+        set_announcement(self.announcement_to(peer), count);
     }
 
     #[inline]

@@ -27,6 +27,11 @@ pub(crate) use route::Area;
 #[cfg(not(target_os = "none"))]
 pub use route::Pairing;
 pub use tables::{Fixed, Stored, Tables};
+#[cfg(not(target_os = "none"))]
+pub(crate) use {
+    frame::{HAS_FRAGMENT, is_stamp_of, length_of},
+    link::set_announcement,
+};
 
 use crate::cooperative::{ClaimsWord, Role};
 use crate::fabric::full_fence;
@@ -262,6 +267,9 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     /// A word of the presence line of `peer`.
     #[inline(always)]
     pub(crate) fn load_presence(&self, peer: usize, word: usize) -> u32 {
+        if let Some(word) = self.remote_presence(peer, word) {
+            return word;
+        }
         let (area, line) = self.control_block(peer);
         area.load(line + word)
     }

@@ -23,13 +23,30 @@ pub(super) trait ProcessManager {
     fn get(&mut self, rank: usize, key: &str) -> Result<String>;
     fn finalize(self) -> Result<()>;
 
+    /// Puts a value of any size, in pieces. All but the last start with `1`.
     fn publish(&mut self, key: &str, value: &impl Serialize) -> Result<()> {
-        let bytes = postcard::to_extend(&(RELEASE, value), Vec::new());
-        self.put(key, &hex::encode(bytes.unwrap_or_default()))
+        let bytes = postcard::to_extend(&(RELEASE, value), Vec::new()).unwrap_or_default();
+        bytes
+            .chunks(PIECE)
+            .enumerate()
+            .try_for_each(|(index, piece)| {
+                let has_more = u8::from((index + 1) * PIECE < bytes.len());
+                self.put(
+                    &format!("{key}{index}of"),
+                    &format!("{has_more}{}", hex::encode(piece)),
+                )
+            })
     }
 
     fn look_up<T: DeserializeOwned>(&mut self, rank: usize, key: &str) -> Result<T> {
-        let bytes = hex::decode(self.get(rank, key)?).unwrap_or_default();
+        let mut bytes = Vec::new();
+        for index in 0.. {
+            let piece = self.get(rank, &format!("{key}{index}of"))?;
+            bytes.extend(hex::decode(piece.get(1..).unwrap_or_default()).unwrap_or_default());
+            if !piece.starts_with('1') {
+                break;
+            }
+        }
         match postcard::from_bytes::<(&str, T)>(&bytes) {
             Ok((RELEASE, value)) => Ok(value),
             _ => Err(Error::JobFailed(format!(
@@ -39,4 +56,6 @@ pub(super) trait ProcessManager {
     }
 }
 
+/// As hexadecimal it must fit the 1,024 characters of a value in PMI.
+const PIECE: usize = 480;
 const RELEASE: &str = env!("CARGO_PKG_VERSION");

@@ -1,29 +1,24 @@
-//! How the ranks come to share a region.
+//! How the ranks of each machine come to share a region, and learn where the others are.
 //!
-//! Each publishes a card. Rank 0 reads them all, makes the region, and publishes where to fetch it or
-//! why there is none. So the manager's work grows with the ranks, not with their pairs.
+//! Rank 0 reads what all publish, and publishes what all need or why the job cannot start. So the
+//! manager's work grows with the ranks, not with their pairs.
 
-use std::collections::BTreeSet;
 use std::os::fd::{AsFd, OwnedFd};
 
-use ht_core::Settings;
 use rustix::net::SocketFlags;
 use rustix::pipe::{PipeFlags, pipe_with};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::manager::{Position, ProcessManager};
-use crate::diagnostics::{monitor::Monitor, roll::Roll};
+use super::plan::{Card, Plan};
+use crate::diagnostics::roll::Roll;
 use crate::error::{Context, Error, Result};
-use crate::guests::JobId;
 use crate::handshake::Welcome;
+use crate::network::{Directory, Endpoint, Network};
 use crate::options::Options;
-use crate::os::{cpus, machine, server::Server, socket};
+use crate::os::{server::Server, socket};
 use crate::region::Memory;
-
-const CARD: &str = "htcard";
-const VERDICT: &str = "htverdict";
-/// As hexadecimal it must fit the 1,024 characters of a value in PMI.
-const LONGEST_REFUSAL: usize = 480;
 
 /// What a rank has when all have met.
 pub(super) struct Met {
@@ -34,154 +29,169 @@ pub(super) struct Met {
     pub roll: Roll,
     /// The end of a pipe that each rank keeps while it is in the job, and the end for other jobs.
     pub end: [OwnedFd; 2],
+    /// If the job has several machines.
+    pub network: Option<(Directory, Endpoint)>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Card {
-    host_name: String,
-    machine: machine::Identity,
-    /// A bit for each CPU that the rank may use.
-    cpus: Vec<u8>,
-    /// Their values, in the order of `Settings::ALL`, or why the rank has none.
-    settings: std::result::Result<Vec<u64>, String>,
+/// What a rank that is ready tells rank 0. Both are empty in a job on one machine.
+#[derive(Default, Serialize, Deserialize)]
+struct Contact {
+    terms: String,
+    address: Vec<u8>,
 }
 
-/// The number that names rank 0's socket, and what it has found out about the job.
-type Verdict = std::result::Result<(u64, Welcome), String>;
+type Outcome<T> = std::result::Result<T, String>;
 
 /// Gives `None` to the only rank of a job.
 pub(super) fn meet(mut manager: impl ProcessManager, options: &Options) -> Result<Option<Met>> {
-    let Position { rank, size, .. } = manager.position();
-    if size == 1 {
-        return manager.finalize().map(|()| None);
-    }
-    manager.publish(CARD, &Card::own(options, size)?)?;
-    manager.fence()?;
-    let mut server = None;
-    if rank == 0 {
-        let verdict: Verdict = match make_job(&mut manager) {
-            Ok((started, address, welcome)) => {
-                server = Some(started);
-                Ok((address, welcome))
-            }
-            Err(error) => Err(shortened(&error, LONGEST_REFUSAL)),
-        };
-        manager.publish(VERDICT, &verdict)?;
-    }
-    manager.fence()?;
-    let (address, welcome) = match manager.look_up::<Verdict>(0, VERDICT)? {
-        Ok(granted) => granted,
-        // A launcher that has not been told of the end kills the ranks before they have said why.
-        Err(reason) => return manager.finalize().and(Err(Error::JobFailed(reason))),
+    let met = match manager.position().size {
+        1 => Ok(None),
+        _ => meet_others(&mut manager, options)?.map(Some),
     };
-    let [region, roll, kept, watched] = fetch(address)?;
+    // A launcher that has not been told of the end kills the ranks before they have said why.
+    manager.finalize()?;
+    met.map_err(Error::JobFailed)
+}
+
+/// The inner error is one that all ranks have.
+fn meet_others(manager: &mut impl ProcessManager, options: &Options) -> Result<Outcome<Met>> {
+    let Position {
+        rank,
+        size,
+        program,
+    } = manager.position();
+    let card = Card::own(options, size)?;
+    let mut plan = match confer(manager, "card", &card, |cards| Plan::of(&cards))? {
+        Ok(plan) => plan,
+        Err(reason) => return Ok(Err(reason)),
+    };
+    let (mut server, mut endpoint) = (None, None);
+    let mut prepare = || -> Outcome<Contact> {
+        if plan.directory.head_of(plan.directory.machine_of(rank)) == Some(rank) {
+            server = Some(offer_region(&plan, rank, options).map_err(|error| error.to_string())?);
+        }
+        if plan.loads.len() == 1 {
+            return Ok(Contact::default());
+        }
+        let endpoint = endpoint.insert(Endpoint::open(size, plan.directory.key)?);
+        Ok(Contact {
+            terms: endpoint.terms(),
+            address: endpoint.address()?,
+        })
+    };
+    let contact = prepare();
+    match confer(manager, "contact", &contact, |all| {
+        addresses(&plan.directory, all)
+    })? {
+        Ok(addresses) => plan.directory.addresses = addresses,
+        Err(reason) => return Ok(Err(reason)),
+    }
+    plan.directory.terms = contact.map(|it| it.terms).unwrap_or_default();
+    let [region, roll, kept, watched] = fetch(plan.meeting)?;
     let memory = Memory::open(region)?;
     manager.fence()?;
     // It has a descriptor of the roll, whose closing would take this rank off again.
     drop(server);
     let roll = Roll::sign(roll, rank).context("lock a byte of a file in memory")?;
     manager.fence()?;
-    let program = manager.position().program;
-    manager.finalize()?;
-    Ok(Some(Met {
+    let load = plan.loads[plan.directory.machine_of(rank)];
+    Ok(Ok(Met {
         rank,
         program,
         memory,
-        welcome,
+        welcome: Welcome::new(plan.job, load.ranks > load.cpus, load.cpus),
         roll,
         end: [kept, watched],
+        network: endpoint.map(|endpoint| (plan.directory, endpoint)),
     }))
 }
 
-fn shortened(error: &Error, bytes: usize) -> String {
-    let text = error.to_string();
-    let fits = |&(at, letter): &(usize, char)| at + letter.len_utf8() <= bytes;
-    (text.char_indices().take_while(fits).map(|it| it.1)).collect()
+/// Gives every rank what rank 0 decides from the `own` values of all.
+fn confer<T: Serialize + DeserializeOwned, U: Serialize + DeserializeOwned>(
+    manager: &mut impl ProcessManager,
+    topic: &str,
+    own: &T,
+    decide: impl FnOnce(Vec<T>) -> Result<U>,
+) -> Result<Outcome<U>> {
+    let (Position { rank, size, .. }, key) = (manager.position(), format!("ht{topic}"));
+    let answer = format!("{key}answer");
+    manager.publish(&key, own)?;
+    manager.fence()?;
+    if rank == 0 {
+        let all: Result<_> = (0..size).map(|rank| manager.look_up(rank, &key)).collect();
+        manager.publish(
+            &answer,
+            &all.and_then(decide).map_err(|error| error.to_string()),
+        )?;
+    }
+    manager.fence()?;
+    manager.look_up(0, &answer)
 }
 
-impl Card {
-    fn own(options: &Options, size: usize) -> Result<Self> {
-        let mut cpus = Vec::new();
-        for cpu in cpus::allowed() {
-            cpus.resize(cpu / 8 + 1, 0);
-            cpus[cpu / 8] |= 1 << (cpu % 8);
+/// All of them in a row, if all ranks are ready and can reach each other.
+fn addresses(directory: &Directory, contacts: Vec<Outcome<Contact>>) -> Result<Vec<u8>> {
+    let blame = |rank, what| Error::JobFailed(format!("{}: {what}", directory.describe(rank)));
+    let ready =
+        |(rank, contact): (usize, Outcome<_>)| contact.map_err(|reason| blame(rank, reason));
+    let contacts: Vec<Contact> =
+        (contacts.into_iter().enumerate().map(ready)).collect::<Result<_>>()?;
+    let kind = |it: &Contact| format!("{} (addresses of {} bytes)", it.terms, it.address.len());
+    match contacts
+        .iter()
+        .position(|it| kind(it) != kind(&contacts[0]))
+    {
+        Some(rank) => {
+            let (here, there) = (kind(&contacts[rank]), kind(&contacts[0]));
+            let what = format!(
+                "libfabric gives it the provider {here}, but rank 0 {there}; name one in FI_PROVIDER"
+            );
+            Err(blame(rank, what))
         }
-        let values = |settings| Settings::ALL.iter().map(|it| it.value(&settings)).collect();
-        let explain = |error| shortened(&error, LONGEST_REFUSAL / 2);
-        Ok(Self {
-            host_name: machine::own_name(),
-            machine: machine::Identity::own().context("identify this machine in /proc")?,
-            cpus,
-            settings: options.settings(size).map(values).map_err(explain),
-        })
-    }
-
-    fn settings(&self, rank: usize) -> Result<Settings> {
-        let unusable = |reason| Error::JobFailed(format!("rank {rank}: {reason}"));
-        let mut settings = Settings::HOST;
-        for (setting, &value) in
-            (Settings::ALL.iter()).zip(self.settings.as_ref().map_err(unusable)?)
-        {
-            settings.set(setting.name, value)?;
-        }
-        Ok(settings)
-    }
-
-    fn cpus(&self) -> impl Iterator<Item = usize> {
-        (0..8 * self.cpus.len()).filter(|cpu| self.cpus[cpu / 8] >> (cpu % 8) & 1 == 1)
+        None => Ok(contacts.into_iter().flat_map(|it| it.address).collect()),
     }
 }
 
-fn socket_name(address: u64) -> String {
-    format!("ht-meeting-{address:016x}")
+fn socket_name(meeting: u64) -> String {
+    format!("ht-meeting-{meeting:016x}")
 }
 
-/// Rank 0's part: it holds the ranks to one machine and one set of settings, and serves the files.
-fn make_job(manager: &mut impl ProcessManager) -> Result<(Server, u64, Welcome)> {
-    const ACTION: &str = "offer the region to the other ranks";
-    let size = manager.position().size;
-    let first: Card = manager.look_up(0, CARD)?;
-    let (mut monitor, mut all_cpus) = (Monitor::default(), BTreeSet::new());
-    for rank in 0..size {
-        let card: Card = manager.look_up(rank, CARD)?;
-        if card.machine != first.machine {
-            let (here, there) = (&first.host_name, &card.host_name);
-            return Err(Error::JobFailed(format!(
-                "rank {rank} (on {there}) is on another machine than rank 0 (on {here}), or in \
-                 another network namespace; a job of HT's has one machine, so ask for one \
-                 (`srun -N 1`), or use Open MPI with HT's component"
-            )));
-        }
-        (monitor.agree(rank, size, &card.settings(rank)?)).map_err(Error::JobFailed)?;
-        all_cpus.extend(card.cpus());
-    }
-    let cpus = cpus::within_quota(all_cpus.len());
-    let welcome = Welcome::new(JobId::first().context(ACTION)?, size > cpus, cpus);
+/// The part of a machine's head: it makes the region, and serves the files.
+fn offer_region(plan: &Plan, rank: usize, options: &Options) -> Result<Server> {
+    let (directory, size) = (&plan.directory, plan.directory.machine_of.len());
+    let memory = Memory::create(size, &options.settings(size)?)?;
+    Network::prepare_region(
+        &memory,
+        directory,
+        rank,
+        plan.loads[directory.machine_of(rank)].ranks,
+    );
     let serve = || {
-        let address = crate::os::random()?;
-        let listener = socket::listen(&socket_name(address), SocketFlags::empty())?;
-        let region = monitor.memory().map(|it| it.as_fd().try_clone_to_owned());
+        let listener = socket::listen(&socket_name(plan.meeting), SocketFlags::empty())?;
         let (watched, kept) = pipe_with(PipeFlags::CLOEXEC)?;
-        let others = [Roll::create()?, kept, watched];
-        let files = region.transpose()?.into_iter().chain(others).collect();
-        let server = Server::start(listener, size, vec![(b"job".into(), files)])?;
-        std::io::Result::Ok((server, address, welcome))
+        let files = vec![
+            memory.as_fd().try_clone_to_owned()?,
+            Roll::create()?,
+            kept,
+            watched,
+        ];
+        Server::start(
+            listener,
+            directory.beside(rank).count(),
+            vec![(b"job".into(), files)],
+        )
     };
-    serve().context(ACTION)
+    serve().context("offer the region to the other ranks")
 }
 
-fn fetch(address: u64) -> Result<[OwnedFd; 4]> {
-    const ACTION: &str = "get the region from rank 0";
-    let connection = socket::connect(&socket_name(address)).context(ACTION)?;
+fn fetch(meeting: u64) -> Result<[OwnedFd; 4]> {
+    const ACTION: &str = "get the region from this machine's first rank";
+    let connection = socket::connect(&socket_name(meeting)).context(ACTION)?;
     if !socket::is_same_user(&connection) {
-        return Err(Error::JobFailed("rank 0 runs as another user".into()));
+        return Err(Error::JobFailed(
+            "this machine's first rank runs as another user".into(),
+        ));
     }
     let (_, files) = socket::receive(&connection).context(ACTION)?;
-    // If the program has closed a standard stream, its prints must not land in one of these.
-    let moved = files
-        .iter()
-        .map(|it| rustix::io::fcntl_dupfd_cloexec(it, 3));
-    let files: Vec<_> = moved.collect::<rustix::io::Result<_>>().context(ACTION)?;
     let missing = "the region did not arrive; is this process out of file descriptors?";
     (files.try_into()).map_err(|_| Error::JobFailed(missing.into()))
 }

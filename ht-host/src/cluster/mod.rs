@@ -5,6 +5,7 @@
 
 mod manager;
 mod meeting;
+mod plan;
 mod pmi;
 #[allow(unsafe_code)]
 mod pmix;
@@ -18,7 +19,8 @@ use rustix::process::{Pid, getpid};
 use crate::diagnostics::{peer_watch::PeerWatch, roll::Roll};
 use crate::error::{Context, Error, Result};
 use crate::guests::Membership;
-use crate::handshake::SIZE_VARIABLE;
+use crate::handshake::{PROGRAM_VARIABLE, SIZE_VARIABLE};
+use crate::network::Network;
 use crate::options::Options;
 use crate::os::{process, procfs, signals::with_signals_blocked};
 use crate::platform::{Host, JobInfo};
@@ -60,7 +62,7 @@ pub(crate) fn join(options: &Options) -> Result<Option<Host>> {
     let socket = pmi::inherited_socket();
     let has_pmix = env::var_os(pmix::JOB_VARIABLE).is_some();
     let launcher = (socket.as_ref()).map_or_else(pmix::launcher, |&(_, launcher)| launcher);
-    if (socket.is_some() || has_pmix || is_launched()) && is_child_of_a_rank(launcher) {
+    if (has_pmix || is_launched()) && is_child_of_a_rank(launcher) {
         return Ok(None);
     }
     let met = match socket {
@@ -122,11 +124,22 @@ fn become_rank(met: Met, launcher: Option<Pid>, options: &Options) -> Result<Hos
         oversubscribed: welcome.oversubscribed,
         sleepers_fence: welcome.sleepers_fence,
         launcher,
-        program: met.program,
+        // A job that `htrun` has handed over is one program to its launcher.
+        program: (env::var(PROGRAM_VARIABLE)
+            .ok()
+            .and_then(|it| it.parse().ok()))
+        .unwrap_or(met.program),
     };
     process::print_whole_lines();
     let mut host = Host::new((Arc::clone(&memory), membership), met.rank, options, job)?;
-    let watch = PeerWatch::start(&memory, met.rank, met.roll).context("start a thread")?;
+    let (roll, mut tell) = (&*Box::leak(Box::new(met.roll)), None);
+    if let Some((directory, endpoint)) = met.network {
+        let home = ((&memory, met.rank), directory);
+        let network = Network::over(endpoint, home, options, Some(roll))?;
+        host = host.with_network(Arc::clone(&network));
+        tell = Some(Box::new(move |has_found_it| network.pass_on_failure(has_found_it)) as _);
+    }
+    let watch = PeerWatch::start((&memory, met.rank), roll, tell).context("start a thread")?;
     (host.cpus, host.peer_watch) = (Some(welcome.cpus), Some(watch.into()));
     Ok(host)
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod checking;
 pub(crate) mod deadlock;
+pub(crate) mod failure;
 #[allow(unsafe_code)]
 pub(crate) mod faults;
 pub(crate) mod journal;
@@ -12,3 +13,5 @@ pub(crate) mod roll;
 pub(crate) mod status;
 pub(crate) mod table;
 mod waits;
+
+pub(crate) use failure::declare_failure;

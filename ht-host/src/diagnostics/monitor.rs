@@ -16,6 +16,22 @@ pub(crate) struct Monitor {
     settings: Option<(Settings, usize)>,
 }
 
+/// Fails unless two ranks have the same settings.
+pub(crate) fn check_agreement(
+    (wanted, rank): (&Settings, usize),
+    (settings, first): (&Settings, usize),
+) -> Result<(), String> {
+    for setting in Settings::ALL {
+        let (name, here, there) = (setting.name, setting.value(wanted), setting.value(settings));
+        if here != there {
+            return Err(format!(
+                "{name} is {here} on rank {rank} but {there} on rank {first}; give all ranks one value, as `htrun --set` does"
+            ));
+        }
+    }
+    Ok(())
+}
+
 impl Monitor {
     /// The view that a rank has of its own job.
     pub fn of(memory: &Arc<Memory>) -> Self {
@@ -35,16 +51,7 @@ impl Monitor {
                 empty.insert((*wanted, rank))
             }
         };
-        for setting in Settings::ALL {
-            let (name, here, there) =
-                (setting.name, setting.value(wanted), setting.value(settings));
-            if here != there {
-                return Err(format!(
-                    "{name} is {here} on rank {rank} but {there} on rank {first}; give all ranks one value, as `htrun --set` does"
-                ));
-            }
-        }
-        Ok(())
+        check_agreement((wanted, rank), (settings, *first))
     }
 
     pub fn memory(&self) -> Option<&Memory> {

@@ -3,7 +3,7 @@
 //! Of the ranks that have not finalized, each watches the next, and the first looks for a deadlock.
 //! Whoever finds a failure reports it and sets the job's exit status, with which all then exit.
 
-use std::io::{self, Write};
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
@@ -13,9 +13,9 @@ use rustix::process::Pid;
 
 use super::deadlock::{Detector, HEADLINE, Watched};
 use super::roll::{Presence, Roll};
-use super::{monitor::Monitor, table};
-use crate::os::process::{PANIC_STATUS, exit_beside_other_threads, exit_status};
-use crate::os::signals::{describe, with_signals_blocked};
+use super::{declare_failure, monitor::Monitor, table};
+use crate::os::process::exit_beside_other_threads;
+use crate::os::signals::with_signals_blocked;
 use crate::os::thread::{WATCHER, Worker};
 use crate::region::{ControlBlock, Memory, Stage};
 
@@ -28,6 +28,9 @@ pub(crate) struct PeerWatch {
     _thread: Worker,
 }
 
+/// Passes the job's failure on to its other machines, given whether this rank has found it.
+pub(crate) type Tell = Box<dyn Fn(bool) + Send>;
+
 struct Watcher {
     memory: Arc<Memory>,
     monitor: Monitor,
@@ -36,17 +39,23 @@ struct Watcher {
     deadlocks: Detector,
     /// A rank that has failed gets one interval to print why, and to exit.
     exiting: Option<usize>,
+    other_machines: Option<Tell>,
 }
 
 impl PeerWatch {
-    pub fn start(memory: &Arc<Memory>, rank: usize, roll: Roll) -> io::Result<Self> {
+    pub fn start(
+        (memory, rank): (&Arc<Memory>, usize),
+        roll: &'static Roll,
+        other_machines: Option<Tell>,
+    ) -> io::Result<Self> {
         let mut watcher = Watcher {
             memory: Arc::clone(memory),
             monitor: Monitor::of(memory),
             rank,
-            roll: Box::leak(Box::new(roll)),
+            roll,
             deadlocks: Detector::new(),
             exiting: None,
+            other_machines,
         };
         let (_stop, stopped) = mpsc::channel();
         let body = move || {
@@ -64,14 +73,14 @@ impl Watcher {
         if !self.is_active(self.rank) {
             return;
         }
-        if let Some((status, report)) = self.failure_of_next().or_else(|| self.deadlock()) {
-            let (word, status) = (self.memory.exit_status(), exit_status(status).max(1));
-            if (word.compare_exchange(0, status.into(), SeqCst, SeqCst)).is_ok() {
-                _ = io::stderr().write_all(format!("HT: {report}\n").as_bytes());
-            }
-        }
+        let failure = self.failure_of_next().or_else(|| self.deadlock());
+        let has_found_it =
+            failure.is_some_and(|(status, report)| declare_failure(&self.memory, status, &report));
         if let status @ 1.. = self.memory.exit_status().load(SeqCst) {
             let status = (status as u8).max(1);
+            self.other_machines
+                .iter()
+                .for_each(|tell| tell(has_found_it));
             ControlBlock::of(&self.memory, self.rank).set_stage(Stage::CutOff(status));
             exit_beside_other_threads(status);
         }
@@ -90,34 +99,13 @@ impl Watcher {
         let rank = others.find(|&rank| self.is_active(rank))?;
         // In this order, a rank that finalizes and exits meanwhile is not taken for dead.
         let is_gone = self.roll.presence(rank) == Presence::Gone;
-        let (stage, snapshot) = (self.monitor.stage(rank), self.monitor.status(rank));
-        let (status, what, remark) = match (stage, snapshot.fault_signal) {
-            (Stage::Finalized, _) => return None,
-            (Stage::Aborted(code), _) => (code, format!("aborted the job with code {code}"), ""),
-            (Stage::CutOff(status), _) => {
-                let why = ", since a job that it is connected to has failed";
-                (status.into(), "was ended".into(), why)
-            }
-            _ if stage == Stage::Panicked || self.monitor.is_unwinding(rank) => {
-                (PANIC_STATUS, "panicked".into(), "")
-            }
-            _ if !is_gone => return None,
-            (_, Some(signal)) => (
-                128 + signal,
-                format!("was killed by {}", describe(signal)),
-                "",
-            ),
-            (_, None) => (1, "ended".into(), ", without calling MPI_Finalize"),
-        };
-        (is_gone || self.exiting.replace(rank) == Some(rank)).then_some(())?;
-        let place = self.monitor.place(rank);
-        let fault = (snapshot.fault_signal).map(|_| format!("\n  {}", snapshot.note));
-        let fault = fault.unwrap_or_default();
-        Some((status, format!("rank {rank} {what}{place}{remark}{fault}")))
+        let failure = self.monitor.failure(rank, is_gone)?;
+        (is_gone || self.exiting.replace(rank) == Some(rank)).then_some(failure)
     }
 
     fn deadlock(&mut self) -> Option<(i32, String)> {
-        if (0..self.rank).any(|rank| self.is_active(rank)) {
+        // A rank on another machine may yet wake one of these.
+        if self.other_machines.is_some() || (0..self.rank).any(|rank| self.is_active(rank)) {
             return None;
         }
         let (monitor, roll) = (&self.monitor, self.roll);

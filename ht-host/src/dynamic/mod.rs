@@ -1,15 +1,18 @@
 //! What Linux does for MPI's dynamic processes: ports, names, spawning, and joining two groups.
 
 mod connection;
+mod gate;
 mod hosted;
+mod introduction;
 mod names;
 mod offer;
 mod port;
 mod spawn;
 
 pub use connection::Connection;
+pub use introduction::{Contact, Introduction, Outreach};
 pub use names::{Publication, look_up};
-pub use offer::{Greeting, Introduction, Offer};
+pub use offer::{Greeting, Offer};
 pub use port::Port;
 pub use spawn::{Spawner, Spawning};
 

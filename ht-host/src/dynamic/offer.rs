@@ -1,20 +1,19 @@
-//! How the ranks of two groups become each other's peers.
+//! How the ranks of two groups on one machine become each other's peers.
 //!
 //! 1. Each leader opens an [`Offer`], and the leaders swap their [`Greeting`]s.
 //! 2. Each leader serves its side's bridge and regions, and tells its group both greetings.
-//! 3. Every rank fetches those, and has an [`Introduction`].
+//! 3. Every rank fetches those, and has an [`Introduction`](super::Introduction).
 //! 4. Once all ranks of both sides are known to have one, each completes it.
 
 use std::collections::BTreeSet;
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::Arc;
 
 use ht_core::MAX_RANKS;
 use rustix::net::SocketFlags;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Context, Error, Result};
-use crate::guests::{Bridge, GuestJob, Guests, JobCard, Link, Links, Member, Tie};
+use crate::guests::{Bridge, GuestJob, Guests, Member};
 use crate::os::server::{Parcel, Server};
 use crate::os::socket;
 
@@ -33,7 +32,7 @@ impl Greeting {
     }
 
     /// The ranks of each side, and the slots of their rings.
-    fn shape(self, theirs: Self) -> Result<(usize, usize, u32)> {
+    pub(super) fn shape(self, theirs: Self) -> Result<(usize, usize, u32)> {
         let (ours, others) = (self.ranks as usize, theirs.ranks as usize);
         if ours.saturating_add(others) > MAX_RANKS {
             return Err(Error::Connect(format!(
@@ -47,7 +46,7 @@ impl Greeting {
     }
 
     /// All that its leader serves.
-    fn fetch(self) -> Result<(OwnedFd, impl Iterator<Item = Parcel>)> {
+    pub(super) fn fetch(self) -> Result<(OwnedFd, impl Iterator<Item = Parcel>)> {
         let gone = || {
             let reason = "a leader has gone, or this process is out of file descriptors";
             Error::Connect(reason.into())
@@ -61,7 +60,7 @@ impl Greeting {
     }
 }
 
-fn invalid() -> Error {
+pub(super) fn invalid() -> Error {
     Error::Connect("the other side's list of ranks is invalid".into())
 }
 
@@ -102,7 +101,10 @@ impl Offer {
             let (job, rank) = (roster.with_guest(place, name)).unwrap_or((guests.job_id(), place));
             members.push(Member { job, rank });
             if jobs.insert(job) {
-                let of_guest = |it: &GuestJob, _| it.card.parcel(&it.memory, it.end.as_fd());
+                let of_guest = |it: &GuestJob, _| {
+                    let end = it.end.as_ref().ok_or(std::io::ErrorKind::HostUnreachable)?;
+                    it.card.parcel(&it.memory, end.as_fd())
+                };
                 let of_own = || own.card.parcel(&roster.memory, own.watched_end()?.as_fd());
                 let parcel = roster.with_guest(place, of_guest).unwrap_or_else(of_own);
                 parcels.push(parcel.context(ACTION)?);
@@ -111,107 +113,5 @@ impl Offer {
         let bridge = Bridge::create(&members, others, ring_slots)?;
         parcels.insert(0, (b"bridge".to_vec(), vec![bridge]));
         Server::start(self.listener, ours + others, parcels).context(ACTION)
-    }
-}
-
-/// What one rank has of the other side, before any rank may send.
-pub struct Introduction<'g> {
-    guests: &'g Guests,
-    /// The places of the other side's ranks, in their order.
-    pub places: Vec<usize>,
-    /// The other jobs that they are of.
-    pub ties: Vec<Arc<Tie>>,
-    bridges: Arc<[Bridge; 2]>,
-    rank: usize,
-    /// The places that this has put in the book's `linking`.
-    linking: Vec<usize>,
-}
-
-impl<'g> Introduction<'g> {
-    /// For the `rank` of the side that has greeted with `ours`.
-    pub fn new(
-        (guests, links): (&'g Guests, &dyn Links),
-        rank: usize,
-        [ours, theirs]: [Greeting; 2],
-    ) -> Result<Self> {
-        let (own, others, ring_slots) = ours.shape(theirs)?;
-        let (written, unused) = ours.fetch()?;
-        drop(unused);
-        let (read, jobs) = theirs.fetch()?;
-        let mut introduction = Self {
-            guests,
-            places: Vec::new(),
-            ties: Vec::new(),
-            bridges: Arc::new([
-                Bridge::open(written, own, others, ring_slots)?,
-                Bridge::open(read, others, own, ring_slots)?,
-            ]),
-            rank,
-            linking: Vec::new(),
-        };
-        let roster = &guests.roster;
-        for (packet, files) in jobs.take(others) {
-            let card: JobCard = postcard::from_bytes(&packet).map_err(|_| invalid())?;
-            if card.id.unique != guests.job_id() {
-                let tie = guests.book().admit((roster, links), (card, files))?;
-                introduction.ties.push(tie);
-            }
-        }
-        introduction.find_places()?;
-        Ok(introduction)
-    }
-
-    fn find_places(&mut self) -> Result<()> {
-        let mut book = self.guests.book();
-        for Member { job, rank } in self.bridges[1].members() {
-            let tie = self.ties.iter().find(|tie| tie.card.id.unique == job);
-            let mut places = match tie {
-                Some(tie) => tie.places(),
-                None if job == self.guests.job_id() => {
-                    0..self.guests.roster.memory.layout().ranks()
-                }
-                None => return Err(invalid()),
-            };
-            let place = places.nth(rank).ok_or_else(invalid)?;
-            self.places.push(place);
-            // Each end of a pair could keep the link of a different connection.
-            if tie.is_some_and(|tie| !book.has_link(tie, rank)) {
-                if !book.linking.insert(place) {
-                    return Err(Error::Connect(
-                        "another thread is making the first connection to one of those ranks"
-                            .into(),
-                    ));
-                }
-                self.linking.push(place);
-            }
-        }
-        Ok(())
-    }
-
-    /// Links this rank to those of the other side to which it has no link. Both ends of a pair find
-    /// the same, since neither closes a link while it has an introduction.
-    pub fn complete(&self, links: &dyn Links) {
-        let mut book = self.guests.book();
-        for (other, &place) in self.places.iter().enumerate() {
-            let Some(tie) = self.ties.iter().find(|it| it.places().contains(&place)) else {
-                continue;
-            };
-            let rank = place - tie.places().start;
-            if !book.has_link(tie, rank) {
-                let [written, read] = &*self.bridges;
-                let link = Link {
-                    pairs: [written.pair(self.rank, other), read.pair(other, self.rank)],
-                    bridges: Arc::clone(&self.bridges),
-                };
-                book.link(links, (tie, rank), link);
-            }
-        }
-    }
-}
-
-impl Drop for Introduction<'_> {
-    fn drop(&mut self) {
-        let mut book = self.guests.book();
-        (self.linking.iter()).for_each(|place| _ = book.linking.remove(place));
     }
 }

@@ -1,6 +1,6 @@
 //! Asks a launcher for a new job, whose ranks connect to their parent's port as they start.
 
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use crate::error::{Context, Error, Result};
 use crate::guests::Roster;
 use crate::handshake::{self, Answer};
 use crate::launch::{Order, Program};
-use crate::options::Options;
+use crate::options::{Options, USE_NETWORK};
 use crate::os::socket;
 use crate::platform::Host;
 
@@ -29,7 +29,7 @@ pub struct Spawner {
 #[derive(Debug)]
 pub struct Spawning {
     port: Port,
-    launcher: Connection,
+    launcher: OwnedFd,
 }
 
 impl Spawner {
@@ -43,10 +43,14 @@ impl Spawner {
     }
 
     /// Starts `programs` in this process's environment and directory, and with its settings.
-    pub fn spawn(&self, programs: Vec<Program>) -> Result<Spawning> {
+    /// They need a network if their parents are on several machines.
+    pub fn spawn(&self, programs: Vec<Program>, need_network: bool) -> Result<Spawning> {
         const ACTION: &str = "ask the launcher for new ranks";
-        let port = Port::open()?;
-        let order = Order::new(programs, &self.options, port.name())?;
+        let (port, mut options) = (Port::open_on_this_machine()?, self.options.clone());
+        if need_network {
+            options.set(USE_NETWORK.name, "on")?;
+        }
+        let order = Order::new(programs, &options, port.name())?;
         let name = match &mut *self.launcher.lock().unwrap_or_else(PoisonError::into_inner) {
             Some(name) => name.clone(),
             none => none.insert(hosted::start_launcher(&self.roster)?).clone(),
@@ -54,7 +58,7 @@ impl Spawner {
         let launcher = socket::connect(&name).context(ACTION)?;
         let order = order.to_file().context(ACTION)?;
         socket::send(&launcher, &handshake::spawn_request(), &[order.as_fd()]).context(ACTION)?;
-        let launcher = Connection(launcher);
+
         Ok(Spawning { port, launcher })
     }
 }
@@ -62,21 +66,21 @@ impl Spawner {
 impl Spawning {
     /// Waits for the new job's leader.
     pub fn accept(&self, meanwhile: Meanwhile<'_>) -> Result<Connection> {
-        let alarm = Some(self.launcher.0.as_fd());
+        let alarm = Some(self.launcher.as_fd());
         (self.port.accept_unless(alarm, meanwhile)?).ok_or_else(|| self.report())
     }
 
     /// The launcher's report if the job has failed, which explains `error`.
     pub fn explain(&self, error: Error) -> Error {
         let mut patience = Some(REPORT_TIME).filter(|_| !matches!(error, Error::GivenUp));
-        match await_readable(&[self.launcher.0.as_fd()], &mut || patience.take()) {
+        match await_readable(&[self.launcher.as_fd()], &mut || patience.take()) {
             Ok(_) => self.report(),
             Err(_) => error,
         }
     }
 
     fn report(&self) -> Error {
-        let (packet, _) = socket::receive(&self.launcher.0).unwrap_or_default();
+        let (packet, _) = socket::receive(&self.launcher).unwrap_or_default();
         Error::Spawn(match Answer::decode(&packet) {
             Ok(Answer::Refused(report)) => report,
             _ => "the launcher has ended".into(),
@@ -85,6 +89,6 @@ impl Spawning {
 
     /// Says that the job is connected, so that its failure is no longer the spawn's.
     pub fn confirm(self) {
-        socket::send(&self.launcher.0, &handshake::spawn_request(), &[]).ok();
+        socket::send(&self.launcher, &handshake::spawn_request(), &[]).ok();
     }
 }

@@ -1,14 +1,13 @@
 //! Takes in jobs and links to their ranks, and lets go of them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::os::fd::OwnedFd;
 use std::sync::{Arc, Weak};
 
 use ht_core::internal::{MAX_PEERS, Pairing};
 use ht_core::{Layout, Region};
 
 use super::watcher::Watcher;
-use super::{Bridge, GuestJob, JobCard, Roster, Tie};
+use super::{Bridge, GuestJob, Roster, Tie};
 use crate::error::{Context, Error, Result};
 
 /// The engine's ends of the links. Each method is one of `ht_core`'s `Messenger`.
@@ -29,15 +28,46 @@ pub trait Links {
     fn remove_guest(&self, place: usize);
 }
 
-/// The mailboxes of this rank and one guest: in the bridge that this rank writes, and in the other.
-pub(crate) struct Link {
-    pub bridges: Arc<[Bridge; 2]>,
-    pub pairs: [usize; 2],
+/// The network's end of the link to a guest. Dropping it ends the link.
+pub(crate) trait NetworkLink: Send {
+    fn pairing(&self) -> Pairing<'_>;
+    /// Whether the guest has finalized or is lost, and nothing is under way.
+    fn is_closed(&self) -> bool;
+}
+
+/// What joins this rank and one guest.
+pub(crate) enum Link {
+    /// Their mailboxes: in the bridge that this rank writes, and in the other.
+    Bridged {
+        bridges: Arc<[Bridge; 2]>,
+        pairs: [usize; 2],
+    },
+    Network(Box<dyn NetworkLink>),
 }
 
 impl Link {
     fn is_closed(&self) -> bool {
-        self.bridges[1].is_closed(self.pairs[1])
+        match self {
+            Self::Bridged { bridges, pairs } => bridges[1].is_closed(pairs[1]),
+            Self::Network(link) => link.is_closed(),
+        }
+    }
+
+    fn pairing(&self, job: &GuestJob) -> Pairing<'_> {
+        match self {
+            Self::Bridged { bridges, pairs } => {
+                let ([written, read], [to, from]) = (&**bridges, *pairs);
+                let words = [written.word(to), read.word(from)];
+                Pairing {
+                    mailboxes: [written.mailbox(to), read.mailbox(from)],
+                    announcements: words.map(|it| (it, Bridge::ANNOUNCED)),
+                    ring_slots: written.ring_slots(),
+                    is_lower: job.order() > 0,
+                    is_remote: false,
+                }
+            }
+            Self::Network(link) => link.pairing(),
+        }
     }
 }
 
@@ -58,23 +88,26 @@ pub(crate) struct Book {
 }
 
 impl Book {
-    /// Takes in the job of `card`, unless this rank has it already.
+    /// Takes in the job with that `unique` number, unless this rank has it already.
     pub fn admit(
         &mut self,
         (roster, links): (&Arc<Roster>, &dyn Links),
-        (card, files): (JobCard, Vec<OwnedFd>),
+        (unique, is_remote): (u64, bool),
+        open: impl FnOnce() -> Result<GuestJob>,
     ) -> Result<Arc<Tie>> {
-        let unique = card.id.unique;
         if !self.entries.contains_key(&unique) {
-            let job = GuestJob::open(&roster.own.card, card, files, roster.own.single_copy)?;
             let entry = Entry {
-                job: self.place(roster, links, job)?,
+                job: self.place(roster, links, open()?)?,
                 tie: Weak::new(),
                 links: BTreeMap::new(),
             };
             self.entries.insert(unique, entry);
         }
         let entry = self.entries.get_mut(&unique).expect("it has been added");
+        if entry.job.end.is_none() != is_remote {
+            let reason = "use_network differs between the ranks of the other job";
+            return Err(Error::Connect(reason.into()));
+        }
         let tie = (entry.tie.upgrade()).unwrap_or_else(|| Arc::new(Tie(Arc::clone(&entry.job))));
         entry.tie = Arc::downgrade(&tie);
         Ok(tie)
@@ -115,21 +148,19 @@ impl Book {
         entry.is_some_and(|entry| entry.links.get(&rank).is_some_and(|it| !it.is_closed()))
     }
 
+    /// Whether they have had one, whose mailboxes are still there.
+    pub fn has_closed_link(&self, job: &GuestJob, rank: usize) -> bool {
+        let entry = self.entries.get(&job.card.id.unique);
+        entry.is_some_and(|entry| entry.links.get(&rank).is_some_and(Link::is_closed))
+    }
+
     /// Links this rank to the `rank` of a job that it is tied to.
     pub fn link(&mut self, links: &dyn Links, (job, rank): (&Tie, usize), link: Link) {
-        let [written, read] = &*link.bridges;
-        let [to, from] = link.pairs;
-        let pairing = Pairing {
-            mailboxes: [written.mailbox(to), read.mailbox(from)],
-            announcements: [written.word(to), read.word(from)].map(|it| (it, Bridge::ANNOUNCED)),
-            ring_slots: written.ring_slots(),
-            is_lower: job.order() > 0,
-        };
         let home = (job.memory.region(), job.memory.layout(), rank);
         let entry = (self.entries.get_mut(&job.card.id.unique)).expect("a tie keeps its entry");
         // SAFETY: the entry keeps the job and the link until `sweep` has removed the guest, or another
         // link has taken this one's place. The engine keeps the book.
-        unsafe { links.add_guest(job.first + rank, pairing, home) };
+        unsafe { links.add_guest(job.first + rank, link.pairing(job), home) };
         entry.links.insert(rank, link);
     }
 
@@ -137,14 +168,20 @@ impl Book {
         self.entries.retain(|_, entry| {
             let job = &entry.job;
             let is_idle = |(rank, link): (&usize, &Link)| {
-                job.has_ended() || link.is_closed() || links.is_done_with(job.first + rank)
+                // Both ends of a link in the network keep it, or they could not agree that it is there.
+                let may_close = matches!(link, Link::Bridged { .. });
+                job.has_ended()
+                    || link.is_closed()
+                    || may_close && links.is_done_with(job.first + rank)
             };
             if entry.tie.strong_count() != 0 || !entry.links.iter().all(is_idle) {
                 return true;
             }
             for (rank, link) in &entry.links {
                 links.remove_guest(job.first + rank);
-                link.bridges[0].close(link.pairs[0]);
+                if let Link::Bridged { bridges, pairs } = link {
+                    bridges[0].close(pairs[0]);
+                }
             }
             self.watcher.iter().for_each(|watcher| watcher.forget(job));
             roster.change(|jobs| jobs.retain(|other| !Arc::ptr_eq(other, job)));

@@ -191,7 +191,8 @@ impl Membership {
     }
 }
 
-/// Another job, with its region mapped.
+/// Another job, with its region mapped. If it is reached through the network, the region is this
+/// rank's own mirror.
 pub struct GuestJob {
     pub(crate) card: JobCard,
     pub(crate) memory: Memory,
@@ -200,32 +201,55 @@ pub struct GuestJob {
     pub(super) first: usize,
     /// The difference of the two jobs' numbers, by which all ranks put them in one order.
     order: i128,
-    pub(crate) end: OwnedFd,
+    /// `None` if it is reached through the network.
+    pub(crate) end: Option<OwnedFd>,
     pub(super) has_ended: AtomicBool,
     /// How many of this rank's communicators have members in it.
-    pub(super) communicators: AtomicUsize,
+    communicators: AtomicUsize,
 }
 
 impl GuestJob {
     /// Opens what [`JobCard::parcel`] gave. It has no places yet.
-    pub(super) fn open(
+    pub(crate) fn open(
         own: &JobCard,
         card: JobCard,
         files: Vec<OwnedFd>,
         single_copy: bool,
     ) -> Result<Self> {
-        own.check_against(&card)?;
         let missing = "a region did not arrive; is this process out of file descriptors?";
         let [region, end] = files.try_into().or(Err(Error::Connect(missing.into())))?;
-        let memory = Memory::open(region)?;
+        Self::new(own, card, (Memory::open(region)?, Some(end)), single_copy)
+    }
+
+    /// A job of so many `ranks` that is reached through the network. It has no places yet.
+    pub(crate) fn remote(
+        own: &JobCard,
+        card: JobCard,
+        ranks: usize,
+        settings: &Settings,
+    ) -> Result<Self> {
+        Self::new(
+            own,
+            card,
+            (Memory::create(ranks + 1, settings)?, None),
+            false,
+        )
+    }
+
+    fn new(
+        own: &JobCard,
+        card: JobCard,
+        (memory, end): (Memory, Option<OwnedFd>),
+        single_copy: bool,
+    ) -> Result<Self> {
+        own.check_against(&card)?;
         Ok(Self {
             order: i128::from(card.id.unique) - i128::from(own.id.unique),
             card,
             copier: Copier::new(None, memory.layout().ranks(), single_copy, false),
             memory,
             first: 0,
-            // If the program has closed a standard stream, its prints must not land here.
-            end: rustix::io::fcntl_dupfd_cloexec(end, 3).context("keep a socket open")?,
+            end,
             has_ended: false.into(),
             communicators: 0.into(),
         })
@@ -253,6 +277,10 @@ impl GuestJob {
         (0..self.memory.layout().ranks()).any(|rank| stage(rank) != Stage::Finalized)
     }
 
+    pub(crate) fn is_connected(&self) -> bool {
+        self.communicators.load(SeqCst) != 0
+    }
+
     /// Counts a communicator that is made with some of its ranks. While there is one, the job's
     /// failure ends this rank too.
     pub fn add_communicator(&self) {
@@ -266,7 +294,7 @@ impl GuestJob {
 }
 
 /// Keeps a job's places, and the links to its ranks.
-pub struct Tie(pub(super) Arc<GuestJob>);
+pub struct Tie(pub(crate) Arc<GuestJob>);
 
 impl std::ops::Deref for Tie {
     type Target = GuestJob;

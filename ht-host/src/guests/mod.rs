@@ -14,8 +14,8 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use book::Book;
-pub(crate) use book::Link;
 pub use book::Links;
+pub(crate) use book::{Link, NetworkLink};
 pub(crate) use bridge::{Bridge, Member};
 pub use job::{GuestJob, JobId, JobName, Tie};
 pub(crate) use job::{JobCard, JobEnd, Membership};
@@ -67,7 +67,9 @@ impl Roster {
         let jobs = &mut *self.jobs.write().unwrap_or_else(PoisonError::into_inner);
         change(jobs);
         let launcher = self.own.card.id.launcher;
-        let is_unseen = |job: &Arc<GuestJob>| job.card.id.launcher != launcher && !job.has_ended();
+        let is_unseen = |job: &Arc<GuestJob>| {
+            (job.card.id.launcher != launcher || job.end.is_none()) && !job.has_ended()
+        };
         let word = ControlBlock::of(&self.memory, self.rank).has_outside_guests();
         word.store(jobs.iter().any(is_unseen).into(), SeqCst);
     }

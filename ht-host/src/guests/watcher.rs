@@ -48,11 +48,11 @@ impl Watcher {
     pub fn watch(&self, job: &GuestJob) -> io::Result<()> {
         let token = EventData::new_u64(job.card.id.unique);
         let flags = EventFlags::IN | EventFlags::ONESHOT;
-        Ok(epoll::add(&*self.events, &job.end, token, flags)?)
+        Ok((job.end.iter()).try_for_each(|end| epoll::add(&*self.events, end, token, flags))?)
     }
 
     pub fn forget(&self, job: &GuestJob) {
-        epoll::delete(&*self.events, &job.end).ok();
+        (job.end.iter()).for_each(|end| _ = epoll::delete(&*self.events, end));
     }
 }
 
@@ -81,7 +81,7 @@ fn watch(events: &OwnedFd, roster: &Roster) {
             }
             failed.retain(|&(unique, since)| {
                 let job = jobs.iter().find(|job| job.card.id.unique == unique);
-                let is_needed = |job: &&Arc<GuestJob>| job.communicators.load(SeqCst) != 0;
+                let is_needed = |job: &&Arc<GuestJob>| job.is_connected();
                 if let Some(job) = job.filter(is_needed).filter(|_| since.elapsed() >= grace) {
                     end_with(job, roster);
                 }

@@ -163,6 +163,11 @@ impl Program {
         found.map_err(|error| self.cannot_start(error))
     }
 
+    /// The command that runs it, for another launcher.
+    pub fn located_command(&self) -> Result<Command> {
+        Ok(self.command(&self.locate()?))
+    }
+
     /// The command that runs the located program.
     pub(super) fn command(&self, located: &Path) -> Command {
         let mut command = Command::new(located);

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::{Outcome, rank::Rank};
+use crate::diagnostics::failure::{CUT_OFF, UNFINALIZED};
 use crate::diagnostics::monitor::Monitor;
 use crate::os::process::{PANIC_STATUS, exit_status};
 use crate::os::signals::describe;
@@ -10,7 +11,6 @@ use crate::region::Stage;
 
 /// How long a rank that has failed, or its wrapper, has to exit and so give its status.
 const EXIT_DELAY: Duration = Duration::from_millis(250);
-const UNFINALIZED: &str = ", without calling MPI_Finalize";
 
 pub(super) enum Verdict {
     /// There is nothing to tell yet.
@@ -72,13 +72,10 @@ fn aborted(rank: &Rank, monitor: &Monitor) -> Option<Outcome> {
             let what = format!("aborted the job with code {code}");
             Some(failure(rank, monitor, code, &what, ""))
         }
-        Stage::CutOff(status) => {
-            let why = ", since a job that it is connected to has failed";
-            Some(Outcome {
-                is_cut_off: true,
-                ..failure(rank, monitor, status.into(), "was ended", why)
-            })
-        }
+        Stage::CutOff(status) => Some(Outcome {
+            is_cut_off: true,
+            ..failure(rank, monitor, status.into(), "was ended", CUT_OFF)
+        }),
         _ => None,
     }
 }

@@ -37,8 +37,7 @@ pub(crate) fn sealed_memory(name: &str, size: usize) -> io::Result<OwnedFd> {
     fs::fchmod(&file, Mode::RUSR | Mode::WUSR)?;
     fs::ftruncate(&file, size as u64)?;
     fs::fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
-    // If the program has closed a standard stream, its prints must not land in the file.
-    Ok(rustix::io::fcntl_dupfd_cloexec(&file, 3)?)
+    super::descriptor::moved_up(file)
 }
 
 /// The size of a file that cannot shrink, and so is safe to map.

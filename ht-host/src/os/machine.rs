@@ -7,9 +7,10 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 
 /// The same for all processes that can reach each other's abstract sockets. Host names may repeat.
-#[derive(PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Identity {
-    boot: String,
+    /// The same for all that share CPUs.
+    pub boot: String,
     network_namespace: u64,
 }
 

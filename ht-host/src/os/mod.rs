@@ -2,6 +2,7 @@
 
 pub(crate) mod cgroup;
 pub(crate) mod cpus;
+pub(crate) mod descriptor;
 pub(crate) mod files;
 pub(crate) mod heap;
 pub(crate) mod listener;

@@ -31,7 +31,6 @@ pub(crate) fn is_under_valgrind() -> bool {
 /// Has the kernel kill this process when the other end of the pipe is closed. Unlike the
 /// parent-death signal this works below a wrapper, and it takes no thread.
 pub(crate) fn die_with(pipe: OwnedFd) -> io::Result<()> {
-    let pipe = rustix::io::fcntl_dupfd_cloexec(pipe, 3)?;
     let fd = pipe.as_raw_fd();
     // SAFETY: these commands take an integer. Where a sandbox lacks them, the launcher's own
     // measures remain.

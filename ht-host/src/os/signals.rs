@@ -83,6 +83,26 @@ pub(crate) fn with_signals_blocked<T>(body: impl FnOnce() -> T) -> T {
     value
 }
 
+/// Undoes what `body` does to the handlers of the signals that end a program, which wait until then.
+pub(crate) fn keeping_handlers<T>(body: impl FnOnce() -> T) -> T {
+    use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGINT, SIGSEGV, SIGTERM};
+    // SAFETY: an action is plain data, which this call only reads out.
+    let actions =
+        [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGINT, SIGSEGV, SIGTERM].map(|signal| unsafe {
+            let mut action: libc::sigaction = mem::zeroed();
+            libc::sigaction(signal, ptr::null(), &mut action);
+            (signal, action)
+        });
+    with_signals_blocked(|| {
+        let value = body();
+        for (signal, action) in actions {
+            // SAFETY: the program had that action before.
+            unsafe { libc::sigaction(signal, &action, ptr::null_mut()) };
+        }
+        value
+    })
+}
+
 fn set_of(signals: impl IntoIterator<Item = libc::c_int>) -> libc::sigset_t {
     // SAFETY: a set is plain data, and all zeroes are the empty one.
     unsafe {

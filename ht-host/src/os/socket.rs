@@ -11,6 +11,8 @@ use rustix::net::{
 };
 use rustix::process::Pid;
 
+use super::descriptor::moved_up;
+
 const LONGEST_PACKET: usize = 4096;
 const MOST_FILES: usize = 4;
 
@@ -52,8 +54,7 @@ pub(crate) fn duplicate(number: RawFd) -> io::Result<OwnedFd> {
 pub(crate) fn pair() -> io::Result<[OwnedFd; 2]> {
     let (kind, flags) = (SocketType::SEQPACKET, SocketFlags::CLOEXEC);
     let (one, other) = rustix::net::socketpair(AddressFamily::UNIX, kind, flags, None)?;
-    let move_up = |socket| rustix::io::fcntl_dupfd_cloexec(socket, 3);
-    Ok([move_up(one)?, move_up(other)?])
+    Ok([moved_up(one)?, moved_up(other)?])
 }
 
 /// Ends a listener or one of a [`pair`] for all who have it, unless this process is a fork of its maker.
@@ -79,7 +80,7 @@ pub(crate) fn send(socket: impl AsFd, packet: &[u8], files: &[BorrowedFd<'_>]) -
     Ok(())
 }
 
-/// The next packet, which is empty if the other side has hung up.
+/// The next packet, which is empty if the other side has hung up. No file is a standard stream.
 pub(crate) fn receive(socket: impl AsFd) -> io::Result<(Vec<u8>, Vec<OwnedFd>)> {
     let mut packet = vec![0; LONGEST_PACKET];
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_FILES))];
@@ -90,10 +91,10 @@ pub(crate) fn receive(socket: impl AsFd) -> io::Result<(Vec<u8>, Vec<OwnedFd>)> 
     })?;
     packet.truncate(received.bytes);
     let files = control.drain().find_map(|message| match message {
-        RecvAncillaryMessage::ScmRights(files) => Some(files.collect()),
+        RecvAncillaryMessage::ScmRights(files) => Some(files.map(moved_up).collect()),
         _ => None,
     });
-    Ok((packet, files.unwrap_or_default()))
+    Ok((packet, files.unwrap_or(Ok(Vec::new()))?))
 }
 
 /// The process at the other end as the kernel vouches for it: its user, and its id if it has one

@@ -15,15 +15,20 @@ use super::sleep::{POLL_INTERVAL, Sleeper};
 use super::wait_policy::WaitPolicy;
 use super::wakers::Wakers;
 use crate::diagnostics::checking::{Checking, ONLY_PROCESSES};
+use crate::diagnostics::{declare_failure, monitor::Monitor};
 use crate::diagnostics::{journal::Writer, peer_watch::PeerWatch, status::StatusLine};
 use crate::error::{Error, Result};
 use crate::guests::{GuestJob, Guests, Membership};
 use crate::named::{Assignment, Named};
-use crate::options::{CHECK, DETECT_DEADLOCK, Options, SINGLE_COPY};
+use crate::network::Network;
+use crate::options::{CHECK, DETECT_DEADLOCK, Options, SINGLE_COPY, USE_NETWORK};
 use crate::os::{cpus::usable_cpus, now};
 use crate::region::{ControlBlock, Memory, Stage};
 use crate::single_copy::{Copier, Direction, STRING_COPY_IS_SLOW};
 use crate::windows::Windows;
+
+/// A wait looks at the network only after so many polls, by when a local peer has mostly answered.
+const LOCAL_POLLS: u32 = 8;
 
 /// One rank of a job on Linux.
 pub struct Host {
@@ -88,7 +93,7 @@ impl Host {
     /// descendants are allowed to copy from this one, where Yama would deny it.
     #[doc(hidden)]
     pub fn attach(
-        memory: Memory,
+        memory: impl Into<Arc<Memory>>,
         rank: usize,
         options: &Options,
         oversubscribed: bool,
@@ -99,9 +104,10 @@ impl Host {
             launcher: launcher.and_then(|pid| Pid::from_raw(pid.try_into().ok()?)),
             ..JobInfo::default()
         };
+        let memory = memory.into();
         let settings = options.settings(memory.layout().ranks())?;
         let membership = Membership::unsupervised(options, &settings)?;
-        Self::new((Arc::new(memory), membership), rank, options, job)
+        Self::new((memory, membership), rank, options, job)
     }
 
     /// One rank of a job over a named region.
@@ -168,6 +174,7 @@ impl Host {
                 may_miss_rings: job.sleepers_fence && !fences,
                 watched: options.get(&DETECT_DEADLOCK) != 0,
                 named: None,
+                network: None,
             },
             settings,
             program: job.program,
@@ -184,6 +191,44 @@ impl Host {
             copier,
             wakers: OnceLock::new(),
         })
+    }
+
+    /// Gives a rank that has not started its links to other machines.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_network(mut self, network: Arc<Network>) -> Self {
+        self.features = self.features.with(Features::NETWORK);
+        self.sleeper.network = Some(network);
+        self
+    }
+
+    /// Gives a rank of a job on one machine a network, if its settings ask for one.
+    pub(crate) fn with_network_if_asked(self) -> Result<Self> {
+        if self.own_network().is_some() || self.options.get(&USE_NETWORK) == 0 {
+            return Ok(self);
+        }
+        if self.checking.is_some() {
+            let reason = "the settings check and use_network exclude each other";
+            return Err(Error::JobFailed(reason.into()));
+        }
+        let home = (self.memory(), self.rank());
+        let network = Network::for_visitors(home, self.guests.job_id(), &self.options)?;
+        Ok(self.with_network(network))
+    }
+
+    pub(crate) fn own_network(&self) -> Option<&Arc<Network>> {
+        self.sleeper.network.as_ref()
+    }
+
+    /// Records a failure. No peer on another machine could see that, so it tells them.
+    fn fail(&self, stage: Stage) {
+        self.sleeper.control().set_stage(stage);
+        if let Some(network) = self.own_network().filter(|it| it.spans_machines()) {
+            if let Some((status, report)) = Monitor::of(self.memory()).failure(self.rank(), true) {
+                declare_failure(self.memory(), status, &report);
+            }
+            network.spread_failure();
+        }
     }
 
     /// The settings that the job runs with.
@@ -274,7 +319,7 @@ impl std::fmt::Debug for Host {
 impl Drop for Host {
     fn drop(&mut self) {
         if std::thread::panicking() && self.sleeper.control().stage() == Stage::Running {
-            self.sleeper.control().set_stage(Stage::Panicked);
+            self.fail(Stage::Panicked);
         }
     }
 }
@@ -312,6 +357,14 @@ unsafe impl Platform for Host {
 
     fn ring(&self, peer: usize) {
         match &self.sleeper.named {
+            None if let Some(network) = self
+                .sleeper
+                .network
+                .as_ref()
+                .filter(|it| it.is_remote(peer)) =>
+            {
+                network.flush(peer);
+            }
             None => {
                 self.with_home(peer, |_, memory, rank| {
                     if let Some((load, _)) = self.load {
@@ -343,6 +396,12 @@ unsafe impl Platform for Host {
         if let (0, Some(named)) = (polls, &self.sleeper.named) {
             named.backoff.reset();
         }
+        if let Some(network) = &self.sleeper.network
+            && (polls >= LOCAL_POLLS || self.load.is_some())
+            && network.poll_for_rank()
+        {
+            return Pause::Poll;
+        }
         match &self.load {
             Some((load, relaxed)) if !load.is_overloaded(self.memory()) => relaxed.pause(polls),
             _ => self.wait_policy.pause(polls),
@@ -355,17 +414,20 @@ unsafe impl Platform for Host {
     }
 
     fn abort(&self, code: i32) -> ! {
-        self.sleeper.control().set_stage(Stage::Aborted(code));
+        self.fail(Stage::Aborted(code));
         crate::os::process::exit_at_once(code)
     }
 
     fn finalized(&self) {
+        if std::thread::panicking() {
+            return self.fail(Stage::Panicked);
+        }
+        self.sleeper.network.iter().for_each(|it| it.deliver_all());
+        self.sleeper.control().set_stage(Stage::Finalized);
         self.sleeper
-            .control()
-            .set_stage(match std::thread::panicking() {
-                true => Stage::Panicked,
-                false => Stage::Finalized,
-            });
+            .network
+            .iter()
+            .for_each(|it| it.linger_if_exiting());
     }
 
     fn start_service(&self, serve: &'static (dyn Fn() -> bool + Sync)) -> bool {
@@ -432,6 +494,11 @@ unsafe impl Platform for Host {
             copier.copy(memory, Direction::Write, rank, from, to, length)
         };
         (self.with_home(peer, write)).unwrap_or(Err(CopyError::Denied))
+    }
+
+    #[inline]
+    fn network(&self) -> Option<&dyn ht_core::internal::Network> {
+        Some(self.sleeper.network.as_deref()?)
     }
 
     #[inline]

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use crate::named::Named;
+use crate::network::Network;
 use crate::os::now;
 use crate::region::{ControlBlock, Memory};
 
@@ -23,6 +24,8 @@ pub(crate) struct Sleeper {
     /// The job's region, if it has a name. `memory` then holds only this rank's control block,
     /// which could not live in memory that may hold garbage and takes neither atomics nor futexes.
     pub named: Option<Arc<Named>>,
+    /// The links to other machines, if the job has several.
+    pub network: Option<Arc<Network>>,
 }
 
 impl Sleeper {
@@ -43,7 +46,11 @@ impl Sleeper {
         ];
         let counts = || counts.iter().flatten();
         counts().for_each(|count| _ = count.fetch_add(1, Ordering::SeqCst));
-        control.doorbell().sleep(ticket, timeout);
+        let sleep = || control.doorbell().sleep(ticket, timeout);
+        match &self.network {
+            Some(network) => network.while_asleep(sleep),
+            None => sleep(),
+        }
         counts().for_each(|count| _ = count.fetch_sub(1, Ordering::SeqCst));
     }
 }

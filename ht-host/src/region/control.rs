@@ -15,6 +15,8 @@ const IDLE: usize = 20;
 const EXIT_STATUS: usize = 24;
 const HAS_OUTSIDE_GUESTS: usize = 28;
 
+const IS_EXITING: usize = 32;
+const MAY_EXIT: usize = 36;
 const STAGE: usize = 64;
 const ABORT_CODE: usize = 68;
 /// 0 until the rest of the identity has been written.
@@ -67,6 +69,11 @@ impl Memory {
         ControlBlock::of(self, 0).word(EXIT_STATUS)
     }
 
+    /// In a job on several machines: 1 once all its ranks are exiting.
+    pub(crate) fn may_exit(&self) -> &AtomicU32 {
+        ControlBlock::of(self, 0).word(MAY_EXIT)
+    }
+
     /// How many ranks are [idle](ControlBlock::idle).
     #[inline]
     pub(crate) fn idle_ranks(&self) -> &AtomicU32 {
@@ -111,6 +118,11 @@ impl<'a> ControlBlock<'a> {
     /// 1 while the rank is connected to a job that another launcher, or none, has started.
     pub fn has_outside_guests(self) -> &'a AtomicU32 {
         self.word(HAS_OUTSIDE_GUESTS)
+    }
+
+    /// In a job on several machines: 1 once the rank waits for the others to exit.
+    pub fn is_exiting(self) -> &'a AtomicU32 {
+        self.word(IS_EXITING)
     }
 
     pub fn stage(self) -> Stage {

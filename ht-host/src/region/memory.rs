@@ -7,7 +7,7 @@ use ht_core::{Contents, LINE, Layout, Region, Settings};
 
 use super::mappings::RegionFile;
 use crate::error::{Context, Result};
-use crate::os::{files, mapping::Mapping};
+use crate::os::{descriptor, files, mapping::Mapping};
 
 /// A job's region, mapped into this process up to its window memory. Its descriptor can be passed
 /// to other processes.
@@ -34,7 +34,7 @@ impl Memory {
 
     /// Maps a region that [`create`](Self::create) made in another process.
     pub fn open(file: OwnedFd) -> Result<Self> {
-        let file = rustix::io::fcntl_dupfd_cloexec(&file, 3).context("keep the region open")?;
+        let file = descriptor::moved_up(file).context("keep the region open")?;
         let unsealed = ht_core::Error::BadHeader("it is not in a sealed memfd");
         let size = files::sealed_size(&file).ok_or(unsealed)?;
         let layout = Layout::in_header(map(&file, size.min(LINE))?.region())?;

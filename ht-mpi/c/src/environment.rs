@@ -11,6 +11,7 @@ pub fn attribute(key: i32) -> Option<*mut u8> {
         MPI_TAG_UB => const { &i32::MAX },
         MPI_IO => const { &MPI_ANY_SOURCE },
         MPI_HOST => const { &MPI_PROC_NULL },
+        MPI_WTIME_IS_GLOBAL if engine().fabric().network().is_some() => const { &0 },
         MPI_WTIME_IS_GLOBAL => const { &(system::CLOCK_IS_GLOBAL as i32) },
         MPI_LASTUSEDCODE => error_codes::LAST_USED.as_ptr(),
         MPI_APPNUM => from_ref(&crate::runtime::running().program),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use spin::Once;
 
+use super::Placement;
 use super::lane::{Lane, TaskLane};
 
 #[derive(Default)]
@@ -12,6 +13,7 @@ pub struct Linux {
     blocking_started: AtomicU32,
     pub blocking: Lane,
     nonblocking: Once<Arc<TaskLane>>,
+    pub(super) placement: Once<Placement>,
 }
 
 impl Linux {

@@ -57,6 +57,25 @@ impl Communicator {
         self.group().has_guests() || self.peers().has_guests()
     }
 
+    /// Whether a member of its local group is on another machine.
+    #[inline]
+    pub fn spans_machines(&self, engine: &Engine) -> bool {
+        let is_remote = |peer| engine.fabric().is_remote(engine.place_of(peer));
+        engine.fabric().network().is_some() && self.group().peers().any(is_remote)
+    }
+
+    /// The colour by which a split gives each machine a communicator. It is not negative as an `i32`.
+    pub fn machine_colour(&self, engine: &Engine) -> u32 {
+        let own = engine.machine_of(engine.me());
+        let mut members = self.group().peers().chain(self.peers().peers());
+        // Members that have no network know no number for the one machine that all are then on.
+        match engine.fabric().network().is_some() && members.any(|it| engine.machine_of(it) != own)
+        {
+            true => own as u32 & i32::MAX as u32,
+            false => 0,
+        }
+    }
+
     /// Fails for an intercommunicator.
     pub fn check_intra(&self) -> Result<()> {
         let cause = "an intercommunicator is not allowed here";

@@ -8,6 +8,8 @@ pub(crate) mod lane;
 #[cfg_attr(not(feature = "shm"), path = "linux/absent.rs")]
 mod linux;
 mod members;
+#[cfg(feature = "shm")]
+mod placement;
 pub(crate) mod step;
 #[cfg(test)]
 mod tests;
@@ -16,4 +18,6 @@ mod topology;
 pub use communicator::Communicator;
 pub use extras::{Attribute, Text};
 pub(crate) use members::both;
+#[cfg(feature = "shm")]
+pub(crate) use placement::Placement;
 pub use topology::{Dimension, Graph, Grid, Topology, balance_dimensions};

@@ -74,7 +74,7 @@ impl<'e> Meeting<'e> {
         part.map_or(outcome, |part| part.end(outcome))
     }
 
-    fn run(&self, collective: impl Collective) -> Result<()> {
+    pub fn run(&self, collective: impl Collective) -> Result<()> {
         self.engine.block_on(self.take_part(collective))
     }
 

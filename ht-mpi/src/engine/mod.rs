@@ -238,6 +238,12 @@ impl Engine {
         self.fabric.platform().peer_at(place)
     }
 
+    /// A number for the machine that `peer` is on. It is 0 on a rank that has no network.
+    #[inline]
+    pub fn machine_of(&self, peer: Peer) -> u64 {
+        (self.fabric.network()).map_or(0, |network| network.machine_of(self.place_of(peer)))
+    }
+
     /// Wakes `peer` if it sleeps, after a change in the region that it may be waiting for.
     #[inline(always)]
     pub fn notify(&self, peer: Peer) {

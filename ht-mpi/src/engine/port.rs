@@ -149,6 +149,8 @@ unsafe impl Platform for Port {
         fn reach(peer: usize) -> Reach;
         #[cfg(feature = "shm")]
         fn pager() -> Option<&dyn ht_core::internal::Pager>;
+        #[cfg(feature = "shm")]
+        fn network() -> Option<&dyn ht_core::internal::Network>;
         fn commit(offset: usize, length: usize) -> bool;
         fn release(offset: usize, length: usize);
     }

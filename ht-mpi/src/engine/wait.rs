@@ -111,6 +111,7 @@ impl Engine {
     /// [`progress`](Self::progress) for calls that make it only once in so many polls.
     #[inline(always)]
     pub(crate) fn progress_after(&self, polls: u32) -> bool {
+        self.fabric.network().inspect(|network| network.poll());
         let moved = self.step(Focus::NONE, Sweep::Some);
         self.idle_polls.note(self.fabric.platform(), polls, moved);
         moved

@@ -150,6 +150,17 @@ impl Disk {
         Ok(Lock { disk: self, range })
     }
 
+    /// Whether another open file has a lock on that byte. A device has nothing to keep apart.
+    pub fn is_locked_by_another(&self, at: u64) -> bool {
+        let taken = files::try_lock(&self.file, &(at..at + 1), LockKind::Exclusive);
+        !self.is_regular || taken.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
+    }
+
+    /// Has a network file system drop what it has cached, as it does for any lock.
+    pub fn revalidate(&self) {
+        drop(self.lock(0..1, !self.readable));
+    }
+
     /// Fills as much of `out` as the file has from `at`, and says how much that was.
     fn read_at(&self, out: BytesMut<'_>, at: u64) -> Result<usize> {
         let mut done = 0;

@@ -1,10 +1,11 @@
-//! The parts of parallel I/O on local files (MPI 5.0, chapter 14), which `ops::File` puts together.
+//! The parts of parallel I/O (MPI 5.0, chapter 14), which `ops::File` puts together.
 //!
-//! The ranks of a job share one page cache, so each reads and writes its own part. A collective
+//! The ranks share a page cache, or else a file system, so each reads and writes its own part. A collective
 //! access only adds that the ranks wait for each other.
 
 mod access;
 mod disk;
+mod machines;
 mod mode;
 mod peers;
 mod representation;
@@ -16,6 +17,7 @@ mod view;
 pub(crate) use access::Access;
 pub use access::Data;
 pub(crate) use disk::{Disk, failed};
+pub(crate) use machines::check_shared;
 pub(crate) use mode::Mode;
 pub(crate) use peers::Peers;
 pub use representation::{Conversion, Representation};

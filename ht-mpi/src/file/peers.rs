@@ -17,6 +17,11 @@ impl Peers<'_> {
         self.1.rank()
     }
 
+    /// Whether they are on several machines, and so share no page cache.
+    pub fn spans_machines(&self) -> bool {
+        self.1.spans_machines(self.0)
+    }
+
     /// Waits for every rank. Gives their words, or an error if any had one.
     pub fn agree(&self, own: Result<[u64; 3]>) -> Result<Vec<[u64; 3]>> {
         let mut all = std::vec![encode(own); self.1.size()];

@@ -44,7 +44,7 @@ impl Reduction<'static> {
                 combine,
             }),
             unit: datatype.size().max(1),
-            commutative: callback.commutative,
+            freedom: super::reduction::Freedom::of(callback.commutative),
         }
     }
 }

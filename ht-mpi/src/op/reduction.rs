@@ -6,7 +6,7 @@ use super::callback::Bound;
 use super::kernel::{Closure, Kernel, Operands};
 use super::predefined::{Op, WideFloats};
 use crate::buffer::{Bytes, BytesMut, Elements, ElementsMut};
-use crate::datatype::{Datatype, STAGE};
+use crate::datatype::{Category, Datatype, Primitive, STAGE};
 use crate::{Error, ErrorClass, Result};
 
 /// Combines packed data. One that was made from a [`UserOp`](super::UserOp) borrows its closure.
@@ -14,7 +14,23 @@ use crate::{Error, ErrorClass, Result};
 pub struct Reduction<'a> {
     pub(super) action: Action<'a>,
     pub(super) unit: usize,
-    pub(super) commutative: bool,
+    pub(super) freedom: Freedom,
+}
+
+/// What may change about the order of the operands, with no change in the result.
+#[derive(Clone, Copy)]
+pub(super) enum Freedom {
+    None,
+    Swap,
+    /// The same, and they are of this type. Whole numbers may be regrouped too.
+    SwapOf(Primitive),
+}
+
+impl Freedom {
+    #[inline(always)]
+    pub const fn of(commutative: bool) -> Self {
+        if commutative { Self::Swap } else { Self::None }
+    }
 }
 
 #[derive(Clone)]
@@ -31,12 +47,24 @@ impl Reduction<'static> {
         Self {
             action: Action::Predefined(op, kernel),
             unit,
-            commutative: op.is_commutative(),
+            freedom: Freedom::of(op.is_commutative()),
         }
     }
 
+    /// Notes what its kernel is for. Only a job on several machines has a use for that.
+    #[inline(always)]
+    pub(super) fn on(mut self, primitive: Option<Primitive>) -> Self {
+        if let Some(primitive) =
+            primitive.filter(|_| cfg!(feature = "shm") && self.is_commutative())
+        {
+            self.freedom = Freedom::SwapOf(primitive);
+        }
+        self
+    }
+
     /// `op` on the one primitive that `datatype` is made of. This links every kernel.
-    #[inline]
+    #[cfg_attr(feature = "inlining", inline(always))]
+    #[cfg_attr(not(feature = "inlining"), inline)]
     pub fn predefined(op: Op, datatype: &Datatype, wide: Option<&WideFloats>) -> Result<Self> {
         let Some(primitive) = datatype.primitive() else {
             return match op {
@@ -51,7 +79,7 @@ impl Reduction<'static> {
             };
         };
         match op.kernel(primitive, wide) {
-            Some(kernel) => Ok(Self::of_kernel(op, kernel, primitive.size())),
+            Some(kernel) => Ok(Self::of_kernel(op, kernel, primitive.size()).on(Some(primitive))),
             None => Err(Error::new(ErrorClass::Op, primitive.no_such_operation())),
         }
     }
@@ -67,7 +95,15 @@ impl Reduction<'_> {
     /// Whether the operands may be swapped.
     #[inline]
     pub fn is_commutative(&self) -> bool {
-        self.commutative
+        !matches!(self.freedom, Freedom::None)
+    }
+
+    /// Whether every order and grouping of the operands gives the same bits.
+    #[inline]
+    pub fn is_exact(&self) -> bool {
+        use Category::{Byte, Logical, Signed, Unsigned};
+        let is_whole = |it: Primitive| matches!(it.category(), Signed | Unsigned | Logical | Byte);
+        matches!(self.freedom, Freedom::SwapOf(primitive) if is_whole(primitive))
     }
 
     /// The predefined operation, unless it is the user's.

@@ -79,6 +79,7 @@ macro_rules! on_elements {
             #[inline]
             fn reduction(&self) -> Reduction<'_> {
                 Reduction::of_kernel(Op::$op, Kernel::of::<Self, $packed>(), <$element>::DATATYPE.size())
+                    .on(<$element>::DATATYPE.primitive())
             }
         })*
     };
@@ -214,7 +215,7 @@ impl<T: Element, F: Fn(T, T) -> T + Sync> Operation<T> for UserOp<F> {
         Reduction {
             action: Action::Closure(Closure::new(&self.closure)),
             unit: T::DATATYPE.size().max(1),
-            commutative: self.commutative,
+            freedom: super::reduction::Freedom::of(self.commutative),
         }
     }
 }

@@ -66,7 +66,8 @@ pub fn spawn(
         let ranks = programs.iter().map(Program::ranks);
         let ranks = ranks.fold(0, usize::saturating_add);
         *asked = if ranks <= MAX_RANKS { ranks as u32 } else { 0 };
-        Ok::<_, Error>(engine.means()?.spawner.spawn(programs).map_err(failed)?)
+        let spawning = (engine.means()?.spawner).spawn(programs, comm.spans_machines(engine));
+        Ok::<_, Error>(spawning.map_err(failed)?)
     });
     let opened = spawning.as_ref().map(|spawning| {
         let spawning = spawning.as_ref().map_err(|error| *error)?;

@@ -17,7 +17,6 @@ pub use slots::transfers;
 pub use slots::{
     CHUNK, Call, Caller, INLINE, Kind, Offer, RADIX, Ranks, Room, Signature, Slots, cell_bytes,
 };
-#[cfg(all(test, loom))]
 pub(crate) use ticket::Contenders;
 
 /// How many of the windows that last had a request are looked at in every poll.

@@ -3,10 +3,10 @@
 use portable_atomic::Ordering::Relaxed;
 
 use super::control::has_reached;
+use super::remote::Word;
 use super::{Access, Event, Fence, Location, Member, OutOfTurn, State, Window, out_of_turn};
 use crate::Result;
 use crate::engine::Engine;
-use crate::group::Peer;
 
 /// Lets `origins`, ranks of the window, access this rank's memory until [`wait`].
 pub fn post(
@@ -27,7 +27,11 @@ pub fn post(
         let origin = &state.members[rank];
         if !origin.invited.load(Relaxed) {
             origin.invited.store(true, Relaxed);
-            count_up(engine, state.me().control.posts(rank), origin.peer);
+            state.count_up(
+                engine,
+                (Word::Posts, state.me().control.posts(rank)),
+                origin,
+            );
         }
     }
     window.observe(engine, Event::Posted);
@@ -74,7 +78,11 @@ pub fn complete(engine: &Engine, window: &Window) -> Result<()> {
     for (rank, target) in state.members.iter().enumerate() {
         if target.access.load(Relaxed) != Access::NONE {
             target.access.store(Access::NONE, Relaxed);
-            count_up(engine, state.me().control.completes(rank), target.peer);
+            state.count_up(
+                engine,
+                (Word::Completes, state.me().control.completes(rank)),
+                target,
+            );
         }
     }
     state.started.store(false, Relaxed);
@@ -113,14 +121,14 @@ pub fn test(engine: &Engine, window: &Window) -> Result<bool> {
     Ok(ended)
 }
 
-/// Adds one to a word of this rank's control block, for which `reader` may be waiting.
-fn count_up(engine: &Engine, word: Location, reader: Peer) {
-    let fabric = engine.fabric();
-    word.store(fabric, word.peek(fabric).wrapping_add(1));
-    engine.notify(reader);
-}
-
 impl State {
+    /// Adds one to a word of this rank's control block, for which `reader` may be waiting.
+    fn count_up(&self, engine: &Engine, (name, word): (Word, Location), reader: &Member) {
+        let (fabric, count) = (engine.fabric(), word.peek(engine.fabric()).wrapping_add(1));
+        word.store(fabric, count);
+        self.signal(engine, reader, name, count);
+    }
+
     /// Whether a word of `writer` has counted up to `goal`.
     #[inline(always)]
     pub(super) fn has_counted(
@@ -156,7 +164,9 @@ impl State {
     fn awaited_post(&self, engine: &Engine, rank: usize) -> (Location, u32) {
         let completed = self.me().control.completes(rank).peek(engine.fabric());
         (
-            self.members[rank].control.posts(self.rank),
+            self.members[rank]
+                .control
+                .posts(self.number_at(&self.members[rank])),
             completed.wrapping_add(1),
         )
     }
@@ -192,7 +202,13 @@ impl State {
         for (rank, origin) in self.members.iter().enumerate() {
             if origin.invited.load(Relaxed) {
                 let posts = self.me().control.posts(rank).peek(fabric);
-                if !has_reached(origin.control.completes(self.rank).load(fabric), posts) {
+                if !has_reached(
+                    origin
+                        .control
+                        .completes(self.number_at(origin))
+                        .load(fabric),
+                    posts,
+                ) {
                     return self.lacks(engine, origin);
                 }
                 origin.invited.store(false, Relaxed);

@@ -6,10 +6,10 @@ use ht_core::Features;
 use ht_core::internal::{Operation, Refusal, Request, Run};
 use spin::mutex::SpinMutexGuard;
 
-use super::change::{Change, PIECE, STEP, cut};
+use super::change::{Change, PIECE, STEP, STRIPE, cut};
 use super::outbox::{self, DONE, POSTED};
 use super::segment::copy;
-use super::{Fabric, Location, Member, Ranges, State, spin_until};
+use super::{Fabric, Location, Member, Ranges, Route, State, spin_until};
 use crate::buffer::BytesMut;
 
 impl State {
@@ -20,7 +20,7 @@ impl State {
 
     /// Answers every peer that has a request for this rank. False if there was none.
     pub(super) fn answer_all(&self, fabric: &Fabric) -> bool {
-        let mut any = false;
+        let mut any = self.advance_proxies(fabric);
         if let Some(atomics) = self.me().atomics.filter(|_| self.lists_requesters()) {
             atomics.take_requesters(self.members.len(), |rank| any |= self.answer(fabric, rank));
         } else {
@@ -60,7 +60,12 @@ impl State {
     }
 
     #[inline(never)]
-    fn carry_out(&self, fabric: &Fabric, ranges: &Ranges, outbox: Location) -> Result<(), Refusal> {
+    pub(super) fn carry_out(
+        &self,
+        fabric: &Fabric,
+        ranges: &Ranges,
+        outbox: Location,
+    ) -> Result<(), Refusal> {
         let request = outbox::request_in(fabric, outbox);
         fabric.refresh(request.start, request.size);
         let operation = request.operation();
@@ -121,17 +126,25 @@ impl State {
             (decoded.filter(|(change, _)| change.allows(len))).ok_or(Refusal::NotUnderstood)?;
         let memory = (ranges.resolve(run.address, change.span(len))).ok_or(Refusal::OutOfRange)?;
         let data = data.bytes(fabric, change.operand_len(len));
-        if !fetch {
+        // The members of this machine change such memory themselves.
+        let stripes = self
+            .me()
+            .atomics
+            .filter(|_| self.me().route != Route::Served);
+        if !fetch && stripes.is_none() {
             change.apply(*data, memory, data.part(0, 0));
             return Ok(());
         }
         let mut old = MaybeUninit::<[u8; PIECE]>::uninit();
         let (old, mut done) = (BytesMut::uninit(&mut old), 0);
         while done < len {
-            let piece = cut(STEP, 0, len - done, change.primitive.size());
+            let offset = memory.as_ptr().addr() - self.base.addr() + done;
+            let piece = cut(STEP, offset, len - done, change.primitive.size());
+            let _stripe =
+                stripes.and_then(|it| it.lock_stripe(offset / STRIPE, fabric.platform().backoff()));
             let (data, old) = (
                 data.part(done, change.operand_len(piece)),
-                old.part(0, piece),
+                old.part(0, if fetch { piece } else { 0 }),
             );
             change.apply(*data, memory.part(done, change.span(piece)), old);
             copy(*old, data);

@@ -2,7 +2,7 @@
 
 use core::ptr::null_mut;
 
-use ht_core::{Features, LINE};
+use ht_core::{Features, LINE, Platform};
 
 use super::create::{any_has, in_region, share};
 use super::service::{SERVING, Serving};
@@ -79,7 +79,7 @@ impl Backing {
     #[inline(always)]
     pub fn allocate(engine: &Engine, size: usize, unit: usize, align: usize) -> Result<Self> {
         let mut backing = Self::unplaced(Flavor::Allocate, size, unit);
-        backing.serving = Port::HAS_UPKEEP.then_some(&SERVING);
+        backing.serving = (Port::HAS_UPKEEP || Port::has_capabilities()).then_some(&SERVING);
         if size != 0 {
             let (offset, start) = allocate(engine, room_for(size, align))?;
             (backing.owned, backing.base) = (Some(offset), aligned(start, align));
@@ -122,6 +122,10 @@ impl Backing {
         allocate: impl FnOnce(&Engine, usize, usize) -> Result<Self>,
     ) -> Result<Self> {
         let wish = wish.and_then(|wish| match any_has(engine, comm, Port::SPECIAL_MEMORY) {
+            false if comm.spans_machines(engine) => Err(Error::new(
+                ErrorClass::RmaShared,
+                "the ranks are on several machines; split them with MPI_COMM_TYPE_SHARED",
+            )),
             false => Ok(wish),
             true => Err(Error::new(
                 ErrorClass::RmaShared,

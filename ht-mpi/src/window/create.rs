@@ -8,6 +8,8 @@ use ht_core::Features;
 use ht_core::internal::{Boxed, List};
 
 use super::backing::{Backing, Flavor, allocate, release};
+use super::remote::Remotes;
+use super::service::SERVING;
 use super::{
     Control, Event, Fence, Location, Member, Ranges, Route, Segment, State, Window, outbox,
 };
@@ -40,6 +42,7 @@ fn give_back(state: Boxed<State>, engine: &Engine, size: usize) {
     release(engine, state.blocks.memory, size);
     release(engine, state.blocks.control, 0);
     release(engine, state.blocks.outbox, 0);
+    state.remotes.release(engine);
 }
 
 /// Whether any rank of `comm` has any of `features`.
@@ -198,6 +201,13 @@ impl Window {
         let met = cards.and_then(|cards| {
             let met = state.meet(engine, &cards);
             match engine.fabric().pager() {
+                Some(_) if met.is_ok() && state.remotes.any() => {
+                    // A remote member's parcels may come before this rank has left the agreement.
+                    // SAFETY: the state is boxed, and stays until it is unregistered.
+                    unsafe { (SERVING.register)(engine, Boxed::as_ptr(&state)) };
+                    agree(engine, comm, met, padding)
+                        .inspect_err(|_| (SERVING.unregister)(engine, &state))
+                }
                 Some(_) => agree(engine, comm, met, padding),
                 None => met,
             }
@@ -209,7 +219,10 @@ impl Window {
             }
             return Err(error);
         }
-        if let Some(serving) = state.serving.filter(|_| state.serves) {
+        if let Some(serving) = state
+            .serving
+            .filter(|_| state.serves && !state.remotes.any())
+        {
             // SAFETY: the state is boxed, and stays until `free` has unregistered it.
             unsafe { (serving.register)(engine, Boxed::as_ptr(&state)) };
         }
@@ -231,6 +244,7 @@ impl Window {
         let state = ManuallyDrop::into_inner(self.0);
         // Not a fence, so that no peer can take it for the start of an epoch.
         let team = Team::tagged(engine, &state.comm, state.last_tag);
+        let delivered = state.await_remotes(engine, None);
         let outcome = state
             .check_members(engine)
             .and_then(|()| Barrier.block_on_messages(&team));
@@ -247,7 +261,9 @@ impl Window {
             }
         });
         let (_, size, _) = state.me().segment.parts();
-        outcome.map(|()| give_back(state, engine, size))
+        outcome
+            .map(|()| give_back(state, engine, size))
+            .and(delivered)
     }
 }
 
@@ -275,7 +291,8 @@ fn prepare(
     let has_atomics =
         engine.allows(Capability::WindowAtomics) && !any_has(engine, comm, Port::SPECIAL_MEMORY);
     let offset = backing.offset(engine).filter(|_| coherent);
-    let serves = offset.is_none() && size != 0;
+    let remotes = Remotes::of(engine, comm);
+    let serves = offset.is_none() && size != 0 || remotes.any();
     let state = State {
         members: List::new(store),
         fence: Fence::CLOSED.into(),
@@ -305,9 +322,11 @@ fn prepare(
         comm: comm.clone(),
         last_tag,
         mappings: backing.mappings,
+        remotes,
     };
     let mut state = Boxed::new(store, state).inspect_err(|_| release(engine, owned, size))?;
-    let asks = !coherent || matches!(flavor, Flavor::Create | Flavor::Dynamic);
+    let asks =
+        !coherent || state.remotes.any() || matches!(flavor, Flavor::Create | Flavor::Dynamic);
     if let Err(error) = state.take_room(engine, size, asks) {
         give_back(state, engine, size);
         return Err(error);
@@ -343,6 +362,7 @@ impl State {
             Some(_) => unsafe { start.write_bytes(0, control_size) },
             None => engine.fabric().clear(control, control_size),
         }
+        self.prepare_remotes(engine)?;
         match self.serving {
             _ if !asks => Ok(()),
             Some(serving) => (serving.prepare)(self, engine, size),
@@ -386,6 +406,9 @@ impl State {
             let narrow = |bytes| usize::try_from(bytes).unwrap_or(usize::MAX);
             let (size, unit) = (narrow(size), narrow(unit));
             let peer = self.comm.peer(rank);
+            // A remote member's offsets are in another region.
+            let mirror = self.mirror_of(engine, (rank, peer));
+            let [offset, control, outbox] = mirror.map_or([offset, control, outbox], |_| [0; 3]);
             let owner = self.mappings.owner_for(peer);
             let offset = match offset {
                 0 => None,
@@ -413,7 +436,9 @@ impl State {
                 route: offset.map_or(Route::Served, Route::Region),
                 peer,
                 incarnation: engine.incarnation_of(peer),
-                control: Control(control + (control_size - Control::size(cards.len()))),
+                control: mirror.unwrap_or(Control(
+                    control + (control_size - Control::size(cards.len())),
+                )),
                 atomics,
                 outbox,
             })?;

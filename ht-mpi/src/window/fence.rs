@@ -3,6 +3,7 @@
 use portable_atomic::Ordering::Relaxed;
 
 use super::control::has_reached;
+use super::remote::Word;
 use super::{Event, Fence, Member, State, Window};
 use crate::Result;
 use crate::engine::{Awaited, Engine};
@@ -99,14 +100,15 @@ fn end_fence(engine: &Engine, window: &Window, meeting: &Meeting) -> Result<()> 
     };
     state.fence.store(next, Relaxed);
     window.observe(engine, Event::Exposed);
-    Ok(())
+    // All are answered, but one may have been refused.
+    state.await_remotes(engine, None)
 }
 
 impl State {
     /// The count at which the ranks pass a fence, unless they do that in rounds.
     #[inline(always)]
     fn counter(&self) -> Option<Atomics<'static>> {
-        (self.members.first()?.atomics).filter(|_| self.members.len() <= FEW)
+        (self.members.first()?.atomics).filter(|_| self.members.len() <= FEW && !self.remotes.any())
     }
 
     #[inline(always)]
@@ -162,8 +164,16 @@ impl State {
         // A dissemination barrier, in which one growing word stands for all of a rank's flags.
         while meeting.distance < self.members.len() {
             if !meeting.is_waiting {
+                if meeting.distance == 1 && !self.have_remotes_caught_up(engine) {
+                    return false;
+                }
                 self.next_step(engine);
-                engine.notify(self.member_after(meeting.distance).peer);
+                self.signal(
+                    engine,
+                    self.member_after(meeting.distance),
+                    Word::Fence,
+                    step(),
+                );
             }
             let behind = self.member_after(self.members.len() - meeting.distance);
             meeting.is_waiting = !self.has_counted(engine, behind, behind.control.fence(), step());

@@ -53,6 +53,9 @@ impl<'w> LockRequest<'w> {
             let (target, ranks) = (&state.members[rank], (engine, &state.comm));
             let taken = match target.atomics {
                 Some(atomics) => atomics.advance(ranks, (rank, is_exclusive), &mut self.ticket),
+                None if let Some(remote) = state.remote(target) => {
+                    remote.advance_lock(engine, self.kind)
+                }
                 None => {
                     let is_first =
                         state.advance_in_queue(engine, (rank, self.kind), &mut self.place);
@@ -93,6 +96,7 @@ impl Drop for LockRequest<'_> {
                     false,
                 );
             }
+            None if let Some(remote) = state.remote(&state.members[rank]) => remote.unlock(engine),
             None => state.give_up(engine, LockTarget::Lock(rank)),
         }
         if self.is_all {

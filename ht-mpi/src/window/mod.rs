@@ -1,7 +1,7 @@
 //! One-sided communication (MPI 5.0, chapter 12), below the entries in `ops::window`.
 //!
-//! Every operation is complete, at the origin and at the target, when its call returns. So
-//! synchronisation only has to order calls, and a flush is a memory fence.
+//! On one machine every operation is complete, at the origin and at the target, when its call returns.
+//! So synchronisation only has to order calls, and a flush is a memory fence. `remote` has the rest.
 //!
 //! | The target's memory is | Put and get | Accumulate |
 //! |---|---|---|
@@ -34,6 +34,8 @@ mod outbox;
 mod passive;
 #[allow(unsafe_code)]
 mod ranges;
+#[cfg_attr(not(feature = "shm"), path = "remote/absent.rs")]
+mod remote;
 #[allow(unsafe_code)]
 mod segment;
 #[cfg_attr(not(feature = "std"), path = "serialize/absent.rs")]
@@ -124,6 +126,7 @@ struct State {
     /// Set aside for the barrier that ends the window.
     last_tag: Tag,
     mappings: Mappings,
+    remotes: remote::Remotes,
 }
 
 /// What this rank knows of one rank of the window.
@@ -326,6 +329,21 @@ impl State {
         match self.members.iter().find(is_gone) {
             None => Ok(()),
             Some(&Member { peer, .. }) => Err(Error::of_failure(Failure::PeerReset, peer.into())),
+        }
+    }
+
+    /// This rank's number among the words of `member` that it reads.
+    #[inline(always)]
+    fn number_at(&self, member: &Member) -> usize {
+        self.remote(member).map_or(self.rank, |_| 0)
+    }
+
+    /// After a change in a `word` of this rank's, for which `reader` may be waiting.
+    #[inline(always)]
+    fn signal(&self, engine: &Engine, reader: &Member, word: remote::Word, value: u32) {
+        match self.remote(reader) {
+            Some(remote) => remote.tell(engine, word, value),
+            None => engine.notify(reader.peer),
         }
     }
 

@@ -154,7 +154,14 @@ impl State {
                 data.write(fabric, send, position, operation.data_length(len));
             }
             fabric.publish(request.start, request.size);
-            self.await_answer(engine, rank)?;
+            match self.remote(&self.members[rank]) {
+                Some(remote) => remote.request(
+                    engine,
+                    operation.data_length(len),
+                    (send.is_some(), receive.is_some()),
+                )?,
+                None => self.await_answer(engine, rank)?,
+            }
             if let Some(receive) = &receive {
                 data.read(fabric, receive, position, len);
             }
@@ -175,7 +182,11 @@ impl State {
         receive: Option<BytesMut<'_>>,
     ) -> Option<Result<()>> {
         const ROOM: usize = LINE - Request::DATA;
-        if !self.has_atomics() || operation.data_length(len) > ROOM || engine.is_threaded() {
+        if !self.has_atomics()
+            || operation.data_length(len) > ROOM
+            || engine.is_threaded()
+            || self.members[rank].atomics.is_none()
+        {
             return None;
         }
         let (fabric, run) = (engine.fabric(), self.members[rank].segment.run(offset, len));
@@ -232,18 +243,7 @@ impl State {
         }
         let wait =
             || (self.wait(engine, answer)).inspect_err(|_| self.cancel_request(fabric, target));
-        match state.map_or_else(wait, Ok)? {
-            DONE => Ok(()),
-            state if state == Refusal::OutOfRange as u32 => Err(Error::new(
-                ErrorClass::RmaRange,
-                "the target has not attached that memory",
-            )
-            .with_peer(rank)),
-            _ => Err(
-                Error::new(ErrorClass::Op, "the target cannot carry out the operation")
-                    .with_peer(rank),
-            ),
-        }
+        outcome_of(state.map_or_else(wait, Ok)?, rank)
     }
 
     /// Keeps `target` from starting on this rank's request, which must not outlast its epoch. Without
@@ -256,6 +256,22 @@ impl State {
 
     pub(super) fn lists_requesters(&self) -> bool {
         self.has_atomics() && self.members.len() > MOST_POLLED
+    }
+}
+
+/// What the `state` in which `rank` has left a request means.
+#[inline(always)]
+pub(super) fn outcome_of(state: u32, rank: usize) -> Result<()> {
+    match state {
+        DONE => Ok(()),
+        state if state == Refusal::OutOfRange as u32 => Err(Error::new(
+            ErrorClass::RmaRange,
+            "the target has not attached that memory",
+        )
+        .with_peer(rank)),
+        _ => Err(
+            Error::new(ErrorClass::Op, "the target cannot carry out the operation").with_peer(rank),
+        ),
     }
 }
 

@@ -39,7 +39,7 @@ pub fn unlock_all(engine: &Engine, window: &Window) -> Result<()> {
     window.0.release_all(engine);
     window.0.all_locked.store(false, Relaxed);
     window.0.tick(engine);
-    Ok(())
+    window.0.await_remotes(engine, None)
 }
 
 /// Orders this rank's loads and stores with those of its peers.
@@ -67,7 +67,7 @@ impl Window {
         self.observe(engine, Event::Flushing(Some(rank), true));
         state.release(engine, rank, target);
         state.tick(engine);
-        Ok(())
+        state.await_remotes(engine, Some(rank))
     }
 
     /// Fails unless this rank has locked some rank.
@@ -89,7 +89,10 @@ impl Window {
             fence(SeqCst);
         }
         state.tick(engine);
-        Ok(())
+        match remotely {
+            true => state.await_remotes(engine, rank),
+            false => Ok(()),
+        }
     }
 
     /// For an operation whose result a program may poll, with no flush between the tries.
@@ -139,6 +142,9 @@ impl State {
             (Some(kind), Some(atomics)) => {
                 atomics.lock((engine, &self.comm), rank, kind == LockKind::Exclusive)?
             }
+            (Some(kind), None) if let Some(remote) = self.remote(target) => {
+                remote.lock(engine, kind)?
+            }
             (Some(kind), None) => self.queue_for(engine, LockTarget::Lock(rank), kind)?,
         }
         let access = kind.map_or(Access::ASSUMED, Access::of);
@@ -153,6 +159,7 @@ impl State {
         match target.atomics {
             _ if access < Access::SHARED => fence(SeqCst),
             Some(atomics) => atomics.unlock((engine, &self.comm), access == Access::EXCLUSIVE),
+            None if let Some(remote) = self.remote(target) => remote.unlock(engine),
             None => self.give_up(engine, LockTarget::Lock(rank)),
         }
     }

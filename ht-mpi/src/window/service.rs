@@ -11,6 +11,7 @@ use ht_core::Platform;
 use ht_core::internal::{Boxed, unsize};
 use spin::mutex::{SpinMutex, SpinMutexGuard};
 
+use super::remote::take_parcels;
 use super::transfer::{OriginRun, Run};
 use super::{Fabric, Flavor, State, outbox, spin_until};
 use crate::engine::{self, Engine, Sweep};
@@ -109,7 +110,8 @@ impl Running {
         let service = Boxed::new(engine.store(), service)?;
         // SAFETY: a box's value does not move, and `Running` drops the closure that keeps this first.
         let shared: &'static Service = unsafe { Boxed::as_ptr(&service).as_ref() };
-        let serve = move || shared.try_answer(Sweep::All).unwrap_or(true);
+        let serve =
+            move || shared.try_answer(Sweep::All).unwrap_or(true) || shared.has_waiting_proxies();
         let serve = unsize!(
             Boxed::new(engine.store(), serve)?,
             dyn Fn() -> bool + Send + Sync
@@ -181,7 +183,20 @@ impl Service {
             .unwrap_or_else(|| spin_until(&self.fabric, || self.order.try_lock()))
     }
 
+    /// Whether a member on another machine waits for a lock, which nothing will ring for.
+    #[inline(always)]
+    fn has_waiting_proxies(&self) -> bool {
+        self.fabric.network().is_some() && {
+            let _order = self.lock();
+            // SAFETY: windows in the list are alive, and the lock keeps them there.
+            let listed = |link: &AtomicPtr<State>| unsafe { link.load(Relaxed).as_ref() };
+            core::iter::successors(listed(&self.first), |it| listed(&it.links.next))
+                .any(State::has_waiting_proxies)
+        }
+    }
+
     /// Whether there was a request, or `None` if another thread is looking.
+    #[cfg_attr(feature = "inlining", inline(always))]
     fn try_answer(&self, sweep: Sweep) -> Option<bool> {
         if self.first.load(Relaxed).is_null() {
             return Some(false);
@@ -189,7 +204,19 @@ impl Service {
         let mut order = self.order.try_lock()?;
         // SAFETY: windows in the list are alive, and the lock keeps them there.
         let listed = |link: &AtomicPtr<State>| unsafe { link.load(Relaxed).as_ref() };
-        let (mut next, mut any) = (listed(&self.first), false);
+        let mut any = self.fabric.network().is_some()
+            && take_parcels(&self.fabric, |is_named| {
+                let all = core::iter::successors(listed(&self.first), |it| listed(&it.links.next));
+                let window = order
+                    .recent
+                    .iter()
+                    .filter_map(listed)
+                    .chain(all)
+                    .find(|it| is_named(it))?;
+                order.promote(window);
+                Some(window)
+            });
+        let mut next = listed(&self.first);
         if !sweep.is_all() {
             next = listed(&order.next).or(next);
             for recent in order.recent.iter().filter_map(listed) {

@@ -2,6 +2,7 @@
 
 use super::{Tables, Transport};
 use crate::layout::Mailbox;
+use crate::platform::Network;
 use crate::{Fabric, Platform, Region};
 
 #[derive(Clone, Copy, Debug)]
@@ -58,6 +59,16 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     #[inline(always)]
     pub(crate) fn control_block(&self, peer: usize) -> (Area<'_, P>, usize) {
         (&self.fabric, self.fabric.layout().presence(peer))
+    }
+
+    #[inline(always)]
+    pub(crate) fn network_to(&self, _: usize) -> Option<&dyn Network> {
+        None
+    }
+
+    #[inline(always)]
+    pub(super) fn remote_presence(&self, _: usize, _: usize) -> Option<u32> {
+        None
     }
 
     #[inline(always)]

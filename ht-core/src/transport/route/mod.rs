@@ -8,6 +8,7 @@ use core::{ptr::NonNull, time::Duration};
 use super::{Endpoint, Link, Tables, Transport};
 use crate::format::presence::ASLEEP;
 use crate::layout::Mailbox;
+use crate::platform::Network;
 use crate::storage::Full;
 use crate::{Fabric, Features, LINE, Layout, Platform, Region};
 
@@ -22,6 +23,33 @@ pub struct Pairing<'a> {
     pub ring_slots: u32,
     /// Whether this rank comes first, in an order on which both agree.
     pub is_lower: bool,
+    /// Whether the peer is on another machine, so that a link reads and writes in its place.
+    pub is_remote: bool,
+}
+
+impl<'a> Pairing<'a> {
+    /// That of two ranks of one region.
+    pub(crate) fn within(
+        (region, layout): (Region<'a>, &Layout),
+        [me, peer]: [usize; 2],
+        is_lower: bool,
+        is_remote: bool,
+    ) -> Self {
+        let mailbox = |(from, to)| {
+            region.part(layout.mailbox(from, to).start..layout.mailbox(from + 1, to).start)
+        };
+        let announcement = |(from, to)| match layout.announcement(from, to) {
+            (word, bit) if layout.is_zeroed() => (region.part(word..word + 4), bit),
+            _ => (EMPTY, 0),
+        };
+        Self {
+            mailboxes: [(me, peer), (peer, me)].map(mailbox),
+            announcements: [(me, peer), (peer, me)].map(announcement),
+            ring_slots: layout.ring_slots,
+            is_lower,
+            is_remote,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -43,6 +71,7 @@ impl Route {
             announcements: [(EMPTY, 0); 2],
             ring_slots: 1,
             is_lower: false,
+            is_remote: false,
         },
         control_block: EMPTY,
         fragments: EMPTY,
@@ -145,19 +174,8 @@ impl<P: Platform, T: Tables> Transport<P, T> {
         );
         let endpoints = self.tables.columns_mut().0.iter_mut();
         for (peer, endpoint) in endpoints.enumerate().take(layout.ranks()) {
-            let mailbox = |(from, to)| {
-                region.part(layout.mailbox(from, to).start..layout.mailbox(from + 1, to).start)
-            };
-            let announcement = |(from, to)| match layout.announcement(from, to) {
-                (word, bit) if layout.is_zeroed() => (region.part(word..word + 4), bit),
-                _ => (EMPTY, 0),
-            };
-            let pairing = Pairing {
-                mailboxes: [(me, peer), (peer, me)].map(mailbox),
-                announcements: [(me, peer), (peer, me)].map(announcement),
-                ring_slots: layout.ring_slots,
-                is_lower: me < peer,
-            };
+            let is_remote = self.fabric.is_remote(peer);
+            let pairing = Pairing::within((region, layout), [me, peer], me < peer, is_remote);
             // SAFETY: only the transport follows a route, and its platform keeps the region in place.
             endpoint.route = unsafe { Route::new(pairing, region, layout, peer) };
         }
@@ -224,6 +242,25 @@ impl<P: Platform, T: Tables> Transport<P, T> {
     #[inline(always)]
     pub(crate) fn control_block(&self, peer: usize) -> (Area<'_, P>, usize) {
         (self.area(self.route(peer).control_block), 0)
+    }
+
+    /// The network, if `peer` is on another machine.
+    #[inline(always)]
+    pub(crate) fn network_to(&self, peer: usize) -> Option<&dyn Network> {
+        (P::has_capabilities() && self.route(peer).pairing.is_remote)
+            .then(|| self.fabric.network())?
+    }
+
+    /// A word of the presence of `peer` as its link has brought it, if it is remote.
+    #[inline(always)]
+    pub(super) fn remote_presence(&self, peer: usize, word: usize) -> Option<u32> {
+        self.network_to(peer)?;
+        // Reading the line of a peer that has sent nothing would make the kernel allocate its page.
+        let (area, inbox) = self.inbox(peer);
+        Some(match self.at(peer).is_source {
+            true => area.load(inbox.chunk_claims() + word),
+            false => 0,
+        })
     }
 
     /// Wakes `peer` if it sleeps for that `reason`.

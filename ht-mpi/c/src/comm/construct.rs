@@ -67,7 +67,7 @@ pub fn MPI_Comm_split(comm: MPI_Comm, color: i32, key: i32, newcomm: Out<MPI_Com
     hand_out(newcomm, comm, made)
 }
 
-/// All ranks share memory, and HT knows of no smaller unit of hardware.
+/// The ranks of a machine share memory, and HT knows of no smaller unit of hardware.
 pub fn MPI_Comm_split_type(
     comm: MPI_Comm,
     split_type: i32,
@@ -75,12 +75,19 @@ pub fn MPI_Comm_split_type(
     info: Option<&Info>,
     newcomm: Out<MPI_Comm>,
 ) -> Result<()> {
-    let is_memory = |text: &[u8]| text == b"mpi_shared_memory";
-    let by_memory = info.and_then(|info| info.get("mpi_hw_resource_type", is_memory)) == Some(true);
+    const RESOURCE_KEY: &str = "mpi_hw_resource_type";
+    const MEMORY: &str = "mpi_shared_memory";
+    let is_memory = |text: &[u8]| text == MEMORY.as_bytes();
+    let by_memory = info.and_then(|info| info.get(RESOURCE_KEY, is_memory)) == Some(true);
     let set = info.and_then(|info| info.get("mpi_pset_name", session::comm_of_process_set)?);
+    let machine = comm.object("comm")?.machine_colour(engine()) as i32;
     let color = match split_type {
-        MPI_COMM_TYPE_SHARED => 0,
-        MPI_COMM_TYPE_HW_GUIDED | MPI_COMM_TYPE_RESOURCE_GUIDED if by_memory => 0,
+        MPI_COMM_TYPE_SHARED => machine,
+        MPI_COMM_TYPE_HW_GUIDED | MPI_COMM_TYPE_RESOURCE_GUIDED if by_memory => machine,
+        MPI_COMM_TYPE_HW_UNGUIDED if comm.object("comm")?.spans_machines(engine()) => {
+            info.map_or(Ok(()), |info| info.set(RESOURCE_KEY, MEMORY))?;
+            machine
+        }
         MPI_COMM_TYPE_RESOURCE_GUIDED if set == Some(MPI_COMM_WORLD) => 0,
         MPI_COMM_TYPE_RESOURCE_GUIDED if set == Some(MPI_COMM_SELF) => engine().rank() as i32,
         MPI_COMM_TYPE_HW_GUIDED

@@ -95,10 +95,11 @@ impl<'m> Comm<'m> {
         })
     }
 
-    /// The ranks that share memory with this one, which are all of them, ordered by `key`. Collective.
+    /// The ranks that share memory with this one, which are those of its machine, ordered by `key`. Collective.
     pub fn split_shared(&self, key: i32) -> Result<Self> {
-        let split =
-            |engine: &Engine, raw: &Communicator| ops::comm_split(engine, raw, Some(0), key);
+        let split = |engine: &Engine, raw: &Communicator| {
+            ops::comm_split(engine, raw, Some(raw.machine_colour(engine)), key)
+        };
         let made = self.make("MPI_Comm_split_type", split)?;
         Ok(made.expect("a rank with a color gets a communicator"))
     }

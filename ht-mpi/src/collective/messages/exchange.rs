@@ -2,7 +2,7 @@
 
 use ht_core::internal::List;
 
-use super::{Message, Payload, Team, large_scratch};
+use super::{Message, Payload, Team, large_scratch, machines};
 use crate::Result;
 use crate::buffer::{BlocksMut, Buffer, BufferMut, Scratch};
 use crate::collective::packed::{check_length, wrap};
@@ -18,6 +18,9 @@ impl Collective for Exchange<'_> {
         let (team, rank) = (&team.across(), team.rank());
         let own = (!team.comm.is_inter()).then_some(rank);
         let copied = own.map_or(Ok(()), |rank| self.copy_own(rank));
+        if let Some(across) = machines::all_gather(team, self) {
+            return copied.and(across.await);
+        }
         if let Some(faster) = large_scratch::all_gather(team, self) {
             return copied.and(faster.await);
         }

@@ -4,6 +4,8 @@ mod exchange;
 mod inter;
 #[cfg_attr(not(feature = "shm"), path = "large_scratch/absent.rs")]
 mod large_scratch;
+#[cfg_attr(not(feature = "shm"), path = "machines/absent.rs")]
+mod machines;
 mod reduce;
 mod scan;
 mod tree;

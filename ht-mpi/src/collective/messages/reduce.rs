@@ -4,7 +4,7 @@ use core::ops::Range;
 
 use super::exchange::exchange;
 use super::tree::{Flow, walk};
-use super::{Payload, Team, large_scratch};
+use super::{Payload, Team, large_scratch, machines};
 use crate::Result;
 use crate::buffer::{Buffer, BufferMut, Scratch};
 use crate::collective::fold::{fold, spare_pieces};
@@ -33,6 +33,9 @@ impl Collective for AllReduce<'_> {
     #[expect(clippy::manual_async_fn, reason = "it would keep its arguments twice")]
     fn by_messages(&self, team: &Team<'_>) -> impl Future<Output = Result<()>> {
         async move {
+            if let Some(across) = machines::all_reduce(team, &self.0) {
+                return across.await;
+            }
             if let Some(faster) = large_scratch::all_reduce(team, &self.0) {
                 return faster.await;
             }
@@ -54,6 +57,9 @@ impl Collective for ReduceScatter<'_> {
     }
 
     async fn by_messages(&self, team: &Team<'_>) -> Result<()> {
+        if let Some(across) = machines::reduce_scatter(team, self) {
+            return across.await;
+        }
         reduce_parts(team, &self.0, &|rank| self.part_of(rank), &self.0.receive).await
     }
 }
@@ -75,6 +81,9 @@ pub(super) fn up_the_tree(
     root: usize,
 ) -> impl Future<Output = Result<()>> {
     async move {
+        if let Some(across) = machines::reduce(team, operands, receive, root) {
+            return across.await;
+        }
         let (rank, total) = (team.rank(), operands.send.len());
         let most = team.piece(operands.reduction.unit(), 2).min(total);
         let scratch = Scratch::new(team.store(), 2 * most)?;

@@ -1,6 +1,6 @@
 //! Barrier and broadcast, along a binomial tree.
 
-use super::{Payload, Team};
+use super::{Payload, Team, machines};
 use crate::Result;
 use crate::buffer::BufferMut;
 use crate::collective::packed::wrap;
@@ -55,6 +55,9 @@ pub(super) fn walk(
     flow: Flow,
 ) -> impl Future<Output = Result<()>> {
     async move {
+        if let Some(across) = machines::walk(team, buffer, root, flow) {
+            return across.await;
+        }
         let (mut bit, mut rising) = (1, true);
         let size = team.size();
         let me = wrap(team.rank() + size - root, size);

@@ -21,6 +21,7 @@ pub(super) fn is_due(team: &Team<'_>, caller: &Caller<'_>) -> bool {
         false => FIRST_ATTEMPT,
     };
     caller.place() % CALLS_BETWEEN_ATTEMPTS == first - 1
+        && team.comm.placement(team.engine).is_none()
 }
 
 /// Gives the lane slots, unless a member cannot have them.

@@ -2,12 +2,13 @@
 //!
 //! Every step ends with all ranks of both sides knowing whether it has failed, and why.
 
+mod network;
 mod parting;
 
 use std::format;
 use std::string::{String, ToString};
 
-use ht_host::internal::dynamic::{Introduction, Offer};
+use ht_host::internal::dynamic::{Greeting, Introduction, Offer, Server};
 use serde::{Serialize, de::DeserializeOwned};
 
 pub use parting::await_parting;
@@ -17,6 +18,7 @@ use crate::comm::Communicator;
 use crate::engine::Engine;
 use crate::group::{Context, Group, Peer};
 use crate::{Error, ErrorClass, Max, Result};
+use network::Whereabouts;
 
 /// An outcome as it travels.
 pub type Note = [u32; 256];
@@ -102,30 +104,70 @@ pub fn link(
     link_in(engine, &meeting, (comm, leader), channel)
 }
 
+/// The leader's part on one machine: both sides' greetings, and what serves this side's regions.
+fn offer(
+    engine: &Engine,
+    comm: &Communicator,
+    channel: Channel<'_>,
+) -> Result<([Greeting; 2], Result<Server>)> {
+    let guests = &*engine.means()?.guests;
+    let offer = Offer::open(guests, comm.size()).map_err(Error::from);
+    let ours = (offer.as_ref().map_err(|error| *error)).map(|it| it.greeting);
+    let theirs = swap(channel, &ours)?;
+    let places = comm.group().peers().map(|peer| engine.place_of(peer));
+    let server = offer?.serve(guests, places, theirs).map_err(Error::from);
+    Ok(([ours?, theirs], server))
+}
+
 pub(super) fn link_in(
     engine: &Engine,
     meeting: &Meeting<'_>,
     (comm, leader): (&Communicator, usize),
     mut channel: Option<Result<Channel<'_>>>,
 ) -> Result<Communicator> {
-    let guests = &*engine.means()?.guests;
+    let means = engine.means()?;
     release_guests(engine);
+    let whereabouts = Whereabouts::of_side(engine, meeting)?;
     let mut server = None;
     let greet = |channel: &mut Result<Channel<'_>>| {
         let channel = channel.as_mut().map_err(|error| *error)?;
-        let offer = Offer::open(guests, comm.size()).map_err(Error::from);
-        let context = engine.new_context_among_jobs().bits();
-        let ours = (offer.as_ref().map_err(|error| *error)).map(|it| (it.greeting, context));
-        let theirs = swap(*channel, &ours)?;
-        let places = comm.group().peers().map(|peer| engine.place_of(peer));
-        server = Some(offer?.serve(guests, places, theirs.0).map_err(Error::from));
-        Ok([ours?, theirs])
+        let ours = (
+            whereabouts,
+            comm.size(),
+            engine.new_context_among_jobs().bits(),
+        );
+        let theirs = swap(*channel, &Ok(ours))?;
+        let sizes = [ours.1, theirs.1];
+        let offered = match ours.0.need_network(theirs.0, sizes)? {
+            true => None,
+            false => Some(offer(engine, comm, *channel)?),
+        };
+        let greetings;
+        (greetings, server) = offered.unzip();
+        Ok((ours.2.min(theirs.2), theirs.1, greetings))
     };
-    let [ours, theirs] = meeting.share(channel.as_mut().map(greet), leader)?;
+    let (context, others, greetings) = meeting.share(channel.as_mut().map(greet), leader)?;
 
     let server = server.transpose();
-    let introduced = (server.as_ref().map_err(|error| *error)).and_then(|_| {
-        let introduction = Introduction::new((guests, engine), comm.rank(), [ours.0, theirs.0])?;
+    let introduction = match (greetings, &means.outreach) {
+        (Some(greetings), _) => (server.as_ref().map_err(|error| *error)).and_then(|_| {
+            Ok(Introduction::by_offers(
+                (&means.guests, engine),
+                comm.rank(),
+                greetings,
+            )?)
+        }),
+        (None, Some(outreach)) => {
+            let channel = channel
+                .as_mut()
+                .and_then(|it| it.as_mut().ok())
+                .map(|it| &mut **it as _);
+            let contacts = meeting.swap_contacts(&outreach.contact(), (channel, leader), others)?;
+            outreach.introduce(engine, contacts).map_err(Error::from)
+        }
+        (None, None) => unreachable!("a side that needs the network has it on all ranks"),
+    };
+    let introduced = introduction.and_then(|introduction| {
         let peers = introduction.places.iter().map(|&it| engine.peer_at(it));
         let remote = Group::from_peers(engine.store(), peers)?.tied_to(&introduction.ties);
         super::inter::check_apart(comm.group(), &remote)?;
@@ -137,7 +179,7 @@ pub(super) fn link_in(
 
     let (introduction, remote) = introduced?;
     introduction.complete(engine);
-    let context = Context::from_bits(ours.1.min(theirs.1)).channel(Context::USER);
+    let context = Context::from_bits(context).channel(Context::USER);
     let local = comm.group().clone();
     Communicator::new(engine.store(), context, comm.rank(), local, Some(remote))
 }

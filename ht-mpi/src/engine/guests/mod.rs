@@ -8,7 +8,7 @@ use std::sync::Arc;
 use ht_core::internal::{Pairing, Scopes};
 use ht_core::{Layout, Platform, Region};
 use ht_host::Host;
-use ht_host::internal::dynamic::{Guests, Links, Spawner};
+use ht_host::internal::dynamic::{Guests, Links, Outreach, Spawner};
 
 use super::Engine;
 use crate::group::{Context, Group, Peer};
@@ -22,6 +22,8 @@ pub(super) struct OtherJobs(Option<Box<Means>>);
 pub(crate) struct Means {
     pub guests: Arc<Guests>,
     pub spawner: Spawner,
+    /// `None` if the rank has no network.
+    pub outreach: Option<Outreach>,
     /// Where its parent waits, if it was spawned.
     pub parent_port: Option<String>,
 }
@@ -32,6 +34,7 @@ impl OtherJobs {
             Box::new(Means {
                 guests: Arc::clone(guests),
                 spawner: Spawner::new(host),
+                outreach: Outreach::of(host),
                 parent_port: host.parent_port().map(String::from),
             })
         }))

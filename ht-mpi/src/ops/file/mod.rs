@@ -20,7 +20,7 @@ pub use pointers::{FilePosition, Whence};
 use crate::comm::Communicator;
 use crate::datatype::Datatype;
 use crate::engine::Engine;
-use crate::file::{Disk, Mode, Peers, Representation, SharedPointer, View, failed};
+use crate::file::{Disk, Mode, Peers, Representation, SharedPointer, View, check_shared, failed};
 use crate::group::Group;
 use crate::{Error, ErrorClass, Result};
 
@@ -34,7 +34,7 @@ pub struct File<'e> {
     mode: Mode,
     disk: Disk,
     /// If it could not be made, only the calls that use it fail.
-    shared: Result<SharedPointer>,
+    shared: Result<SharedPointer<'e>>,
     /// File locks exclude other processes, and this excludes other threads.
     state: Mutex<State>,
 }
@@ -76,7 +76,10 @@ impl<'e> File<'e> {
         let mut created = None;
         let len = peers.on_first(|| created.insert(Disk::open(&path, mode, true)?).len())?;
         let disk = created.map_or_else(|| Disk::open(&path, mode, false), Ok);
-        let disk = peers.same("filename", disk, |disk| disk.identity)?;
+        let disk = match peers.spans_machines() {
+            true => check_shared(&peers, mode, disk)?,
+            false => peers.same("filename", disk, |disk| disk.identity)?,
+        };
 
         let pointer = if mode.has(Mode::APPEND) { len } else { 0 };
         Ok(Self {
@@ -99,6 +102,7 @@ impl<'e> File<'e> {
     /// Collective, and the last call before the drop. Flushes what was written, or deletes the
     /// file if its mode says so.
     pub fn close(&self) -> Result<()> {
+        self.shared.iter().try_for_each(SharedPointer::close)?;
         if !self.mode.has(Mode::DELETE_ON_CLOSE) {
             return self.sync();
         }
@@ -167,6 +171,12 @@ impl<'e> File<'e> {
     /// Collective. Flushes what was written to the disk.
     pub fn sync(&self) -> Result<()> {
         let unsynced = core::mem::take(&mut self.state().unsynced);
+        if self.peers.spans_machines() {
+            self.peers
+                .join(if unsynced { self.disk.sync() } else { Ok(()) })?;
+            self.disk.revalidate();
+            return Ok(());
+        }
         let all = self.peers.agree(Ok([unsynced.into(), 0, 0]))?;
         if all.iter().all(|words| words[0] == 0) {
             return Ok(());
