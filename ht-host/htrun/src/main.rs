@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod arguments;
+mod hand_over;
 mod info;
 mod job_file;
 mod journal;
@@ -83,11 +84,11 @@ fn run(parts: &[Part]) -> Result<u8, Box<dyn std::error::Error>> {
         return Ok(0);
     }
 
-    mention_idle_machines();
     let mut job = Job {
         options,
         ..Job::default()
     };
+    let has_nodes = plan.is_some();
     let _claims;
     if let Some(plan) = plan {
         (job.programs, _claims) = plan.prepare()?;
@@ -109,6 +110,9 @@ fn run(parts: &[Part]) -> Result<u8, Box<dyn std::error::Error>> {
             job.timeout = Some(timeout);
         }
     }
+    if !has_nodes {
+        hand_over::unless_local(parts, &job)?;
+    }
     let trace = parts.iter().rev().find_map(|part| part.trace.as_deref());
     let stats = parts.iter().any(|part| part.stats);
     if trace.is_none() && !stats {
@@ -124,17 +128,4 @@ fn run(parts: &[Part]) -> Result<u8, Box<dyn std::error::Error>> {
         },
         |()| status,
     ))
-}
-
-/// In a batch script, Open MPI's and MPICH's launchers would use the whole allocation.
-fn mention_idle_machines() {
-    let machines = std::env::var("SLURM_JOB_NUM_NODES").ok();
-    let is_in_step = std::env::var_os("SLURM_STEP_NUM_TASKS").is_some();
-    if let (Some(machines @ 2..), false) =
-        (machines.and_then(|it| it.parse::<u32>().ok()), is_in_step)
-    {
-        eprintln!(
-            "htrun: Slurm has allocated {machines} machines, and this job uses only this one"
-        );
-    }
 }

@@ -46,8 +46,16 @@ fn hosts_and_slots_give_the_number_of_ranks() {
 fn what_cannot_be_done_is_named_with_a_way_out() {
     for (line, phrases) in [
         (
-            "htrun -H elsewhere",
-            ["\"elsewhere\" is not this machine", "component"],
+            "h=$(command -v htrun); PATH=/nowhere; \"$h\" -H elsewhere.invalid /bin/sh",
+            ["mpiexec.hydra or prterun", "apt-get install"],
+        ),
+        (
+            "htrun -H=-oProxyCommand",
+            ["\"-oproxycommand\"", "not a host's name"],
+        ),
+        (
+            "htrun -H elsewhere.invalid --stats",
+            ["--stats needs a job on one machine", "-H localhost"],
         ),
         (
             "echo 'localhost\nlocalhost slots=x' > h; htrun -f h",

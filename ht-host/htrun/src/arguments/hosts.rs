@@ -1,20 +1,26 @@
-//! Lists and files of hosts, all of which must be this machine.
+//! Lists and files of hosts.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use ht_host::internal::{is_this_machine, own_name};
 use std::path::Path;
 
 use crate::text_file;
 
-/// What a list says of the job's size.
+/// Each name once, in the order of the list, with its slots.
 #[derive(Clone, Debug)]
 pub struct Hosts {
-    /// How many different names it has for this machine.
-    pub names: usize,
-    /// `None` if it leaves that to the number of CPUs.
-    pub slots: Option<usize>,
+    pub slots: Vec<(String, usize)>,
+    /// It has one bare name, whose slots are its CPUs.
+    pub counts_cpus: bool,
+}
+
+impl Hosts {
+    /// `None` if that is left to the number of CPUs.
+    pub fn total(&self) -> Option<usize> {
+        let slots = self.slots.iter().map(|&(_, slots)| slots);
+        (!self.counts_cpus).then(|| slots.fold(0, usize::saturating_add))
+    }
 }
 
 /// An entry such as `name`, `name:4` or `name slots=4 max_slots=8`.
@@ -33,11 +39,10 @@ fn entry(text: &str) -> Result<(String, Option<usize>), String> {
             _ => return Err(format!("{key:?} is not slots=N or max_slots=N")),
         }
     }
-    if !is_this_machine(name) {
-        let own = own_name();
-        return Err(format!(
-            "{name:?} is not this machine ({own}); to span machines, use Open MPI with HT's component"
-        ));
+    // It goes into another launcher's command line, and that one's `ssh`.
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || ".-_:".contains(letter);
+    if !name.starts_with(|it| is_plain(it) && it != '-') || !name.chars().all(is_plain) {
+        return Err(format!("{name:?} is not a host's name or address"));
     }
     let count = |text: &str| {
         let count = text.parse::<std::num::NonZeroU32>();
@@ -49,10 +54,15 @@ fn entry(text: &str) -> Result<(String, Option<usize>), String> {
 }
 
 fn sum(entries: &[(String, Option<usize>)]) -> Hosts {
-    let slots = entries.iter().map(|(_, slots)| slots.unwrap_or(1));
+    let (mut places, mut slots) = (BTreeMap::new(), Vec::<(String, usize)>::new());
+    for (name, count) in entries {
+        let place = *places.entry(name).or_insert(slots.len());
+        slots.resize_with(places.len(), || (name.clone(), 0));
+        slots[place].1 = slots[place].1.saturating_add(count.unwrap_or(1));
+    }
     Hosts {
-        names: BTreeSet::from_iter(entries.iter().map(|(name, _)| name)).len(),
-        slots: Some(slots.fold(0, usize::saturating_add)),
+        slots,
+        counts_cpus: false,
     }
 }
 
@@ -74,8 +84,8 @@ pub fn file(path: &str) -> Result<Hosts, String> {
     match entries[..] {
         [] => Err("it names no host".into()),
         [(_, None)] => Ok(Hosts {
-            names: 1,
-            slots: None,
+            counts_cpus: true,
+            ..sum(&entries)
         }),
         _ => Ok(sum(&entries)),
     }

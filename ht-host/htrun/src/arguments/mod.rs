@@ -16,10 +16,10 @@ use clap::{CommandFactory, Parser};
 use ht_host::internal::launch::Program;
 
 pub use output::{is_tagged, output_files};
-pub use placement::placement;
-pub use ranks::ranks;
+pub use placement::{has_placement, placement};
+pub use ranks::{Machines, machines, ranks};
 
-/// Runs an MPI job on this machine
+/// Runs an MPI job on this machine, or has srun, mpiexec.hydra or prterun run it on several
 #[derive(Parser, Debug)]
 #[command(
     name = "htrun",
@@ -106,9 +106,9 @@ pub struct Part {
     genvall: bool,
     #[arg(long, alias = "envlist", hide = true)]
     genvlist: Option<OsString>,
-    /// Every rank is a child of the launcher.
+    /// How Hydra reaches other machines.
     #[arg(long, alias = "bootstrap", hide = true)]
-    launcher: Option<OsString>,
+    pub launcher: Option<OsString>,
     /// A request that an MPI may ignore.
     #[arg(long, hide = true)]
     memory_alloc_kinds: Option<String>,

@@ -126,6 +126,17 @@ pub fn width(parts: &[Part]) -> Option<NonZeroUsize> {
         .or(last(parts, |it| it.bind_to?.1))
 }
 
+/// Whether an option says which CPUs the ranks are to have, or in what order.
+pub fn has_placement(parts: &[Part]) -> bool {
+    parts.iter().map(|part| &part.placement).any(|flags| {
+        flags
+            .bind_to
+            .is_some_and(|(binding, _)| !matches!(binding, Binding::None))
+            || flags.map_by.is_some() && flags.ranks_per_host().is_none()
+            || flags.cpus_per_proc.is_some()
+    })
+}
+
 pub fn placement(parts: &[Part], default: Binding) -> Placement {
     let (map_by, width) = (last(parts, |it| it.map_by), width(parts));
     let any = |is_set: fn(&Flags) -> bool| parts.iter().any(|part| is_set(&part.placement));

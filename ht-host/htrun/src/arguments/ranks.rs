@@ -9,7 +9,7 @@ use super::{Part, placement};
 
 #[derive(clap::Args, Debug)]
 pub struct Sizing {
-    /// Names of this machine, each perhaps with :SLOTS
+    /// The machines to run on, each perhaps with :SLOTS
     #[arg(long, short = 'H', alias = "hosts", value_name = "LIST", value_parser = hosts::list)]
     host: Option<Hosts>,
     /// A file of those, one a line
@@ -52,21 +52,75 @@ pub fn ranks(parts: &[Part]) -> Result<Vec<usize>, String> {
 }
 
 impl Part {
+    fn hosts(&self) -> Option<&Hosts> {
+        self.sizing.host.as_ref().or(self.sizing.hostfile.as_ref())
+    }
+
+    fn ranks_per_host(&self) -> Option<usize> {
+        let each = self
+            .sizing
+            .ppn
+            .map(NonZeroUsize::get)
+            .or(self.sizing.pernode.then_some(1));
+        each.or_else(|| self.placement.ranks_per_host())
+    }
+
     fn implied_ranks(&self) -> Option<usize> {
-        let Sizing {
-            host,
-            hostfile,
-            ppn,
-            pernode,
-            ..
-        } = &self.sizing;
-        let hosts = host.as_ref().or(hostfile.as_ref());
-        let each = ppn.map(NonZeroUsize::get).or(pernode.then_some(1));
-        match each.or_else(|| self.placement.ranks_per_host()) {
-            Some(each) => Some(each.saturating_mul(hosts.map_or(1, |it| it.names))),
-            None => hosts?.slots,
+        match self.ranks_per_host() {
+            Some(each) => Some(each.saturating_mul(self.hosts().map_or(1, |it| it.slots.len()))),
+            None => self.hosts()?.total(),
         }
     }
+}
+
+/// Where the command line puts the ranks.
+pub enum Machines {
+    /// It names none. It may say how many ranks each is to have, and whether it has given their number.
+    Unnamed {
+        each: Option<usize>,
+        is_counted: bool,
+    },
+    /// So many ranks in a row on each.
+    Named(Vec<(String, usize)>),
+}
+
+/// A program with no hosts of its own goes on filling those of the one before it.
+pub fn machines(parts: &[Part]) -> Result<Machines, String> {
+    let each = parts.iter().find_map(Part::ranks_per_host);
+    let Some(mut hosts) = parts.iter().find_map(Part::hosts) else {
+        let is_counted = parts.len() > 1 || parts.iter().any(|part| part.ranks.is_some());
+        return Ok(Machines::Unnamed { each, is_counted });
+    };
+    let (mut runs, mut waiting) = (Vec::new(), 0usize);
+    for (part, ranks) in parts.iter().zip(ranks(parts)?) {
+        if let Some(own) = part.hosts().filter(|&own| !std::ptr::eq(own, hosts)) {
+            runs.extend(fill(
+                std::mem::replace(&mut hosts, own),
+                each,
+                std::mem::take(&mut waiting),
+            ));
+        }
+        waiting = waiting.saturating_add(ranks);
+    }
+    runs.extend(fill(hosts, each, waiting));
+    Ok(Machines::Named(runs))
+}
+
+/// Fills the hosts' slots in order. More ranks than slots are shared out as the slots are.
+fn fill(hosts: &Hosts, each: Option<usize>, ranks: usize) -> impl Iterator<Item = (String, usize)> {
+    let slots = hosts
+        .slots
+        .iter()
+        .map(move |(name, slots)| (name, each.unwrap_or(*slots)));
+    let total = slots
+        .clone()
+        .fold(0, |sum, (_, slots)| slots.saturating_add(sum));
+    let (laps, mut left) = (ranks / total, ranks % total);
+    slots.filter_map(move |(name, slots)| {
+        let more = slots.min(left);
+        left -= more;
+        Some((name.clone(), laps * slots + more)).filter(|&(_, count)| count != 0)
+    })
 }
 
 /// The greatest number up to `most` in a list of `first[:last[:step]]`.
