@@ -12,7 +12,7 @@ use crate::shell::Run;
 use crate::tools::{CXX, Tool};
 use crate::workspace::{cargo, target_dir};
 
-const TARGETS: [&str; 4] = ["header", "fragments", "handshake", "datatypes"];
+const TARGETS: [&str; 5] = ["header", "fragments", "handshake", "datatypes", "links"];
 
 const CARGO_FUZZ: Tool = Tool {
     program: "cargo-fuzz",

@@ -9,6 +9,7 @@ pub mod datatypes;
 pub mod fragments;
 pub mod handshake;
 pub mod header;
+pub mod links;
 
 /// Makes a program of a target: libFuzzer's, or else one that replays the files that it is given.
 #[macro_export]

@@ -30,3 +30,8 @@ fn handshake() {
 fn datatypes() {
     survives(ht_fuzz::datatypes::run);
 }
+
+#[test]
+fn links() {
+    survives(ht_fuzz::links::run);
+}
