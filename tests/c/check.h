@@ -44,6 +44,22 @@ static inline void start(void)
     MPI_Comm_size(MPI_COMM_WORLD, &size);
 }
 
+/* The last rank with this one's processor name, and how many have it. Collective. */
+static inline int ranks_on_this_machine(int *last)
+{
+    char (*names)[MPI_MAX_PROCESSOR_NAME] = calloc(size, sizeof *names);
+    int count = 0, length;
+    MPI_Get_processor_name(names[rank], &length);
+    MPI_Allgather(MPI_IN_PLACE, 0, MPI_CHAR, names, sizeof *names, MPI_CHAR, MPI_COMM_WORLD);
+    for (int peer = 0; peer < size; peer++)
+        if (!strcmp(names[peer], names[rank])) count++, *last = peer;
+    free(names);
+    return count;
+}
+
+/* Collective. */
+static inline int is_one_machine(void) { return ranks_on_this_machine(&(int){0}) == size; }
+
 static inline void return_errors(void)
 {
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);

@@ -66,13 +66,16 @@ static void ranks_that_disagree(void)
     CHECK_FAILS(MPI_Gather(a, 1, MPI_INT, b, 2, MPI_INT, 0, WORLD),
                 rank == 0 && size > 1 ? MPI_ERR_COUNT : MPI_SUCCESS);
     if (size != 2) return;
+    int has_one_machine = is_one_machine();
     /* Early calls are made of messages, and later ones go through the region. */
     for (int turn = 0; turn < 30; turn++) {
         CHECK_FAILS(MPI_Bcast(a, 2 - rank, MPI_INT, 0, WORLD), rank ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
         CHECK_FAILS(MPI_Bcast(a, 1 + rank, MPI_INT, 0, WORLD), rank ? MPI_ERR_COUNT : MPI_SUCCESS);
     }
     CHECK_FAILS(MPI_Allreduce(a, b, 1 + rank, MPI_INT, MPI_SUM, WORLD), rank ? MPI_ERR_COUNT : MPI_ERR_TRUNCATE);
-    CHECK_FAILS(rank ? MPI_Barrier(WORLD) : MPI_Allreduce(a, b, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_OTHER);
+    /* A post in the region says which call it is for. A message has only its length. */
+    int error_class = has_one_machine ? MPI_ERR_OTHER : rank ? MPI_ERR_TRUNCATE : MPI_ERR_COUNT;
+    CHECK_FAILS(rank ? MPI_Barrier(WORLD) : MPI_Allreduce(a, b, 1, MPI_INT, MPI_SUM, WORLD), error_class);
 }
 
 int main(void)

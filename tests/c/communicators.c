@@ -85,7 +85,8 @@ static void subsets(void)
     MPI_Comm_split(MPI_COMM_WORLD, rank ? 2147483647 : MPI_UNDEFINED, 0, &made);
     rank ? expect(&made, size - 1, 1, 1) : CHECK(made == MPI_COMM_NULL);
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, -rank, MPI_INFO_NULL, &made);
-    expect(&made, size, size - 1, -1);
+    int last = 0, beside = ranks_on_this_machine(&last);
+    expect(&made, beside, last, -1);
 
     MPI_Group alike = group_of(parity, size - 1, 2);
     MPI_Comm_create(MPI_COMM_WORLD, alike, &made);

@@ -139,7 +139,8 @@ static void refused_everywhere(void)
     MPI_Win win;
     void *base;
     CHECK_FAILS(MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win), MPI_ERR_NO_MEM);
-    CHECK_FAILS(MPI_Win_allocate_shared(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win), MPI_ERR_NO_MEM);
+    int refusal = is_one_machine() ? MPI_ERR_NO_MEM : MPI_ERR_RMA_SHARED;
+    CHECK_FAILS(MPI_Win_allocate_shared(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win), refusal);
     CHECK_FAILS(MPI_Win_create(ones, 1, !last, MPI_INFO_NULL, MPI_COMM_WORLD, &win), last ? MPI_ERR_DISP : MPI_ERR_ARG);
     CHECK_FAILS(MPI_Win_create(ones, -last, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win), last ? MPI_ERR_SIZE : MPI_ERR_ARG);
     CHECK_FAILS(MPI_Win_create(NULL, last, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win), last ? MPI_ERR_BASE : MPI_ERR_ARG);

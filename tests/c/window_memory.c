@@ -38,6 +38,7 @@ static long long touched(void)
 
 static void only_what_is_asked_for_is_mapped_and_only_what_is_touched_is_taken(void)
 {
+    if (!is_one_machine()) return;
     long long mapped = status("VmSize"), before = touched();
 #ifndef __SANITIZE_ADDRESS__ /* It reserves terabytes. */
     CHECK(mapped < 256 * MIB);
@@ -74,11 +75,13 @@ static void a_rank_that_cannot_map_a_window_fails_it_on_all(void)
     tight = (struct rlimit){status("VmSize") + 64 * MIB, old.rlim_max};
     if (rank == size - 1)
         CHECK_EQ(setrlimit(RLIMIT_AS, &tight), 0);
-    CHECK_FAILS(MPI_Win_allocate(rank ? 8 : 128 * MIB, 1, MPI_INFO_NULL, WORLD, &mine, &win),
+    /* A rank maps only the parts of its own machine. */
+    int owner = is_one_machine() ? 0 : size - 1;
+    CHECK_FAILS(MPI_Win_allocate(rank != owner ? 8 : 128 * MIB, 1, MPI_INFO_NULL, WORLD, &mine, &win),
                 MPI_ERR_NO_MEM);
     /* Together these are far above the limit. */
     for (int round = 0; round < 8; round++) {
-        CHECK_EQ(MPI_Win_allocate(rank ? 8 : 40 * MIB, 1, MPI_INFO_NULL, WORLD, &mine, &win), 0);
+        CHECK_EQ(MPI_Win_allocate(rank != owner ? 8 : 40 * MIB, 1, MPI_INFO_NULL, WORLD, &mine, &win), 0);
         MPI_Win_free(&win);
     }
     setrlimit(RLIMIT_AS, &old);
@@ -97,7 +100,7 @@ static void a_forked_child_has_a_copy(void)
         check_fork(memory, bytes, 0);
         MPI_Win_free(&win);
     }
-    MPI_Win_allocate_shared(1, 1, MPI_INFO_NULL, WORLD, &memory, &win);
+    MPI_Win_allocate_shared(1, 1, MPI_INFO_NULL, is_one_machine() ? WORLD : MPI_COMM_SELF, &memory, &win);
     *memory = 1;
     if (fork() == 0)
         _exit(++*(volatile char *)memory);
@@ -144,21 +147,24 @@ static void alignment_and_hints(const char *text)
     check_hint(own, "unheard_of", NULL);
     check_hint(own, apart, NULL);
 
-    /* The first rank that has memory is aligned, and the others follow it with no gap. */
-    MPI_Win_allocate_shared(rank < first ? 0 : 300001, 1, info, WORLD, &mine, &joined);
-    CHECK(rank != first || (uintptr_t)mine % align == 0);
-    if (rank >= first) {
-        MPI_Win_shared_query(joined, size - 1, &bytes, &unit, &next);
-        CHECK(next == mine + (size - 1 - rank) * 300001);
-    }
-    check_hint(joined, apart, "false");
+    if (is_one_machine()) {
+        /* The first rank that has memory is aligned, and the others follow it with no gap. */
+        MPI_Win_allocate_shared(rank < first ? 0 : 300001, 1, info, WORLD, &mine, &joined);
+        CHECK(rank != first || (uintptr_t)mine % align == 0);
+        if (rank >= first) {
+            MPI_Win_shared_query(joined, size - 1, &bytes, &unit, &next);
+            CHECK(next == mine + (size - 1 - rank) * 300001);
+        }
+        check_hint(joined, apart, "false");
 
-    if (rank == 0)
-        MPI_Info_set(info, apart, "true");
-    MPI_Win_allocate_shared(100, 1, info, WORLD, &mine, &parted);
-    CHECK_EQ((uintptr_t)mine % align, 0);
-    check_hint(parted, apart, "true");
-    MPI_Win_free(&own), MPI_Win_free(&joined), MPI_Win_free(&parted);
+        if (rank == 0)
+            MPI_Info_set(info, apart, "true");
+        MPI_Win_allocate_shared(100, 1, info, WORLD, &mine, &parted);
+        CHECK_EQ((uintptr_t)mine % align, 0);
+        check_hint(parted, apart, "true");
+        MPI_Win_free(&joined), MPI_Win_free(&parted);
+    }
+    MPI_Win_free(&own);
     MPI_Free_mem(block);
 
     MPI_Info_set(info, key, "48");

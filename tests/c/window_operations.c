@@ -197,6 +197,7 @@ static void loads_and_stores(const char *noncontig)
     MPI_Win win;
     MPI_Aint bytes;
     int *mine, *theirs, *first, unit;
+    if (!is_one_machine()) return;
     MPI_Info_create(&info);
     MPI_Info_set(info, "alloc_shared_noncontig", noncontig);
     MPI_Win_allocate_shared(rank * sizeof(int), sizeof(int), info, MPI_COMM_WORLD, &mine, &win);

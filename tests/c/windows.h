@@ -29,6 +29,7 @@ static inline int uses_alloc_mem(window_kind kind)
 
 static inline window open_window(window_kind kind, MPI_Aint bytes)
 {
+    if (kind == SHARED && !is_one_machine()) kind = ALLOCATED;
     window w = {kind, MPI_WIN_NULL, NULL, calloc(size, sizeof(MPI_Aint))};
     if (kind == ALLOCATED)
         MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &w.mine, &w.win);

@@ -99,6 +99,19 @@ impl Job {
         self
     }
 
+    /// The option that spreads it unevenly over as many machines of `tests/cluster/isolated.sh` as
+    /// `HT_TEST_MACHINES` says. A job that has options of its own stays on one.
+    fn hosts(&self) -> Vec<OsString> {
+        let (ranks, third) = (self.ranks, (self.ranks / 3).max(1));
+        let hosts = match std::env::var("HT_TEST_MACHINES").as_deref() {
+            _ if ranks < 2 || !self.launcher_args.is_empty() => return Vec::new(),
+            Ok("3") if ranks > 2 => format!("one:{third},two:{},three:1", ranks - third - 1),
+            Ok(_) => format!("one:{},two:{third}", ranks - third),
+            Err(_) => return Vec::new(),
+        };
+        vec!["-H".into(), hosts.into()]
+    }
+
     /// Runs it once, however it ends. Panics at the deadline.
     #[track_caller]
     pub fn run(&self) -> Outcome {
@@ -116,7 +129,7 @@ impl Job {
                 "-n".into(),
                 self.ranks.to_string().into(),
             ];
-            words = [&launcher[..], &self.launcher_args, &words].concat();
+            words = [&launcher[..], &self.hosts(), &self.launcher_args, &words].concat();
         }
         let mut command = Command::new(&words[0]);
         command
@@ -138,7 +151,10 @@ impl Job {
     #[track_caller]
     pub fn succeeds(&self) -> Outcome {
         let allowed = self.run().succeeded();
-        self.clone().without_single_copy().run().succeeded();
+        // Links never use it.
+        if self.hosts().is_empty() {
+            self.clone().without_single_copy().run().succeeded();
+        }
         allowed
     }
 

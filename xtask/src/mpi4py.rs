@@ -57,10 +57,36 @@ pub fn run(args: &Args) -> Result<()> {
 
 /// The step of `cargo xtask test`.
 pub fn test(full: bool) -> Result<()> {
-    let ranks: &[usize] = if full { &[1, 2, 3] } else { &[2] };
     let ht = Library::ht(Profile::from_debug_flag(!full))?;
-    run_suite(&ht, (full, false), ranks, &[], None)?;
-    run_suite(&ht, (full, true), &[2], &[], None)
+    if !full {
+        return run_suite(&ht, (false, false), &[2], &[], None);
+    }
+    run_suite(&ht, (true, false), &[1, 2, 3], &[], None)?;
+    run_suite(&ht, (true, true), &[2], &[], None)
+}
+
+/// The whole suite on machines that have uneven numbers of ranks.
+pub fn across_machines(hydra: &Path) -> Result<()> {
+    let (ht, home) = (Library::ht(Profile::Release)?, target_dir().join("mpi4py"));
+    let source = build(&home, &ht)?;
+    for (ranks, hosts) in [(3, "one:2,two:1"), (4, "one:1,two:2,three:1")] {
+        println!("mpi4py {VERSION}, on {hosts}");
+        let job = ht.mpiexec(ranks, 3600);
+        (crate::test::cluster::isolated(&[], Some(hydra))?)
+            .envs(
+                job.get_envs()
+                    .filter_map(|(name, value)| Some((name, value?))),
+            )
+            .arg(job.get_program())
+            .args(job.get_args())
+            .args(["-H", hosts])
+            .arg(home.join("bin/python"))
+            .arg(source.join("test/main.py"))
+            .args(["--quiet", "--no-builddir"])
+            .current_dir(&home)
+            .run()?;
+    }
+    Ok(())
 }
 
 fn run_suite(

@@ -43,6 +43,10 @@ pub const IP: Tool = Tool {
     program: "ip",
     install: "sudo apt-get install iproute2",
 };
+pub const FI_PINGPONG: Tool = Tool {
+    program: "fi_pingpong",
+    install: "sudo apt-get install libfabric-bin",
+};
 pub const SLURM: Tool = Tool {
     program: "srun",
     install: "sudo apt-get install slurmctld slurmd slurm-client",

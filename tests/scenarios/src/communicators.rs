@@ -54,7 +54,13 @@ fn subsets_have_their_members(mpi: &Mpi) -> Result<()> {
         world.split((rank != 0).then_some(9), 0)?.is_some(),
         rank != 0
     );
-    expect(mpi, &world.split_shared(0)?, 0..size)?;
+    let machine = world.split_shared(0)?;
+    expect(
+        mpi,
+        &machine,
+        (0..size).filter(|&it| machine.group().rank_of(it).is_some()),
+    )?;
+    assert!(machine.size() == size || world.allocate_shared_window::<u8>(1).is_err());
 
     let group = world.group().include(alike.clone())?;
     expect(mpi, &world.create(&group)?.unwrap(), alike.clone())?;

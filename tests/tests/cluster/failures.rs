@@ -1,11 +1,6 @@
 //! A failure ends every rank, whether or not the launcher would see to that.
 
-use crate::launch;
-
-/// Hides from the launcher how the program has ended, so that only HT can end the job.
-fn hidden(arguments: &str) -> String {
-    format!("sh -c '\"$P\" {arguments}; echo \"rank $RANK: $?\"'")
-}
+use crate::{hidden, launch};
 
 #[test]
 fn a_rank_that_fails_is_named_and_ends_the_others() {

@@ -2,6 +2,9 @@
 //! each launcher, whose command is in `HT_TEST_LAUNCHER`.
 
 mod failures;
+mod machines;
+mod network;
+mod other_jobs;
 mod over_pmi;
 
 use std::process::{Command, Stdio};
@@ -13,13 +16,32 @@ use ht_tests::{Outcome, build, capture};
 /// expression for the rank.
 #[track_caller]
 fn launch(ranks: usize, program: &str, words: &str) -> Outcome {
+    shell(
+        program,
+        &format!("{} -n {ranks} {words}", env("HT_TEST_LAUNCHER")),
+    )
+}
+
+/// The same, as two ranks on the machine `one`, and one each on `two` and `three`.
+#[track_caller]
+fn spread(program: &str, words: &str) -> Outcome {
+    launch(4, program, &format!("{} {words}", env("HT_TEST_SPREAD")))
+}
+
+/// Hides from the launcher how the program has ended, so that only HT can end the job.
+fn hidden(arguments: &str) -> String {
+    format!("sh -c '\"$P\" {arguments}; echo \"rank $RANK: $?\"'")
+}
+
+#[track_caller]
+fn shell(program: &str, script: &str) -> Outcome {
     let directory = tempfile::tempdir().unwrap();
-    let script = format!("{} -n {ranks} {words}", env("HT_TEST_LAUNCHER"));
     let mut command = Command::new("sh");
     command
         .args(["-c", &script.replace("$RANK", "${PMI_RANK:-$PMIX_RANK}")])
         .env("P", build::c_program(program))
         .env("HTRUN", build::htrun())
+        .env("CLUSTER", build::root().join("tests/cluster"))
         .current_dir(&directory)
         .stdin(Stdio::null());
     capture(&mut command, Duration::from_secs(120))

@@ -3,12 +3,6 @@
 use crate::{assert_prints, launch};
 
 #[test]
-fn a_rank_on_another_machine_is_refused() {
-    let words = "sh -c '[ $RANK = 0 ] && exec \"$P\"; exec unshare --net \"$P\"'";
-    launch(2, "joining", words).failed_with(&["rank 1 (on localhost) is on another machine"]);
-}
-
-#[test]
 fn ranks_may_each_have_a_pid_namespace() {
     let outcome = launch(2, "joining", "unshare --pid --fork \"$P\"");
     assert_prints(outcome, &["rank 0 of 2", "rank 1 of 2"]);

@@ -43,7 +43,7 @@ impl Cell {
     /// Drops the figures that were taken while a cache line cost something else.
     pub fn keep_at(&mut self, line: f64) {
         if let Self::Figures(figures) = self {
-            figures.retain(|figure| figure.was_taken_at(line));
+            figures.retain(|figure| figure.was_taken_at(line) || figure.lines == [0.0; 2]);
         }
     }
 

@@ -14,7 +14,7 @@ use crate::workspace::{Profile, files_with_extension, root, target_dir};
 use crate::{install, tools};
 
 /// A job that takes longer is stopped, and its current row has failed.
-const JOB_SECONDS: u32 = 300;
+pub const JOB_SECONDS: u32 = 300;
 
 /// A column of the table.
 pub enum Contender {
@@ -66,6 +66,8 @@ impl Contender {
             Self::Inside(..) => !row.rust,
             // It never yields its core, so each step of such a row would take a time slice.
             Self::Peer(Peer::Mpich, _) if row.call.is_some() && row.cores.is_some() => false,
+            // conda-forge's build cannot open its endpoint there.
+            Self::Peer(Peer::Mpich, _) if row.network => false,
             Self::Peer(..) => row.is_for_peers(),
             Self::Bare => row.bare,
         }
@@ -148,6 +150,9 @@ impl Contender {
 
     /// The command that starts the benchmark in a job of the shape that `row` asks for.
     pub fn job(&self, row: &Row) -> Result<Command> {
+        if row.network {
+            return super::network::job(self);
+        }
         let allowed = sched_getaffinity(None)?;
         let cores = row.cores.unwrap_or(u32::MAX).min(allowed.count());
         let mut command = Command::new("timeout");

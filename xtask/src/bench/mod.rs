@@ -6,6 +6,7 @@ mod contender;
 pub mod instructions;
 mod job;
 mod measure;
+mod network;
 mod plot;
 mod report;
 mod rows;
@@ -28,7 +29,7 @@ pub struct Args {
     /// Leave out the rows whose names contain one of these
     #[arg(long, value_delimiter = ',', value_name = "WORD")]
     skip: Vec<String>,
-    /// Which suites of tests/bench/rows.toml: speed, calls, costs, dynamic, mpich_abi, sweep, buffers, programs, scale
+    /// Which suites of tests/bench/rows.toml: speed, calls, costs, dynamic, network, mpich_abi, sweep, buffers, programs, scale
     #[arg(
         long,
         value_delimiter = ',',
@@ -93,6 +94,9 @@ pub fn run(args: &Args) -> Result<()> {
     let mut rows = rows::select(&args.suite, &args.patterns, args.ranks)?;
     rows.retain(|row| !args.skip.iter().any(|word| row.name.contains(word)));
     let contenders = contenders(args, &rows)?;
+    if rows.iter().any(|row| row.network) {
+        network::prepare(&args.peers)?;
+    }
     let has_mpich = (contenders.iter()).any(|it| matches!(it, Contender::Peer(Peer::Mpich, _)));
     ensure!(
         has_mpich || rows.iter().all(|row| !row.mpich_abi),

@@ -34,6 +34,7 @@ pub struct Row {
     pub single_copy: bool,
     pub rust: bool,
     pub mpich_abi: bool,
+    pub network: bool,
     pub sweep: bool,
     #[serde(skip)]
     pub point: Option<Point>,
@@ -65,6 +66,7 @@ impl Default for Row {
             single_copy: true,
             rust: false,
             mpich_abi: false,
+            network: false,
             sweep: false,
             point: None,
             call: None,
@@ -100,7 +102,7 @@ impl Row {
                 row.ranks,
                 row.cores,
                 row.single_copy,
-                (row.rust, row.mpich_abi),
+                (row.rust, row.mpich_abi, row.network),
                 has_threads(row),
             )
         };

@@ -1,7 +1,7 @@
 //! `cargo xtask test`: runs the steps in turn, and sums up.
 
 mod checked;
-mod cluster;
+pub mod cluster;
 mod machines;
 mod packages;
 mod sanitizers;

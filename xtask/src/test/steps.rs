@@ -21,6 +21,7 @@ pub struct Step {
 /// The steps that run only with `--full`, or by name.
 pub const LONG: &[&str] = &[
     "checked", "asan", "tsan", "cramped", "aarch64", "armv7", "packages", "prebuilt", "slurm",
+    "machines",
 ];
 
 pub const STEPS: &[Step] = &[
@@ -168,7 +169,7 @@ pub const STEPS: &[Step] = &[
     },
     Step {
         name: "cluster",
-        about: "jobs that the launchers of MPICH and Open MPI start",
+        about: "jobs that the launchers of MPICH and Open MPI start, and faults of the network",
         run: |args| super::cluster::under_peers(&args.peers),
     },
     Step {
@@ -177,13 +178,18 @@ pub const STEPS: &[Step] = &[
         run: |_| super::cluster::under_slurm(),
     },
     Step {
+        name: "machines",
+        about: "the scenarios, the C tests and mpi4py's suite on two and three machines (long)",
+        run: |args| super::cluster::across_machines(&args.peers),
+    },
+    Step {
         name: "prebuilt",
         about: "conda-forge's h5py and petsc4py, and Intel's benchmarks, as they come (long)",
         run: |args| crate::prebuilt::test(&args.peers),
     },
     Step {
         name: "mpi4py",
-        about: "mpi4py's own test suite, through both ABIs",
+        about: "mpi4py's own test suite; with --full, all of it and through both ABIs",
         run: |args| crate::mpi4py::test(args.full),
     },
     Step {
