@@ -3,6 +3,7 @@
 mod capability;
 #[allow(unsafe_code)]
 mod copy;
+mod network;
 #[allow(unsafe_code)]
 mod window;
 

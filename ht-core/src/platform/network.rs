@@ -1,6 +1,6 @@
 //! What a platform offers whose job has several machines.
 
-use crate::{Fabric, Features, Platform};
+use crate::Features;
 
 /// Bytes that go from one rank's buffer straight to that of a remote peer.
 #[derive(Clone, Copy, Debug)]
@@ -23,7 +23,7 @@ pub struct Bulk {
 ///
 /// Each machine has a region that is laid out for the whole job, and a link keeps a pair's parts of
 /// two such regions alike. So frames to a remote peer are written as any others, and
-/// [`Platform::ring`] sends them off. Links go on while the rank computes or sleeps.
+/// [`Platform::ring`](super::Platform::ring) sends them off. Links go on while the rank computes or sleeps.
 ///
 /// # Safety
 /// A bulk transfer touches only its range, and no longer once it is reported to have ended.
@@ -31,7 +31,7 @@ pub unsafe trait Network: Sync {
     /// A number that `peer` has in common with just the ranks that it shares memory with.
     fn machine_of(&self, peer: usize) -> u64;
 
-    /// Takes in what has come. A rank that waits does so in [`Platform::pause`].
+    /// Takes in what has come. A rank that waits does so in [`Platform::pause`](super::Platform::pause).
     fn poll(&self);
 
     /// Starts one side of a transfer. The receiver's comes first.
@@ -64,23 +64,4 @@ impl Features {
     /// The platform has a network. Only for a zeroed region.
     #[doc(hidden)]
     pub const NETWORK: Self = Self(1 << 27);
-}
-
-#[doc(hidden)]
-impl<P: Platform> Fabric<P> {
-    /// `None` if the job has one machine.
-    #[inline(always)]
-    pub fn network(&self) -> Option<&dyn Network> {
-        #[cfg(not(target_os = "none"))]
-        if P::has_capabilities() && self.features().has(Features::NETWORK) {
-            return self.platform().network();
-        }
-        None
-    }
-
-    /// Whether `peer` is on another machine.
-    #[inline(always)]
-    pub fn is_remote(&self, peer: usize) -> bool {
-        (self.network()).is_some_and(|it| it.machine_of(peer) != it.machine_of(self.rank()))
-    }
 }
