@@ -1,10 +1,9 @@
-/* Calls the transport's entry points that no MPI function of Open MPI 4.1 leads to. */
+/* Calls the transport's entry points that no MPI function leads to. */
 #include "ompi_config.h"
 
 #include "../c/check.h"
 #include "ompi/mca/pml/pml.h"
 #include "opal/mca/btl/base/base.h"
-#include "opal/mca/crs/crs.h"
 
 static mca_btl_base_module_t *module_of(const char *name)
 {
@@ -20,9 +19,11 @@ int main(void)
     start();
     mca_btl_base_module_t *ht = module_of("ht");
     CHECK(ht != NULL);
+#if OPAL_MAJOR_VERSION == 4
     CHECK_EQ(ht->btl_ft_event(OPAL_CRS_NONE), OPAL_SUCCESS);
     CHECK_EQ(ht->btl_ft_event(OPAL_CRS_CHECKPOINT), OPAL_ERR_NOT_SUPPORTED);
     CHECK_EQ(ht->btl_ft_event(OPAL_CRS_RESTART), OPAL_ERR_NOT_SUPPORTED);
+#endif
 
     /* Messages still flow, and the dump counts them. */
     for (int i = 0, value; i < 3; i++) {

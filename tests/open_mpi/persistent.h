@@ -1,6 +1,7 @@
 /* Open MPI 4.1 has the persistent collectives of MPI 4.0 as an extension. */
 #include <mpi.h>
 
+#if OMPI_MAJOR_VERSION == 4
 #include <mpi-ext.h>
 
 #define MPI_Allgather_init MPIX_Allgather_init
@@ -25,3 +26,4 @@
 #define MPI_Scan_init MPIX_Scan_init
 #define MPI_Scatter_init MPIX_Scatter_init
 #define MPI_Scatterv_init MPIX_Scatterv_init
+#endif

@@ -35,6 +35,6 @@ nsenter --target $SECOND_HOST --net --uts sh -c "$set_up" - second 192.0.2.2
 mpirun=$1
 shift
 OMPI_MCA_oob_tcp_if_include=wire OMPI_MCA_btl_tcp_if_include=wire \
-    OMPI_MCA_plm_rsh_agent="$0 --agent" OMPI_MCA_mpi_yield_when_idle=1 \
+    OMPI_MCA_plm_rsh_agent="$0 --agent" PRTE_MCA_plm_ssh_agent="$0 --agent" \
     "$mpirun" --host 192.0.2.1:2,192.0.2.2:2 -n 4 "$@"
 echo "bytes on the wire: $(awk '$1 == "wire:" { print $2 + $10 }' /proc/net/dev)"

@@ -1,4 +1,5 @@
-//! The `ht` components inside Debian's Open MPI 4.1.
+//! The `ht` components inside Open MPI. `cargo xtask test open-mpi-5 in-tree` runs these tests in
+//! other builds of it.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -9,6 +10,10 @@ use std::{env, fs};
 
 use ht_tests::build::{cargo_command, debug_dir, root, succeed};
 use ht_tests::{Outcome, capture, deny_single_copy, open_mpi};
+
+#[allow(dead_code, reason = "the paths are for the build script")]
+#[path = "../../ht-host/openmpi/src/opal/headers.rs"]
+mod headers;
 
 const DEADLINE: Duration = Duration::from_secs(300);
 
@@ -25,50 +30,70 @@ fn directory() -> PathBuf {
     debug_dir().join("open-mpi-tests")
 }
 
-/// The value of `mca_base_component_path` that adds the components to Open MPI's own.
-static SEARCH_PATH: LazyLock<OsString> = LazyLock::new(|| {
-    succeed(cargo_command(&["--package=ht-openmpi"]).env("HT_BUILD_OPEN_MPI", "mpicc.openmpi"));
+fn ompi_info() -> PathBuf {
+    open_mpi::mpicc().with_file_name("ompi_info")
+}
+
+/// One of the directories that Open MPI was installed in.
+fn installed(name: &str) -> PathBuf {
+    let mut command = Command::new(ompi_info());
+    let listing = capture(command.args(["--parsable", "--path", name]), DEADLINE).succeeded();
+    listing.stdout.trim().splitn(3, ':').last().unwrap().into()
+}
+
+/// A directory like `install`'s. Where Open MPI has its own components, these are for Debian's.
+static COMPONENTS: LazyLock<PathBuf> = LazyLock::new(|| {
+    let mut build = cargo_command(&["--package=ht-openmpi"]);
+    match open_mpi::has_components() {
+        true => build
+            .env_remove("HT_BUILD_OPEN_MPI_SOURCE")
+            .env("HT_BUILD_OPEN_MPI", "mpicc.openmpi"),
+        false => build.env("HT_BUILD_OPEN_MPI", open_mpi::mpicc()),
+    };
+    succeed(&mut build);
     let ours = directory().join("components");
     fs::remove_dir_all(&ours).ok();
     fs::create_dir_all(&ours).unwrap();
-    fs::copy(
-        debug_dir().join("libmca_btl_ht.so"),
-        ours.join("mca_btl_ht.so"),
-    )
-    .unwrap();
+    let built = debug_dir().join("libmca_btl_ht.so");
+    fs::copy(built, ours.join("mca_btl_ht.so")).unwrap();
     std::os::unix::fs::symlink("mca_btl_ht.so", ours.join("mca_mpool_ht.so")).unwrap();
-    let listing = capture(
-        Command::new("ompi_info").args(["--parsable", "--path", "pkglibdir"]),
-        DEADLINE,
-    );
-    let theirs = listing
-        .stdout
-        .trim()
-        .strip_prefix("path:pkglibdir:")
-        .unwrap();
-    env::join_paths([&ours, Path::new(theirs)]).unwrap()
+    ours
 });
+
+/// Has Open MPI look for components in `first`, and then among its own.
+fn looking_in<'a>(first: &Path, command: &'a mut Command) -> &'a mut Command {
+    static OWN: LazyLock<PathBuf> = LazyLock::new(|| installed("pkglibdir"));
+    let path = env::join_paths([first, &OWN]).unwrap();
+    command.env("OMPI_MCA_opal_mca_base_component_path", path)
+}
+
+fn is_version_4() -> bool {
+    let banner = capture(Command::new(ompi_info()).arg("--version"), DEADLINE).succeeded();
+    banner.stdout.contains("Open MPI v4.")
+}
+
+fn is_static() -> bool {
+    !installed("libdir").join("libmpi.so").exists()
+}
 
 /// Builds `tests/SOURCE.c` with Open MPI's `mpicc`.
 fn compile(source: &str) -> PathBuf {
+    compile_with(source, &[])
+}
+
+fn compile_with(source: &str, flags: &[String]) -> PathBuf {
     fs::create_dir_all(directory()).unwrap();
     // Tests run at once, so each has a copy under its own name.
     let test = std::thread::current().name().unwrap_or_default().to_owned();
     let program = directory().join(format!("{test}-{}", source.replace('/', "-")));
     succeed(
-        Command::new("mpicc.openmpi")
-            .args([
-                "-std=gnu11",
-                "-O1",
-                "-Wall",
-                "-Wextra",
-                "-Werror",
-                "-pthread",
-                "-include",
-            ])
+        Command::new(open_mpi::mpicc())
+            .envs(open_mpi::ENVIRONMENT)
+            .args("-std=gnu11 -O1 -Wall -Wextra -Werror -pthread -include".split(' '))
             .arg(root().join("tests/open_mpi/persistent.h"))
             .arg(root().join(format!("tests/{source}.c")))
-            .args(["-lm", "-lopen-pal", "-o"])
+            .args(flags)
+            .args(["-lm", "-o"])
             .arg(&program),
     );
     program
@@ -77,20 +102,28 @@ fn compile(source: &str) -> PathBuf {
 /// `program`, in an environment where Open MPI has only `ht` to reach another rank with.
 fn with_component(program: impl Into<OsString>) -> Command {
     let mut command = Command::new(program.into());
+    if !open_mpi::has_components() {
+        looking_in(&COMPONENTS, &mut command);
+    }
+    command.envs(open_mpi::ENVIRONMENT).envs([
+        ("OMPI_MCA_pml", "ob1"),
+        ("OMPI_MCA_btl", "self,ht"),
+        ("OMPI_MCA_osc", "rdma"),
+    ]);
     command
-        .env("OMPI_MCA_mca_base_component_path", &*SEARCH_PATH)
-        .envs(open_mpi::ENVIRONMENT)
-        .envs([
-            ("OMPI_MCA_pml", "ob1"),
-            ("OMPI_MCA_btl", "self,ht"),
-            ("OMPI_MCA_osc", "rdma"),
-        ]);
+}
+
+/// Has a program that Debian has built use the Open MPI under test. Both versions have one ABI.
+fn prebuilt(ranks: usize, program: &str) -> Command {
+    let mut command = mpirun(ranks, &[]);
+    let libraries = format!("LD_LIBRARY_PATH={}", installed("libdir").display());
+    command.args(["-x", &libraries, program]);
     command
 }
 
 /// `mpirun` with these MCA parameters, such as `btl_ht_ring_slots=2`.
 fn mpirun(ranks: usize, parameters: &[&str]) -> Command {
-    let mut command = with_component("mpirun.openmpi");
+    let mut command = with_component(open_mpi::mpiexec());
     command.args([
         "--host",
         &format!("localhost:{ranks}"),
@@ -171,6 +204,10 @@ fn every_path() {
         "btl_ht_max_send_size=4k",
     ];
     succeeds(mpirun(3, &scarce).arg(&program));
+    if !is_version_4() {
+        // As in a window that spans machines, Open MPI then makes messages of its accesses.
+        succeeds(mpirun(3, &["btl_ht_flags=send,put,get"]).arg(&program));
+    }
 }
 
 #[test]
@@ -183,25 +220,32 @@ fn a_forked_child_has_a_copy_of_the_pool() {
 #[test]
 fn a_copy_in_place_of_the_link_only_loses_the_pool() {
     require!();
-    let mut path: Vec<_> = env::split_paths(&*SEARCH_PATH).collect();
+    if open_mpi::has_components() {
+        return;
+    }
     let copies = directory().join("copied-components");
     fs::create_dir_all(&copies).unwrap();
     for name in ["mca_btl_ht.so", "mca_mpool_ht.so"] {
-        fs::copy(path[0].join(name), copies.join(name)).unwrap();
+        fs::copy(COMPONENTS.join(name), copies.join(name)).unwrap();
     }
-    path[0] = copies;
     let mut command = mpirun(2, &[]);
-    command.env(
-        "OMPI_MCA_mca_base_component_path",
-        env::join_paths(path).unwrap(),
-    );
+    looking_in(&copies, &mut command);
     capture(command.arg(compile("open_mpi/pairs")), DEADLINE).succeeded();
 }
 
 #[test]
 fn a_dump_shows_each_link_and_checkpoints_are_refused() {
     require!();
-    let program = compile("open_mpi/entry_points");
+    let source = env::var_os("HT_BUILD_OPEN_MPI_SOURCE").map(PathBuf::from);
+    let headers = headers::Headers::of(&open_mpi::mpicc(), source.as_deref()).unwrap();
+    // In a source, the headers of the MPI layer are apart from those of the transports.
+    let include = (headers
+        .include
+        .iter()
+        .flat_map(|it| [it.clone(), it.join("../../ompi/include")]))
+    .map(|it| format!("-isystem{}", it.display()));
+    let flags = Vec::from_iter(include.chain(["-lmpi", "-lopen-pal"].map(str::to_owned)));
+    let program = compile_with("open_mpi/entry_points", &flags);
     let outcome = capture(mpirun(2, &[]).arg(program), DEADLINE).succeeded();
     let dump = "btl ht: rank 0 to rank 1: 3 messages, 0 bytes copied directly, 0 delayed, ";
     assert!(outcome.stderr.contains(dump), "{outcome}");
@@ -223,8 +267,7 @@ fn only_remote_traffic_leaves_a_host() {
     require!("ip", "unshare", "nsenter");
     let program = compile("open_mpi/pairs");
     let mut job = with_component(root().join("tests/open_mpi/two_hosts.sh"));
-    job.args([
-        "mpirun.openmpi",
+    job.arg(open_mpi::mpiexec()).args([
         "--mca",
         "btl",
         "self,ht,tcp",
@@ -255,9 +298,12 @@ fn only_remote_traffic_leaves_a_host() {
 #[test]
 fn netpipe_passes_its_integrity_check() {
     require!("NPopenmpi");
+    if is_static() {
+        return;
+    }
     let work = tempfile::tempdir().unwrap();
-    let netpipe = ["NPopenmpi", "-i", "-n", "5", "-u", "4194304"];
-    for outcome in succeeds(mpirun(2, &[]).args(netpipe).current_dir(&work)) {
+    let options = ["-i", "-n", "5", "-u", "4194304"];
+    for outcome in succeeds(prebuilt(2, "NPopenmpi").args(options).current_dir(&work)) {
         let text = outcome.stdout + &outcome.stderr;
         assert_eq!(text.matches("Integrity check passed").count(), 40, "{text}");
     }
@@ -267,6 +313,9 @@ fn netpipe_passes_its_integrity_check() {
 #[ignore = "long"]
 fn hpcc_reports_success() {
     require!("hpcc");
+    if is_static() {
+        return;
+    }
     // One value a line: a problem of size 200 in blocks of 40, on two by two ranks.
     let input =
         "- - HPL.out 8 1 200 1 40 0 1 2 2 16.0 1 2 1 4 1 2 1 1 1 1 1 1 2 64 0 0 1 8 - 0 - 0 -";
@@ -276,7 +325,7 @@ fn hpcc_reports_success() {
         input.replace(' ', "\n") + "\n",
     )
     .unwrap();
-    succeeds(mpirun(4, &[]).arg("hpcc").current_dir(&work));
+    succeeds(prebuilt(4, "hpcc").current_dir(&work));
     let report = fs::read_to_string(work.path().join("hpccoutf.txt")).unwrap();
     assert_eq!(report.matches("\nSuccess=1\n").count(), 2, "{report}");
     assert_eq!(report.matches("\nHPL_N=200\n").count(), 2, "{report}");
@@ -287,7 +336,7 @@ fn ompi_info_shows_the_parameters() {
     require!();
     let list = |framework| {
         let arguments = ["--parsable", "--level", "9", "--param", framework, "ht"];
-        capture(with_component("ompi_info").args(arguments), DEADLINE)
+        capture(with_component(ompi_info()).args(arguments), DEADLINE)
             .succeeded()
             .stdout
     };
@@ -320,13 +369,37 @@ fn a_bad_parameter_is_named() {
     }
 }
 
-#[allow(dead_code, reason = "the paths are for the build script")]
-#[path = "../../ht-host/openmpi/src/opal/headers.rs"]
-mod headers;
+#[test]
+fn a_session_can_follow_the_last_one() {
+    require!();
+    if !is_version_4() {
+        let mut command = mpirun(2, &["btl_ht_statistics=1"]);
+        let outcome = capture(command.arg(compile("open_mpi/sessions")), DEADLINE).succeeded();
+        assert_eq!(routes(&outcome).len(), 2 * 3, "{outcome}");
+    }
+}
+
+#[test]
+fn a_build_for_another_open_mpi_is_refused() {
+    require!("mpicc.openmpi");
+    // A module can take the place of another, but not of what is linked in.
+    if !open_mpi::has_components() || is_static() {
+        return;
+    }
+    let mut command = mpirun(2, &[]);
+    looking_in(&COMPONENTS, &mut command).arg(compile("open_mpi/pairs"));
+    capture(&mut command, DEADLINE).failed_with(&["built for Open MPI 4.1 without --enable-debug"]);
+}
 
 #[test]
 fn other_installations_are_refused_by_name() {
-    let refusal = |mpicc: &str| headers::Headers::of(&root().join(mpicc)).err().unwrap();
-    assert!(refusal("tests/open_mpi/mpicc_5.sh").contains("Open MPI 5.0.11, and only 4.1"));
+    let refusal = |mpicc: &str| {
+        headers::Headers::of(&root().join(mpicc), None)
+            .err()
+            .unwrap()
+    };
+    assert!(refusal("tests/open_mpi/mpicc_6.sh").contains("Open MPI 6.0.1, and only 4.1 and 5.0"));
     assert!(refusal("tests/open_mpi/missing").contains("apt-get install libopenmpi-dev"));
+    let unconfigured = headers::Headers::in_source(root()).err().unwrap();
+    assert!(unconfigured.contains("run its configure there"));
 }

@@ -44,7 +44,7 @@ pub fn pack(profile: Profile) -> Result<Packages> {
     fs::create_dir_all(&directory)?;
     let staging = tempfile::tempdir_in(&directory)?;
     let prefix = staging.path().join(&name);
-    install::open_mpi::install_if_found(&prefix, None, profile)?;
+    install::open_mpi::Args::default().install_if_found(&prefix, profile)?;
     install::everything(&prefix, profile)?;
     for entry in root().read_dir()? {
         let entry = entry?;

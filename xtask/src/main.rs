@@ -10,6 +10,7 @@ mod fuzz;
 mod install;
 mod mpi4py;
 mod mpich_abi;
+mod open_mpi_tree;
 mod peers;
 mod prebuilt;
 mod run;
@@ -51,6 +52,8 @@ enum Task {
     Install(install::Args),
     /// Pack an installed tree as a tarball
     Dist(dist::Args),
+    /// Add the ht components to the source of Open MPI
+    OpenMpiTree(open_mpi_tree::Args),
     /// Record the public API, symbols, flags and settings in tests/surface
     Surface,
     /// Build mpi4py against HT and run its test suite
@@ -72,6 +75,7 @@ fn main() -> ExitCode {
         Task::Bench(args) => bench::run(&args),
         Task::Install(args) => install::run(&args),
         Task::Dist(args) => dist::run(&args),
+        Task::OpenMpiTree(args) => open_mpi_tree::run(&args),
         Task::Surface => surface::run(),
         Task::Mpi4py(args) => mpi4py::run(&args),
         Task::Fuzz(args) => fuzz::run(&args),

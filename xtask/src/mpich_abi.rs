@@ -9,17 +9,20 @@ use anyhow::Result;
 use crate::abi::Library;
 use crate::peers;
 use crate::shell::Run;
+use crate::test::suites::{self, ONLY_RUST, WITHOUT_JOBS};
 use crate::tools::{CC, CXX, GFORTRAN};
 use crate::workspace::{Profile, cargo, root};
 
-/// The suites whose C programs run in any case, and those that do with `--full`.
-const SUITES: [&str; 3] = ["c_library", "communicators", "datatypes"];
-const LONG_SUITES: [&str; 5] = [
+/// It makes its program from the prototypes of the standard ABI.
+const NULL_POINTERS: &[&str] = &["null_pointers"];
+/// The suites that run only with `--full`.
+const LONG: &[&str] = &[
     "collectives",
     "dynamic",
     "launcher",
     "observed",
     "one_sided",
+    "p2p",
 ];
 
 pub fn test(peers: &peers::Args, full: bool) -> Result<()> {
@@ -61,9 +64,14 @@ pub fn test(peers: &peers::Args, full: bool) -> Result<()> {
         ht.htrun(3, 60).arg(&program).read()?;
         println!("{name}: passes over MPICH's own library for its language");
     }
-    let suites = SUITES.iter().chain(LONG_SUITES.iter().filter(|_| full));
-    cargo(["test", "--package=ht-tests", "--no-fail-fast"])
-        .args(suites.map(|suite| format!("--test={suite}")))
+    let left_out = [
+        WITHOUT_JOBS,
+        ONLY_RUST,
+        NULL_POINTERS,
+        if full { &[] } else { LONG },
+    ];
+    cargo(["test", "--no-fail-fast"])
+        .args(suites::all_but(&["ht-tests"], &left_out)?)
         .env("HT_TEST_MPICH_HEADER", mpich.prefix().join("include"))
         .env("HT_TEST_MPICH_ABI", ht.prefix().join("lib/ht"))
         .run()

@@ -154,15 +154,15 @@ fn fortran_symbols() -> Result<Lines> {
 
 /// Its symbols and its MCA parameters.
 fn component_surface() -> Result<Lines> {
-    let missing = |_| Missing::new("Open MPI 4.1", "sudo apt-get install libopenmpi-dev");
-    let found = open_mpi::find(None).map_err(missing)?;
-    open_mpi::install(&prefix(), &found, Profile::Debug)?;
+    let missing = |_| Missing::new("Open MPI", "sudo apt-get install libopenmpi-dev");
+    let found = open_mpi::Args::default().find().map_err(missing)?;
+    found.install(&prefix(), Profile::Debug)?;
     let mut lines = exports(&prefix().join("lib/openmpi/mca_btl_ht.so"))?;
-    let search_path = open_mpi::search_path(&prefix(), &found)?;
+    let search_path = found.search_path(&prefix())?;
     for framework in ["btl", "mpool"] {
-        let listing = Command::new(found.mpicc.with_file_name("ompi_info"))
+        let listing = Command::new(found.programs.mpicc.with_file_name("ompi_info"))
             .args(["--parsable", "--param", framework, "ht", "--level", "9"])
-            .env("OMPI_MCA_mca_base_component_path", &search_path)
+            .env("OMPI_MCA_opal_mca_base_component_path", &search_path)
             .read()?;
         let start = format!("mca:{framework}:ht:param:");
         let names =

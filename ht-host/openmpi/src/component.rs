@@ -9,14 +9,13 @@ use zerocopy::IntoBytes;
 use crate::module::MODULE;
 use crate::node::{NODE, Node};
 use crate::opal::{self, Btl, BtlComponent, Component, SUCCESS};
-use crate::parameters;
+use crate::{one_sided, parameters, window_module};
 
 #[unsafe(export_name = "mca_btl_ht_component")]
 static mut COMPONENT: BtlComponent = BtlComponent {
     base: Component {
         register: Some(register),
         open: Some(open),
-        close: Some(close),
         ..Component::BTL
     },
     data: [0; _],
@@ -29,9 +28,14 @@ fn base() -> *mut Component {
 }
 
 unsafe extern "C" fn register() -> c_int {
+    if let Err(cause) = opal::check_build() {
+        opal::say(format_args!("not in use: {cause}"));
+        return opal::NOT_AVAILABLE;
+    }
     // SAFETY: Open MPI is registering this component, and the module is static.
     unsafe {
         MODULE.component = &raw mut COMPONENT;
+        opal::ht_opal_complete(&raw mut MODULE, one_sided::flush);
         parameters::register(base());
         opal::mca_btl_base_param_register(base(), &raw mut MODULE)
     }
@@ -42,22 +46,21 @@ extern "C" fn open() -> c_int {
     SUCCESS
 }
 
-extern "C" fn close() -> c_int {
-    if let Some(node) = NODE.get() {
-        node.leave();
-    }
-    SUCCESS
-}
-
 fn start() -> Result<(), Box<dyn Error>> {
-    let btl = &raw mut MODULE;
-    // SAFETY: Open MPI has set the parameters, and writes to the module no more.
-    let options = parameters::options(unsafe { &*btl })?;
-    let node = Node::join(btl, &options)?;
+    // Open MPI 5 starts again for a session that follows the end of all others.
+    let node = match NODE.get() {
+        Some(node) => node,
+        None => {
+            let btl = &raw mut MODULE;
+            // SAFETY: Open MPI has set the parameters, and writes to the module no more.
+            let node = Node::join(btl, &parameters::options(unsafe { &*btl })?)?;
+            NODE.get_or_init(|| node)
+        }
+    };
     let card = node.card.as_bytes();
     // SAFETY: Open MPI copies the card.
     match unsafe { opal::ht_opal_publish(base(), card.as_ptr(), card.len()) } {
-        SUCCESS => Ok(NODE.set(node).map_err(|_| "it was started twice")?),
+        SUCCESS => Ok(()),
         code => Err(format!("cannot tell the other ranks of this one (error {code})").into()),
     }
 }
@@ -68,11 +71,14 @@ extern "C" fn init(count: &mut c_int, _: bool, _: bool) -> *mut Btl {
         opal::say(format_args!("not in use: {error}"));
         return null_mut();
     }
+    // SAFETY: Open MPI gets the modules only from here.
+    let for_windows = opal::WINDOWS_NEED_SELF.then(|| unsafe { window_module::start() });
     // Open MPI frees the list.
-    let list = opal::calloc(1, size_of::<Btl>()).cast::<Btl>();
+    let list = opal::calloc(1, size_of::<[Btl; 2]>()).cast::<Btl>();
     // SAFETY: the block is null or new.
-    if let Some(first) = unsafe { list.as_mut() } {
-        (*first, *count) = (&raw mut MODULE, 1);
+    if let Some(list) = unsafe { list.cast::<[Btl; 2]>().as_mut() } {
+        *list = [&raw mut MODULE, for_windows.unwrap_or_default()];
+        *count = 1 + c_int::from(for_windows.is_some());
     }
     list
 }

@@ -12,7 +12,7 @@
 //! | `node` | This process's share of its machine's region |
 //! | `copy`, `rma` | One-sided operations |
 //! | `receive` | Progress |
-//! | `one_sided`, `module`, `component`, `pool` | The entry points |
+//! | `one_sided`, `module`, `window_module`, `component`, `pool` | The entry points |
 //!
 //! Open MPI's callbacks may call straight back in, so none runs while the state is locked.
 
@@ -32,3 +32,4 @@ mod receive;
 mod rma;
 mod send;
 mod state;
+mod window_module;

@@ -10,12 +10,13 @@ use zerocopy::{FromZeros, IntoBytes};
 
 use crate::message::Message;
 use crate::node::{Card, node};
-use crate::one_sided::{atomic_op, copy, deregister_mem, fetch, flush, register_mem};
+use crate::one_sided::{atomic_op, copy, deregister_mem, fetch, register_mem};
 use crate::opal::{
     self, Btl, Descriptor, Endpoint, ErrorCallback, Module, Opaque, SUCCESS, endpoint, peer_of,
 };
 
-/// `component` is filled in at registration. Open MPI overwrites the sizes and flags with their parameters.
+/// `component` and `rest` are filled in at registration. Open MPI overwrites the sizes and flags
+/// with their parameters.
 pub static mut MODULE: Module = Module {
     component: null_mut(),
     eager_limit: (16 << 10) + 64,
@@ -25,7 +26,7 @@ pub static mut MODULE: Module = Module {
     rdma_pipeline_frag_size: i32::MAX as usize,
     // Below this size Open MPI has the receiver fetch a whole message, which is the fastest way.
     min_rdma_pipeline_size: isize::MAX as usize,
-    // Above vader's, so that loading the component is enough to choose it.
+    // Above that of Open MPI's own shared memory, so that loading the component is enough to choose it.
     exclusivity: opal::EXCLUSIVITY_HIGH + 1,
     latency: 1,
     bandwidth: 40_000,
@@ -53,12 +54,10 @@ pub static mut MODULE: Module = Module {
     deregister_mem,
     mpool: null_mut(),
     register_error,
-    ft_event,
-    flush,
-    padding: [0; _],
+    rest: [0; _],
 };
 
-unsafe extern "C" fn add_procs(
+pub unsafe extern "C" fn add_procs(
     btl: Btl,
     count: usize,
     procs: *const Opaque,
@@ -211,13 +210,4 @@ extern "C" fn dump(_: Btl, endpoint: Endpoint, _: c_int) {
 extern "C" fn register_error(_: Btl, callback: ErrorCallback) -> c_int {
     node().on_error.get_or_init(|| callback);
     SUCCESS
-}
-
-/// A checkpoint could not restore the region, so none is allowed.
-extern "C" fn ft_event(state: c_int) -> c_int {
-    if state == opal::NO_CHECKPOINT {
-        SUCCESS
-    } else {
-        opal::NOT_SUPPORTED
-    }
 }

@@ -67,7 +67,7 @@ fn meeting_point(place: &Place) -> String {
     // SAFETY: each is null, or a string that Open MPI keeps.
     let texts = [place.session, place.node]
         .map(|text| unsafe { text.as_ref().map(|text| CStr::from_ptr(text)) });
-    // `mpirun` draws this key anew for each job, which keeps other users from guessing the name.
+    // The `mpirun` of 4.1 draws this key anew for each job, so other users cannot guess the name.
     let key = env::var_os("OMPI_MCA_orte_precondition_transports");
     let mut hasher = DefaultHasher::new();
     (texts, place.job, key).hash(&mut hasher);
@@ -122,15 +122,13 @@ impl Node {
         Some(peer)
     }
 
+    /// Stops talking to every peer. The region stays, for the pool and for a later session.
     pub fn leave(&self) {
-        let first_time = self.state.with(|state| {
-            state.server = None;
-            state.transport.finalize();
-            state.sources.clear();
-            !std::mem::replace(&mut state.has_left, true)
-        });
-        if first_time && parameters::STATISTICS.get() != 0 {
-            (0..self.neighbours.len()).for_each(|peer| self.describe(peer, false));
+        for peer in 0..self.neighbours.len() {
+            if parameters::STATISTICS.get() != 0 {
+                self.describe(peer, false);
+            }
+            _ = self.state.with(|state| state.remove(peer));
         }
     }
 

@@ -30,10 +30,7 @@ static mut POOL: Pool = Pool {
     reallocate: None,
     free,
     finalize: None,
-    ft_event: None,
-    flags: 0,
-    allocation_unit: LINE,
-    name: c"ht".as_ptr(),
+    rest: [0; _],
 };
 
 unsafe extern "C" fn register() -> c_int {

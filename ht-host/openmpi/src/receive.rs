@@ -9,7 +9,7 @@ use ht_core::internal::InPlaceFrame;
 
 use crate::message::PADDING;
 use crate::node::Node;
-use crate::opal::{self, Descriptor, Segment};
+use crate::opal::{self, Segment};
 use crate::send::{ANSWER, HELP, REQUEST};
 use crate::state::{Source, State};
 
@@ -211,8 +211,7 @@ impl Node {
         );
         // SAFETY: Open MPI fills the table before messages flow.
         let trigger = unsafe { &*table }.get(usize::from(tag));
-        let Some((Some(callback), data)) = trigger.map(|trigger| (trigger.callback, trigger.data))
-        else {
+        let Some(trigger) = trigger.filter(|trigger| trigger.callback.is_some()) else {
             self.refuse_tag(peer, tag);
         };
         let segment = |start, length: usize| Segment {
@@ -224,16 +223,16 @@ impl Node {
             segment(start.wrapping_add(PADDING), length.saturating_sub(PADDING)),
             segment(null_mut(), 0),
         ];
-        let descriptor = &mut Descriptor::of(null_mut(), 0);
+        let mut count = 1;
         if let Some(data) = &frame.fragment {
             let has_header = segments[0].length > 0;
             let start = self.region.pointer(data.start, data.len());
             segments[usize::from(has_header)] = segment(start, data.len());
-            descriptor.segment_count += usize::from(has_header);
+            count += usize::from(has_header);
         }
-        descriptor.segments = segments.as_mut_ptr();
-        // SAFETY: the callback is for this tag, and keeps neither the descriptor nor the data.
-        unsafe { callback(self.btl(), tag, descriptor, data) };
+        let (endpoint, segments) = (opal::endpoint(peer), segments.as_mut_ptr());
+        // SAFETY: the callback is for this tag, and keeps neither the segments nor the data.
+        unsafe { opal::ht_opal_deliver(self.btl(), endpoint, trigger, tag, segments, count) };
         self.state.with(|state| state.release(index, frame));
     }
 

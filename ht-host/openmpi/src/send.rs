@@ -9,9 +9,9 @@ use crate::message::{BESIDE_FRAGMENT, IN_SLOT, Message, PADDING};
 use crate::opal::{self, Descriptor};
 use crate::state::{Data, Outgoing, State};
 
-/// The tags of the transport's own frames. Open MPI keeps them for transports, and has given out
+/// The tags of the transport's own frames. Open MPI keeps 16 for transports, and has given out
 /// only lower ones.
-pub const REQUEST: u8 = opal::TAG_BTL + 0x10;
+pub const REQUEST: u8 = opal::TAG_BTL + 0x0d;
 pub const ANSWER: u8 = REQUEST + 1;
 pub const HELP: u8 = REQUEST + 2;
 
@@ -32,7 +32,8 @@ impl State {
     #[inline]
     pub fn new_message(&mut self, peer: usize, length: usize, flags: u32) -> Box<Message> {
         let mut message = self.spare.pop().unwrap_or_else(Message::empty);
-        if length > IN_SLOT && self.can_send(peer) {
+        // Open MPI may send a descriptor of its own again, and a fragment is gone once it is sent.
+        if length > IN_SLOT && flags & opal::BTL_OWNS_DESCRIPTOR != 0 && self.can_send(peer) {
             message.fragment = self.transport.allocate(peer, length).ok();
         }
         let in_fragment = (message.fragment.as_ref()).map(|fragment| self.address_of(fragment));

@@ -33,8 +33,7 @@ pub struct State {
     pub pending: usize,
     pub flushes: u8,
     /// Hands out the region to the other ranks, if this one made it.
-    pub server: Option<Server>,
-    pub has_left: bool,
+    _server: Option<Server>,
 }
 
 // SAFETY: its pointers are to messages and buffers that Open MPI has handed over, for any thread.
@@ -97,8 +96,7 @@ impl State {
             spare: Vec::new(),
             pending: 0,
             flushes: 0,
-            server,
-            has_left: false,
+            _server: server,
         }
     }
 

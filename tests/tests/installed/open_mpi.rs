@@ -11,7 +11,7 @@ fn open_mpi_finds_and_chooses_the_components() {
     }
     let exports = ENVIRONMENT.map(|(name, value)| format!("export {name}={value}\n"));
     let script = r#"theirs=$(ompi_info --parsable --path pkglibdir | cut -d: -f3)
-        export OMPI_MCA_mca_base_component_path="$PREFIX/lib/openmpi:$theirs"
+        export OMPI_MCA_opal_mca_base_component_path="$PREFIX/lib/openmpi:$theirs"
         test -L "$PREFIX/lib/openmpi/mca_mpool_ht.so"
         ompi_info | grep ': ht '
         mpicc.openmpi "$SOURCES/open_mpi/pairs.c"

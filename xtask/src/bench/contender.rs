@@ -8,6 +8,7 @@ use anyhow::Result;
 use rustix::thread::{CpuSet, sched_getaffinity};
 
 use super::rows::Row;
+use crate::install::open_mpi::OpenMpi;
 use crate::peers::{Installation, Peer};
 use crate::shell::Run;
 use crate::workspace::{Profile, files_with_extension, root, target_dir};
@@ -23,13 +24,14 @@ pub enum Contender {
     /// Two processes and no library.
     Bare,
     /// One of two transports in the same Open MPI.
-    Inside(Btl, Installation),
+    Inside(Btl, OpenMpi),
 }
 
 #[derive(Clone, Copy)]
 pub enum Btl {
     Ht,
-    Vader,
+    /// Open MPI's own shared memory.
+    Sm,
 }
 
 pub fn directory() -> PathBuf {
@@ -51,13 +53,14 @@ impl Contender {
             Self::Peer(peer, _) => peer.name(),
             Self::Bare => "Bare",
             Self::Inside(Btl::Ht, _) => "ht",
-            Self::Inside(Btl::Vader, _) => "vader",
+            Self::Inside(Btl::Sm, open_mpi) if open_mpi.series == "4.1" => "vader",
+            Self::Inside(Btl::Sm, _) => "sm",
         }
     }
 
     /// Whether HT's ratios are taken against it.
     pub fn is_peer(&self) -> bool {
-        matches!(self, Self::Peer(..) | Self::Inside(Btl::Vader, _))
+        matches!(self, Self::Peer(..) | Self::Inside(Btl::Sm, _))
     }
 
     pub fn runs(&self, row: &Row) -> bool {
@@ -87,7 +90,9 @@ impl Contender {
         let mpiexec = match self {
             Self::Ht => return Ok(format!("HT {}", env!("CARGO_PKG_VERSION"))),
             Self::Bare => return Ok("no library".to_owned()),
-            Self::Peer(_, installation) | Self::Inside(_, installation) => &installation.mpiexec,
+            Self::Peer(_, programs) | Self::Inside(_, OpenMpi { programs, .. }) => {
+                &programs.mpiexec
+            }
         };
         let text = Command::new(mpiexec).arg("--version").read()?;
         let number = text
@@ -110,16 +115,16 @@ impl Contender {
         fs::create_dir_all(directory())?;
         let sources = root().join("tests/bench");
         let cc = tools::CC.require()?;
-        if let Self::Inside(Btl::Ht, installation) = self {
-            install::open_mpi::install(&directory().join("ht"), installation, Profile::Release)?;
+        if let Self::Inside(Btl::Ht, open_mpi) = self {
+            open_mpi.install(&directory().join("ht"), Profile::Release)?;
         }
         if rows.iter().any(|row| !row.single_copy) {
             Profile::Debug.build(["--package=ht-tests", "--bin=without-single-copy"])?;
         }
         let (compiler, sources) = match self {
             Self::Bare => (cc.clone(), vec![sources.join("bare.c")]),
-            Self::Peer(_, peer) | Self::Inside(_, peer) => (
-                peer.mpicc.clone(),
+            Self::Peer(_, programs) | Self::Inside(_, OpenMpi { programs, .. }) => (
+                programs.mpicc.clone(),
                 files_with_extension(&sources.join("mpi"), "c")?,
             ),
             Self::Ht => {
@@ -182,12 +187,12 @@ impl Contender {
                 command.arg(&installation.mpiexec).args(ranks);
                 configure(*peer, &mut command, row, cores)
             }
-            Self::Inside(_, installation) => {
-                command.arg(&installation.mpiexec).args(ranks);
-                let path = install::open_mpi::search_path(&directory().join("ht"), installation)?;
+            Self::Inside(_, open_mpi) => {
+                command.arg(&open_mpi.programs.mpiexec).args(ranks);
+                let path = open_mpi.search_path(&directory().join("ht"))?;
                 configure(Peer::OpenMpi, &mut command, row, cores)
                     .env("OMPI_MCA_btl", format!("self,{}", self.name()))
-                    .env("OMPI_MCA_mca_base_component_path", path)
+                    .env("OMPI_MCA_opal_mca_base_component_path", path)
             }
             Self::Bare => &mut command,
         }

@@ -37,7 +37,7 @@ pub struct Args {
         default_value_if("component", "true", "component")
     )]
     suite: Vec<String>,
-    /// Compare the transports ht and vader inside the Open MPI 4.1 on your PATH
+    /// Compare the transport ht with sm (vader in version 4.1) inside Open MPI
     #[arg(long, conflicts_with = "no_peers")]
     component: bool,
     /// Ranks for a row that is not in the suite
@@ -65,13 +65,15 @@ pub struct Args {
     #[arg(long)]
     no_build: bool,
     #[command(flatten)]
+    open_mpi: open_mpi::Args,
+    #[command(flatten)]
     peers: peers::Args,
 }
 
 fn contenders(args: &Args, rows: &[rows::Row]) -> Result<Vec<Contender>> {
     if args.component {
-        let inside = |btl| Ok(Contender::Inside(btl, open_mpi::find(None)?));
-        return [Btl::Ht, Btl::Vader].into_iter().map(inside).collect();
+        let inside = |btl| Ok(Contender::Inside(btl, args.open_mpi.find()?));
+        return [Btl::Ht, Btl::Sm].into_iter().map(inside).collect();
     }
     let mut contenders = vec![Contender::Ht];
     for peer in Peer::ALL.into_iter().filter(|_| !args.no_peers) {
@@ -137,10 +139,20 @@ pub fn check() -> Result<()> {
     let mut calls = rows::select(&["calls".to_owned()], &[], 2)?;
     calls.retain(|row| row.name.starts_with("touched_") || row.name.ends_with("_0B"));
     rows.extend(calls.into_iter().filter(|row| !row.name.ends_with("_4M")));
-    let contenders = [Contender::Ht];
-    contenders[0].build(&rows)?;
     Contender::Bare.build(&rows)?;
-    let results = measure::in_turns(&contenders, &rows, 1, 1)?;
+    run_briefly(Contender::Ht, &rows)
+}
+
+/// Like [`check`], for the component.
+pub fn check_component(open_mpi: &open_mpi::Args) -> Result<()> {
+    let rows = rows::select(&["component".to_owned()], &[], 2)?;
+    run_briefly(Contender::Inside(Btl::Ht, open_mpi.find()?), &rows)
+}
+
+fn run_briefly(contender: Contender, rows: &[rows::Row]) -> Result<()> {
+    contender.build(rows)?;
+    let contenders = [contender];
+    let results = measure::in_turns(&contenders, rows, 1, 1)?;
     for (row, cells) in rows.iter().zip(&results.cells) {
         ensure!(cells[0].median().is_some(), "{} gave no figure", row.name);
     }

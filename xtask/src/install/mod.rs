@@ -29,15 +29,14 @@ pub struct Args {
     /// Install a build with symbols and internal checks
     #[arg(long)]
     debug: bool,
-    /// The mpicc of the Open MPI to build the component for, if it is not on your PATH
-    #[arg(long, value_name = "FILE")]
-    open_mpi_cc: Option<PathBuf>,
+    #[command(flatten)]
+    open_mpi: open_mpi::Args,
 }
 
 pub fn run(args: &Args) -> Result<()> {
     let prefix = std::path::absolute(&args.prefix)?;
     let profile = Profile::from_debug_flag(args.debug);
-    open_mpi::install_if_found(&prefix, args.open_mpi_cc.as_deref(), profile)?;
+    args.open_mpi.install_if_found(&prefix, profile)?;
     everything(&prefix, profile)?;
     println!(
         "Installed. Put {} first on your PATH.",

@@ -2,25 +2,12 @@
 
 use anyhow::Result;
 
+use super::suites::{self, WITH_FAULTS, WITHOUT_JOBS};
 use crate::shell::Run;
 use crate::workspace::cargo;
 
-const SUITES: [&str; 14] = [
-    "c_library",
-    "collectives",
-    "communicators",
-    "datatypes",
-    "dynamic",
-    "intercomm",
-    "memory",
-    "nonblocking",
-    "one_sided",
-    "p2p",
-    "queues",
-    "rust_api",
-    "tasks",
-    "threads",
-];
+/// Its operations end half way on purpose.
+const GIVEN_UP: &[&str] = &["given_up"];
 
 const SKIPPED: [&str; 14] = [
     // Their ranks disagree on purpose.
@@ -47,8 +34,9 @@ const SKIPPED: [&str; 14] = [
 ];
 
 pub fn run() -> Result<()> {
-    cargo(["test", "--package=ht-tests", "--package=ht-scenarios"])
-        .args(SUITES.map(|suite| format!("--test={suite}")))
+    let left_out = [WITHOUT_JOBS, WITH_FAULTS, GIVEN_UP];
+    cargo(["test"])
+        .args(suites::all_but(&["ht-tests", "ht-scenarios"], &left_out)?)
         .args(["--no-fail-fast", "--"])
         .args(SKIPPED.map(|test| format!("--skip={test}")))
         .env("HT_CHECK", "on")

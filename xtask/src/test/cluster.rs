@@ -6,6 +6,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
+use super::suites::{self, WITH_FAULTS, WITHOUT_JOBS};
 use crate::peers::{self, Peer};
 use crate::shell::Run;
 use crate::tools::{IP, Missing, SLURM};
@@ -18,17 +19,8 @@ const ONLY_UNDER_HYDRA: [&str; 2] = ["--skip=network::", "--skip=other_jobs::"];
 const ONLY_OVER_PMI: &str = "--skip=over_pmi::";
 const ONLY_IN_SLURM: &str = "--skip=in_slurm::";
 
-/// The suites whose jobs are correct programs with no options for `htrun`.
-const SUITES: [&str; 8] = [
-    "c_library",
-    "collectives",
-    "communicators",
-    "datatypes",
-    "one_sided",
-    "p2p",
-    "queues",
-    "rust_api",
-];
+/// Its jobs need options for `htrun`. The module `other_jobs` of the cluster's suite stands in.
+const DYNAMIC: &[&str] = &["dynamic"];
 
 const ONLY_ON_ONE_MACHINE: [&str; 2] = [
     // A message that has been sent is there at once.
@@ -119,8 +111,8 @@ pub fn under_slurm() -> Result<()> {
 pub fn across_machines(peers: &peers::Args) -> Result<()> {
     require_libfabric()?;
     let hydra = mpiexec(Peer::Mpich, peers)?;
-    let suites = SUITES.map(|suite| format!("--test={suite}"));
-    let test: Vec<_> = (TEST[..2].iter().copied().chain(["--no-fail-fast"]))
+    let suites = suites::all_but(&["ht-tests"], &[WITHOUT_JOBS, WITH_FAULTS, DYNAMIC])?;
+    let test: Vec<_> = (["test", "--no-fail-fast"].into_iter())
         .chain(suites.iter().map(String::as_str))
         .collect();
     for machines in ["2", "3"] {

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::suites;
 use crate::boards::cross;
 use crate::shell::Run;
 use crate::tools::{CC, Tool};
@@ -58,8 +59,8 @@ pub fn cramped() -> Result<()> {
         "--examples",
         "--features=ndarray,num-complex",
     ])?;
-    if let Ok(found) = crate::install::open_mpi::find(None) {
-        crate::install::open_mpi::build(&found, Profile::Debug)?;
+    if let Ok(found) = crate::install::open_mpi::Args::default().find() {
+        found.build(Profile::Debug)?;
     }
     let runner = root().join("tests/cramped.sh");
     cargo([
@@ -90,8 +91,8 @@ pub fn emulated(machine: &Foreign) -> Result<()> {
     let variable = format!("CARGO_TARGET_{}", target.to_uppercase().replace('-', "_"));
     // Tests that start processes are left out: the kernel would have to know of the emulator.
     let packages = ["ht-core", "ht-host", "ht-mpi", "ht-scenarios"];
-    test.args(packages.map(|name| format!("--package={name}")))
-        .args(["--lib", "--test=threads", "--test=tasks"])
+    test.args(suites::all_but(&packages, &[&["platform"]])?)
+        .arg("--lib")
         .env("CARGO_TARGET_DIR", target_dir().join("emulated"))
         .env(format!("{variable}_LINKER"), linker)
         .env(format!("{variable}_RUNNER"), qemu)

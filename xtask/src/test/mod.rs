@@ -3,9 +3,11 @@
 mod checked;
 pub mod cluster;
 mod machines;
+mod open_mpi;
 mod packages;
 mod sanitizers;
 mod steps;
+pub mod suites;
 
 use std::time::Instant;
 
@@ -13,7 +15,7 @@ use anyhow::{Result, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser};
 
 use crate::tools::Missing;
-use steps::STEPS;
+use steps::{STEPS, Step};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,13 +37,13 @@ fn step_names() -> PossibleValuesParser {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let by_default = |name| args.full || !steps::LONG.contains(&name);
-    let chosen = |name| {
-        args.steps.is_empty() && by_default(name) || args.steps.iter().any(|wanted| wanted == name)
+    let chosen = |step: &&Step| match &args.steps[..] {
+        [] => args.full || !step.is_long(),
+        named => named.iter().any(|name| name == step.name),
     };
     let mut summary = String::new();
     let mut failed = Vec::new();
-    for step in STEPS.iter().filter(|step| chosen(step.name)) {
+    for step in STEPS.iter().filter(chosen) {
         println!("\n== {}: {}", step.name, step.about);
         let start = Instant::now();
         let verdict = match (step.run)(args) {

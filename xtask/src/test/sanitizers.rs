@@ -4,17 +4,10 @@ use std::process::Command;
 
 use anyhow::Result;
 
+use super::suites::{self, ONLY_RUST, WITH_FAULTS, WITHOUT_JOBS};
 use crate::boards::cross;
 use crate::shell::Run;
 use crate::workspace::{cargo, target_dir};
-
-const C_SUITES: [&str; 5] = [
-    "c_library",
-    "collectives",
-    "communicators",
-    "datatypes",
-    "one_sided",
-];
 
 /// Naming the target keeps the flag away from build scripts and macros.
 fn sanitized(subcommand: &str, sanitizer: &str, target: &str) -> Command {
@@ -37,8 +30,11 @@ pub fn address() -> Result<()> {
         .args(["--", "--include-ignored"])
         .env("ASAN_OPTIONS", "detect_leaks=0")
         .run()?;
-    cargo(["test", "--package=ht-tests", "--no-fail-fast"])
-        .args(C_SUITES.map(|suite| format!("--test={suite}")))
+    cargo(["test", "--no-fail-fast"])
+        .args(suites::all_but(
+            &["ht-tests"],
+            &[WITHOUT_JOBS, WITH_FAULTS, ONLY_RUST],
+        )?)
         .env(
             "HT_TEST_SANITIZED_LIBRARY",
             target_dir().join("address").join(target).join("debug"),
@@ -49,8 +45,8 @@ pub fn address() -> Result<()> {
 pub fn thread() -> Result<()> {
     // The standard library's own locks have to be seen too.
     sanitized("test", "thread", &cross::compiler_fact("host")?)
-        .args(["-Zbuild-std", "--package=ht-scenarios"])
-        .args(["--test=threads", "--test=tasks"])
+        .args(["-Zbuild-std", "--no-fail-fast"])
+        .args(suites::all_but(&["ht-scenarios"], &[])?)
         .env(
             "__CARGO_TESTS_ONLY_SRC_ROOT",
             cross::library_source("rustup component add rust-src")?,

@@ -1,5 +1,6 @@
 //! The steps of `cargo xtask test`, in the order in which they run.
 
+use std::fs;
 use std::path::Path;
 use std::process::Command;
 
@@ -18,11 +19,12 @@ pub struct Step {
     pub run: fn(&Args) -> Result<()>,
 }
 
-/// The steps that run only with `--full`, or by name.
-pub const LONG: &[&str] = &[
-    "checked", "asan", "tsan", "cramped", "aarch64", "armv7", "packages", "prebuilt", "slurm",
-    "machines",
-];
+impl Step {
+    /// Whether it runs only with `--full`, or by name.
+    pub fn is_long(&self) -> bool {
+        self.about.ends_with("(long)")
+    }
+}
 
 pub const STEPS: &[Step] = &[
     Step {
@@ -183,6 +185,16 @@ pub const STEPS: &[Step] = &[
         run: |args| super::cluster::across_machines(&args.peers),
     },
     Step {
+        name: "open-mpi-5",
+        about: "the component's tests and benchmark in conda-forge's Open MPI 5 (long)",
+        run: |args| super::open_mpi::version_5(&args.peers),
+    },
+    Step {
+        name: "in-tree",
+        about: "the component's tests in Open MPI 4.1 and 5.0, built with it from source (long)",
+        run: |args| super::open_mpi::in_tree(&args.peers),
+    },
+    Step {
         name: "prebuilt",
         about: "conda-forge's h5py and petsc4py, and Intel's benchmarks, as they come (long)",
         run: |args| crate::prebuilt::test(&args.peers),
@@ -216,20 +228,14 @@ fn doc(_: &Args) -> Result<()> {
 }
 
 fn features(_: &Args) -> Result<()> {
-    let features = [
-        "std",
-        "shm",
-        "observers",
-        "dynamic-processes",
-        "files",
-        "fast-paths",
-        "fixed-platform",
-        "inlining",
-        "special-memory",
-        "ndarray",
-        "num-complex",
-    ];
-    features.into_iter().try_for_each(|feature| {
+    let manifest: toml::Table = fs::read_to_string(root().join("ht-mpi/Cargo.toml"))?.parse()?;
+    let features = manifest["features"]
+        .as_table()
+        .into_iter()
+        .flat_map(|it| it.keys());
+    // Every other step builds these.
+    let mut features = features.filter(|name| !["default", "host"].contains(&name.as_str()));
+    features.try_for_each(|feature| {
         cargo(["check", "--package=ht-mpi", "--no-default-features"])
             .args(["--features", feature])
             .run()

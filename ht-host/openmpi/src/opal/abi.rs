@@ -1,28 +1,36 @@
-//! Open MPI 4.1's structures and constants. The build checks each against the real headers.
+//! The structures and constants that Open MPI 4.1 and 5.0 share. The build checks each against the
+//! real headers.
 
 use std::ffi::{c_char, c_int, c_void};
 
-/// Declares C structures and constants, and lists their layouts and values in `facts`.
+use super::probed::LIST_ITEM_WORDS;
+
+/// Declares C structures and constants, and lists their layouts and values in `facts`. The size
+/// of a structure is to be equal to C's (`==`), or to have room for it (`>=`). The build script
+/// sees no list item, so a structure that starts with one is measured from `after` it.
 macro_rules! declare {
     (
-        $(struct $name:ident = $c:literal { $($field:ident: $type:ty $(= $c_field:literal)?,)* })*
+        $(struct $name:ident $size:tt $c:literal $(after $prefix:literal)? {
+            $($field:ident: $type:ty $(= $c_field:literal)?,)*
+        })*
         $(const $constant:ident: $kind:ty = $value:expr, $c_constant:literal;)*
     ) => {
         $(#[repr(C)] pub struct $name { $(pub $field: $type,)* })*
         $(pub const $constant: $kind = $value;)*
 
-        /// Pairs of a C expression and the value that it must have.
+        /// Conditions in C that the headers must meet.
         #[allow(dead_code, reason = "the build script calls it")]
-        pub fn facts() -> impl Iterator<Item = (&'static str, i64)> {
-            [
-                $((concat!("sizeof(", $c, ")"), size_of::<$name>() as i64),
-                $($((
-                    concat!("offsetof(", $c, ", ", $c_field, ")"),
-                    std::mem::offset_of!($name, $field) as i64,
-                ),)?)*)*
-                $(($c_constant, $constant as i64),)*
-            ]
-            .into_iter()
+        pub fn facts() -> Vec<String> {
+            let mut facts = vec![$(format!("{} == ({})", $constant, $c_constant),)*];
+            $(
+                let (size, less) = (size_of::<$name>(), concat!($(" - sizeof(", $prefix, ")")?));
+                facts.push(format!("{size} {} sizeof({}){less}", stringify!($size), $c));
+                $($(
+                    let offset = std::mem::offset_of!($name, $field);
+                    facts.push(format!("{offset} == offsetof({}, {}){less}", $c, $c_field));
+                )?)*
+            )*
+            facts
         }
     };
 }
@@ -35,7 +43,6 @@ pub type Hook = Option<unsafe extern "C" fn() -> c_int>;
 pub type Btl = *mut Module;
 
 pub type SendCallback = unsafe extern "C" fn(Btl, Endpoint, *mut Descriptor, c_int);
-pub type ReceiveCallback = unsafe extern "C" fn(Btl, u8, *mut Descriptor, Opaque);
 pub type RemoteCallback =
     unsafe extern "C" fn(Btl, Endpoint, *mut u8, Handle, Opaque, Opaque, c_int);
 pub type ErrorCallback = unsafe extern "C" fn(Btl, i32, Opaque, *const c_char);
@@ -58,7 +65,7 @@ mod entry_points {
 }
 
 declare! {
-    struct Component = "mca_base_component_t" {
+    struct Component == "mca_base_component_t" {
         mca_version: [c_int; 3] = "mca_major_version",
         project: [u8; 16] = "mca_project_name",
         project_version: [c_int; 3] = "mca_project_major_version",
@@ -72,35 +79,32 @@ declare! {
         register: Hook = "mca_register_component_params",
         reserved: [u32; 8],
     }
-    struct BtlComponent = "mca_btl_base_component_t" {
+    struct BtlComponent == "mca_btl_base_component_t" {
         base: Component = "btl_version",
         data: [u32; 9] = "btl_data",
         init: unsafe extern "C" fn(&mut c_int, bool, bool) -> *mut Btl = "btl_init",
         progress: Hook = "btl_progress",
     }
-    struct PoolComponent = "mca_mpool_base_component_t" {
+    struct PoolComponent == "mca_mpool_base_component_t" {
         base: Component = "mpool_version",
         data: [u32; 9] = "mpool_data",
         query: unsafe extern "C" fn(*const c_char, Option<&mut c_int>, Option<&mut *mut Pool>) -> c_int = "mpool_query",
     }
-    struct Pool = "mca_mpool_base_module_t" {
+    struct Pool >= "mca_mpool_base_module_t" {
         component: *mut PoolComponent = "mpool_component",
         base: Hook = "mpool_base",
         allocate: extern "C" fn(*mut Pool, usize, usize, u32) -> *mut u8 = "mpool_alloc",
         reallocate: Hook = "mpool_realloc",
         free: extern "C" fn(*mut Pool, *mut u8) = "mpool_free",
         finalize: Hook = "mpool_finalize",
-        ft_event: Hook = "mpool_ft_event",
-        flags: u32 = "flags",
-        allocation_unit: usize = "mpool_allocation_unit",
-        name: *const c_char = "mpool_name",
+        rest: [usize; 4],
     }
-    struct Segment = "mca_btl_base_segment_t" {
+    struct Segment == "mca_btl_base_segment_t" {
         start: *mut u8 = "seg_addr",
         length: u64 = "seg_len",
     }
-    struct Descriptor = "mca_btl_base_descriptor_t" {
-        list_item: [usize; 7],
+    struct Descriptor == "mca_btl_base_descriptor_t" after "opal_free_list_item_t" {
+        list_item: [usize; LIST_ITEM_WORDS],
         segments: *mut Segment = "des_segments",
         segment_count: usize = "des_segment_count",
         callback: Option<SendCallback> = "des_cbfunc",
@@ -109,11 +113,11 @@ declare! {
         flags: u32 = "des_flags",
         order: u8 = "order",
     }
-    struct Trigger = "mca_btl_active_message_callback_t" {
-        callback: Option<ReceiveCallback> = "cbfunc",
+    struct Trigger == "mca_btl_active_message_callback_t" {
+        callback: Hook = "cbfunc",
         data: Opaque = "cbdata",
     }
-    struct Module = "mca_btl_base_module_t" {
+    struct Module >= "mca_btl_base_module_t" {
         component: *mut BtlComponent = "btl_component",
         eager_limit: usize = "btl_eager_limit",
         rndv_eager_limit: usize = "btl_rndv_eager_limit",
@@ -148,26 +152,22 @@ declare! {
         deregister_mem: extern "C" fn(Btl, Handle) -> c_int = "btl_deregister_mem",
         mpool: Opaque = "btl_mpool",
         register_error: extern "C" fn(Btl, ErrorCallback) -> c_int = "btl_register_error",
-        ft_event: extern "C" fn(c_int) -> c_int = "btl_ft_event",
-        flush: extern "C" fn(Btl, Endpoint) -> c_int = "btl_flush",
-        padding: [u8; 256] = "padding",
+        rest: [usize; 40],
     }
 
-    const OPAL_MAJOR: c_int = 4, "OPAL_MAJOR_VERSION";
-    const OPAL_MINOR: c_int = 1, "OPAL_MINOR_VERSION";
     const MCA_MAJOR: c_int = 2, "MCA_BASE_VERSION_MAJOR";
     const MCA_MINOR: c_int = 1, "MCA_BASE_VERSION_MINOR";
-    const BTL_VERSION: c_int = 310, "BTL_VERSION";
     const SUCCESS: c_int = 0, "OPAL_SUCCESS";
     const ERROR: c_int = -1, "OPAL_ERROR";
     const OUT_OF_RESOURCE: c_int = -2, "OPAL_ERR_OUT_OF_RESOURCE";
     const NOT_SUPPORTED: c_int = -8, "OPAL_ERR_NOT_SUPPORTED";
-    const NO_CHECKPOINT: c_int = 0, "OPAL_CRS_NONE";
+    const NOT_AVAILABLE: c_int = -16, "OPAL_ERR_NOT_AVAILABLE";
     const NO_ORDER: u8 = 255, "MCA_BTL_NO_ORDER";
     const TAG_BTL: u8 = 0x20, "MCA_BTL_TAG_BTL";
     const TAG_MAX: usize = 255, "MCA_BTL_TAG_MAX";
     const EXCLUSIVITY_HIGH: u32 = 64 << 10, "MCA_BTL_EXCLUSIVITY_HIGH";
     const ERROR_FATAL: i32 = 1, "MCA_BTL_ERROR_FLAGS_FATAL";
+    const SEND: u32 = 1, "MCA_BTL_FLAGS_SEND";
     const FLAGS: u32 = 0x1_8007,
         "MCA_BTL_FLAGS_SEND | MCA_BTL_FLAGS_RDMA | MCA_BTL_FLAGS_ATOMIC_OPS | MCA_BTL_FLAGS_ATOMIC_FOPS";
     const ATOMIC_FLAGS: u32 = 0x3101_0e01,

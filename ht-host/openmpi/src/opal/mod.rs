@@ -1,12 +1,18 @@
-//! All that depends on the version of Open MPI: its structures, functions and headers.
+//! Open MPI's structures, functions and headers. What differs between its versions is in `version.c`.
 
 mod abi;
+mod probed {
+    use std::ffi::c_int;
+    include!(concat!(env!("OUT_DIR"), "/probed.rs"));
+}
 
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::fmt::Display;
 use std::ptr::null_mut;
 
 pub use abi::*;
+pub use probed::WINDOWS_NEED_SELF;
+use probed::{BTL_VERSION, LIST_ITEM_WORDS, OPAL_VERSION, POOL_VERSION};
 
 /// Where this process is in its job.
 #[repr(C)]
@@ -26,8 +32,20 @@ unsafe extern "C" {
     pub fn opal_bitmap_set_bit(bitmap: Opaque, bit: c_int) -> c_int;
     pub safe fn calloc(count: usize, size: usize) -> *mut c_void;
     pub safe fn opal_progress();
+    pub safe fn opal_proc_local_get() -> Opaque;
     fn opal_output(stream: c_int, format: *const c_char, ...);
 
+    safe fn ht_opal_fits() -> bool;
+    /// Fills in the rest of the module.
+    pub fn ht_opal_complete(btl: Btl, flush: extern "C" fn(Btl, Endpoint) -> c_int);
+    pub fn ht_opal_deliver(
+        btl: Btl,
+        endpoint: Endpoint,
+        trigger: *const Trigger,
+        tag: u8,
+        segments: *mut Segment,
+        count: usize,
+    );
     pub safe fn ht_opal_place() -> Place;
     pub fn ht_opal_parameter(
         component: *mut Component,
@@ -44,6 +62,20 @@ unsafe extern "C" {
     ) -> bool;
     pub fn ht_opal_contiguous(convertor: Opaque) -> *const u8;
     pub fn ht_opal_pack(convertor: Opaque, to: *mut u8, size: usize) -> usize;
+}
+
+/// Fails, with the cause, in an Open MPI whose structures are not those of the build.
+pub fn check_build() -> Result<(), String> {
+    /// A list item without the fields that `--enable-debug` adds.
+    const PLAIN_WORDS: usize = 7;
+    let [major, minor, _] = OPAL_VERSION;
+    let debug = match LIST_ITEM_WORDS > PLAIN_WORDS {
+        true => "with",
+        false => "without",
+    };
+    ht_opal_fits().then_some(()).ok_or(format!(
+        "it was built for Open MPI {major}.{minor} {debug} --enable-debug: build it for this one"
+    ))
 }
 
 /// Whether Open MPI takes its own locks. What it tells `init` is only that it was built with them.
@@ -122,15 +154,15 @@ const fn number(text: &str) -> c_int {
 
 impl Component {
     /// The `ht` component of the transport framework.
-    pub const BTL: Self = Self::new("btl", [BTL_VERSION / 100, BTL_VERSION / 10 % 10, 0]);
+    pub const BTL: Self = Self::new("btl", BTL_VERSION);
     /// The `ht` component of the memory pool framework.
-    pub const POOL: Self = Self::new("mpool", [3, 0, 0]);
+    pub const POOL: Self = Self::new("mpool", POOL_VERSION);
 
     const fn new(framework: &str, framework_version: [c_int; 3]) -> Self {
         Self {
             mca_version: [MCA_MAJOR, MCA_MINOR, 0],
             project: padded("opal"),
-            project_version: [OPAL_MAJOR, OPAL_MINOR, 0],
+            project_version: OPAL_VERSION,
             framework: padded(framework),
             framework_version,
             name: padded("ht"),

@@ -3,10 +3,19 @@
 
 #include "opal/mca/base/mca_base_var.h"
 #include "opal/mca/btl/base/base.h"
-#include "opal/mca/pmix/pmix.h"
+#include "opal/mca/mpool/mpool.h"
 #include "opal/util/proc.h"
 
 #include "facts.h"
+#include "version.h"
+
+/* Whether the Open MPI that has loaded this is like that of the headers. */
+bool ht_opal_fits(void)
+{
+    return OBJ_CLASS(opal_proc_t)->cls_sizeof == sizeof(opal_proc_t) &&
+           OBJ_CLASS(opal_convertor_t)->cls_sizeof == sizeof(opal_convertor_t) &&
+           OBJ_CLASS(opal_free_list_item_t)->cls_sizeof == sizeof(opal_free_list_item_t);
+}
 
 struct place {
     const char *session, *node;
@@ -33,7 +42,7 @@ void ht_opal_parameter(const mca_base_component_t *component, const char *name, 
 int ht_opal_publish(const mca_base_component_t *component, void *card, size_t size)
 {
     int result;
-    OPAL_MODEX_SEND(result, OPAL_PMIX_LOCAL, component, card, size);
+    OPAL_MODEX_SEND(result, HT_THIS_MACHINE, component, card, size);
     return result;
 }
 
@@ -67,7 +76,7 @@ size_t ht_opal_pack(opal_convertor_t *convertor, void *to, size_t size)
 void *ht_opal_contiguous(opal_convertor_t *convertor)
 {
     void *start = NULL;
-    if (!opal_convertor_need_buffers(convertor))
+    if (!opal_convertor_need_buffers(convertor) && !ht_is_on_device(convertor))
         opal_convertor_get_current_pointer(convertor, &start);
     return start;
 }
