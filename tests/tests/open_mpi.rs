@@ -184,7 +184,12 @@ fn one_sided() {
     require!();
     // osc/rdma has no shared windows, and leaves them to osc/sm.
     let parameters = ["osc=rdma,sm"];
-    succeeds(mpirun(3, &parameters).arg(compile("c/window_operations")));
+    let operations = compile("c/window_operations");
+    succeeds(mpirun(3, &parameters).arg(&operations));
+    if !is_version_4() {
+        // As in a window that spans machines, Open MPI then makes messages of its accesses.
+        succeeds(mpirun(3, &[parameters[0], "btl_ht_flags=send,put,get"]).arg(&operations));
+    }
     succeeds(
         mpirun(3, &parameters)
             .arg(compile("c/window_contention"))
@@ -204,10 +209,6 @@ fn every_path() {
         "btl_ht_max_send_size=4k",
     ];
     succeeds(mpirun(3, &scarce).arg(&program));
-    if !is_version_4() {
-        // As in a window that spans machines, Open MPI then makes messages of its accesses.
-        succeeds(mpirun(3, &["btl_ht_flags=send,put,get"]).arg(&program));
-    }
 }
 
 #[test]

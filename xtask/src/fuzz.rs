@@ -71,3 +71,14 @@ fn fuzz(program: &Path, directory: &Path, args: &Args) -> Result<String> {
     let log = fs::read_to_string(log)?;
     Ok(log.lines().last().unwrap_or_default().to_owned())
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::workspace::{files_with_extension, root};
+
+    #[test]
+    fn no_target_is_left_out() {
+        let programs = files_with_extension(&root().join("tests/fuzz/src/bin"), "rs").unwrap();
+        assert_eq!(programs.len(), super::TARGETS.len(), "{programs:?}");
+    }
+}

@@ -14,7 +14,7 @@ use crate::bench;
 use crate::install::open_mpi;
 use crate::peers::{self, Peer};
 use crate::shell::Run;
-use crate::tools::Tool;
+use crate::tools::{PKG_CONFIG, Tool};
 use crate::workspace::{cargo, root, target_dir};
 
 const PACKAGES: &str = "sudo apt-get install autoconf automake flex libtool make";
@@ -32,7 +32,7 @@ const VERSION_4: Release = Release {
         "--no-oshmem",
         "--exclude=io-romio321,pmix-pmix3x,hwloc-hwloc201,event-libevent2022",
     ],
-    configure: &["--with-pmix=external", "--without-verbs", "--without-psm"],
+    configure: &["--without-verbs", "--without-psm"],
 };
 
 const VERSION_5: Release = Release {
@@ -137,5 +137,7 @@ pub fn in_tree(peers: &peers::Args) -> Result<()> {
     (VERSION_5.install("static", &["--enable-static", "--disable-shared"])?)
         .env("HT_TEST_MPIEXEC", launcher)
         .run()?;
-    VERSION_4.install("modules", &[])?.run()
+    let pmix = (Command::new(PKG_CONFIG.require()?).args(["--variable=prefix", "pmix"])).read()?;
+    let pmix = format!("--with-pmix={}", pmix.trim());
+    VERSION_4.install("modules", &[&pmix])?.run()
 }
