@@ -26,6 +26,15 @@ macro_rules! require {
     };
 }
 
+/// Ends the test, with a note, in an Open MPI that it does not apply to.
+macro_rules! only_if {
+    ($applies:expr, $needed:literal) => {
+        if !$applies {
+            return eprintln!("skipped, since it needs {}", $needed);
+        }
+    };
+}
+
 fn directory() -> PathBuf {
     debug_dir().join("open-mpi-tests")
 }
@@ -221,9 +230,7 @@ fn a_forked_child_has_a_copy_of_the_pool() {
 #[test]
 fn a_copy_in_place_of_the_link_only_loses_the_pool() {
     require!();
-    if open_mpi::has_components() {
-        return;
-    }
+    only_if!(!open_mpi::has_components(), "components from `install`");
     let copies = directory().join("copied-components");
     fs::create_dir_all(&copies).unwrap();
     for name in ["mca_btl_ht.so", "mca_mpool_ht.so"] {
@@ -299,9 +306,7 @@ fn only_remote_traffic_leaves_a_host() {
 #[test]
 fn netpipe_passes_its_integrity_check() {
     require!("NPopenmpi");
-    if is_static() {
-        return;
-    }
+    only_if!(!is_static(), "a shared Open MPI");
     let work = tempfile::tempdir().unwrap();
     let options = ["-i", "-n", "5", "-u", "4194304"];
     for outcome in succeeds(prebuilt(2, "NPopenmpi").args(options).current_dir(&work)) {
@@ -314,9 +319,7 @@ fn netpipe_passes_its_integrity_check() {
 #[ignore = "long"]
 fn hpcc_reports_success() {
     require!("hpcc");
-    if is_static() {
-        return;
-    }
+    only_if!(!is_static(), "a shared Open MPI");
     // One value a line: a problem of size 200 in blocks of 40, on two by two ranks.
     let input =
         "- - HPL.out 8 1 200 1 40 0 1 2 2 16.0 1 2 1 4 1 2 1 1 1 1 1 1 2 64 0 0 1 8 - 0 - 0 -";
@@ -373,20 +376,20 @@ fn a_bad_parameter_is_named() {
 #[test]
 fn a_session_can_follow_the_last_one() {
     require!();
-    if !is_version_4() {
-        let mut command = mpirun(2, &["btl_ht_statistics=1"]);
-        let outcome = capture(command.arg(compile("open_mpi/sessions")), DEADLINE).succeeded();
-        assert_eq!(routes(&outcome).len(), 2 * 3, "{outcome}");
-    }
+    only_if!(!is_version_4(), "version 5");
+    let mut command = mpirun(2, &["btl_ht_statistics=1"]);
+    let outcome = capture(command.arg(compile("open_mpi/sessions")), DEADLINE).succeeded();
+    assert_eq!(routes(&outcome).len(), 2 * 3, "{outcome}");
 }
 
 #[test]
 fn a_build_for_another_open_mpi_is_refused() {
     require!("mpicc.openmpi");
     // A module can take the place of another, but not of what is linked in.
-    if !open_mpi::has_components() || is_static() {
-        return;
-    }
+    only_if!(
+        open_mpi::has_components() && !is_static(),
+        "modules of a debug build"
+    );
     let mut command = mpirun(2, &[]);
     looking_in(&COMPONENTS, &mut command).arg(compile("open_mpi/pairs"));
     capture(&mut command, DEADLINE).failed_with(&["built for Open MPI 4.1 without --enable-debug"]);

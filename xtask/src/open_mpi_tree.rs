@@ -100,3 +100,25 @@ fn copy(from: &Path, to: &Path) -> Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_no_supported_source_is_named_and_left_alone() {
+        let source = tempfile::tempdir().unwrap();
+        let write = |name, text| fs::write(source.path().join(name), text).unwrap();
+        let refusal = || add_to(source.path()).unwrap_err().to_string();
+        assert!(refusal().contains("is not the top of Open MPI's source"));
+        fs::create_dir_all(source.path().join("opal/mca/btl")).unwrap();
+        write("opal/mca/btl/btl.h", "");
+        write("autogen.pl", "");
+        assert!(refusal().ends_with("VERSION"));
+        write("VERSION", "major=5\n");
+        assert!(refusal().ends_with("has no line `minor=`"));
+        write("VERSION", "major=4\r\nminor=10\r\nrelease=2\r\n");
+        assert!(refusal().contains("Open MPI 4.10.2, and only 4.1 and 5.0"));
+        assert!(!source.path().join("opal/mca/btl/ht").exists());
+    }
+}

@@ -35,7 +35,6 @@ unsafe extern "C" fn register() -> c_int {
     // SAFETY: Open MPI is registering this component, and the module is static.
     unsafe {
         MODULE.component = &raw mut COMPONENT;
-        opal::ht_opal_complete(&raw mut MODULE, one_sided::flush);
         parameters::register(base());
         opal::mca_btl_base_param_register(base(), &raw mut MODULE)
     }
@@ -72,7 +71,10 @@ extern "C" fn init(count: &mut c_int, _: bool, _: bool) -> *mut Btl {
         return null_mut();
     }
     // SAFETY: Open MPI gets the modules only from here.
-    let for_windows = opal::WINDOWS_NEED_SELF.then(|| unsafe { window_module::start() });
+    let for_windows = unsafe {
+        opal::ht_opal_complete(&raw mut MODULE, one_sided::flush);
+        opal::WINDOWS_NEED_SELF.then(|| window_module::start())
+    };
     // Open MPI frees the list.
     let list = opal::calloc(1, size_of::<[Btl; 2]>()).cast::<Btl>();
     // SAFETY: the block is null or new.

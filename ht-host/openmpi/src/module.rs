@@ -15,8 +15,8 @@ use crate::opal::{
     self, Btl, Descriptor, Endpoint, ErrorCallback, Module, Opaque, SUCCESS, endpoint, peer_of,
 };
 
-/// `component` and `rest` are filled in at registration. Open MPI overwrites the sizes and flags
-/// with their parameters.
+/// The component fills in `component` and `rest`. Open MPI overwrites the sizes and flags with their
+/// parameters.
 pub static mut MODULE: Module = Module {
     component: null_mut(),
     eager_limit: (16 << 10) + 64,

@@ -136,6 +136,8 @@ pub fn in_tree(peers: &peers::Args) -> Result<()> {
     let launcher = mpiexec(Peer::OpenMpi, peers)?;
     (VERSION_5.install("static", &["--enable-static", "--disable-shared"])?)
         .env("HT_TEST_MPIEXEC", launcher)
+        // Two builds of PMIx do not agree on the layout of the memory that they would share.
+        .env("PMIX_MCA_gds", "hash")
         .run()?;
     let pmix = (Command::new(PKG_CONFIG.require()?).args(["--variable=prefix", "pmix"])).read()?;
     let pmix = format!("--with-pmix={}", pmix.trim());
