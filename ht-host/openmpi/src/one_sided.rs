@@ -25,7 +25,7 @@ fn owner_of(endpoint: Endpoint, remote_handle: Handle) -> usize {
     }
 }
 
-pub unsafe extern "C" fn copy<const IS_PUT: bool>(
+pub unsafe extern "C" fn copy<const IS_PUT: bool, const ASKS_OWNER: bool>(
     btl: Btl,
     endpoint: Endpoint,
     local: *mut u8,
@@ -56,7 +56,7 @@ pub unsafe extern "C" fn copy<const IS_PUT: bool>(
         context,
         data,
     };
-    node().transfer(transfer, done);
+    node().transfer(transfer, ASKS_OWNER, done);
     SUCCESS
 }
 

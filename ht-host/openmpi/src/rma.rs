@@ -52,12 +52,21 @@ impl State {
 
 impl Node {
     /// Starts a put or get, and runs `done` at once or from a later progress.
-    pub fn transfer(&self, transfer: Transfer, done: Completion) {
-        if self.can_copy(&transfer) {
+    ///
+    /// If `asks_owner`, what fits one frame is left to the owner, who is faster than a system call.
+    pub fn transfer(&self, transfer: Transfer, asks_owner: bool, done: Completion) {
+        let Transfer {
+            peer,
+            remote,
+            length,
+            ..
+        } = transfer;
+        let is_asked =
+            asks_owner && length <= self.fragment_size && self.map(peer, remote, length).is_none();
+        if !is_asked && self.can_copy(&transfer) {
             self.copy(transfer);
             return done.run();
         }
-        let Transfer { peer, length, .. } = transfer;
         let (operation, into) = match transfer.is_put {
             true => (Operation::PUT, null_mut()),
             false => (Operation::GET, transfer.local),

@@ -7,6 +7,7 @@ use std::mem::MaybeUninit;
 
 use crate::module::{self, MODULE};
 use crate::node::node;
+use crate::one_sided::copy;
 use crate::opal::{self, Btl, Endpoint, Module, Opaque, SUCCESS, endpoint};
 
 static mut WINDOW_MODULE: MaybeUninit<Module> = MaybeUninit::uninit();
@@ -27,6 +28,9 @@ pub unsafe fn start() -> Btl {
             latency: first.latency.saturating_add(1),
             bandwidth: 1,
             min_rdma_pipeline_size: 0,
+            // Such an `osc/rdma` has `sm` wait for the owner too, so no program depends on more.
+            put: copy::<true, true>,
+            get: copy::<false, true>,
             add_procs,
             del_procs,
             finalize,

@@ -12,7 +12,7 @@ use std::ptr::null_mut;
 
 pub use abi::*;
 pub use probed::WINDOWS_NEED_SELF;
-use probed::{BTL_VERSION, LIST_ITEM_WORDS, OPAL_VERSION, POOL_VERSION};
+use probed::{BTL_VERSION, IS_DEBUG, OPAL_VERSION, POOL_VERSION};
 
 /// Where this process is in its job.
 #[repr(C)]
@@ -66,13 +66,8 @@ unsafe extern "C" {
 
 /// Fails, with the cause, in an Open MPI whose structures are not those of the build.
 pub fn check_build() -> Result<(), String> {
-    /// A list item without the fields that `--enable-debug` adds.
-    const PLAIN_WORDS: usize = 7;
     let [major, minor, _] = OPAL_VERSION;
-    let debug = match LIST_ITEM_WORDS > PLAIN_WORDS {
-        true => "with",
-        false => "without",
-    };
+    let debug = if IS_DEBUG { "with" } else { "without" };
     ht_opal_fits().then_some(()).ok_or(format!(
         "it was built for Open MPI {major}.{minor} {debug} --enable-debug: build it for this one"
     ))

@@ -12,6 +12,7 @@
     printf("pub const " name ": [c_int; 3] = [%d, %d, %d];\n",                                     \
            component.mca_##part##_major_version, component.mca_##part##_minor_version,             \
            component.mca_##part##_release_version)
+#define FLAG(name, value) printf("pub const " name ": bool = %s;\n", value ? "true" : "false")
 
 int main(void)
 {
@@ -19,7 +20,9 @@ int main(void)
     VERSION("OPAL_VERSION", btl, project);
     VERSION("BTL_VERSION", btl, type);
     VERSION("POOL_VERSION", pool, type);
-    printf("pub const LIST_ITEM_WORDS: usize = %zu;\n", sizeof(opal_free_list_item_t) / sizeof(void *));
-    printf("pub const WINDOWS_NEED_SELF: bool = %s;\n", HT_WINDOWS_NEED_SELF ? "true" : "false");
+    printf("pub const LIST_ITEM_WORDS: usize = %zu;\n",
+           sizeof(opal_free_list_item_t) / sizeof(void *));
+    FLAG("IS_DEBUG", OPAL_ENABLE_DEBUG);
+    FLAG("WINDOWS_NEED_SELF", HT_WINDOWS_NEED_SELF);
     return 0;
 }
