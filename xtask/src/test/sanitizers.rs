@@ -9,6 +9,13 @@ use crate::boards::cross;
 use crate::shell::Run;
 use crate::workspace::{cargo, target_dir};
 
+const SKIPPED: [&str; 2] = [
+    // Its child crashes on purpose.
+    "--skip=the_failure_of_a_child_is_reported",
+    // It measures memory, of which the sanitizer holds back what is freed.
+    "--skip=spawns_leak_nothing",
+];
+
 /// Naming the target keeps the flag away from build scripts and macros.
 fn sanitized(subcommand: &str, sanitizer: &str, target: &str) -> Command {
     let mut command = cargo([subcommand, "--target", target]);
@@ -35,6 +42,8 @@ pub fn address() -> Result<()> {
             &["ht-tests"],
             &[WITHOUT_JOBS, WITH_FAULTS, ONLY_RUST],
         )?)
+        .arg("--")
+        .args(SKIPPED)
         .env(
             "HT_TEST_SANITIZED_LIBRARY",
             target_dir().join("address").join(target).join("debug"),
