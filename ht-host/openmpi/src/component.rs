@@ -76,13 +76,13 @@ extern "C" fn init(count: &mut c_int, _: bool, _: bool) -> *mut Btl {
         opal::WINDOWS_NEED_SELF.then(|| window_module::start())
     };
     // Open MPI frees the list.
-    let list = opal::calloc(1, size_of::<[Btl; 2]>()).cast::<Btl>();
+    let list = opal::calloc(1, size_of::<[Btl; 2]>()).cast::<[Btl; 2]>();
     // SAFETY: the block is null or new.
-    if let Some(list) = unsafe { list.cast::<[Btl; 2]>().as_mut() } {
+    if let Some(list) = unsafe { list.as_mut() } {
         *list = [&raw mut MODULE, for_windows.unwrap_or_default()];
         *count = 1 + c_int::from(for_windows.is_some());
     }
-    list
+    list.cast()
 }
 
 extern "C" fn progress() -> c_int {

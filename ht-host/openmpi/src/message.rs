@@ -29,7 +29,7 @@ pub struct Message {
 impl Message {
     pub fn empty() -> Box<Self> {
         Box::new(Self {
-            descriptor: Descriptor::of(null_mut(), 0),
+            descriptor: Descriptor::of(0),
             segment: Segment {
                 start: null_mut(),
                 length: 0,

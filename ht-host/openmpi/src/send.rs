@@ -1,7 +1,5 @@
 //! Sending, and keeping in order what has to wait for room.
 
-use std::ptr::null_mut;
-
 use ht_core::internal::{Line, copy_short};
 use ht_core::{Error, Fragment, Head, Result};
 
@@ -38,7 +36,7 @@ impl State {
         }
         let in_fragment = (message.fragment.as_ref()).map(|fragment| self.address_of(fragment));
         message.reserve(in_fragment, length);
-        (message.descriptor, message.peer) = (Descriptor::of(null_mut(), flags), peer);
+        (message.descriptor, message.peer) = (Descriptor::of(flags), peer);
         message
     }
 

@@ -12,7 +12,7 @@ use crate::opal::{self, Btl, Endpoint, Module, Opaque, SUCCESS, endpoint};
 
 static mut WINDOW_MODULE: MaybeUninit<Module> = MaybeUninit::uninit();
 
-/// Makes it like the first, but for messages.
+/// Makes it a copy of the first that takes no messages.
 ///
 /// # Safety
 /// Open MPI is starting the component, and uses neither module.

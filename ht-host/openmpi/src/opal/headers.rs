@@ -55,19 +55,17 @@ impl Headers {
         let series = check_version(mpicc, version.map_or("of an unknown version", |it| it))?;
         let libraries = Vec::from_iter(show("libdirs")?.into_iter().map(PathBuf::from));
         if let Some(source) = source {
-            let Self {
-                series: other,
-                include,
-                ..
-            } = Self::in_source(source)?;
-            let source = source.display();
-            let mismatch = format!("{name} is from Open MPI {series}, but {source} from {other}");
-            return ((other == series).then_some(Self {
-                series,
-                include,
+            let configured = Self::in_source(source)?;
+            if configured.series != series {
+                let (source, other) = (source.display(), configured.series);
+                return Err(format!(
+                    "{name} is from Open MPI {series}, but {source} from {other}"
+                ));
+            }
+            return Ok(Self {
                 libraries,
-            }))
-            .ok_or(mismatch);
+                ..configured
+            });
         }
         let mut include = Vec::from_iter(show("incdirs")?.into_iter().map(PathBuf::from));
         // The internal headers lie below the public ones, and include each other from there.

@@ -176,12 +176,12 @@ impl Component {
 }
 
 impl Descriptor {
-    /// A descriptor of one segment.
+    /// A descriptor of one segment, which is set when it is lent to Open MPI.
     #[inline]
-    pub fn of(segment: *mut Segment, flags: u32) -> Self {
+    pub fn of(flags: u32) -> Self {
         Self {
             list_item: [0; _],
-            segments: segment,
+            segments: null_mut(),
             segment_count: 1,
             callback: None,
             callback_data: null_mut(),
